@@ -1,0 +1,142 @@
+"""The stored bytes of an event, and the rows that hold it. `docs/format.md` is the specification.
+
+    stored  = header "\\n" payload          payload = data [NUL body]
+    header  = {"format":1,"seq":2,"prev":"…","run":"r","version":1,"type":"start",…}
+    hash    = BLAKE3(header)               header.digest = BLAKE3(payload)
+
+JSON holds no raw NUL, and the header no newline, so both splits are unambiguous. Hashes are
+always taken over stored bytes, never over a re-encoding.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+from blake3 import blake3
+
+from ledger.errors import Damaged, Unavailable
+from ledger.events import Entry, Event
+
+FORMAT = 1
+NO_HASH = "0" * 64
+LEDGER_RUN = ""
+CHAIN_STREAM = "chain"
+RUNS_STREAM = "runs"
+RUN_PREFIX = "run:"
+KEY_PREFIX = "key:"
+FORMAT_PREFIX = "format-"
+INDEX_TOPIC = f"{FORMAT_PREFIX}{FORMAT}"
+
+# Stream, version, topic, state: the columns of `stored_events`.
+Row = tuple[str, int, str, bytes]
+
+
+class Header(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """`rest` counts the events that follow in the same batch.
+
+    `key` and `offer`, on the last event of a keyed batch, are digests of the key and the batch.
+    """
+
+    format: int
+    seq: int
+    prev: str
+    run: str
+    version: int
+    type: str
+    recorded_at: str
+    actor: str
+    digest: str
+    rest: int = 0
+    key: str | None = None
+    offer: str | None = None
+
+
+class NewerFormat(Unavailable):
+    def __init__(self, version: object) -> None:
+        super().__init__(
+            f"the ledger has format version {version}, and this loopledger reads up to {FORMAT}. "
+            "Upgrade loopledger"
+        )
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_header = msgspec.json.Decoder(Header).decode
+
+
+def payload_of(entry: Entry) -> bytes:
+    return b"%b\0%b" % (entry.data, entry.body) if entry.body else entry.data
+
+
+def seal(header: Header, payload: bytes) -> tuple[str, bytes]:
+    """The event's hash and its stored bytes."""
+    encoded = _encode(header)
+    return blake3(encoded).hexdigest(), b"%b\n%b" % (encoded, payload)
+
+
+def hash_of(stored: bytes) -> str:
+    return blake3(stored[: stored.find(b"\n")]).hexdigest()
+
+
+def unseal(stored: bytes) -> tuple[Header, str, bytes]:
+    """The header, hash and payload of stored bytes whose payload matches its digest."""
+    encoded, newline, payload = stored.partition(b"\n")
+    try:
+        header = _decode_header(encoded)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise Damaged("its header cannot be read") from None
+    if header.format != FORMAT:
+        raise NewerFormat(header.format)
+    if not newline or blake3(payload).hexdigest() != header.digest:
+        raise Damaged("its payload does not match its digest")
+    return header, blake3(encoded).hexdigest(), payload
+
+
+def event_of(header: Header, hash: str, payload: bytes) -> Event:
+    data, _, body = payload.partition(b"\0")
+    return Event(
+        header.type,
+        data,
+        body,
+        seq=header.seq,
+        run=header.run,
+        version=header.version,
+        recorded_at=header.recorded_at,
+        actor=header.actor,
+        hash=hash,
+    )
+
+
+def rows_of(header: Header, hash: str, stored: bytes) -> list[Row]:
+    """The event row, then the index rows that follow from its header."""
+    pointer = f"{hash} {header.version} {header.run}".encode()
+    rows = [
+        (RUN_PREFIX + header.run, header.version, header.type, stored),
+        (CHAIN_STREAM, header.seq, INDEX_TOPIC, pointer),
+    ]
+    if header.key:
+        rows.append((KEY_PREFIX + header.key, 1, INDEX_TOPIC, pointer))
+    if header.version == 1 and header.run != LEDGER_RUN:
+        rows.append((RUNS_STREAM, header.seq, INDEX_TOPIC, pointer))
+    return rows
+
+
+def read_pointer(state: bytes) -> tuple[str, int, str]:
+    """The hash, version and run in an index row."""
+    try:
+        hash, version, run = state.decode().split(" ", 2)
+        return hash, int(version), run
+    except (ValueError, AttributeError):
+        raise Damaged("an index row cannot be read; `loopledger verify` names it") from None
+
+
+def key_digest(scope: str, key: str) -> str:
+    """Keys are stored as digests: they may be long, or hold what a text column cannot."""
+    return blake3(f"{scope}\0{key}".encode(errors="surrogatepass")).hexdigest()
+
+
+def offer_digest(entries: Sequence[Entry]) -> str:
+    """Equal for batches of the same content, whatever their spacing and key order."""
+    hasher = blake3()
+    for entry in entries:
+        content = [entry.type, entry.fields(), blake3(entry.body).hexdigest()]
+        hasher.update(msgspec.json.encode(content, order="sorted"))
+    return hasher.hexdigest()

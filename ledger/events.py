@@ -1,0 +1,111 @@
+"""Events as reducers see them. `ledger.codec` defines their stored bytes."""
+
+from typing import Any, Final
+
+import msgspec
+
+# Event types. The set is open: a loop may record types of its own, such as a measurement.
+# `append` only ever writes RECORD, so an agent cannot pass its word off as the ledger's.
+LEDGER: Final = "ledger"
+START: Final = "start"
+RECORD: Final = "record"
+REFUSAL: Final = "refusal"
+PAUSE: Final = "pause"
+RESUME: Final = "resume"
+RESTART: Final = "restart"
+CLOSE: Final = "close"
+RETRACT: Final = "retract"
+REINSTATE: Final = "reinstate"
+IMPORT: Final = "import"
+FILE: Final = "file"
+SETTLE: Final = "settle"
+MERGE: Final = "merge"
+RULING: Final = "ruling"
+
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """What is offered to the gateway: a JSON object, and any bytes that go with it."""
+
+    type: str
+    data: bytes
+    body: bytes = b""
+
+    @classmethod
+    def of(cls, type: str, fields: object, body: bytes = b"") -> "Entry":
+        return cls(type, msgspec.json.encode(fields), body)
+
+    def fields(self) -> dict[str, Any]:
+        return _decode_object(self.data)
+
+
+class Event(Entry, frozen=True, kw_only=True, gc=False):
+    """An entry with its place in the chain."""
+
+    seq: int
+    run: str
+    version: int
+    recorded_at: str
+    actor: str
+    hash: str
+
+
+class Start(msgspec.Struct, frozen=True):
+    """Data of a START event. `origins` says where each setting came from."""
+
+    kind: str
+    settings: dict[str, Any]
+    origins: dict[str, str] = {}
+
+
+class Import(msgspec.Struct, frozen=True):
+    """Data of an IMPORT event, which opens each batch of FILE events."""
+
+    source: str
+    log: str
+    removed: list[str] = []
+
+
+class FilePart(msgspec.Struct, frozen=True):
+    """Data of a FILE event, whose body is the file from `offset` on.
+
+    `size` and `digest` describe the whole file.
+    """
+
+    path: str
+    offset: int
+    size: int
+    digest: str
+
+
+class Pin(msgspec.Struct, frozen=True, order=True):
+    """A run as it stood at one event."""
+
+    run: str
+    version: int
+    hash: str
+
+
+class Merge(msgspec.Struct, frozen=True):
+    """Data of a MERGE event. `missing` names lineages that exist but could not be recorded."""
+
+    lineages: list[Pin]
+    missing: list[str] = []
+
+
+class Offered(msgspec.Struct, frozen=True):
+    type: str
+    data: msgspec.Raw
+    body: bytes = b""
+
+
+class Refusal(msgspec.Struct, frozen=True):
+    """Data of a REFUSAL event: the rule, and the whole batch that it turned away."""
+
+    rule: str
+    message: str
+    offered: list[Offered]
+
+    def entries(self) -> list[Entry]:
+        return [Entry(item.type, bytes(item.data), item.body) for item in self.offered]

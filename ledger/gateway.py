@@ -1,0 +1,243 @@
+"""The only writer. Under one lock it reads, folds, decides and appends."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Generic, Protocol
+
+import msgspec
+from blake3 import blake3
+
+from ledger import codec, events, limits
+from ledger.chain import Chain
+from ledger.codec import Header, Row
+from ledger.errors import BadInput, Damaged, Refused
+from ledger.events import Entry, Event, Offered, Refusal
+from ledger.masking import mask
+from ledger.protocol import Expectation, Rules, State
+from ledger.stores.base import Store
+
+_ANYTHING = Expectation()
+
+
+class StateLoader(Protocol[State]):
+    def take(self, run: str) -> tuple[State, int]:
+        """The run's present state, now the caller's own, and its version."""
+
+    def give_back(self, state: State, last: Event) -> None:
+        """Offer the state after `last`, which is committed, to spare the next `take` a replay."""
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    """Of the last event of a batch. `masked` counts the credentials masked in the batch."""
+
+    run: str
+    seq: int
+    version: int
+    hash: str
+    replayed: bool
+    masked: int
+
+
+class BadEntry(BadInput):
+    """`index` says which entry of the batch, so that a caller can name the file and line."""
+
+    index = 0
+
+
+class _Batch:
+    """Events of one run, sealed onto the chain's head and not yet stored."""
+
+    def __init__(self, run: str, version: int, head: tuple[int, str], actor: str, now: str):
+        self.run, self.version, self.head = run, version, head
+        self._actor, self._now = actor, now
+        self.rows: list[Row] = []
+
+    def add(
+        self, entry: Entry, rest: int = 0, key: str | None = None, offer: str | None = None
+    ) -> Event:
+        payload = codec.payload_of(entry)
+        self.version += 1
+        header = Header(
+            format=codec.FORMAT,
+            seq=self.head[0] + 1,
+            prev=self.head[1],
+            run=self.run,
+            version=self.version,
+            type=entry.type,
+            recorded_at=self._now,
+            actor=self._actor,
+            digest=blake3(payload).hexdigest(),
+            rest=rest,
+            key=key,
+            offer=offer,
+        )
+        hash, stored = codec.seal(header, payload)
+        self.head = header.seq, hash
+        self.rows += codec.rows_of(header, hash, stored)
+        return codec.event_of(header, hash, payload)
+
+
+class Gateway(Generic[State]):
+    def __init__(
+        self,
+        store: Store,
+        rules: Rules[State],
+        loader: StateLoader[State],
+        actor: str,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        self._store, self._chain = store, Chain(store)
+        self._rules, self._loader = rules, loader
+        self._actor, self._clock = actor, clock
+        self._threads = threading.RLock()
+        self._held = False
+
+    @contextmanager
+    def locked(self, create: bool = False) -> Iterator[None]:
+        """Keep other writers out, so that what is read inside still holds at an append."""
+        with self._threads:
+            if self._held:
+                yield
+                return
+            with self._store.lock(create):
+                self._held = True
+                try:
+                    yield
+                finally:
+                    self._held = False
+
+    def append(
+        self,
+        run: str,
+        entries: Sequence[Entry],
+        *,
+        key: str | None = None,
+        key_scope: str | None = None,
+        expected: Expectation = _ANYTHING,
+        keep_secrets: bool = False,
+    ) -> Receipt:
+        """Record the entries, all or none. A key holds within `key_scope`, by default the run.
+
+        Raises BadInput having recorded nothing, or Refused having recorded the refusal.
+        """
+        limits.check_run_name(run)
+        if not entries:
+            raise BadInput("there is nothing to append")
+        entries, masked = _admit(entries, keep_secrets)
+        if key is not None:
+            key = codec.key_digest(run if key_scope is None else key_scope, key)
+        with self.locked():
+            try:
+                last, replayed = self._append(run, entries, key, expected)
+            except Refused as refusal:
+                self._record_refusal(run, entries, refusal)
+                raise
+        return Receipt(run, last.seq, last.version, last.hash, replayed, masked)
+
+    def _append(
+        self, run: str, entries: Sequence[Entry], key: str | None, expected: Expectation
+    ) -> tuple[Event, bool]:
+        head = self._head()
+        state, version = self._loader.take(run)
+        for index, entry in enumerate(entries):
+            try:
+                self._rules.validate(state, entry)
+            except BadInput as error:
+                raise _blame(index, error) from None
+        offer = codec.offer_digest(entries) if key else None
+        if key and (earlier := self._chain.keyed(key)):
+            if earlier[0].offer != offer:
+                raise _conflict("this key", earlier[1])
+            return earlier[1], True
+
+        fresh, retried = self._without_retries(run, state, entries)
+        if retried and not fresh:
+            return retried, True
+        batch = self._batch(run, version, head)
+        for rest, (index, entry) in zip(range(len(fresh) - 1, -1, -1), fresh, strict=True):
+            if batch.rows and self._rules.repeats(state, entry) is not None:
+                raise _blame(index, BadInput("it repeats an earlier record of the same batch"))
+            try:
+                self._rules.decide(state, entry, expected)
+            except BadInput as error:
+                raise _blame(index, error) from None
+            last = batch.add(entry, rest) if rest else batch.add(entry, 0, key, offer)
+            state = self._rules.evolve(state, last)
+            expected = _ANYTHING
+        self._store.insert(batch.rows)
+        self._loader.give_back(state, last)
+        return last, False
+
+    def _without_retries(
+        self, run: str, state: State, entries: Sequence[Entry]
+    ) -> tuple[list[tuple[int, Entry]], Event | None]:
+        """The entries that are new, by index, and the event behind the last one that is not."""
+        fresh, earlier = [], None
+        for index, entry in enumerate(entries):
+            version = self._rules.repeats(state, entry)
+            if version is None:
+                fresh.append((index, entry))
+                continue
+            earlier = self._chain.event(run, version)
+            if codec.offer_digest([entry]) != codec.offer_digest([earlier]):
+                raise _conflict("this number or id", earlier)
+        return fresh, earlier
+
+    def _record_refusal(self, run: str, entries: Sequence[Entry], refusal: Refused) -> None:
+        last = self._chain.last_event(run)
+        if last is None:  # A refusal must not bring a run into being.
+            return
+        offered = [Offered(entry.type, msgspec.Raw(entry.data), entry.body) for entry in entries]
+        batch = self._batch(run, last.version, self._head())
+        batch.add(Entry.of(events.REFUSAL, Refusal(refusal.rule, refusal.message, offered)))
+        self._store.insert(batch.rows)
+
+    def _head(self) -> tuple[int, str]:
+        """The chain's head, after giving an empty store its first event."""
+        head = self._chain.head()
+        if head[0]:
+            return head
+        if next(self._store.scan(), None):
+            raise Damaged(f"{self._store.label} holds rows but no chain, so it is not a ledger")
+        batch = self._batch(codec.LEDGER_RUN, 0, head)
+        batch.add(Entry.of(events.LEDGER, {"id": os.urandom(16).hex()}))
+        self._store.insert(batch.rows)
+        return batch.head
+
+    def _batch(self, run: str, version: int, head: tuple[int, str]) -> _Batch:
+        now = self._clock().isoformat(timespec="microseconds").replace("+00:00", "Z")
+        return _Batch(run, version, head, self._actor, now)
+
+
+def _admit(entries: Sequence[Entry], keep_secrets: bool) -> tuple[list[Entry], int]:
+    """The entries as they will be stored, and the number of credentials masked."""
+    admitted, masked = [], 0
+    for index, entry in enumerate(entries):
+        try:
+            limits.check_entry(entry)
+        except BadInput as error:
+            raise _blame(index, error) from None
+        if not keep_secrets:
+            data, in_data = mask(entry.data)
+            body, in_body = mask(entry.body) if entry.body else (b"", 0)
+            if in_data or in_body:
+                entry, masked = Entry(entry.type, data, body), masked + in_data + in_body
+        admitted.append(entry)
+    return admitted, masked
+
+
+def _blame(index: int, cause: BadInput) -> BadEntry:
+    error = BadEntry(str(cause))
+    error.index = index
+    return error
+
+
+def _conflict(what: str, earlier: Event) -> Refused:
+    return Refused(
+        "conflicting_retry",
+        f"{what} was recorded at event {earlier.seq} with other content. Send that content "
+        "again unchanged, or record the change under a new one",
+    )

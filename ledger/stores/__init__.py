@@ -1,0 +1,22 @@
+"""Where rows are kept, and how a location chooses among the stores."""
+
+import os
+from pathlib import Path
+
+from ledger.stores.base import Store
+
+FOLDER_NAME = ".loopledger"
+
+
+def open_store(location: str | os.PathLike[str] | None, wait_seconds: float) -> Store:
+    """The store at `location`, else at $LOOPLEDGER, else the nearest. Touches nothing yet."""
+    chosen = os.fspath(location or os.environ.get("LOOPLEDGER") or _nearest())
+    from ledger.stores.sqlite import SQLiteStore
+
+    return SQLiteStore(Path(chosen).expanduser().resolve(), wait_seconds)
+
+
+def _nearest() -> Path:
+    here = Path.cwd()
+    folders = (folder / FOLDER_NAME for folder in (here, *here.parents))
+    return next((folder for folder in folders if folder.is_dir()), here / FOLDER_NAME)
