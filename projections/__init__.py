@@ -1,0 +1,1 @@
+"""State to views: Markdown, terminal, JSON, SARIF, HTML. Private: use `loopledger`."""

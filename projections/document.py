@@ -1,0 +1,65 @@
+"""A small document model, so that a view is laid out once for Markdown, terminal and page.
+
+Every string in it is plain text. Each renderer escapes for its own medium.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+
+Cell = str | int | float | bool | None
+
+
+class Facts(msgspec.Struct, frozen=True):
+    """Labelled values."""
+
+    pairs: Sequence[tuple[str, Cell]]
+
+
+class Table(msgspec.Struct, frozen=True):
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    empty: str = "None."
+
+
+class Link(msgspec.Struct, frozen=True):
+    """Text followed by a web address. Renderers link only http and https."""
+
+    text: str
+    url: str
+
+
+class Bullets(msgspec.Struct, frozen=True):
+    items: Sequence[str | Link]
+    numbered: bool = False
+    empty: str = "None."
+
+
+class Verbatim(msgspec.Struct, frozen=True):
+    """Text whose lines and spacing matter, such as a diff."""
+
+    text: str
+
+
+class Section(msgspec.Struct, frozen=True):
+    """A heading and its blocks; a bare string is a paragraph. `anchor` marks it in Markdown."""
+
+    title: str
+    blocks: Sequence["Block"]
+    anchor: str | None = None
+
+
+Block = str | Facts | Table | Bullets | Verbatim | Section
+
+
+class Document(msgspec.Struct, frozen=True):
+    title: str
+    blocks: Sequence[Block]
+
+
+def cell_text(cell: Cell) -> str:
+    if cell is None:
+        return "-"
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    return f"{cell:.10g}" if isinstance(cell, float) else str(cell)

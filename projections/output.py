@@ -1,0 +1,53 @@
+"""Writes files under one folder, and never outside it, whatever their names hold."""
+
+import os
+import re
+from pathlib import Path
+
+from blake3 import blake3
+
+from ledger.errors import BadInput
+
+_FOLDER_NAME_CHARS_MAX = 80
+
+
+def folder_name(run: str) -> str:
+    """One path segment for a run, distinct even on a file system that ignores case."""
+    slug = re.sub(r"[^a-z0-9._]+", "-", run.lower())[-_FOLDER_NAME_CHARS_MAX:].strip("-.")
+    return run if slug == run else f"{slug or 'run'}~{blake3(run.encode()).hexdigest(5)}"
+
+
+def path_under(root: Path, relative: str) -> Path:
+    """Where `relative` goes. Steps up are spelt out, and a link that leads outside is refused."""
+    segments = (s for s in relative.replace("\0", "%00").split("/") if s not in ("", "."))
+    path = root.joinpath(*("%2E%2E" if s == ".." else s for s in segments))
+    if path == root or not Path(os.path.realpath(path.parent)).is_relative_to(root.resolve()):
+        raise BadInput(f"{path} would lie outside {root}; remove the link, or use another folder")
+    return path
+
+
+def holds(path: Path, content: bytes) -> bool:
+    try:
+        same_size = not path.is_symlink() and path.is_file() and path.stat().st_size == len(content)
+        return same_size and path.read_bytes() == content
+    except OSError:
+        return False
+
+
+def write_under(root: Path, relative: str, content: bytes) -> Path:
+    """Replace the file in one step, so that a reader or a kill never leaves half of it."""
+    path = path_under(root, relative)
+    if holds(path, content):
+        return path
+    draft = path.with_name(f".loopledger-{os.urandom(6).hex()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+    return path

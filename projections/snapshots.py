@@ -1,0 +1,93 @@
+"""Keeps the gateway's states, so that an append does not replay its run.
+
+A snapshot is a cache outside the chain. It is used only if these very reducers made it, its
+checksum holds, and the event that it ends on is still in the chain.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from blake3 import blake3
+
+import reducers
+from ledger.chain import Chain
+from ledger.events import Event
+from reducers.loop import LoopRules
+from reducers.run import RunRules, RunState
+
+# Replaying fewer events than this is quicker than keeping a file up to date.
+SNAPSHOT_EVERY = 64
+
+
+@cache
+def reducer_version() -> bytes:
+    """Changes whenever a reducer's source does, so nobody has to remember to raise it."""
+    hasher = blake3()
+    for folder, folders, names in os.walk(Path(reducers.__file__).parent):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for name in sorted(names):
+            stat = Path(folder, name).stat()
+            hasher.update(f"{name} {stat.st_size} {stat.st_mtime_ns}\n".encode())
+    return hasher.digest()
+
+
+class States:
+    """The gateway's state loader."""
+
+    def __init__(self, chain: Chain, folder: Path, rules_of: Callable[[str], LoopRules]) -> None:
+        self._chain, self._folder = chain, folder
+        self._rules_of, self._rules = rules_of, RunRules(rules_of)
+        self._kept: dict[str, RunState] = {}
+        self._saved: dict[str, int] = {}
+
+    def take(self, run: str) -> tuple[RunState, int]:
+        state = self._kept.pop(run, None) or self._load(run) or RunState(run)
+        for event in self._chain.run_events(run, after=state.version):
+            state = self._rules.evolve(state, event)
+        return state, state.version
+
+    def peek(self, run: str) -> RunState:
+        """The present state, to be read at once and under the gateway's lock."""
+        self._kept[run] = self.take(run)[0]
+        return self._kept[run]
+
+    def give_back(self, state: RunState, last: Event) -> None:
+        self._kept[state.run] = state
+        if state.version - self._saved.get(state.run, 0) >= SNAPSHOT_EVERY:
+            self._save(state, last.hash)
+
+    def _path(self, run: str) -> Path:
+        return self._folder / f"{blake3(run.encode()).hexdigest(16)}.state"
+
+    def _save(self, state: RunState, head: str) -> None:
+        encoded = msgspec.json.encode((head, state))
+        # The event is committed already: a cache that cannot be written must not say otherwise.
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._path(state.run).write_bytes(_checksum(encoded) + encoded)
+        self._saved[state.run] = state.version
+
+    def _load(self, run: str) -> RunState | None:
+        try:
+            content = self._path(run).read_bytes()
+        except OSError:
+            return None
+        if content[:32] != _checksum(content[32:]):
+            return None
+        head, state = msgspec.json.decode(content[32:], type=tuple[str, RunState])
+        ends_on = self._chain.run_events(run, after=state.version - 1, upto=state.version)
+        if [event.hash for event in ends_on] != [head]:
+            return None
+        if state.life.kind is not None:
+            state_type = self._rules_of(state.life.kind).State
+            state.loop = msgspec.json.decode(msgspec.json.encode(state.loop), type=state_type)
+        self._saved[run] = state.version
+        return state
+
+
+def _checksum(encoded: bytes) -> bytes:
+    return blake3(encoded, key=reducer_version()).digest()

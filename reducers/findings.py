@@ -1,0 +1,133 @@
+"""Findings, and the one rule that turns them into a verdict."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from blake3 import blake3
+
+from reducers.sources import Source
+from reducers.view import View
+
+Severity = Literal["P0", "P1", "P2"]
+SEVERITIES: tuple[Severity, ...] = ("P0", "P1", "P2")  # Worst first, so `min` is the worst.
+Counts = dict[Severity, int]
+Standing = Literal["active", "resolved", "dismissed"]
+Verdict = Literal["PASS", "CONDITIONAL", "FAIL", "UNKNOWN"]
+Change = Literal["raised", "refined", "rerated", "merged", "resolved", "dismissed", "reopened"]
+
+
+class Transition(msgspec.Struct, frozen=True):
+    """One step in a finding's life, with the severity that it had afterwards."""
+
+    change: Change
+    severity: Severity
+    source: Source
+    iteration: int | None = None
+    reason: str = ""
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """One defect. `id` is the reducer's; the run's own ids are `aliases`.
+
+    `sources[0]` is where it was raised. `original_severity` keeps an off-scale word.
+    """
+
+    id: str
+    severity: Severity
+    title: str
+    file: str | None = None
+    line: int | None = None
+    status: Standing = "active"
+    lineages: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
+    aliases: tuple[str, ...] = ()
+    end_line: int | None = None
+    description: str = ""
+    recommendation: str = ""
+    dimension: str | None = None
+    rule: str | None = None
+    snippet: str | None = None
+    original_severity: str | None = None
+    content_hash: str = ""
+    adjudicated: bool = False
+    transitions: tuple[Transition, ...] = ()
+
+
+def digest(*parts: object) -> str:
+    """A hash of JSON values, for ids and content hashes that depend on content alone."""
+    return blake3(msgspec.json.encode(parts)).hexdigest()
+
+
+def no_counts() -> Counts:
+    return dict.fromkeys(SEVERITIES, 0)
+
+
+def count_active(findings: Iterable[Finding]) -> Counts:
+    counts = no_counts()
+    for finding in findings:
+        counts[finding.severity] += finding.status == "active"
+    return counts
+
+
+class FindingsView(View, frozen=True, kw_only=True):
+    """A run with a verdict: a review, a scanner's log, or a merge of them.
+
+    `doubts` gives each reason why a blocker could be hidden. `has_evidence` says that an
+    iteration completed. `failed_gates` holds recorded terminal gates only.
+    """
+
+    findings: tuple[Finding, ...] = ()
+    unitemised: Counts = msgspec.field(default_factory=no_counts)
+    has_evidence: bool = False
+    doubts: tuple[str, ...] = ()
+    search_debt: tuple[str, ...] = ()
+    failed_gates: tuple[str, ...] = ()
+    claimed_verdict: Verdict | None = None
+    executor: str | None = None
+
+    @property
+    def active(self) -> Counts:
+        return count_active(self.findings)
+
+    @property
+    def complete(self) -> bool:
+        return self.has_evidence and not self.doubts
+
+    @property
+    def worst(self) -> Severity | None:
+        active = self.active
+        return next((s for s in SEVERITIES if active[s] or self.unitemised[s]), None)
+
+    @property
+    def verdict(self) -> Verdict:
+        worst = self.worst
+        if not self.has_evidence and worst is None:
+            return "UNKNOWN"
+        if worst == "P0" or self.failed_gates:
+            return "FAIL"
+        if worst == "P1" or self.search_debt:
+            return "CONDITIONAL"
+        return "PASS" if self.complete else "UNKNOWN"
+
+    def fails_on(self, severity: Severity) -> bool:
+        worst = self.worst
+        reached = worst is not None and worst <= severity
+        return reached or self.verdict == "FAIL" or not self.complete
+
+    def status(self) -> dict[str, Any]:
+        return super().status() | {
+            "verdict": self.verdict,
+            "complete": self.complete,
+            "active": self.active,
+            "unitemised": self.unitemised,
+            "claimed_verdict": self.claimed_verdict,
+            "doubts": self.doubts
+            if self.has_evidence
+            else ("no completed iteration", *self.doubts),
+            "search_debt": self.search_debt,
+            "failed_gates": self.failed_gates,
+        }
+
+    def headline(self) -> str:
+        return self.verdict

@@ -1,0 +1,69 @@
+"""Everything recorded about one run, sorted out for a loop to read."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from ledger import events
+from ledger.events import Event, FilePart, Import, Merge
+from reducers import lifecycle
+from reducers.lifecycle import Life
+from reducers.sources import Packet, SourceFile
+
+
+class History(msgspec.Struct, frozen=True):
+    """`events` is the whole run; `current` is the part from the last start or restart on.
+
+    `packets` is empty for a live run. Otherwise the last is the files as they stand, and each
+    earlier one is the files as they stood just before an import replaced some of them.
+    """
+
+    run: str
+    life: Life
+    events: list[Event]
+    current: list[Event]
+    packets: list[Packet]
+    merge: Merge | None
+
+    @property
+    def packet(self) -> Packet | None:
+        return self.packets[-1] if self.packets else None
+
+
+def gather(run: str, recorded: Iterable[Event]) -> History:
+    everything = list(recorded)
+    life, opened, merge = Life(), 0, None
+    for index, event in enumerate(everything):
+        life = lifecycle.evolve(life, event)
+        if event.type == events.RESTART:
+            opened = index
+        elif event.type == events.MERGE:
+            merge = msgspec.json.decode(event.data, type=Merge)
+    return History(run, life, everything, everything[opened:], _packets(everything), merge)
+
+
+def _packets(recorded: list[Event]) -> list[Packet]:
+    imports: list[tuple[Import, list[tuple[FilePart, Event]]]] = []
+    for event in recorded:
+        if event.type == events.IMPORT:
+            imports.append((msgspec.json.decode(event.data, type=Import), []))
+        elif event.type == events.FILE and imports:
+            imports[-1][1].append((msgspec.json.decode(event.data, type=FilePart), event))
+
+    packets: list[Packet] = []
+    files: dict[str, SourceFile] = {}
+    source = log = ""
+    for opening, parts in imports:
+        rewritten = [part.path for part, _ in parts if part.offset == 0]
+        replaced = [p for p in (*opening.removed, *rewritten) if p in files and files[p].content]
+        if replaced:
+            packets.append(Packet(source, log, dict(sorted(files.items())), tuple(replaced)))
+        source, log = opening.source, opening.log
+        for path in opening.removed:
+            files.pop(path, None)
+        for part, event in parts:
+            before = files[part.path].events if part.offset and part.path in files else ()
+            files[part.path] = SourceFile(part.path, *before, event)
+    if imports:
+        packets.append(Packet(source, log, dict(sorted(files.items()))))
+    return packets

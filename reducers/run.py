@@ -1,0 +1,90 @@
+"""The rules that the gateway applies: the shared life of a run, then its loop's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from ledger import events
+from ledger.errors import BadInput, Refused
+from ledger.events import Entry, Event
+from ledger.protocol import Expectation
+from reducers import lifecycle
+from reducers.lifecycle import Life
+from reducers.loop import LoopRules
+from reducers.records import Note, is_note, parse
+
+_NOTE = msgspec.json.Decoder(Note)
+_FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})
+_REMARKS = frozenset({events.START, events.RULING, events.RETRACT, events.REINSTATE})
+_ACCEPTED = {
+    "absent": _FILES | {events.START, events.MERGE},
+    "imported": _FILES | _REMARKS,
+    "merged": _FILES | _REMARKS | {events.MERGE},
+}
+
+
+class RunState(msgspec.Struct):
+    """`changed` is the version of the last event that was not a refusal."""
+
+    run: str
+    life: Life = Life()
+    loop: Any = None
+    version: int = 0
+    changed: int = 0
+
+
+class RunRules:
+    def __init__(self, rules_of: Callable[[str], LoopRules]) -> None:
+        self._rules_of = rules_of
+
+    def validate(self, state: RunState, entry: Entry) -> None:
+        life = state.life
+        if life.state != "absent" and is_note(entry):
+            parse(entry, _NOTE)
+        elif life.kind is None:
+            if entry.type not in _ACCEPTED[life.state]:
+                raise BadInput(_not_live(state))
+        elif entry.type in _FILES or entry.type == events.MERGE:
+            raise BadInput(f"{state.run!r} is a live run already; choose another name")
+        elif entry.type == events.RECORD:
+            self._rules_of(life.kind).validate(entry)
+
+    def repeats(self, state: RunState, entry: Entry) -> int | None:
+        if state.life.kind is None or is_note(entry):
+            return None
+        return self._rules_of(state.life.kind).repeats(state.loop, entry)
+
+    def decide(self, state: RunState, entry: Entry, expected: Expectation) -> None:
+        lifecycle.decide(state.life, entry, expected.fence)
+        # Refusals change no state, so they do not outdate what a writer has read.
+        if expected.version is not None and not state.changed <= expected.version <= state.version:
+            raise Refused(
+                "stale_version",
+                f"version {expected.version} was expected, but the run is at version "
+                f"{state.version}. Read its status again, then retry",
+            )
+        if state.life.kind is not None and not is_note(entry):
+            self._rules_of(state.life.kind).decide(state.loop, state.life, entry)
+
+    def evolve(self, state: RunState, event: Event) -> RunState:
+        state.version = event.version
+        if event.type == events.REFUSAL:
+            return state
+        state.changed = event.version
+        state.life = life = lifecycle.evolve(state.life, event)
+        if life.kind is None or is_note(event):
+            return state
+        rules = self._rules_of(life.kind)
+        if event.type in (events.START, events.RESTART):
+            state.loop = rules.initial_state(life.settings)
+        else:
+            state.loop = rules.evolve(state.loop, event)
+        return state
+
+
+def _not_live(state: RunState) -> str:
+    if state.life.state == "absent":
+        return f"there is no run {state.run!r}. Give its whole name, or `loopledger start` it"
+    what = "a merge" if state.life.state == "merged" else "an imported run"
+    return f"{state.run!r} is {what}, which takes notes and rulings but is not live"

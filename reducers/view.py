@@ -1,0 +1,73 @@
+"""What every loop says about a run. Each loop extends `View` with its own facts."""
+
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from reducers.sources import Source
+
+Action = Literal["continue", "stop", "blocked", "recover", "pivot", "deep_pivot"]
+Level = Literal["critical", "warning", "note"]
+LEVELS: tuple[Level, ...] = ("critical", "warning", "note")
+
+
+class Next(msgspec.Struct, frozen=True):
+    """`reason` is a stable name for programs; `advice` is a sentence for whoever acts next."""
+
+    action: Action
+    reason: str
+    blocked_by: tuple[str, ...] = ()
+    advice: str = ""
+
+
+class Flag(msgspec.Struct, frozen=True):
+    """An audit entry. The message says what was claimed and what was found.
+
+    Critical: the result is misstated or may be hidden. Warning: the record is broken or a rule
+    was breached. Note: the record is untidy.
+    """
+
+    code: str
+    level: Level
+    message: str
+    sources: tuple[Source, ...] = ()
+
+
+class View(msgspec.Struct, frozen=True, kw_only=True):
+    """A run, recomputed from its history."""
+
+    # The module under `projections.layouts` that draws this view.
+    layout: ClassVar[str]
+
+    run: str
+    kind: str
+    state: str
+    iterations: int
+    next: Next
+    flags: tuple[Flag, ...] = ()
+
+    def status(self) -> dict[str, Any]:
+        """The `status --json` document. Subclasses add keys; structs may stand as values."""
+        return {
+            "run": self.run,
+            "kind": self.kind,
+            "state": self.state,
+            "iterations": self.iterations,
+            "next": self.next,
+        }
+
+    def headline(self) -> str:
+        """The outcome in a few words, for a list of runs."""
+        return self.next.reason
+
+    def closing(self) -> dict[str, Any]:
+        """What `close` reports beside its receipt."""
+        return {}
+
+
+class Lineage(msgspec.Struct, frozen=True):
+    """A leaf of a merge at its pinned version. `label` is short, and unique in the merge."""
+
+    label: str
+    view: View
+    version: int
