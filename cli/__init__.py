@@ -1,0 +1,1 @@
+"""The `loopledger` command: parse, call, print. Private: use `loopledger`."""

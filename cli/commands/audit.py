@@ -1,0 +1,37 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_json, progress
+from loopledger._display import show
+from loopledger._listings import audit_report
+
+
+@click.command("audit")
+@click.argument("runs", nargs=-1)
+@click.option("--code", "codes", multiple=True, help="Only entries with this code. Repeatable.")
+@click.option("--strict", is_flag=True, help="Exit 1 if there is any entry.")
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger,
+    runs: tuple[str, ...],
+    codes: tuple[str, ...],
+    strict: bool,
+    as_json: bool,
+) -> None:
+    """Say what does not add up: what was claimed, what was found, and where.
+
+    \b
+    Example:
+      loopledger audit --code verdict_contradicts_findings
+    """
+    with progress("Auditing") as report:
+        entries = loopledger.audit(ledger, *runs, progress=report)
+    entries = [entry for entry in entries if not codes or entry["code"] in codes]
+    if as_json:
+        print_json(entries)
+    else:
+        show(audit_report(entries, with_summary=not runs))
+    if strict and entries:
+        raise SystemExit(1)

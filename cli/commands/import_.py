@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import count, print_json, progress, say, warn
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@click.option("--name", metavar="RUN", help="Name the one run found, in place of its path.")
+@click.option("--dry-run", is_flag=True, help="Say what would be recorded, and record nothing.")
+@click.option("--metric", metavar="COLUMN", help="The metric of an experiment log.")
+@click.option("--minimize", "direction", flag_value="minimize", help="Lower values of it win.")
+@click.option("--maximize", "direction", flag_value="maximize", help="Higher values of it win.")
+@options.keep_secrets
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger,
+    paths: tuple[Path, ...],
+    name: str | None,
+    dry_run: bool,
+    metric: str | None,
+    direction: str | None,
+    keep_secrets: bool,
+    as_json: bool,
+) -> None:
+    """Record every run found at PATHS; again, only what changed.
+
+    A run with an unreadable file is named and left out, the others go in, and the exit code is 2.
+
+    \b
+    Example:
+      loopledger import specs/
+    """
+    settings = {k: v for k, v in {"metric": metric, "direction": direction}.items() if v}
+    with progress("Importing") as report:
+        result = loopledger.import_paths(
+            ledger,
+            *paths,
+            name=name,
+            settings=settings,
+            dry_run=dry_run,
+            keep_secrets=keep_secrets,
+            progress=report,
+        )
+    if as_json:
+        print_json(result)
+    elif result["runs"]:
+        changed = [run for run in result["runs"] if run["appended"]]
+        for run in changed:
+            say(f"{run['kind']:<10} {run['run']}")
+        say(
+            f"{'Would record' if dry_run else 'Recorded'} {count(result['appended'], 'event')} of "
+            f"{count(len(changed), 'run')}; {len(result['runs']) - len(changed)} unchanged."
+        )
+    if result["masked"]:
+        warn(f"masked {count(result['masked'], 'credential')}; --keep-secrets turns that off")
+    for path in result["skipped"]:
+        warn(f"not followed, as it is no plain file: {path}")
+    for error in result["errors"]:
+        warn(f"error: {error}")
+    if result["errors"]:
+        raise SystemExit(loopledger.BadInput.exit_code)

@@ -1,0 +1,32 @@
+import sys
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import say
+from loopledger._display import json_text
+from loopledger._listings import summarise
+
+
+@click.command("log")
+@click.argument("run", required=False)
+@options.as_json
+@click.pass_obj
+def command(ledger: loopledger.Ledger, run: str | None, as_json: bool) -> None:
+    """Print the audit trail of one run, or of the whole ledger.
+
+    \b
+    Example:
+      loopledger log checkout --json
+    """
+    for event in loopledger.log(ledger, run):
+        if as_json:
+            sys.stdout.write(json_text(event, indent=-1))
+            continue
+        name = f"{event['run']}: " if event["run"] and not run else ""
+        summary = summarise(event["type"], event["payload"])
+        say(
+            f"{event['seq']:>6}  {event['recorded_at'][:19]}Z  {event['hash'][:8]}  "
+            f"{event['actor']}  {event['type']:<8} {name}{summary}"
+        )

@@ -1,0 +1,23 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_receipt
+
+
+@click.command("pause")
+@click.argument("run")
+@options.reason
+@options.fence
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, run: str, reason: str, fence: int | None, as_json: bool
+) -> None:
+    """Refuse records until the run is resumed.
+
+    \b
+    Example:
+      loopledger pause checkout
+    """
+    print_receipt(loopledger.pause(ledger, run, reason=reason, fence=fence), as_json, "paused")

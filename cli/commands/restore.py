@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import count, print_json, say
+
+
+@click.command("restore")
+@click.argument("run")
+@options.out_folder
+@options.at
+@click.option("--overwrite", is_flag=True, help="Replace files that exist and differ.")
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, run: str, out: Path, at: int | None, overwrite: bool, as_json: bool
+) -> None:
+    """Write an imported run's files back, byte for byte.
+
+    \b
+    Example:
+      loopledger restore checkout/review --out restored
+    """
+    paths = loopledger.restore(ledger, run, out=out, at=at, overwrite=overwrite)
+    if as_json:
+        print_json(list(map(str, paths)))
+    else:
+        say(f"Restored {count(len(paths), 'file')} under {out}.")

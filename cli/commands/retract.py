@@ -1,0 +1,25 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_receipt
+
+
+@click.command("retract")
+@click.argument("run")
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@click.option("--undo", is_flag=True, help="Put a retracted run back.")
+@options.as_json
+@click.pass_obj
+def command(ledger: loopledger.Ledger, run: str, reason: str, undo: bool, as_json: bool) -> None:
+    """Take a mistaken run out of listings. Its events stay, and `audit` names it.
+
+    \b
+    Example:
+      loopledger retract scratch/review --reason "a copy of another run"
+    """
+    print_receipt(
+        loopledger.retract(ledger, run, reason=reason, undo=undo),
+        as_json,
+        "put back" if undo else "retracted",
+    )

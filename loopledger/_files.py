@@ -1,0 +1,67 @@
+"""Writing files out of the ledger: projections, and the sources that were imported."""
+
+import os
+from pathlib import Path
+
+from ledger.errors import BadInput
+from loopledger._ledger import Ledger
+from loopledger._reading import Progress
+from loopledger._views import Reading, Replay
+from projections import markdown, output, trail
+from projections.layouts import layout_of
+from projections.text import json_text
+
+
+def rebuild(
+    ledger: Ledger,
+    *runs: str,
+    out: str | os.PathLike[str],
+    at: int | None = None,
+    check: bool = False,
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Write the projections of these runs or of all, a folder each, and return their paths.
+
+    With `check`, write nothing and return the paths that are missing or differ.
+    """
+    root, replay, paths = Path(out), Replay(ledger, at), []
+    total = len(runs or replay.names())
+    for done, reading in enumerate(replay.read_all(runs), 1):
+        folder = output.folder_name(reading.view.run)
+        for name, text in sorted(_projections(reading).items()):
+            relative, content = f"{folder}/{name}", text.encode()
+            if not check:
+                paths.append(output.write_under(root, relative, content))
+            elif not output.holds(path := output.path_under(root, relative), content):
+                paths.append(path)
+        if progress:
+            progress(done, total)
+    return paths
+
+
+def _projections(reading: Reading) -> dict[str, str]:
+    view = reading.view
+    return layout_of(view).files(view) | {
+        "status.json": json_text(view.status()),
+        "audit-trail.md": markdown.render(trail.audit_trail(view, reading.history.events)),
+    }
+
+
+def restore(
+    ledger: Ledger,
+    run: str,
+    *,
+    out: str | os.PathLike[str],
+    at: int | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Write an imported run's files under `out`, byte for byte, and return their paths."""
+    root, replay = Path(out), Replay(ledger, at)
+    packet = replay.history(replay.resolve(run)).packet
+    if packet is None:
+        raise BadInput(f"{run!r} was not imported from files; `loopledger rebuild` writes it out")
+    for name, file in packet.files.items():
+        path = output.path_under(root, name)
+        if not overwrite and os.path.lexists(path) and not output.holds(path, file.content):
+            raise BadInput(f"{path} exists and differs; use another folder, or --overwrite")
+    return [output.write_under(root, name, file.content) for name, file in packet.files.items()]

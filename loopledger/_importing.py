@@ -1,0 +1,180 @@
+"""Importing runs from disk."""
+
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from ledger import codec, events, recording
+from ledger.discovery import LINEAGES, Candidate, Discovery, Fanout
+from ledger.errors import BadInput
+from ledger.events import Entry, Merge, Pin
+from ledger.limits import check_run_name
+from loopledger import _loops
+from loopledger._ledger import Ledger
+from loopledger._reading import Progress
+from reducers.history import History, gather
+from reducers.sources import Packet, SourceFile
+
+# Keys in this scope tie the place of a log to its run. No run can have this name.
+_SOURCES = ""
+
+
+def import_paths(
+    ledger: Ledger,
+    *paths: str | os.PathLike[str],
+    name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+    keep_secrets: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Record every run found at these paths; of a run seen before, only what changed.
+
+    A run with an unreadable file is left out and named under `errors`; the others go in.
+    `settings` declares what a single-file log does not say, such as its metric and direction.
+    """
+    found = Discovery(_loops.recognise)
+    for path in paths:
+        found.add(Path(path))
+    candidates = list({(run.folder, run.log): run for run in found.runs}.values())
+    fanouts = list({fanout.root.folder: fanout for fanout in found.fanouts}.values())
+    if name is not None and len(candidates) + len(fanouts) > 1:
+        raise BadInput(f"--name names one run, and {len(candidates) + len(fanouts)} were found")
+
+    importer = Importer(ledger, dry_run, keep_secrets)
+    importer.errors += found.problems
+    for done, candidate in enumerate(candidates, 1):
+        importer.add(candidate, name, {} if candidate.whole_folder else settings or {})
+        if progress:
+            progress(done, len(candidates))
+    for fanout in fanouts:
+        importer.add_fanout(fanout)
+    return {
+        "appended": sum(run["appended"] for run in importer.runs.values()),
+        "runs": list(importer.runs.values()),
+        "masked": importer.masked,
+        "skipped": sorted(set(map(str, found.skipped))),
+        "errors": list(dict.fromkeys(importer.errors)),
+    }
+
+
+class Importer:
+    def __init__(self, ledger: Ledger, dry_run: bool = False, keep_secrets: bool = False) -> None:
+        self._ledger, self._dry_run, self._keep_secrets = ledger, dry_run, keep_secrets
+        self.runs: dict[tuple[Path, str], dict[str, Any]] = {}
+        self.errors: list[str] = []
+        self.masked = 0
+
+    def add(self, candidate: Candidate, name: str | None, settings: Mapping[str, Any]) -> None:
+        self._try(candidate, name, settings, None)
+
+    def add_fanout(self, fanout: Fanout) -> None:
+        self._try(fanout.root, None, {}, fanout)
+
+    def _try(
+        self,
+        candidate: Candidate,
+        name: str | None,
+        settings: Mapping[str, Any],
+        fanout: Fanout | None,
+    ) -> None:
+        if candidate.problems:
+            self.errors += candidate.problems
+            return
+        try:
+            self._record(candidate, name, settings, fanout)
+        except BadInput as error:
+            message = str(error)
+            named = str(candidate.folder) in message
+            self.errors.append(message if named else f"{candidate.source}: {message}")
+
+    def _record(
+        self,
+        candidate: Candidate,
+        name: str | None,
+        settings: Mapping[str, Any],
+        fanout: Fanout | None,
+    ) -> None:
+        contents = list(recording.read_files(candidate))
+        gateway = self._ledger._gateway
+        with nullcontext() if self._dry_run else gateway.locked(create=True):
+            identity = self._place(candidate.folder / (candidate.log or ""))
+            run, is_known = self._name(candidate, identity, name)
+            history = self._history(run)
+            known = recording.recorded_files(history.events) if history.packet else None
+            entries, masked = recording.changes(
+                candidate.source, candidate.log, contents, known, self._keep_secrets
+            )
+            if settings and history.life.settings | dict(settings) != history.life.settings:
+                entries.append(Entry.of(events.SETTLE, dict(settings)))
+            if fanout and (merge := self._merge(fanout, history)):
+                entries.append(Entry.of(events.MERGE, merge))
+            if entries and not self._dry_run:
+                key = None if is_known else identity
+                gateway.append(run, entries, key=key, key_scope=_SOURCES, keep_secrets=True)
+        self.masked += masked
+        self.runs[candidate.folder, candidate.log] = {
+            "run": run,
+            "kind": "merge" if fanout else _kind(candidate, contents),
+            "source": str(candidate.source),
+            "appended": len(entries),
+        }
+
+    def _name(self, candidate: Candidate, identity: str, given: str | None) -> tuple[str, bool]:
+        """The run's name, and whether this log was imported under it before."""
+        earlier = self._run_from(identity)
+        if earlier is not None:
+            if given not in (None, earlier):
+                raise BadInput(f"it is in the ledger as {earlier!r} already; leave out --name")
+            return earlier, True
+        # A lineage that had no log at the last import is still the same run once it has one.
+        earlier = self._run_from(self._place(candidate.folder)) if candidate.whole_folder else None
+        if earlier is not None and given is None:
+            before = self._history(earlier)
+            if before.packet and not before.packet.log and not before.merge:
+                return earlier, False
+        short = self._place(candidate.source)
+        long = self._place(candidate.folder / (candidate.log or LINEAGES))
+        choices = [long] if candidate.shares_folder or short == "." else [short, long]
+        for choice in choices if given is None else [given]:
+            check_run_name(choice)
+            if not self._history(choice).events:
+                return choice, False
+        raise BadInput(f"another run is named {choice!r}; give this one a name with --name")
+
+    def _run_from(self, identity: str) -> str | None:
+        if not self._ledger._store.exists():
+            return None
+        keyed = self._ledger._chain.keyed(codec.key_digest(_SOURCES, identity))
+        return keyed[1].run if keyed else None
+
+    def _history(self, run: str) -> History:
+        exists = self._ledger._store.exists()
+        return gather(run, self._ledger._chain.run_events(run) if exists else ())
+
+    def _place(self, path: Path) -> str:
+        root = self._ledger._store.root
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+    def _merge(self, fanout: Fanout, history: History) -> Merge | None:
+        """The fan-out's merge, unless it is recorded already. A lineage once pinned stays."""
+        names = {pin.run for pin in history.merge.lineages} if history.merge else set()
+        missing, changed = [], False
+        for lineage in fanout.lineages:
+            if imported := self.runs.get((lineage.folder, lineage.log)):
+                names.add(imported["run"])
+                changed = changed or bool(imported["appended"])
+            else:
+                missing.append(lineage.folder.name)
+        exists = self._ledger._store.exists()
+        heads = filter(None, map(self._ledger._chain.last_event, sorted(names) if exists else ()))
+        merge = Merge([Pin(last.run, last.version, last.hash) for last in heads], missing)
+        return merge if changed or merge != history.merge else None
+
+
+def _kind(candidate: Candidate, contents: list[tuple[str, bytes]]) -> str:
+    """What the files read as today. It is reported, never stored."""
+    files = {path: SourceFile.unrecorded(path, content) for path, content in contents}
+    return _loops.kind_of(Packet(str(candidate.source), candidate.log, files))

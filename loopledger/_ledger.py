@@ -1,0 +1,64 @@
+"""The handle that every function of the API takes."""
+
+import os
+import pwd
+from typing import Self
+
+from ledger.chain import Chain
+from ledger.errors import BadInput
+from ledger.gateway import Gateway
+from ledger.limits import LOCK_WAIT_SECONDS
+from ledger.stores import open_store
+from loopledger._loops import rules_of
+from projections.snapshots import States
+from projections.text import printable
+from reducers.run import RunRules
+
+
+class Ledger:
+    """A ledger folder or a `postgresql://` address. Nothing is opened or created until it is used.
+
+    `location` defaults to $LOOPLEDGER, else the nearest `.loopledger/`; `actor`, the name
+    recorded with each event, to $LOOPLEDGER_ACTOR, else the user's; `wait`, the seconds to wait
+    for another writer, to $LOOPLEDGER_WAIT, else 30.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str] | None = None,
+        *,
+        actor: str | None = None,
+        wait: float | None = None,
+    ) -> None:
+        self._store = open_store(location, _default_wait() if wait is None else wait)
+        self._chain = Chain(self._store)
+        self._states = States(self._chain, self._store.cache_folder, rules_of)
+        actor = printable(actor or os.environ.get("LOOPLEDGER_ACTOR") or _user())
+        self._gateway = Gateway(self._store, RunRules(rules_of), self._states, actor)
+
+    def close(self) -> None:
+        """Release the connection. A later call opens it again."""
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Ledger({self._store.label!r})"
+
+
+def _default_wait() -> float:
+    given = os.environ.get("LOOPLEDGER_WAIT")
+    if given and not given.replace(".", "", 1).isdecimal():
+        raise BadInput(f"LOOPLEDGER_WAIT must be a number of seconds, not {given!r}")
+    return float(given or LOCK_WAIT_SECONDS)
+
+
+def _user() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # Containers often run under an id that has no name.
+        return str(os.getuid())

@@ -1,0 +1,108 @@
+"""Reading runs: status, audit, the trail, and verification."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.errors import BadInput
+from loopledger._ledger import Ledger
+from loopledger._views import Reading, Replay
+from projections import markdown, trail
+from projections.document import Document
+from projections.layouts import layout_of
+from reducers.findings import SEVERITIES, FindingsView
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+Progress = Callable[[int, int], None]
+
+
+class Run:
+    """A run as it stood when it was read. `str(run)` is its summary in Markdown."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self.name = reading.view.run
+
+    def status(self) -> dict[str, Any]:
+        """What `status --json` prints."""
+        history, view = self._reading.history, self._reading.view
+        status = view.status() | {"version": history.events[-1].version}
+        if history.life.kind:
+            status |= {"fence": history.life.fence, "generation": history.life.generation}
+        if history.life.retracted:
+            status["retracted"] = True
+        if history.merge:
+            status["moved_on"] = self._reading.moved_on
+        return plain(status)
+
+    def fails_on(self, severity: str) -> bool:
+        """Whether a finding is this bad or worse, the verdict is FAIL, or a blocker could hide."""
+        view = self._reading.view
+        if severity not in SEVERITIES:
+            raise BadInput(f"the severities are P0, P1 and P2, not {severity!r}")
+        if not isinstance(view, FindingsView):
+            raise BadInput(f"{self.name!r} has no verdict to fail on; only reviews have one")
+        return view.fails_on(severity)
+
+    def _summary(self) -> Document:
+        view = self._reading.view
+        summary = layout_of(view).summary(view)
+        notes = ["This run is retracted."] if self._reading.history.life.retracted else []
+        if moved_on := self._reading.moved_on:
+            notes.append(
+                f"Moved on since this merge: {', '.join(moved_on)}. Merge again to catch up."
+            )
+        return replace(summary, blocks=[*notes, *summary.blocks])
+
+    def __str__(self) -> str:
+        return markdown.render(self._summary())
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r}>"
+
+    def __rich__(self) -> "RenderableType":
+        from projections.terminal import renderable
+
+        return renderable(self._summary())
+
+
+def plain(document: dict[str, Any]) -> dict[str, Any]:
+    """Dicts, lists and scalars only, exactly as a JSON reader would get them."""
+    return msgspec.json.decode(msgspec.json.encode(document), type=dict[str, Any])
+
+
+def read(ledger: Ledger, run: str, *, at: int | None = None) -> Run:
+    """One run, now or as it stood at event `at`."""
+    replay = Replay(ledger, at)
+    return Run(replay.read(replay.resolve(run)))
+
+
+def runs(ledger: Ledger, *, at: int | None = None, retracted: bool = False) -> Iterator[Run]:
+    """Every run by name, with the retracted ones only if asked."""
+    return map(Run, Replay(ledger, at).read_all(retracted=retracted))
+
+
+def audit(ledger: Ledger, *runs: str, progress: Progress | None = None) -> list[dict[str, Any]]:
+    """What does not add up in these runs, or in all. A retracted run is then only named."""
+    replay, entries = Replay(ledger), []
+    total = len(runs or replay.names())
+    for done, reading in enumerate(replay.read_all(runs, retracted=True), 1):
+        named_only = reading.history.life.retracted and not runs
+        for flag in reading.view.flags:
+            if flag.code == "run_retracted" or not named_only:
+                entries.append(plain({"run": reading.view.run} | msgspec.structs.asdict(flag)))
+        if progress:
+            progress(done, total)
+    return entries
+
+
+def log(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:
+    """The events of one run or of the whole ledger, oldest first."""
+    chain, replay = ledger._chain, Replay(ledger)
+    return map(
+        trail.entry, chain.events() if run is None else chain.run_events(replay.resolve(run))
+    )

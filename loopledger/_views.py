@@ -1,0 +1,118 @@
+"""Replays runs from the chain into views. No snapshot is read here."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger.errors import BadInput, Damaged
+from ledger.events import Pin
+from loopledger import _loops
+from loopledger._ledger import Ledger
+from reducers.common_audit import common_flags
+from reducers.history import History, gather
+from reducers.view import LEVELS, Lineage, View
+
+_NAMES_SHOWN = 5
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """`moved_on` names the lineages of a merge that have events after their pins."""
+
+    history: History
+    view: View
+    moved_on: tuple[str, ...] = ()
+
+
+class Replay:
+    """The ledger as it stood at one event, by default its head, whatever is written meanwhile."""
+
+    def __init__(self, ledger: Ledger, at: int | None = None) -> None:
+        self._chain = ledger._chain
+        head = self._chain.head()[0]
+        if at is not None and not 1 <= at <= head:
+            raise BadInput(f"there is no event {at}; the ledger has events 1 to {head}")
+        self.at = head if at is None else at
+
+    def names(self) -> list[str]:
+        return sorted(self._chain.runs(self.at))
+
+    def resolve(self, given: str) -> str:
+        """The run with this name, or the only one whose name ends in these path segments."""
+        names = self.names()
+        wanted = given if given in names else given.removeprefix("./").rstrip("/")
+        matches = [wanted] if wanted in names else [n for n in names if n.endswith(f"/{wanted}")]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            shown = ", ".join(matches[:_NAMES_SHOWN]) + ", …" * (len(matches) > _NAMES_SHOWN)
+            raise BadInput(f"{given!r} fits {len(matches)} runs: {shown}. Give more of the name")
+        raise BadInput(
+            f"there is no run {given!r} at event {self.at}; `loopledger runs` lists them"
+        )
+
+    def history(self, run: str, version: int | None = None) -> History:
+        recorded = self._chain.run_events(run, upto=version)
+        return gather(run, takewhile(lambda event: event.seq <= self.at, recorded))
+
+    def read(self, run: str) -> Reading:
+        return self._read(self.history(run))
+
+    def read_all(self, given: Sequence[str] = (), retracted: bool = False) -> Iterator[Reading]:
+        """The runs given, or else all that are not retracted, one in memory at a time."""
+        for run in dict.fromkeys(map(self.resolve, given)) if given else self.names():
+            history = self.history(run)
+            if given or retracted or not history.life.retracted:
+                yield self._read(history)
+
+    def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
+        labels = {pin.run: _label(pin.run) for pin in pins}
+        taken = Counter(labels.values())
+        lineages = []
+        for pin in pins:
+            history = self.history(pin.run, pin.version)
+            if not history.events or history.events[-1].hash != pin.hash:
+                raise Damaged(f"{pin.run!r} is not as a merge pinned it; run `loopledger verify`")
+            label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
+            lineages.append(Lineage(label, view_of(history), pin.version))
+        return sorted(lineages, key=lambda lineage: lineage.label)
+
+    def _read(self, history: History) -> Reading:
+        if history.merge is None:
+            return Reading(history, view_of(history))
+        lineages = self.lineages(history.merge.lineages)
+        merger = _loops.merger_of(_merged_kind(lineages)) or _loops.merger_of(_loops.FALLBACK)
+        assert merger is not None
+        moved_on = tuple(lineage.label for lineage in lineages if self._has_moved_on(lineage))
+        return Reading(history, _flagged(merger.merge(history, lineages), history), moved_on)
+
+    def _has_moved_on(self, lineage: Lineage) -> bool:
+        after = self._chain.run_events(lineage.view.run, lineage.version, lineage.version + 1)
+        return any(event.seq <= self.at for event in after)
+
+
+def view_of(history: History) -> View:
+    """The view of a run that is not a merge."""
+    packet = history.packet
+    loop = history.life.kind or (_loops.loop_that_reads(packet) if packet else _loops.FALLBACK)
+    return _flagged(_loops.reader_of(loop).view(history), history)
+
+
+def _flagged(view: View, history: History) -> View:
+    flags = sorted((*view.flags, *common_flags(history)), key=lambda f: LEVELS.index(f.level))
+    return replace(view, flags=tuple(flags))
+
+
+def _merged_kind(lineages: Sequence[Lineage]) -> str:
+    """Only an imported fan-out can mix kinds. A review decides, so that no blocker is dropped."""
+    kinds = {one.view.kind for one in lineages if one.view.iterations}
+    kinds = kinds or {one.view.kind for one in lineages}
+    return _loops.FALLBACK if len(kinds) != 1 else kinds.pop()
+
+
+def _label(run: str) -> str:
+    labels = re.findall(r"(?:^|/)lineages/([^/]+)", run)
+    return labels[-1] if labels else run
