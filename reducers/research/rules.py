@@ -1,0 +1,57 @@
+"""The rules of a live research run."""
+
+from typing import Any
+
+import msgspec
+
+from ledger.errors import BadInput
+from ledger.events import Entry
+from reducers.deeploop.live_rules import (
+    FAILED,
+    IterationBase,
+    LoopSettings,
+    Positive,
+    Ratio,
+    Recovery,
+    State,
+    decide,
+    evolve,
+    initial_state,
+    repeats,
+)
+from reducers.records import Text, parse, schema_of
+
+__all__ = ["Settings", "State", "decide", "evolve", "initial_state", "repeats"]
+
+
+class Settings(LoopSettings, frozen=True, kw_only=True):
+    topic: Text
+    questions: tuple[Text, ...] = ()
+    max_iterations: Positive = 10
+    min_iterations: Positive = 3
+    convergence: Ratio = 0.05
+    stuck_threshold: Positive = 3
+
+
+class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", rename="camel"):
+    """One round of research. `sources` backs the questions that it answers."""
+
+    new_info_ratio: Ratio | None = None
+    answered_questions: tuple[Text, ...] = ()
+    key_questions: tuple[Text, ...] = ()
+    sources: tuple[Text, ...] = ()
+
+
+_RECORDS = Iteration | Recovery
+_DECODER = msgspec.json.Decoder(_RECORDS)
+
+
+def schema() -> dict[str, Any]:
+    return schema_of(_RECORDS)
+
+
+def validate(entry: Entry) -> None:
+    record = parse(entry, _DECODER)
+    needs_ratio = isinstance(record, Iteration) and record.status not in (*FAILED, "thought")
+    if needs_ratio and record.new_info_ratio is None:
+        raise BadInput("an iteration needs `newInfoRatio`: the share of it, 0 to 1, that was new")

@@ -1,0 +1,87 @@
+"""The records that a live review takes. Their keys are those of upstream's state log."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from reducers.deeploop.live_rules import IterationBase, Ratio
+from reducers.records import Text
+
+
+class _Part(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class FindingDetail(_Part, frozen=True, kw_only=True):
+    """`severity` is P0, P1 or P2; other words are mapped by impact. `file` is `path:line`."""
+
+    severity: Text
+    title: Text
+    id: str | None = None
+    file: str | None = None
+    line: int | None = None
+    dimension: str | None = None
+    refines: str | None = None
+
+
+class Packet(_Part, frozen=True, kw_only=True):
+    """A second look at a finding. `finalSeverity` re-rates it, and `none` dismisses it."""
+
+    finding_id: Text
+    final_severity: Literal["P0", "P1", "P2", "none"]
+    claim: Text
+    evidence_refs: Annotated[list[Text], msgspec.Meta(min_length=1)]
+    counterevidence_sought: Text
+    alternative_explanation: Text
+    confidence: Ratio
+    downgrade_trigger: Text
+
+
+class Adjudication(Packet, frozen=True, kw_only=True, tag_field="type", tag="adjudication"):
+    """A second look at a finding. `finalSeverity` re-rates it, and `none` dismisses it."""
+
+
+class Protocol(_Part, frozen=True, kw_only=True):
+    protocol_id: Text
+    status: Literal["pass", "partial", "fail", "blocked", "notApplicable"]
+    gate_class: Literal["hard", "advisory"] = "hard"
+    applicable: bool = True
+
+
+class Traceability(_Part, frozen=True, kw_only=True):
+    results: tuple[Protocol, ...] = ()
+
+
+class CellEvidence(_Part, frozen=True, kw_only=True):
+    """What was examined for one coverage cell. `status` lists the cells by id."""
+
+    cell: Text
+    evidence: Text
+
+
+class FixReplay(_Part, frozen=True, kw_only=True):
+    """A resolved finding, checked again against the fixed code."""
+
+    finding_id: Text
+    result: Literal["pass", "fail"]
+    evidence: Text
+
+
+class Search(_Part, frozen=True, kw_only=True):
+    bug_class: Text
+    disposition: Text
+
+
+class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", rename="camel"):
+    """One pass over the target. `newFindingsRatio` is kept as a claim; the ledger computes it."""
+
+    dimensions: tuple[Text, ...] = ()
+    files_reviewed: tuple[Text, ...] = ()
+    finding_details: tuple[FindingDetail, ...] = ()
+    resolved_findings: tuple[Text, ...] = ()
+    adjudications: tuple[Packet, ...] = ()
+    traceability_checks: Traceability | None = None
+    coverage: tuple[CellEvidence, ...] = ()
+    fix_replay: tuple[FixReplay, ...] = ()
+    search_ledger: tuple[Search, ...] = ()
+    new_findings_ratio: Ratio | None = None

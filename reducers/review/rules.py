@@ -1,0 +1,50 @@
+"""The rules of a live review."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from ledger.events import Entry
+from reducers.deeploop.live_rules import (
+    LoopSettings,
+    Positive,
+    Ratio,
+    Recovery,
+    State,
+    decide,
+    evolve,
+    initial_state,
+    repeats,
+)
+from reducers.records import Text, parse, schema_of
+from reducers.review.records import Adjudication, Iteration
+
+__all__ = ["Settings", "State", "decide", "evolve", "initial_state", "repeats"]
+
+DIMENSIONS = ("correctness", "security", "traceability", "maintainability")
+_RECORDS = Iteration | Adjudication | Recovery
+_DECODER = msgspec.json.Decoder(_RECORDS)
+
+
+class Settings(LoopSettings, frozen=True, kw_only=True):
+    """`checklist` maps each item's id to its text. It and `resource_map` are copied in whole."""
+
+    target: Text
+    max_iterations: Positive = 7
+    min_iterations: Positive = 2
+    convergence: Ratio = 0.10
+    stuck_threshold: Positive = 2
+    dimensions: Annotated[tuple[Text, ...], msgspec.Meta(min_length=1)] = DIMENSIONS
+    scope_files: tuple[Text, ...] = ()
+    stride: tuple[Text, ...] = ()
+    checklist: dict[Text, Text] = {}
+    resource_map: tuple[Text, ...] = ()
+    security_sensitive: bool = False
+
+
+def schema() -> dict[str, Any]:
+    return schema_of(_RECORDS)
+
+
+def validate(entry: Entry) -> None:
+    parse(entry, _DECODER)
