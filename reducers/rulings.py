@@ -1,0 +1,225 @@
+"""A person's rulings on findings: what is stored, and what it changes.
+
+A ruling cites where a finding was recorded and never the reducer's id, since readers improve.
+One that no longer fits exactly one finding changes nothing, and is flagged.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger import events
+from reducers.findings import Change, Finding, Severity, Standing, Transition
+from reducers.history import History
+from reducers.sources import Source
+from reducers.view import Flag
+
+Action = Literal["resolve", "dismiss", "reopen", "rerate", "link", "unlink"]
+_OUTCOMES: dict[Action, tuple[Standing, Change]] = {
+    "resolve": ("resolved", "resolved"),
+    "dismiss": ("dismissed", "dismissed"),
+    "reopen": ("active", "reopened"),
+}
+
+
+class Citation(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A finding by its source event, line and title. The rest tells neighbours apart.
+
+    `twin` counts the earlier findings that agree with this one in all the other fields.
+    """
+
+    run: str
+    event: str
+    title: str
+    path: str | None = None
+    line: int | None = None
+    file: str | None = None
+    file_line: int | None = None
+    alias: str | None = None
+    twin: int = 0
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """The event at which a person made a ruling."""
+
+    run: str
+    seq: int
+    event: str
+    actor: str
+
+
+class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Data of a RULING event.
+
+    `findings` has a list for each finding that the person named: its report in every lineage.
+    `origin` is stored only with a ruling that a merge took over from a merge inside it.
+    """
+
+    action: Action
+    reason: str
+    findings: tuple[tuple[Citation, ...], ...]
+    severity: Severity | None = None
+    origin: Origin | None = None
+
+
+class Recorded(msgspec.Struct, frozen=True):
+    ruling: Ruling
+    origin: Origin
+
+    @property
+    def source(self) -> Source:
+        return Source(self.origin.seq, None, None, self.origin.run, self.origin.event)
+
+    @property
+    def reason(self) -> str:
+        return f"{self.origin.actor}: {self.ruling.reason}"
+
+
+def recorded_rulings(history: History) -> list[Recorded]:
+    """The rulings of the run's present generation, in the order in which they were made."""
+    found = []
+    for event in history.current:
+        if event.type == events.RULING:
+            ruling = msgspec.json.decode(event.data, type=Ruling)
+            origin = ruling.origin or Origin(event.run, event.seq, event.hash, event.actor)
+            found.append(Recorded(ruling, origin))
+    return sorted(found, key=lambda recorded: recorded.origin.seq)
+
+
+class Citations:
+    """Turns positions in a list of findings into citations, and back."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        self._findings = findings
+        self._by_source: dict[tuple[str, int | None], dict[str, list[int]]] = defaultdict(dict)
+        self._by_file: dict[tuple[str, str, str, str | None], list[int]] = defaultdict(list)
+        for index, finding in enumerate(findings):
+            for place in dict.fromkeys((s.event, s.line) for s in finding.sources):
+                self._by_source[place].setdefault(finding.title, []).append(index)
+            for run, path in dict.fromkeys((s.run, s.path) for s in finding.sources if s.path):
+                self._by_file[run, path, finding.title, finding.file].append(index)
+
+    def cite(self, index: int) -> Citation:
+        finding = self._findings[index]
+        source = finding.sources[0]
+        citation = Citation(
+            source.run,
+            source.event,
+            finding.title,
+            source.path,
+            source.line,
+            finding.file,
+            finding.line,
+            finding.aliases[0] if finding.aliases else None,
+        )
+        return replace(citation, twin=self._fitting(citation).index(index))
+
+    def find(self, citation: Citation) -> int | None:
+        fitting = self._fitting(citation)
+        if fitting:
+            return fitting[citation.twin] if citation.twin < len(fitting) else None
+        others = self._retitled(citation) or self._rewritten(citation)
+        return others[0] if len(others) == 1 and not citation.twin else None
+
+    def _fitting(self, citation: Citation) -> list[int]:
+        at_source = self._by_source.get((citation.event, citation.line), {})
+        found = at_source.get(citation.title, [])
+        found = [i for i in found if self._is_at_place(i, citation)] or found
+        return [i for i in found if citation.alias in self._findings[i].aliases] or found
+
+    def _retitled(self, citation: Citation) -> list[int]:
+        """A later iteration or a better reader may word the same finding otherwise."""
+        at_source = self._by_source.get((citation.event, citation.line), {})
+        return [
+            index
+            for indexes in at_source.values()
+            for index in indexes
+            if self._is_at_place(index, citation)
+            and citation.alias in self._findings[index].aliases
+        ]
+
+    def _rewritten(self, citation: Citation) -> list[int]:
+        """The same finding in a later version of the file that it was read from."""
+        found = self._by_file.get(
+            (citation.run, citation.path or "", citation.title, citation.file)
+        )
+        return [index for index in found or () if self._is_at_place(index, citation)]
+
+    def _is_at_place(self, index: int, citation: Citation) -> bool:
+        finding = self._findings[index]
+        return (finding.file, finding.line) == (citation.file, citation.file_line)
+
+
+def apply_rulings(
+    findings: Sequence[Finding], history: History
+) -> tuple[tuple[Finding, ...], tuple[Flag, ...]]:
+    """The same findings in the same order, as the run's rulings leave them, and any orphans."""
+    rulings = recorded_rulings(history)
+    if not rulings:
+        return tuple(findings), ()
+    citations, ruled, flags = Citations(findings), list(findings), []
+    for recorded in rulings:
+        for citation in _cited(recorded.ruling):
+            index = citations.find(citation)
+            if index is None:
+                flags.append(_orphaned(recorded, citation))
+            else:
+                ruled[index] = _apply(recorded, ruled[index], findings[index])
+    return tuple(ruled), tuple(flags)
+
+
+def _cited(ruling: Ruling) -> Iterator[Citation]:
+    return (citation for reports in ruling.findings for citation in reports)
+
+
+def _apply(recorded: Recorded, finding: Finding, unruled: Finding) -> Finding:
+    ruling, seq = recorded.ruling, recorded.origin.seq
+    worsened = _worsened_after(unruled, seq)
+    if ruling.action == "rerate" and ruling.severity:
+        rated = _step(finding, "rerated", ruling.severity, recorded.source, recorded.reason)
+        if worsened and unruled.severity < ruling.severity:
+            why = "rated worse after the ruling"
+            return _step(rated, "rerated", unruled.severity, worsened, why)
+        return rated
+    if ruling.action not in _OUTCOMES:
+        return finding
+    status, change = _OUTCOMES[ruling.action]
+    finding = _step(finding, change, finding.severity, recorded.source, recorded.reason)
+    if status == "active":
+        return replace(finding, status=status)
+    # A dismissal outlasts repetition, since the person judged that very claim. A fix does not.
+    again = worsened if status == "dismissed" else _raised_after(unruled, seq)
+    if again and unruled.status == "active":
+        why = "raised again after the ruling"
+        return replace(_step(finding, "reopened", finding.severity, again, why), status="active")
+    return replace(finding, status=status)
+
+
+def _raised_after(finding: Finding, seq: int) -> Source | None:
+    steps = (t.source for t in finding.transitions if t.change in ("raised", "reopened"))
+    return next((source for source in (*finding.sources, *steps) if source.seq > seq), None)
+
+
+def _worsened_after(finding: Finding, seq: int) -> Source | None:
+    """Where the run came to rate the finding worse than it did when the person ruled."""
+    before = [step for step in finding.transitions if step.source.seq <= seq]
+    after = [step for step in finding.transitions if step.source.seq > seq]
+    if not after or (before and before[-1].severity <= finding.severity):
+        return None
+    return after[-1].source
+
+
+def _step(finding: Finding, change: Change, severity: Severity, at: Source, why: str) -> Finding:
+    steps = (*finding.transitions, Transition(change, severity, at, reason=why))
+    return replace(finding, severity=severity, transitions=steps)
+
+
+def _orphaned(recorded: Recorded, citation: Citation) -> Flag:
+    message = (
+        f"{recorded.origin.actor} ruled to {recorded.ruling.action} {citation.title!r}, but no "
+        "single finding is read at its source now, so the ruling is not applied to it. Rule again"
+    )
+    return Flag("ruling_orphaned", "warning", message, (recorded.source,))
