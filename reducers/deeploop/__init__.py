@@ -1,0 +1,1 @@
+"""What review and research runs share: their packets, logs and audit rules. Not a loop."""

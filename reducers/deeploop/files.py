@@ -1,0 +1,73 @@
+"""What each file of a packet is, going by its path."""
+
+import re
+
+from reducers.deeploop.recognition import Kind, prefix_of
+from reducers.sources import Packet, SourceFile
+
+_NARRATIVE = re.compile(
+    r"(?:iterations/(?:[^/]+/)*(?:[a-z]+[-_ ]?){0,1}?(?:iter(?:ation)?[-_ ]?)?|iter(?:ation)?[-_ ]?)"
+    r"(\d{1,9})(?!\d)[^/]*\.(?:md|markdown)",
+    re.IGNORECASE | re.ASCII,
+)
+_DELTA = re.compile(r"deltas/(?:[^/]+/)*[^/\d]*(\d{0,9})[^/]*\.jsonl?", re.IGNORECASE | re.ASCII)
+_NOT_NARRATIVES = ("prompt.md", "prompt.markdown")
+_REPORTS = {"review": "review-report.md", "research": "research.md"}
+
+
+def narrative_path(number: int) -> str:
+    return f"iterations/iteration-{number:03}.md"
+
+
+def narrative_number(path: str) -> int | None:
+    match = None if path.lower().endswith(_NOT_NARRATIVES) else _NARRATIVE.fullmatch(path)
+    return int(match[1]) if match else None
+
+
+def narratives_in(packet: Packet) -> dict[int, tuple[SourceFile, ...]]:
+    found: dict[int, list[SourceFile]] = {}
+    for path, file in packet.files.items():
+        if (number := narrative_number(path)) is not None:
+            found.setdefault(number, []).append(file)
+    return {number: tuple(found[number]) for number in sorted(found)}
+
+
+def deltas_in(packet: Packet) -> list[tuple[int | None, SourceFile]]:
+    """Each delta file with the iteration that it is named for, in that order."""
+    matches = ((_DELTA.fullmatch(path), file) for path, file in packet.files.items())
+    found = [(int(match[1]) if match[1] else None, file) for match, file in matches if match]
+    return sorted(found, key=lambda pair: (pair[0] is None, pair[0] or 0))
+
+
+def is_evidence(packet: Packet, path: str) -> bool:
+    """Whether the file holds results, and is not just derived from them or a setting."""
+    return (
+        path == packet.log
+        or path.removeprefix("../") in _REPORTS.values()
+        or narrative_number(path) is not None
+        or _DELTA.fullmatch(path) is not None
+    )
+
+
+def shares_folder(packet: Packet) -> bool:
+    """Whether another run's log lies beside this one's, over the same iteration files."""
+    logs = {"deep-review-state.jsonl", "deep-research-state.jsonl"} & packet.files.keys()
+    return bool(packet.log and logs - {packet.log})
+
+
+def companion(packet: Packet, kind: Kind, suffix: str) -> SourceFile | None:
+    """The run's own `config.json`, `dashboard.md`, `strategy.md` or `findings-registry.json`."""
+    prefixes = [prefix_of(packet.log)] if packet.log else []
+    if not shares_folder(packet):
+        prefixes += [f"deep-{kind}-", "", "deep-research-"]
+    elif prefixes != ["deep-review-"]:
+        prefixes.append("")
+    return _first(packet, [prefix + suffix for prefix in prefixes])
+
+
+def report_in(packet: Packet, kind: Kind) -> SourceFile | None:
+    return _first(packet, [_REPORTS[kind], f"../{_REPORTS[kind]}"])
+
+
+def _first(packet: Packet, paths: list[str]) -> SourceFile | None:
+    return next((packet.files[path] for path in paths if path in packet.files), None)

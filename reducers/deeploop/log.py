@@ -1,0 +1,238 @@
+"""One shape for what a review or research run recorded, whether it was imported or is live."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger import events
+from reducers.deeploop import files
+from reducers.deeploop.fields import as_count, as_dict, pick, text_of
+from reducers.deeploop.iterations import Iteration, gather_iterations
+from reducers.deeploop.recognition import Kind, kind_of
+from reducers.deeploop.rows import Damage, Role, Row, read_document, read_file, row_of
+from reducers.history import History
+from reducers.jsonlines import parse_objects
+from reducers.records import is_note
+from reducers.sources import Packet, Source, SourceFile
+
+_NOT_TEXT = "the file is not UTF-8 text; save it as UTF-8"
+_BUDGET_KEYS = ("maxIterations", "newMaxIterations", "maxIters", "iterationCap")
+_LIFECYCLE: dict[str, tuple[str, Role]] = {
+    events.PAUSE: ("user_paused", "pause"),
+    events.RESUME: ("resumed", "reopening"),
+    events.RESTART: ("restarted", "reopening"),
+    events.CLOSE: ("closed", "closing"),
+}
+_Parsed = dict[SourceFile, tuple[list[Row], list[Damage]]]
+
+
+class Log(msgspec.Struct, frozen=True, kw_only=True):
+    """`rows` is the state log in file order; `iterations` has one entry a number, ascending.
+
+    `narratives` and `deltas` also hold those of iterations that the log does not have. `config` is
+    a live run's settings, or the config file over the log's config rows. `budget` includes
+    extensions. `replaced` names the files that the next import changed, in an earlier revision.
+    """
+
+    kind: Kind
+    live: bool = False
+    config: dict[str, Any] = {}
+    config_source: Source | None = None
+    budget: int | None = None
+    session: str | None = None
+    rows: tuple[Row, ...] = ()
+    deltas: tuple[Row, ...] = ()
+    iterations: tuple[Iteration, ...] = ()
+    narratives: dict[int, tuple[SourceFile, ...]] = {}
+    damage: tuple[Damage, ...] = ()
+    file: SourceFile | None = None
+    report: SourceFile | None = None
+    registry: SourceFile | None = None
+    dashboard: SourceFile | None = None
+    strategy: SourceFile | None = None
+    resource_map: SourceFile | None = None
+    shares_folder: bool = False
+    replaced: tuple[str, ...] = ()
+
+    @property
+    def unreadable(self) -> tuple[Damage, ...]:
+        """The lines and files in which a finding could hide."""
+        return tuple(damage for damage in self.damage if damage.lost)
+
+    @property
+    def closing(self) -> Row | None:
+        """The last closing row, unless an iteration or a reopening follows it."""
+        for row in reversed(self.rows):
+            if row.role in ("closing", "iteration", "reopening"):
+                return row if row.role == "closing" else None
+        return None
+
+    def named(self, *names: str) -> list[Row]:
+        """The state rows with one of these snake_case names."""
+        return [row for row in self.rows if row.name in names]
+
+
+def read_log(history: History) -> Log:
+    """The run's current generation, as it stands."""
+    return read_packet(history.packet) if history.packet else _read_live(history)
+
+
+def read_packet(packet: Packet) -> Log:
+    """Any one revision of an imported run."""
+    return _read_packet(packet, {})
+
+
+def earlier_logs(history: History) -> Iterator[Log]:
+    """This generation as it stood before each import that rewrote some results, oldest first.
+
+    Revisions in which only a dashboard, registry, strategy or config changed are passed over.
+    Revisions share the `SourceFile` objects that did not change, so readers can cache by them.
+    """
+    parsed: _Parsed = {}
+    for packet in generations(history)[-1][:-1] if history.packets else ():
+        if any(files.is_evidence(packet, path) for path in packet.replaced):
+            yield _read_packet(packet, parsed)
+
+
+def generations(history: History) -> list[list[Packet]]:
+    """An imported run's revisions. A log that is replaced under a new session id starts a list."""
+    found = [history.packets[:1]]
+    known = None
+    for before, after in zip(history.packets, history.packets[1:], strict=False):
+        if before.log in before.replaced:
+            known = _session_of(before) or known
+            if known and _session_of(after) not in (None, known):
+                found.append([])
+        found[-1].append(after)
+    return found
+
+
+def _session_of(packet: Packet) -> str | None:
+    log = packet.files.get(packet.log)
+    lines = (line for line in (log.lines if log else ()) if "session" in line)
+    rows = (row.fields for line in lines for row in parse_objects(line) if row.fields)
+    config = files.companion(packet, kind_of(packet) or "review", "config.json")
+    return _session(rows) or _session([read_document(config) or {}])
+
+
+def _session(objects: Iterable[dict[str, Any]]) -> str | None:
+    for fields in objects:
+        for holder in (fields, as_dict(fields.get("lineage")), as_dict(fields.get("scope"))):
+            if session := text_of(holder, "sessionId"):
+                return session
+    return None
+
+
+def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
+    kind, file = kind_of(packet) or "review", packet.files.get(packet.log)
+    rows, damage = _rows_of([(None, file)] if file else [], parsed)
+    rows = list(_numbered(rows, damage))
+    deltas, delta_damage = _rows_of(files.deltas_in(packet), parsed)
+    narratives = files.narratives_in(packet)
+    config_file = files.companion(packet, kind, "config.json")
+    settings, config = read_document(config_file), {}
+    if config_file and settings is None:
+        damage.append(Damage(config_file.source(1), "not a JSON object", lost=False))
+    declared = [(row.fields, row.source) for row in rows if row.role == "config"]
+    declared += [(settings, config_file.source())] if config_file and settings else []
+    for fields, _ in declared:
+        config |= fields
+    return Log(
+        kind=kind,
+        config=config,
+        config_source=declared[-1][1] if declared else None,
+        budget=_budget(settings or {}, rows),
+        session=_session(row.fields for row in rows) or _session([config]),
+        rows=tuple(rows),
+        deltas=tuple(deltas),
+        iterations=gather_iterations(kind, rows, deltas, narratives),
+        narratives=narratives,
+        damage=(*damage, *delta_damage, *_not_text(narratives)),
+        file=file,
+        report=files.report_in(packet, kind),
+        registry=files.companion(packet, kind, "findings-registry.json"),
+        dashboard=files.companion(packet, kind, "dashboard.md"),
+        strategy=files.companion(packet, kind, "strategy.md"),
+        resource_map=packet.files.get("resource-map.md"),
+        shares_folder=files.shares_folder(packet),
+        replaced=packet.replaced,
+    )
+
+
+def _rows_of(
+    numbered: list[tuple[int | None, SourceFile]], parsed: _Parsed
+) -> tuple[list[Row], list[Damage]]:
+    rows, damage = [], []
+    for number, file in numbered:
+        if file not in parsed:
+            parsed[file] = read_file(file, number)
+        rows += parsed[file][0]
+        damage += parsed[file][1]
+    return rows, damage
+
+
+def _numbered(rows: list[Row], damage: list[Damage]) -> Iterator[Row]:
+    """An iteration row without a number follows the highest so far, so its results still count."""
+    highest = 0
+    for row in rows:
+        if row.role == "iteration" and row.number is None:
+            if row.name != "iteration":
+                yield replace(row, role="other")
+                continue
+            row = replace(row, number=highest + 1)
+            problem = f"an iteration without a number, read as iteration {row.number}"
+            damage.append(Damage(row.source, problem, lost=False))
+        if row.role == "iteration":
+            highest = max(highest, row.number or 0)
+        yield row
+
+
+def _not_text(narratives: dict[int, tuple[SourceFile, ...]]) -> Iterator[Damage]:
+    for number, found in narratives.items():
+        yield from (
+            Damage(f.source(1), _NOT_TEXT, True, "", number) for f in found if not f.is_text
+        )
+
+
+def _budget(settings: dict[str, Any], rows: list[Row]) -> int | None:
+    """The most that the run granted itself: in its config, or in a row that extends it."""
+    budget = None
+    for row in rows:
+        if row.role in ("config", "reopening"):
+            stated = max((as_count(pick(row.fields, key)) or 0 for key in _BUDGET_KEYS), default=0)
+            more = as_count(pick(row.fields, "extend", "extendBy", "additionalIterations"))
+            if stated:
+                budget = max(budget or 0, stated)
+            elif more and budget:
+                budget += more
+    return max(budget or 0, as_count(pick(settings, *_BUDGET_KEYS)) or 0) or None
+
+
+def _read_live(history: History) -> Log:
+    life, rows = history.life, []
+    narratives: dict[int, tuple[SourceFile, ...]] = {}
+    for event in history.current:
+        if event.type in _LIFECYCLE:
+            rows.append(Row(event.fields(), Source.of(event), *_LIFECYCLE[event.type], None))
+        elif event.type == events.RECORD and not is_note(event):
+            row = row_of(event.fields(), Source.of(event))
+            # Only the ledger's own events open and close a live run.
+            rows.append(row if row.role in ("iteration", "other") else replace(row, role="other"))
+            if event.body and row.number is not None:
+                told = SourceFile(files.narrative_path(row.number), event)
+                narratives[row.number] = (*narratives.get(row.number, ()), told)
+    kind: Kind = "research" if life.kind == "research" else "review"
+    granted = as_count(pick(life.settings, "maxIterations"))
+    return Log(
+        kind=kind,
+        live=True,
+        config=life.settings,
+        config_source=Source.of(history.events[0]) if history.events else None,
+        budget=None if granted is None else granted + life.extended,
+        rows=tuple(rows),
+        iterations=gather_iterations(kind, rows, (), narratives),
+        narratives=dict(sorted(narratives.items())),
+        damage=tuple(_not_text(narratives)),
+    )

@@ -1,0 +1,90 @@
+"""Which files are the logs of review and research runs, and which of the two a packet is."""
+
+import re
+from typing import Literal
+
+from ledger.protocol import Found, Probe
+from reducers.sources import Packet
+
+Kind = Literal["review", "research"]
+
+_BARE_LOG = "state.jsonl"
+_LOGS = frozenset({"deep-review-state.jsonl", "deep-research-state.jsonl"})
+_LOOP_KEYS = re.compile(
+    rb'"(?:new_?(?:info|findings)_?ratio|convergence_?threshold|findings_?summary|finding_?details'
+    rb'|answered_?questions|review_?target)"|"deep[-_](?:review|research)',
+    re.IGNORECASE,
+)
+_ITERATION = re.compile(rb'"(?:type|event)"\s*:\s*"iteration')
+_FOCUS = re.compile(rb'"(?:focus|findings|findingsCount)"')
+# A quote inside a JSON string is escaped, so prose about modes does not match.
+_MODE = re.compile(
+    rb'[mM]ode"\s*:\s*"(?i:(?:deep[-_])?(review|research))"|"stem"\s*:\s*"deep_(review|research)\.'
+)
+_REVIEW_KEYS = re.compile(rb'"(?:newFindingsRatio|review_?[tT]arget|reviewDimensions)"\s*:')
+_SEVERITY_KEYS = re.compile(rb'"(?:findingsSummary|findingDetails|[pP]0)"\s*:')
+
+
+def recognise(probe: Probe, kind: Kind) -> Found | None:
+    """Answer for one of the two loops. Old packets kept their report one folder up."""
+    name = probe.name.lower()
+    if name not in _LOGS:
+        may_be_log = name == _BARE_LOG or (probe.named and name.endswith(".jsonl"))
+        if not may_be_log or not _is_state_log(name, probe.head()):
+            return None
+    if probe.folder != "scratch":
+        return Found(whole_folder=True)
+    if (_declared(probe.head()) or _named(name) or "research") != kind:
+        return None
+    return Found(True, ("../review-report.md" if kind == "review" else "../research.md",))
+
+
+def kind_of(packet: Packet) -> Kind | None:
+    """What the run did, or None for another loop's files. Rows outrank config, and both a name."""
+    if not packet.log:
+        return _kind_without_log(packet)
+    name = packet.log.lower()
+    log = packet.files[packet.log].content if packet.log in packet.files else b""
+    if name not in _LOGS and not (name.endswith(".jsonl") and _is_state_log(name, log)):
+        return None
+    config = packet.files.get(f"{prefix_of(packet.log)}config.json")
+    settings = config.content if config else b""
+    if declared := _declared(log) or _declared(settings):
+        return declared
+    if _REVIEW_KEYS.search(log) or _REVIEW_KEYS.search(settings):
+        return "review"
+    return _named(name) or ("review" if _SEVERITY_KEYS.search(log) else "research")
+
+
+def prefix_of(log: str) -> str:
+    """What the names of a run's config, dashboard and strategy start with."""
+    return log[: max(log.lower().rfind("state"), 0)]
+
+
+def _is_state_log(name: str, content: bytes) -> bool:
+    if "state" not in name:
+        return False
+    return bool(
+        _LOOP_KEYS.search(content) or (_ITERATION.search(content) and _FOCUS.search(content))
+    )
+
+
+def _declared(content: bytes) -> Kind | None:
+    modes = [(mode or stem).lower() for mode, stem in _MODE.findall(content)]
+    if not modes:
+        return None
+    return "review" if 2 * modes.count(b"review") >= len(modes) else "research"
+
+
+def _named(name: str) -> Kind | None:
+    return "review" if "review" in name else "research" if "research" in name else None
+
+
+def _kind_without_log(packet: Packet) -> Kind:
+    """In doubt it is a review, which then reads UNKNOWN and holds back a merge."""
+    names = [path for path in packet.files if "/" not in path]
+    for name in names:
+        if name.endswith(("config.json", "metadata.json")):
+            if declared := _declared(packet.files[name].content):
+                return declared
+    return "research" if set(map(_named, names)) - {None} == {"research"} else "review"

@@ -1,0 +1,1 @@
+"""The research loop: questions, key findings and ruled-out directions."""

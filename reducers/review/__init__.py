@@ -1,0 +1,1 @@
+"""The review loop: findings by severity, and a verdict."""
