@@ -74,10 +74,12 @@ class FindingsView(View, frozen=True, kw_only=True):
     """A run with a verdict: a review, a scanner's log, or a merge of them.
 
     `doubts` gives each reason why a blocker could be hidden. `has_evidence` says that an
-    iteration completed. `failed_gates` holds recorded terminal gates only.
+    iteration completed. `failed_gates` holds recorded terminal gates only. `refused` holds
+    blockers that were offered and turned away, so that a person can name one to dismiss it.
     """
 
     findings: tuple[Finding, ...] = ()
+    refused: tuple[Finding, ...] = ()
     unitemised: Counts = msgspec.field(default_factory=no_counts)
     has_evidence: bool = False
     doubts: tuple[str, ...] = ()

@@ -1,0 +1,41 @@
+"""Findings as CSV, in which no cell can become a formula."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+
+from projections.text import cite, one_line
+from reducers.findings import Finding
+
+_HEADERS = (
+    "run",
+    "id",
+    "severity",
+    "status",
+    "title",
+    "file",
+    "line",
+    "rule",
+    "lineages",
+    "source",
+)
+# Spreadsheets also take the full-width forms for the start of a formula.
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+def findings_csv(findings_by_run: Mapping[str, Sequence[Finding]]) -> str:
+    text = io.StringIO()
+    # Quoting every cell keeps it whole where a semicolon is the separator.
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow(_HEADERS)
+    for run, findings in findings_by_run.items():
+        for f in findings:
+            source = cite(f.sources[0]) if f.sources else None
+            cells = (run, f.id, f.severity, f.status, f.title, f.file, f.line, f.rule)
+            writer.writerow(map(_as_text, (*cells, ", ".join(f.lineages), source)))
+    return text.getvalue()
+
+
+def _as_text(cell: str | int | None) -> str:
+    text = "" if cell is None else one_line(str(cell))
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

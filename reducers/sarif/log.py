@@ -1,0 +1,93 @@
+"""One version of a SARIF file: its findings, and each reason why some could be missing."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from reducers.findings import Finding, digest
+from reducers.sarif.model import Log, Result, ToolRun
+from reducers.sarif.results import ResultReader
+from reducers.sources import Source, SourceFile
+from reducers.view import Flag
+
+_UNREADABLE = (msgspec.DecodeError, RecursionError)
+_ID_CHARS = 8
+_decode_result = msgspec.json.Decoder(Result).decode
+
+
+class Scan(msgspec.Struct):
+    """`finished` says that some tool reported its results, even if there were none."""
+
+    findings: list[Finding] = []
+    problems: list[Flag] = []
+    tools: list[str] = []
+    finished: bool = False
+
+
+def read_scan(file: SourceFile, roots: Sequence[str]) -> Scan:
+    scan, content = Scan(), file.text.encode()
+    try:
+        log = msgspec.json.decode(content, type=Log)
+    except _UNREADABLE as error:
+        cause = error if file.is_text else "it is not UTF-8 text"
+        return Scan(
+            problems=[_malformed(f"{file.path} is not a SARIF log: {cause}", file.source(1))]
+        )
+    if log.version != "2.1.0":
+        message = f"{file.path} is SARIF {log.version}, and only 2.1.0 is read"
+        return Scan(problems=[_malformed(message, file.source(1))])
+
+    position, line = 0, 1
+    for run in log.runs:
+        scan.tools.append(run.tool.driver.name)
+        scan.finished = scan.finished or run.results is not None
+        scan.problems += (
+            Flag("scan_incomplete", "critical", message, (file.source(1),))
+            for message in _failures(run)
+        )
+        reader = ResultReader(run, roots)
+        for raw in run.results or ():
+            start = content.find(raw, position)
+            line += content.count(b"\n", position, start)
+            source = file.source(line)
+            position, line = start + len(raw), line + bytes(raw).count(b"\n")
+            try:
+                finding = reader.finding(_decode_result(raw), source)
+            except _UNREADABLE as error:
+                scan.problems.append(_malformed(f"a result cannot be read: {error}", source))
+            else:
+                scan.findings += filter(None, [finding])
+    scan.findings = list(_with_ids(scan.findings))
+    return scan
+
+
+def _with_ids(findings: list[Finding]) -> Iterator[Finding]:
+    """Ids leave out the line, so that they hold when code moves. Twins count off in order."""
+    seen: Counter[str] = Counter()
+    for finding in sorted(findings, key=lambda f: (f.severity, f.file or "", f.line or 0)):
+        seen[finding.content_hash] += 1
+        yield replace(
+            finding, id=digest(finding.content_hash, seen[finding.content_hash])[:_ID_CHARS]
+        )
+
+
+def _failures(run: ToolRun) -> Iterator[str]:
+    tool = run.tool.driver.name or "the tool"
+    if run.results is None or "results" in run.external_property_file_references:
+        yield f"the log does not hold all of the results of {tool}"
+    for invocation in run.invocations:
+        if not invocation.execution_successful:
+            yield f"{tool} says that its run failed"
+        notes = (
+            invocation.tool_execution_notifications + invocation.tool_configuration_notifications
+        )
+        errors = [note.message.text for note in notes if note.level == "error"]
+        if errors:
+            more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+            yield f"{tool} met an error, so it may have skipped code: {errors[0]}{more}"
+
+
+def _malformed(message: str, source: Source) -> Flag:
+    return Flag("malformed_line", "critical", message, (source,))

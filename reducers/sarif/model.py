@@ -1,0 +1,124 @@
+"""The parts of SARIF 2.1.0 that are read, with the standard's defaults."""
+
+from typing import Any
+
+import msgspec
+
+
+class _Part(msgspec.Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Message(_Part, frozen=True):
+    text: str = ""
+    markdown: str = ""
+    id: str = ""
+    arguments: list[str] = []
+
+
+class ArtifactLocation(_Part, frozen=True):
+    uri: str = ""
+    uri_base_id: str = ""
+    index: int = -1
+
+
+class Artifact(_Part, frozen=True):
+    location: ArtifactLocation = ArtifactLocation()
+
+
+class Region(_Part, frozen=True):
+    start_line: int | None = None
+    end_line: int | None = None
+    snippet: Message = msgspec.field(default_factory=Message)
+
+
+class PhysicalLocation(_Part, frozen=True):
+    artifact_location: ArtifactLocation = ArtifactLocation()
+    region: Region = msgspec.field(default_factory=Region)
+
+
+class Location(_Part, frozen=True):
+    physical_location: PhysicalLocation = msgspec.field(default_factory=PhysicalLocation)
+
+
+class Configuration(_Part, frozen=True):
+    level: str | None = None
+
+
+class Rule(_Part, frozen=True):
+    id: str = ""
+    short_description: Message = msgspec.field(default_factory=Message)
+    full_description: Message = msgspec.field(default_factory=Message)
+    help: Message = msgspec.field(default_factory=Message)
+    help_uri: str | None = None
+    message_strings: dict[str, Message] = {}
+    default_configuration: Configuration = Configuration()
+    properties: dict[str, Any] = {}
+
+
+class Component(_Part, frozen=True):
+    name: str = ""
+    rules: list[Rule] = []
+
+
+class Tool(_Part, frozen=True):
+    driver: Component
+    extensions: list[Component] = []
+
+
+class Reference(_Part, frozen=True):
+    id: str = ""
+    index: int = -1
+    tool_component: "Reference | None" = None
+
+
+class Override(_Part, frozen=True):
+    descriptor: Reference
+    configuration: Configuration
+
+
+class Notification(_Part, frozen=True):
+    message: Message = msgspec.field(default_factory=Message)
+    level: str = "warning"
+
+
+class Invocation(_Part, frozen=True):
+    execution_successful: bool = True
+    working_directory: ArtifactLocation = ArtifactLocation()
+    rule_configuration_overrides: list[Override] = []
+    tool_execution_notifications: list[Notification] = []
+    tool_configuration_notifications: list[Notification] = []
+
+
+class Suppression(_Part, frozen=True):
+    status: str = "accepted"
+    justification: str = ""
+
+
+class Result(_Part, frozen=True):
+    message: Message
+    rule_id: str | None = None
+    rule_index: int = -1
+    rule: Reference = Reference()
+    kind: str = "fail"
+    level: str | None = None
+    locations: list[Location] = []
+    suppressions: list[Suppression] | None = None
+    baseline_state: str = ""
+    properties: dict[str, Any] = {}
+
+
+class ToolRun(_Part, frozen=True):
+    """Results stay raw, so that one bad result does not hide the others."""
+
+    tool: Tool
+    results: list[msgspec.Raw] | None = None
+    invocations: list[Invocation] = []
+    artifacts: list[Artifact] = []
+    original_uri_base_ids: dict[str, ArtifactLocation] = {}
+    external_property_file_references: dict[str, Any] = {}
+
+
+class Log(_Part, frozen=True):
+    runs: list[ToolRun]
+    version: str = "2.1.0"

@@ -1,0 +1,209 @@
+import csv
+import io
+import json
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import loopledger
+from projections.sarif import sarif_log
+from projections.spreadsheet import findings_csv
+from reducers.findings import Finding
+from reducers.sarif.log import read_scan
+from reducers.sources import SourceFile
+from tests.support import BIN, write_tree
+
+
+def result(text="Query is built from a string", uri="db.py", line=3, **more):
+    place = {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}
+    return {"message": {"text": text}, "locations": [{"physicalLocation": place}], **more}
+
+
+def log(*results, rules=(), **run):
+    tool = {"driver": {"name": "lint", "rules": list(rules)}}
+    return {"version": "2.1.0", "runs": [{"tool": tool, "results": list(results), **run}]}
+
+
+def scan(document, roots=()):
+    content = document if isinstance(document, bytes) else json.dumps(document, indent=1).encode()
+    return read_scan(SourceFile.unrecorded("a.sarif", content), roots)
+
+
+def imported(ledger, tmp_path, document):
+    text = document if isinstance(document, str | bytes) else json.dumps(document)
+    loopledger.import_paths(ledger, write_tree(tmp_path, {"a.sarif": text}) / "a.sarif")
+    return loopledger.read(ledger, "a.sarif").status()
+
+
+@pytest.mark.parametrize(
+    ("given_", "rule", "severity"),
+    [
+        ({"level": "error"}, {}, "P1"),
+        ({"level": "warning"}, {}, "P2"),
+        ({"level": "note"}, {}, "P2"),
+        ({}, {}, "P2"),
+        ({}, {"defaultConfiguration": {"level": "error"}}, "P1"),
+        ({"level": "note"}, {"defaultConfiguration": {"level": "error"}}, "P2"),
+        ({"level": "error"}, {"properties": {"security-severity": "9.0"}}, "P1"),
+        ({"level": "note"}, {"properties": {"security-severity": "9.1"}}, "P0"),
+        ({"properties": {"security-severity": 9.8}}, {}, "P0"),
+        ({"kind": "review"}, {"defaultConfiguration": {"level": "error"}}, "P2"),
+    ],
+)
+def test_severity(given_, rule, severity):
+    (finding,) = scan(log(result(ruleIndex=0, **given_), rules=[{"id": "R1", **rule}])).findings
+    assert (finding.severity, finding.rule) == (severity, "R1")
+
+
+def test_a_rule_of_an_extension_is_found_by_index():
+    document = log(result(rule={"index": 0, "toolComponent": {"index": 0}}), rules=[{"id": "own"}])
+    critical = {"id": "pack/sqli", "properties": {"security-severity": "9.8"}}
+    document["runs"][0]["tool"]["extensions"] = [{"name": "pack", "rules": [critical]}]
+    assert [(f.rule, f.severity) for f in scan(document).findings] == [("pack/sqli", "P0")]
+
+
+def test_a_message_is_filled_in_from_its_rule():
+    rule = {"id": "R1", "messageStrings": {"m": {"text": "{0} is {{unused}}"}}}
+    entry = result(ruleId="R1") | {"message": {"id": "m", "arguments": ["`os`"]}}
+    assert scan(log(entry, rules=[rule])).findings[0].title == "`os` is {unused}"
+
+
+def test_passes_suppressions_and_baselines():
+    found = scan(
+        log(
+            result("a", kind="pass"),
+            result("b", suppressions=[{"kind": "inSource"}]),
+            result("c", suppressions=[{"kind": "external", "status": "rejected"}]),
+            result("d", baselineState="absent"),
+        )
+    )
+    standings = {finding.title: finding.status for finding in found.findings}
+    assert standings == {"b": "dismissed", "c": "active", "d": "resolved"}
+
+
+def test_twins_stay_two_and_each_points_at_its_own_line():
+    document = log(result(), result())
+    lines = json.dumps(document, indent=1).split("\n")
+    first, second = scan(document).findings
+    assert first.id != second.id
+    assert first.sources[0].line < second.sources[0].line
+    assert all('"message"' in lines[f.sources[0].line] for f in (first, second))
+
+
+def test_absolute_addresses_become_relative():
+    document = log(result(uri="file:///src/my%20shop/db.py"), result("b", uri="file:///lib/x.py"))
+    assert {f.file for f in scan(document, ["/src"]).findings} == {"my shop/db.py", "/lib/x.py"}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        log(invocations=[{"executionSuccessful": False}]),
+        log(invocations=[{"toolExecutionNotifications": [{"level": "error"}]}]),
+        log(results=None),
+        log({"level": "error"}),
+        {"version": "2.1.0", "runs": []},
+        json.dumps(log(result(level="error")))[:-20],
+        json.dumps(log(result(level="error"))).encode("utf-16"),
+    ],
+    ids=["failed", "error", "no results", "bad result", "no runs", "cut", "utf-16"],
+)
+def test_a_log_that_could_hide_a_blocker_is_no_pass(ledger, tmp_path, document):
+    status = imported(ledger, tmp_path, document)
+    assert (status["verdict"], status["complete"]) == ("UNKNOWN", False)
+
+
+def test_a_clean_log_passes_even_with_a_byte_order_mark(ledger, tmp_path):
+    assert imported(ledger, tmp_path, "\ufeff" + json.dumps(log()))["verdict"] == "PASS"
+
+
+def test_a_rewritten_log_keeps_what_vanished_and_does_not_double_what_moved(ledger, tmp_path):
+    imported(ledger, tmp_path, log(result("gone", level="error"), result("moves", line=5)))
+    status = imported(ledger, tmp_path, log(result("moves", line=9)))
+    assert status["active"] == {"P0": 0, "P1": 1, "P2": 1}
+    assert "source_rewritten" in {entry["code"] for entry in loopledger.audit(ledger)}
+
+
+def test_real_scanners(sh):
+    write_tree(sh.folder, {"shop/run.py": "import os\n\nprint(eval(input()))\n"})
+    (sh.folder / "out").mkdir()
+    for command in (
+        "ruff check --isolated --no-cache --select F,S --output-format sarif -o out/ruff.json shop",
+        "bandit -q -r shop -f sarif -o out/bandit.json",
+    ):
+        program, *arguments = command.split()
+        subprocess.run([BIN / program, *arguments], cwd=sh.folder, capture_output=True)
+    sh.run("import", "out")
+    found = {(f["rule"], f["file"], f["line"]) for f in sh.json("findings")}
+    assert found == {
+        ("F401", "shop/run.py", 1),
+        ("S307", "shop/run.py", 3),
+        ("B307", "shop/run.py", 3),
+    }
+
+
+_KEYS = ["message", "text", "arguments", "level", "properties", "security-severity", "ruleIndex"]
+_KEYS += ["rule", "index", "toolComponent", "locations", "physicalLocation", "region", "startLine"]
+_VALUES = st.recursive(
+    st.none() | st.integers() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(_KEYS), inner),
+    max_leaves=8,
+)
+
+
+@given(st.lists(_VALUES, max_size=3))
+def test_every_result_is_a_finding_or_is_named(results):
+    found = scan(log(*results))
+    assert len(found.findings) + len(found.problems) == len(results)
+
+
+def finding(title="Token is logged", **more):
+    return Finding(
+        **{"id": "f", "severity": "P1", "title": title, "file": "a.py", "line": 9} | more
+    )
+
+
+def results_of(*findings, root=""):
+    return sarif_log({"r": findings}, root)["runs"][0]["results"]
+
+
+def test_severities_survive_a_round_trip():
+    findings = [finding(f"Defect {s}", severity=s) for s in ("P0", "P1", "P2")]
+    back = scan(sarif_log({"r": findings})).findings
+    assert [(f.title, f.severity, f.file, f.line) for f in back] == [
+        (f.title, f.severity, f.file, f.line) for f in findings
+    ]
+
+
+def test_fingerprints_outlive_a_shift_and_tell_twins_apart():
+    (before,) = results_of(finding())
+    after, twin = results_of(finding(line=30, severity="P0"), finding(line=40))
+    assert before["partialFingerprints"] == after["partialFingerprints"]
+    assert twin["partialFingerprints"] != after["partialFingerprints"]
+
+
+def test_only_active_findings_are_written_and_addresses_are_relative():
+    (written,) = results_of(
+        finding(status="dismissed"),
+        finding(status="resolved"),
+        finding(file="/src/my shop/a.py"),
+        root="/src",
+    )
+    assert (
+        written["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20shop/a.py"
+    )
+
+
+def test_every_rule_has_descriptions_and_help():
+    (rule,) = sarif_log({"r": [finding(file=None, line=None)]})["runs"][0]["tool"]["driver"][
+        "rules"
+    ]
+    assert all(rule[part]["text"] for part in ("shortDescription", "fullDescription", "help"))
+
+
+@pytest.mark.parametrize("title", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "＝1"])
+def test_no_cell_is_a_formula(title):
+    (row,) = csv.DictReader(io.StringIO(findings_csv({"=run": [finding(title, file="-a.py")]})))
+    assert (row["run"], row["title"], row["file"]) == ("'=run", f"'{title.strip()}", "'-a.py")
