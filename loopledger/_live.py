@@ -1,12 +1,13 @@
 """Writing to a run: start, append, and the steps of its life."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from ledger import events
-from ledger.errors import BadInput
+from ledger.errors import BadInput, Refused
 from ledger.events import Entry, Start
 from ledger.gateway import BadEntry
 from ledger.limits import check_run_name
@@ -34,6 +35,8 @@ def start(
     except msgspec.ValidationError as error:
         raise BadInput(f"bad settings for a {kind} run: {error}") from None
     whole = msgspec.to_builtins(checked)
+    if whole.get("spec_folder"):  # Later writers may stand in another folder.
+        whole["spec_folder"] = str(Path(whole["spec_folder"]).expanduser().absolute())
     given = dict.fromkeys(settings, "argument") | dict(origins or {})
     opening = Start(kind, whole, {name: given.get(name, "default") for name in whole})
     with ledger._gateway.locked(create=True):
@@ -146,11 +149,30 @@ def write(
 ) -> Receipt:
     """Every write to a live run passes here."""
     with ledger._gateway.locked():
-        receipt = ledger._gateway.append(
-            run, entries, key=key, expected=expected or Expectation(), keep_secrets=keep_secrets
-        )
-        life = ledger._states.peek(run).life
-    return msgspec.structs.asdict(receipt) | {"fence": life.fence}
+        try:
+            receipt = ledger._gateway.append(
+                run, entries, key=key, expected=expected or Expectation(), keep_secrets=keep_secrets
+            )
+        except Refused:
+            _refresh_packet(ledger, run)  # A refused blocker changes the verdict.
+            raise
+        fence = ledger._states.peek(run).life.fence
+        warnings = _refresh_packet(ledger, run)
+    return msgspec.structs.asdict(receipt) | {"fence": fence} | warnings
+
+
+def _refresh_packet(ledger: Ledger, run: str) -> dict[str, list[str]]:
+    """Under the writers' lock, so that an older packet cannot land on a newer one."""
+    life = ledger._states.peek(run).life
+    if life.kind is None or not life.settings.get("spec_folder"):
+        return {}
+    try:
+        from loopledger._packet_folder import refresh
+
+        refresh(ledger, run)
+    except Exception as error:  # noqa: BLE001 (the event is committed, and the caller must know)
+        return {"warnings": [f"recorded, but the packet was not refreshed: {error}"]}
+    return {}
 
 
 def _step(

@@ -16,6 +16,7 @@ FAILED = ("error", "timeout")
 
 class LoopSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     stop_policy: Literal["convergence", "max-iterations"] = "convergence"
+    max_minutes: Positive = 120
     spec_folder: Text | None = None
     execution_mode: Literal["AUTONOMOUS", "INTERACTIVE"] = "AUTONOMOUS"
     executor: Text = "native"
@@ -26,10 +27,11 @@ class LoopSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     resource_map_emit: bool = True
 
 
-class IterationBase(Record, frozen=True, kw_only=True):
+class IterationBase(Record, frozen=True, kw_only=True, rename="camel"):
     iteration: Positive
     status: Literal["complete", "insight", "thought", "stuck", "timeout", "error"]
     focus: str = ""
+    graph_signals: dict[str, float] = {}
 
 
 class Recovery(Record, frozen=True, kw_only=True, tag="recovery", rename="camel"):

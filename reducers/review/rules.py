@@ -1,6 +1,6 @@
 """The rules of a live review."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
@@ -34,12 +34,16 @@ class Settings(LoopSettings, frozen=True, kw_only=True):
     min_iterations: Positive = 2
     convergence: Ratio = 0.10
     stuck_threshold: Positive = 2
-    dimensions: Annotated[tuple[Text, ...], msgspec.Meta(min_length=1)] = DIMENSIONS
+    dimensions: tuple[Text, ...] = DIMENSIONS
     scope_files: tuple[Text, ...] = ()
     stride: tuple[Text, ...] = ()
     checklist: dict[Text, Text] = {}
     resource_map: tuple[Text, ...] = ()
     security_sensitive: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.dimensions or self.stride or self.checklist or self.resource_map):
+            raise ValueError("nothing to cover: give a dimension, entry point, checklist or map")
 
 
 def schema() -> dict[str, Any]:

@@ -1,24 +1,28 @@
+from typing import Any
+
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_receipt
+from cli.commands.start._deep_loop import shared_options, start_loop
 
 
 @click.command("research")
 @click.argument("run")
-@click.option("--topic", required=True)
-@click.option("--max-iterations", type=int)
-@click.option("--convergence", type=float)
-@click.option("--question", "questions", multiple=True)
-@options.as_json
+@click.option("--topic", metavar="TEXT", help="What to research. The one required setting.")
+@click.option(
+    "--question", "questions", multiple=True, metavar="TEXT", help="A key question. Repeatable."
+)
+@click.option("--max-iterations", type=int, metavar="N", help="The budget. [10]")
+@click.option("--min-iterations", type=int, metavar="N", help="Do not converge sooner. [3]")
+@click.option("--convergence", type=float, metavar="RATIO", help="The threshold. [0.05]")
+@click.option("--stuck-threshold", type=int, metavar="N", help="Idle iterations allowed. [3]")
+@shared_options
 @click.pass_obj
-def command(ledger: loopledger.Ledger, run: str, as_json: bool, **flags: object) -> None:
-    """Open a live research run.
+def command(ledger: loopledger.Ledger, run: str, **given: Any) -> None:
+    """Open a research run, which stops when it learns little that is new.
 
     \b
     Example:
-      loopledger start research checkout --topic checkout
+      loopledger start research caching --topic "HTTP caching" --question "What does Vary cost?"
     """
-    given = {name: value for name, value in flags.items() if value is not None}
-    print_receipt(loopledger.start(ledger, "research", run, given), as_json, "started")
+    start_loop(ledger, "research", run, **given)

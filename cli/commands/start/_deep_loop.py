@@ -1,0 +1,82 @@
+"""What `start review` and `start research` share."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_receipt, warn
+from loopledger._setup import resolve_setup
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+# No flag has a default of its own: that would hide the config file's value.
+_OPTIONS = (
+    click.option(
+        "--stop-policy",
+        type=click.Choice(["convergence", "max-iterations"]),
+        help="With max-iterations, only a limit stops the run.",
+    ),
+    click.option("--max-minutes", type=int, metavar="N", help="Advise a stop after N. [120]"),
+    click.option("--spec-folder", metavar="DIR", help="Keep the run's packet fresh under DIR."),
+    click.option("--execution-mode", metavar="MODE", help="AUTONOMOUS or INTERACTIVE."),
+    click.option("--executor", metavar="NAME", help="What does the iterations. [native]"),
+    click.option("--executor-model", metavar="NAME", help="The executor's model."),
+    click.option("--executor-reasoning", metavar="LEVEL", help="Its reasoning effort."),
+    click.option("--executor-service-tier", metavar="TIER", help="Its service tier."),
+    click.option("--executor-timeout", type=int, metavar="SECONDS", help="Per iteration. [900]"),
+    click.option(
+        "--resource-map-emit/--no-resource-map-emit",
+        default=None,
+        help="Write resource-map.md with the packet. [on]",
+    ),
+    click.option(
+        "--answers", type=_FILE, help="Holds a PRE-BOUND SETUP ANSWERS: block, which beats flags."
+    ),
+    click.option("--config", type=_FILE, help="JSON, YAML or TOML settings, which flags beat."),
+    click.option("--key", help="Makes a retry safe: the same key and settings start one run."),
+    options.keep_secrets,
+    options.as_json,
+)
+
+
+def shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def start_loop(
+    ledger: loopledger.Ledger,
+    kind: str,
+    run: str,
+    *,
+    answers: Path | None,
+    config: Path | None,
+    key: str | None,
+    keep_secrets: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    ask = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
+    setup = resolve_setup(kind, flags, answers=answers, config=config, ask=ask)
+    for warning in setup.warnings:
+        warn(f"warning: {warning}")
+    receipt = loopledger.start(
+        ledger, kind, run, setup.settings, origins=setup.origins, key=key, keep_secrets=keep_secrets
+    )
+    print_receipt(receipt, as_json, "started")
+
+
+def _ask(name: str) -> str:
+    """Not `click.prompt`, which leaves a space on standard output, ahead of the JSON."""
+    while True:
+        click.echo(f"{name.capitalize()}: ", nl=False, err=True)
+        answer = sys.stdin.readline()
+        if not answer:
+            raise loopledger.BadInput(f"no {name} was given")
+        if answer.strip():
+            return answer
