@@ -21,6 +21,7 @@ FILE: Final = "file"
 SETTLE: Final = "settle"
 MERGE: Final = "merge"
 RULING: Final = "ruling"
+FOREIGN: Final = "foreign"
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 

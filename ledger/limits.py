@@ -7,11 +7,13 @@ from typing import Any
 import msgspec
 
 from ledger.errors import BadInput
-from ledger.events import Entry
+from ledger.events import FOREIGN, Entry
 
 RECORD_BYTES_MAX = 1 << 20
 RECORD_DEPTH_MAX = 64
 FILE_BYTES_MAX = 64 << 20
+# An event of another ledger is kept whole: its header, a record, and a file in base64 if refused.
+FOREIGN_BYTES_MAX = 128 << 20
 RUN_NAME_BYTES_MAX = 512
 LOCK_WAIT_SECONDS = 30.0
 
@@ -33,7 +35,7 @@ def check_entry(entry: Entry) -> None:
     data = entry.data
     if len(data) > RECORD_BYTES_MAX:
         raise BadInput("a record is at most 1 MiB; put long text in a narrative")
-    if len(entry.body) > FILE_BYTES_MAX:
+    if len(entry.body) > (FOREIGN_BYTES_MAX if entry.type == FOREIGN else FILE_BYTES_MAX):
         raise BadInput("a file is at most 64 MiB")
     try:
         fields = _decode_object(data)

@@ -10,8 +10,8 @@ MASK = b"[masked]"
 
 # Each shape has literal prefixes, since a substring search is far faster than a pattern.
 _TOKENS: tuple[tuple[tuple[bytes, ...], bytes], ...] = (
-    ((b"AKIA", b"ASIA"), rb"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    ((b"AIza",), rb"AIza[\w-]{35}(?![\w-])"),
+    ((b"AKIA", b"ASIA"), rb"A[KS]IA[A-Z2-7]{16}"),
+    ((b"AIza",), rb"AIza[\w-]{35}"),
     ((b"ya29.",), rb"ya29\.[\w-]{30,}"),
     ((b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_"), rb"gh[pousr]_[A-Za-z0-9]{36,}"),
     ((b"github_pat_",), rb"github_pat_\w{40,}"),
@@ -19,9 +19,9 @@ _TOKENS: tuple[tuple[tuple[bytes, ...], bytes], ...] = (
     ((b"xox",), rb"xox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
     ((b"k_live_",), rb"[sr]k_live_[A-Za-z0-9]{20,}"),
     ((b"sk-ant-", b"sk-proj-"), rb"sk-(?:ant-[a-z]+[0-9]{2}|proj)-[\w-]{32,}"),
-    ((b"npm_",), rb"npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])"),
+    ((b"npm_",), rb"npm_[A-Za-z0-9]{36,}"),
     ((b"pypi-AgE",), rb"pypi-AgE[\w-]{50,}"),
-    ((b"hf_",), rb"hf_[A-Za-z]{34}(?![A-Za-z0-9])"),
+    ((b"hf_",), rb"hf_[A-Za-z]{34}"),
     ((b"PRIVATE+KEY+",), rb"(?<=PRIVATE\+KEY\+)[^\s+\"\\]{1,255}\+[0-9a-f]{8}\+[A-Za-z0-9+/]{44}"),
     (
         (b"secret_access_key", b"SECRET_ACCESS_KEY", b"SecretAccessKey"),

@@ -19,7 +19,7 @@ from projections.document import (
 from projections.text import one_line, printable
 
 # An underscore inside a word, and a bracket that cannot start a link, are already inert.
-_MARKUP = re.compile(r"[\\`*<|~]|(?<!\w)_|_(?!\w)|_(?=_)|\](?=[(\[:])|&(?=#?\w+;)")
+_MARKUP = re.compile(r"[\\`*<|~]|(?<!\w)_|_(?!\w)|_(?=_)|\](?=[(\[:])|&(?=#?\w+;)|#$")
 _BLOCK_MARKER = re.compile(r"^(?:(\d+)(?=[.)](?: |$))|(?=[#>]|[-+](?: |$)|--))")
 
 

@@ -1,15 +1,19 @@
 """A store: rows on an eventsourcing recorder, and a lock between processes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TypeVar
 
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
 
 from ledger.codec import Row
 
-PAGE_ROWS = 512
+_PAGE_ROWS_FIRST = 32
+_PAGE_ROWS_MAX = 1024
+_PAGE_BYTES = 4 << 20
+R = TypeVar("R", bound=StoredEvent)
 
 
 class Store(ABC):
@@ -46,7 +50,7 @@ class Store(ABC):
         stream: str,
         after: int | None = None,
         upto: int | None = None,
-        limit: int = PAGE_ROWS,
+        limit: int = 1,
         newest_first: bool = False,
     ) -> Sequence[StoredEvent]:
         with self.recorder() as recorder:
@@ -55,26 +59,40 @@ class Store(ABC):
             )
 
     def stream(self, stream: str, after: int = 0, upto: int | None = None) -> Iterator[StoredEvent]:
-        """Ends on a short page, which one transaction read, so never in the middle of a batch."""
-        while True:
-            page = self.select(stream, after, upto)
-            yield from page
-            if len(page) < PAGE_ROWS:
-                return
-            after = page[-1].originator_version
+        def page(last: StoredEvent | None, limit: int) -> Sequence[StoredEvent]:
+            return self.select(stream, last.originator_version if last else after, upto, limit)
+
+        return _paged(page)
 
     def scan(self) -> Iterator[Notification]:
         """Every row, in the order of insertion."""
-        start = None
-        while True:
+
+        def page(last: Notification | None, limit: int) -> Sequence[Notification]:
             with self.recorder() as recorder:
-                page = recorder.select_notifications(start, PAGE_ROWS)
-            yield from page
-            if len(page) < PAGE_ROWS:
-                return
-            start = page[-1].id + 1
+                return recorder.select_notifications(last.id + 1 if last else None, limit)
+
+        return _paged(page)
 
     def insert(self, rows: Sequence[Row]) -> None:
         """All or nothing, and durable on return. Only the gateway calls this."""
         with self.recorder() as recorder:
             recorder.insert_events([StoredEvent(*row) for row in rows])
+
+
+def _paged(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[R]:
+    """Ends on a short page, which one transaction read, so never in the middle of a batch.
+
+    The recorder limits a page by rows alone, so each page is sized by the weight of the last.
+    """
+    last, limit = None, _PAGE_ROWS_FIRST
+    while True:
+        page = fetch(last, limit)
+        yield from page
+        if len(page) < limit:
+            return
+        weight = 1 + sum(len(row.state) for row in page if isinstance(row.state, bytes))
+        last, limit = (
+            page[-1],
+            max(1, min(limit * 2, limit * _PAGE_BYTES // weight, _PAGE_ROWS_MAX)),
+        )
+        del page
