@@ -6,7 +6,7 @@ from reducers.deeploop.recognition import Kind, prefix_of
 from reducers.sources import Packet, SourceFile
 
 _NARRATIVE = re.compile(
-    r"(?:iterations/(?:[^/]+/)*(?:[a-z]+[-_ ]?){0,1}?(?:iter(?:ation)?[-_ ]?)?|iter(?:ation)?[-_ ]?)"
+    r"(?:iterations/(?:[^/]+/)*(?:[^/]*?iter(?:ation)?|[a-z]*)|iter(?:ation)?)[-_ ]?"
     r"(\d{1,9})(?!\d)[^/]*\.(?:md|markdown)",
     re.IGNORECASE | re.ASCII,
 )

@@ -34,6 +34,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     `narratives` and `deltas` also hold those of iterations that the log does not have. `config` is
     a live run's settings, or the config file over the log's config rows. `budget` includes
     extensions. `replaced` names the files that the next import changed, in an earlier revision.
+    `recorded_at` is the ledger's clock for each event that brought in state rows, by `seq`.
     """
 
     kind: Kind
@@ -55,6 +56,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     resource_map: SourceFile | None = None
     shares_folder: bool = False
     replaced: tuple[str, ...] = ()
+    recorded_at: dict[int, str] = {}
 
     @property
     def unreadable(self) -> tuple[Damage, ...]:
@@ -158,6 +160,7 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
         resource_map=packet.files.get("resource-map.md"),
         shares_folder=files.shares_folder(packet),
         replaced=packet.replaced,
+        recorded_at={event.seq: event.recorded_at for event in file.events} if file else {},
     )
 
 
@@ -235,4 +238,5 @@ def _read_live(history: History) -> Log:
         iterations=gather_iterations(kind, rows, (), narratives),
         narratives=dict(sorted(narratives.items())),
         damage=tuple(_not_text(narratives)),
+        recorded_at={event.seq: event.recorded_at for event in history.current},
     )

@@ -83,8 +83,7 @@ def _named(name: str) -> Kind | None:
 def _kind_without_log(packet: Packet) -> Kind:
     """In doubt it is a review, which then reads UNKNOWN and holds back a merge."""
     names = [path for path in packet.files if "/" not in path]
-    for name in names:
-        if name.endswith(("config.json", "metadata.json")):
-            if declared := _declared(packet.files[name].content):
-                return declared
+    settings = [name for name in names if name.endswith(("config.json", "metadata.json"))]
+    if declared := _declared(b"".join(packet.files[name].content for name in settings)):
+        return declared
     return "research" if set(map(_named, names)) - {None} == {"research"} else "review"

@@ -25,6 +25,7 @@ _CLOSING = re.compile(
 _REOPENING = re.compile(
     r"resum|restart|reopen|exten[ds]|continu|rerun_(?:init|start)|segment_start"
 )
+_INTERIM = ("interim", "partial", "progressive", "wave", "batch", "phase", "iteration", "pre_")
 _PAUSE = re.compile(r"(?:user_|run_|loop_)?paused?")
 _LABEL_NUMBER = re.compile(r"^(\d{1,5}) ?(?:/|of )|(?<![\d:.])(\d{1,5})[a-z]?$", re.ASCII)
 # The names under which upstream's state log shows the stems of its ledger.
@@ -131,7 +132,7 @@ def _role(name: str, fields: dict[str, Any], number: int | None) -> Role:
         return "iteration"
     if _CONFIG.fullmatch(name):
         return "config"
-    if _CLOSING.fullmatch(name) and not name.startswith(("interim", "partial", "progressive")):
+    if _CLOSING.fullmatch(name) and not name.startswith(_INTERIM):
         return "closing"
     if _REOPENING.search(name):
         return "reopening"

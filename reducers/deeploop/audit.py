@@ -1,0 +1,184 @@
+"""Audit entries that review and research runs share. Each groups all its cases in the run."""
+
+from collections.abc import Iterator
+
+from reducers.deeploop.budget import over_budget
+from reducers.deeploop.fields import as_count, as_dict, pick, text_of
+from reducers.deeploop.iterations import by_number, status_of
+from reducers.deeploop.log import Log
+from reducers.deeploop.rows import Row
+from reducers.deeploop.times import time_flags
+from reducers.deeploop.wording import (
+    counted,
+    first_sources,
+    iterations_in,
+    iterations_named,
+    place,
+    some,
+)
+from reducers.view import Flag, Level
+
+_TOTAL_KEYS = (
+    "totalIterations",
+    "iterationsCompleted",
+    "totalIters",
+    "iterationsRun",
+    "iterations",
+)
+
+
+def log_flags(log: Log) -> Iterator[Flag]:
+    yield from _malformed(log)
+    yield from _gaps(log)
+    yield from _duplicates(log)
+    yield from _narratives_missing(log)
+    yield from _rows_missing(log)
+    yield from _total_overstated(log)
+    yield from _over_budget(log)
+    yield from time_flags(log)
+    yield from _after_close(log)
+    yield from _never_closed(log)
+
+
+def _malformed(log: Log) -> Iterator[Flag]:
+    outcomes: tuple[tuple[bool, Level, str], ...] = (
+        (True, "critical", "could not be read, so a result may be hidden"),
+        (False, "warning", "had a fault that hides no result"),
+    )
+    for lost, level, outcome in outcomes:
+        if found := [damage for damage in log.damage if damage.lost == lost]:
+            cases = list(dict.fromkeys(f"{place(d.source)} ({d.problem})" for d in found))
+            message = f"{counted(len(cases), 'line')} {outcome}: {some(cases, shown=3)}"
+            yield Flag("malformed_line", level, message, first_sources(d.source for d in found))
+
+
+def _gaps(log: Log) -> Iterator[Flag]:
+    if not log.iterations:
+        return
+    lineage = as_dict(log.config.get("lineage")) | log.config
+    continued = as_count(pick(lineage, "continuedFromRun")) or 0
+    previous = continued if continued < log.iterations[0].number else 0
+    spans, sources = [], []
+    for iteration in log.iterations:
+        if iteration.number > previous + 1:
+            spans.append((previous + 1, iteration.number - 1))
+            sources.append(iteration.source)
+        previous = iteration.number
+    if spans:
+        message = f"the log counts up to {previous}, but has no row for {iterations_in(spans)}"
+        yield Flag("iteration_gap", "warning", message, first_sources(sources))
+
+
+def _duplicates(log: Log) -> Iterator[Flag]:
+    """A retry after a failure is none, nor is an end marker beside the iteration's own row."""
+    seen: dict[tuple[int | None, str], Row] = {}
+    repeats: list[Row] = []
+    for row in log.rows:
+        if row.name == "restarted":
+            seen.clear()
+        elif row.role == "iteration":
+            key = (row.number, row.name)
+            if key in seen:
+                repeats += [seen[key], row]
+            words = (row.name, text_of(row.fields, "status"))
+            if {status_of(word) for word in words} & {"error", "timeout", "unfinished"}:
+                seen.pop(key, None)
+            else:
+                seen[key] = row
+    if repeats:
+        message = (
+            f"the log completes {iterations_named(by_number(repeats))} more than once. "
+            "Each number counts once, and the results of all its rows are kept"
+        )
+        yield Flag(
+            "iteration_duplicate", "warning", message, first_sources(r.source for r in repeats)
+        )
+
+
+def _narratives_missing(log: Log) -> Iterator[Flag]:
+    untold = [
+        iteration
+        for iteration in log.iterations
+        if iteration.completed and not any(file.content.strip() for file in iteration.narratives)
+    ]
+    if untold:
+        named = iterations_named(iteration.number for iteration in untold)
+        message = f"the log completes {named}, but the narrative is missing or blank"
+        sources = first_sources(iteration.source for iteration in untold)
+        yield Flag("narrative_missing", "note" if log.live else "warning", message, sources)
+
+
+def _rows_missing(log: Log) -> Iterator[Flag]:
+    evidence = {number: rows[0].source for number, rows in by_number(log.deltas).items()}
+    evidence |= {number: files[0].source(1) for number, files in log.narratives.items()}
+    if unlogged := sorted(evidence.keys() - {0, *(one.number for one in log.iterations)}):
+        message = f"the packet has files for {iterations_named(unlogged)}, but the log has no row"
+        if log.shares_folder:
+            message += ". They may belong to the other log in this folder"
+        sources = first_sources(evidence[number] for number in unlogged)
+        yield Flag("row_missing", "note" if log.shares_folder else "warning", message, sources)
+
+
+def _total_overstated(log: Log) -> Iterator[Flag]:
+    if log.live or not (closing := log.closing):
+        return
+    claimed, found = as_count(pick(closing.fields, *_TOTAL_KEYS)), len(log.iterations)
+    if claimed is not None and claimed > found:
+        message = f"the closing row claims {counted(claimed, 'iteration')}, but the log has {found}"
+        yield Flag("row_missing", "warning", message, (closing.source,))
+
+
+def _over_budget(log: Log) -> Iterator[Flag]:
+    counted_rows = log.iterations
+    if log.budget is not None and over_budget(len(counted_rows), log.budget):
+        message = (
+            f"the budget is {counted(log.budget, 'iteration')}, but the log has "
+            f"{len(counted_rows)} and records no extension that covers them"
+        )
+        sources = first_sources([counted_rows[log.budget].source, log.config_source])
+        yield Flag("over_budget", "warning", message, sources)
+
+
+def _after_close(log: Log) -> Iterator[Flag]:
+    closing: Row | None = None
+    logged: set[int | None] = set()
+    late: list[tuple[Row, Row]] = []
+    for row in log.rows:
+        if row.role == "closing":
+            closing = closing or row
+        elif row.role in ("reopening", "config") or (closing and _is_newer(row, closing)):
+            closing = None
+        elif row.role == "iteration":
+            is_end_marker = row.number in logged and row.name not in ("", "iteration")
+            late += [(closing, row)] if closing and not is_end_marker else []
+            logged.add(row.number)
+    if late:
+        first = late[0][0]
+        message = (
+            f"the run closed with {first.name} at {place(first.source)}, but went on to "
+            f"{iterations_named(by_number(row for _, row in late))} without a resume"
+        )
+        sources = first_sources(row.source for pair in late for row in pair)
+        yield Flag("after_close", "warning", message, sources)
+
+
+def _is_newer(row: Row, closing: Row) -> bool:
+    closed = as_count(closing.fields.get("generation"))
+    return closed is not None and (as_count(row.fields.get("generation")) or 0) > closed
+
+
+def _never_closed(log: Log) -> Iterator[Flag]:
+    """A live run, and a paused one, are merely not over yet."""
+    if log.live or log.closing or (log.rows and log.rows[-1].role == "pause"):
+        return
+    last = log.rows[-1].source if log.rows else log.file.source() if log.file else None
+    found = "the log has no closing row at its end" if log.file else "the run left no state log"
+    if log.report:
+        claim, source = f"{log.report.path} presents the run as finished", log.report.source()
+    elif text_of(log.config, "status").lower().startswith("complete") and log.config_source:
+        claim, source = "the config says that the run is complete", log.config_source
+    else:
+        message = f"{found}, and there is no report: the run was cut off, or is still going"
+        yield Flag("never_closed", "warning", message, first_sources([last]))
+        return
+    yield Flag("never_closed", "note", f"{claim}, but {found}", first_sources([last, source]))
