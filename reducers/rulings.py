@@ -17,6 +17,8 @@ from reducers.history import History
 from reducers.sources import Source
 from reducers.view import Flag
 
+_SNIPPET_CHARS_MAX = 200
+
 Action = Literal["resolve", "dismiss", "reopen", "rerate", "link", "unlink"]
 _OUTCOMES: dict[Action, tuple[Standing, Change]] = {
     "resolve": ("resolved", "resolved"),
@@ -28,17 +30,19 @@ _OUTCOMES: dict[Action, tuple[Standing, Change]] = {
 class Citation(msgspec.Struct, frozen=True, omit_defaults=True):
     """A finding by its source event, line and title. The rest tells neighbours apart.
 
-    `twin` counts the earlier findings that agree with this one in all the other fields.
+    `severity` is the one that the person saw. `twin` tells apart findings that agree in all else.
     """
 
     run: str
     event: str
     title: str
+    severity: Severity
     path: str | None = None
     line: int | None = None
     file: str | None = None
     file_line: int | None = None
     alias: str | None = None
+    snippet: str | None = None
     twin: int = 0
 
 
@@ -96,7 +100,8 @@ class Citations:
         self._findings = findings
         self._by_source: dict[tuple[str, int | None], dict[str, list[int]]] = defaultdict(dict)
         self._by_file: dict[tuple[str, str, str, str | None], list[int]] = defaultdict(list)
-        for index, finding in enumerate(findings):
+        # By id, so that twins are counted alike however a view has ordered its findings.
+        for index, finding in sorted(enumerate(findings), key=lambda item: item[1].id):
             for place in dict.fromkeys((s.event, s.line) for s in finding.sources):
                 self._by_source[place].setdefault(finding.title, []).append(index)
             for run, path in dict.fromkeys((s.run, s.path) for s in finding.sources if s.path):
@@ -109,11 +114,13 @@ class Citations:
             source.run,
             source.event,
             finding.title,
+            finding.severity,
             source.path,
             source.line,
             finding.file,
             finding.line,
             finding.aliases[0] if finding.aliases else None,
+            _snippet(finding),
         )
         return replace(citation, twin=self._fitting(citation).index(index))
 
@@ -143,10 +150,10 @@ class Citations:
 
     def _rewritten(self, citation: Citation) -> list[int]:
         """The same finding in a later version of the file that it was read from."""
-        found = self._by_file.get(
-            (citation.run, citation.path or "", citation.title, citation.file)
-        )
-        return [index for index in found or () if self._is_at_place(index, citation)]
+        key = citation.run, citation.path or "", citation.title, citation.file
+        found = self._by_file.get(key, [])
+        found = [i for i in found if _snippet(self._findings[i]) == citation.snippet]
+        return [i for i in found if self._is_at_place(i, citation)] or found
 
     def _is_at_place(self, index: int, citation: Citation) -> bool:
         finding = self._findings[index]
@@ -161,13 +168,15 @@ def apply_rulings(
     if not rulings:
         return tuple(findings), ()
     citations, ruled, flags = Citations(findings), list(findings), []
+    seen: dict[int, Severity] = {}
     for recorded in rulings:
         for citation in _cited(recorded.ruling):
             index = citations.find(citation)
             if index is None:
                 flags.append(_orphaned(recorded, citation))
             else:
-                ruled[index] = _apply(recorded, ruled[index], findings[index])
+                seen[index] = min(citation.severity, seen.get(index, "P2"))
+                ruled[index] = _apply(recorded, ruled[index], findings[index], seen[index])
     return tuple(ruled), tuple(flags)
 
 
@@ -175,9 +184,11 @@ def _cited(ruling: Ruling) -> Iterator[Citation]:
     return (citation for reports in ruling.findings for citation in reports)
 
 
-def _apply(recorded: Recorded, finding: Finding, unruled: Finding) -> Finding:
+def _apply(recorded: Recorded, finding: Finding, unruled: Finding, seen: Severity) -> Finding:
+    """A ruling does not cover a finding that its run rates worse than the person ever saw it."""
     ruling, seq = recorded.ruling, recorded.origin.seq
-    worsened = _worsened_after(unruled, seq)
+    latest = unruled.transitions[-1].source if unruled.transitions else unruled.sources[-1]
+    worsened = latest if unruled.severity < seen else None
     if ruling.action == "rerate" and ruling.severity:
         rated = _step(finding, "rerated", ruling.severity, recorded.source, recorded.reason)
         if worsened and unruled.severity < ruling.severity:
@@ -203,13 +214,8 @@ def _raised_after(finding: Finding, seq: int) -> Source | None:
     return next((source for source in (*finding.sources, *steps) if source.seq > seq), None)
 
 
-def _worsened_after(finding: Finding, seq: int) -> Source | None:
-    """Where the run came to rate the finding worse than it did when the person ruled."""
-    before = [step for step in finding.transitions if step.source.seq <= seq]
-    after = [step for step in finding.transitions if step.source.seq > seq]
-    if not after or (before and before[-1].severity <= finding.severity):
-        return None
-    return after[-1].source
+def _snippet(finding: Finding) -> str | None:
+    return finding.snippet and finding.snippet[:_SNIPPET_CHARS_MAX]
 
 
 def _step(finding: Finding, change: Change, severity: Severity, at: Source, why: str) -> Finding:

@@ -1,0 +1,31 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_json, warn
+from loopledger._display import show
+from loopledger._findings import diff, diff_report
+
+
+@click.command("diff")
+@click.argument("before")
+@click.argument("after")
+@options.at
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, before: str, after: str, at: int | None, as_json: bool
+) -> None:
+    """Show which findings are new, fixed and persisting from one run to the next.
+
+    \b
+    Example:
+      loopledger diff main.sarif branch.sarif
+    """
+    changes = diff(ledger, before, after, at=at)
+    if as_json:
+        print_json(changes)
+    else:
+        show(diff_report(changes))
+    for name, caveat in changes["caveats"].items():
+        warn(f"{name} may hold more than it lists ({caveat})")

@@ -1,0 +1,72 @@
+import sys
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_json, warn
+from loopledger._display import show
+from loopledger._findings import STATUSES, Filter, Selection
+
+_CAVEATS_SHOWN = 3
+
+
+@click.command("findings")
+@click.argument("run", required=False)
+@click.option("--all", "any_status", is_flag=True, help="Resolved and dismissed findings too.")
+@click.option(
+    "--status",
+    multiple=True,
+    type=click.Choice(STATUSES, case_sensitive=False),
+    help="Only this status. Repeatable.",
+)
+@click.option(
+    "--severity",
+    multiple=True,
+    type=click.Choice(["P0", "P1", "P2"], case_sensitive=False),
+    metavar="P0|P1|P2",
+    help="Only this severity. Repeatable.",
+)
+@click.option("--file", metavar="PATH", help="Only in this file or folder. It may be a glob.")
+@click.option("--text", metavar="WORDS", help="Only with all these words in an id or a text.")
+@click.option("--details", is_flag=True, help="Each finding in full, with its history.")
+@click.option("--format", type=click.Choice(["sarif", "csv"]), help="Print this, not a table.")
+@options.at
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger,
+    run: str | None,
+    any_status: bool,
+    status: tuple[str, ...],
+    severity: tuple[str, ...],
+    file: str | None,
+    text: str | None,
+    details: bool,
+    format: str | None,
+    at: int | None,
+    as_json: bool,
+) -> None:
+    """List the active findings of one run, or of every review in the ledger.
+
+    \b
+    Example:
+      loopledger findings --severity P0 --file 'src/*.py'
+    """
+    if as_json and format == "csv":
+        raise click.UsageError("give --json or --format csv, not both")
+    if any_status and status:
+        raise click.UsageError("give --all or --status, not both")
+    wanted = Filter(() if any_status else status or ("active",), severity, file, text)
+    selection = Selection(ledger, run, wanted, at)
+    if format:
+        sys.stdout.write(selection.formatted(format))
+    elif as_json:
+        print_json(selection.entries())
+    else:
+        show(selection.document(details))
+    if len(selection.caveats) > _CAVEATS_SHOWN:
+        warn(f"{len(selection.caveats)} runs may hold more than they list; see `loopledger audit`")
+    else:
+        for name, caveat in selection.caveats.items():
+            warn(f"{name} may hold more than it lists ({caveat})")

@@ -1,0 +1,25 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_receipt
+from loopledger._rulings import link
+
+
+@click.command("link")
+@click.argument("run")
+@click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, run: str, ids: tuple[str, ...], reason: str, as_json: bool
+) -> None:
+    """Record that findings of a merge are one defect.
+
+    \b
+    Example:
+      loopledger link checkout M-3f9a01c2d4 M-77b0e5a913 --reason "one missing lock"
+    """
+    receipt = link(ledger, run, *ids, reason=reason)
+    print_receipt(receipt, as_json, "linked")

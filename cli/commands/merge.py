@@ -1,0 +1,26 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_status
+from loopledger._merging import merge
+
+
+@click.command("merge")
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--into", required=True, metavar="NAME", help="The merge to record or add to.")
+@click.option(
+    "--catch-up", is_flag=True, help="Take the lineages of a merge as they stand, not as pinned."
+)
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, runs: tuple[str, ...], into: str, catch_up: bool, as_json: bool
+) -> None:
+    """Merge runs of one kind: each defect once, who found it, and the strictest verdict.
+
+    \b
+    Example:
+      loopledger merge agent-review ruff.sarif bandit.sarif --into checkout
+    """
+    print_status(merge(ledger, *runs, into=into, catch_up=catch_up), as_json)

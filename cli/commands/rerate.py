@@ -1,0 +1,39 @@
+from typing import Literal
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_receipt
+from loopledger._rulings import rerate
+
+
+@click.command("rerate")
+@click.argument("run")
+@click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@click.option(
+    "--to",
+    "severity",
+    required=True,
+    type=click.Choice(["P0", "P1", "P2"]),
+    help="The new severity.",
+)
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger,
+    run: str,
+    ids: tuple[str, ...],
+    reason: str,
+    severity: Literal["P0", "P1", "P2"],
+    as_json: bool,
+) -> None:
+    """Give findings another severity.
+
+    \b
+    Example:
+      loopledger rerate checkout F003 --to P2 --reason "only an admin can reach it"
+    """
+    receipt = rerate(ledger, run, *ids, reason=reason, severity=severity)
+    print_receipt(receipt, as_json, f"rated {severity}")

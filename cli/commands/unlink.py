@@ -1,0 +1,28 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_receipt
+from loopledger._rulings import unlink
+
+
+@click.command("unlink")
+@click.argument("run")
+@click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, run: str, ids: tuple[str, ...], reason: str, as_json: bool
+) -> None:
+    """Record that findings of a merge are different defects.
+
+    One finding is split into its reports. One report, given as LINEAGE:ID, is parted from the
+    rest. Two or more are kept apart.
+
+    \b
+    Example:
+      loopledger unlink checkout M-3f9a01c2d4 --reason "two separate queries"
+    """
+    receipt = unlink(ledger, run, *ids, reason=reason)
+    print_receipt(receipt, as_json, "unlinked")

@@ -1,0 +1,187 @@
+"""Findings of one run or of the whole ledger, and how they change from run to run."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from ledger.errors import BadInput
+from loopledger._ledger import Ledger
+from loopledger._reading import plain
+from loopledger._views import Replay, view_of
+from projections import finding_tables
+from projections.document import Document
+from projections.text import json_text
+from reducers.findings import SEVERITIES, Finding, FindingsView, Standing
+
+STATUSES: tuple[Standing, ...] = get_args(Standing)
+
+
+class Filter(msgspec.Struct, frozen=True):
+    """An empty field lets every finding through."""
+
+    status: Collection[str] = ("active",)
+    severity: Collection[str] = ()
+    file: str | None = None
+    text: str | None = None
+
+    def __post_init__(self) -> None:
+        for given, known in ((self.status, STATUSES), (self.severity, SEVERITIES)):
+            if unknown := [word for word in given if word not in known]:
+                raise BadInput(f"{unknown[0]!r} is not one of {', '.join(known)}")
+
+    def admits(self, finding: Finding) -> bool:
+        reports = (finding, *getattr(finding, "reports", ()))
+        return (
+            (not self.status or finding.status in self.status)
+            and (not self.severity or finding.severity in self.severity)
+            and (not self.file or any(_is_in(report.file, self.file) for report in reports))
+            and (not self.text or any(_says(report, self.text) for report in reports))
+        )
+
+
+class Selection:
+    """The findings that a filter admits, by run, and what those runs do not list."""
+
+    def __init__(self, ledger: Ledger, run: str | None, wanted: Filter, at: int | None) -> None:
+        self._root, self._one_run = str(ledger._store.root), run is not None
+        self.by_run: dict[str, list[Finding]] = {}
+        self.caveats: dict[str, str] = {}
+        replay = Replay(ledger, at)
+        for view in _leaf_reviews(replay) if run is None else [review_of(replay, run)]:
+            admitted = filter(wanted.admits, view.findings)
+            self.by_run[view.run] = sorted(admitted, key=lambda finding: finding.severity)
+            if caveat := _caveat(view):
+                self.caveats[view.run] = caveat
+
+    def entries(self) -> list[dict[str, Any]]:
+        return [_entry(run, one) for run, found in self.by_run.items() for one in found]
+
+    def document(self, details: bool) -> Document:
+        return finding_tables.listing(self.by_run, not self._one_run, details)
+
+    def formatted(self, format: str) -> str:
+        if format == "sarif":
+            from projections.sarif import sarif_log
+
+            return json_text(sarif_log(self.by_run, root=self._root))
+        if format == "csv":
+            from projections.spreadsheet import findings_csv
+
+            return findings_csv(self.by_run)
+        raise BadInput(f"the formats are sarif and csv, not {format!r}")
+
+
+def findings(
+    ledger: Ledger,
+    run: str | None = None,
+    *,
+    status: str | Collection[str] = "active",
+    severity: str | Collection[str] = (),
+    file: str | None = None,
+    text: str | None = None,
+    at: int | None = None,
+) -> list[dict[str, Any]]:
+    """The findings of a run, or else of every review that is not a merge. `status=()` is any.
+
+    `file` is a file, a folder or a glob; `text` is words that a finding's texts must all hold.
+    """
+    wanted = Filter(_several(status), _several(severity), file, text)
+    return Selection(ledger, run, wanted, at).entries()
+
+
+def export_findings(
+    ledger: Ledger,
+    run: str | None = None,
+    *,
+    format: Literal["sarif", "csv"],
+    status: str | Collection[str] = "active",
+    severity: str | Collection[str] = (),
+    file: str | None = None,
+    text: str | None = None,
+    at: int | None = None,
+) -> str:
+    """What `findings` returns, as a SARIF log or as CSV."""
+    wanted = Filter(_several(status), _several(severity), file, text)
+    return Selection(ledger, run, wanted, at).formatted(format)
+
+
+def diff(ledger: Ledger, before: str, after: str, *, at: int | None = None) -> dict[str, Any]:
+    """Which active findings are `new`, `fixed`, `persisting` or `dismissed` in the later run.
+
+    `caveats` says, by run, why its list may be short: a finding left out of it only looks fixed.
+    """
+    from reducers.identity.diff import follow
+
+    replay = Replay(ledger, at)
+    earlier, later = review_of(replay, before), review_of(replay, after)
+    was = [finding for finding in earlier.findings if finding.status == "active"]
+    now = [finding for finding in later.findings if finding.status != "resolved"]
+    origins = follow(was, now)
+    changes: dict[str, Any] = {"new": [], "fixed": [], "persisting": [], "dismissed": []}
+    for index, finding in enumerate(now):
+        entry = _entry(later.run, finding)
+        if index in origins:
+            entry["was"] = _outline(was[origins[index]])
+            changes["persisting" if finding.status == "active" else "dismissed"].append(entry)
+        elif finding.status == "active":
+            changes["new"].append(entry)
+    gone = sorted(set(range(len(was))) - set(origins.values()))
+    changes["fixed"] = [_entry(earlier.run, was[index]) for index in gone]
+    caveats = {view.run: caveat for view in (earlier, later) if (caveat := _caveat(view))}
+    return changes | {"caveats": caveats}
+
+
+def diff_report(changes: Mapping[str, Any]) -> Document:
+    return finding_tables.changes(changes)
+
+
+def review_of(replay: Replay, run: str) -> FindingsView:
+    view = replay.read(replay.resolve(run)).view
+    if not isinstance(view, FindingsView):
+        raise BadInput(
+            f"{view.run!r} is not a review or a merge of reviews, so it has no rated findings; "
+            "`loopledger status` shows what it holds"
+        )
+    return view
+
+
+def _leaf_reviews(replay: Replay) -> Iterator[FindingsView]:
+    """A merge would only repeat the findings of its lineages."""
+    for history in map(replay.history, replay.names()):
+        if history.merge is None and not history.life.retracted:
+            view = view_of(history)
+            if isinstance(view, FindingsView):
+                yield view
+
+
+def _caveat(view: FindingsView) -> str:
+    reasons = list(view.status()["doubts"])
+    if unlisted := ", ".join(f"{n} {severity}" for severity, n in view.unitemised.items() if n):
+        reasons.append(f"counted but not listed: {unlisted}")
+    return "; ".join(reasons)
+
+
+def _entry(run: str, finding: Finding) -> dict[str, Any]:
+    return plain({"run": run} | msgspec.structs.asdict(finding))
+
+
+def _outline(finding: Finding) -> dict[str, Any]:
+    return {key: getattr(finding, key) for key in ("id", "severity", "title", "file", "line")}
+
+
+def _several(given: str | Collection[str]) -> Sequence[str]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _is_in(file: str | None, pattern: str) -> bool:
+    """Whole segments of the path must match, wherever in it they stand."""
+    path, wanted = f"/{file or ''}/", pattern.removeprefix("./").strip("/")
+    return bool(file) and (f"/{wanted}/" in path or fnmatchcase(path, f"*/{wanted}/*"))
+
+
+def _says(finding: Finding, words: str) -> bool:
+    parts = (finding.id, *finding.aliases, finding.rule or "", finding.title, finding.description)
+    text = " ".join((*parts, finding.recommendation)).casefold()
+    return all(word in text for word in words.casefold().split())

@@ -1,0 +1,130 @@
+"""Recording a merge: a flat set of runs, each pinned at one version."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from ledger import events
+from ledger.discovery import LINEAGES
+from ledger.errors import BadInput
+from ledger.events import Entry, Merge, Pin
+from ledger.limits import check_run_name
+from loopledger import _loops
+from loopledger._ledger import Ledger
+from loopledger._reading import Run
+from loopledger._views import Replay, _merged_kind
+from reducers.history import History
+from reducers.rulings import recorded_rulings
+
+
+def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
+    """Merge runs as they stand. A merge among them gives its lineages as it pinned them.
+
+    With `catch_up` those are taken as they stand too. Merging again under one name may add
+    lineages or newer versions, and records nothing if there are neither.
+    """
+    check_run_name(into)
+    if not runs:
+        raise BadInput("name at least one run to merge")
+    with ledger._gateway.locked():
+        replay = Replay(ledger)
+        given = [replay.history(run) for run in sorted(set(map(replay.resolve, runs)))]
+        target = replay.history(into)
+        _check_target(target)
+        pins = _pins(replay, given, target, catch_up)
+        _check_kinds(replay, given, pins)
+        merged = Merge(pins, _missing(given, target, pins))
+        entries = [Entry.of(events.MERGE, merged)] if merged != target.merge else []
+        entries += _rulings_to_carry(given, target)
+        if entries:
+            ledger._gateway.append(into, entries, keep_secrets=True)
+        replay = Replay(ledger)
+    return Run(replay.read(into))
+
+
+def _check_target(target: History) -> None:
+    if target.events and target.merge is None:
+        raise BadInput(f"{target.run!r} is a run already, and not a merge; choose another name")
+    _check_not_retracted(target)
+
+
+def _check_not_retracted(history: History) -> None:
+    if history.life.retracted:
+        raise BadInput(
+            f"{history.run!r} is retracted; leave it out, or put it back with "
+            "`loopledger retract --undo`"
+        )
+
+
+def _pins(replay: Replay, given: Sequence[History], target: History, catch_up: bool) -> list[Pin]:
+    pins = []
+    for history in given:
+        _check_not_retracted(history)
+        pins += _leaves(history)
+    named = {pin.run for pin in pins}
+    for run in sorted(named - {history.run for history in given}):
+        leaf = replay.history(run)
+        _check_not_retracted(leaf)
+        pins += _leaves(leaf) if catch_up else []
+    before = target.merge.lineages if target.merge else []
+    if dropped := [pin.run for pin in before if pin.run not in named]:
+        raise BadInput(
+            f"this would drop {', '.join(dropped)} from the merge {target.run!r}. Name "
+            f"{target.run!r} among the runs to keep its lineages, or merge into a new name"
+        )
+    return list({pin.run: pin for pin in sorted((*pins, *before))}.values())
+
+
+def _leaves(history: History) -> list[Pin]:
+    head = history.events[-1]
+    return history.merge.lineages if history.merge else [Pin(head.run, head.version, head.hash)]
+
+
+def _check_kinds(replay: Replay, given: Sequence[History], pins: Sequence[Pin]) -> None:
+    lineages = replay.lineages(pins)
+    by_run = {lineage.view.run: lineage for lineage in lineages}
+    kinds = {}
+    for history in given:
+        # A lineage that died before it wrote a log has no kind to disagree with.
+        if history.merge or not history.packet or history.packet.log:
+            kind = _merged_kind([by_run[pin.run] for pin in _leaves(history)])
+            kinds.setdefault(kind, history.run)
+    if len(kinds) > 1:
+        which = ", ".join(f"{run!r} is of kind {kind}" for kind, run in kinds.items())
+        raise BadInput(f"only runs of one kind can be merged: {which}")
+    kind = next(iter(kinds), _loops.FALLBACK)
+    merger = _loops.merger_of(kind)
+    if merger is None:
+        raise BadInput(f"{kinds[kind]!r} is a {kind} run, and those cannot be merged")
+    merger.check(lineages)
+
+
+def _missing(given: Sequence[History], target: History, pins: Sequence[Pin]) -> list[str]:
+    """A lineage that could not be recorded stays missing until the merge takes in more of it."""
+    before = set(target.merge.lineages if target.merge else ())
+    fresh = [f"{pin.run}/" for pin in pins if pin not in before]
+    names = {n for n in _missing_runs(target) if not any(r.startswith(f"{n}/") for r in fresh)}
+    for history in given:
+        names.update(_missing_runs(history) if history.run != target.run else ())
+    return sorted(name.removeprefix(_lineages_folder(target)) for name in names)
+
+
+def _missing_runs(history: History) -> Iterable[str]:
+    """A fan-out knows its missing lineages by label, which means nothing in another merge."""
+    names = history.merge.missing if history.merge else ()
+    return (name if "/" in name else _lineages_folder(history) + name for name in names)
+
+
+def _lineages_folder(history: History) -> str:
+    is_folder = f"/{history.run}".endswith(f"/{LINEAGES}")
+    return f"{history.run}/" if is_folder else f"{history.run}/{LINEAGES}/"
+
+
+def _rulings_to_carry(given: Sequence[History], target: History) -> list[Entry]:
+    """Rulings on a leaf come with its pin. Those on a merge must be copied, as it is not pinned."""
+    known = {recorded.origin for recorded in recorded_rulings(target)}
+    offered = {r.origin: r.ruling for one in given if one.merge for r in recorded_rulings(one)}
+    return [
+        Entry.of(events.RULING, replace(offered[origin], origin=origin))
+        for origin in sorted(offered.keys() - known, key=lambda origin: origin.seq)
+    ]

@@ -1,0 +1,94 @@
+"""Findings laid out for people: lists, one finding in full, and changes between runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from posixpath import commonprefix
+from typing import Any
+
+from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
+from projections.text import cite, location
+from reducers.findings import Finding
+from reducers.identity.defects import Defect, report_name
+
+
+def listing(by_run: Mapping[str, Sequence[Finding]], headed: bool, details: bool) -> Document:
+    blocks: list[Block] = []
+    for run, found in by_run.items():
+        if found:
+            shown: list[Block] = [*map(in_full, found)] if details else [table(found)]
+            blocks += [Section(run, shown)] if headed else shown
+    return Document("", blocks or ["No findings."])
+
+
+def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
+    """Status and lineages get a column only where they tell rows apart."""
+    short = short_labels(label for finding in findings for label in finding.lineages)
+    columns: dict[str, list[Cell]] = {
+        "Id": [f.id for f in findings],
+        "Severity": [f.severity for f in findings],
+        "Status": [f.status for f in findings],
+        "Finding": [f.title for f in findings],
+        "Where": [location(f.file, f.line) for f in findings],
+        "Found by": [", ".join(short[label] for label in f.lineages) for f in findings],
+    }
+    if all(f.status == "active" for f in findings):
+        del columns["Status"]
+    if not any(isinstance(f, Defect) for f in findings):
+        del columns["Found by"]
+    return Table(tuple(columns), list(zip(*columns.values(), strict=True)), empty)
+
+
+def short_labels(labels: Iterable[str]) -> dict[str, str]:
+    """Each lineage's label without the folders that all of them start with."""
+    paths = {label: label.split("/") for label in labels}
+    shared = len(commonprefix([path[:-1] for path in paths.values()]))
+    return {label: "/".join(path[shared:]) for label, path in paths.items()}
+
+
+def in_full(finding: Finding) -> Section:
+    blocks: list[Block] = []
+    if isinstance(finding, Defect):
+        blocks += [Section(report_name(r), [_facts(r, titled=True)]) for r in finding.reports]
+        notes = [f"Joined {' and '.join(j.reports)}: {j.why}" for j in finding.joined]
+        notes += [f"Related to {related.id}: {related.why}" for related in finding.related]
+        blocks += [Bullets(notes)] if notes else []
+    else:
+        blocks.append(_facts(finding, titled=False))
+    return Section(f"{finding.id} {finding.severity} ({finding.status}): {finding.title}", blocks)
+
+
+def _facts(finding: Finding, titled: bool) -> Facts:
+    steps = (
+        f"{step.change} {step.severity} at {cite(step.source)}"
+        + (f" ({step.reason})" if step.reason else "")
+        for step in finding.transitions
+    )
+    pairs = (
+        ("Finding", titled and f"{finding.severity} ({finding.status}): {finding.title}"),
+        ("Where", location(finding.file, finding.line)),
+        ("Called", ", ".join(finding.aliases)),
+        ("Rule", finding.rule),
+        ("Description", finding.description),
+        ("Recommendation", finding.recommendation),
+        ("History", "; ".join(steps)),
+    )
+    return Facts([(label, value) for label, value in pairs if value])
+
+
+def changes(diff: Mapping[str, Any]) -> Document:
+    """From the document that `diff --json` prints."""
+    blocks: list[Block] = []
+    for key in ("new", "fixed", "persisting", *(("dismissed",) if diff["dismissed"] else ())):
+        rows = [_change(entry) for entry in diff[key]]
+        shown = Table(("Id", "Severity", "Finding", "Where"), rows)
+        blocks.append(Section(f"{key.capitalize()}: {len(rows)}", [shown] if rows else []))
+    return Document("", blocks)
+
+
+def _change(entry: Mapping[str, Any]) -> Sequence[Cell]:
+    was = entry.get("was", entry)
+    severity, where = entry["severity"], location(entry["file"], entry["line"])
+    if was["severity"] != severity:
+        severity += f" (was {was['severity']})"
+    if where and was["line"] and was["line"] != entry["line"] and was["file"] == entry["file"]:
+        where += f" (was {was['line']})"
+    return entry["id"], severity, entry["title"], where

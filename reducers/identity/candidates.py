@@ -1,0 +1,59 @@
+"""Picks the pairs worth comparing, so that the work grows with the findings and not their square.
+
+Findings meet in buckets: by title and place, by stretch of a file, and by their rarest words.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations
+
+from reducers.identity.likeness import NEAR_LINES
+from reducers.identity.traits import Traits
+
+_RARE_WORDS = 3
+# A bucket that holds more findings of one lineage says little about any of them.
+_CROWD = 6
+
+
+def candidate_pairs(traits: Sequence[Traits], owners: Sequence[str]) -> set[tuple[int, int]]:
+    """Pairs of positions, the lower first, whose findings have different owners."""
+    buckets: dict[Hashable, list[int]] = defaultdict(list)
+    frequency = Counter(word for one in traits for word in one.words)
+    shared = _shared_words(traits, owners)
+    copies: Counter[Hashable] = Counter()
+    for index, (one, owner) in enumerate(zip(traits, owners, strict=True)):
+        # Numbering an owner's copies keeps exact duplicates out of any crowd.
+        exact = one.wording, one.path, one.line
+        copies[owner, exact] += 1
+        buckets[exact, copies[owner, exact]].append(index)
+        rare = sorted(one.words & shared, key=lambda word: (frequency[word], word))
+        for key in _keys(one, rare[:_RARE_WORDS]):
+            buckets[key].append(index)
+
+    pairs: set[tuple[int, int]] = set()
+    for members in {tuple(members) for members in buckets.values() if len(members) > 1}:
+        if max(Counter(owners[index] for index in members).values()) <= _CROWD:
+            pairs.update(p for p in combinations(members, 2) if owners[p[0]] != owners[p[1]])
+    return pairs
+
+
+def _shared_words(traits: Sequence[Traits], owners: Sequence[str]) -> set[str]:
+    """The words that more than one owner uses: no other can bring a pair together."""
+    used = {(word, owner) for one, owner in zip(traits, owners, strict=True) for word in one.words}
+    return {word for word, users in Counter(word for word, _ in used).items() if users > 1}
+
+
+def _keys(one: Traits, rare: Sequence[str]) -> Iterator[Hashable]:
+    file = one.path[-1:]
+    yield "title", one.wording, file, one.line
+    for word in rare:
+        yield "word", word
+        yield "word", word, file
+    if file:
+        yield "file", file
+    if file and one.line:
+        yield "line", file, one.line
+        # Stretches overlap, so that two lines on either side of a boundary still meet.
+        stretch = one.line // NEAR_LINES
+        yield "stretch", file, stretch
+        yield "stretch", file, stretch + 1

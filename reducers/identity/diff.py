@@ -1,0 +1,113 @@
+"""Follows findings from one run to the next, across edits that move their lines."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from msgspec.structs import replace
+from rapidfuzz import fuzz
+
+from reducers.findings import Finding
+from reducers.identity.clusters import cluster
+from reducers.identity.traits import path_of, wording_of
+
+# Flagged code that is less alike than this is other code, even under the same message.
+_SNIPPET_RATIO_MIN = 70
+_SNIPPET_CHARS_MAX = 400
+
+
+def follow(before: Sequence[Finding], after: Sequence[Finding]) -> dict[int, int]:
+    """For each position in `after` whose defect is also in `before`, its position there."""
+    matching = _Matching(before, after)
+    matching.pair_equals(lambda f: (_title_key(f), _code(f)), only_equal_numbers=True)
+    matching.shift_lines()
+    matching.pair_equals(lambda f: (_title_key(f), _code(f)))
+    matching.pair_equals(_title_key)
+    matching.pair_rewordings()
+    return matching.origins
+
+
+class _Matching:
+    def __init__(self, before: Sequence[Finding], after: Sequence[Finding]) -> None:
+        self._before, self._after = list(before), after
+        self.origins: dict[int, int] = {}
+
+    def pair_equals(
+        self, key: Callable[[Finding], Hashable], only_equal_numbers: bool = False
+    ) -> None:
+        """Pair findings with one key: in file order if none came or went, else nearest first."""
+        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        unpaired = self._unpaired()
+        for side, findings in enumerate((self._before, self._after)):
+            for index in unpaired[side]:
+                groups[key(findings[index])][side].append(index)
+        for olds, news in groups.values():
+            if len(olds) == len(news):
+                self._pair(iter(zip(olds, news, strict=True)))
+            elif not only_equal_numbers:
+                self._pair(self._nearest_first(olds, news))
+
+    def shift_lines(self) -> None:
+        """Move each earlier finding as far as the nearest paired one above it has moved."""
+        moves: dict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
+        for new, old in self.origins.items():
+            was, now = self._before[old], self._after[new]
+            if was.line and now.line:
+                moves[path_of(was.file)].append((was.line, now.line - was.line))
+        for in_file in moves.values():
+            in_file.sort()
+        for index in self._unpaired()[0]:
+            finding = self._before[index]
+            if finding.line and (in_file := moves.get(path_of(finding.file), [])):
+                above = bisect_right(in_file, finding.line, key=lambda move: move[0]) - 1
+                shift = in_file[max(above, 0)][1]
+                end = finding.end_line and finding.end_line + shift
+                self._before[index] = replace(finding, line=finding.line + shift, end_line=end)
+
+    def pair_rewordings(self) -> None:
+        olds, news = self._unpaired()
+        findings = [self._before[i] for i in olds] + [self._after[i] for i in news]
+        groups = cluster(findings, ["before"] * len(olds) + ["after"] * len(news)).groups
+        self._pair((olds[g[0]], news[g[1] - len(olds)]) for g in groups if len(g) == 2)
+
+    def _pair(self, offered: Iterator[tuple[int, int]]) -> None:
+        taken = set()
+        for old, new in offered:
+            free = old not in taken and new not in self.origins
+            if free and _may_be_one_code(self._before[old], self._after[new]):
+                self.origins[new] = old
+                taken.add(old)
+
+    def _nearest_first(self, olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
+        lines = [self._before[old].line or 0 for old in olds]
+        offers = []
+        for rank, new in enumerate(news):
+            line = self._after[new].line or 0
+            at = bisect_left(lines, line)
+            # The one of equal rank is offered too, for findings that share a line or have none.
+            for near in {at - 1, at, rank}:
+                if 0 <= near < len(olds):
+                    offers.append((abs(lines[near] - line), olds[near], new))
+        return ((old, new) for _, old, new in sorted(offers))
+
+    def _unpaired(self) -> tuple[list[int], list[int]]:
+        """Of each side, in line order."""
+        paired = set(self.origins.values())
+        olds = (i for i in range(len(self._before)) if i not in paired)
+        news = (i for i in range(len(self._after)) if i not in self.origins)
+        return (
+            sorted(olds, key=lambda i: self._before[i].line or 0),
+            sorted(news, key=lambda i: self._after[i].line or 0),
+        )
+
+
+def _title_key(finding: Finding) -> Hashable:
+    return path_of(finding.file), wording_of(finding.title)
+
+
+def _code(finding: Finding) -> str:
+    return " ".join((finding.snippet or "")[:_SNIPPET_CHARS_MAX].split())
+
+
+def _may_be_one_code(a: Finding, b: Finding) -> bool:
+    return not (a.snippet and b.snippet) or fuzz.ratio(_code(a), _code(b)) >= _SNIPPET_RATIO_MIN

@@ -1,0 +1,133 @@
+"""What a finding says, reduced to the parts that can be compared."""
+
+import re
+from functools import lru_cache
+
+import msgspec
+
+from reducers.findings import Finding
+
+# Identity is settled by how a text opens, and a text may be very long.
+_TITLE_CHARS_MAX = 400
+_BODY_CHARS_MAX = 1500
+
+_TOKEN = re.compile(r"[\w./\\:-]+")
+_PATH = re.compile(r"(.*\.[A-Za-z]\w{0,5})(?::\d[\d:-]*)?")
+_QUOTED = re.compile(r"`([^`]{1,60})`|(?<!\w)['\"]([^'\"\s]{1,60})['\"](?!\w)")
+_NAME = re.compile(r"\w+(?:-\d+)?")
+_CODE_LIKE = re.compile(r"[a-z][A-Z]|[^\W_]_[^\W_]|\d")
+_WORD = re.compile(r"[A-Z]{2,}\d*(?![a-z])|[A-Z]?[^\W_A-Z]+|[A-Z]")
+_SUFFIXES = ("ations", "ation", "ating", "ated", "ates", "ate", "ions", "ion", "ing", "ed", "ly")
+_STEM_CHARS_MIN = 3
+
+_FILLER = frozenset(
+    """a about actually after again all already also an and any are as at be because been before
+    being both but by can consider could detected did do does due each either even every evidence
+    for found from had has have how identified if impact in instead into is issue it its just may
+    might of on only or other over own per possible possibly potential potentially probable rather
+    remediation s same should so some still such t than that the their them then there these they
+    this those though through to too under up use used uses using via was were what when where
+    whether which while who will with would yet""".split()  # noqa: SIM905
+)
+# Words that reviewers use for one another. The first of each row stands for the rest.
+_SYNONYMS = (
+    "missing absent cannot doesn don lack lacking lacks never no not omit omits omitted without",
+    "limit bound bounded bounds cap capped ceiling limited limits max maximum",
+    "check validate validated validates validating validation verified verifies verify",
+    "expose exposed exposes exposure leak leaked leaking leaks",
+    "wrong incorrect incorrectly invalid",
+    "stale obsolete outdated",
+    "weak insecure unsafe",
+    "build builds building built construct constructed construction constructs",
+    "doc docs documentation documents",
+    "parameter arg args argument arguments param parameters params",
+)
+_CANONICAL = {word: row.split()[0] for row in _SYNONYMS for word in row.split()}
+
+
+class Traits(msgspec.Struct, frozen=True, gc=False):
+    """`wording` is the title, `phrase` its word stems in order, and `names` its code identifiers.
+
+    `vocabulary` and `all_names` take in the description too; `cited` holds the files that it names.
+    """
+
+    wording: str
+    phrase: tuple[str, ...]
+    words: frozenset[str]
+    names: frozenset[str]
+    vocabulary: frozenset[str]
+    all_names: frozenset[str]
+    cited: frozenset[str]
+    path: tuple[str, ...]
+    line: int | None
+    end_line: int | None
+    rule: str | None
+
+
+def traits_of(finding: Finding) -> Traits:
+    title, in_title = _without_paths(finding.title[:_TITLE_CHARS_MAX])
+    body, in_body = _without_paths(finding.description[:_BODY_CHARS_MAX])
+    phrase, names, path = _stems(title), _names(title), path_of(finding.file)
+    return Traits(
+        wording=wording_of(finding.title),
+        phrase=phrase,
+        words=frozenset(phrase),
+        names=names,
+        vocabulary=frozenset((*phrase, *_stems(body))),
+        all_names=names | _names(body),
+        cited=frozenset((*in_title, *in_body, *path[-1:])),
+        path=path,
+        line=finding.line,
+        end_line=finding.line and max(finding.line, finding.end_line or 0),
+        rule=finding.rule,
+    )
+
+
+def wording_of(title: str) -> str:
+    """A title without the case, spacing, code marks and full stop that vary between writers."""
+    return " ".join(title.replace("`", "").casefold().split()).rstrip(".")
+
+
+def path_of(file: str | None) -> tuple[str, ...]:
+    return tuple(s for s in (file or "").replace("\\", "/").split("/") if s not in ("", "."))
+
+
+def _without_paths(text: str) -> tuple[str, list[str]]:
+    """The text without its long paths, whose folders would pass for agreement, and their files."""
+    files: list[str] = []
+
+    def shorten(match: re.Match[str]) -> str:
+        token = match[0].rstrip(".:")
+        path = _PATH.fullmatch(token) if "." in token else None
+        if path is None or not ("/" in token or ":" in token):
+            return match[0]
+        files.append(path_of(path[1])[-1])
+        return ""
+
+    return _TOKEN.sub(shorten, text), files
+
+
+def _names(text: str) -> frozenset[str]:
+    quoted = " ".join(ticked or plain for ticked, plain in _QUOTED.findall(text))
+    bare = (name for name in _NAME.findall(text) if _CODE_LIKE.search(name))
+    return frozenset(name.casefold().replace("_", "") for name in (*_NAME.findall(quoted), *bare))
+
+
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(_stem, _WORD.findall(text))))
+
+
+@lru_cache(maxsize=1 << 16)
+def _stem(word: str) -> str:
+    word = word.casefold()
+    if word in _FILLER:
+        return ""
+    word = _CANONICAL.get(word, word)
+    if word.endswith(("ies", "ied")):
+        word = word[:-3] + "y"
+    for suffix in (*_SUFFIXES, *(() if word.endswith("ss") else ("es", "s")), "e"):
+        if word.endswith(suffix) and len(word) - len(suffix) >= _STEM_CHARS_MIN:
+            word = word.removesuffix(suffix)
+            break
+    doubled = len(word) > _STEM_CHARS_MIN and word[-1] == word[-2] and word[-1].isalpha()
+    return word[:-1] if doubled else word
