@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Generic, Protocol
@@ -13,13 +13,14 @@ from blake3 import blake3
 from ledger import codec, events, limits
 from ledger.chain import Chain
 from ledger.codec import Header, Row
-from ledger.errors import BadInput, Damaged, Refused
+from ledger.errors import BadInput, Refused, Unavailable
 from ledger.events import Entry, Event, Offered, Refusal
 from ledger.masking import mask
 from ledger.protocol import Expectation, Rules, State
 from ledger.stores.base import Store
 
 _ANYTHING = Expectation()
+_REPLICA_BYTES = 4 << 20
 
 
 class StateLoader(Protocol[State]):
@@ -137,6 +138,42 @@ class Gateway(Generic[State]):
                 raise
         return Receipt(run, last.seq, last.version, last.hash, replayed, masked)
 
+    def replicate(
+        self, sound: Iterable[tuple[Header, str, bytes]], progress: Callable[[int], None]
+    ) -> None:
+        """Take over another store's verified chain, of which this one must be a beginning.
+
+        Only whole batches are written, so the copy is sound wherever it is cut short.
+        """
+        with self.locked():
+            size, head = self._chain.head()
+            if not size:
+                self._require_empty()
+            rows: list[Row] = []
+            seq = whole = weight = 0
+            try:
+                for header, hash, stored in sound:
+                    seq = header.seq
+                    if seq == size and hash != head:
+                        break
+                    if seq > size:
+                        rows += codec.rows_of(header, hash, stored)
+                        weight += len(stored)
+                        whole = whole if header.rest else len(rows)
+                    if weight >= _REPLICA_BYTES and not header.rest:
+                        ready, rows, whole, weight = rows, [], 0, 0
+                        self._store.insert(ready)
+                        progress(seq)
+                else:
+                    if seq >= size:
+                        return
+            finally:
+                if whole:
+                    self._store.insert(rows[:whole])
+        raise BadInput(
+            f"{self._store.label} holds events that this ledger does not; copy elsewhere"
+        )
+
     def _append(
         self, run: str, entries: Sequence[Entry], key: str | None, expected: Expectation
     ) -> tuple[Event, bool]:
@@ -200,12 +237,15 @@ class Gateway(Generic[State]):
         head = self._chain.head()
         if head[0]:
             return head
-        if next(self._store.scan(), None):
-            raise Damaged(f"{self._store.label} holds rows but no chain, so it is not a ledger")
+        self._require_empty()
         batch = self._batch(codec.LEDGER_RUN, 0, head)
         batch.add(Entry.of(events.LEDGER, {"id": os.urandom(16).hex()}))
         self._store.insert(batch.rows)
         return batch.head
+
+    def _require_empty(self) -> None:
+        if next(self._store.scan(), None):
+            raise Unavailable(f"{self._store.label} holds rows but no chain, so it is not a ledger")
 
     def _batch(self, run: str, version: int, head: tuple[int, str]) -> _Batch:
         now = self._clock().isoformat(timespec="microseconds").replace("+00:00", "Z")

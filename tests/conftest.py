@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,3 +27,36 @@ def ledger(tmp_path):
 @pytest.fixture
 def sh(tmp_path):
     return Shell(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    from tests.cluster import Cluster, find_binaries
+
+    binaries = find_binaries()
+    if binaries is None:
+        pytest.skip("PostgreSQL's initdb is not installed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        started = Cluster(binaries)
+        yield started
+        started.destroy()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """An unused place for a ledger, on each store in turn."""
+    if request.param == "sqlite":
+        return tmp_path / ".loopledger"
+    cluster = request.getfixturevalue("cluster")
+    return cluster.address(cluster.new_database())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where every tool is installed on purpose, a skip means that a check has gone dark."""
+    report = yield
+    if report.skipped and os.environ.get("LOOPLEDGER_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which LOOPLEDGER_TEST_NO_SKIPS forbids: {report.longrepr}"
+    return report

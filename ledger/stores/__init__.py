@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from ledger.errors import BadInput, Unavailable
 from ledger.stores.base import Store
 
 FOLDER_NAME = ".loopledger"
@@ -11,6 +12,16 @@ FOLDER_NAME = ".loopledger"
 def open_store(location: str | os.PathLike[str] | None, wait_seconds: float) -> Store:
     """The store at `location`, else at $LOOPLEDGER, else the nearest. Touches nothing yet."""
     chosen = os.fspath(location or os.environ.get("LOOPLEDGER") or _nearest())
+    if chosen.startswith(("postgresql://", "postgres://")):
+        try:
+            from ledger.stores.postgres import PostgresStore
+        except ImportError as error:
+            raise Unavailable(
+                f"PostgreSQL needs loopledger's extra `postgres`, and {error.name} is not installed"
+            ) from None
+        return PostgresStore(chosen, wait_seconds)
+    if "://" in chosen:
+        raise BadInput("a ledger is a folder, or an address that starts with postgresql://")
     from ledger.stores.sqlite import SQLiteStore
 
     return SQLiteStore(Path(chosen).expanduser().resolve(), wait_seconds)

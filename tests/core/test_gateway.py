@@ -1,3 +1,5 @@
+"""The contract of the gateway, on each store."""
+
 import json
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -16,13 +18,14 @@ def note(text):
 
 
 def iteration(number):
-    return {"type": "iteration", "iteration": number, "status": "complete", "focus": "cache keys"}
+    return {"type": "iteration", "iteration": number, "status": "complete", "newInfoRatio": 0.8}
 
 
 @pytest.fixture
-def ledger(ledger):
-    loopledger.start(ledger, "research", "r", {"topic": "caching", "max_iterations": 2})
-    return ledger
+def ledger(location):
+    with loopledger.Ledger(location, actor="tester") as ledger:
+        loopledger.start(ledger, "research", "r", {"topic": "caching", "max_iterations": 2})
+        yield ledger
 
 
 def types(ledger):
@@ -143,8 +146,8 @@ def test_a_record_is_stored_as_it_was_written(ledger):
     assert ledger._chain.event_at(loopledger.append(ledger, "r", written)["seq"]).data == written
 
 
-def test_a_second_handle_sees_what_the_first_wrote(ledger, tmp_path):
-    with loopledger.Ledger(tmp_path / ".loopledger") as other:
+def test_a_second_handle_sees_what_the_first_wrote(ledger, location):
+    with loopledger.Ledger(location) as other:
         loopledger.append(other, "r", note("a"))
         loopledger.pause(ledger, "r")
         with pytest.raises(Refused, match="paused"):
@@ -157,8 +160,8 @@ def test_threads_may_share_a_handle(ledger):
     assert sorted(receipt["seq"] for receipt in receipts) == list(range(3, 43))
 
 
-def test_processes_that_race_to_create_a_ledger_make_one_chain(tmp_path):
-    sh = Shell(tmp_path / "fresh")
+def test_processes_that_race_to_create_a_ledger_make_one_chain(tmp_path, location):
+    sh = Shell(tmp_path, location)
 
     def write(lane):
         sh.run("start", "research", f"lane{lane}", "--topic", "caching")
@@ -170,9 +173,9 @@ def test_processes_that_race_to_create_a_ledger_make_one_chain(tmp_path):
 
 
 @pytest.mark.parametrize("harm", ["none", "garbage", "another chain"])
-def test_a_snapshot_never_changes_a_decision(ledger, tmp_path, harm):
+def test_a_snapshot_never_changes_a_decision(ledger, location, tmp_path, harm):
     loopledger.append(ledger, "r", iteration(1), *(note("a") for _ in range(SNAPSHOT_EVERY)))
-    (snapshot,) = (tmp_path / ".loopledger/cache").glob("*.state")
+    (snapshot,) = ledger._store.cache_folder.glob("*.state")
     if harm == "garbage":
         snapshot.write_bytes(snapshot.read_bytes().replace(b"running", b"closed"))
     if harm == "another chain":
@@ -180,6 +183,6 @@ def test_a_snapshot_never_changes_a_decision(ledger, tmp_path, harm):
             loopledger.start(other, "research", "r", {"topic": "caching"})
             loopledger.append(other, "r", *(note("b") for _ in range(SNAPSHOT_EVERY + 1)))
         snapshot.write_bytes((tmp_path / "other/cache" / snapshot.name).read_bytes())
-    with loopledger.Ledger(tmp_path / ".loopledger") as fresh:
+    with loopledger.Ledger(location) as fresh:
         assert loopledger.append(fresh, "r", iteration(1))["replayed"]
         assert not loopledger.append(fresh, "r", iteration(2))["replayed"]
