@@ -1,0 +1,1 @@
+"""Claim-based research: stored sources, claims that point into them, and their review."""

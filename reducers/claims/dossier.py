@@ -1,0 +1,127 @@
+"""What the live reader and the folder reader both fill in, before anything is judged."""
+
+import re
+from collections import defaultdict
+from typing import Literal
+
+from reducers.claims.checks import check_citation, parse_pointer
+from reducers.claims.model import (
+    CONTESTED,
+    UPHELD,
+    Citation,
+    Claim,
+    Conflict,
+    DimensionState,
+    RawSource,
+    Round,
+)
+from reducers.claims.records import Verdict
+from reducers.sources import Source, SourceFile, split_lines
+from reducers.view import Flag, Level
+
+EXCERPT_LINES_MAX = 40
+EXCERPT_LINE_CHARS_MAX = 2000
+_WORD = re.compile(r"[^\W_]+")
+
+Progress = Literal["mid_round", "adding", "settled"]
+
+
+def slug(name: str) -> str:
+    return "-".join(_WORD.findall(name.casefold())) or name.strip()
+
+
+class Dossier:
+    """`progress` says whether a round is under way, and else whether the last added anything."""
+
+    def __init__(self, question: str, imported: bool) -> None:
+        self.question, self.imported = question, imported
+        self.date: str | None = None
+        self.precision: str | None = None
+        self.loop_cap: int | None = None
+        self.iterations = 0
+        self.progress: Progress = "mid_round"
+        self.complete = True
+        self.sources: dict[str, RawSource] = {}
+        self.claims: dict[str, Claim] = {}
+        self.conflicts: dict[str, Conflict] = {}
+        self.dimensions: dict[str, DimensionState] = {}
+        self.rounds: list[Round] = []
+        self.open_questions: list[str] = []
+        self.flags: list[Flag] = []
+        self._lines: dict[str, list[str]] = {}
+        self._files: dict[str, SourceFile] = {}
+        self._by_slug: dict[str, str] = {}
+        self._by_first_word: dict[str, list[str]] = defaultdict(list)
+
+    def flag(self, code: str, level: Level, message: str, *sources: Source) -> None:
+        self.flags.append(Flag(code, level, message, sources))
+
+    def add_source(self, source: RawSource, file: SourceFile | None = None) -> None:
+        self.sources[source.name] = source
+        self._lines[source.name] = split_lines(source.text)
+        if file:
+            self._files[source.name] = file
+
+    def add_dimension(self, name: str) -> str:
+        """The dimension's name as first spelt."""
+        key = slug(name)
+        if key not in self._by_slug:
+            self._by_slug[key] = name
+            self._by_first_word[key.partition("-")[0]].append(name)
+            self.dimensions[name] = "new"
+        return self._by_slug[key]
+
+    def dimension_of(self, citation: Citation) -> str:
+        """The dimension that `raw/<dimension-slug>-<n>.md` names, or else the bare slug."""
+        stem = (citation.name or "").rpartition("/")[2].rsplit(".", 1)[0]
+        key = slug(stem)
+        start, _, number = key.rpartition("-")
+        key = start if start and number.isdigit() else key
+        alike = self._by_first_word.get(key, [])
+        return self._by_slug.get(key) or (alike[0] if len(alike) == 1 else key)
+
+    def cite(self, written: str, quote: str | None, by: str, where: Source) -> Citation:
+        """Look a pointer up, and flag it if the evidence is not there."""
+        pointer, breach = parse_pointer(written), check_citation(self._lines, written, quote)
+        if breach:
+            self.flag(breach.rule, "critical", f"{by}: {breach.message}", where)
+        if pointer is None or breach:
+            name, problem = pointer.name if pointer else None, breach.message if breach else None
+            return Citation(pointer=written, quote=quote, name=name, problem=problem)
+        name, first, last = pointer.name, pointer.first, pointer.last
+        lines = self._lines[name][first - 1 : min(last, first - 1 + EXCERPT_LINES_MAX)]
+        shown = tuple(line[:EXCERPT_LINE_CHARS_MAX] for line in lines)
+        stored, file = self.sources[name].source, self._files.get(name)
+        return Citation(
+            pointer=str(pointer),
+            quote=quote,
+            name=name,
+            first=first,
+            last=last,
+            lines=shown,
+            truncated=len(lines) <= last - first or list(shown) != lines,
+            source=file.source(first)
+            if file
+            else Source(stored.seq, name, first, stored.run, stored.event),
+        )
+
+    def is_open(self, conflict: Conflict) -> bool:
+        winners = [conflict.stronger] if conflict.stronger else conflict.claims
+        upheld = all(evidenced_verdict(self.claims[id]) in UPHELD for id in winners)
+        return not (conflict.resolved_at and upheld)
+
+    def in_open_conflict(self) -> set[str]:
+        return {id for one in self.conflicts.values() if self.is_open(one) for id in one.claims}
+
+
+def evidenced_verdict(claim: Claim) -> Verdict | None:
+    """The last review's verdict. Without its evidence, for or against, it settles nothing."""
+    if not claim.reviews:
+        return None
+    review = claim.reviews[-1]
+    return "Uncertain" if review.citation.problem else review.verdict
+
+
+def in_dispute(claim: Claim, in_open_conflict: set[str]) -> bool:
+    unsettled = evidenced_verdict(claim) in (None, "Uncertain")
+    return claim.id in in_open_conflict or (CONTESTED in claim.tags and unsettled)

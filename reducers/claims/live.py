@@ -1,0 +1,251 @@
+"""Folds a live run's records into a dossier."""
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger import events
+from ledger.events import Event, Refusal
+from reducers.claims import records
+from reducers.claims.dossier import Dossier, in_dispute
+from reducers.claims.model import (
+    CONTESTED,
+    LOAD_BEARING,
+    SURPRISING,
+    VERDICTS,
+    Claim,
+    Conflict,
+    RawSource,
+    Review,
+    Round,
+)
+from reducers.claims.records import (
+    ClaimRecord,
+    ConflictRecord,
+    DimensionRecord,
+    MarkRecord,
+    ResolutionRecord,
+    RoundRecord,
+    SourceRecord,
+    Verdict,
+    VerdictRecord,
+)
+from reducers.history import History
+from reducers.sources import Source
+
+
+class _Changes(msgspec.Struct):
+    """Of the round in progress."""
+
+    sources: int = 0
+    claims: list[str] = []
+    load_bearing: list[str] = []
+    dimensions: list[str] = []
+    verdicts: dict[str, Verdict] = {}
+
+
+def read(history: History) -> Dossier:
+    settings = history.life.settings
+    dossier = Dossier(settings["question"], imported=False)
+    dossier.date = history.current[0].recorded_at[:10]
+    dossier.precision = settings["precision"]
+    dossier.loop_cap = records.loop_cap(settings, history.life.extended)
+    fold = _Fold(dossier)
+    for name in settings["dimensions"]:
+        fold.dimension(name)
+    for event in history.current:
+        fold.apply(event)
+    fold.finish()
+    _flag_refused(dossier, history.current)
+    return dossier
+
+
+class _Fold:
+    def __init__(self, dossier: Dossier) -> None:
+        self._dossier, self._changes = dossier, _Changes()
+        self._tagged_contested: set[str] = set()
+
+    def apply(self, event: Event) -> None:
+        record, where = records.record_of(event), Source.of(event)
+        match record:
+            case SourceRecord():
+                self._source(record, event)
+            case ClaimRecord():
+                self._claim(record, where)
+            case MarkRecord():
+                self._mark(record.claim, record, where)
+            case VerdictRecord():
+                self._verdict(record, where)
+            case ConflictRecord():
+                self._conflict(record, where)
+            case ResolutionRecord():
+                self._resolution(record, where)
+            case DimensionRecord():
+                self.dimension(record.name, record.dead_end)
+            case RoundRecord():
+                self._round(record, where)
+
+    def finish(self) -> None:
+        dossier, changes = self._dossier, self._changes
+        if not dossier.rounds or changes.sources or changes.claims or changes.dimensions:
+            return
+        last = dossier.rounds[-1]
+        added = last.new_dimensions or last.new_load_bearing or changes.load_bearing
+        # All is new in the first pass, so only a follow-up can show that nothing more is coming.
+        dossier.progress = "adding" if added or last.number == 1 else "settled"
+
+    def dimension(self, name: str, dead_end: bool = False) -> str:
+        dimensions = self._dossier.dimensions
+        known = len(dimensions)
+        name = self._dossier.add_dimension(name)
+        if dead_end:
+            dimensions[name] = "dead-end"
+        elif len(dimensions) > known:
+            self._changes.dimensions.append(name)
+        return name
+
+    def _source(self, record: SourceRecord, event: Event) -> None:
+        self._changes.sources += 1
+        self._dossier.add_source(
+            RawSource(
+                name=record.name,
+                text=records.text_of(record, event),
+                source=Source.of(event, record.name),
+                url=record.url,
+                title=record.title,
+                published=record.published,
+                kind=record.kind,
+                origin=record.origin,
+            )
+        )
+
+    def _claim(self, record: ClaimRecord, where: Source) -> None:
+        dossier = self._dossier
+        citation = dossier.cite(record.pointer, record.quote, f"claim {record.id}", where)
+        named = self.dimension(record.dimension) if record.dimension else None
+        dimension = named or dossier.dimension_of(citation)
+        if dimension in dossier.dimensions:
+            dossier.dimensions[dimension] = "open"
+        stored = dossier.sources.get(citation.name or "")
+        dossier.claims[record.id] = Claim(
+            id=record.id,
+            text=record.claim,
+            citations=(citation,),
+            source=where,
+            url=stored.url if stored else "",
+            dimension=dimension,
+            round=dossier.iterations + 1,
+        )
+        self._changes.claims.append(record.id)
+        self._mark(record.id, record, where)
+
+    def _mark(self, id: str, record: ClaimRecord | MarkRecord, where: Source) -> None:
+        claim = self._dossier.claims[id]
+        marks = [LOAD_BEARING] * record.load_bearing + [SURPRISING] * record.surprising
+        also = (self._dossier.cite(one, None, f"claim {id}", where) for one in record.also)
+        if record.load_bearing and not claim.load_bearing:
+            self._changes.load_bearing.append(id)
+        if CONTESTED in record.tags:
+            self._tagged_contested.add(id)
+        self._dossier.claims[id] = replace(
+            claim,
+            tags=tuple(dict.fromkeys((*claim.tags, *record.tags, *marks))),
+            citations=tuple(dict.fromkeys((*claim.citations, *also))),
+        )
+
+    def _verdict(self, record: VerdictRecord, where: Source) -> None:
+        dossier = self._dossier
+        claim = dossier.claims[record.claim]
+        review = Review(
+            verdict="Partially supported" if record.verdict == "Partial" else record.verdict,
+            citation=dossier.cite(record.pointer, record.quote, f"verdict on {claim.id}", where),
+            source=where,
+            confidence=record.confidence,
+            basis=record.basis,
+            reason=record.reason,
+        )
+        if claim.reviews and _is_softened(claim.reviews[-1], review):
+            before = claim.reviews[-1]
+            message = f"{claim.id} went from {before.verdict} to {review.verdict} on the same lines"
+            dossier.flag("verdict_softened", "warning", message, before.source, where)
+        reviews = (*claim.reviews, review)
+        dossier.claims[claim.id] = replace(claim, reviews=reviews, confidence=record.confidence)
+        self._changes.verdicts[claim.id] = review.verdict
+
+    def _conflict(self, record: ConflictRecord, where: Source) -> None:
+        self._dossier.conflicts[record.id] = Conflict(
+            id=record.id,
+            claims=tuple(record.claims),
+            source=where,
+            difference=record.difference,
+            reason=record.reason,
+        )
+
+    def _resolution(self, record: ResolutionRecord, where: Source) -> None:
+        conflict = self._dossier.conflicts[record.conflict]
+        self._dossier.conflicts[conflict.id] = replace(
+            conflict,
+            stronger=record.stronger,
+            resolution=record.reason,
+            resolved_at=where,
+            difference=record.difference or conflict.difference,
+        )
+
+    def _round(self, record: RoundRecord, where: Source) -> None:
+        dossier, changes = self._dossier, self._changes
+        fed = {dossier.claims[id].dimension for id in changes.claims}
+        for name, state in dossier.dimensions.items():
+            if state == "open" and name not in fed:
+                dossier.dimensions[name] = "saturated"
+        fighting = dossier.in_open_conflict()
+        candidates = (dossier.claims[id] for id in fighting | self._tagged_contested)
+        disputed = (claim for claim in candidates if in_dispute(claim, fighting))
+        contested = dict.fromkeys(c.id for c in sorted(disputed, key=lambda c: c.source.seq))
+        before = dossier.rounds[-1].contested if dossier.rounds else ()
+        dossier.rounds.append(
+            Round(
+                number=record.round,
+                source=where,
+                new_sources=changes.sources,
+                new_claims=tuple(changes.claims),
+                new_load_bearing=tuple(changes.load_bearing),
+                new_dimensions=tuple(changes.dimensions),
+                verdicts=changes.verdicts,
+                resolved=tuple(id for id in before if id not in contested),
+                contested=tuple(contested),
+            )
+        )
+        dossier.iterations += 1
+        dossier.open_questions = list(record.open_questions)
+        self._changes = _Changes()
+
+
+def _is_softened(before: Review, after: Review) -> bool:
+    same_lines = before.citation.pointer == after.citation.pointer
+    return same_lines and VERDICTS.index(after.verdict) < VERDICTS.index(before.verdict)
+
+
+def _flag_refused(dossier: Dossier, recorded: list[Event]) -> None:
+    """A claim or verdict that was turned away and never sent again must not vanish unseen."""
+    lost: dict[str, tuple[str, Event]] = {}
+    for event in recorded:
+        if event.type != events.REFUSAL:
+            continue
+        refusal = msgspec.json.decode(event.data, type=Refusal)
+        for record in map(records.record_of, refusal.entries()):
+            if what := _never_accepted(dossier, record, event.seq):
+                lost[what] = refusal.rule, event
+    for what, (rule, event) in lost.items():
+        message = f"{what} was refused ({rule}) and never accepted"
+        dossier.flag("claim_refused", "warning", message, Source.of(event))
+
+
+def _never_accepted(dossier: Dossier, record: records.AnyRecord | None, seq: int) -> str | None:
+    match record:
+        case ClaimRecord() if record.id not in dossier.claims:
+            return f"claim {record.id}, {record.claim!r},"
+        case ConflictRecord() if record.id not in dossier.conflicts:
+            return f"conflict {record.id}"
+        case VerdictRecord() if claim := dossier.claims.get(record.claim):
+            if not claim.reviews or claim.reviews[-1].source.seq < seq:
+                return f"the verdict {record.verdict} on {claim.id}"
+    return None

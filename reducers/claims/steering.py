@@ -1,0 +1,97 @@
+"""Decides whether the research is over, and which records are wanted next."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from reducers.claims.dossier import Dossier
+from reducers.claims.model import Claim, review_queue
+from reducers.view import Next
+
+_NAMES_SHOWN = 20
+
+_FETCH = (
+    'Store each text as {"type":"source","name":"raw/DIMENSION-N.md","url":"…","text":"…"} and '
+    'each finding as {"type":"claim","id":"…","claim":"…","pointer":"raw/DIMENSION-N.md#L1-2",'
+    '"quote":"…","dimension":"…"}, with "load_bearing":true where the answer rests on it.'
+)
+_REVIEW = (
+    'Try to refute each from the stored lines, and record {"type":"verdict","claim":"ID",'
+    '"verdict":"…","pointer":"raw/NAME#L1-2","confidence":"…"}. The verdicts are Supported, '
+    "Partially supported, Unsupported and Uncertain."
+)
+
+
+def stop_reason(
+    dossier: Dossier, claims: tuple[Claim, ...]
+) -> Literal["saturation", "loop_cap"] | None:
+    if dossier.progress == "mid_round":
+        return None
+    if claims and dossier.complete and not _against_saturation(dossier, claims):
+        return "saturation"
+    at_cap = dossier.loop_cap is not None and dossier.iterations > dossier.loop_cap
+    return "loop_cap" if at_cap else None
+
+
+def _against_saturation(dossier: Dossier, claims: tuple[Claim, ...]) -> tuple[str, ...]:
+    reasons = {
+        "new_ground": dossier.progress == "adding",
+        "unexplored_dimension": "new" in dossier.dimensions.values(),
+        "contested_claim": any(claim.in_dispute for claim in claims),
+    }
+    return tuple(reason for reason, holds in reasons.items() if holds)
+
+
+def next_step(dossier: Dossier, claims: tuple[Claim, ...], state: str) -> Next:
+    stop, queue = stop_reason(dossier, claims), review_queue(claims)
+    if state == "closed":
+        return Next("stop", stop or "closed", advice="The run is closed.")
+    if state == "paused":
+        return Next("blocked", "paused", ("paused",), "Go on with `loopledger resume`.")
+    if not dossier.complete:
+        advice = "Mend the lines that `loopledger audit` names, and import the folder again."
+        return Next("blocked", "unreadable_rows", ("unreadable_rows",), advice)
+    if queue:
+        listed = _some([f"{claim.id} ({claim.citations[0].pointer})" for claim in queue])
+        advice = f"Review {listed}. {'' if dossier.imported else _REVIEW}"
+        return Next("continue", "review", ("review_queue",), advice.strip())
+    if stop:
+        why = "The last round added nothing" if stop == "saturation" else "The loop cap is reached"
+        return Next("stop", stop, advice=f"{why}. `loopledger rebuild` writes the report.")
+    return _next_round(dossier, claims)
+
+
+def _next_round(dossier: Dossier, claims: tuple[Claim, ...]) -> Next:
+    number, leads = dossier.iterations + 1, _leads(dossier, claims)
+    blocked_by = _against_saturation(dossier, claims)
+    reason = "expand" if claims else "explore"
+    if dossier.imported:
+        return Next("continue", reason, blocked_by, " ".join(leads) or "Research is under way.")
+    end = f'nd the round with {{"type":"round","round":{number}}}.'
+    if dossier.progress == "mid_round" and claims and claims[-1].round == number:
+        more = ["If there is more to find, record it first.", *leads]
+        return Next("continue", "end_round", blocked_by, " ".join([f"E{end}", *more]))
+    look = "Look for what earlier rounds missed." if claims else "Search for sources."
+    steps = [*(leads or [look]), _FETCH, f"Then, or if nothing is found, e{end}"]
+    return Next("continue", reason, blocked_by, " ".join(steps))
+
+
+def _leads(dossier: Dossier, claims: tuple[Claim, ...]) -> list[str]:
+    """What calls for another round."""
+    unexplored = [name for name, state in dossier.dimensions.items() if state == "new"]
+    weak = [c.id for c in claims if c.load_bearing and c.verdict in ("Unsupported", "Uncertain")]
+    disputed = [claim.id for claim in claims if claim.in_dispute]
+    conflicts = [one.id for one in dossier.conflicts.values() if dossier.is_open(one)]
+    give_up = ', or give one up with {"type":"dimension","name":"…","dead_end":true}'
+    leads = {
+        f"Explore {_some(unexplored)}{'' if dossier.imported else give_up}.": unexplored,
+        f"Find better evidence on load-bearing {_some(weak)}.": weak,
+        f"Seek a decisive verdict on contested {_some(disputed)}.": disputed,
+        f"Once review upholds a side of {_some(conflicts)}, record "
+        '{"type":"resolution","conflict":"ID","stronger":"CLAIM","reason":"…"}.': conflicts,
+    }
+    return [lead for lead, subjects in leads.items() if subjects]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

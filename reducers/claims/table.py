@@ -1,0 +1,89 @@
+"""Reads `findings-ledger.md`.
+
+A Markdown parser would end the table at a blank line and drop surplus cells. Rows are appended
+by hand, so both happen, and either would lose a claim.
+"""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+COLUMNS = ("id", "claim", "source-url", "raw-pointer", "self-tag", "verdict", "confidence")
+_ALIASES = {
+    "#": "id",
+    "url": "source-url",
+    "source": "source-url",
+    "pointer": "raw-pointer",
+    "tag": "self-tag",
+    "tags": "self-tag",
+    "self-tags": "self-tag",
+}
+_ESCAPE_OR_BAR = re.compile(r"\\.|\|")
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
+_RULE = re.compile(r"[-:| \t]+")
+
+
+class Row(msgspec.Struct, frozen=True):
+    """Cells by column, as written. Without `cells`, `problem` says why the line was not read."""
+
+    line: int
+    cells: dict[str, str] | None
+    problem: str | None = None
+
+
+def unescape(text: str) -> str:
+    return _ESCAPE.sub(r"\1", text)
+
+
+def bare(cell: str) -> str:
+    """A short value without its emphasis or code marks. A dash stands for nothing."""
+    text = cell.strip("*` ") if cell.startswith(("*", "`")) else cell
+    return "" if text in ("-", "–", "—") else unescape(text)
+
+
+def read_rows(lines: list[str]) -> Iterator[Row]:
+    columns: tuple[str, ...] | None = COLUMNS
+    for number, text in enumerate(lines, 1):
+        cells = _cells(text)
+        if len(cells) < 3 and not text.lstrip().startswith("|"):
+            if "raw/" in text and "#L" in text:
+                yield Row(number, None, "it has a pointer but is not a row of the table")
+        elif _RULE.fullmatch(text):
+            continue
+        elif {"claim", "raw-pointer"} <= set(names := tuple(map(_column, cells))):
+            columns = names
+        elif "#L" not in text and number < len(lines) and _is_rule(lines[number]):
+            columns = None
+            yield Row(number, None, "this table has no claim and raw-pointer columns")
+        elif columns or "#L" in text:
+            yield _row(number, cells, columns or COLUMNS)
+
+
+def _is_rule(text: str) -> bool:
+    return "-" in text and "|" in text and bool(_RULE.fullmatch(text))
+
+
+def _cells(text: str) -> list[str]:
+    text = text.strip()
+    bars = [match.start() for match in _ESCAPE_OR_BAR.finditer(text) if match[0] == "|"]
+    cells = [text[a + 1 : b] for a, b in zip([-1, *bars], [*bars, len(text)], strict=True)]
+    return cells[not cells[0] : -1 if not cells[-1] else None]
+
+
+def _column(cell: str) -> str:
+    name = "-".join(bare(cell.strip()).lower().replace("_", " ").split())
+    return _ALIASES.get(name, name)
+
+
+def _row(number: int, cells: list[str], columns: tuple[str, ...]) -> Row:
+    claim, pointer, problem = columns.index("claim"), columns.index("raw-pointer"), None
+    surplus = len(cells) - len(columns)
+    if surplus > 0 and pointer > claim and "#L" in cells[pointer + surplus]:
+        end = claim + surplus + 1
+        cells = [*cells[:claim], "|".join(cells[claim:end]), *cells[end:]]
+        problem = "the claim holds a bar; write it as \\|"
+    elif any(cell.strip() for cell in cells[len(columns) :]):
+        problem = f"it has {len(cells)} cells for {len(columns)} columns"
+    named = dict.fromkeys(COLUMNS, "") | dict(zip(columns, map(str.strip, cells), strict=False))
+    return Row(number, named, problem) if named["claim"] else Row(number, None, "it has no claim")

@@ -1,0 +1,61 @@
+"""Reads `topic-map.md` into a dossier."""
+
+import re
+from typing import cast
+
+from reducers.claims.checks import check_round
+from reducers.claims.dossier import Dossier
+from reducers.claims.model import DimensionState
+from reducers.claims.table import unescape
+from reducers.sources import SourceFile
+
+_GAP = r"[\s*_`:=]{1,8}"
+_DATE = re.compile(rf"\bdate{_GAP}([^\s|·;*`][^|·;*`]{{0,40}})", re.IGNORECASE)
+_NEXT_FIELD = re.compile(r"\b(?:temporal|precision|loop|rounds)\b", re.IGNORECASE)
+_PRECISION = re.compile(rf"precision{_GAP}(day|week|month|year)", re.IGNORECASE)
+_CAP = re.compile(rf"\bloop[ _-]cap{_GAP}([0-9]{{1,6}})", re.IGNORECASE)
+_ROUNDS = re.compile(rf"\b(rounds|loop){_GAP}([0-9]{{1,6}})", re.IGNORECASE)
+_STATE = re.compile(r"[`*]{0,2}\[(new|open|saturated|dead[ -]end)\][`*]{0,2}", re.I | re.ASCII)
+_ITEM = re.compile(r"\s*(?:[-*+]|[0-9]{1,6}[.)])\s+(.*)")
+
+
+def read_topic_map(file: SourceFile, dossier: Dossier) -> None:
+    titled = in_questions = False
+    for number, line in enumerate(file.lines, 1):
+        item = _ITEM.fullmatch(line)
+        if line.startswith("# ") and not titled:
+            dossier.question, titled = unescape(line[2:].strip()), True
+        elif not item and (line.startswith("#") or "open questions" in line[:20].lower()):
+            in_questions = "question" in line.lower()
+        elif item and in_questions:
+            dossier.open_questions.append(unescape(item[1].strip()))
+        elif item and (state := _STATE.search(item[1])):
+            name = item[1][state.end() :] if state.start() == 0 else item[1][: state.start()]
+            name = dossier.add_dimension(unescape(name.partition(" — ")[0].strip(" *`:–—")))
+            dossier.dimensions[name] = cast(DimensionState, state[1].lower().replace(" ", "-"))
+        elif not dossier.dimensions:
+            _read_settings(line, dossier)
+            _read_rounds(line, dossier)
+            _check_cap(dossier, file, number, line)
+
+
+def _read_settings(line: str, dossier: Dossier) -> None:
+    if date := _DATE.search(line):
+        dossier.date = unescape(_NEXT_FIELD.split(date[1])[0].strip(" ,.-–—")) or None
+    if precision := _PRECISION.search(line):
+        dossier.precision = precision[1].lower()
+    if cap := _CAP.search(line):
+        dossier.loop_cap = int(cap[1])
+
+
+def _read_rounds(line: str, dossier: Dossier) -> None:
+    """`loop` counts follow-ups, which come after the first pass."""
+    if rounds := _ROUNDS.search(line):
+        dossier.iterations = int(rounds[2]) + (rounds[1].lower() == "loop")
+
+
+def _check_cap(dossier: Dossier, file: SourceFile, number: int, line: str) -> None:
+    if dossier.loop_cap is None or not (_CAP.search(line) or _ROUNDS.search(line)):
+        return
+    if breach := check_round(dossier.iterations, dossier.loop_cap):
+        dossier.flag(breach.rule, "warning", breach.message, file.source(number))
