@@ -1,0 +1,30 @@
+"""Reads what a research run asked, found and ruled out."""
+
+from reducers.deeploop.fields import text_of
+from reducers.deeploop.log import Log, earlier_logs
+from reducers.deeploop.rows import read_document
+from reducers.history import History
+from reducers.research.reading.model import Research
+from reducers.research.reading.questions import Questions
+from reducers.research.reading.registry import registry_flags
+from reducers.research.reading.results import Results
+
+
+def read_research(history: History, log: Log) -> Research:
+    """Findings and dead ends that vanished when a file was rewritten are kept."""
+    registry, results = read_document(log.registry), Results()
+    results.add_log(log)
+    for earlier in earlier_logs(history):
+        results.add_log(earlier)
+    recorded = results.key_findings()
+    if log.registry and registry:
+        results.add_registry(registry, log.registry.source())
+    questions = Questions(log, registry or {})
+    return Research(
+        text_of(log.config, "topic", "researchTopic"),
+        tuple(questions.all(results.cited)),
+        results.key_findings(),
+        results.ruled_out(),
+        tuple(questions.strays),
+        tuple(registry_flags(log, registry, questions, recorded)),
+    )

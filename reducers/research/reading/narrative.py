@@ -1,0 +1,208 @@
+"""Key findings and dead ends in a research narrative.
+
+A section is chosen by its heading. Its items are its subheadings, else its list items and table
+rows, else its paragraphs.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+import msgspec
+
+from reducers.sources import Source, SourceFile
+
+_TEXT_CHARS_MAX = 1000
+_HEADING = re.compile(r"(#{1,6})[ \t]+(.{0,1000})")
+_RULED_OUT = re.compile(r"ruled[- ]out|dead[- ]ends?\b|negative findings|non-findings", re.I)
+_FINDINGS = re.compile(r"\W*(?:\w+\W+){0,3}(?:findings|insights|discoveries)\b", re.I)
+_RESTATED = re.compile(r"\b(?:cumulative|prior|previous|earlier|carried|summary|count)\b", re.I)
+_ONE_FINDING = re.compile(
+    r"\W*(?:finding\b ?#?[\w.-]*|F[-\w]{0,12}\d[\w.-]{0,8})\**\s*[:—–-]", re.I
+)
+_CONCLUSION = re.compile(r"\W*(?:\w+\W+)?(?:conclusions?|answer|results?)\W*", re.I)
+_GROUP = re.compile(r"\W*(?:P\d|critical|high|medium|low)\W*(?:\w+\W*)?|.*\bfindings\W*", re.I)
+_LIST_ITEM = re.compile(r" ?(?:[-*+]|\d{1,4}[.)])[ \t]+")
+_TABLE_RULE = re.compile(r"\|[-:| ]+")
+_LABELLED = re.compile(r"\W*(?:confidence|severity|priority|status)\W*:", re.I)
+_NOTHING = re.compile(
+    r"\W*(?:(?:none|n/a|nothing)\b.{0,60}|no (?:new |further )?(?:findings|dead).*|)", re.I
+)
+_CITED = re.compile(r"\[(?:SOURCES?|CITATION|REF):([^\[\]]{1,1000})\]", re.I)
+_PLACE = re.compile(
+    r"https?://[^\s<>()\[\]`\"]+|(?<![\w./@-])[\w./@-]{1,300}\.\w{1,8}:\d+(?:-\d+)?"
+)
+
+
+class Item(msgspec.Struct, frozen=True):
+    text: str
+    citations: tuple[str, ...]
+    source: Source
+
+
+class Narrative(msgspec.Struct, frozen=True):
+    findings: list[Item]
+    ruled_out: list[Item]
+
+
+class Part(msgspec.Struct, frozen=True):
+    """A heading and the lines up to the next, each with its number. Code blocks are left out."""
+
+    level: int
+    title: str
+    line: int
+    body: list[tuple[int, str]]
+    children: list["Part"]
+
+
+def read_narrative(file: SourceFile) -> Narrative:
+    findings: list[Item] = []
+    ruled_out: list[Item] = []
+    conclusions: list[Part] = []
+    pending = [outline(file)]
+    while pending:
+        part = pending.pop()
+        if part.level > 1 and _ONE_FINDING.match(part.title):
+            findings.append(_whole(part, file))
+        elif part.level > 1 and _is_ruled_out(part):
+            ruled_out += _items(part, file, ruled_out)
+        elif _is_findings(part):
+            findings += _items(part, file, ruled_out)
+        else:
+            conclusions += [part] if _CONCLUSION.fullmatch(part.title) else []
+            pending += reversed(part.children)
+    if not findings:
+        findings = [item for part in conclusions for item in _entries(part, file)]
+    return Narrative(_telling(findings), _telling(ruled_out))
+
+
+def outline(file: SourceFile) -> Part:
+    root = Part(0, "", 1, [], [])
+    path, fence = [root], ""
+    for number, line in enumerate(file.lines if file.is_text else (), 1):
+        if (start := line.lstrip()[:3]) in ("```", "~~~") and line.count(start) == 1:
+            fence = "" if fence == start else fence or start
+        elif fence:
+            continue
+        elif line.startswith("#") and (match := _HEADING.match(line)):
+            part = Part(len(match[1]), match[2].rstrip("# \t"), number, [], [])
+            while path[-1].level >= part.level:
+                path.pop()
+            path[-1].children.append(part)
+            path.append(part)
+        else:
+            path[-1].body.append((number, line))
+    return root
+
+
+def citations_in(text: str) -> tuple[str, ...]:
+    """Web addresses, `path:line` places, and whatever else stands in a `[SOURCE: …]` tag."""
+    words = [word for word in text.split() if ":" in word and "." in word]
+    found = [place.rstrip(".,;") for word in words for place in _PLACE.findall(word)]
+    tags = _CITED.findall(text) if "[" in text else ()
+    found += [tag.strip(" `") for tag in tags if not _PLACE.search(tag)]
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def plain(text: str) -> str:
+    """One line without emphasis or source tags, cut where it is longer than anyone would read."""
+    line = " ".join(_CITED.sub("", text[: 4 * _TEXT_CHARS_MAX]).replace("**", "").split())
+    return line if len(line) <= _TEXT_CHARS_MAX else f"{line[: _TEXT_CHARS_MAX - 1]}…"
+
+
+def _is_ruled_out(part: Part) -> bool:
+    return len(part.title.split()) <= 6 and bool(_RULED_OUT.search(part.title))
+
+
+def _is_findings(part: Part) -> bool:
+    is_title = part.level == 1 and (part.children or "iteration" in part.title.lower())
+    opening = part.title.partition("(")[0]
+    return not is_title and bool(_FINDINGS.match(opening)) and not _RESTATED.search(opening)
+
+
+def _items(part: Part, file: SourceFile, ruled_out: list[Item]) -> list[Item]:
+    """A section's items. Dead ends that are filed among findings go to `ruled_out`."""
+    items = list(_entries(part, file, paragraphs=not part.children))
+    for child in part.children:
+        if _is_ruled_out(child) and not _is_ruled_out(part):
+            ruled_out.extend(_items(child, file, ruled_out))
+        elif _is_group(child):
+            items += _items(child, file, ruled_out)
+        else:
+            items.append(_whole(child, file))
+    return items
+
+
+def _is_group(part: Part) -> bool:
+    """Whether a subheading sorts findings, and is not one itself."""
+    if _ONE_FINDING.match(part.title):
+        return False
+    first = next((line for _, line in part.body if line.strip()), "")
+    lists_ids = first.lower().replace(" ", "").startswith("|id|")
+    return lists_ids or bool(_GROUP.fullmatch(part.title)) or (not first and bool(part.children))
+
+
+def _whole(part: Part, file: SourceFile) -> Item:
+    text = "\n".join(_lines_below(part))
+    title = part.title
+    if len(title.split()) < 3:  # A bare id or topic says too little.
+        opening = takewhile(str.strip, text.lstrip().split("\n"))
+        title = f"{title}: {' '.join(opening)}".rstrip(": ")
+    return Item(plain(title), citations_in(f"{part.title}\n{text}"), file.source(part.line))
+
+
+def _lines_below(part: Part) -> Iterator[str]:
+    yield from (line for _, line in part.body)
+    for child in part.children:
+        yield from _lines_below(child)
+
+
+def _entries(part: Part, file: SourceFile, paragraphs: bool = True) -> Iterator[Item]:
+    blocks = _blocks(part.body)
+    bold = [block for block in blocks if block[0] == "text" and block[2][0].startswith("**")]
+    numbered = [block for block in blocks if block[0] == "number"]
+    listed = [block for block in blocks if block[0] in ("bullet", "row")]
+    if bold and listed and bold[0][1] < listed[0][1] and _ONE_FINDING.match(bold[0][2][0]):
+        listed = bold
+    chosen = numbered or listed or (blocks if paragraphs else [])
+    starts = {line for _, line, _ in chosen}
+    grouped: list[tuple[int, str, list[str]]] = []
+    for _, line, lines in blocks:
+        if line in starts:
+            grouped.append((line, " ".join(lines), []))
+        if grouped:
+            grouped[-1][2].extend(lines)
+    for line, text, lines in grouped:
+        if not _LABELLED.match(text):
+            yield Item(plain(text), citations_in("\n".join(lines)), file.source(line))
+
+
+def _blocks(body: Sequence[tuple[int, str]]) -> list[tuple[str, int, list[str]]]:
+    """List items, table rows and paragraphs at the margin: their form, first line and lines."""
+    blocks: list[tuple[str, int, list[str]]] = []
+    after_blank = True
+    for number, line in body:
+        text = line.strip()
+        if not text or text in ("---", "***") or text.startswith("<!--"):
+            after_blank = True
+            continue
+        if marker := _LIST_ITEM.match(line):
+            form = "number" if marker[0].strip()[0].isdigit() else "bullet"
+            blocks.append((form, number, [line[marker.end() :]]))
+        elif _TABLE_RULE.fullmatch(line.rstrip()):
+            if blocks and blocks[-1][0] == "row":
+                blocks.pop()  # The row above the rule is the table's header.
+        elif line.startswith("|"):
+            blocks.append(
+                ("row", number, [" · ".join(filter(None, map(str.strip, text.split("|"))))])
+            )
+        elif blocks and (line[0] in " \t" or not after_blank):
+            blocks[-1][2].append(text)
+        else:
+            blocks.append(("text", number, [text]))
+        after_blank = False
+    return blocks
+
+
+def _telling(items: list[Item]) -> list[Item]:
+    return [item for item in items if not _NOTHING.fullmatch(item.text)]
