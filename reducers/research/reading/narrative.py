@@ -21,10 +21,12 @@ _ONE_FINDING = re.compile(
     r"\W*(?:finding\b ?#?[\w.-]*|F[-\w]{0,12}\d[\w.-]{0,8})\**\s*[:—–-]", re.I
 )
 _CONCLUSION = re.compile(r"\W*(?:\w+\W+)?(?:conclusions?|answer|results?)\W*", re.I)
+_SOURCES = re.compile(r"\W*(?:\d+\W+)?(?:sources|evidence|references|citations)\b", re.I)
+_ORDINAL = re.compile(r"^(?:\d{1,3}[.)]|finding(?: \d{1,3})?:) +", re.I)
 _GROUP = re.compile(r"\W*(?:P\d|critical|high|medium|low)\W*(?:\w+\W*)?|.*\bfindings\W*", re.I)
 _LIST_ITEM = re.compile(r" ?(?:[-*+]|\d{1,4}[.)])[ \t]+")
 _TABLE_RULE = re.compile(r"\|[-:| ]+")
-_LABELLED = re.compile(r"\W*(?:confidence|severity|priority|status)\W*:", re.I)
+_LABELLED = re.compile(r"\W{0,4}(?:confidence|severity|priority|status)\W{0,4}:.{0,30}$", re.I)
 _NOTHING = re.compile(
     r"\W*(?:(?:none|n/a|nothing)\b.{0,60}|no (?:new |further )?(?:findings|dead).*|)", re.I
 )
@@ -41,8 +43,11 @@ class Item(msgspec.Struct, frozen=True):
 
 
 class Narrative(msgspec.Struct, frozen=True):
+    """`consulted` are the citations under its headings for sources and evidence."""
+
     findings: list[Item]
     ruled_out: list[Item]
+    consulted: tuple[str, ...]
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -59,6 +64,7 @@ def read_narrative(file: SourceFile) -> Narrative:
     findings: list[Item] = []
     ruled_out: list[Item] = []
     conclusions: list[Part] = []
+    evidence: list[str] = []
     pending = [outline(file)]
     while pending:
         part = pending.pop()
@@ -69,11 +75,18 @@ def read_narrative(file: SourceFile) -> Narrative:
         elif _is_findings(part):
             findings += _items(part, file, ruled_out)
         else:
+            evidence += (line for _, line in part.body) if _SOURCES.match(part.title) else ()
             conclusions += [part] if _CONCLUSION.fullmatch(part.title) else []
             pending += reversed(part.children)
+    consulted = citations_in("\n".join(evidence))
     if not findings:
-        findings = [item for part in conclusions for item in _entries(part, file)]
-    return Narrative(_telling(findings), _telling(ruled_out))
+        concluded = [item for part in conclusions for item in _entries(part, file)]
+        findings = concluded if len(concluded) != 1 else [_resting_on(concluded[0], consulted)]
+    return Narrative(_telling(findings), _telling(ruled_out), consulted)
+
+
+def _resting_on(item: Item, consulted: tuple[str, ...]) -> Item:
+    return Item(item.text, item.citations or consulted, item.source)
 
 
 def outline(file: SourceFile) -> Part:
@@ -173,8 +186,7 @@ def _entries(part: Part, file: SourceFile, paragraphs: bool = True) -> Iterator[
         if grouped:
             grouped[-1][2].extend(lines)
     for line, text, lines in grouped:
-        if not _LABELLED.match(text):
-            yield Item(plain(text), citations_in("\n".join(lines)), file.source(line))
+        yield Item(plain(text), citations_in("\n".join(lines)), file.source(line))
 
 
 def _blocks(body: Sequence[tuple[int, str]]) -> list[tuple[str, int, list[str]]]:
@@ -183,7 +195,7 @@ def _blocks(body: Sequence[tuple[int, str]]) -> list[tuple[str, int, list[str]]]
     after_blank = True
     for number, line in body:
         text = line.strip()
-        if not text or text in ("---", "***") or text.startswith("<!--"):
+        if not text or text in ("---", "***") or text.startswith("<!--") or _LABELLED.match(text):
             after_blank = True
             continue
         if marker := _LIST_ITEM.match(line):
@@ -205,4 +217,5 @@ def _blocks(body: Sequence[tuple[int, str]]) -> list[tuple[str, int, list[str]]]
 
 
 def _telling(items: list[Item]) -> list[Item]:
-    return [item for item in items if not _NOTHING.fullmatch(item.text)]
+    bare = (Item(_ORDINAL.sub("", item.text), item.citations, item.source) for item in items)
+    return [item for item in bare if not _NOTHING.fullmatch(item.text)]

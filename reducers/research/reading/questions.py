@@ -102,8 +102,7 @@ class Questions:
         return entry
 
     def _answer(self, iteration: Iteration) -> None:
-        focused = self._known.get(wording(_beyond_label(iteration.focus)))
-        if focused and pick(iteration.fields, *_ANSWERED_KEYS) is None:
+        if focused := self._known.get(wording(_beyond_label(iteration.focus))):
             focused.answered_in.append(iteration.number)
         for text in _texts_in(iteration, _ANSWERED_KEYS):
             entry = self._find(text)

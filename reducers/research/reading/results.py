@@ -70,6 +70,7 @@ class Results:
         accounts = [_listed(rows), narrated, _graphed(rows)]
         self._add_findings(number, _best(accounts, _claimed_count(rows)))
         cited |= dict.fromkeys(c for items in accounts for item in items for c in item.citations)
+        cited |= dict.fromkeys(c for narrative in told for c in narrative.consulted)
         listed = [entry for row in rows for entry in _ruled_out_in(row)]
         dead_ends = [_split(i.text, number, i.source) for story in told for i in story.ruled_out]
         self._add_ruled_out(max(listed, dead_ends, key=len))
