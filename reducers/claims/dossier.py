@@ -4,15 +4,19 @@ import re
 from collections import defaultdict
 from typing import Literal
 
+from msgspec.structs import replace
+
 from reducers.claims.checks import check_citation, parse_pointer
 from reducers.claims.model import (
     CONTESTED,
     UPHELD,
+    VERDICTS,
     Citation,
     Claim,
     Conflict,
     DimensionState,
     RawSource,
+    Review,
     Round,
 )
 from reducers.claims.records import Verdict
@@ -105,6 +109,14 @@ class Dossier:
             else Source(stored.seq, name, first, stored.run, stored.event),
         )
 
+    def add_review(self, id: str, review: Review) -> None:
+        claim = self.claims[id]
+        if claim.reviews and _is_softened(before := claim.reviews[-1], review):
+            message = f"{id} went from {before.verdict} to {review.verdict} on the same lines"
+            self.flag("verdict_softened", "warning", message, before.source, review.source)
+        reviews = (*claim.reviews, review)
+        self.claims[id] = replace(claim, reviews=reviews, confidence=review.confidence)
+
     def is_open(self, conflict: Conflict) -> bool:
         winners = [conflict.stronger] if conflict.stronger else conflict.claims
         upheld = all(evidenced_verdict(self.claims[id]) in UPHELD for id in winners)
@@ -112,6 +124,11 @@ class Dossier:
 
     def in_open_conflict(self) -> set[str]:
         return {id for one in self.conflicts.values() if self.is_open(one) for id in one.claims}
+
+
+def _is_softened(before: Review, after: Review) -> bool:
+    same_lines = before.citation.pointer == after.citation.pointer
+    return same_lines and VERDICTS.index(after.verdict) < VERDICTS.index(before.verdict)
 
 
 def evidenced_verdict(claim: Claim) -> Verdict | None:

@@ -13,6 +13,7 @@ from reducers.claims.model import (
     Claim,
     Corroboration,
     Grade,
+    tagged_kind,
 )
 from reducers.claims.origins import origins
 
@@ -27,11 +28,10 @@ def graded_claims(dossier: Dossier) -> tuple[Claim, ...]:
         corroboration = _corroboration(claim, origin_of, dossier.imported)
         verdict = evidenced_verdict(claim)
         stored = dossier.sources.get(claim.citations[0].name or "")
-        tagged = next((tag for tag in claim.tags if tag in ("primary", "secondary")), None)
         claim = replace(
             claim,
             verdict="Uncertain" if claim.id in fighting and verdict != "Unsupported" else verdict,
-            kind=(stored.kind if stored else None) or tagged,
+            kind=tagged_kind((*claim.tags, (stored and stored.kind) or "")),
             corroboration=corroboration,
             review_for=_review_for(claim, corroboration, claim.id in sides),
             in_dispute=in_dispute(claim, fighting),

@@ -6,7 +6,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from reducers.claims.dossier import Dossier
-from reducers.claims.model import CONTESTED, VERDICTS, Claim, RawSource, Review
+from reducers.claims.model import CONTESTED, VERDICTS, Claim, RawSource, Review, tagged_kind
 from reducers.claims.records import Verdict
 from reducers.claims.table import bare, read_rows, unescape
 from reducers.claims.topic_map import read_topic_map
@@ -31,7 +31,7 @@ def read(packets: list[Packet]) -> Dossier:
         elif path.lower() == "topic-map.md" and _is_text(dossier, file):
             read_topic_map(file, dossier)
     rows = _current_rows(dossier, packet)
-    rows = [*_lost_rows(dossier, packets, rows), *rows]
+    rows += _lost_rows(dossier, packets, rows)
     reader = _ClaimReader(dossier)
     for cells, where in rows:
         reader.add(cells, where)
@@ -125,13 +125,14 @@ class _ClaimReader:
             dossier.claims[id] = self._claim(id, text, cells, where)
         claim = dossier.claims[self._ids[key]]
         tags = tuple(dict.fromkeys((*claim.tags, *_tags(cells["self-tag"]))))
-        confidence, reviews = bare(cells["confidence"]) or claim.confidence, claim.reviews
+        confidence, citation = bare(cells["confidence"]) or claim.confidence, claim.citations[0]
+        dossier.claims[claim.id] = replace(claim, tags=tags, confidence=confidence)
+        stored = dossier.sources.get(citation.name or "")
+        if stored and not stored.kind:
+            dossier.sources[stored.name] = replace(stored, kind=tagged_kind(tags))
         if verdict := self._verdict(claim.id, bare(cells["verdict"]), where):
-            citation = claim.citations[0]
-            reviews += (
-                Review(verdict=verdict, citation=citation, source=where, confidence=confidence),
-            )
-        dossier.claims[claim.id] = replace(claim, tags=tags, confidence=confidence, reviews=reviews)
+            review = Review(verdict=verdict, citation=citation, source=where, confidence=confidence)
+            dossier.add_review(claim.id, review)
 
     def _free_id(self, given: str, where: Source) -> str:
         claims, id = self._dossier.claims, given

@@ -11,7 +11,6 @@ from reducers.claims.model import (
     CONTESTED,
     LOAD_BEARING,
     SURPRISING,
-    VERDICTS,
     Claim,
     Conflict,
     RawSource,
@@ -163,12 +162,7 @@ class _Fold:
             basis=record.basis,
             reason=record.reason,
         )
-        if claim.reviews and _is_softened(claim.reviews[-1], review):
-            before = claim.reviews[-1]
-            message = f"{claim.id} went from {before.verdict} to {review.verdict} on the same lines"
-            dossier.flag("verdict_softened", "warning", message, before.source, where)
-        reviews = (*claim.reviews, review)
-        dossier.claims[claim.id] = replace(claim, reviews=reviews, confidence=record.confidence)
+        dossier.add_review(claim.id, review)
         self._changes.verdicts[claim.id] = review.verdict
 
     def _conflict(self, record: ConflictRecord, where: Source) -> None:
@@ -217,11 +211,6 @@ class _Fold:
         dossier.iterations += 1
         dossier.open_questions = list(record.open_questions)
         self._changes = _Changes()
-
-
-def _is_softened(before: Review, after: Review) -> bool:
-    same_lines = before.citation.pointer == after.citation.pointer
-    return same_lines and VERDICTS.index(after.verdict) < VERDICTS.index(before.verdict)
 
 
 def _flag_refused(dossier: Dossier, recorded: list[Event]) -> None:

@@ -191,3 +191,7 @@ class ClaimsView(View, frozen=True, kw_only=True):
 def review_queue(claims: tuple[Claim, ...]) -> list[Claim]:
     """Load-bearing claims first, then in the order recorded."""
     return sorted((claim for claim in claims if claim.queued), key=lambda c: not c.load_bearing)
+
+
+def tagged_kind(tags: tuple[str, ...]) -> str | None:
+    return next((tag for tag in ("secondary", "primary") if tag in tags), None)

@@ -16,6 +16,7 @@ _PRECISION = re.compile(rf"precision{_GAP}(day|week|month|year)", re.IGNORECASE)
 _CAP = re.compile(rf"\bloop[ _-]cap{_GAP}([0-9]{{1,6}})", re.IGNORECASE)
 _ROUNDS = re.compile(rf"\b(rounds|loop){_GAP}([0-9]{{1,6}})", re.IGNORECASE)
 _STATE = re.compile(r"[`*]{0,2}\[(new|open|saturated|dead[ -]end)\][`*]{0,2}", re.I | re.ASCII)
+_HEADING = re.compile(r"#|\W{0,4}(?:open questions|dimensions)", re.IGNORECASE)
 _ITEM = re.compile(r"\s*(?:[-*+]|[0-9]{1,6}[.)])\s+(.*)")
 
 
@@ -25,7 +26,7 @@ def read_topic_map(file: SourceFile, dossier: Dossier) -> None:
         item = _ITEM.fullmatch(line)
         if line.startswith("# ") and not titled:
             dossier.question, titled = unescape(line[2:].strip()), True
-        elif not item and (line.startswith("#") or "open questions" in line[:20].lower()):
+        elif not item and _HEADING.match(line):
             in_questions = "question" in line.lower()
         elif item and in_questions:
             dossier.open_questions.append(unescape(item[1].strip()))
