@@ -1,7 +1,7 @@
 """Importing runs from disk."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from ledger.discovery import LINEAGES, Candidate, Discovery, Fanout
 from ledger.errors import BadInput
 from ledger.events import Entry, Merge, Pin
 from ledger.limits import check_run_name
+from ledger.proofs import opens_bundle
+from ledger.protocol import Found, Probe
 from loopledger import _loops
 from loopledger._ledger import Ledger
 from loopledger._reading import Progress
@@ -26,6 +28,7 @@ def import_paths(
     *paths: str | os.PathLike[str],
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    verifiers: str | Iterable[str] = (),
     dry_run: bool = False,
     keep_secrets: bool = False,
     progress: Progress | None = None,
@@ -34,17 +37,24 @@ def import_paths(
 
     A run with an unreadable file is left out and named under `errors`; the others go in.
     `settings` declares what a single-file log does not say, such as its metric and direction.
+    A bundle goes in only if one of `verifiers` signed it; one that fails raises CheckFailed.
     """
-    found = Discovery(_loops.recognise)
+    found = Discovery(_recognise)
     for path in paths:
         found.add(Path(path))
     candidates = list({(run.folder, run.log): run for run in found.runs}.values())
     fanouts = list({fanout.root.folder: fanout for fanout in found.fanouts}.values())
     if name is not None and len(candidates) + len(fanouts) > 1:
         raise BadInput(f"--name names one run, and {len(candidates) + len(fanouts)} were found")
+    bundles = [run.source for run in candidates if _is_bundle(run)]
+    if name is not None and bundles:
+        raise BadInput("a bundle's runs are named after their origin; leave out --name")
+    candidates = [run for run in candidates if run.source not in bundles]
 
     importer = Importer(ledger, dry_run, keep_secrets)
     importer.errors += found.problems
+    if bundles:
+        importer.add_bundles(bundles, verifiers)
     for done, candidate in enumerate(candidates, 1):
         importer.add(candidate, name, {} if candidate.whole_folder else settings or {})
         if progress:
@@ -60,6 +70,23 @@ def import_paths(
     }
 
 
+def _recognise(probe: Probe) -> Found | None:
+    # In a folder the name decides what is opened, so that a walk need not read every file.
+    if (probe.named or probe.name.lower().endswith(".bundle")) and opens_bundle(probe.head()):
+        return Found(whole_folder=False)
+    return _loops.recognise(probe)
+
+
+def _is_bundle(candidate: Candidate) -> bool:
+    if candidate.whole_folder:
+        return False
+    try:
+        with candidate.source.open("rb") as file:
+            return opens_bundle(file.read(64))
+    except OSError:  # Reading it as a log reports that.
+        return False
+
+
 class Importer:
     def __init__(self, ledger: Ledger, dry_run: bool = False, keep_secrets: bool = False) -> None:
         self._ledger, self._dry_run, self._keep_secrets = ledger, dry_run, keep_secrets
@@ -72,6 +99,23 @@ class Importer:
 
     def add_fanout(self, fanout: Fanout) -> None:
         self._try(fanout.root, None, {}, fanout)
+
+    def add_bundles(self, paths: Iterable[Path], verifiers: str | Iterable[str]) -> None:
+        # Most imports meet no bundle, and should not pay for loading the cryptography.
+        from loopledger._bundles import import_bundle
+        from loopledger._proofs import parse_verifiers
+
+        if not verifiers:
+            advice = "a bundle is imported only with --verifier VKEY, the key of whoever signed it"
+            self.errors += [f"{path}: {advice}" for path in paths]
+            return
+        keys = parse_verifiers(verifiers)
+        for path in paths:
+            try:
+                for run in import_bundle(self._ledger, path, keys, self._dry_run):
+                    self.runs[path, run["run"]] = run
+            except BadInput as error:
+                self.errors.append(str(error))
 
     def _try(
         self,
@@ -162,11 +206,13 @@ class Importer:
         """The fan-out's merge, unless it is recorded already. A lineage once pinned stays."""
         names = {pin.run for pin in history.merge.lineages} if history.merge else set()
         missing, changed = [], False
+        # A bundle is no lineage by itself, and beside a lineage's log it is just another file.
+        logged = {lineage.folder for lineage in fanout.lineages if lineage.whole_folder}
         for lineage in fanout.lineages:
             if imported := self.runs.get((lineage.folder, lineage.log)):
                 names.add(imported["run"])
                 changed = changed or bool(imported["appended"])
-            else:
+            elif not (_is_bundle(lineage) and lineage.folder in logged):
                 missing.append(lineage.folder.name)
         exists = self._ledger._store.exists()
         heads = filter(None, map(self._ledger._chain.last_event, sorted(names) if exists else ()))

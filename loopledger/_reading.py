@@ -7,6 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ledger.errors import BadInput
+from ledger.events import FOREIGN, Event
+from ledger.proofs.foreign import layers
 from loopledger._ledger import Ledger
 from loopledger._views import Reading, Replay
 from projections import markdown, trail
@@ -31,7 +33,9 @@ class Run:
         """What `status --json` prints."""
         history, view = self._reading.history, self._reading.view
         status = view.status() | {"version": history.events[-1].version}
-        if history.life.kind:
+        if history.origin:
+            status["origin"] = history.origin
+        elif history.life.kind:
             status |= {"fence": history.life.fence, "generation": history.life.generation}
         if history.life.retracted:
             status["retracted"] = True
@@ -52,6 +56,12 @@ class Run:
         view = self._reading.view
         summary = layout_of(view).summary(view)
         notes = ["This run is retracted."] if self._reading.history.life.retracted else []
+        if origin := self._reading.history.origin:
+            signers = ", ".join("+".join(key.split("+")[:2]) for key in origin.signers)
+            notes.append(
+                f"From a bundle: run {origin.run} of ledger {origin.ledger} at version "
+                f"{origin.version}, signed by {signers}. It takes no records here."
+            )
         if moved_on := self._reading.moved_on:
             notes.append(
                 f"Moved on since this merge: {', '.join(moved_on)}. Merge again to catch up."
@@ -103,6 +113,11 @@ def audit(ledger: Ledger, *runs: str, progress: Progress | None = None) -> list[
 def log(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:
     """The events of one run or of the whole ledger, oldest first."""
     chain, replay = ledger._chain, Replay(ledger)
-    return map(
-        trail.entry, chain.events() if run is None else chain.run_events(replay.resolve(run))
-    )
+    return map(_logged, chain.events() if run is None else chain.run_events(replay.resolve(run)))
+
+
+def _logged(event: Event) -> dict[str, Any]:
+    if event.type != FOREIGN:
+        return trail.entry(event)
+    *_, original = layers(event)
+    return trail.entry(event) | {"original": trail.entry(original)}

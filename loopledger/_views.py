@@ -8,9 +8,12 @@ from itertools import takewhile
 import msgspec
 from msgspec.structs import replace
 
+from ledger import events
 from ledger.errors import BadInput, Damaged
-from ledger.events import Pin
+from ledger.events import Event, Pin
+from ledger.proofs.foreign import has_hash
 from loopledger import _loops
+from loopledger._foreign import foreign_history, with_origin_flags
 from loopledger._ledger import Ledger
 from reducers.common_audit import common_flags
 from reducers.history import History, gather
@@ -54,9 +57,18 @@ class Replay:
             f"there is no run {given!r} at event {self.at}; `loopledger runs` lists them"
         )
 
+    def recorded(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
+        """A run's events as they are stored, those from a bundle still wrapped."""
+        stored = self._chain.run_events(run, after, upto)
+        return takewhile(lambda event: event.seq <= self.at, stored)
+
     def history(self, run: str, version: int | None = None) -> History:
-        recorded = self._chain.run_events(run, upto=version)
-        return gather(run, takewhile(lambda event: event.seq <= self.at, recorded))
+        return self._gather(run, list(self.recorded(run, upto=version)))
+
+    def _gather(self, run: str, stored: list[Event]) -> History:
+        if stored and stored[0].type == events.FOREIGN:
+            return foreign_history(run, stored, self.recorded)
+        return gather(run, stored)
 
     def read(self, run: str) -> Reading:
         return self._read(self.history(run))
@@ -73,25 +85,29 @@ class Replay:
         taken = Counter(labels.values())
         lineages = []
         for pin in pins:
-            history = self.history(pin.run, pin.version)
-            if not history.events or history.events[-1].hash != pin.hash:
+            stored = list(self.recorded(pin.run, upto=pin.version))
+            if not stored or not has_hash(stored[-1], pin.hash):
                 raise Damaged(f"{pin.run!r} is not as a merge pinned it; run `loopledger verify`")
             label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
-            lineages.append(Lineage(label, view_of(history), pin.version))
+            history = self._gather(pin.run, stored)
+            view = view_of(history)
+            if history.origin:
+                view = with_origin_flags(view, history, not self._goes_on(pin.run, pin.version))
+            lineages.append(Lineage(label, view, pin.version))
         return sorted(lineages, key=lambda lineage: lineage.label)
 
     def _read(self, history: History) -> Reading:
         if history.merge is None:
-            return Reading(history, view_of(history))
+            return Reading(history, with_origin_flags(view_of(history), history))
         lineages = self.lineages(history.merge.lineages)
         merger = _loops.merger_of(_merged_kind(lineages)) or _loops.merger_of(_loops.FALLBACK)
         assert merger is not None
-        moved_on = tuple(lineage.label for lineage in lineages if self._has_moved_on(lineage))
-        return Reading(history, _flagged(merger.merge(history, lineages), history), moved_on)
+        moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
+        view = _flagged(merger.merge(history, lineages), history)
+        return Reading(history, with_origin_flags(view, history), moved_on)
 
-    def _has_moved_on(self, lineage: Lineage) -> bool:
-        after = self._chain.run_events(lineage.view.run, lineage.version, lineage.version + 1)
-        return any(event.seq <= self.at for event in after)
+    def _goes_on(self, run: str, version: int) -> bool:
+        return next(self.recorded(run, version, version + 1), None) is not None
 
 
 def view_of(history: History) -> View:

@@ -11,11 +11,27 @@ from reducers.lifecycle import Life
 from reducers.sources import Packet, SourceFile
 
 
+class Origin(msgspec.Struct, frozen=True):
+    """Where a run that came in a bundle is at home, and who vouched for its latest `version`.
+
+    `whole` is false while the bundle's import has not finished.
+    """
+
+    ledger: str
+    run: str
+    version: int
+    signers: tuple[str, ...]
+    whole: bool
+
+
 class History(msgspec.Struct, frozen=True):
     """`events` is the whole run; `current` is the part from the last start or restart on.
 
     `packets` is empty for a live run. Otherwise the last is the files as they stand, and each
     earlier one is the files as they stood just before an import replaced some of them.
+
+    With an `origin`, `life` and the events are those of another ledger. They are there to be
+    read: no command may be run, and no file written, on their word.
     """
 
     run: str
@@ -24,6 +40,7 @@ class History(msgspec.Struct, frozen=True):
     current: list[Event]
     packets: list[Packet]
     merge: Merge | None
+    origin: Origin | None = None
 
     @property
     def packet(self) -> Packet | None:

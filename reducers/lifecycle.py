@@ -15,6 +15,7 @@ class Life(msgspec.Struct, frozen=True):
 
     The `settings` of an imported run are what its importer declared, such as a metric's direction.
     `extended` is the number of iterations granted to this generation beyond its settings.
+    `foreign` counts the events of another ledger that the run holds; they never make it live.
     """
 
     state: Literal["absent", "running", "paused", "closed", "imported", "merged"] = "absent"
@@ -25,6 +26,7 @@ class Life(msgspec.Struct, frozen=True):
     generation: int = 1
     extended: int = 0
     retracted: bool = False
+    foreign: int = 0
 
 
 def evolve(life: Life, event: Event) -> Life:
@@ -54,6 +56,8 @@ def evolve(life: Life, event: Event) -> Life:
             return replace(life, settings=life.settings | event.fields())
         case events.MERGE:
             return replace(life, state="merged")
+        case events.FOREIGN:
+            return replace(life, state="imported", foreign=life.foreign + 1)
     return life
 
 
@@ -71,6 +75,8 @@ def decide(life: Life, entry: Entry, fence: int | None) -> None:
             f"a run of this name exists and is {life.state}. Choose another name, or go on "
             "with `loopledger resume` or `loopledger restart`",
         )
+    if entry.type == events.FOREIGN and entry.fields().get("version") != life.foreign + 1:
+        raise fork_refusal(entry)
     if life.state == "paused" and entry.type == events.RECORD:
         raise Refused("run_paused", "the run is paused. Go on with `loopledger resume`")
     if life.state == "closed" and _needs_open_run(entry):
@@ -79,6 +85,16 @@ def decide(life: Life, entry: Entry, fence: int | None) -> None:
             "the run is closed. Reopen it with `loopledger resume --extend N`, or begin a new "
             "generation with `loopledger restart`",
         )
+
+
+def fork_refusal(entry: Entry) -> Refused:
+    fields = entry.fields()
+    return Refused(
+        "origin_forked",
+        f"the bundle and an earlier one disagree about run {fields.get('run')!r} at or after "
+        f"version {fields.get('version')}: ledger {fields.get('ledger')} was rewritten, rolled "
+        "back or copied. Ask its keeper why; a new ledger can take this bundle for comparison",
+    )
 
 
 def _needs_open_run(entry: Entry) -> bool:

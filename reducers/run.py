@@ -18,9 +18,10 @@ _NOTE = msgspec.json.Decoder(Note)
 _FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})
 _REMARKS = frozenset({events.START, events.RULING, events.RETRACT, events.REINSTATE})
 _ACCEPTED = {
-    "absent": _FILES | {events.START, events.MERGE},
+    "absent": _FILES | {events.START, events.MERGE, events.RULING, events.FOREIGN},
     "imported": _FILES | _REMARKS,
     "merged": _FILES | _REMARKS | {events.MERGE},
+    "foreign": _REMARKS | {events.FOREIGN},
 }
 
 
@@ -43,9 +44,9 @@ class RunRules:
         if life.state != "absent" and is_note(entry):
             parse(entry, _NOTE)
         elif life.kind is None:
-            if entry.type not in _ACCEPTED[life.state]:
+            if entry.type not in _ACCEPTED["foreign" if life.foreign else life.state]:
                 raise BadInput(_not_live(state))
-        elif entry.type in _FILES or entry.type == events.MERGE:
+        elif entry.type in _FILES or entry.type in (events.MERGE, events.FOREIGN):
             raise BadInput(f"{state.run!r} is a live run already; choose another name")
         elif entry.type == events.RECORD:
             self._rules_of(life.kind).validate(entry)

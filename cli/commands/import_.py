@@ -14,6 +14,13 @@ from cli.output import count, print_json, progress, say, warn
 @click.option("--metric", metavar="COLUMN", help="The metric of an experiment log.")
 @click.option("--minimize", "direction", flag_value="minimize", help="Lower values of it win.")
 @click.option("--maximize", "direction", flag_value="maximize", help="Higher values of it win.")
+@click.option(
+    "--verifier",
+    "verifiers",
+    multiple=True,
+    metavar="VKEY",
+    help="A key whose bundles to accept. Repeat it for several.",
+)
 @options.keep_secrets
 @options.as_json
 @click.pass_obj
@@ -24,6 +31,7 @@ def command(
     dry_run: bool,
     metric: str | None,
     direction: str | None,
+    verifiers: tuple[str, ...],
     keep_secrets: bool,
     as_json: bool,
 ) -> None:
@@ -34,6 +42,7 @@ def command(
     \b
     Example:
       loopledger import specs/
+      loopledger import checkout.bundle --verifier "$VKEY"
     """
     settings = {k: v for k, v in {"metric": metric, "direction": direction}.items() if v}
     with progress("Importing") as report:
@@ -42,6 +51,7 @@ def command(
             *paths,
             name=name,
             settings=settings,
+            verifiers=verifiers,
             dry_run=dry_run,
             keep_secrets=keep_secrets,
             progress=report,

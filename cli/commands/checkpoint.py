@@ -1,0 +1,28 @@
+import sys
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_json
+from loopledger._proofs import checkpoint
+
+
+@click.command("checkpoint")
+@click.option("--key", required=True, metavar="FILE", help="The signing key, from keygen.")
+@options.as_json
+@click.pass_obj
+def command(ledger: loopledger.Ledger, key: str, as_json: bool) -> None:
+    """Verify the ledger, then print a signed checkpoint of it.
+
+    Kept elsewhere, it shows later whether the tail was cut off or the chain rewritten.
+
+    \b
+    Example:
+      loopledger checkpoint --key ~/team.key > friday.checkpoint
+    """
+    note = checkpoint(ledger, key=key)
+    if as_json:
+        print_json({"checkpoint": note})
+    else:
+        sys.stdout.buffer.write(note.encode())  # The signature is over UTF-8, in any locale.

@@ -1,0 +1,33 @@
+import click
+
+import loopledger
+from cli import options
+from cli.output import count, print_json, say
+from loopledger._bundles import export
+
+
+@click.command("export")
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--key", required=True, metavar="FILE", help="The signing key, from keygen.")
+@click.option("--out", required=True, metavar="FILE", help="The bundle to write, as NAME.bundle.")
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, runs: tuple[str, ...], key: str, out: str, as_json: bool
+) -> None:
+    """Write a signed bundle of RUNS, to verify offline or import elsewhere.
+
+    It holds nothing of other runs, except that a merge takes its lineages along.
+
+    \b
+    Example:
+      loopledger export checkout --key ~/team.key --out checkout.bundle
+    """
+    result = export(ledger, *runs, key=key, out=out)
+    if as_json:
+        print_json(result)
+        return
+    for head in result["runs"]:
+        why = ", taken along as a lineage of a merge" * (head["run"] in result["lineages"])
+        say(f"{head['run']}: {count(head['version'], 'event')}{why}")
+    say(f"Wrote {out}. It verifies with --verifier {result['checkpoint']['signers'][0]}")
