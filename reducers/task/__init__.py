@@ -1,0 +1,1 @@
+"""Task trees: a request becomes verifiable nodes, worked under fixed brakes."""

@@ -1,0 +1,127 @@
+"""The syntax of a checkpoint file: front matter, sections, table rows and list items."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+_FRONT_MATTER_CHARS_MAX = 2 << 20
+_SECTIONS = {
+    "mining": "mining",
+    "task tree": "tree",
+    "node conclusion": "conclusions",
+    "counter": "counters",
+    "audit trail": "trail",
+}
+_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
+_ESCAPE_OR_BAR = re.compile(r"\\.|\|")
+_BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:\s+|$)")
+
+
+class Line(NamedTuple):
+    number: int
+    indent: int
+    text: str
+
+
+class Checkpoint(msgspec.Struct):
+    """`problems` are lines that could not be read, with the cause."""
+
+    fields: dict[str, str] = {}
+    sections: dict[str, list[Line]] = {}
+    problems: list[tuple[int, str]] = []
+
+
+def parse(texts: list[str]) -> Checkpoint:
+    found = Checkpoint()
+    section: list[Line] = []
+    body = _front_matter(texts, found)
+    for number, raw in enumerate(texts[body:], body + 1):
+        text = raw.strip()
+        title = text.lstrip("#0123456789.* ").casefold() if text.startswith("#") else ""
+        if name := next((n for start, n in _SECTIONS.items() if title.startswith(start)), None):
+            section = found.sections.setdefault(name, [])
+        elif text and not text.startswith(("```", "~~~")):
+            section.append(Line(number, len(raw) - len(raw.lstrip()), text))
+    return found
+
+
+def _front_matter(texts: list[str], found: Checkpoint) -> int:
+    """Fill in the fields, and return the number of lines that they take."""
+    rules = (n for n, text in enumerate(texts) if text.rstrip() == "---")
+    first, last = next(rules, None), next(rules, None)
+    if first is None or last is None or any(text.strip() for text in texts[:first]):
+        found.problems.append((1, "There is no front matter between two `---` lines"))
+        return 0
+    matter = texts[first + 1 : last]
+    try:
+        found.fields = _load_yaml("\n".join(matter))
+    except ValueError as error:
+        found.problems.append((first + 1, f"The front matter {error}, so it was read line by line"))
+        pairs = (text.partition(":") for text in matter)
+        found.fields = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs}
+    return last + 1
+
+
+def _load_yaml(text: str) -> dict[str, str]:
+    import yaml
+
+    if len(text) > _FRONT_MATTER_CHARS_MAX:
+        raise ValueError(f"is over {_FRONT_MATTER_CHARS_MAX:,} characters")
+    try:
+        # Nodes only: nothing is constructed, no alias is expanded, and every value stays text.
+        root = yaml.compose(text, Loader=yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        raise ValueError("is not valid YAML") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise ValueError("is not a mapping")
+    fields = {}
+    for key, value in root.value:
+        items = value.value if isinstance(value, yaml.SequenceNode) else [value]
+        if isinstance(key, yaml.ScalarNode):
+            joined = " ".join(item.value for item in items if isinstance(item, yaml.ScalarNode))
+            # A pair of escaped surrogates becomes its character; half a pair cannot be printed.
+            whole = joined.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            fields[key.value.lower()] = whole
+    return fields
+
+
+def plain(text: str) -> str:
+    """Markdown text without its escapes, or the emphasis or code marks around all of it."""
+    text = text.strip()
+    for mark in ("**", "`"):
+        if text.count(mark) == 2 and text.startswith(mark) and text.endswith(mark):
+            text = text[len(mark) : -len(mark)].strip()
+    return _ESCAPED.sub(r"\1", text)
+
+
+def unbulleted(text: str) -> str:
+    bullet = _BULLET.match(text)
+    return text[bullet.end() :] if bullet else text
+
+
+def cells_of(text: str) -> list[str]:
+    bars = [match.start() for match in _ESCAPE_OR_BAR.finditer(text) if match[0] == "|"]
+    cells = [text[start + 1 : end] for start, end in zip([-1, *bars], [*bars, None], strict=True)]
+    if bars and bars[-1] == len(text) - 1:
+        cells.pop()
+    return [plain(cell) for cell in (cells[1:] if text.startswith("|") else cells)]
+
+
+def is_rule(text: str) -> bool:
+    return "-" in text and not text.strip("|-: \t")
+
+
+def with_headers(lines: list[Line]) -> Iterator[tuple[Line, list[str] | None]]:
+    """Each line with its table's header, or None. Headers and rules themselves are left out."""
+    header = None
+    for line, following in zip(lines, [*lines[1:], None], strict=False):
+        if is_rule(line.text):
+            continue
+        if "|" not in line.text:
+            yield line, None
+        elif following and "|" in following.text and is_rule(following.text):
+            header = cells_of(line.text)
+        else:
+            yield line, header

@@ -1,0 +1,313 @@
+"""Reads an imported checkpoint, and flags it by the rules that would refuse a live record."""
+
+import re
+from collections import Counter
+from datetime import datetime
+from itertools import pairwise
+from typing import cast
+
+from msgspec.structs import replace
+
+from reducers.history import History
+from reducers.sources import Packet
+from reducers.task import checks, outline
+from reducers.task import records as r
+from reducers.task.checkpoint import Line, cells_of, parse, plain, unbulleted, with_headers
+from reducers.task.model import PARTIAL, TRAIL, Conclusion, Dossier, Outcome, Row
+from reducers.task.state import State, method_key, retries_spent
+from reducers.task.tree import Slot, ready, unrooted
+from reducers.view import Flag, Level
+
+_PARTS = {
+    "literal": "literal",
+    "true goal": "goal",
+    "goal": "goal",
+    "implicit scope": "scope",
+    "scope": "scope",
+    "anti goal": "anti_goals",
+    "ambiguit": "ambiguities",
+    "understanding": "understanding",
+}
+_OUTCOMES: dict[str, Outcome] = {"✅": "passed", "⚠": "caveat", "❌": "failed"}
+_CONCLUSION = re.compile(r"[*`]{0,2}\[([\w.\\-]{1,80})\][*`]{0,2}")
+_COUNT = r"[*` ]{0,4}[:=][*` ]{0,4}(\d{1,9})"
+_RETRIES = re.compile(rf"(?<![\w.-])({outline.NODE_ID}) ?(?:→|->|=>|=|:|×) ?(\d{{1,9}})\b")
+_SUMMED = ("probes", "replans")
+
+
+def read(history: History) -> Dossier:
+    dossiers = [_Reader(packet).read() for packet in history.packets if packet.log in packet.files]
+    latest = dossiers[-1]
+    for before, after in pairwise(dossiers):
+        latest.flags += _rewrite_flags(before, after)
+    return latest
+
+
+def _rewrite_flags(before: Dossier, after: Dossier) -> list[Flag]:
+    """A checkpoint is rewritten at every node, but within a run its counters only rise."""
+    old, new, sources = before.state, after.state, (before.source, after.source)
+    if old.delivered:
+        return []
+    if before.requirement != after.requirement:
+        message = f"An uncompleted checkpoint was overwritten. It was for: {before.requirement}"
+        return [Flag("checkpoint_overwritten", "warning", message, sources)]
+    counts = [(name, getattr(old, name), getattr(new, name)) for name in _SUMMED]
+    counts += [(f"retries of {n}", k, new.retries.get(n, 0)) for n, k in old.retries.items()]
+    found = [
+        ("brakes_reset", f"A rewrite lowered the {name} from {was} to {now}")
+        for name, was, now in counts
+        if now < was
+    ]
+    found += [
+        ("node_dropped", f"A rewrite removed {node} while it was {slot.status}")
+        for node, slot in old.tree.items()
+        if node not in new.tree and slot.status != "done"
+    ]
+    if new.budget > old.budget or new.retry > old.retry:
+        found.append(("budget_extended", "A rewrite raised the token budget or the retry limit"))
+    return [Flag(code, "warning", message, sources) for code, message in found]
+
+
+def _labelled(text: str) -> tuple[str, str]:
+    """The label that opens a line, in lower case, and what follows its colon."""
+    label, _, rest = unbulleted(text).replace("：", ":", 1).partition(":")
+    return label.strip("#*_ ").casefold().replace("-", " "), rest.removeprefix("**").strip()
+
+
+def _is_none(text: str) -> bool:
+    return text.strip("*_().| ").casefold() in ("", "none")
+
+
+class _Reader:
+    def __init__(self, packet: Packet) -> None:
+        self._file = packet.files[packet.log]
+        self._parsed = parse(self._file.lines if self._file.is_text else [])
+        self._state = State()
+        self._dossier = Dossier(state=self._state, source=self._file.source(1))
+
+    def read(self) -> Dossier:
+        for line, problem in self._parsed.problems:
+            self._flag("malformed_line", problem, line)
+        self._settings()
+        self._mining()
+        self._tree()
+        self._conclusions()
+        self._trail()
+        self._counters()
+        self._order()
+        self._ending()
+        return self._dossier
+
+    def _lines(self, section: str) -> list[Line]:
+        return self._parsed.sections.get(section, [])
+
+    def _flag(self, code: str, message: str, line: int | None, level: Level = "warning") -> None:
+        self._dossier.flags.append(Flag(code, level, message, (self._file.source(line or 1),)))
+
+    def _doubt(self, code: str, message: str, line: int) -> None:
+        self._dossier.doubted = True
+        self._flag(code, message, line, "critical")
+
+    def _breach(self, breach: checks.Breach | None, line: int | None) -> None:
+        if breach:
+            self._flag(breach.rule, f"In this checkpoint, {breach.fault}", line)
+
+    def _settings(self) -> None:
+        fields, state, dossier = self._parsed.fields, self._state, self._dossier
+        dossier.requirement, dossier.slug = fields.get("requirement", ""), fields.get("slug", "")
+        dossier.slug = dossier.slug or self._file.path[:-3]
+        dossier.timestamp = fields.get("timestamp", "")
+        flags = fields.get("flags", "")
+        state.auto = "--auto" in flags.split()
+        if retry := re.search(r"--retry[= ](\S{1,20})", flags):
+            state.retry = r.retry_limit(retry[1])
+        budget = fields.get("budget", "").replace(",", "").replace("_", "")
+        if re.fullmatch(r"[0-9]{1,12}", budget):
+            state.budget = r.token_limit(int(budget))
+        if budget and budget != str(state.budget):
+            message = f"The budget {budget[:20]} is out of range, so {state.budget} is used"
+            self._flag("budget_off_scale", message, 1)
+        self._check_time(dossier.timestamp)
+
+    def _check_time(self, claimed: str) -> None:
+        recorded = self._file.events[-1].recorded_at
+        try:
+            is_future = datetime.fromisoformat(claimed) > datetime.fromisoformat(recorded)
+        except (ValueError, TypeError):
+            message = f"The timestamp {claimed[:40]!r} is not of the form YYYY-MM-DDTHH:MM:SSZ"
+            self._flag("time_suspect", message, 1, "note")
+            return
+        if is_future:
+            self._flag("time_suspect", f"The timestamp {claimed} is later than its import", 1)
+
+    def _mining(self) -> None:
+        mining, part, margin = self._dossier.mining, None, 0
+        for line in self._lines("mining"):
+            label, text = _labelled(line.text)
+            named = next((p for start, p in _PARTS.items() if label.startswith(start)), None)
+            if named and (part is None or line.indent <= margin):
+                part, margin = named, line.indent
+                mining.setdefault(part, [])
+                text = "" if _is_none(text) else text
+            else:
+                text = unbulleted(line.text)
+            if part and text:
+                mining[part].append(Row((plain(text),), self._file.source(line.number)))
+        self._state.mined = {part: len(rows) for part, rows in mining.items()}
+
+    def _tree(self) -> None:
+        found: dict[str, tuple[r.Node, outline.Entry]] = {}
+        for entry in outline.entries(self._lines("tree")):
+            node = entry.node
+            if len(found) == r.NODES_MAX:
+                self._doubt("tree_unread", f"Only {r.NODES_MAX} nodes are read", entry.line)
+                break
+            if node is None:
+                self._doubt("malformed_line", "This line of the tree names no node", entry.line)
+            elif node.id in found:
+                self._doubt("id_reused", f"{node.id} is in the tree twice", entry.line)
+            else:
+                found[node.id] = node, entry
+        parents = {
+            name: None
+            if n.parent not in found and outline.is_no_parent(n.parent or "")
+            else n.parent
+            for name, (n, _) in found.items()
+        }
+        for name in unrooted(parents):
+            message = f"The parent of {name}, {parents[name]}, is not in the tree or lies below it"
+            self._doubt("node_unrooted", message, found[name][1].line)
+            parents[name] = None
+        for name, (node, entry) in found.items():
+            self._add(replace(node, parent=parents[name]), entry)
+
+    def _add(self, node: r.Node, entry: outline.Entry) -> None:
+        if entry.status is None:
+            self._doubt("status_unreadable", f"{node.id} has no one clear status", entry.line)
+        if entry.odd_priority:
+            message = f"{node.id} has the priority {entry.odd_priority!r}, which is read as main"
+            self._flag("priority_off_scale", message, entry.line, "note")
+        self._dossier.nodes[node.id] = node, self._file.source(entry.line)
+        self._state.tree[node.id] = Slot(
+            node.parent, node.priority, status=entry.status or "pending"
+        )
+
+    def _conclusions(self) -> None:
+        conclusions = self._dossier.conclusions
+        for line in self._lines("conclusions"):
+            text = plain(whole) if (whole := unbulleted(line.text)).startswith("`") else whole
+            if not (named := _CONCLUSION.match(text)):
+                if "❌" in text:
+                    self._doubt("malformed_line", "This failure names no [node]", line.number)
+                elif not _is_none(text):
+                    self._flag("malformed_line", "This conclusion names no [node]", line.number)
+                continue
+            *words, last = cells_of(text[named.end() :].strip()) or [""]
+            outcome = _OUTCOMES.get(last.rstrip("\ufe0f. ")[-1:]) or _OUTCOMES.get(last[:1])
+            if outcome is None or (outcome != "failed" and "❌" in last):
+                self._doubt("malformed_line", "This line has no one outcome mark", line.number)
+            elif (node := plain(named[1])) not in self._state.tree:
+                report = self._doubt if outcome == "failed" else self._flag
+                report("unknown_node", f"The tree has no node {node}", line.number)
+            else:
+                conclusions.pop(node, None)
+                source, (said, *evidence) = self._file.source(line.number), words or [last]
+                conclusions[node] = Conclusion(said, " | ".join(evidence), outcome, source)
+
+    def _trail(self) -> None:
+        section = "Other"
+        for line, header in with_headers(self._lines("trail")):
+            cells = cells_of(line.text) if header else [plain(unbulleted(line.text))]
+            label, rest = _labelled(line.text)
+            if named := next((s for s in TRAIL if s.casefold() in (label, f"{label}s")), None):
+                section, cells = named, [plain(rest)]
+            elif line.text.startswith("#"):
+                section = "Other"
+            if not _is_none("".join(cells)):
+                width = len(TRAIL[section])
+                cells = [*cells[: width - 1], " | ".join(cells[width - 1 :]), *[""] * width][:width]
+                row = Row(tuple(cells), self._file.source(line.number))
+                self._dossier.trail[section].append(row)
+        for row in self._dossier.trail["Failed subtrees"]:
+            self._dossier.needs[row.cells[0]] = list(filter(None, row.cells[3].split("; ")))
+
+    def _counters(self) -> None:
+        lines, state, trail = self._lines("counters"), self._state, self._dossier.trail
+        text, at = " · ".join(plain(line.text) for line in lines), lines[0].number if lines else 1
+        edits = [
+            row for row in trail["Plan changes"] if row.cells[1] not in ("", "user correction")
+        ]
+        probes = [row for row in trail["Probes"] if row.cells[1]]
+        for name, shown in (("replans", len(edits)), ("probes", len(probes))):
+            if not (count := re.search(f"{name}?{_COUNT}", text, re.IGNORECASE)):
+                self._flag("counter_missing", f"The counters do not give the {name}", at)
+            setattr(state, name, self._at_least(name, int(count[1]) if count else 0, shown, at))
+        listed = re.split(r"(?i)retries[*` ]{0,4}[:=]", text, maxsplit=1)[1:]
+        claimed = {n: int(k) for n, k in _RETRIES.findall("".join(listed))}
+        claimed = {n: k for n, k in claimed.items() if not re.fullmatch("(?i)replans?|probes?", n)}
+        rows = [row for row in trail["Retries"] if row.cells[2]]
+        retried = Counter(row.cells[0] for row in rows)
+        for node in claimed | retried:
+            name = f"retries of {node}"
+            state.retries[node] = self._at_least(name, claimed.get(node, 0), retried[node], at)
+        self._breach(checks.probe_brake(state.probes), at)
+        self._breach(checks.replan_brake(state.replans), at)
+        for node, own in state.retries.items():
+            spent = retries_spent(state, node) if node in state.tree else own
+            self._breach(checks.retry_brake(node, spent, state.retry), at)
+        self._methods(rows)
+
+    def _at_least(self, name: str, claimed: int, shown: int, line: int) -> int:
+        if shown > claimed:
+            message = f"The counters put the {name} at {claimed}, but the audit trail shows {shown}"
+            self._flag("counter_disagrees", message, line)
+        return max(claimed, shown)
+
+    def _methods(self, retries: list[Row]) -> None:
+        tried: dict[str, set[str]] = {}
+        for row in retries:
+            node, (before, _, method) = (
+                row.cells[0],
+                row.cells[2].replace("->", "→").rpartition("→"),
+            )
+            known = tried.setdefault(node, set())
+            known.add(method_key(before))
+            self._breach(checks.new_method(node, method, known), row.source.line)
+            known.add(method_key(method))
+
+    def _order(self) -> None:
+        state, tree = self._state, self._state.tree
+        if not tree:
+            return
+        state.gate = "waiting" if self._parsed.fields.get("gate") == "waiting" else "passed"
+        self._breach(checks.mining_first(state.mined), self._lines("tree")[0].number)
+        waiting = ready(tree)
+        for name, (node, source) in self._dossier.nodes.items():
+            # The format has no column for a citation, so only one that is given can be checked.
+            if node.cites:
+                self._breach(checks.risk_cited(node, state.mined), source.line)
+            if tree[name].status == "done":
+                self._breach(checks.parent_gate(tree, name), source.line)
+            if tree[name].status == "current" and name in waiting:
+                self._breach(checks.in_turn(tree, name, waiting), source.line)
+            conclusion = self._dossier.conclusions.get(name)
+            tree[name].rejected = conclusion is not None and conclusion.outcome == "failed"
+
+    def _ending(self) -> None:
+        fields, state, dossier = self._parsed.fields, self._state, self._dossier
+        status, verdict = fields.get("status", "").strip().lower(), fields.get("verdict", "")
+        if status == "stopped":
+            dossier.stopped = True
+            texts = [verdict, *(line.text for line in reversed(self._lines("trail")))]
+            found = (re.search(r"(?i)\bcondition \(?([a-d])(?:[):.,]|$)", text) for text in texts)
+            if named := next(filter(None, found), None):
+                state.stop = cast(r.Condition, named[1].lower())
+        elif status == "completed":
+            state.delivered = True
+            dossier.doubted |= verdict == PARTIAL
+            if waiting := ready(state.tree) or ["the plan"] * (not state.tree):
+                message = f"The status is completed, but {', '.join(waiting)} is unfinished"
+                self._doubt("status_contradicts_tree", message, 1)
+        elif status != "running":
+            message = f"The status {status[:40]!r} is not running, stopped or completed"
+            self._flag("status_unreadable", message, 1)

@@ -1,0 +1,182 @@
+"""A task run as plain data: what a live run and a checkpoint are both read into."""
+
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from reducers.sources import Source
+from reducers.task.records import Acceptance, Condition, Node, Priority
+from reducers.task.state import State
+from reducers.task.tree import Status
+from reducers.view import Flag, View
+
+Phase = Literal["probe", "mine", "plan", "execute", "deliver"]
+Outcome = Literal["passed", "caveat", "failed"]
+OUTCOME_MARKS: dict[Outcome, str] = {"passed": "✅", "caveat": "⚠️", "failed": "❌"}
+COMPLETED, PARTIAL = "Completed", "Partially Completed"
+
+MINING_TITLES = {
+    "literal": "Literal requirement",
+    "goal": "True goal",
+    "scope": "Implicit scope",
+    "anti_goals": "Anti-goals",
+    "ambiguities": "Ambiguities",
+    "understanding": "Understanding gate",
+}
+# The sections of the audit trail, and the columns of each.
+TRAIL = {
+    "Retries": ("Node", "Attempt", "Method change", "Outcome"),
+    "Unverified items": ("Item", "Reason"),
+    "Assumptions": ("Assumption", "Rejected alternatives"),
+    "Conflict rulings": ("Conflict", "Ruling", "Basis"),
+    "Plan changes": ("Change", "Trigger", "Reason"),
+    "Discretion reasons": ("Choice", "Reason"),
+    "Failed subtrees": ("Node", "Reason", "Methods tried", "Inputs needed", "Reusable"),
+    "Cuts": ("Node", "Constraint"),
+    "Probes": ("Assumption", "Result"),
+    "Gates and stops": ("Event", "By", "Reason"),
+    "Other": ("Entry",),
+}
+
+
+class Row(msgspec.Struct, frozen=True):
+    """A line of the audit trail, with a cell for each column of its section."""
+
+    cells: tuple[str, ...]
+    source: Source
+
+
+class Conclusion(msgspec.Struct, frozen=True):
+    text: str
+    evidence: str
+    outcome: Outcome
+    source: Source
+
+
+class Delivery(msgspec.Struct, frozen=True):
+    deliverable: str
+    checks: dict[str, str]
+    self_check: list[Acceptance]
+    source: Source
+
+
+class Dossier(msgspec.Struct, kw_only=True):
+    """What a reader gathers. `doubted` says that a node could be hidden or misread."""
+
+    state: State
+    source: Source
+    requirement: str = ""
+    slug: str = ""
+    timestamp: str = ""
+    restatement: str = ""
+    mining: dict[str, list[Row]] = {}
+    nodes: dict[str, tuple[Node, Source]] = {}
+    conclusions: dict[str, Conclusion] = {}
+    trail: dict[str, list[Row]] = msgspec.field(default_factory=lambda: {s: [] for s in TRAIL})
+    needs: dict[str, list[str]] = {}
+    stop_reason: str = ""
+    stop_needs: list[str] = []
+    stopped: bool = False
+    delivery: Delivery | None = None
+    doubted: bool = False
+    flags: list[Flag] = []
+
+
+class Branch(msgspec.Struct, frozen=True, kw_only=True):
+    """A node as it stands. `inherited` holds its ancestors' constraints, from the top down."""
+
+    id: str
+    parent: str | None
+    level: int
+    goal: str
+    input: str
+    constraints: str
+    inherited: tuple[str, ...]
+    output: str
+    verification: str
+    priority: Priority
+    high_risk: bool
+    cites: str
+    justification: str
+    status: Status
+    retries: int
+    conclusion: Conclusion | None
+    source: Source
+
+    @property
+    def is_verified(self) -> bool:
+        """A checkpoint may say `done` of a node whose verification is missing, or failed."""
+        passed = self.conclusion is not None and self.conclusion.outcome != "failed"
+        return passed and self.status == "done"
+
+
+class Brake(msgspec.Struct, frozen=True):
+    """`spent` is None where nothing says: a checkpoint holds no token count."""
+
+    spent: int | None
+    limit: int
+
+
+class Brakes(msgspec.Struct, frozen=True):
+    """`retries` has the nodes that were retried, with what was spent on each one itself."""
+
+    probes: Brake
+    replans: Brake
+    tokens: Brake
+    retries: dict[str, Brake]
+
+
+class RecoveryCard(msgspec.Struct, frozen=True):
+    condition: Condition | None
+    reason: str
+    breakpoint: str
+    completed_branches: tuple[str, ...]
+    next_step: str
+    required_inputs: tuple[str, ...]
+    checkpoint: str
+    resume: str
+
+
+class TaskView(View, frozen=True, kw_only=True):
+    """`verdict` is None while the work goes on. `nodes` has each parent before its children."""
+
+    layout: ClassVar[str] = "task"
+    log_only_grows: ClassVar[bool] = False
+
+    requirement: str
+    slug: str
+    timestamp: str
+    settings: dict[str, Any]
+    phase: Phase
+    verdict: str | None
+    restatement: str
+    mining: dict[str, list[Row]]
+    nodes: tuple[Branch, ...]
+    next_node: str | None
+    brakes: Brakes
+    trail: dict[str, list[Row]]
+    delivery: Delivery | None
+    recovery: RecoveryCard | None
+
+    @property
+    def unfinished(self) -> list[str]:
+        return [node.id for node in self.nodes if not node.is_verified]
+
+    def status(self) -> dict[str, Any]:
+        return super().status() | {
+            "requirement": self.requirement,
+            "settings": self.settings,
+            "phase": self.phase,
+            "next_node": self.next_node,
+            "brakes": self.brakes,
+            "nodes": self.nodes,
+            **self.closing(),
+        }
+
+    def headline(self) -> str:
+        done = len(self.nodes) - len(self.unfinished)
+        progress = f", {done}/{len(self.nodes)} done" if self.nodes else ""
+        return f"{self.verdict or self.phase}{progress}"
+
+    def closing(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, "unfinished": self.unfinished, "recovery": self.recovery}

@@ -1,0 +1,143 @@
+"""A task run, recomputed: its tree, its brakes, its verdict, and what does not add up."""
+
+from collections.abc import Iterator
+from shlex import quote
+
+from reducers.history import History
+from reducers.task import live, steps
+from reducers.task import records as r
+from reducers.task.model import COMPLETED, PARTIAL, Brake, Brakes, Branch, Dossier, TaskView
+from reducers.task.state import standing_stop
+from reducers.task.tree import line_of, rank, walk
+from reducers.view import Flag, Next
+
+_NODES_USUAL = range(3, 9)
+_LEVELS_USUAL = 3
+
+
+def view(history: History) -> TaskView:
+    if history.packet:
+        from reducers.task import imported
+
+        dossier = imported.read(history)
+    else:
+        dossier = live.read(history)
+    state, life, is_live = dossier.state, history.life, not history.packet
+    nodes = tuple(_branch(dossier, node) for node in walk(state.tree))
+    condition = standing_stop(state) if is_live else state.stop
+    if life.state in ("paused", "closed") and not state.delivered:
+        condition = condition or "d"
+
+    verdict, card, step = None, None, steps.step_of(state)
+    if condition or dossier.stopped:
+        verdict = f"Stopped (condition {condition or 'unknown'})"
+        card = steps.recovery_card(dossier, condition, *_way_back(history, dossier, condition))
+        step = steps.stopped(card)
+    elif state.delivered:
+        verdict = COMPLETED if _is_whole(dossier, nodes) else PARTIAL
+        advice = "Close the run." if life.state == "running" else ""
+        step = Next("stop", verdict.lower().replace(" ", "_"), advice=advice)
+    return TaskView(
+        run=history.run,
+        kind="task",
+        state=life.state,
+        iterations=sum(node.status in ("done", "failed") for node in nodes),
+        next=step,
+        flags=(*dossier.flags, *_size_flags(nodes), *_ending_flags(dossier, nodes)),
+        requirement=dossier.requirement,
+        slug=dossier.slug,
+        timestamp=dossier.timestamp,
+        settings={"retry": state.retry, "budget": state.budget, "auto": state.auto},
+        phase=steps.phase_of(state),
+        verdict=verdict,
+        restatement=dossier.restatement,
+        mining=dossier.mining,
+        nodes=nodes,
+        next_node=steps.next_node(state),
+        brakes=Brakes(
+            probes=Brake(state.probes, r.PROBES_MAX),
+            replans=Brake(state.replans, r.REPLANS_MAX),
+            tokens=Brake(state.tokens if is_live else None, state.budget),
+            retries={node: Brake(spent, state.retry) for node, spent in state.retries.items()},
+        ),
+        trail=dossier.trail,
+        delivery=dossier.delivery,
+        recovery=card,
+    )
+
+
+def _way_back(history: History, dossier: Dossier, condition: r.Condition | None) -> tuple[str, str]:
+    """Where the checkpoint is, and how to resume."""
+    if history.packet:
+        return history.packet.source, f"dev-deep --resume={quote(dossier.slug)}"
+    closed = history.life.state == "closed"
+    return (
+        f"checkpoint.md, from loopledger rebuild {quote(history.run)} --out DIR",
+        steps.resume_command(history.run, dossier.state, condition, closed),
+    )
+
+
+def _branch(dossier: Dossier, name: str) -> Branch:
+    (node, source), slot = dossier.nodes[name], dossier.state.tree[name]
+    above = [dossier.nodes[other][0] for other in line_of(dossier.state.tree, slot.parent)]
+    conclusion = dossier.conclusions.get(name)
+    # A reopened node's old pass no longer speaks for it.
+    is_stale = conclusion and conclusion.outcome != "failed" and slot.status != "done"
+    return Branch(
+        id=name,
+        parent=slot.parent,
+        level=len(above) + 1,
+        goal=node.goal,
+        input=node.input,
+        constraints=node.constraints,
+        inherited=tuple(other.constraints for other in reversed(above) if other.constraints),
+        output=node.output,
+        verification=node.verification,
+        priority=node.priority,
+        high_risk=node.high_risk,
+        cites=node.cites,
+        justification=node.justification,
+        status=slot.status,
+        retries=dossier.state.retries.get(name, 0),
+        conclusion=None if is_stale else conclusion,
+        source=source,
+    )
+
+
+def _is_whole(dossier: Dossier, nodes: tuple[Branch, ...]) -> bool:
+    rows = dossier.delivery.self_check if dossier.delivery else []
+    verified = all(node.is_verified for node in nodes)
+    return bool(nodes) and verified and all(row.passed for row in rows) and not dossier.doubted
+
+
+def _size_flags(nodes: tuple[Branch, ...]) -> Iterator[Flag]:
+    if 0 < len(nodes) < _NODES_USUAL[0]:
+        message = f"A tree has at least {_NODES_USUAL[0]} nodes, and this one has {len(nodes)}"
+        yield Flag("tree_small", "note", message, (nodes[0].source,))
+    bare = [node for node in nodes if not node.justification.strip()]
+    if len(bare) > _NODES_USUAL[-1]:
+        message = (
+            f"Each node past {_NODES_USUAL[-1]} needs a justification, and {len(bare)} of "
+            f"{len(nodes)} have none"
+        )
+        yield Flag("tree_large", "warning", message, (bare[-1].source,))
+    for node in bare:
+        if node.level > _LEVELS_USUAL:
+            message = f"{node.id} is on level {node.level}, past {_LEVELS_USUAL}, unjustified"
+            yield Flag("tree_deep", "warning", message, (node.source,))
+
+
+def _ending_flags(dossier: Dossier, nodes: tuple[Branch, ...]) -> Iterator[Flag]:
+    tree, parents = dossier.state.tree, {node.parent for node in nodes}
+    for node in nodes:
+        sources = (node.conclusion.source if node.conclusion else node.source,)
+        if node.status == "done" and not node.is_verified:
+            message = f"{node.id} is marked done, but no passing verification is recorded"
+            yield Flag("done_unverified", "critical", message, sources)
+        if node.status == "cut" and r.PRIORITIES[rank(tree, node.id)] != "enhance":
+            message = f"{node.id} was cut, but it is {node.priority}; only enhance nodes may be"
+            yield Flag("cut_not_enhance", "warning", message, sources)
+        explained = any(above in dossier.needs for above in line_of(tree, node.id))
+        if node.status == "failed" and node.id not in parents and not explained:
+            message = f"{node.id} failed, and nothing says what would recover it or can be reused"
+            yield Flag("failure_unexplained", "note", message, sources)
