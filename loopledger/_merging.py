@@ -83,7 +83,7 @@ def _leaves(history: History) -> list[Pin]:
 def _check_kinds(replay: Replay, given: Sequence[History], pins: Sequence[Pin]) -> None:
     lineages = replay.lineages(pins)
     by_run = {lineage.view.run: lineage for lineage in lineages}
-    kinds = {}
+    kinds: dict[str, str] = {}
     for history in given:
         # A lineage that died before it wrote a log has no kind to disagree with.
         if history.merge or not history.packet or history.packet.log:

@@ -81,7 +81,7 @@ def _lineages(view: ReviewMerge) -> Section:
 def _agreement(view: ReviewMerge) -> Section:
     """Columns go by number, since a label can be a long path."""
     short = finding_tables.short_labels(view.agreement)
-    rows = [
+    rows: list[tuple[Cell, ...]] = [
         (f"{number}. {short[label]}", *shared.values())
         for number, (label, shared) in enumerate(view.agreement.items(), 1)
     ]

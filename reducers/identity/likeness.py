@@ -83,6 +83,15 @@ def explain(a: Traits, b: Traits, likeness: Likeness) -> str:
     return "; ".join(reasons) + (f"; but {likeness.doubt}" if likeness.doubt else "")
 
 
+def contradiction(a: Traits, b: Traits) -> str:
+    """For two statements on one subject, the sign that both cannot hold, if there is one."""
+    if a.is_negative != b.is_negative:
+        return "one denies what the other says"
+    if any(map(str.isdecimal, a.words - b.words)) and any(map(str.isdecimal, b.words - a.words)):
+        return "the figures differ"
+    return "alike but for a word or two" if _is_one_swap(a.phrase, b.phrase) else ""
+
+
 def lines_between(a: Traits, b: Traits) -> int:
     return abs((a.line or 0) - (b.line or 0))
 
@@ -116,6 +125,8 @@ def _doubt(a: Traits, b: Traits, place: Place, score: float) -> str:
         return "each names something that the other does not"
     if _is_one_swap(a.phrase, b.phrase):
         return "the titles differ in just the words that could tell two defects apart"
+    if a.is_negative != b.is_negative and (place == Place.UNKNOWN or len(a.words ^ b.words) == 1):
+        return "one says not"
     if _could_be_two_places(a, b, place):
         return "it could be one mistake made in two places"
     if a.wording != b.wording and len(a.vocabulary & b.vocabulary) < _SHARED_WORDS_MIN:

@@ -63,6 +63,10 @@ class Traits(msgspec.Struct, frozen=True, gc=False):
     end_line: int | None
     rule: str | None
 
+    @property
+    def is_negative(self) -> bool:
+        return _stem("not") in self.words
+
 
 def traits_of(finding: Finding) -> Traits:
     title, in_title = _without_paths(finding.title[:_TITLE_CHARS_MAX])

@@ -1,0 +1,77 @@
+"""A merge of research runs: what they found together, and their conflicts side by side."""
+
+from projections import markdown
+from projections.document import Block, Bullets, Document, Facts, Section, Table
+from projections.text import json_text
+from reducers.research.merge import ResearchMerge, Statement, United
+
+
+def summary(view: ResearchMerge) -> Document:
+    facts = [
+        ("Questions", view.headline()),
+        ("Key findings", len(view.key_findings)),
+        ("Ruled out", len(view.ruled_out)),
+    ]
+    blocks: list[Block] = [Facts(facts), *([view.next.advice] if view.next.advice else [])]
+    if view.doubts:
+        blocks.append(Section("Could be incomplete", [Bullets(view.doubts)]))
+    blocks += [_lineages(view), _questions(view), _conflicts(view)]
+    return Document(f"Merge: {view.run}", blocks)
+
+
+def files(view: ResearchMerge) -> dict[str, str]:
+    found = [(_texts(one), ", ".join(one.lineages), _citations(one)) for one in view.key_findings]
+    dropped = [
+        (_texts(one), "; ".join(f"{s.lineage}: {s.note or '-'}" for s in one.statements))
+        for one in view.ruled_out
+    ]
+    brief = summary(view)
+    blocks = [
+        *brief.blocks,
+        Section("Key findings", [Table(("Finding", "Found by", "Evidence"), found)]),
+        Section("Ruled out", [Table(("Direction", "Who, and why"), dropped)]),
+    ]
+    parts = ("run", "lineages", "questions", "key_findings", "ruled_out", "conflicts")
+    return {
+        "dashboard.md": markdown.render(Document(brief.title, blocks)),
+        "findings-registry.json": json_text({part: getattr(view, part) for part in parts}),
+    }
+
+
+def _lineages(view: ResearchMerge) -> Section:
+    headers = ("Lineage", "Executor", "Iterations", "Result", "Unique", "Shared")
+    rows = [
+        (one.label, one.executor, one.iterations, one.outcome, one.unique, one.shared)
+        for one in view.lineages
+    ]
+    return Section("Lineages", [Table(headers, rows)])
+
+
+def _questions(view: ResearchMerge) -> Section:
+    rows = [
+        (
+            _texts(question),
+            ", ".join(question.answered_by) or None,
+            ", ".join(s.lineage for s in question.statements if s.note == "open") or None,
+        )
+        for question in view.questions
+    ]
+    return Section("Questions", [Table(("Question", "Answered by", "Open in"), rows)])
+
+
+def _conflicts(view: ResearchMerge) -> Section:
+    rows = [(*map(_side, conflict.sides), conflict.why) for conflict in view.conflicts]
+    return Section("Possible conflicts", [Table(("One says", "Another says", "Why"), rows)])
+
+
+def _side(statement: Statement) -> str:
+    note = f" ({statement.note})" if statement.note else ""
+    return f"{statement.lineage}: {statement.text}{note}"
+
+
+def _texts(united: United) -> str:
+    return " / ".join(dict.fromkeys(statement.text for statement in united.statements))
+
+
+def _citations(united: United) -> str:
+    return ", ".join(dict.fromkeys(cited for one in united.statements for cited in one.citations))

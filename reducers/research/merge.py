@@ -1,0 +1,201 @@
+"""Several research runs as one: their questions, findings and dead ends, and where they clash."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from reducers.deeploop.fields import as_dict, text_of
+from reducers.findings import Finding
+from reducers.history import History
+from reducers.identity.clusters import Pair, cluster
+from reducers.identity.likeness import contradiction
+from reducers.identity.lineages import missing_flags, next_of
+from reducers.identity.traits import Traits, traits_of
+from reducers.research.view import ResearchView
+from reducers.sources import Source
+from reducers.view import Lineage, View
+
+# A word that more findings than this hold is the topic, and points to none of them.
+_MENTIONS_MAX = 50
+_DIRECTION_WORDS_MIN = 2
+
+
+class Statement(msgspec.Struct, frozen=True):
+    """One lineage's words. `note` is a question's state, or why a direction was ruled out."""
+
+    lineage: str
+    text: str
+    source: Source | None
+    citations: tuple[str, ...] = ()
+    note: str = ""
+
+
+class United(msgspec.Struct, frozen=True):
+    """One question, finding or direction, as each lineage put it."""
+
+    text: str
+    lineages: tuple[str, ...]
+    statements: tuple[Statement, ...]
+
+    @property
+    def answered_by(self) -> list[str]:
+        return [one.lineage for one in self.statements if one.note == "answered"]
+
+
+class Conflict(msgspec.Struct, frozen=True):
+    why: str
+    sides: tuple[Statement, Statement]
+
+
+class Attribution(msgspec.Struct, frozen=True):
+    """`unique` and `shared` count key findings."""
+
+    label: str
+    run: str
+    version: int
+    executor: str | None
+    iterations: int
+    outcome: str
+    unique: int
+    shared: int
+
+
+class ResearchMerge(View, frozen=True, kw_only=True):
+    """`doubts` says which lineages may have found more than the merge shows."""
+
+    layout = "research_merge"
+
+    questions: tuple[United, ...]
+    key_findings: tuple[United, ...]
+    ruled_out: tuple[United, ...]
+    conflicts: tuple[Conflict, ...]
+    lineages: tuple[Attribution, ...]
+    doubts: tuple[str, ...]
+
+    def status(self) -> dict[str, Any]:
+        unanswered = [question.text for question in self.questions if not question.answered_by]
+        total = len(self.questions)
+        return super().status() | {
+            "questions": {"total": total, "answered": total - len(unanswered), "open": unanswered},
+            "key_findings": len(self.key_findings),
+            "ruled_out": len(self.ruled_out),
+            "conflicts": self.conflicts,
+            "lineages": self.lineages,
+            "doubts": self.doubts,
+        }
+
+    def headline(self) -> str:
+        answered = sum(bool(question.answered_by) for question in self.questions)
+        return f"{answered} of {len(self.questions)} answered"
+
+
+def check(lineages: Sequence[Lineage]) -> None:
+    """Any research runs can be merged."""
+
+
+def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
+    read = [(one.label, one.view.reading) for one in lineages if isinstance(one.view, ResearchView)]
+    asked = [
+        Statement(label, q.text, q.source, q.citations, "answered" if q.answered else "open")
+        for label, research in read
+        for q in research.questions
+    ]
+    found = [
+        Statement(label, finding.text, finding.source, finding.citations)
+        for label, research in read
+        for finding in research.key_findings
+    ]
+    dropped = [
+        Statement(label, one.direction, one.source, note=one.reason)
+        for label, research in read
+        for one in research.ruled_out
+    ]
+    key_findings, alike = _unite(found)
+    ruled_out = _unite(dropped)[0]
+    missing = history.merge.missing if history.merge else ()
+    return ResearchMerge(
+        run=history.run,
+        kind="merge",
+        state=history.life.state,
+        iterations=sum(one.view.iterations for one in lineages),
+        next=next_of(lineages),
+        flags=tuple(missing_flags(history)),
+        questions=_unite(asked)[0],
+        key_findings=key_findings,
+        ruled_out=ruled_out,
+        conflicts=(*_contradictions(found, alike), *_disputed_directions(ruled_out, found)),
+        lineages=tuple(_attributions(lineages, key_findings)),
+        doubts=(*_doubts(lineages), *(f"{name}: could not be recorded" for name in missing)),
+    )
+
+
+def _as_finding(statement: Statement) -> Finding:
+    return Finding(id="", severity="P2", title=statement.text)
+
+
+def _traits(statement: Statement) -> Traits:
+    return traits_of(_as_finding(statement))
+
+
+def _unite(statements: Sequence[Statement]) -> tuple[tuple[United, ...], list[Pair]]:
+    """Also the pairs that look alike and were left apart."""
+    clustering = cluster([*map(_as_finding, statements)], [one.lineage for one in statements])
+    groups = (tuple(statements[index] for index in group) for group in clustering.groups)
+    united = (United(group[0].text, tuple(one.lineage for one in group), group) for group in groups)
+    return tuple(united), clustering.related
+
+
+def _contradictions(found: Sequence[Statement], alike: Sequence[Pair]) -> Iterator[Conflict]:
+    for pair in alike:
+        sides = found[pair.first], found[pair.second]
+        if why := contradiction(*map(_traits, sides)):
+            yield Conflict(why, sides)
+
+
+def _disputed_directions(
+    ruled_out: Sequence[United], found: Sequence[Statement]
+) -> Iterator[Conflict]:
+    """A finding that holds every word of a direction which only other lineages gave up."""
+    traits = [*map(_traits, found)]
+    mentions: dict[str, list[int]] = defaultdict(list)
+    for index, one in enumerate(traits):
+        for word in () if one.is_negative else one.words:
+            mentions[word].append(index)
+    for direction in ruled_out:
+        words = _traits(direction.statements[0]).words
+        if len(words) < _DIRECTION_WORDS_MIN:
+            continue
+        fewest = min((mentions[word] for word in sorted(words)), key=len)
+        for index in fewest if len(fewest) <= _MENTIONS_MAX else ():
+            if words <= traits[index].words and found[index].lineage not in direction.lineages:
+                why = "one ruled out what the other has a finding on"
+                yield Conflict(why, (direction.statements[0], found[index]))
+
+
+def _attributions(lineages: Sequence[Lineage], found: Sequence[United]) -> Iterator[Attribution]:
+    counts = Counter((label, len(one.lineages) > 1) for one in found for label in one.lineages)
+    for one in lineages:
+        view = one.view
+        config = view.log.config if isinstance(view, ResearchView) else {}
+        executor = text_of(config, "executor") or text_of(as_dict(config.get("executor")), "kind")
+        yield Attribution(
+            label=one.label,
+            run=view.run,
+            version=one.version,
+            executor=executor or None,
+            iterations=view.iterations,
+            outcome=view.headline(),
+            unique=counts[one.label, False],
+            shared=counts[one.label, True],
+        )
+
+
+def _doubts(lineages: Sequence[Lineage]) -> Iterator[str]:
+    for one in lineages:
+        log = one.view.log if isinstance(one.view, ResearchView) else None
+        if log is None or not any(iteration.completed for iteration in log.iterations):
+            yield f"{one.label}: no completed iteration"
+        if log and log.unreadable:
+            yield f"{one.label}: some of its rows cannot be read"

@@ -1,0 +1,122 @@
+import csv
+import io
+import json
+
+import pytest
+
+import loopledger
+from loopledger import BadInput
+from loopledger._findings import diff, export_findings, findings
+from loopledger._merging import merge
+from loopledger._rulings import dismiss, resolve
+from tests.merging.builders import COOKIE, QUERY, RETRY, item, review, scan
+
+
+@pytest.fixture
+def shop(ledger):
+    review(
+        ledger,
+        "a",
+        item(QUERY, "P0", "src/db/orders.py:10"),
+        item(RETRY, "P2", "src/net.py:7", "F2", description="It spins while the bank is down."),
+    )
+    review(ledger, "b", item(COOKIE, "P1", "web/db.py:4"), item(RETRY, "P2", "src/net.py:7", "F2"))
+    resolve(ledger, "b", "F2", reason="fixed")
+    review(ledger, "mistake", item(QUERY))
+    loopledger.retract(ledger, "mistake", reason="a copy")
+    merge(ledger, "a", "b", into="m")
+    return ledger
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        ({}, [("a", QUERY), ("a", RETRY), ("b", COOKIE)]),
+        ({"severity": ["P0", "P1"]}, [("a", QUERY), ("b", COOKIE)]),
+        ({"status": "resolved"}, [("b", RETRY)]),
+        ({"status": (), "file": "net.py"}, [("a", RETRY), ("b", RETRY)]),
+        ({"file": "./src/db/"}, [("a", QUERY)]),
+        ({"file": "web/*.py"}, [("b", COOKIE)]),
+        ({"file": "et.py"}, []),
+        ({"text": "BANK retry"}, [("a", RETRY)]),
+    ],
+)
+def test_filters_over_the_whole_ledger(shop, wanted, expected):
+    assert [(f["run"], f["title"]) for f in findings(shop, **wanted)] == expected
+
+
+def test_an_unknown_filter_value_is_an_error(shop):
+    with pytest.raises(BadInput, match="'open' is not one of active"):
+        findings(shop, status="open")
+
+
+def test_exports_hold_what_the_filter_admits(shop, sh):
+    log = json.loads(export_findings(shop, "m", format="sarif", severity="P0"))
+    assert [result["message"]["text"] for result in log["runs"][0]["results"]] == [QUERY]
+    rows = csv.DictReader(io.StringIO(sh.run("findings", "m", "--format", "csv").stdout))
+    assert [row["lineages"] for row in rows] == ["a", "b", "a, b"]
+    assert "while the bank is down" in sh.run("findings", "m", "--details").stdout
+
+
+def titles(changes):
+    return {key: [f["title"] for f in changes[key]] for key in ("new", "fixed", "persisting")}
+
+
+def test_a_diff_follows_moved_and_reworded_findings(ledger):
+    reworded = "The retry loop has no upper bound on attempts"
+    review(
+        ledger,
+        "old",
+        item(QUERY, file="db.py:10"),
+        item(RETRY, file="db.py:30", alias="F2"),
+        item(COOKIE, file="web.py:4", alias="F3"),
+    )
+    review(
+        ledger,
+        "new",
+        item(QUERY, "P0", "db.py:110", "F3"),
+        item(reworded, file="db.py:130"),
+        item("Session cookie lacks the HttpOnly flag", file="web.py:4", alias="F2"),
+    )
+    changes = diff(ledger, "old", "new")
+    assert titles(changes) == {
+        "new": ["Session cookie lacks the HttpOnly flag"],
+        "fixed": [COOKIE],
+        "persisting": [QUERY, reworded],
+    }
+    assert changes["persisting"][0]["was"]["line"] == 10
+
+
+def test_a_diff_tells_equal_messages_apart_by_their_code(ledger, tmp_path):
+    old = [("Use of eval", 3, "eval(rule)"), ("Use of eval", 9, "total = eval(request.body)")]
+    new = [("Use of eval", 3, "print(eval(sys.argv[1]))"), ("Use of eval", 9, "eval(rule)")]
+    runs = scan(ledger, tmp_path / "old.sarif", *old), scan(ledger, tmp_path / "new.sarif", *new)
+    changes = diff(ledger, *runs)
+    assert [[f["snippet"] for f in changes[key]] for key in ("new", "fixed", "persisting")] == [
+        [new[0][2]],
+        [old[1][2]],
+        ["eval(rule)"],
+    ]
+
+
+def test_a_diff_picks_the_fixed_one_of_equal_findings_after_a_shift(ledger):
+    def listed(*lines):
+        return [item(QUERY, file=f"db.py:{line}", alias=f"F{line}") for line in lines]
+
+    review(ledger, "old", item(RETRY, file="db.py:1"), *listed(100, 200, 300))
+    review(ledger, "new", item(RETRY, file="db.py:101"), *listed(200, 400))
+    changes = diff(ledger, "old", "new")
+    assert ([f["line"] for f in changes["fixed"]], changes["new"]) == ([200], [])
+
+
+def test_dismissed_is_not_fixed_and_a_dead_run_is_called_out(ledger, sh):
+    review(ledger, "old", item(QUERY))
+    review(ledger, "new", item(QUERY))
+    dismiss(ledger, "new", "F1", reason="accepted")
+    changes = diff(ledger, "old", "new")
+    assert (changes["fixed"], len(changes["dismissed"])) == ([], 1)
+
+    loopledger.start(ledger, "review", "died", {"target": "shop"})
+    done = sh.run("diff", "old", "died")
+    assert "Fixed: 1" in done.stdout
+    assert "died may hold more than it lists (no completed iteration)" in done.stderr

@@ -1,0 +1,115 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reducers.findings import Finding
+from reducers.identity.candidates import candidate_pairs
+from reducers.identity.clusters import cluster
+from reducers.identity.diff import follow
+from reducers.identity.likeness import compare
+from reducers.identity.traits import traits_of
+
+
+def found(title, where="app/db.py:10", **more):
+    file, _, line = where.partition(":")
+    line = int(line) if line else None
+    return Finding(id="", severity="P1", title=title, file=file or None, line=line, **more)
+
+
+def groups(*findings):
+    return cluster(findings, [str(number) for number in range(len(findings))]).groups
+
+
+SAME = [
+    (found("Query is built by concatenation"), found("query is built by  concatenation.")),
+    (found("Retry has no upper bound"), found("Retry has no upper limit", "./db.py:10")),
+    (
+        found("SQL injection in `find_order` through string concatenation"),
+        found("findOrder concatenates strings into its SQL, allowing injection", "app\\db.py:12"),
+    ),
+    (
+        found("Session cookie lacks the Secure flag"),
+        found("Secure flag is not set on the session cookie"),
+    ),
+    (
+        found("Password is written to the debug log"),
+        found("Debug log exposes the user's password", "app/db.py:11"),
+    ),
+    (
+        found("Weak hash: MD5", rule="B324"),
+        found("Probable use of insecure hash functions in `hashlib`: `md5`", rule="S324"),
+    ),
+    (found("The changelog omits this release", ""), found("The changelog omits this release", "")),
+]
+APART = [
+    (found("`os` imported but unused"), found("`sys` imported but unused")),
+    (found("Cookie lacks the Secure flag"), found("Cookie lacks the HttpOnly flag")),
+    (found("The price is not validated"), found("The quantity is not validated")),
+    (found("The token is logged"), found("The token is not logged")),
+    (found("Query is built by concatenation"), found("Query result is never closed")),
+    (
+        found("SQL injection via `name` parameter"),
+        found("Missing length check on `name` parameter"),
+    ),
+    (found("Missing null check"), found("Missing null check", "app/db.py:200")),
+    (found("Missing null check"), found("Missing null check", "lib/db.py:10")),
+    (found("Use of eval", rule="B307"), found("Use of eval", "app/db.py:11", rule="B307")),
+    (found("Bare `except`", rule="E722"), found("Try, Except, Pass detected.", rule="B110")),
+    (found("REQ-24 has no test in the suite"), found("The suite has no test for REQ-25")),
+]
+
+
+@pytest.mark.parametrize(("a", "b"), SAME, ids=lambda finding: finding.title)
+def test_one_defect_in_two_wordings_is_joined(a, b):
+    assert groups(a, b) == [[0, 1]]
+
+
+@pytest.mark.parametrize(("a", "b"), APART, ids=lambda finding: finding.title)
+def test_two_defects_stay_two(a, b):
+    assert groups(a, b) == [[0], [1]]
+
+
+def test_a_doubtful_pair_is_shown_with_its_reason():
+    (pair,) = cluster(APART[1], "ab").related
+    assert "same line" in pair.why
+    assert "titles differ" in pair.why
+
+
+def test_a_vague_finding_does_not_unite_two_defects():
+    secure, http_only = APART[1]
+    vague = found("Cookie lacks a flag")
+    assert groups(secure, vague) == groups(http_only, vague) == [[0, 1]]
+    assert not any({0, 2} <= set(group) for group in groups(secure, vague, http_only))
+
+
+def test_copies_pair_off_one_to_one_however_many_there_are():
+    copies = [found("Line too long")] * 40
+    clustering = cluster(copies, ["a"] * 20 + ["b"] * 20)
+    assert clustering.groups == [[index, index + 20] for index in range(20)]
+
+
+@pytest.mark.parametrize("where", ["app.py:1", "app.py", "app.py:{}"])
+def test_comparisons_grow_with_the_findings_when_they_share_a_file(where):
+    def pairs(count):
+        listed = [found(f"Value v{n} is unchecked", where.format(n + 1)) for n in range(count)]
+        return len(candidate_pairs([*map(traits_of, listed)] * 2, ["a"] * count + ["b"] * count))
+
+    assert 1000 <= pairs(1000) <= 12 * pairs(100)
+
+
+anything = st.builds(
+    found,
+    st.text(max_size=30) | st.text("ab `/.:\\-_1", max_size=20),
+    st.sampled_from(["", "a.py", "a.py:1", "a.py:5", "/:3", "b/a.py:1"]),
+    description=st.text(max_size=30),
+)
+
+
+@given(anything, anything)
+def test_any_two_findings_compare_alike_from_either_side(a, b):
+    assert compare(traits_of(a), traits_of(b)) == compare(traits_of(b), traits_of(a))
+
+
+@given(st.lists(anything, max_size=8))
+def test_every_finding_persists_in_a_copy_of_its_run(findings):
+    assert follow(findings, findings) == {index: index for index in range(len(findings))}

@@ -1,0 +1,79 @@
+import json
+
+import loopledger
+from loopledger._merging import merge
+from tests.support import read_tree
+
+COST, SPEED = "What does a CDN cost?", "Why are images slow?"
+
+
+def research(ledger, name, questions, answered, found, ruled_out=()):
+    loopledger.start(ledger, "research", name, {"topic": "images", "questions": questions})
+    record = {
+        "type": "iteration",
+        "iteration": 1,
+        "status": "complete",
+        "focus": "images",
+        "newInfoRatio": 0.8,
+        "answeredQuestions": answered,
+        "keyFindings": found,
+        "ruledOut": [{"approach": approach, "reason": reason} for approach, reason in ruled_out],
+    }
+    loopledger.append(ledger, name, record)
+
+
+def test_research_is_united_and_conflicts_stand_side_by_side(ledger, tmp_path):
+    research(
+        ledger,
+        "a",
+        [COST, SPEED],
+        [SPEED],
+        [
+            "Thumbnails are resized on every request",
+            "The proxy caches product images",
+            "The median product image weighs 840 KB on the home page",
+        ],
+        [("Lazy loading", "most images are above the fold"), ("A second origin", "too costly")],
+    )
+    research(
+        ledger,
+        "b",
+        [SPEED.lower(), "Is WebP safe to use?"],
+        [],
+        [
+            "On every request the thumbnails are resized.",
+            "The proxy does not cache product images",
+            "The median product image weighs 210 KB on the home page",
+            "Lazy loading halves the bytes of a category page",
+        ],
+        [("a second origin", "needs a new certificate")],
+    )
+    loopledger.start(ledger, "research", "died", {"topic": "images"})
+    run = merge(ledger, "b", "died", "a", into="m")
+    status = run.status()
+
+    assert status["questions"] == {
+        "total": 3,
+        "answered": 1,
+        "open": [COST, "Is WebP safe to use?"],
+    }
+    assert (status["key_findings"], status["ruled_out"]) == (6, 2)
+    assert [(one["unique"], one["shared"]) for one in status["lineages"]] == [
+        (2, 1),
+        (3, 1),
+        (0, 0),
+    ]
+    assert status["doubts"] == ["died: no completed iteration"]
+    assert {c["why"]: [side["text"][:12] for side in c["sides"]] for c in status["conflicts"]} == {
+        "one denies what the other says": ["The proxy ca", "The proxy do"],
+        "the figures differ": ["The median p", "The median p"],
+        "one ruled out what the other has a finding on": ["Lazy loading", "Lazy loading"],
+    }
+    assert "| a: The proxy caches product images | b: The proxy does not cache" in str(run)
+
+    merge(ledger, merge(ledger, "a", "died", into="inner").name, "b", "a", into="nested")
+    loopledger.rebuild(ledger, "m", "nested", out=tmp_path / "out")
+    written = read_tree(tmp_path / "out")
+    flat, nested = (json.loads(written[f"{n}/findings-registry.json"]) for n in ("m", "nested"))
+    assert flat | {"run": "nested"} == nested
+    assert b"a: too costly; b: needs a new certificate" in written["m/dashboard.md"]
