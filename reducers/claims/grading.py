@@ -43,7 +43,10 @@ def graded_claims(dossier: Dossier) -> tuple[Claim, ...]:
 def _corroboration(claim: Claim, origin_of: Mapping[str, object], imported: bool) -> Corroboration:
     names = {one.name for one in claim.citations if one.name and not one.problem}
     if len(names) > 1:
-        return "corroborated" if len({origin_of[n] for n in names}) > 1 else "single-origin"
+        # A row gives only its first source's address, so the others may seem more apart than is so.
+        admitted = imported and SINGLE_SOURCE in claim.tags
+        independent = len({origin_of[name] for name in names}) > 1 and not admitted
+        return "corroborated" if independent else "single-origin"
     # A ledger row has room for one pointer, so only its tag says that there was no other.
     return "unstated" if imported and SINGLE_SOURCE not in claim.tags else "single-source"
 

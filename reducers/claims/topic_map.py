@@ -24,7 +24,7 @@ def read_topic_map(file: SourceFile, dossier: Dossier) -> None:
     titled = in_questions = False
     for number, line in enumerate(file.lines, 1):
         item = _ITEM.fullmatch(line)
-        if line.startswith("# ") and not titled:
+        if line.startswith("#") and line[1:2].isspace() and not titled:
             dossier.question, titled = unescape(line[2:].strip()), True
         elif not item and _HEADING.match(line):
             in_questions = "question" in line.lower()

@@ -105,11 +105,11 @@ def test_review_may_fill_in_a_verdict_and_nothing_else(ledger, tmp_path):
 @pytest.mark.parametrize(("loop", "flags"), [(1, []), (2, ["over_budget"])])
 def test_an_imported_run_past_its_cap_is_flagged(ledger, tmp_path, loop, flags):
     topic_map = (
-        f"# Q\n\n**Date:** 3 May 2025 | **Loop cap:** 1 | **Loop:** {loop}\n\n- Cost [open]\n"
+        f"#\u00a0Q\n\n**Date:** 3 May 2025 | **Loop cap:** 1 | **Loop:** {loop}\n\n- Cost [open]\n"
     )
     view = imported(ledger, tmp_path / "d", HEADER + row(), {"topic-map.md": topic_map})
     assert (codes(view), view.next.reason, view.date) == (flags, "loop_cap", "3 May 2025")
-    assert view.dimensions[0].name == "Cost"
+    assert (view.question, view.dimensions[0].name) == ("Q", "Cost")
 
 
 PIECES = st.sampled_from(
@@ -158,7 +158,7 @@ def test_what_rebuild_writes_imports_back(tmp_path_factory, drawn, url):
 
     def kept(view):
         claims = [
-            (c.id, one_line(c.text), c.url, c.verdict, c.confidence, c.load_bearing, c.queued)
+            (c.id, one_line(c.text), c.url, c.verdict, c.confidence, c.load_bearing)
             for c in view.claims
         ]
         cited = [(one.pointer, one.lines) for c in view.claims for one in c.citations]
@@ -166,3 +166,12 @@ def test_what_rebuild_writes_imports_back(tmp_path_factory, drawn, url):
         return claims, cited, topic_map, view.iterations, view.complete
 
     assert kept(back) == kept(live)
+    assert {one.id for one in back.queue} >= {one.id for one in live.queue}
+
+
+def test_one_origin_does_not_become_two_through_rebuild(ledger, tmp_path):
+    research = Research(ledger)
+    research.add(source("b-1", url="https://a-1.example/b"), claim(also=["raw/b-1.md#L1"]))
+    loopledger.rebuild(ledger, out=tmp_path / "out")
+    loopledger.import_paths(ledger, tmp_path / "out", name="back")
+    assert view_of(ledger, "back").claims[0].corroboration == "single-origin"
