@@ -1,8 +1,11 @@
+from collections.abc import Mapping
+from typing import Any
+
 import click
 
 import loopledger
 from cli import options
-from cli.output import print_receipt
+from cli.output import print_receipt, say
 
 
 @click.command("close")
@@ -20,4 +23,20 @@ def command(
     Example:
       loopledger close checkout
     """
-    print_receipt(loopledger.close(ledger, run, reason=reason, fence=fence), as_json, "closed")
+    receipt = loopledger.close(ledger, run, reason=reason, fence=fence)
+    print_receipt(receipt, as_json, "closed")
+    if not as_json:
+        _print_ending(receipt)
+
+
+def _print_ending(ending: Mapping[str, Any]) -> None:
+    for name in ("verdict", "stop_reason"):
+        if ending.get(name):
+            say(f"{name.replace('_', ' ').capitalize()}: {ending[name]}")
+    for gate in ending.get("terminal_gates", ()):
+        outcome = "passed" if gate["passed"] else "FAILED"
+        say(f"Gate {gate['name']} {outcome}: {gate['detail']}. {gate['advice']}".rstrip())
+    if "whole" in ending:
+        say("The packet is whole." if ending["whole"] else "The packet is not whole:")
+    for gap in ending.get("gaps", ()):
+        say(f"  - {gap['message']}")

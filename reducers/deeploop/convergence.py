@@ -3,8 +3,8 @@
 Each loop works out its own signals and gates; `decide` puts them in order.
 """
 
+from bisect import bisect_left, insort
 from collections.abc import Sequence
-from statistics import fmean, median
 from typing import Literal
 
 import msgspec
@@ -77,15 +77,17 @@ class Trend:
     def __init__(self) -> None:
         self.count = 0
         self.ratios: list[float] = []
+        self.ordered: list[float] = []
         self.failures = 0
         self.stuck = 0
 
-    def add(self, status: str, ratio: float | None, stalled: bool, attempts: int = 1) -> None:
-        """`stalled` says that the ratio is no progress. Each failed attempt counts."""
+    def add(self, status: str, ratio: float | None, stalled: bool) -> None:
+        """`stalled` says that the ratio is no progress."""
         self.count += 1
-        self.failures = self.failures + attempts if status in _FAILED else 0
+        self.failures = self.failures + 1 if status in _FAILED else 0
         if is_evidence(status) and ratio is not None:
             self.ratios.append(ratio)
+            insort(self.ordered, ratio)
             self.stuck = self.stuck + 1 if stalled else 0
         if status == "insight":
             self.stuck = 0
@@ -98,34 +100,47 @@ def is_evidence(status: str) -> bool:
     return status in _EVIDENCE
 
 
-def is_failure(status: str) -> bool:
-    return status in _FAILED
-
-
 def tidy(value: float) -> float:
     """Six decimals, so that binary rounding never decides a comparison at its threshold."""
     return round(value, 6)
 
 
-def rolling_mean(ratios: Sequence[float], rows: int, limit: float, inclusive: bool) -> Signal:
-    limit = tidy(limit)
+def rolling_mean(trend: Trend, rows: int, limit: float, inclusive: bool) -> Signal:
+    ratios, limit = trend.ratios, tidy(limit)
     if len(ratios) < rows:
         return Signal("rollingAverage", 0.30, None, None, limit, _too_few(rows, ratios))
-    mean = tidy(fmean(ratios[-rows:]))
+    mean = tidy(sum(ratios[-rows:]) / rows)
     stop = mean <= limit if inclusive else mean < limit
     needed = "at most" if inclusive else "below"
     detail = f"mean of the last {rows} ratios is {mean:.3g}; stops {needed} {limit:.3g}"
     return Signal("rollingAverage", 0.30, stop, mean, limit, detail)
 
 
-def noise_floor(ratios: Sequence[float], rows: int, weight: float) -> Signal:
+def noise_floor(trend: Trend, rows: int, weight: float) -> Signal:
+    ratios = trend.ratios
     if len(ratios) < rows:
         return Signal("noiseFloor", weight, None, None, None, _too_few(rows, ratios))
-    middle = median(ratios)
-    floor = tidy(_MAD_SCALE * median([abs(ratio - middle) for ratio in ratios]))
+    floor = tidy(_MAD_SCALE * median_deviation(trend.ordered))
     latest = tidy(ratios[-1])
     detail = f"latest ratio is {latest:.3g}; stops at or below the noise floor of {floor:.3g}"
     return Signal("noiseFloor", weight, latest <= floor, latest, floor, detail)
+
+
+def median_deviation(ordered: Sequence[float]) -> float:
+    """Of sorted values, in logarithmic time, since it is taken after every iteration."""
+    size = len(ordered)
+    middle = (ordered[(size - 1) // 2] + ordered[size // 2]) / 2
+
+    def deviation(rank: int) -> float:
+        # The `rank` values nearest the middle lie side by side.
+        first = bisect_left(
+            range(size - rank),
+            True,
+            key=lambda i: middle - ordered[i] <= ordered[i + rank] - middle,
+        )
+        return max(middle - ordered[first], ordered[first + rank - 1] - middle)
+
+    return (deviation((size + 1) // 2) + deviation(size // 2 + 1)) / 2
 
 
 def _too_few(rows: int, ratios: Sequence[float]) -> str:

@@ -6,6 +6,7 @@ import msgspec
 
 from ledger.errors import Refused
 from ledger.events import RECORD, Entry, Event
+from reducers.deeploop.budget import over_budget
 from reducers.lifecycle import Life
 from reducers.records import Record, Text
 
@@ -31,7 +32,7 @@ class IterationBase(Record, frozen=True, kw_only=True, rename="camel"):
     iteration: Positive
     status: Literal["complete", "insight", "thought", "stuck", "timeout", "error"]
     focus: str = ""
-    graph_signals: dict[str, float] = {}
+    graph_signals: dict[str, float] = msgspec.field(default_factory=dict)
 
 
 class Recovery(Record, frozen=True, kw_only=True, tag="recovery", rename="camel"):
@@ -73,7 +74,7 @@ def repeats(state: State, entry: Entry) -> int | None:
 
 def decide(state: State, life: Life, entry: Entry) -> None:
     row, budget = _iteration(entry), state.budget + life.extended
-    if row and row.iteration not in state.versions and len(state.versions) >= budget:
+    if row and row.iteration not in state.versions and over_budget(len(state.versions) + 1, budget):
         raise Refused(
             "over_budget",
             f"iteration {row.iteration} is past the budget of {budget}. Close the run, or grant "

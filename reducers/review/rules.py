@@ -37,7 +37,7 @@ class Settings(LoopSettings, frozen=True, kw_only=True):
     dimensions: tuple[Text, ...] = DIMENSIONS
     scope_files: tuple[Text, ...] = ()
     stride: tuple[Text, ...] = ()
-    checklist: dict[Text, Text] = {}
+    checklist: dict[Text, Text] = msgspec.field(default_factory=dict)
     resource_map: tuple[Text, ...] = ()
     security_sensitive: bool = False
 

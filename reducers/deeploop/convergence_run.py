@@ -1,0 +1,169 @@
+"""Between a run's log and the stop decision: what reviews and research share."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from ledger import events
+from reducers.deeploop.convergence import Decision, Policy, Trend, next_of
+from reducers.deeploop.convergence_graph import Bound, Graph, judge
+from reducers.deeploop.fields import as_count, as_dict, as_ratio, pick, text_of
+from reducers.deeploop.iterations import Iteration, status_of
+from reducers.deeploop.log import Log
+from reducers.deeploop.rows import Row
+from reducers.deeploop.wording import iterations_named
+from reducers.history import History
+from reducers.view import Next
+
+_NAMES_SHOWN = 5
+
+
+class WouldStop(msgspec.Struct, frozen=True):
+    """The first iteration of an imported run after which the rules say STOP."""
+
+    iteration: int
+    reason: str
+
+
+class Gap(msgspec.Struct, frozen=True):
+    """Something that a whole packet has, and this one lacks."""
+
+    code: str
+    message: str
+
+
+class Turn(msgspec.Struct, frozen=True):
+    """An iteration, what it offers as evidence, and the events between it and the next."""
+
+    iteration: Iteration
+    fields: dict[str, Any]
+    after: list[Row]
+
+
+def listed(names: Iterable[object], count: int) -> str:
+    """The first few of `count` names."""
+    shown = [str(name) for name in islice(names, _NAMES_SHOWN)]
+    more = count - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if shown and more > 0 else "")
+
+
+def policy_of(log: Log, defaults: Policy) -> Policy:
+    config = as_dict(log.config.get("antiConvergence")) | log.config
+    threshold = as_ratio(pick(config, "convergenceThreshold", "convergence"))
+    return Policy(
+        max_iterations=log.budget or defaults.max_iterations,
+        min_iterations=as_count(pick(config, "minIterations")) or defaults.min_iterations,
+        threshold=defaults.threshold if threshold is None else threshold,
+        stuck_threshold=as_count(pick(config, "stuckThreshold")) or defaults.stuck_threshold,
+        converges=text_of(config, "stopPolicy") != "max-iterations"
+        and text_of(config, "convergenceMode") != "off",
+    )
+
+
+def turns(log: Log) -> list[Turn]:
+    """In a live run, nothing that a failed attempt said carries over to its retry."""
+    found = {
+        one.number: Turn(one, one.rows[-1].fields if log.live else one.fields, [])
+        for one in log.iterations
+    }
+    latest = None
+    for row in log.rows:
+        if row.role != "iteration":
+            if latest is not None:
+                found[latest].after.append(row)
+        elif row.number is not None and row is found[row.number].iteration.rows[-1]:
+            latest = max(latest or 0, row.number)
+    return list(found.values())
+
+
+def recovers(turn: Turn) -> bool:
+    return any(row.name in ("stuck_recovery", "recovery") for row in turn.after)
+
+
+def graph_after(turn: Turn, bounds: Mapping[str, Bound], before: Graph | None) -> Graph | None:
+    graph = before
+    if turn.iteration.completed:
+        graph = judge(bounds, pick(turn.fields, "graphSignals")) or graph
+    for row in turn.after:
+        if row.name == "graph_convergence":
+            graph = judge(bounds, row.fields.get("signals"), row.fields.get("decision")) or graph
+    return graph
+
+
+def count_failed_attempts(log: Log, trend: Trend) -> None:
+    """A live run may fail at one number again and again. A resume gives it a fresh start."""
+    if not log.live:
+        return
+    trend.failures = 0
+    for row in log.rows:
+        if row.role == "iteration":
+            failed = status_of(text_of(row.fields, "status")) in ("error", "timeout")
+            trend.failures = trend.failures + 1 if failed else 0
+        elif row.role == "reopening":
+            trend.failures = 0
+
+
+def would_stop(log: Log, number: int, decision: Decision) -> WouldStop | None:
+    if log.live or decision.decision != "STOP":
+        return None
+    return WouldStop(number, decision.stop_reason or decision.reason_detail)
+
+
+def next_step(history: History, log: Log, decision: Decision, policy: Policy, work: str) -> Next:
+    """The decision, in the light of the run's stage of life and the ledger's clock."""
+    step = next_of(decision, policy, work)
+    if log.live and step.action != "stop" and (minutes := _overtime(history)):
+        advice = f"The run has used its {minutes} minutes. Close it, or `loopledger resume` it."
+        step = Next("stop", "maxDurationReached", step.blocked_by, advice)
+    if has_ended(history, log):
+        ended = "manualStop" if step.action == "continue" else step.reason
+        advice = "The run is closed. `loopledger resume --extend N` reopens it."
+        return Next("stop", ended, step.blocked_by, advice if log.live else "The run has ended.")
+    if history.life.state == "paused":
+        return Next("stop", "userPaused", (), "The run is paused. Go on with `loopledger resume`.")
+    if log.live and step.reason == "converged" and _just_extended(log):
+        return Next("continue", "extended", (), work)
+    return step
+
+
+def has_ended(history: History, log: Log) -> bool:
+    return history.life.state == "closed" if log.live else log.closing is not None
+
+
+def _just_extended(log: Log) -> bool:
+    for row in reversed(log.rows):
+        if row.role == "iteration":
+            return False
+        if row.role == "reopening" and row.fields.get("extend"):
+            return True
+    return False
+
+
+def _overtime(history: History) -> int | None:
+    """The time limit, if it had passed when the last record came. A resume restarts the clock."""
+    minutes = as_count(history.life.settings.get("max_minutes"))
+    began = last = None
+    for event in history.current:
+        if event.type in (events.START, events.RESUME, events.RESTART):
+            began = last = event
+        elif event.type == events.RECORD:
+            last = event
+    if not (minutes and began and last):
+        return None
+    spent = datetime.fromisoformat(last.recorded_at) - datetime.fromisoformat(began.recorded_at)
+    return minutes if spent >= timedelta(minutes=minutes) else None
+
+
+def has_narrative(iteration: Iteration) -> bool:
+    return any(file.content.strip() for file in iteration.narratives)
+
+
+def narrative_gaps(iterations: Sequence[Iteration]) -> Iterator[Gap]:
+    completed = [one for one in iterations if one.completed]
+    if not completed:
+        yield Gap("no_iteration", "no iteration was completed")
+    if bare := [one.number for one in completed if not has_narrative(one)]:
+        yield Gap("narrative_missing", f"no narrative for {iterations_named(bare)}")

@@ -1,0 +1,83 @@
+"""A research run's stop decision: three signals and two guards, as a pure function of `Facts`."""
+
+import msgspec
+
+from reducers.deeploop import convergence
+from reducers.deeploop.convergence import STOP_SCORE, Decision, Gate, Policy, Signal, Trend, tidy
+from reducers.deeploop.convergence_graph import Bound, Graph
+
+DEFAULTS = Policy(max_iterations=10, min_iterations=3, threshold=0.05, stuck_threshold=3)
+ANSWERED_SHARE = 0.85
+SOURCES_MIN = 2
+GRAPH_BOUNDS = {
+    "questionCoverage": Bound(0.7),
+    "claimVerificationRate": Bound(0.6),
+    "contradictionDensity": Bound(0.15, ceiling=True),
+    "sourceDiversity": Bound(1.5, blocking=True),
+    "evidenceDepth": Bound(1.5, blocking=True),
+}
+
+
+class Facts(msgspec.Struct, frozen=True, kw_only=True):
+    """`thin` counts answers with too few sources, and is None if no answer cites any.
+
+    `strays` holds the latest iteration's answers to questions that are not key questions, and is
+    None if it gave none or there are no key questions.
+    """
+
+    questions: int = 0
+    answered: int = 0
+    thin: int | None = None
+    thin_names: str = ""
+    strays: tuple[str, ...] | None = None
+    graph: Graph | None = None
+
+
+def is_stalled(ratio: float, policy: Policy) -> bool:
+    return tidy(ratio) < tidy(policy.threshold)
+
+
+def assess(policy: Policy, trend: Trend, facts: Facts) -> Decision:
+    signals = (
+        convergence.rolling_mean(trend, 3, policy.threshold, inclusive=False),
+        convergence.noise_floor(trend, 4, 0.35),
+        _question_coverage(facts),
+    )
+    candidate = "composite_converged" if convergence.stop_score(signals) > STOP_SCORE else None
+    if facts.questions and facts.answered == facts.questions:
+        candidate = "all_questions_answered"
+    guards = (_source_guard(facts), _focus_guard(facts))
+    graph = facts.graph.decision if facts.graph else None
+    return convergence.decide(
+        policy, trend, signals, candidate, guards, gates_block=False, graph=graph
+    )
+
+
+def _question_coverage(facts: Facts) -> Signal:
+    name, weight = "questionCoverage", 0.35
+    if not facts.questions:
+        return Signal(name, weight, None, None, ANSWERED_SHARE, "there are no key questions")
+    share = tidy(facts.answered / facts.questions)
+    detail = (
+        f"{facts.answered} of {facts.questions} questions answered; stops at {ANSWERED_SHARE:.0%}"
+    )
+    return Signal(name, weight, share >= ANSWERED_SHARE, share, ANSWERED_SHARE, detail)
+
+
+def _source_guard(facts: Facts) -> Gate:
+    name = "sourceDiversityGuard"
+    if facts.thin is None:
+        return Gate(name, True, "skipped: no answer cites a source")
+    detail = f"answers with fewer than {SOURCES_MIN} sources: {facts.thin} of {facts.answered}"
+    advice = f"Find {SOURCES_MIN} sources for {facts.thin_names or 'each answer'}."
+    return Gate(name, not facts.thin, detail, advice if facts.thin else "")
+
+
+def _focus_guard(facts: Facts) -> Gate:
+    name = "focusAlignmentGuard"
+    if facts.strays is None:
+        return Gate(name, True, "skipped: no answers to compare with key questions")
+    detail = f"latest answers outside the key questions: {len(facts.strays)}"
+    if not facts.strays:
+        return Gate(name, True, detail)
+    return Gate(name, False, detail, f"Keep to the key questions: {facts.strays[0]!r} is not one.")

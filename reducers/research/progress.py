@@ -1,0 +1,109 @@
+"""Walks a research run iteration by iteration, gathering the facts that its guards need."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from reducers.deeploop import convergence_run as run
+from reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
+from reducers.deeploop.convergence_graph import Graph
+from reducers.deeploop.convergence_run import Turn, WouldStop, listed
+from reducers.deeploop.fields import as_ratio, as_strings, pick
+from reducers.deeploop.log import Log
+from reducers.research import guards
+from reducers.research.guards import SOURCES_MIN, Facts
+from reducers.research.reading.model import Question
+from reducers.sources import Source
+
+
+class ResearchStep(msgspec.Struct, frozen=True, kw_only=True):
+    """An iteration. `ratio` is its own claim; `score` and `answered` are as they stood after it."""
+
+    number: int
+    status: str
+    focus: str
+    source: Source
+    has_narrative: bool
+    ratio: float | None
+    score: float
+    answered: int
+
+
+class Progress:
+    """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts."""
+
+    def __init__(self, log: Log, questions: Sequence[Question]) -> None:
+        self.policy: Policy = run.policy_of(log, guards.DEFAULTS)
+        self.trend = Trend()
+        self.would_stop: WouldStop | None = None
+        self._log = log
+        answered = [question for question in questions if question.answered]
+        thin = [question for question in answered if len(set(question.citations)) < SOURCES_MIN]
+        self._added = sorted(question.added_at or 0 for question in questions)
+        self._answered, self._thin = _dates(answered), _dates(thin)
+        self._cited = _dates([question for question in answered if question.citations])
+        self._key = {_plain(name) for q in questions for name in (q.text, q.id) if log.live}
+        self._strays: tuple[str, ...] | None = None
+        self._graph: Graph | None = None
+        self.steps = tuple(map(self._step, run.turns(log)))
+        run.count_failed_attempts(log, self.trend)
+        self.facts = replace(
+            self._facts_after(0),
+            questions=len(questions),
+            answered=len(answered),
+            thin=len(thin) if any(question.citations for question in answered) else None,
+            thin_names=listed((repr(question.text) for question in thin), len(thin)),
+        )
+        self.decision: Decision = guards.assess(self.policy, self.trend, self.facts)
+
+    def _step(self, turn: Turn) -> ResearchStep:
+        iteration = turn.iteration
+        ratio = as_ratio(turn.fields.get("newInfoRatio")) if self._log.live else iteration.ratio
+        stalled = ratio is not None and guards.is_stalled(ratio, self.policy)
+        self.trend.add(iteration.status, ratio, stalled)
+        if is_evidence(iteration.status):
+            self._strays = self._strays_in(turn)
+        if run.recovers(turn):
+            self.trend.recover()
+        self._graph = run.graph_after(turn, guards.GRAPH_BOUNDS, self._graph)
+        facts = self._facts_after(iteration.number)
+        decision = guards.assess(self.policy, self.trend, facts)
+        self.would_stop = self.would_stop or run.would_stop(self._log, iteration.number, decision)
+        return ResearchStep(
+            number=iteration.number,
+            status=iteration.status,
+            focus=iteration.focus,
+            source=iteration.source,
+            has_narrative=run.has_narrative(iteration),
+            ratio=ratio,
+            score=decision.weighted_stop_score,
+            answered=facts.answered,
+        )
+
+    def _strays_in(self, turn: Turn) -> tuple[str, ...] | None:
+        answers = as_strings(pick(turn.fields, "answeredQuestions"))
+        own = set(map(_plain, as_strings(pick(turn.fields, "keyQuestions"))))
+        if not answers or not (own or self._key):
+            return None
+        return tuple(a for a in answers if _plain(a) not in own and _plain(a) not in self._key)
+
+    def _facts_after(self, number: int) -> Facts:
+        return Facts(
+            questions=bisect_right(self._added, number),
+            answered=bisect_right(self._answered, number),
+            thin=bisect_right(self._thin, number) if bisect_right(self._cited, number) else None,
+            strays=self._strays,
+            graph=self._graph,
+        )
+
+
+def _dates(answered: Sequence[Question]) -> list[int]:
+    """When each was answered. A box that is merely ticked has no date, and counts at the end."""
+    dated = (q for q in answered if q.resolved_at is not None)
+    return sorted(max(q.resolved_at or 0, q.added_at or 0) for q in dated)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip("?.")

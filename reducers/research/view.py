@@ -1,0 +1,105 @@
+"""A research run, live or imported: its questions and findings, and what to do next."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import msgspec
+
+from reducers.deeploop.audit import log_flags
+from reducers.deeploop.convergence import Decision, Policy
+from reducers.deeploop.convergence_graph import Graph
+from reducers.deeploop.convergence_run import Gap, WouldStop, narrative_gaps, next_step
+from reducers.deeploop.log import Log, read_log
+from reducers.history import History
+from reducers.research.progress import Progress, ResearchStep
+from reducers.research.reading import read_research
+from reducers.research.reading.model import Question, Research
+from reducers.view import View
+
+
+class ResearchView(View, frozen=True, kw_only=True):
+    """`stop_reason` is set while a live run is closed."""
+
+    layout: ClassVar[str] = "research"
+
+    log: Log
+    reading: Research
+    topic: str
+    policy: Policy
+    decision: Decision
+    graph: Graph | None = None
+    would_have_stopped: WouldStop | None = None
+    stop_reason: str | None = None
+    generation: int = 1
+    settings: dict[str, Any] = msgspec.field(default_factory=dict)
+    origins: dict[str, str] = msgspec.field(default_factory=dict)
+    steps: tuple[ResearchStep, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    def status(self) -> dict[str, Any]:
+        questions = self.reading.questions
+        return super().status() | {
+            "topic": self.topic,
+            "generation": self.generation,
+            "max_iterations": self.policy.max_iterations,
+            "threshold": self.policy.threshold,
+            "questions": {
+                "total": len(questions),
+                "answered": sum(question.answered for question in questions),
+                "open": [question.text for question in questions if not question.answered],
+            },
+            "key_findings": len(self.reading.key_findings),
+            "ratios": [{"iteration": step.number, "claimed": step.ratio} for step in self.steps],
+            "stop_score": self.decision.weighted_stop_score,
+            "stuck_count": self.decision.stuck_count,
+            "signals": self.decision.signals,
+            "gates": self.decision.gates,
+            "graph": self.graph,
+            "stop_reason": self.stop_reason,
+            "would_have_stopped": self.would_have_stopped,
+            "settings": self.settings,
+            "origins": self.origins,
+        }
+
+    def headline(self) -> str:
+        questions = self.reading.questions
+        answered = sum(question.answered for question in questions)
+        return f"{answered} of {len(questions)} answered" if questions else self.next.reason
+
+    def closing(self) -> dict[str, Any]:
+        return {"stop_reason": self.stop_reason, "whole": not self.gaps, "gaps": self.gaps}
+
+
+def view(history: History) -> ResearchView:
+    log, life = read_log(history), history.life
+    reading = read_research(history, log)
+    progress = Progress(log, reading.questions)
+    step = next_step(history, log, progress.decision, progress.policy, _work(reading.questions))
+    return ResearchView(
+        run=history.run,
+        kind="research",
+        state=life.state,
+        iterations=len(log.iterations),
+        next=step,
+        flags=(*log_flags(log), *reading.flags),
+        log=log,
+        reading=reading,
+        topic=reading.topic,
+        policy=progress.policy,
+        decision=progress.decision,
+        graph=progress.facts.graph,
+        would_have_stopped=progress.would_stop,
+        stop_reason=step.reason if life.state == "closed" else None,
+        generation=life.generation,
+        settings=life.settings if log.live else {},
+        origins=life.origins,
+        steps=progress.steps,
+        gaps=tuple(narrative_gaps(log.iterations)),
+    )
+
+
+def _work(questions: Sequence[Question]) -> str:
+    unanswered = [question.text for question in questions if not question.answered]
+    if not unanswered:
+        return "Look for what is still unknown about the topic, or for evidence against an answer."
+    return f"Answer the next open question ({len(unanswered)} open): {unanswered[0]}"

@@ -1,0 +1,42 @@
+"""What is checked when a review ends: its terminal gates, and whether its packet is whole."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from reducers.deeploop.convergence import Gate
+from reducers.deeploop.convergence_run import Gap, listed, narrative_gaps
+from reducers.deeploop.log import Log
+from reducers.findings import Counts, Finding
+from reducers.review.gates import Facts, coverage_gate, evidence_gate
+from reducers.review.progress import name_of
+from reducers.review.scope import Scope
+from reducers.review.timeline import is_located
+
+
+def terminal_gates(facts: Facts, findings: Sequence[Finding], scope: Scope) -> tuple[Gate, ...]:
+    return (
+        replace(evidence_gate(facts), name="evidence"),
+        _scope_gate(findings, scope),
+        replace(coverage_gate(facts), name="coverage"),
+    )
+
+
+def _scope_gate(findings: Sequence[Finding], scope: Scope) -> Gate:
+    if not scope.roots:
+        return Gate("scope", True, "the target is not a path, and no scope was given")
+    outside = [f for f in findings if f.status == "active" and f.file and not scope.holds(f.file)]
+    detail = f"active findings outside {listed(scope.roots, len(scope.roots))}: {len(outside)}"
+    names = listed((f"{name_of(f)} ({f.file})" for f in outside), len(outside))
+    return Gate("scope", not outside, detail, names and f"Resolve or dismiss {names}.")
+
+
+def gaps(log: Log, findings: Sequence[Finding], unitemised: Counts) -> Iterator[Gap]:
+    yield from narrative_gaps(log.iterations)
+    kept = [finding for finding in findings if finding.status != "dismissed"]
+    if names := [name_of(f) for f in kept if not is_located(f)]:
+        yield Gap("location_missing", f"no file and line for {listed(names, len(names))}")
+    if count := sum(unitemised.values()):
+        yield Gap("findings_unitemised", f"findings that are counted but not listed: {count}")
+    if names := [name_of(f) for f in kept if f.severity == "P0" and not f.adjudicated]:
+        yield Gap("adjudication_missing", f"no adjudication of P0 {listed(names, len(names))}")

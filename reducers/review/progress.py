@@ -1,0 +1,181 @@
+"""Walks a review iteration by iteration, gathering the facts that its gates need."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from reducers.deeploop import convergence_run as run
+from reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
+from reducers.deeploop.convergence_graph import Graph
+from reducers.deeploop.convergence_run import Turn, WouldStop, listed
+from reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
+from reducers.deeploop.log import Log
+from reducers.findings import Counts, Finding
+from reducers.review import gates
+from reducers.review.coverage import Coverage
+from reducers.review.gates import Facts, SearchFacts, Tally
+from reducers.review.search import Search
+from reducers.review.timeline import Timeline, is_located
+from reducers.sources import Source
+
+
+class ReviewStep(msgspec.Struct, frozen=True, kw_only=True):
+    """An iteration. `score` and `active` are as they stood after it."""
+
+    number: int
+    status: str
+    focus: str
+    dimensions: tuple[str, ...]
+    source: Source
+    has_narrative: bool
+    ratio: float
+    claimed_ratio: float | None
+    score: float
+    new: Counts
+    active: Counts
+    raised: tuple[str, ...]
+    resolved: tuple[str, ...]
+
+
+def name_of(finding: Finding) -> str:
+    return finding.aliases[0] if finding.aliases else finding.id
+
+
+class Progress:
+    """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts."""
+
+    def __init__(self, log: Log, findings: Sequence[Finding], unitemised: Counts) -> None:
+        self.policy: Policy = run.policy_of(log, gates.DEFAULTS)
+        self.coverage = Coverage(log.config, log.live)
+        self.trend = Trend()
+        self.would_stop: WouldStop | None = None
+        self._log, self._findings, self._unitemised = log, findings, unitemised
+        self._sensitive = log.live and log.config.get("security_sensitive") is True
+        self._timeline = Timeline(findings, log.iterations)
+        self._search = Search()
+        self._graph: Graph | None = None
+        self._adjudication_failed = False
+        self._replays: dict[str, tuple[int, bool]] = {}
+        self.steps = tuple(self._step(*numbered) for numbered in enumerate(run.turns(log)))
+        run.count_failed_attempts(log, self.trend)
+        self.facts = self._present_facts()
+        self.decision: Decision = gates.assess(self.policy, self.trend, self.facts)
+
+    def _step(self, position: int, turn: Turn) -> ReviewStep:
+        iteration, moved = turn.iteration, self._timeline.advance(position)
+        ratio, dimensions = moved.ratio, iteration.dimensions
+        if self._log.live:
+            dimensions = tuple(name.lower() for name in as_strings(turn.fields.get("dimensions")))
+        if any(self._unitemised.values()):  # Findings that cannot be listed cannot be weighed.
+            ratio = max(ratio, iteration.ratio or 0.0)
+        self.trend.add(iteration.status, ratio, gates.is_stalled(ratio, self.policy))
+        if is_evidence(iteration.status):
+            self._take_evidence(turn, dimensions)
+        self._take_events(turn)
+        decision = gates.assess(self.policy, self.trend, self._facts_so_far())
+        self.would_stop = self.would_stop or run.would_stop(self._log, iteration.number, decision)
+        return ReviewStep(
+            number=iteration.number,
+            status=iteration.status,
+            focus=iteration.focus,
+            dimensions=dimensions,
+            source=iteration.source,
+            has_narrative=run.has_narrative(iteration),
+            ratio=ratio,
+            claimed_ratio=iteration.ratio,
+            score=decision.weighted_stop_score,
+            new=moved.new,
+            active=dict(self._timeline.active),
+            raised=moved.raised,
+            resolved=moved.resolved,
+        )
+
+    def _take_evidence(self, turn: Turn, dimensions: tuple[str, ...]) -> None:
+        self.coverage.add(turn, dimensions)
+        self._search.add(turn.fields)
+        seq = turn.iteration.source.seq
+        for replay in map(as_dict, as_list(pick(turn.fields, "fixReplay"))):
+            name = text_of(replay, "findingId")
+            if seq >= self._replays.get(name, (0,))[0]:
+                self._replays[name] = seq, text_of(replay, "result") == "pass"
+
+    def _take_events(self, turn: Turn) -> None:
+        if run.recovers(turn):
+            self.trend.recover()
+        self._graph = run.graph_after(turn, gates.GRAPH_BOUNDS, self._graph)
+        for row in turn.after:
+            if row.name == "claim_adjudication":
+                self._adjudication_failed = row.fields.get("passed") is False
+
+    def _facts_so_far(self) -> Facts:
+        coverage, search, hidden = self.coverage, self._search, self._unitemised
+        p0, p1 = (self._timeline.active[level] + hidden[level] for level in ("P0", "P1"))
+        searched = SearchFacts(
+            trivial=search.trivial,
+            mode=search.mode,
+            debt=Tally.of(search.debt),
+            uncovered=Tally.of(search.uncovered),
+            uncited=Tally.of(search.uncited),
+        )
+        return Facts(
+            cells=len(coverage.cells),
+            uncovered=Tally.of(coverage.uncovered),
+            open_protocols=Tally.of(coverage.open_protocols),
+            age=coverage.age,
+            p0=Tally(p0),
+            p1=Tally(p1),
+            unlocated=Tally(self._timeline.unlocated + hidden["P0"] + hidden["P1"]),
+            unadjudicated=Tally(p0 + p1 if self._adjudication_failed else 0),
+            security_sensitive=self._sensitive,
+            search=searched if search.applies else None,
+            graph=self._graph,
+        )
+
+    def _present_facts(self) -> Facts:
+        """From the findings as they stand, later rulings included, and with their names."""
+        blockers = [f for f in self._findings if f.status == "active" and f.severity != "P2"]
+        hidden_p0, hidden_p1 = self._unitemised["P0"], self._unitemised["P1"]
+        if self._log.live:
+            unadjudicated = _tally(f for f in blockers if not f.adjudicated)
+        elif self._adjudication_failed:
+            unadjudicated = _tally(blockers, hidden_p0 + hidden_p1)
+        else:
+            unadjudicated = Tally()
+        required, unreplayed = self._replay_rows() if self._sensitive else (0, [])
+        return replace(
+            self._facts_so_far(),
+            p0=_tally((f for f in blockers if f.severity == "P0"), hidden_p0),
+            p1=_tally((f for f in blockers if f.severity == "P1"), hidden_p1),
+            unlocated=_tally((f for f in blockers if not is_located(f)), hidden_p0 + hidden_p1),
+            unadjudicated=unadjudicated,
+            replays_required=required,
+            unreplayed=Tally.of(unreplayed),
+        )
+
+    def _replay_rows(self) -> tuple[int, list[str]]:
+        """How many replays are needed, and those that have not passed since their fix."""
+        fixes = [f for f in self._findings if f.status == "resolved" and _needs_replay(f)]
+        holders = Counter(alias for finding in fixes for alias in finding.aliases)
+        others, unreplayed = dict(self._replays), []
+        for finding in fixes:
+            # An alias that two fixes share vouches for neither.
+            names = [*(alias for alias in finding.aliases if holders[alias] == 1), finding.id]
+            tried = [others.pop(name) for name in names if name in others]
+            seq, passed = max(tried, key=lambda one: (one[0], not one[1]), default=(0, False))
+            fixed = (t.source.seq for t in finding.transitions if t.change == "resolved")
+            if not passed or seq < max(fixed, default=0):
+                unreplayed.append(names[0])
+        failed = [name for name, (_, passed) in others.items() if not passed]
+        return len(fixes) + len(failed), unreplayed + failed
+
+
+def _needs_replay(finding: Finding) -> bool:
+    return finding.severity != "P2" or (finding.dimension or "").lower() == "security"
+
+
+def _tally(findings: Iterable[Finding], unitemised: int = 0) -> Tally:
+    found = list(findings)
+    names = (f"{name_of(finding)} ({finding.title[:60]})" for finding in found)
+    return Tally(len(found) + unitemised, listed(names, len(found) + unitemised))

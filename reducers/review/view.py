@@ -1,0 +1,173 @@
+"""A review, live or imported: its findings and verdict, its coverage, and what to do next."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger import events
+from reducers.deeploop.audit import log_flags
+from reducers.deeploop.convergence import Decision, Gate, Policy
+from reducers.deeploop.convergence_graph import Graph
+from reducers.deeploop.convergence_run import Gap, WouldStop, listed, next_step
+from reducers.deeploop.fields import as_dict, as_strings, text_of
+from reducers.deeploop.log import Log, read_log
+from reducers.deeploop.wording import first_sources
+from reducers.findings import Finding, FindingsView
+from reducers.history import History, gather
+from reducers.review import closing
+from reducers.review.coverage import Cell, ProtocolResult
+from reducers.review.gates import Facts, coverage_gate
+from reducers.review.progress import Progress, ReviewStep
+from reducers.review.reading.claims import verdict_flags
+from reducers.review.reading.review import read_review
+from reducers.review.scope import Scope
+from reducers.rulings import apply_rulings
+from reducers.view import Flag
+
+_RATIO_TOLERANCE = 0.01
+
+
+class ReviewView(FindingsView, frozen=True, kw_only=True):
+    """`terminal_gates` are those of the last `close`, and `stop_reason` is set while closed."""
+
+    layout: ClassVar[str] = "review"
+
+    log: Log
+    target: str
+    policy: Policy
+    decision: Decision
+    graph: Graph | None = None
+    would_have_stopped: WouldStop | None = None
+    stop_reason: str | None = None
+    generation: int = 1
+    settings: dict[str, Any] = msgspec.field(default_factory=dict)
+    origins: dict[str, str] = msgspec.field(default_factory=dict)
+    steps: tuple[ReviewStep, ...] = ()
+    cells: tuple[Cell, ...] = ()
+    protocols: tuple[ProtocolResult, ...] = ()
+    terminal_gates: tuple[Gate, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    def status(self) -> dict[str, Any]:
+        uncovered = [cell.id for cell in self.cells if not cell.covered]
+        return super().status() | {
+            "target": self.target,
+            "generation": self.generation,
+            "max_iterations": self.policy.max_iterations,
+            "threshold": self.policy.threshold,
+            "ratios": [
+                {"iteration": step.number, "computed": step.ratio, "claimed": step.claimed_ratio}
+                for step in self.steps
+            ],
+            "stop_score": self.decision.weighted_stop_score,
+            "stuck_count": self.decision.stuck_count,
+            "signals": self.decision.signals,
+            "gates": self.decision.gates,
+            "graph": self.graph,
+            "coverage": {"cells": len(self.cells), "uncovered": uncovered},
+            "terminal_gates": self.terminal_gates,
+            "stop_reason": self.stop_reason,
+            "would_have_stopped": self.would_have_stopped,
+            "settings": self.settings,
+            "origins": self.origins,
+        }
+
+    def closing(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "stop_reason": self.stop_reason,
+            "terminal_gates": self.terminal_gates,
+            "whole": not self.gaps,
+            "gaps": self.gaps,
+        }
+
+
+def view(history: History) -> ReviewView:
+    log, life = read_log(history), history.life
+    reading = read_review(history, log)
+    ruled, orphans = apply_rulings([*reading.findings, *reading.refused], history)
+    findings, refused = ruled[: len(reading.findings)], ruled[len(reading.findings) :]
+    progress = Progress(log, findings, reading.unitemised)
+    target = text_of(log.config, "reviewTarget", "target", "topic")
+    terminal = _terminal_gates(history, log, target, progress.facts, findings)
+    step = next_step(history, log, progress.decision, progress.policy, _work(progress.facts))
+    executor = text_of(log.config, "executor") or text_of(
+        as_dict(log.config.get("executor")), "kind"
+    )
+    drawn = ReviewView(
+        run=history.run,
+        kind="review",
+        state=life.state,
+        iterations=len(log.iterations),
+        next=step,
+        findings=findings,
+        refused=refused,
+        unitemised=reading.unitemised,
+        has_evidence=any(iteration.completed for iteration in log.iterations),
+        doubts=reading.doubts,
+        search_debt=reading.search_debt,
+        failed_gates=(*reading.failed_gates, *(gate.name for gate in terminal if not gate.passed)),
+        claimed_verdict=reading.claim.verdict if reading.claim else None,
+        executor=executor or None,
+        log=log,
+        target=target,
+        policy=progress.policy,
+        decision=progress.decision,
+        graph=progress.facts.graph,
+        would_have_stopped=progress.would_stop,
+        stop_reason=step.reason if life.state == "closed" else None,
+        generation=life.generation,
+        settings=life.settings if log.live else {},
+        origins=life.origins,
+        steps=progress.steps,
+        cells=tuple(progress.coverage.cells.values()),
+        protocols=tuple(progress.coverage.protocols.values()),
+        terminal_gates=terminal,
+        gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
+    )
+    flags = (*log_flags(log), *reading.flags, *orphans, *_flags(log, progress))
+    return replace(drawn, flags=(*flags, *verdict_flags(reading.claim, drawn)))
+
+
+def _terminal_gates(
+    history: History, log: Log, target: str, facts: Facts, findings: Sequence[Finding]
+) -> tuple[Gate, ...]:
+    """As the run stood at its last `close`. Nothing after that changes them but another."""
+    close = next((e for e in reversed(history.current) if e.type == events.CLOSE), None)
+    if close is None:
+        return ()
+    if close is not history.current[-1]:
+        return view(gather(history.run, history.events[: close.version])).terminal_gates
+    scope = Scope(target, as_strings(log.config.get("scope_files")))
+    return closing.terminal_gates(facts, findings, scope)
+
+
+def _work(facts: Facts) -> str:
+    blocker = f"Fix or disprove each active P0: {facts.p0.names}." if facts.p0.names else ""
+    work = " ".join(filter(None, (coverage_gate(facts).advice, blocker)))
+    return work or "Everything is covered. Look again where the findings cluster."
+
+
+def _flags(log: Log, progress: Progress) -> Iterator[Flag]:
+    if wrong := [step for step in progress.steps if _misstates(step, log, progress.policy)]:
+        pairs = (f"{s.number} (claimed {s.claimed_ratio:.2f}, is {s.ratio:.2f})" for s in wrong)
+        message = f"newFindingsRatio is misstated in iteration {listed(pairs, len(wrong))}"
+        yield Flag("ratio_disagrees", "note", message, first_sources(s.source for s in wrong))
+    if log.live and (strays := progress.coverage.strays):
+        message = (
+            f"evidence was given for cells that the run does not have: "
+            f"{listed(strays, len(strays))}. `loopledger status` lists the uncovered ones"
+        )
+        yield Flag("cell_unknown", "warning", message, first_sources(strays.values()))
+
+
+def _misstates(step: ReviewStep, log: Log, policy: Policy) -> bool:
+    """Packets divide by different totals, so there only a false claim of quiet is a fault."""
+    if step.claimed_ratio is None:
+        return False
+    if log.live:
+        return abs(step.claimed_ratio - step.ratio) > _RATIO_TOLERANCE
+    has_blocker = step.new["P0"] + step.new["P1"] > 0
+    return has_blocker and step.claimed_ratio <= policy.threshold < step.ratio
