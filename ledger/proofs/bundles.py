@@ -91,9 +91,10 @@ class Reader:
         checkpoint, heads = self._section("checkpoint")[0], self._section("heads")[0]
         try:
             self.checkpoint = Checkpoint.open(checkpoint.decode(), verifiers)
-            self.heads = _parse_heads(open_note(heads.decode(), verifiers).text, self.checkpoint)
+            listed = open_note(heads.decode(), verifiers).text
         except (BadInput, UnicodeDecodeError) as error:
             raise CheckFailed(f"its checkpoint or its list of runs is damaged: {error}") from None
+        self.heads = _parse_heads(listed, self.checkpoint)
         self._offsets: dict[str, int] = {}
 
     def events(self) -> Iterator[Proved]:
