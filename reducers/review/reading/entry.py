@@ -1,0 +1,157 @@
+"""One finding while a run is being read: what is known of it, and how that changes."""
+
+from dataclasses import dataclass, field
+
+from reducers.findings import Change, Finding, Severity, Standing, Transition, digest
+from reducers.review.reading.likeness import likeness, title_key
+from reducers.review.reading.mention import Mention, Outcome, Place, Strength
+from reducers.review.reading.vocabulary import TITLE_MAX
+from reducers.sources import Source
+
+_TITLES_MAX = 8
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """`born` is the step that raised it, and `heard` its mentions in the step being read.
+
+    `into` is set once it proves to be another entry. `aliases` gives the iteration in which each
+    id was first used for it.
+    """
+
+    first: Mention
+    severity: Severity
+    born: int
+    id: str
+    title: str = ""
+    place: Place | None = None
+    description: str = ""
+    recommendation: str = ""
+    dimension: str | None = None
+    off_scale: str | None = None
+    adjudicated: bool = False
+    status: Standing = "active"
+    into: "Entry | None" = None
+    titles: list[str] = field(default_factory=list)
+    aliases: dict[str, int | None] = field(default_factory=dict)
+    heard: list[Mention] = field(default_factory=list)
+    sources: dict[Source, None] = field(default_factory=dict)
+    transitions: list[Transition] = field(default_factory=list)
+
+    def survivor(self) -> "Entry":
+        entry = self
+        while entry.into:
+            entry = entry.into
+        return entry
+
+    def likeness(self, wording: str) -> float:
+        return max((likeness(wording, title) for title in self.titles), default=0.0)
+
+    def hear(self, mention: Mention, number: int | None) -> None:
+        """Take a mention as one of this finding, so that later ones can match through it."""
+        self.heard.append(mention)
+        if mention.alias:
+            self.aliases.setdefault(mention.alias, number)
+        if mention.strength is not Strength.FAINT or mention is self.first:
+            self.place = self.place or mention.place
+            if mention.wording not in self.titles and len(self.titles) < _TITLES_MAX:
+                self.titles.append(mention.wording)
+
+    def state(self, mention: Mention, number: int | None, may_reopen: bool) -> None:
+        """Raise, restate or refine the finding. Only a refinement can lower its severity."""
+        self.adjudicated |= mention.adjudicated
+        source = mention.source
+        if not self.transitions:
+            self.note("raised", source, number)
+        elif mention.strength is Strength.FAINT and not mention.refines:
+            return
+        self.sources[source] = None
+        if may_reopen and self.status != "active" and not mention.closes:
+            self.status = "active"
+            self.note("reopened", source, number)
+        if mention.refines and may_reopen:
+            self._refine(mention, number)
+        elif mention.rated and mention.severity and mention.severity < self.severity:
+            self.rerate(mention.severity, source, number, "stated again, as worse")
+        elif may_reopen and self._is_reworded(mention):
+            self.note("refined", source, number)
+        self._fill(mention)
+
+    def rule(self, outcome: Outcome, source: Source, number: int | None) -> None:
+        if outcome.severity:
+            self.rerate(outcome.severity, source, number, outcome.reason)
+        elif outcome.closes and self.status == "active":
+            self.status = "resolved" if outcome.kind == "resolved" else "dismissed"
+            self.note(self.status, source, number, outcome.reason)
+
+    def rerate(self, severity: Severity, source: Source, number: int | None, why: str) -> None:
+        if severity != self.severity:
+            self.severity = severity
+            self.note("rerated", source, number, why)
+
+    def absorb(self, other: "Entry", source: Source, number: int | None, why: str) -> None:
+        """Take over a finding that the run calls a duplicate of this one."""
+        other.into = self
+        self.titles += other.titles[: max(0, _TITLES_MAX - len(self.titles))]
+        self.aliases = self.aliases | {
+            a: n for a, n in other.aliases.items() if a not in self.aliases
+        }
+        self.sources |= other.sources
+        if other.status == "active" and self.status != "active":
+            self.status = "active"
+            self.note("reopened", source, number, why)
+        if other.status == "active":
+            self.severity = min(self.severity, other.severity)
+        self.note("merged", source, number, why)
+
+    def note(self, change: Change, source: Source, number: int | None, why: str = "") -> None:
+        self.transitions.append(Transition(change, self.severity, source, number, why))
+
+    def _refine(self, mention: Mention, number: int | None) -> None:
+        self.title = mention.title or self.title
+        self.description = mention.description or self.description
+        self.place = mention.place or self.place
+        self.note("refined", mention.source, number)
+        if mention.rated and mention.severity and not mention.off_scale:
+            self.rerate(mention.severity, mention.source, number, f"refines {mention.refines}")
+
+    def _is_reworded(self, mention: Mention) -> bool:
+        if mention.told != self.first.told or mention.strength is not Strength.FIRM:
+            return False
+        said_before = mention is not self.heard[0]
+        return not said_before and title_key(mention.wording) != title_key(self.first.wording)
+
+    def _fill(self, mention: Mention) -> None:
+        self.title = self.title or mention.title
+        self.description = self.description or mention.description
+        self.recommendation = self.recommendation or mention.recommendation
+        self.dimension = self.dimension or mention.dimension
+        self.off_scale = self.off_scale or mention.off_scale
+        if self.place and not self.place.line and mention.place and mention.place.line:
+            self.place = mention.place if mention.told != self.first.told else self.place
+
+    def finding(self) -> Finding:
+        title = self.title or self.description.partition(". ")[0][:TITLE_MAX]
+        file, line, end = (None,) * 3 if not self.place else _parts(self.place)
+        return Finding(
+            id=self.id,
+            severity=self.severity,
+            title=title or self.first.alias or "Untitled finding",
+            file=file,
+            line=line,
+            end_line=end,
+            status=self.status,
+            sources=tuple(self.sources),
+            aliases=tuple(self.aliases),
+            description=self.description,
+            recommendation=self.recommendation,
+            dimension=self.dimension,
+            original_severity=self.off_scale,
+            content_hash=digest(file, line, title_key(title)),
+            adjudicated=self.adjudicated,
+            transitions=tuple(self.transitions),
+        )
+
+
+def _parts(place: Place) -> tuple[str | None, int | None, int | None]:
+    return place.file, place.line, place.end_line

@@ -1,0 +1,156 @@
+"""One item of a narrative: its lead and the fields below it, as a mention."""
+
+import re
+
+from reducers.jsonlines import parse_objects
+from reducers.review.reading.blocks import Block
+from reducers.review.reading.lead import Lead, read_lead
+from reducers.review.reading.mention import Mention, Outcome, Place, Strength
+from reducers.review.reading.outcomes import (
+    duplicate_in,
+    duplicate_of,
+    final_severity,
+    outcome_of,
+    rerating_in,
+)
+from reducers.review.reading.structured import mention_of, strongest
+from reducers.review.reading.vocabulary import (
+    TEXT_MAX,
+    is_finding_id,
+    named_place,
+    place_in,
+    severity_in,
+    severity_of_id,
+)
+from reducers.sources import Source
+
+_BODY_BLOCKS_MAX = 60
+_REMARK = re.compile(r" (?:—|–|--?) |[(\[]|: ")
+
+
+def read_item(block: Block, lead: Lead, source: Source) -> Mention:
+    """The mention is faint until its section says otherwise."""
+    body = _body(block, lead)
+    fields = _fields([block, *body])
+    alias = lead.alias or read_lead(fields.get("id", "")).alias
+    packet = _packet(body, alias, source)
+    outcome = strongest(_outcomes(lead, fields, packet))
+    rating = severity_in(fields.get("severity", "")[:24])
+    if not rating and lead.severity:
+        rating = lead.severity, lead.off_scale
+    severity = rating[0] if rating else severity_of_id(alias)
+    if not rating and outcome and outcome.severity and not lead.refers:
+        rating, severity = (outcome.severity, None), severity or outcome.severity
+    title = "" if lead.refers or block.kind == "row" or block.role == "severity" else lead.title
+    named = read_lead(fields["title"], whole=True).rest if "title" in fields else ""
+    prose = [b.text for b in body if not b.role and b.kind != "json"]
+    told = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose[:2]]
+    description = " ".join(filter(None, [*told, fields.get("impact")])).replace("**", "")
+    return Mention(
+        source=source,
+        strength=Strength.FAINT,
+        told=True,
+        alias=alias or (packet.alias if packet else None),
+        severity=severity,
+        rated=rating is not None,
+        off_scale=rating[1] if rating else None,
+        title=named or title or read_lead(fields.get("claim", "")).title,
+        place=_place(lead, fields, prose) or (packet.place if packet else None),
+        description=description[:TEXT_MAX] or (packet.description if packet else ""),
+        recommendation=fields.get("fix", ""),
+        dimension=fields.get("dimension", "").strip("*` ").lower()[:40] or None,
+        adjudicated="counter" in fields or bool(packet and packet.adjudicated),
+        outcome=outcome,
+    )
+
+
+def _body(block: Block, lead: Lead) -> list[Block]:
+    """What stands under a block, short of any item there. A bare heading owns only its fields."""
+    marked = bool(lead.severity or is_finding_id(lead.alias or "")) or block.kind != "heading"
+    body: list[Block] = []
+    waiting = [
+        c for c in block.children[:_BODY_BLOCKS_MAX] if marked or c.role or c.kind != "heading"
+    ]
+    waiting.reverse()
+    while waiting and len(body) < _BODY_BLOCKS_MAX:
+        child = waiting.pop()
+        if child.kind == "row" or (child.role == "id" and _opens(child, block)):
+            continue
+        is_plain = not child.role and child.kind != "json"
+        if is_plain and child.children and _opens(child, block):
+            continue
+        body.append(child)
+        if marked or child.role:
+            waiting += reversed(child.children[:_BODY_BLOCKS_MAX])
+    return body
+
+
+def _opens(child: Block, parent: Block) -> bool:
+    """Whether a block with fields of its own is another item, and no part of `parent`."""
+    if child.role == "id":
+        return sum(sibling.role == "id" for sibling in parent.children[:_BODY_BLOCKS_MAX]) > 1
+    lead = read_lead(child.text)
+    rated = any(inner.role == "severity" for inner in child.children[:_BODY_BLOCKS_MAX])
+    return bool(lead.severity or is_finding_id(lead.alias or "") or (rated and lead.bold))
+
+
+def _fields(blocks: list[Block]) -> dict[str, str]:
+    """The first value of each field, but the last status. An empty one takes the block below."""
+    fields: dict[str, str] = {}
+    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+        value = block.value.strip()
+        if not value and following and not following.role and following.kind != "json":
+            value = following.text
+        if block.role and value and (block.role == "status" or block.role not in fields):
+            fields[block.role] = value
+    return fields
+
+
+def _packet(body: list[Block], alias: str | None, source: Source) -> Mention | None:
+    """The adjudication packet under an item, unless it is about another finding."""
+    texts = (block.text for block in body if block.kind == "json" and "everity" in block.text)
+    for row in (row for text in texts for row in parse_objects(text)):
+        packet = mention_of(row.fields or {}, source, Strength.FAINT)
+        if packet.rated and (not alias or packet.alias in (None, alias)):
+            return packet
+    return None
+
+
+def _outcomes(lead: Lead, fields: dict[str, str], packet: Mention | None) -> list[Outcome]:
+    said = [
+        final_severity(fields.get("final", "")),
+        packet.outcome if packet else None,
+        outcome_of(fields.get("status", "")),
+        rerating_in(fields.get("severity", "")),
+        duplicate_of(fields.get("duplicate", "")),
+        duplicate_in(fields.get("final", "")),
+        outcome_of(lead.tags),
+    ]
+    if lead.alias:
+        said += _remarks(lead)
+    return [outcome for outcome in said if outcome]
+
+
+def _remarks(lead: Lead) -> list[Outcome | None]:
+    """What the lead itself says: `F2 is fixed`, `F2: Title - RESOLVED`, `F2 (downgraded to P2)`."""
+    if lead.refers:
+        return [outcome_of(lead.rest)]
+    first, *later = _REMARK.split(lead.rest[:400])
+    # A title may begin with any word, so a bare remark must be short or in capitals.
+    remarks = [part for part in (first, *later) if _is_remark(part)]
+    return [*map(outcome_of, remarks), rerating_in(lead.rest), duplicate_in(lead.rest[:400])]
+
+
+def _is_remark(part: str) -> bool:
+    words = part.partition(". ")[0].split()
+    return bool(words) and (len(words) <= 4 or (words[0].isupper() and len(words[0]) > 4))
+
+
+def _place(lead: Lead, fields: dict[str, str], prose: list[str]) -> Place | None:
+    named = named_place(fields["place"], fields.get("lines", "")) if "place" in fields else None
+    if named and named.line is None:
+        cited = place_in(fields.get("lines", ""), fields.get("evidence", ""))
+        if cited and cited.line and named.file.endswith(cited.file.rpartition("/")[2]):
+            return Place(named.file, cited.line, cited.end_line)
+    texts = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""))
+    return lead.place or named or place_in(*texts, *prose[:6])

@@ -1,0 +1,73 @@
+"""A mention: one place where a run speaks of a finding, in a row or in a narrative."""
+
+from enum import IntEnum
+from typing import Literal
+
+import msgspec
+
+from reducers.findings import Severity
+from reducers.sources import Source
+
+
+class Strength(IntEnum):
+    """How surely a mention raises a finding, when it matches none that is known."""
+
+    FIRM = 0  # Always.
+    LIKELY = 1  # Unless the run's counts are met without it, and it would not change the verdict.
+    FAINT = 2  # Only to meet the run's counts.
+
+
+class Place(msgspec.Struct, frozen=True):
+    file: str
+    line: int | None = None
+    end_line: int | None = None
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """What a mention says became of its finding.
+
+    `into` is the id of the finding that it duplicates, as used in iteration `into_number`.
+    """
+
+    kind: Literal["resolved", "dismissed", "rerated", "merged", "upheld"]
+    reason: str = ""
+    severity: Severity | None = None
+    into: str | None = None
+    into_number: int | None = None
+
+    @property
+    def closes(self) -> bool:
+        return self.kind in ("resolved", "dismissed")
+
+
+class Mention(msgspec.Struct, frozen=True, kw_only=True):
+    """`told` is true in a narrative. `rated` is false when only the id shows a severity.
+
+    `off_scale` keeps a severity that was not written as P0, P1 or P2. `refines` is the id of
+    the finding that this one rewrites.
+    """
+
+    source: Source
+    strength: Strength
+    told: bool = False
+    alias: str | None = None
+    severity: Severity | None = None
+    rated: bool = False
+    off_scale: str | None = None
+    title: str = ""
+    place: Place | None = None
+    description: str = ""
+    recommendation: str = ""
+    dimension: str | None = None
+    refines: str | None = None
+    adjudicated: bool = False
+    outcome: Outcome | None = None
+
+    @property
+    def closes(self) -> bool:
+        return self.outcome is not None and self.outcome.closes
+
+    @property
+    def wording(self) -> str:
+        """The title or, where a row has only a claim, how that begins."""
+        return self.title or self.description[:200]

@@ -1,0 +1,87 @@
+"""Blockers that were offered to a live review and turned away by a rule."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger import events
+from ledger.events import Event, Refusal
+from reducers.deeploop.files import narrative_path
+from reducers.deeploop.rows import row_of
+from reducers.findings import Finding, Severity
+from reducers.history import History
+from reducers.records import is_note
+from reducers.review.reading.entry import Entry
+from reducers.review.reading.folding import fold
+from reducers.review.reading.mention import Mention, Strength
+from reducers.review.reading.registry import Registry
+from reducers.review.reading.steps import Step, step_of
+from reducers.sources import Source, SourceFile
+
+_BLOCKING: tuple[Severity, ...] = ("P0", "P1")
+
+
+def refused_blockers(history: History, accepted: Registry) -> list[Finding]:
+    """Each P0 or P1 in a refused record that no accepted record makes good."""
+    steps = [s for e in history.current if e.type == events.REFUSAL for s in _offered(e)]
+    folded = fold(steps, exact=True)
+    refused = [
+        replace(entry.finding(), id="R" + entry.id[1:])
+        for entry in folded.registry.standing()
+        if entry.severity in _BLOCKING and not _is_accepted(entry, accepted)
+    ]
+    return refused + list(_only_counted(folded.missing, folded.counted_at, accepted))
+
+
+def _offered(event: Event) -> Iterator[Step]:
+    for entry in msgspec.json.decode(event.data, type=Refusal).entries():
+        if entry.type != events.RECORD or is_note(entry):
+            continue
+        row = row_of(entry.fields(), Source.of(event))
+        told = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
+        step = step_of(row.number, [row], [told] if entry.body else [], {})
+        step.running = True
+        # What a refused record withdraws stays as it was, and what it raises is raised in full.
+        step.mentions = [_as_raised(m) for m in step.mentions if not m.closes]
+        yield step
+
+
+def _as_raised(mention: Mention) -> Mention:
+    worse = mention.outcome and mention.outcome.severity
+    if worse and mention.strength is Strength.FAINT and mention.alias and not mention.told:
+        title = mention.title or f"{mention.alias} rated {worse}"
+        mention = replace(mention, strength=Strength.FIRM, severity=worse, title=title, place=None)
+        return replace(mention, refines=mention.alias)
+    return mention
+
+
+def _is_accepted(refused: Entry, accepted: Registry) -> bool:
+    """Accepted at that severity or worse, and not already closed when it was offered again."""
+    entry = accepted.match(refused.first, len(accepted.entries) + 10**9)
+    if entry is None:
+        return False
+    offered = max(source.seq for source in refused.sources)
+    earlier = [step for step in entry.transitions if step.source.seq < offered]
+    closed = [s for s in earlier if s.change in ("resolved", "dismissed", "reopened")][-1:]
+    then = earlier[-1:] if not closed or closed[0].change == "reopened" else []
+    since = [step for step in entry.transitions if step.source.seq > offered]
+    return any(step.severity <= refused.severity for step in (*then, *since))
+
+
+def _only_counted(
+    missing: dict[Severity, int], rows: list[Source], accepted: Registry
+) -> Iterator[Finding]:
+    """A refused record may count blockers without listing them."""
+    for severity in _BLOCKING if rows else ():
+        listed = sum(
+            entry.severity <= severity
+            and (entry.status == "active" or entry.transitions[-1].source.seq > rows[-1].seq)
+            for entry in accepted.standing()
+        )
+        if missing[severity] > listed:
+            title = f"{missing[severity]} {severity} counted but not listed"
+            mention = Mention(source=rows[-1], strength=Strength.FIRM, title=title)
+            entry = Registry(exact=True).add(mention, severity, 0)
+            entry.state(mention, None, may_reopen=False)
+            yield replace(entry.finding(), id="R" + entry.id[1:])

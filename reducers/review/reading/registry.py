@@ -1,0 +1,180 @@
+"""The findings read so far, and which of them a mention is about."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from reducers.findings import Severity, digest
+from reducers.review.reading.entry import Entry
+from reducers.review.reading.likeness import (
+    other_file,
+    other_line,
+    same_file,
+    title_key,
+    words_of,
+)
+from reducers.review.reading.mention import Mention, Strength
+
+# A lookup weighs at most this many entries under one key, which keeps reading linear.
+_CANDIDATES_MAX = 24
+_SAME_WITH_ID, _SAME_WITH_ID_LIVE, _SAME_WITHOUT_ID = 0.4, 0.75, 0.5
+
+
+class Registry:
+    """With `exact`, as for live records, a reused id is no sign that two findings are one."""
+
+    def __init__(self, exact: bool) -> None:
+        self.exact = exact
+        self.entries: list[Entry] = []
+        self._by_alias: dict[str, list[Entry]] = defaultdict(list)
+        self._by_title: dict[object, list[Entry]] = defaultdict(list)
+        self._by_word: dict[str, list[Entry]] = defaultdict(list)
+        self._ids: Counter[str] = Counter()
+
+    def add(self, mention: Mention, severity: Severity, step: int) -> Entry:
+        return self._enter(Entry(mention, severity, step, ""))
+
+    def adopt(self, entry: Entry) -> Entry:
+        """Take in a finding from an earlier revision of the run's files."""
+        self.file_under(self._enter(entry), entry.first)
+        return entry
+
+    def _enter(self, entry: Entry) -> Entry:
+        """The id depends only on the words and place with which the finding was raised."""
+        place = entry.first.place
+        content = (title_key(entry.first.wording), place and place.file, place and place.line)
+        stem = "L-" + digest(*content)[:8]
+        self._ids[stem] += 1
+        entry.id = stem if self._ids[stem] == 1 else f"{stem}-{self._ids[stem]}"
+        self.entries.append(entry)
+        self._by_alias[entry.id].append(entry)
+        return entry
+
+    def file_under(self, entry: Entry, mention: Mention) -> None:
+        lists = [self._by_alias[mention.alias]] if mention.alias else []
+        if mention.wording and (mention.strength is not Strength.FAINT or mention is entry.first):
+            key = title_key(mention.wording)
+            lists += [self._by_title[key], self._by_title[key, mention.place]]
+            lists += [self._by_word[word] for word in words_of(mention.wording)]
+        for entries in lists:
+            if entry not in entries[-_CANDIDATES_MAX:]:
+                entries.append(entry)
+
+    def standing(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.into]
+
+    def holders(self, alias: str | None) -> list[Entry]:
+        return _survivors(self._by_alias.get(alias or "", ()))
+
+    def shared_aliases(self) -> dict[str, list[Entry]]:
+        held = {
+            alias: list(dict.fromkeys(entry.survivor() for entry in entries))
+            for alias, entries in self._by_alias.items()
+        }
+        return {alias: entries for alias, entries in held.items() if len(entries) > 1}
+
+    def neighbours(self, mention: Mention) -> list[Entry]:
+        """The entries that share an id or some words with a mention."""
+        shared: Counter[Entry] = Counter()
+        for word in sorted(words_of(mention.wording))[:_CANDIDATES_MAX]:
+            shared.update(self._by_word.get(word, [])[-_CANDIDATES_MAX:])
+        closest = [entry for entry, _ in shared.most_common(_CANDIDATES_MAX // 2)]
+        return _survivors([*closest, *self.holders(mention.alias)])
+
+    def match(self, mention: Mention, step: int) -> Entry | None:
+        """The entry that a mention is surely about."""
+        if mention.refines and (refined := self.named(mention.refines, mention, step)):
+            return refined
+        key = title_key(mention.wording)
+        for entries in (self._by_title.get((key, mention.place)), self._by_title.get(key)):
+            titled = [e for e in _survivors(entries or ()) if _may_repeat(mention, e, step)]
+            if titled:
+                return max(titled, key=lambda entry: mention.alias in entry.aliases)
+        if mention.strength is Strength.FIRM and not mention.closes:
+            held = [e for e in self.holders(mention.alias) if self._restates(mention, e, step)]
+            return max(reversed(held), key=lambda e: e.likeness(mention.wording), default=None)
+        return self._referred_to(mention, step)
+
+    def named(
+        self, alias: str, mention: Mention, step: int, number: int | None = None
+    ) -> Entry | None:
+        """The one entry that an id stands for. Where several hold it, the words decide."""
+        holders = self.holders(alias)
+        if number is not None:
+            holders = [entry for entry in holders if entry.aliases.get(alias) == number] or holders
+        if len(holders) < 2:
+            return holders[0] if holders else None
+        best = max(reversed(holders), key=lambda entry: entry.likeness(mention.wording))
+        if best.likeness(mention.wording) >= _SAME_WITH_ID:
+            return best
+        if not mention.closes:
+            return holders[-1]
+        # An id means its latest use, but a guess must never close the worse of two findings.
+        *others, latest = [entry for entry in holders if entry.born < step] or holders
+        risky = any(e.status == "active" and e.severity > latest.severity for e in others)
+        return None if risky else latest
+
+    def _restates(self, mention: Mention, entry: Entry, step: int) -> bool:
+        """Whether a firm mention under an entry's id is that finding in other words."""
+        alike = entry.likeness(mention.wording)
+        if entry.heard and all(other.told != mention.told for other in entry.heard):
+            return alike > 0 or not other_file(mention.place, entry.place)
+        if not mention.wording or (mention.told and not mention.title):
+            return True
+        if self.exact or (entry.born == step and not mention.told):
+            apart = other_file(mention.place, entry.place) or other_line(mention.place, entry.place)
+            return alike >= _SAME_WITH_ID_LIVE and not apart and entry.born < step
+        here = same_file(mention.place, entry.place) and not other_line(mention.place, entry.place)
+        elsewhere = other_file(mention.place, entry.place) and not mention.told
+        return alike >= _SAME_WITH_ID / (2 if here else 1) and not elsewhere
+
+    def _referred_to(self, mention: Mention, step: int) -> Entry | None:
+        entry = self.named(mention.alias, mention, step) if mention.alias else None
+        if entry and _fits(mention, entry):
+            return entry
+        if len(words_of(mention.title)) < 3:
+            return None
+        near = [e for e in self.neighbours(mention) if not _said_beside(mention, e)]
+        best = max(near, key=lambda entry: entry.likeness(mention.title), default=None)
+        if best is None or best.likeness(mention.title) < _SAME_WITHOUT_ID:
+            return None
+        stated = mention.strength is not Strength.FAINT
+        return None if stated and other_file(mention.place, best.place) else best
+
+
+def _survivors(entries: Iterable[Entry]) -> list[Entry]:
+    recent = entries[-_CANDIDATES_MAX:] if isinstance(entries, list) else entries
+    return list(dict.fromkeys(entry.survivor() for entry in recent))
+
+
+def _fits(mention: Mention, entry: Entry) -> bool:
+    """Another run's id may equal one of this run's. Its title then shares no word with ours."""
+    words = words_of(mention.title)
+    if len(words) < 3 or not (mention.closes or mention.strength is not Strength.FAINT):
+        return True
+    known = [*entry.titles, entry.description or entry.first.description]
+    return same_file(mention.place, entry.place) or any(words & words_of(text) for text in known)
+
+
+def _said_beside(mention: Mention, entry: Entry) -> bool:
+    """Whether the same list has just named the entry as another item."""
+    return any(
+        other.source.path == mention.source.path
+        and other.strength is mention.strength is not Strength.FAINT
+        and (other.alias != mention.alias or other.description != mention.description)
+        for other in entry.heard[-_CANDIDATES_MAX:]
+    )
+
+
+def _may_repeat(mention: Mention, entry: Entry, step: int) -> bool:
+    """Whether a mention with an entry's very title is that finding."""
+    same_id = mention.alias in entry.aliases
+    if mention.strength is Strength.FAINT:
+        return True
+    if mention.told:
+        if same_id or any(not other.told for other in entry.heard[:1]):
+            return True
+        if _said_beside(mention, entry):
+            return False
+    if other_file(mention.place, entry.place):
+        return False
+    return not other_line(mention.place, entry.place) or (same_id and not entry.heard)

@@ -1,0 +1,176 @@
+"""Everything that a review's record says about its findings."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from reducers.deeploop.log import Log, earlier_logs
+from reducers.findings import SEVERITIES, Counts, Finding, count_active, no_counts
+from reducers.history import History
+from reducers.review.reading.claims import Claim, claim_of, registry_claim, registry_flags
+from reducers.review.reading.counts import describe, stated_in
+from reducers.review.reading.folding import Folded, fold
+from reducers.review.reading.gates import failed_gates, search_debt
+from reducers.review.reading.refusals import refused_blockers
+from reducers.review.reading.registry import Registry
+from reducers.review.reading.steps import Narratives, steps_of
+from reducers.rulings import apply_rulings
+from reducers.sources import Source
+from reducers.view import Flag, Level
+
+_CITED_MAX = 8
+
+
+class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
+    """`findings` are in the order raised, of every status, with people's rulings applied.
+
+    `refused` holds the blockers that a rule turned away; each is a doubt while it is active.
+    `failed_gates` comes from an imported `terminal_gates` row.
+    """
+
+    findings: tuple[Finding, ...] = ()
+    refused: tuple[Finding, ...] = ()
+    unitemised: Counts = msgspec.field(default_factory=no_counts)
+    doubts: tuple[str, ...] = ()
+    search_debt: tuple[str, ...] = ()
+    failed_gates: tuple[str, ...] = ()
+    claim: Claim | None = None
+    flags: tuple[Flag, ...] = ()
+
+
+def read_review(history: History, log: Log) -> ReviewReading:
+    narratives: Narratives = {}
+    folded = _read_log(log, narratives)
+    for earlier in reversed(list(earlier_logs(history))):
+        _keep_vanished(folded, _read_log(earlier, narratives))
+    listed = [entry.finding() for entry in folded.registry.standing()]
+    offered = refused_blockers(history, folded.registry)
+    ruled, orphans = apply_rulings([*listed, *offered], history)
+    findings, refused = ruled[: len(listed)], ruled[len(listed) :]
+    blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]
+    return ReviewReading(
+        findings=findings,
+        refused=refused,
+        unitemised=folded.missing,
+        doubts=tuple(_doubts(log, folded, blocking)),
+        search_debt=search_debt(log),
+        failed_gates=failed_gates(log),
+        claim=claim_of(log),
+        flags=(
+            *registry_flags(registry_claim(log.registry), count_active(listed), folded.missing),
+            *_unitemised_flags(folded),
+            *_reuse_flags(folded.registry),
+            *_off_scale_flags(findings),
+            *(_refusal_flag(history.run, finding) for finding in blocking),
+            *orphans,
+        ),
+    )
+
+
+def _read_log(log: Log, narratives: Narratives) -> Folded:
+    folded = fold(steps_of(log, narratives), exact=log.live)
+    total = _last_total(log)
+    for severity in SEVERITIES if total else ():
+        assert total is not None
+        counts, source = total
+        # A total knows which of the counted findings were duplicates. One of zero is not believed.
+        if counts[severity]:
+            folded.missing[severity] = max(0, counts[severity] - folded.ever[severity])
+        if counts[severity] and folded.missing[severity] and source not in folded.counted_at:
+            folded.counted_at.insert(0, source)
+    return folded
+
+
+def _last_total(log: Log) -> tuple[Counts, Source] | None:
+    """The run's count of all its findings, if no later iteration adds to it."""
+    last = log.iterations[-1].number if log.iterations else None
+    for row in reversed(log.rows):
+        stated = stated_in(row.fields)
+        if row.role == "closing" and (counts := stated.total or stated.either):
+            return counts, row.source
+        if row.role == "iteration":
+            sums_up = row.fields.get("dimension") == "synthesis"
+            counts = stated.total or (stated.either if sums_up else None)
+            return (counts, row.source) if counts and row.number == last else None
+    return None
+
+
+def _keep_vanished(now: Folded, earlier: Folded) -> None:
+    """Rewriting a file withdraws nothing: what it held stays, at the severity that it had."""
+    taken = set()
+    for old in earlier.registry.standing():
+        entry = now.registry.match(old.first, -1)
+        if entry in taken:
+            entry = None
+        if entry is None and old.status == "active":
+            entry = now.registry.adopt(old)
+            now.ever[old.severity] += 1
+            now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
+        elif entry and old.status == "active":
+            worst = min(step.severity for step in entry.transitions)
+            if old.severity < worst:
+                why = "as rated before its source was rewritten"
+                entry.rerate(old.severity, old.transitions[-1].source, None, why)
+                now.ever[old.severity] += 1
+        taken.add(entry)
+    for severity in SEVERITIES:
+        listed_since = max(0, now.ever[severity] - earlier.ever[severity])
+        if (missing := earlier.missing[severity] - listed_since) > now.missing[severity]:
+            now.missing[severity] = missing
+            now.counted_at += earlier.counted_at
+
+
+def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[str]:
+    for damage in log.unreadable:
+        yield f"{_where(damage.source)} cannot be read: {damage.problem}"
+    if folded.unrated and not _last_total(log):
+        numbers = ", ".join(str(step.number) for step in folded.unrated[:_CITED_MAX])
+        more = " and others" * (len(folded.unrated) > _CITED_MAX)
+        yield f"findings are counted, without a severity or a list, in iteration {numbers}{more}"
+    for finding in refused:
+        yield f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
+
+
+def _where(source: Source) -> str:
+    return f"{source.path}:{source.line}" if source.path else f"event {source.seq}"
+
+
+def _unitemised_flags(folded: Folded) -> Iterator[Flag]:
+    if any(folded.missing.values()):
+        message = (
+            f"the run counts {describe(folded.missing)} more than its rows and narratives list; "
+            "they count toward the verdict"
+        )
+        level: Level = "warning" if folded.missing["P0"] or folded.missing["P1"] else "note"
+        yield Flag("findings_unitemised", level, message, tuple(folded.counted_at[:_CITED_MAX]))
+    elif sources := [step.source for step in folded.unrated if step.source]:
+        message = "the run counts findings without a severity, and lists none of them"
+        yield Flag("findings_unitemised", "warning", message, tuple(sources[:_CITED_MAX]))
+
+
+def _reuse_flags(registry: Registry) -> Iterator[Flag]:
+    for alias, entries in registry.shared_aliases().items():
+        shown = entries[:_CITED_MAX]
+        message = (
+            f"the id {alias} is given to {len(entries)} different findings, which stay apart as "
+            + ", ".join(entry.id for entry in shown)
+        )
+        yield Flag("id_reused", "note", message, tuple(entry.first.source for entry in shown))
+
+
+def _off_scale_flags(findings: Sequence[Finding]) -> Iterator[Flag]:
+    for finding in findings:
+        if finding.original_severity:
+            message = (
+                f"{finding.title!r} is rated {finding.original_severity!r}, which is not P0, P1 or "
+                f"P2; it counts as {finding.severity}"
+            )
+            yield Flag("severity_off_scale", "note", message, finding.sources[:1])
+
+
+def _refusal_flag(run: str, finding: Finding) -> Flag:
+    message = (
+        f"the {finding.severity} {finding.title!r} was in a refused record and was never accepted. "
+        f"Record it, or run `loopledger dismiss {run} {finding.id} --reason TEXT`"
+    )
+    return Flag("blocker_refused", "critical", message, finding.sources[:_CITED_MAX])

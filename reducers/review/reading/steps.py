@@ -1,0 +1,94 @@
+"""A log as a series of steps, each with the mentions and the counts of one iteration."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from reducers.deeploop.log import Log
+from reducers.deeploop.rows import Row
+from reducers.review.reading.counts import Stated, stated_in
+from reducers.review.reading.mention import Mention
+from reducers.review.reading.narrative import read_narrative
+from reducers.review.reading.structured import mentions_in
+from reducers.sources import Source, SourceFile
+
+Narratives = dict[SourceFile, list[Mention]]
+
+
+@dataclass(slots=True)
+class Step:
+    """`running` says that counts which may be either are totals so far, in this run."""
+
+    number: int | None
+    mentions: list[Mention] = field(default_factory=list)
+    stated: Stated = field(default_factory=Stated)
+    source: Source | None = None
+    dimension: str | None = None
+    running: bool = False
+
+
+def steps_of(log: Log, narratives: Narratives) -> list[Step]:
+    """`narratives` keeps what was read of each file, since revisions share most of theirs."""
+    steps = _live_steps(log, narratives) if log.live else _imported_steps(log, narratives)
+    dimensions = {i.number: i.dimensions[0] for i in log.iterations if i.dimensions}
+    sums = [sum(step.stated.either.values()) for step in steps if step.stated.either]
+    running = log.live or all(before <= after for before, after in pairwise(sums))
+    for step in steps:
+        step.running, step.dimension = running, dimensions.get(step.number or 0)
+    return steps
+
+
+def _live_steps(log: Log, narratives: Narratives) -> list[Step]:
+    """The ledger's order is known, so each record is a step."""
+    told = {file.events[0].seq: file for files in log.narratives.values() for file in files}
+    steps, number = [], None
+    for row in log.rows:
+        if row.role in ("iteration", "other"):
+            number = row.number or number
+            file = told.get(row.source.seq)
+            steps.append(step_of(number, [row], [file] if file else [], narratives))
+    return steps
+
+
+def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
+    """Rows are written out of order, so numbers decide. A row without one follows the highest."""
+    grouped: dict[int, list[Row]] = {number: [] for number in log.narratives}
+    for rows in (log.rows, log.deltas):
+        highest = 0
+        for row in rows:
+            highest = max(highest, row.number or 0)
+            if row.role != "config":
+                grouped.setdefault(highest if row.number is None else row.number, []).append(row)
+    return [
+        step_of(number or None, grouped[number], log.narratives.get(number, ()), narratives)
+        for number in sorted(grouped)
+    ]
+
+
+def step_of(
+    number: int | None, rows: Sequence[Row], files: Iterable[SourceFile], narratives: Narratives
+) -> Step:
+    step = Step(number)
+    for row in rows:
+        name = row.name or ("iteration" if row.role == "iteration" else "")
+        step.mentions += mentions_in(row.fields, name, row.source)
+    for file in files:
+        if file not in narratives:
+            narratives[file] = read_narrative(file)
+        step.mentions += narratives[file]
+    counting = [row for row in rows if row.role == "iteration"]
+    counting += [row for row in rows if row.name in ("summary", "metrics", "delta")]
+    for row in counting:
+        stated = _larger(step.stated, stated_in(row.fields))
+        if stated != step.stated:
+            step.stated, step.source = stated, step.source or row.source
+    return step
+
+
+def _larger(first: Stated, second: Stated) -> Stated:
+    """Rows that share a number may be copies or attempts. No count of either is lost."""
+    pairs = ((first.new, second.new), (first.total, second.total), (first.either, second.either))
+    new, total, either = (
+        {key: max(a[key], b[key]) for key in a} if a and b else a or b for a, b in pairs
+    )
+    return Stated(new, total, either, max(first.unrated, second.unrated))

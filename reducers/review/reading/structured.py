@@ -1,0 +1,188 @@
+"""Mentions in JSON: finding rows, lists nested in other rows, and rulings on either."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from reducers.deeploop.fields import as_dict, as_list, pick, snake, text_of
+from reducers.findings import Severity
+from reducers.review.reading.lead import read_lead
+from reducers.review.reading.mention import Mention, Outcome, Place, Strength
+from reducers.review.reading.outcomes import final_severity, outcome_of
+from reducers.review.reading.vocabulary import (
+    TEXT_MAX,
+    named_place,
+    place_in,
+    severity_in,
+    severity_of_id,
+)
+from reducers.sources import Source
+
+_IDS = ("findingId", "id", "findingRef", "mergedId")
+_CLAIMS = ("summary", "claim", "description", "finding", "label", "text", "issue", "message")
+_FINAL = ("finalSeverity", "newSeverity", "severityAfter", "revisedSeverity", "new", "to")
+_STATUS = ("disposition", "status", "verdict", "resolution", "outcome")
+_FILES = ("file", "fileRef", "fileLine", "location", "path", "where")
+_CITING = ("files", "evidenceRefs", "evidence", "sources", "source")
+
+_FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_[a-z]+)?|")
+_RULING_ROW = re.compile(r"adjudic|resev|severity|grade|reclass|dedup|merge|resol|refine|update")
+# What the name of a key says about the findings listed under it. The first that fits decides.
+_ELSEWHERE = re.compile(r"ruled|prior|previous|known|graph|ratio|count|total|checks|files")
+_RESOLVED = re.compile(r"(?:findings_)?(?:resolved|fixed)(?:_findings?)?(?:_ids)?|closed_findings")
+_RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
+_LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
+_NESTING_MAX = 3
+
+
+def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[Mention]:
+    """`name` is the row's type or event, in snake_case."""
+    is_finding = _FINDING_ROW.fullmatch(name) is not None
+    if is_finding or _RULING_ROW.search(name) or "severity" in fields:
+        typed = is_finding and bool(name or pick(fields, "severity", "finalSeverity"))
+        mention = mention_of(fields, source, Strength.FIRM if typed else Strength.FAINT)
+        if mention.outcome is None and (said := outcome_of(name.removeprefix("finding_"))):
+            mention = replace(mention, outcome=said)
+        if "adjudic" in name:
+            mention = replace(mention, adjudicated=fields.get("passed") is not False)
+        if mention.alias or mention.wording or (typed and mention.rated):
+            yield mention
+    yield from _nested(fields, source, None, 0)
+
+
+def _nested(
+    fields: dict[str, Any], source: Source, severity: Severity | None, depth: int
+) -> Iterator[Mention]:
+    for key, value in fields.items():
+        name = snake(key[:80])
+        if not isinstance(value, list | dict) or _ELSEWHERE.search(name):
+            continue
+        if _RESOLVED.fullmatch(name):
+            said = Outcome("resolved", f"listed in {key}")
+            for mention in _listed(value if isinstance(value, list) else [], source, None):
+                yield replace(mention, strength=Strength.FAINT, outcome=said)
+        elif _RULINGS.search(name):
+            yield from _rulings(value, source, "adjudicat" in name)
+        elif _LISTS.search(name):
+            implied = (severity_in(name.replace("_", " ")) or (severity,))[0]
+            if isinstance(value, list) or pick(value, "title", "id", "findingId"):
+                yield from _listed(as_list(value), source, implied)
+            elif depth < _NESTING_MAX:
+                yield from _nested(value, source, implied, depth + 1)
+
+
+def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iterator[Mention]:
+    for item in items:
+        if isinstance(item, dict):
+            stated = {"severity": severity} | item if severity else item
+            mention = mention_of(stated, source, Strength.FIRM)
+            if mention.alias or mention.wording or mention.place:
+                yield mention
+        elif isinstance(item, str) and item.strip():
+            yield _string(item.strip()[:TEXT_MAX], source, severity)
+
+
+def _string(text: str, source: Source, implied: Severity | None) -> Mention:
+    """A bare id, or a line such as `F-003 [P1] Title`."""
+    if " " not in text:
+        return Mention(source=source, strength=Strength.FAINT, alias=text)
+    lead = read_lead(text)
+    rated = lead.severity or implied
+    severity = rated or severity_of_id(lead.alias)
+    states = bool(severity and lead.title and not lead.refers)
+    return Mention(
+        source=source,
+        strength=Strength.FIRM if states else Strength.FAINT,
+        alias=lead.alias,
+        severity=severity,
+        rated=rated is not None,
+        off_scale=lead.off_scale,
+        title=lead.title if states else "",
+        place=lead.place or place_in(lead.rest),
+        description=lead.detail,
+    )
+
+
+def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Mention]:
+    """A list of rulings, or a map from id to ruling such as `{"F1": "DOWNGRADED P1->P2"}`."""
+    items = as_list(value)
+    if isinstance(value, dict) and not pick(value, *_IDS):
+        items = [
+            {"id": key} | (as_dict(said) or {"finalSeverity": said}) for key, said in value.items()
+        ]
+    for item in items:
+        if isinstance(item, str):
+            lead = read_lead(item[:TEXT_MAX])
+            item = {"id": lead.alias, "status": lead.rest}
+        mention = mention_of(as_dict(item), source, Strength.FAINT)
+        if mention.alias:
+            yield replace(mention, adjudicated=adjudicated)
+
+
+def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Mention:
+    written_id = pick(fields, *_IDS)
+    alias = (str(written_id).strip() or None) if isinstance(written_id, str | int) else None
+    title, claim = text_of(fields, "title"), text_of(fields, *_CLAIMS)
+    severity, off_scale = _severity(fields)
+    rated = severity is not None
+    severity = severity or severity_of_id(alias)
+    place = _place(fields)
+    if not (title or claim or (place and rated)) and alias:
+        strength = Strength.FAINT
+    if severity is None and strength is Strength.FIRM:
+        # Doubt never passes: a finding whose weight cannot be read still stands in the way.
+        severity, off_scale = "P1", off_scale or "no severity"
+    packet = as_dict(pick(fields, "claimAdjudication", "adjudication")) or fields
+    return Mention(
+        source=source,
+        strength=strength,
+        alias=alias,
+        severity=severity,
+        rated=rated or off_scale is not None,
+        off_scale=off_scale,
+        title=" ".join(title.split()),
+        place=place,
+        description=claim or text_of(fields, "evidence", "impact"),
+        recommendation=text_of(fields, "recommendation", "fix", "remediation"),
+        dimension=text_of(fields, "dimension", "category").lower() or None,
+        refines=text_of(fields, "refines", "refinementOf") or None,
+        adjudicated=bool(pick(packet, "counterevidenceSought")),
+        outcome=_outcome(fields) or _outcome(packet),
+    )
+
+
+def _severity(fields: dict[str, Any]) -> tuple[Severity | None, str | None]:
+    written = pick(fields, "severity", "priority", "finalSeverity")
+    if written is None or not (text := str(written).strip()[:80]):
+        return None, None
+    if text.upper() in ("P0", "P1", "P2") or text in ("0", "1", "2", "3"):
+        text = "P" + text[-1]
+        return severity_in(text) or (None, None)
+    if text.lower() in ("none", "n/a"):
+        return "P2", text
+    return (severity_in(text) or (None,))[0], text
+
+
+def _outcome(fields: dict[str, Any]) -> Outcome | None:
+    if into := text_of(fields, "keptId", "duplicateOf", "mergedInto"):
+        return Outcome("merged", text_of(fields, "reason")[:200], into=into)
+    said = [outcome_of(text_of(fields, key)) for key in _STATUS]
+    said.insert(0, final_severity(text_of(fields, *_FINAL)))
+    return strongest([outcome for outcome in said if outcome])
+
+
+def strongest(outcomes: list[Outcome]) -> Outcome | None:
+    """Of several things said at once: a withdrawal, else a merge, else a re-rating."""
+    order = ("dismissed", "resolved", "merged", "rerated", "upheld")
+    return min(outcomes, key=lambda outcome: order.index(outcome.kind), default=None)
+
+
+def _place(fields: dict[str, Any]) -> Place | None:
+    lines = pick(fields, "line", "lines", "lineRange", "startLine")
+    if file := text_of(fields, *_FILES):
+        return named_place(file, "" if lines is None else str(lines))
+    cited = [item for key in _CITING for item in as_list(pick(fields, key))[:5]]
+    located = next((item for item in cited if text_of(as_dict(item), *_FILES)), None)
+    return _place(located) if located else place_in(*(c for c in cited if isinstance(c, str)))

@@ -1,0 +1,94 @@
+"""The small parts that rows and narratives share: severities, ids and locations."""
+
+import re
+
+from reducers.findings import SEVERITIES, Severity
+from reducers.review.reading.mention import Place
+
+# Only the start of a line is searched, so no pattern's cost depends on the size of a file.
+TEXT_MAX = 1500
+TITLE_MAX = 240
+
+_WORDS: dict[Severity, str] = {
+    "P0": "blocker blocking critical fatal severe showstopper",
+    "P1": "required high major important serious error",
+    "P2": "suggestion advisory medium moderate low minor trivial nit info informational warning",
+}
+_BY_WORD = {word: severity for severity, words in _WORDS.items() for word in words.split()}
+SEVERITY_WORD = "(?i:" + "|".join(sorted(_BY_WORD, key=len, reverse=True)) + ")"
+_RATING = re.compile(rf"(?<![A-Za-z0-9])(?:[Pp]-?(\d)(?!\d)|({SEVERITY_WORD})s?\b)")
+
+# Capitals and digits in hyphenated parts, such as F007, R2-P1-003, P1-A or iter3-F1.
+ID = (
+    r"(?!P\d(?![\w-]))(?=[\w-]{0,24}\d)"
+    r"(?:[A-Z][A-Z0-9]{0,11}[a-z]?|[a-z]{1,6}\d{1,3}(?=-[A-Z]))(?:[-_][A-Za-z0-9]{1,20}){0,8}"
+    r"(?![\w-]|[./]\w)"
+)
+_IN_ID = re.compile(r"(?:^|[-_])P(\d)(?:[-_]|$)")
+_FINDING_ID = re.compile(r"F-?\d")
+
+_TOKEN = re.compile(r"[^\s`'\"()\[\]<>|*;,]+")
+_PATH = re.compile(
+    r"(?:[\w-]{2,20}:)?((?:[A-Za-z]:)?[\w.~@+/\\-]{1,400})"
+    r"(?:(?::|#)L?(\d{1,8})(?:[-–]L?(\d{1,8}))?)?(?![\w/])"
+)
+_EXTENSION = re.compile(r"[\w.-]{2}\.[A-Za-z][A-Za-z0-9]{0,6}$|\w\.[a-z]{2,4}$")
+_COMMON_FILE = re.compile(
+    r"\.(?:md|[cm]?[jt]sx?|py|jsonl?|ya?ml|toml|sh|go|rs|rb|java|c|h|cpp|sql|css|html|txt)$"
+)
+_LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
+
+
+def severity_in(text: str) -> tuple[Severity, str | None] | None:
+    """The first severity in `text`, with its spelling if that is off the scale."""
+    match = _RATING.search(text[:80])
+    if not match:
+        return None
+    if match[2]:
+        return _BY_WORD[match[2].lower()], match[0]
+    level = int(match[1])
+    return SEVERITIES[min(level, 2)], match[0] if level > 2 else None
+
+
+def severity_of_id(alias: str | None) -> Severity | None:
+    match = _IN_ID.search(alias or "")
+    return SEVERITIES[min(int(match[1]), 2)] if match else None
+
+
+def is_finding_id(alias: str) -> bool:
+    """Whether an id names a finding by its very shape, unlike REQ-4 or V12."""
+    return bool(_IN_ID.search(alias) or _FINDING_ID.match(alias))
+
+
+def place_in(*texts: str) -> Place | None:
+    """The first `path:line` in any of the texts, else the first path."""
+    bare = None
+    for text in texts:
+        for token in _TOKEN.findall(text[:TEXT_MAX]):
+            match = _PATH.match(token) if "." in token or "/" in token else None
+            if not match:
+                continue
+            path = match[1].rstrip(".")
+            if match[2] and (_EXTENSION.search(path) or "/" in path):
+                return _place(path, match[2], match[3])
+            if bare is None and _COMMON_FILE.search(path):
+                bare = Place(path)
+    return bare
+
+
+def named_place(file: str, lines: str = "") -> Place | None:
+    """The value of a field that is meant to hold a path, so `Makefile` or `my file.py` is one."""
+    file = file[:TEXT_MAX].strip("` ")
+    whole = re.fullmatch(r"([^`:;,()]{1,400})(?::L?(\d{1,8})(?:[-–:]L?(\d{1,8}))?)?", file)
+    if whole and (" " not in file or _EXTENSION.search(whole[1])):
+        place: Place | None = _place(whole[1], whole[2], whole[3])
+    else:
+        place = place_in(file)
+    if place and place.line is None and (match := _LINES.search(lines[:200])):
+        return _place(place.file, match[1], match[2])
+    return place
+
+
+def _place(file: str, line: str | None, end: str | None) -> Place:
+    first = int(line or 0) or None
+    return Place(file, first, int(end) if first and end and int(end) > first else None)
