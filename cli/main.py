@@ -1,5 +1,6 @@
 """The entry point: options before the command, and failures as one line with an exit code."""
 
+import io
 import sys
 
 import click
@@ -30,6 +31,10 @@ def group(context: click.Context, location: str | None) -> None:
 
 
 def main() -> None:
+    # JSON, SARIF and signed notes are UTF-8 whatever the locale, and no text may fail to print.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         group(prog_name="loopledger")
     except loopledger.Refused as refusal:

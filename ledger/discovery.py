@@ -62,7 +62,7 @@ class Discovery:
         elif path.is_file():
             self._add_file(path)
         if before == (len(self.runs), len(self.fanouts), len(self.problems)):
-            self.problems.append(f"{given}: found no state log, result log or SARIF file there")
+            self.problems.append(f"{given}: found nothing there that reads as a run")
 
     def _add_file(self, path: Path) -> None:
         found = self._probe(path, named=True, owners=[])

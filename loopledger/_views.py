@@ -118,7 +118,10 @@ def view_of(history: History) -> View:
 
 
 def _flagged(view: View, history: History) -> View:
-    flags = sorted((*view.flags, *common_flags(history)), key=lambda f: LEVELS.index(f.level))
+    flags = sorted(
+        (*view.flags, *common_flags(history, view.log_only_grows)),
+        key=lambda f: LEVELS.index(f.level),
+    )
     return replace(view, flags=tuple(flags))
 
 

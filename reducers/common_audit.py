@@ -8,13 +8,13 @@ from reducers.sources import Source
 from reducers.view import Flag
 
 
-def common_flags(history: History) -> Iterator[Flag]:
+def common_flags(history: History, log_only_grows: bool) -> Iterator[Flag]:
     if history.life.retracted:
         event = next(e for e in reversed(history.events) if e.type == events.RETRACT)
         message = f"{event.actor} retracted the run: {event.fields().get('reason')}"
         yield Flag("run_retracted", "warning", message, (Source.of(event),))
     for before, after in zip(history.packets, history.packets[1:], strict=False):
-        if before.log in before.replaced:
+        if log_only_grows and before.log in before.replaced:
             old, new = before.files[before.log], after.files.get(before.log)
             pairs = zip(old.lines, new.lines if new else (), strict=False)
             same = next((n for n, (a, b) in enumerate(pairs) if a != b), None)

@@ -38,6 +38,8 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
 
     # The module under `projections.layouts` that draws this view.
     layout: ClassVar[str]
+    # False where the format edits its log in place, so that a rewrite is no breach.
+    log_only_grows: ClassVar[bool] = True
 
     run: str
     kind: str
