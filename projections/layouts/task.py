@@ -26,7 +26,7 @@ def summary(view: TaskView) -> Document:
     if view.flags:
         facts.append(("Audit", f"{len(view.flags)} to read with loopledger audit"))
     rows = [
-        (f"{'· ' * (n.level - 1)}{n.id}{' ⚠' * n.high_risk}", _status(n), n.priority, n.goal)
+        (f"{'· ' * (n.level - 1)}{n.id}{' ⚠' * n.high_risk}", _standing(n), n.priority, n.goal)
         for n in view.nodes
     ]
     tree = Table(("Node", "Status", "Priority", "Goal"), rows, "No plan yet.")
@@ -46,6 +46,10 @@ def files(view: TaskView) -> dict[str, str]:
 
 def _status(node: Branch) -> str:
     return f"{MARKS[node.status]} {node.status}"
+
+
+def _standing(node: Branch) -> str:
+    return "done, unverified" if node.status == "done" and not node.is_verified else _status(node)
 
 
 def _spent(brake: Brake) -> str:
@@ -104,7 +108,7 @@ def _self_check(view: TaskView) -> Document:
         ]
         checks = [(name.capitalize(), text) for name, text in delivery.checks.items()]
         blocks = [Section("Delivery", [Facts([("Deliverable", delivery.deliverable), *checks])])]
-    left = [f"{n.id} ({n.status}): {n.goal}" for n in view.nodes if not n.is_verified]
+    left = [f"{n.id} ({_standing(n)}): {n.goal}" for n in view.nodes if not n.is_verified]
     return Document(
         f"Self-check of {view.run}",
         [

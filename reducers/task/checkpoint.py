@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
 _FRONT_MATTER_CHARS_MAX = 2 << 20
+_CELLS_MAX = 64
 _SECTIONS = {
     "mining": "mining",
     "task tree": "tree",
@@ -93,7 +95,7 @@ def plain(text: str) -> str:
     for mark in ("**", "`"):
         if text.count(mark) == 2 and text.startswith(mark) and text.endswith(mark):
             text = text[len(mark) : -len(mark)].strip()
-    return _ESCAPED.sub(r"\1", text)
+    return "".join(_ESCAPED.split(text))
 
 
 def unbulleted(text: str) -> str:
@@ -102,7 +104,9 @@ def unbulleted(text: str) -> str:
 
 
 def cells_of(text: str) -> list[str]:
-    bars = [match.start() for match in _ESCAPE_OR_BAR.finditer(text) if match[0] == "|"]
+    """The cells of a row. The last one holds whatever lies past `_CELLS_MAX`."""
+    found = (match.start() for match in _ESCAPE_OR_BAR.finditer(text) if match[0] == "|")
+    bars = list(islice(found, _CELLS_MAX))
     cells = [text[start + 1 : end] for start, end in zip([-1, *bars], [*bars, None], strict=True)]
     if bars and bars[-1] == len(text) - 1:
         cells.pop()
@@ -115,13 +119,15 @@ def is_rule(text: str) -> bool:
 
 def with_headers(lines: list[Line]) -> Iterator[tuple[Line, list[str] | None]]:
     """Each line with its table's header, or None. Headers and rules themselves are left out."""
-    header = None
+    header, in_table = None, False
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         if is_rule(line.text):
             continue
         if "|" not in line.text:
+            in_table = False
             yield line, None
-        elif following and "|" in following.text and is_rule(following.text):
-            header = cells_of(line.text)
-        else:
+        # A rule between two rows does not make a header of the first, which would hide it.
+        elif not in_table and following and "|" in following.text and is_rule(following.text):
+            header, in_table = cells_of(line.text), True
+        elif not in_table or cells_of(line.text) != header:
             yield line, header

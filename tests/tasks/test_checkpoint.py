@@ -48,6 +48,7 @@ def shape(status):
     "saved",
     [
         lambda text: text,
+        lambda text: text.replace("\n| N5", "\n|---|---|\n| N5"),
         lambda text: "\ufeff\n" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "  \n\n"),
         lambda text: text.replace("## Task tree", "## 2. TASK TREE").replace("→", "->"),
@@ -74,6 +75,7 @@ def test_completed_is_a_claim(ledger, tmp_path):
     status, codes = load(ledger, tmp_path, TYPOS)
     assert [node["parent"] for node in status["nodes"]] == [None, "N1", "N1", None, None]
     assert (status["verdict"], status["unfinished"]) == ("Partially Completed", ["N2", "N3"])
+    assert "done, unverified" in str(loopledger.read(ledger, status["run"]))
     assert codes == {"done_unverified", "status_contradicts_tree", "replans_spent", "retries_spent"}
 
 
@@ -127,7 +129,9 @@ def test_doubt_is_never_completed(ledger, tmp_path, old, new, code):
 
 def test_a_rewrite_may_not_lower_a_counter(ledger, tmp_path):
     load(ledger, tmp_path, EXPORT)
-    assert "brakes_reset" in load(ledger, tmp_path, EXPORT.replace("probes: 1", "probes: 0"))[1]
+    assert load(ledger, tmp_path, EXPORT.replace("probes: 1", "probes: 2"))[1] == set()
+    assert load(ledger, tmp_path, EXPORT)[1] == {"brakes_reset"}
+    assert "checkpoint_overwritten" in load(ledger, tmp_path, TYPOS)[1]
 
 
 def test_what_is_not_a_checkpoint():
