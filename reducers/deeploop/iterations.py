@@ -36,7 +36,8 @@ class Iteration(msgspec.Struct, frozen=True):
     """`rows` are its iteration rows in the state log, oldest first; `deltas` all its delta rows.
 
     `fields` is what they say together: a later row overrides an earlier one, and the delta's copy
-    of the row fills what the log lacks. `ratio` is the run's own claim.
+    of the row fills what the log lacks. In a live run only the last attempt speaks.
+    `ratio` is the run's own claim.
     """
 
     number: int
@@ -81,25 +82,26 @@ def gather_iterations(
     rows: Iterable[Row],
     deltas: Iterable[Row],
     narratives: Mapping[int, tuple[SourceFile, ...]],
+    live: bool = False,
 ) -> tuple[Iteration, ...]:
     logged, details = by_number(row for row in rows if row.role == "iteration"), by_number(deltas)
     return tuple(
-        _iteration(
-            kind, number, logged[number], details.get(number, ()), narratives.get(number, ())
-        )
-        for number in sorted(logged)
+        _iteration(kind, live, n, logged[n], details.get(n, ()), narratives.get(n, ()))
+        for n in sorted(logged)
     )
 
 
 def _iteration(
     kind: str,
+    live: bool,
     number: int,
     rows: Sequence[Row],
     deltas: Sequence[Row],
     narratives: tuple[SourceFile, ...],
 ) -> Iteration:
     fields: dict[str, Any] = {}
-    for row in (*(row for row in deltas if row.role == "iteration"), *rows):
+    copies = [row for row in deltas if row.role == "iteration"]
+    for row in rows[-1:] if live else (*copies, *rows):
         fields |= {key: value for key, value in row.fields.items() if value is not None}
     ratios = ("newFindingsRatio", "newInfoRatio")
     dimensions = ",".join(as_strings(pick(fields, *_DIMENSION_KEYS))).lower().split(",")

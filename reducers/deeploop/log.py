@@ -11,7 +11,7 @@ from reducers.deeploop import files
 from reducers.deeploop.fields import as_count, as_dict, pick, text_of
 from reducers.deeploop.iterations import Iteration, gather_iterations
 from reducers.deeploop.recognition import Kind, kind_of
-from reducers.deeploop.rows import Damage, Role, Row, read_document, read_file, row_of
+from reducers.deeploop.rows import Damage, Role, Row, read_document, read_file
 from reducers.history import History
 from reducers.jsonlines import parse_objects
 from reducers.records import is_note
@@ -220,9 +220,7 @@ def _read_live(history: History) -> Log:
         if event.type in _LIFECYCLE:
             rows.append(Row(event.fields(), Source.of(event), *_LIFECYCLE[event.type], None))
         elif event.type == events.RECORD and not is_note(event):
-            row = row_of(event.fields(), Source.of(event))
-            # Only the ledger's own events open and close a live run.
-            rows.append(row if row.role in ("iteration", "other") else replace(row, role="other"))
+            rows.append(row := _live_row(event))
             if event.body and row.number is not None:
                 told = SourceFile(files.narrative_path(row.number), event)
                 narratives[row.number] = (*narratives.get(row.number, ()), told)
@@ -235,8 +233,17 @@ def _read_live(history: History) -> Log:
         config_source=Source.of(history.events[0]) if history.events else None,
         budget=None if granted is None else granted + life.extended,
         rows=tuple(rows),
-        iterations=gather_iterations(kind, rows, (), narratives),
+        iterations=gather_iterations(kind, rows, (), narratives, live=True),
         narratives=dict(sorted(narratives.items())),
         damage=tuple(_not_text(narratives)),
         recorded_at={event.seq: event.recorded_at for event in history.current},
     )
+
+
+def _live_row(event: events.Event) -> Row:
+    """A record means what the gateway took it for. Its extra keys are in no dialect."""
+    fields = event.fields()
+    name = text_of(fields, "type")
+    if name == "iteration":
+        return Row(fields, Source.of(event), name, "iteration", as_count(fields.get("iteration")))
+    return Row(fields, Source.of(event), name, "other", None)

@@ -113,7 +113,7 @@ def read_document(file: SourceFile | None) -> dict[str, Any] | None:
 def _unwrapped(fields: dict[str, Any]) -> dict[str, Any]:
     """Upstream's envelopes and `{stem, scope, data}` events, as the flat rows they stand for."""
     inner = fields["payload"] if "stem" in as_dict(fields.get("payload")) else fields
-    if not isinstance(stem := inner.get("stem"), str):
+    if fields.get("type") == "iteration" or not isinstance(stem := inner.get("stem"), str):
         return fields
     flat = {"type": "event", "event": stem.rpartition(".")[2]}
     if time := text_of(fields, "occurredAt"):

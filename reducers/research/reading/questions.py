@@ -24,6 +24,7 @@ _HEDGE = re.compile(
 )
 _HEDGE_WORDS_MAX = 3
 _CHECKBOX = re.compile(r"\s{0,3}(?:[-*+]|\d{1,4}[.)]) +\[([ xX])\] +")
+_ESCAPE = re.compile(r"\\(?=[*_`<|~&\[\]#])")
 _DECLARED_KEYS = ("questions", "keyQuestions", "researchQuestions", "originalKeyQuestions")
 _ASKED_KEYS = ("keyQuestions", "questionsAddressed", "questionsRemaining", "openQuestions")
 _ANSWERED_KEYS = ("answeredQuestions", "questionsAnswered", "questionsAnsweredThisIter")
@@ -44,12 +45,13 @@ class Questions:
         self._entries: list[_Entry] = []
         self._known: dict[str, _Entry] = {}
         self.strays: dict[str, None] = {}
+        self._is_live = log.live
         self._declare(log, registry)
         self._is_declared = bool(self._entries)
         if not any(_label(entry.text) for entry in self._entries):
             self._known |= {f"#{n}": entry for n, entry in enumerate(self._entries, 1)}
         for iteration in log.iterations:
-            for text in _texts_in(iteration, _ASKED_KEYS):
+            for text in self._texts_in(iteration, _ASKED_KEYS):
                 self._add(text, iteration.number, iteration.source)
         for iteration in log.iterations:
             if iteration.completed and iteration.status not in ("stuck", "thought"):
@@ -104,7 +106,7 @@ class Questions:
     def _answer(self, iteration: Iteration) -> None:
         if focused := self._known.get(wording(_beyond_label(iteration.focus))):
             focused.answered_in.append(iteration.number)
-        for text in _texts_in(iteration, _ANSWERED_KEYS):
+        for text in self._texts_in(iteration, _ANSWERED_KEYS):
             entry = self._find(text)
             # Where rows list only what is still open, an answered label was a question too.
             if entry is None and self._entries and not self._is_declared and _label(text):
@@ -113,6 +115,13 @@ class Questions:
                 self.strays[text] = None
             elif not _is_hedged(text, entry):
                 entry.answered_in.append(iteration.number)
+
+    def _texts_in(self, iteration: Iteration, keys: tuple[str, ...]) -> Iterator[str]:
+        """A packet may use one number twice. In a live run the earlier rows are failed attempts."""
+        copies = [row for row in iteration.deltas if row.role == "iteration"]
+        for row in iteration.rows[-1:] if self._is_live else (*iteration.rows, *copies):
+            for key in keys:
+                yield from texts(listed(row.fields, key))
 
 
 def listed(registry: dict[str, Any], key: str) -> list[Any]:
@@ -130,13 +139,6 @@ def texts(value: object) -> Iterator[str]:
             item = f"Q{number}"
         if isinstance(item, str) and (text := plain(item)):
             yield text
-
-
-def _texts_in(iteration: Iteration, keys: tuple[str, ...]) -> Iterator[str]:
-    """From every row of the iteration, since one number may have been used twice."""
-    for row in (*iteration.rows, *(row for row in iteration.deltas if row.role == "iteration")):
-        for key in keys:
-            yield from texts(listed(row.fields, key))
 
 
 def _label(text: str) -> str | None:
@@ -170,6 +172,8 @@ def _checkboxes(strategy: SourceFile) -> Iterator[tuple[str, bool, Source]]:
         title = part.title.lower()
         inside = (inside or "question" in title) and "carried" not in title
         for number, line in part.body if inside else ():
-            if (box := _CHECKBOX.match(line)) and (text := plain(line[box.end() :])):
+            if (box := _CHECKBOX.match(line)) and (
+                text := plain(_ESCAPE.sub("", line[box.end() :]))
+            ):
                 yield text, box[1] != " ", strategy.source(number)
         pending += [(child, inside and part.level > 1) for child in reversed(part.children)]

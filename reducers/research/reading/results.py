@@ -41,6 +41,8 @@ class Results:
 
     def add_log(self, log: Log) -> None:
         everything = (*log.rows, *log.deltas)
+        if log.live:  # What a failed attempt cites backs no answer.
+            everything = tuple(one.rows[-1] for one in log.iterations if one.completed)
         rows = by_number(everything)
         for number in sorted(rows.keys() | log.narratives.keys()):
             told = [self._narrative(file) for file in log.narratives.get(number, ())]

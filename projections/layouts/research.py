@@ -1,0 +1,49 @@
+"""A research run: its summary, and its packet under upstream's file names."""
+
+from projections import strategy
+from projections.document import Block, Bullets, Document, Section
+from projections.layouts import deeploop, research_dashboard, research_report
+from projections.layouts.deeploop import SUMMARY_ROWS_MAX
+from projections.layouts.deeploop_packet import packet_files
+from projections.layouts.research_dashboard import open_questions, result_facts
+from projections.layouts.research_registry import registry
+from projections.text import json_text
+from reducers.research.view import ResearchView
+
+
+def summary(view: ResearchView) -> Document:
+    blocks: list[Block] = [deeploop.facts(*result_facts(view), *deeploop.progress_facts(view))]
+    if unanswered := open_questions(view):
+        rest = deeploop.more(len(unanswered), "`status --json` lists all")
+        blocks.append(Section("Open questions", [Bullets(unanswered[:SUMMARY_ROWS_MAX]), *rest]))
+    return Document(f"Research: {view.run}", [*blocks, *deeploop.convergence(view, "Guards")])
+
+
+def files(view: ResearchView) -> dict[str, str]:
+    recorded = view.log.strategy
+    written = _state_files(view) | {
+        "deep-research-dashboard.md": research_dashboard.dashboard(view),
+        "deep-research-strategy.md": updated_strategy(view, recorded.text if recorded else None),
+        "findings-registry.json": json_text(registry(view)),
+        "research.md": research_report.report(view),
+    }
+    if view.settings.get("resource_map_emit", True):
+        written["resource-map.md"] = research_report.resource_map(view)
+    return written
+
+
+def updated_strategy(view: ResearchView, existing: str | None) -> str:
+    title = f"Research strategy: {view.topic or view.run}"
+    return strategy.update(existing, title, research_dashboard.strategy_sections(view))
+
+
+def _state_files(view: ResearchView) -> dict[str, str]:
+    questions, closing = view.reading.questions, view.log.closing
+    outcome = {
+        "totalIterations": view.iterations,
+        "answeredCount": sum(question.answered for question in questions),
+        "totalQuestions": len(questions),
+        "stopReason": view.stop_reason,
+    }
+    config = {"topic": view.topic, "keyQuestions": view.settings.get("questions", [])}
+    return packet_files(view, config, {closing.source.seq: outcome} if closing else {})

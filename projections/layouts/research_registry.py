@@ -1,0 +1,62 @@
+"""A research run's findings registry, under upstream's keys."""
+
+from collections import Counter
+from typing import Any
+
+from projections.layouts import deeploop
+from reducers.research.reading.model import Question
+from reducers.research.view import ResearchView
+
+
+def registry(view: ResearchView) -> dict[str, Any]:
+    reading = view.reading
+    unanswered = [question for question in reading.questions if not question.answered]
+    answered = [question for question in reading.questions if question.answered]
+    ratios = [step.ratio for step in view.steps if step.ratio is not None]
+    cited = {citation for finding in reading.key_findings for citation in finding.citations}
+    forms = Counter("web" if is_web(citation) else "code" for citation in sorted(cited))
+    return deeploop.registry_keys(view) | {
+        "keyQuestions": [*map(_question, reading.questions)],
+        "openQuestions": [*map(_question, unanswered)],
+        "resolvedQuestions": [*map(_question, answered)],
+        "carriedForwardOpenQuestions": [_question(q) for q in unanswered if q.added_at],
+        "uncoveredQuestions": [question.text for question in unanswered],
+        "keyFindings": [
+            {"id": f.id, "text": f.text, "addedAtIteration": f.iteration, "sources": f.citations}
+            for f in reading.key_findings
+        ],
+        "ruledOutDirections": [
+            {
+                "id": f"ruled-out-{entry.iteration or 0}-{place}",
+                "text": entry.direction,
+                "reason": entry.reason,
+                "addedAtIteration": entry.iteration,
+            }
+            for place, entry in enumerate(reading.ruled_out, 1)
+        ],
+        "observedIdeas": [row.fields for row in view.log.named("idea_observed")],
+        "promotedIdeas": [row.fields for row in view.log.named("idea_promoted")],
+        "rejectedPatterns": [row.fields for row in view.log.named("idea_rejected")],
+        "metrics": {
+            "iterationsCompleted": sum(iteration.completed for iteration in view.log.iterations),
+            "openQuestions": len(unanswered),
+            "resolvedQuestions": len(answered),
+            "keyFindings": len(reading.key_findings),
+            "sourceFindings": sum(bool(finding.citations) for finding in reading.key_findings),
+            "convergenceScore": ratios[-1] if ratios else 0,
+            "coverageBySources": dict(forms),
+        },
+    }
+
+
+def is_web(citation: str) -> bool:
+    return citation.lower().startswith(("http://", "https://"))
+
+
+def _question(question: Question) -> dict[str, Any]:
+    return {
+        "id": question.id,
+        "text": question.text,
+        "addedAtIteration": question.added_at,
+        "resolvedAtIteration": question.resolved_at,
+    }

@@ -1,0 +1,76 @@
+"""`research.md`, and the map of the sources that a research run cites."""
+
+import re
+from itertools import groupby
+
+from projections.document import Block, Bullets, Link, Section, Table
+from projections.layouts import deeploop
+from projections.layouts.research_dashboard import (
+    open_questions,
+    progress_table,
+    result_facts,
+    ruled_out,
+)
+from projections.layouts.research_registry import is_web
+from projections.text import cite
+from reducers.research.reading.model import KeyFinding
+from reducers.research.view import ResearchView
+
+_LINES = re.compile(r":\d[\d,-]{0,80}$")
+
+
+def report(view: ResearchView) -> str:
+    reading = view.reading
+    answers = [(q.text, q.resolved_at, len(q.citations)) for q in reading.questions if q.answered]
+    answered: list[Block] = [Table(("Question", "Iteration", "Sources"), answers)]
+    if reading.stray_answers:
+        answered.append(Section("Answers to no listed question", [Bullets(reading.stray_answers)]))
+    references = [Link("", name) if is_web(name) else name for name in _cited(view)]
+    sections = [
+        Section("Summary", [deeploop.facts(*result_facts(view), *deeploop.progress_facts(view))]),
+        Section("Answered questions", answered),
+        Section("Open questions", [Bullets(open_questions(view))]),
+        Section("Key findings", _findings(view) or ["None."]),
+        Section("Ruled out", [ruled_out(view)]),
+        Section("References", [Bullets(references)]),
+        Section("Convergence", [progress_table(view), *deeploop.convergence(view, "Guards")]),
+        Section("Audit", [Bullets(deeploop.audit_entries(view))]),
+    ]
+    return deeploop.generated(f"Research: {view.topic or view.run}", sections)
+
+
+def resource_map(view: ResearchView) -> str:
+    rows = [
+        (name, "web" if is_web(name) else "file", ", ".join(map(str, sorted(numbers))) or None)
+        for name, numbers in _cited(view).items()
+    ]
+    table = Table(("Source", "Kind", "Cited in"), rows, "The run cites no source.")
+    intro = "Each source that backs a key finding or an answer, with the iterations that cite it."
+    return deeploop.generated(f"Resource map: {view.topic or view.run}", [intro, table])
+
+
+def _findings(view: ResearchView) -> list[Block]:
+    focus = {step.number: f": {step.focus}" for step in view.steps if step.focus}
+    return [
+        Section(
+            f"Iteration {number}{focus.get(number, '')}" if number else "Outside any iteration",
+            [Bullets([*map(_finding, found)], numbered=True)],
+        )
+        for number, found in groupby(view.reading.key_findings, key=lambda f: f.iteration)
+    ]
+
+
+def _finding(finding: KeyFinding) -> str:
+    evidence = f"Sources: {', '.join(finding.citations)}" if finding.citations else "No source"
+    return f"{finding.text.rstrip('.')}. {evidence}. From {cite(finding.source)}."
+
+
+def _cited(view: ResearchView) -> dict[str, set[int]]:
+    uses = [(finding.iteration, finding.citations) for finding in view.reading.key_findings]
+    uses += [(question.resolved_at, question.citations) for question in view.reading.questions]
+    cited: dict[str, set[int]] = {}
+    for number, citations in uses:
+        for citation in citations:
+            name = citation if is_web(citation) else _LINES.sub("", citation)
+            cited.setdefault(name, set()).update([number] if number else [])
+    return dict(sorted(cited.items()))

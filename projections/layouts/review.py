@@ -1,0 +1,48 @@
+"""A review: its summary, and its packet under upstream's file names."""
+
+from projections import finding_tables, strategy
+from projections.document import Block, Bullets, Document, Section
+from projections.layouts import deeploop, review_dashboard, review_report
+from projections.layouts.deeploop import SUMMARY_ROWS_MAX
+from projections.layouts.review_parts import active_findings, verdict_facts
+from projections.layouts.review_registry import registry
+from projections.layouts.review_state import state_files
+from projections.text import json_text
+from reducers.review.view import ReviewView
+
+
+def summary(view: ReviewView) -> Document:
+    head = deeploop.facts(*verdict_facts(view), *deeploop.progress_facts(view))
+    blocks: list[Block] = [head]
+    if view.doubts:
+        blocks.append(Section("A blocker could be hidden", [Bullets(view.doubts)]))
+    if active := active_findings(view):
+        shown = finding_tables.table(active[:SUMMARY_ROWS_MAX])
+        rest = deeploop.more(len(active), "`loopledger findings` lists all")
+        blocks.append(Section("Active findings", [shown, *rest]))
+    blocks += deeploop.convergence(view, "Gates")
+    if view.terminal_gates:
+        blocks.append(Section("Terminal gates", [deeploop.gates(view.terminal_gates)]))
+    if uncovered := [cell.id for cell in view.cells if not cell.covered]:
+        rest = deeploop.more(len(uncovered), "`status --json` lists all")
+        title = f"Uncovered: {len(uncovered)} of {len(view.cells)}"
+        blocks.append(Section(title, [Bullets(uncovered[:SUMMARY_ROWS_MAX]), *rest]))
+    return Document(f"Review: {view.run}", blocks)
+
+
+def files(view: ReviewView) -> dict[str, str]:
+    recorded = view.log.strategy
+    written = state_files(view) | {
+        "deep-review-dashboard.md": review_dashboard.dashboard(view),
+        "deep-review-findings-registry.json": json_text(registry(view)),
+        "deep-review-strategy.md": updated_strategy(view, recorded.text if recorded else None),
+        "review-report.md": review_report.report(view),
+    }
+    if view.settings.get("resource_map_emit", True):
+        written["resource-map.md"] = review_report.resource_map(view)
+    return written
+
+
+def updated_strategy(view: ReviewView, existing: str | None) -> str:
+    title = f"Review strategy: {view.target or view.run}"
+    return strategy.update(existing, title, review_dashboard.strategy_sections(view))

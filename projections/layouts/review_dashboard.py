@@ -1,0 +1,86 @@
+"""A review's dashboard, and the ledger's sections of its strategy, with upstream's anchors."""
+
+from collections.abc import Iterator
+
+from projections import finding_tables
+from projections.document import Bullets, Section, Table
+from projections.layouts import deeploop
+from projections.layouts.review_parts import (
+    active_findings,
+    coverage_table,
+    progress_table,
+    readiness,
+    searches,
+    verdict_facts,
+)
+from reducers.deeploop.fields import as_list, as_strings, pick, text_of
+from reducers.findings import SEVERITIES
+from reducers.review.view import ReviewView
+
+
+def dashboard(view: ReviewView) -> str:
+    status = deeploop.facts(
+        *verdict_facts(view),
+        *deeploop.progress_facts(view),
+        ("Status", deeploop.phase(view)),
+        ("Release readiness", readiness(view)),
+        ("Session", deeploop.session_id(view)),
+    )
+    findings = [_by_severity(view), finding_tables.table(active_findings(view), "None is active.")]
+    later = [cell.label for cell in view.cells if cell.group != "dimension"]
+    expansion = f"Cells to cover beyond the dimensions: {len(later)}."
+    sections = [
+        Section("1. Overview", [f"The review {view.run}, recomputed from the ledger."], "overview"),
+        Section("2. Status", [status], "status"),
+        Section("2A. Dimension expansion", [expansion], "dimension-expansion"),
+        Section("3. Findings summary", findings, "findings-summary"),
+        Section("4. Progress", [progress_table(view)], "progress"),
+        Section("5. Dimension coverage", [coverage_table(view)], "dimension-coverage"),
+        deeploop.blocked_stops(view, "6. Blocked stops"),
+        deeploop.graph(view, "7. Graph convergence", "graph-convergence"),
+        deeploop.trend(view, "8. Trend"),
+        Section("9. Corruption warnings", [deeploop.damage(view)], "corruption-warnings"),
+        Section("10. Search debt", [Bullets(view.search_debt)], "search-debt"),
+        Section("11. Next focus", [view.next.advice], "next-focus"),
+        Section(
+            "12. Active risks",
+            [deeploop.gates(view.decision.gates), Bullets(_risks(view), empty="No other risk.")],
+            "active-risks",
+        ),
+    ]
+    return deeploop.generated(f"Review dashboard: {view.target or view.run}", sections)
+
+
+def strategy_sections(view: ReviewView) -> list[Section]:
+    remaining = deeploop.checklist((False, c.label) for c in view.cells if not c.covered)
+    done = deeploop.checklist((True, c.label) for c in view.cells if c.covered)
+    exhausted = Bullets(list(dict.fromkeys(_ruled_out(view))))
+    return [
+        Section("Review dimensions (remaining)", [remaining], "review-dimensions"),
+        Section("Completed dimensions", [done], "completed-dimensions"),
+        Section("Running findings", [_by_severity(view)], "running-findings"),
+        Section("Exhausted approaches", [exhausted], "exhausted-approaches"),
+        Section("Next focus", [view.next.advice], "next-focus"),
+    ]
+
+
+def _by_severity(view: ReviewView) -> Table:
+    active = view.active
+    settled = [finding.severity for finding in view.findings if finding.status != "active"]
+    rows = [(s, active[s], view.unitemised[s], settled.count(s)) for s in SEVERITIES]
+    return Table(("Severity", "Active", "Counted, not listed", "Resolved or dismissed"), rows)
+
+
+def _risks(view: ReviewView) -> list[str]:
+    return [*view.doubts, *deeploop.audit_entries(view)]
+
+
+def _ruled_out(view: ReviewView) -> Iterator[str]:
+    for row in (*view.log.rows, *view.log.deltas):
+        own = [row.fields] if row.name == "ruled_out" else as_list(pick(row.fields, "ruledOut"))
+        for entry in own:
+            if isinstance(entry, dict):
+                parts = [text_of(entry, "direction", "label", "title"), text_of(entry, "reason")]
+                entry = ": ".join(filter(None, parts))
+            yield from as_strings(entry)
+    yield from (text_of(search, "bugClass") for search in searches(view, "ruled_out"))

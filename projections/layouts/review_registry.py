@@ -1,0 +1,125 @@
+"""A review's findings registry, under upstream's keys and a few more."""
+
+from typing import Any
+
+from projections.layouts import deeploop
+from projections.layouts.review_parts import readiness, searches, worst_first
+from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
+from reducers.findings import Finding
+from reducers.review.view import ReviewView
+
+_PROTOCOL_RESULTS = ("pass", "partial", "fail", "blocked", "notApplicable")
+
+
+def registry(view: ReviewView) -> dict[str, Any]:
+    findings = worst_first(view.findings)
+    active = [finding for finding in findings if finding.status == "active"]
+    settled = [finding for finding in findings if finding.status != "active"]
+    repeated = [finding for finding in active if len(_iterations(finding)) > 1]
+    return deeploop.registry_keys(view) | {
+        "verdict": view.verdict,
+        "complete": view.complete,
+        "doubts": view.doubts,
+        "releaseReadinessState": readiness(view),
+        "terminalGates": terminal_gates(view) if view.terminal_gates or view.failed_gates else None,
+        "openFindings": [entry(finding) for finding in active],
+        "resolvedFindings": [entry(finding) for finding in settled],
+        "repeatedFindings": [entry(finding) for finding in repeated],
+        "persistentSameSeverity": [entry(f) for f in repeated if not _was_rerated(f)],
+        "severityChanged": [entry(finding) for finding in findings if _was_rerated(finding)],
+        "findingsBySeverity": view.active,
+        "unitemisedBySeverity": view.unitemised,
+        "openFindingsCount": len(active),
+        "resolvedFindingsCount": len(settled),
+        "dimensionCoverage": {c.id: c.covered for c in view.cells if c.group == "dimension"},
+        "convergenceScore": round(1 - view.steps[-1].ratio, 6) if view.steps else 0,
+        "traceability": _traceability(view),
+        **_search(view),
+    }
+
+
+def entry(finding: Finding) -> dict[str, Any]:
+    """`findingId` is the run's own name for it, as upstream has it, and `id` is the ledger's."""
+    seen = _iterations(finding)
+    before = [None, *(step.severity for step in finding.transitions)]
+    resolution = {"resolution": "false_positive"} if finding.status == "dismissed" else {}
+    return {
+        "findingId": finding.aliases[0] if finding.aliases else finding.id,
+        "id": finding.id,
+        "severity": finding.severity,
+        "title": finding.title,
+        "file": finding.file,
+        "line": finding.line,
+        "description": finding.description,
+        "recommendation": finding.recommendation,
+        "dimension": finding.dimension,
+        "dimensions": [finding.dimension] if finding.dimension else [],
+        "firstSeen": min(seen, default=None),
+        "lastSeen": max(seen, default=None),
+        "status": "active" if finding.status == "active" else "resolved",
+        **resolution,
+        "transitions": [
+            {
+                "iteration": step.iteration,
+                "from": was,
+                "to": step.severity,
+                "change": step.change,
+                "reason": step.reason or step.change,
+            }
+            for was, step in zip(before, finding.transitions, strict=False)
+        ],
+        "mergedFindingIds": finding.aliases[1:],
+        "contentHash": finding.content_hash,
+        "sources": [{"seq": s.seq, "path": s.path, "line": s.line} for s in finding.sources],
+    }
+
+
+def terminal_gates(view: ReviewView) -> dict[str, Any]:
+    results = [
+        {"gateId": gate.name, "status": "pass" if gate.passed else "fail", "detail": gate.detail}
+        for gate in view.terminal_gates
+    ]
+    return {"gateResults": results, "failedRequiredGateIds": view.failed_gates}
+
+
+def _iterations(finding: Finding) -> set[int]:
+    return {step.iteration for step in finding.transitions if step.iteration is not None}
+
+
+def _was_rerated(finding: Finding) -> bool:
+    return len({step.severity for step in finding.transitions}) > 1
+
+
+def _traceability(view: ReviewView) -> dict[str, Any]:
+    ran = [protocol for protocol in view.protocols if protocol.status != "not run"]
+    summary = {status: sum(p.status == status for p in ran) for status in _PROTOCOL_RESULTS}
+    return {
+        "summary": {"required": sum(p.core for p in view.protocols), "executed": len(ran)}
+        | summary,
+        "results": [
+            {
+                "protocolId": p.name,
+                "status": p.status,
+                "gateClass": "hard" if p.hard else "advisory",
+            }
+            for p in ran
+        ],
+    }
+
+
+def _search(view: ReviewView) -> dict[str, Any]:
+    stated = (pick(one.fields, "searchCoverage") for one in reversed(view.log.iterations))
+    coverage = as_dict(next(filter(None, stated), None))
+    owed = {text_of(entry, "bugClass"): entry for entry in searches(view, "deferred", "blocked")}
+    ruled_out = searches(view, "ruled_out")
+    return {
+        "searchCoverage": coverage,
+        "candidateCoverage": {
+            key: as_strings(pick(coverage, key))
+            for key in ("covered", "ruledOut", "deferred", "blocked")
+        },
+        "searchDebt": [owed.get(name, {"bugClass": name}) for name in view.search_debt],
+        "ruledOutCandidates": ruled_out,
+        "cleanSearchProof": [search for search in ruled_out if pick(search, "searchActions")],
+        "fieldWarnings": [f.message for f in view.flags if f.code == "severity_off_scale"],
+    }

@@ -1,0 +1,74 @@
+"""A live review's config and state log, with the ledger's own counts, gates and rulings."""
+
+from collections.abc import Iterator
+
+from projections.layouts.deeploop_packet import Fields, packet_files
+from projections.layouts.review_parts import readiness
+from projections.layouts.review_registry import terminal_gates
+from projections.text import location
+from reducers.findings import Finding, Transition
+from reducers.review.view import ReviewView
+
+
+def state_files(view: ReviewView) -> dict[str, str]:
+    if not view.log.live:
+        return {}
+    config = {
+        "topic": view.target,
+        "reviewTarget": view.target,
+        "reviewDimensions": [cell.id for cell in view.cells if cell.group == "dimension"],
+        "reviewScopeFiles": view.settings.get("scope_files", []),
+    }
+    return packet_files(view, config, dict(_computed(view)), _added(view))
+
+
+def _computed(view: ReviewView) -> Iterator[tuple[int, Fields]]:
+    for step in view.steps:
+        counts = {"findingsSummary": step.active, "findingsNew": step.new}
+        ratios = {"newFindingsRatio": step.ratio, "claimedNewFindingsRatio": step.claimed_ratio}
+        yield step.source.seq, counts | ratios
+    if closing := view.log.closing:
+        totals = {f"active{s}": count + view.unitemised[s] for s, count in view.active.items()}
+        outcome = {
+            "totalIterations": view.iterations,
+            "verdict": view.verdict,
+            "releaseReadinessState": readiness(view),
+            "stopReason": view.stop_reason,
+        }
+        yield closing.source.seq, outcome | totals
+
+
+def _added(view: ReviewView) -> Iterator[tuple[int, Fields]]:
+    """What changes the verdict without being a record, so that no reader of the log misses it."""
+    for closed in view.log.named("closed")[-1:]:
+        yield closed.source.seq, {"type": "event", "event": "terminal_gates"} | terminal_gates(view)
+    recorded = {row.source.seq for row in view.log.rows}
+    for finding in view.findings:
+        for step in finding.transitions:
+            if step.source.seq not in recorded:
+                yield step.source.seq, _ruling(finding, step)
+    for finding in view.refused:
+        if finding.status == "active":
+            yield finding.sources[0].seq, _finding(finding) | {"refused": True}
+
+
+def _ruling(finding: Finding, step: Transition) -> Fields:
+    named = _finding(finding)
+    if step.change == "resolved":
+        event = {"event": "finding_resolved", "resolvedFindings": [named["id"]]}
+    elif step.change in ("rerated", "dismissed"):
+        final = "none" if step.change == "dismissed" else step.severity
+        event = {"event": "claim_adjudication", "findingId": named["id"], "finalSeverity": final}
+    else:
+        return named | {"severity": step.severity, "reason": step.reason}
+    return {"type": "event", **event, "reason": step.reason}
+
+
+def _finding(finding: Finding) -> Fields:
+    return {
+        "type": "finding",
+        "id": finding.aliases[0] if finding.aliases else finding.id,
+        "severity": finding.severity,
+        "title": finding.title,
+        "file": location(finding.file, finding.line),
+    }
