@@ -52,6 +52,7 @@ def schema() -> dict[str, Any]:
 
 def validate(entry: Entry) -> None:
     record = parse(entry, _DECODER)
-    needs_ratio = isinstance(record, Iteration) and record.status not in (*FAILED, "thought")
-    if needs_ratio and record.new_info_ratio is None:
+    if not isinstance(record, Iteration) or record.status in (*FAILED, "thought"):
+        return
+    if record.new_info_ratio is None:
         raise BadInput("an iteration needs `newInfoRatio`: the share of it, 0 to 1, that was new")

@@ -23,7 +23,6 @@ from reducers.review.progress import Progress, ReviewStep
 from reducers.review.reading.claims import verdict_flags
 from reducers.review.reading.review import read_review
 from reducers.review.scope import Scope
-from reducers.rulings import apply_rulings
 from reducers.view import Flag
 
 _RATIO_TOLERANCE = 0.01
@@ -87,8 +86,7 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
 def view(history: History) -> ReviewView:
     log, life = read_log(history), history.life
     reading = read_review(history, log)
-    ruled, orphans = apply_rulings([*reading.findings, *reading.refused], history)
-    findings, refused = ruled[: len(reading.findings)], ruled[len(reading.findings) :]
+    findings = reading.findings
     progress = Progress(log, findings, reading.unitemised)
     target = text_of(log.config, "reviewTarget", "target", "topic")
     terminal = _terminal_gates(history, log, target, progress.facts, findings)
@@ -103,7 +101,7 @@ def view(history: History) -> ReviewView:
         iterations=len(log.iterations),
         next=step,
         findings=findings,
-        refused=refused,
+        refused=reading.refused,
         unitemised=reading.unitemised,
         has_evidence=any(iteration.completed for iteration in log.iterations),
         doubts=reading.doubts,
@@ -127,7 +125,7 @@ def view(history: History) -> ReviewView:
         terminal_gates=terminal,
         gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
     )
-    flags = (*log_flags(log), *reading.flags, *orphans, *_flags(log, progress))
+    flags = (*log_flags(log), *reading.flags, *_flags(log, progress))
     return replace(drawn, flags=(*flags, *verdict_flags(reading.claim, drawn)))
 
 

@@ -18,7 +18,7 @@ from cli.commands.start._deep_loop import shared_options, start_loop
 @click.option("--stuck-threshold", type=int, metavar="N", help="Idle iterations allowed. [3]")
 @shared_options
 @click.pass_obj
-def command(ledger: loopledger.Ledger, run: str, **given: Any) -> None:
+def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
     """Open a research run, which stops when it learns little that is new.
 
     \b

@@ -58,7 +58,7 @@ class _ManyEntries(click.Command):
 @click.option("--stuck-threshold", type=int, metavar="N", help="Idle iterations allowed. [2]")
 @shared_options
 @click.pass_obj
-def command(ledger: loopledger.Ledger, run: str, **given: Any) -> None:
+def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
     """Open a review, which converges only when every cell is covered and every gate is open.
 
     \b
