@@ -1,0 +1,91 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import print_receipt, say, warn
+from loopledger._measure_setup import start_experiment
+
+
+@click.command("experiment")
+@click.argument("run")
+@click.option("--metric", required=True, metavar="NAME", help="What is measured.")
+@click.option("--minimize", is_flag=True, help="Lower values win.")
+@click.option("--maximize", is_flag=True, help="Higher values win.")
+@click.option("--target", type=float, help="Stop once the best reaches this.")
+@click.option("--max-iterations", type=int, help="The budget, baseline aside. Default: 20.")
+@click.option("--min-delta", type=float, help="The least gain that counts; 0.01 is 1% of the best.")
+@click.option("--evaluator", metavar="COMMAND", help="What `measure` runs.")
+@click.option("--guard", metavar="COMMAND", help="Must exit 0 for a result to be kept.")
+@click.option(
+    "--timeout", "timeout_seconds", type=float, metavar="SECONDS", help="Per run. Default: 300."
+)
+@click.option("--noise-runs", type=int, metavar="N", help="Take the median of N runs. Default: 1.")
+@click.option(
+    "--keep-policy",
+    type=click.Choice(["score_improvement", "pass_only"]),
+    help="Keep what improves (the default), or what passes.",
+)
+@click.option(
+    "--evaluator-file",
+    "evaluator_files",
+    multiple=True,
+    metavar="PATH",
+    help="A file, folder or glob that must not change, besides the commands' scripts. Repeatable.",
+)
+@click.option(
+    "--write",
+    "write_set",
+    multiple=True,
+    metavar="PATH",
+    help="A file, folder or glob that may change; no other may. Needs git. Repeatable.",
+)
+@click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="Where the commands run, and where paths start. Default: here.",
+)
+@click.option("--key", help="Makes a retry safe: the same key and settings start one run.")
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger,
+    /,
+    run: str,
+    minimize: bool,
+    maximize: bool,
+    evaluator_files: tuple[str, ...],
+    write_set: tuple[str, ...],
+    folder: Path,
+    key: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Open a loop that improves one metric.
+
+    \b
+    Example:
+      loopledger start experiment faster-sort --metric ms --minimize \\
+        --evaluator "python bench.py" --write sort.py
+    """
+    if minimize == maximize:
+        raise click.UsageError("Give one of --minimize and --maximize.")
+    settings = {name: value for name, value in given.items() if value is not None}
+    settings["direction"] = "minimize" if minimize else "maximize"
+    receipt = start_experiment(
+        ledger,
+        run,
+        settings,
+        folder=folder,
+        evaluator_files=evaluator_files,
+        write_set=write_set,
+        key=key,
+    )
+    print_receipt(receipt, as_json, "started")
+    if "evaluator" in settings and not receipt["evaluator_files"]:
+        warn("no file of the evaluator is fixed; name its files with --evaluator-file")
+    elif "evaluator" in settings and not as_json:
+        say(f"Fixed as the evaluator: {', '.join(receipt['evaluator_files'])}")

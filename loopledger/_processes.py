@@ -1,0 +1,186 @@
+"""Runs a command in a process group of its own, and leaves nothing of that group behind."""
+
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Literal
+
+import msgspec
+
+from ledger.errors import BadInput
+
+OUTPUT_BYTES_MAX = 16 << 20
+TIMED_OUT = 124
+_GRACE_SECONDS = 2.0
+_POLL_SECONDS = 0.02
+_CHUNK_BYTES = 1 << 16
+# Its input closes when we die, however that happens, and it then ends the group.
+_WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
+
+Ending = Literal["exited", "timed_out", "stopped"]
+
+
+class Finished(msgspec.Struct, frozen=True):
+    """`exit_code` is as a shell gives it: 128 + N after signal N, and 124 after a time-out.
+
+    A stream that was too long keeps its start and its end, and is named in `clipped`.
+    """
+
+    ending: Ending
+    exit_code: int
+    seconds: float
+    stdout: bytes
+    stderr: bytes
+    clipped: tuple[str, ...] = ()
+
+
+class Capture:
+    """The first and last bytes of a stream, at most `bytes_max` together."""
+
+    def __init__(self, bytes_max: int, content: bytes = b"") -> None:
+        self.dropped = 0
+        self._half = bytes_max // 2
+        self._head, self._tail = bytearray(), bytearray()
+        self.add(content)
+
+    def add(self, chunk: bytes) -> None:
+        room = self._half - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        excess = max(len(self._tail) - self._half, 0)
+        del self._tail[:excess]
+        self.dropped += excess
+
+    def content(self) -> bytes:
+        gap = f"\n[{self.dropped} bytes left out]\n".encode() if self.dropped else b""
+        return bytes(self._head + gap + self._tail)
+
+
+def run(
+    command: str | Sequence[str],
+    *,
+    timeout_seconds: float | None,
+    cwd: str | Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    stop: threading.Event | None = None,
+    output_bytes_max: int = OUTPUT_BYTES_MAX,
+) -> Finished:
+    """Run a line of `sh`, or a list of arguments. `env` adds to this process's environment.
+
+    The group is ended when the command exits, at the time-out, when `stop` is set, on an
+    exception such as Ctrl-C, and when this process is killed. A child that starts a session of
+    its own has left the group.
+    """
+    began = time.monotonic()
+    deadline = float("inf") if timeout_seconds is None else began + timeout_seconds
+    out, err = Capture(output_bytes_max), Capture(output_bytes_max)
+    with _spawn(command, cwd, env, stdin) as process, selectors.DefaultSelector() as streams:
+        for stream, capture in ((process.stdout, out), (process.stderr, err)):
+            assert stream is not None
+            streams.register(stream, selectors.EVENT_READ, capture)
+        with _ending_group(process):
+            ending = _wait(process, streams, deadline, stop)
+            seconds = time.monotonic() - began
+            if ending != "exited":
+                _signal(process, signal.SIGTERM)
+                _wait(process, streams, time.monotonic() + _GRACE_SECONDS, None)
+        # Bounded, since a process that left the group may hold the pipes open.
+        until = time.monotonic() + _GRACE_SECONDS
+        while streams.get_map() and time.monotonic() < until:
+            _read(streams)
+    code = process.returncode if process.returncode >= 0 else 128 - process.returncode
+    clipped = tuple(name for name, kept in (("stdout", out), ("stderr", err)) if kept.dropped)
+    code = TIMED_OUT if ending == "timed_out" else code
+    return Finished(ending, code, seconds, out.content(), err.content(), clipped)
+
+
+def _spawn(
+    command: str | Sequence[str],
+    cwd: str | Path | None,
+    env: Mapping[str, str] | None,
+    stdin: bytes,
+) -> "subprocess.Popen[bytes]":
+    arguments = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    with _as_file(stdin) as source:
+        try:
+            return subprocess.Popen(
+                arguments,
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=cwd,
+                env=os.environ | dict(env or {}),
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise BadInput(f"cannot run {command!r}: {error}") from None
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[IO[bytes]]:
+    """Input from a file cannot block us, whether or not the command reads it."""
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
+
+
+@contextmanager
+def _ending_group(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    watchdog = None
+    try:
+        watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, str(process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        yield
+    finally:
+        _signal(process, signal.SIGKILL)
+        if watchdog:
+            watchdog.kill()
+            watchdog.communicate()
+        process.wait()
+
+
+def _wait(
+    process: "subprocess.Popen[bytes]",
+    streams: selectors.BaseSelector,
+    deadline: float,
+    stop: threading.Event | None,
+) -> Ending:
+    while process.poll() is None:
+        if stop is not None and stop.is_set():
+            return "stopped"
+        if time.monotonic() >= deadline:
+            return "timed_out"
+        if streams.get_map():
+            _read(streams)
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+    return "exited"
+
+
+def _read(streams: selectors.BaseSelector) -> None:
+    for key, _ in streams.select(_POLL_SECONDS):
+        if chunk := os.read(key.fd, _CHUNK_BYTES):
+            key.data.add(chunk)
+        else:
+            streams.unregister(key.fileobj)
+
+
+def _signal(process: "subprocess.Popen[bytes]", number: int) -> None:
+    # macOS answers EPERM for a group of which only zombies are left.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)

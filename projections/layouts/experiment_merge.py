@@ -1,0 +1,38 @@
+"""A merge of experiments, as a leaderboard."""
+
+from projections import markdown
+from projections.document import Bullets, Document, Facts, Section, Table
+from reducers.experiment.merge import Leaderboard
+
+_HEADERS = ("Rank", "Run", "Baseline", "Best", "Change", "Rows", "Kept", "Number", "Best idea")
+
+
+def summary(view: Leaderboard) -> Document:
+    rows = [
+        (
+            standing.rank,
+            standing.label,
+            standing.baseline,
+            standing.best,
+            None if standing.change_percent is None else f"{standing.change_percent:+.4g}%",
+            standing.rows,
+            standing.kept,
+            standing.origin,
+            standing.description,
+        )
+        for standing in view.standings
+    ]
+    doubts = [Section("What does not add up", [Bullets([flag.message for flag in view.flags])])]
+    return Document(
+        f"Leaderboard: {view.run}",
+        [
+            Facts([("Metric", view.metric), ("Direction", view.direction)]),
+            Table(_HEADERS, rows),
+            "Runs are ranked by their best. Each change is against that run's own baseline.",
+            *(doubts if view.flags else []),
+        ],
+    )
+
+
+def files(view: Leaderboard) -> dict[str, str]:
+    return {"dashboard.md": markdown.render(summary(view))}

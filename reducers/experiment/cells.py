@@ -1,0 +1,94 @@
+"""Numbers and times as logs spell them."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from reducers.experiment.records import MAGNITUDE_MAX
+
+_CELL_CHARS_MAX = 120
+_MISSING = frozenset(
+    {"", "-", "--", "---", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "tbd"}
+    | {"inf", "-inf", "+inf", "infinity"}
+)
+_NUMBER = re.compile(
+    r"[*`'~≈ ]*(?P<sign>[-+−]?)[$€£]?"
+    r"(?P<digits>\d{1,3}(?:[ '’_\u00a0\u202f]\d{3})++(?:[.,]\d+)?|\d++(?:[.,]\d++)*+\.?+|[.,]\d++)"
+    r"(?P<exponent>[eE][-+]?\d++)?+[*`]*"
+    # A unit, then perhaps a remark. A date, a time, a version or a hash fits neither.
+    r"\s?(?P<unit>(?:[^\W\d]|[%/°×€$£])*+)(?:(?<=/)\d++)?[*`]*(?:\s*+[(\[±].*|\s.*)?",
+    re.DOTALL,
+)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"(?:\d*|\d{1,3}(?:\.\d{3})+),\d+")
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def finite(value: object) -> float | None:
+    """A JSON number of a usable size. NaN fails the comparison."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value) if abs(value) <= MAGNITUDE_MAX else None
+    return None
+
+
+def is_missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.casefold() in _MISSING)
+
+
+def is_number(cell: object) -> bool:
+    return finite(cell) is not None or _match(cell) is not None
+
+
+def _match(cell: object) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(cell[:_CELL_CHARS_MAX]) if isinstance(cell, str) else None
+
+
+class Numbers:
+    """Reads one column, whose cells together show what a comma means and which unit is meant."""
+
+    def __init__(self, column: Iterable[object], decimal_comma: bool = False) -> None:
+        matches = list(filter(None, map(_match, column)))
+        spelled = [re.sub(r"[^\d.,]", "", match["digits"]) for match in matches]
+        commas = [digits for digits in spelled if "," in digits]
+        decimal = any(_DECIMAL_COMMA.fullmatch(d) and not _GROUPED.fullmatch(d) for d in commas)
+        grouped = any(_GROUPED.fullmatch(d) and not _DECIMAL_COMMA.fullmatch(d) for d in commas)
+        self._decimal_comma = decimal or (decimal_comma and not grouped)
+        # 1,234 with nothing else to go by is read as a thousand and more.
+        self.ambiguous = commas[0] if commas and not (self._decimal_comma or grouped) else None
+        units = list(dict.fromkeys(match["unit"] for match in matches if match["unit"]))
+        self.unit = units[0] if units else None
+        self.unlike_units = units if len(units) > 1 and set(units) - set(_SECONDS) else []
+
+    def read(self, cell: object) -> float | None:
+        match = _match(cell)
+        if match is None:
+            return finite(cell)
+        digits = re.sub(r"[^\d.,]", "", match["digits"])
+        if self._decimal_comma and _DECIMAL_COMMA.fullmatch(digits):
+            digits = digits.replace(".", "").replace(",", ".")
+        elif _GROUPED.fullmatch(digits):
+            digits = digits.replace(",", "")
+        try:
+            value = float(match["sign"].replace("−", "-") + digits + (match["exponent"] or ""))
+        except ValueError:
+            return None
+        if match["unit"] != self.unit and match["unit"] in _SECONDS and self.unit in _SECONDS:
+            value = float(f"{value * _SECONDS[match['unit']] / _SECONDS[self.unit]:.15g}")
+        return finite(value)
+
+
+def time_of(cell: object) -> str | None:
+    """An ISO time or epoch seconds or milliseconds, in UTC. No zone is taken to mean UTC."""
+    try:
+        if isinstance(cell, str) and not cell.replace(".", "", 1).isdecimal():
+            moment = datetime.fromisoformat(cell)
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment
+        else:
+            number = finite(float(cell) if isinstance(cell, str) else cell) or 0
+            if number < 1e8:
+                return None
+            moment = _EPOCH + timedelta(seconds=number / 1000 if number > 1e11 else number)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"

@@ -1,0 +1,133 @@
+"""Which column is the metric, and which way is better, where a log does not say."""
+
+from collections.abc import Sequence
+
+from reducers.experiment.cells import is_missing, is_number
+from reducers.experiment.columns import key_of, role_of
+from reducers.experiment.model import Known, Trial
+from reducers.experiment.outcomes import STANDING
+from reducers.experiment.records import Direction
+from reducers.experiment.sheets import Sheet
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+METRIC_KEYS = ("metric", "metric_value", "primary_metric", "primary_value", "value", "objective")
+# Columns that are numeric and still not what was optimised: bookkeeping, then settings.
+_BOOKKEEPING = _words("delta diff segment confidence id seed version phase parent timestamp prev")
+_DERIVED = _words("baseline before previous old improvement change target threshold")
+_SETTINGS = _words(
+    "lr learning_rate epoch epochs step steps num_steps batch batch_size bs depth layers n_layers "
+    "num_layers width dim heads seq_len dropout wd weight_decay warmup params n_params num_params "
+    "params_m gpu gpus threads workers agent worker model config variant branch dataset task "
+    "stage fold samples n_samples best best_so_far"
+)
+_LOWER = _words(
+    "loss bpb bpc bpw bits ppl perplexity error errors err rmse mse mae mape smape rmsle nll wer "
+    "cer logloss brier ece fid latency time duration elapsed runtime wall ms us µs μs ns sec secs "
+    "seconds cycles instructions bytes kb mb gb size memory mem rss vram allocs allocations cost "
+    "failures failed failing warnings violations bugs issues regret drawdown distance gap crps "
+    "p50 p90 p95 p99 ttft lcp gas energy complexity loc penalty kl eer ce"
+)
+_HIGHER = _words(
+    "accuracy acc f1 auc auroc auprc roc precision recall map mrr ndcg bleu rouge iou miou dice "
+    "psnr ssim r2 reward sharpe sortino calmar profit pnl roi return throughput speedup speed tps "
+    "qps rps fps ops gflops tflops mfu bandwidth coverage pass passed passing win wins winrate elo "
+    "success solved correct fitness spearman pearson corr correlation top1 hit"
+)
+# Most scores are maximized, but a clear trend in the log says more than this word does.
+_VAGUE = _words("score quality performance rating")
+_PER_SECOND = ("per_s", "per_sec", "per_second", "tok_s", "toks_s", "tokens_s", "tok_sec", "mb_s")
+_COUNTED = _words("tok toks tokens req reqs ops it iter img images samples rows gb mb mib frames")
+
+
+def measurement_columns(sheet: Sheet, taken: Sequence[str | None]) -> list[str]:
+    """Keys of the columns that hold numbers, the likeliest metric first."""
+    keys = [
+        key
+        for key in sheet.names
+        if key not in taken
+        and role_of(key) in (None, "status")
+        and not _BOOKKEEPING & set(key.split("_"))
+    ]
+    ranks = {key: _rank(key, sheet.column(key)) for key in keys}
+    return sorted((key for key in keys if ranks[key] < 4), key=ranks.__getitem__)
+
+
+def _rank(key: str, column: list[object]) -> int:
+    filled = [cell for cell in column if not is_missing(cell)]
+    numbers = sum(map(is_number, filled))
+    is_telling = key in METRIC_KEYS or direction_of_name(key) is not None
+    if 2 * numbers < len(filled) and not (numbers and is_telling):
+        return 4
+    if key in METRIC_KEYS and (numbers or not column):
+        return 0
+    if key in _SETTINGS or _DERIVED & set(key.split("_")):
+        return 3
+    return 1 if numbers or is_telling else 2
+
+
+def direction_of_word(text: str) -> Direction | None:
+    """A declaration such as `lower`, `higher_is_better` or `min`."""
+    words = set(key_of(text[:200]).split("_"))
+    lower = bool(words & _words("lower low min minimize minimise smaller less decrease down"))
+    higher = bool(words & _words("higher high max maximize maximise larger more increase up"))
+    return None if lower == higher else "minimize" if lower else "maximize"
+
+
+def direction_of_name(name: str) -> Direction | None:
+    key = key_of(name)
+    words = key.split("_")
+    if "↓" in name or {"lower", "better"} <= set(words):
+        return "minimize"
+    if "↑" in name or {"higher", "better"} <= set(words):
+        return "maximize"
+    is_rate = len(words) > 1 and words[-1] in ("s", "sec") and words[-2] in _COUNTED
+    if is_rate or key.endswith(_PER_SECOND):
+        return "maximize"
+    words += [word.rstrip("0123456789") for word in words]
+    lower, higher = bool(_LOWER.intersection(words)), bool(_HIGHER.intersection(words))
+    if lower == higher:
+        return "minimize" if not lower and key.endswith("_s") else None
+    if {"neg", "negative", "reduction", "saved", "savings"} & set(words):
+        return None
+    return "minimize" if lower else "maximize"
+
+
+def infer_direction(name: str, trials: Sequence[Trial]) -> tuple[Direction | None, Known]:
+    """A clear trend of the keeps decides; then a telling name; then whatever the rows suggest."""
+    (fell, rose), (above, below) = _moves(trials)
+    trend = f"of the keeps, {fell} fell and {rose} rose"
+    both = f"{trend}; of the discards, {above} were higher and {below} lower than the last keep"
+    by_name = direction_of_name(name)
+    lower, higher = 3 * fell + above, 3 * rose + below
+    by_rows: Direction = "minimize" if lower > higher else "maximize"
+    if abs(fell - rose) >= 3 and max(fell, rose) >= 3 * min(fell, rose):
+        return "minimize" if fell > rose else "maximize", Known("inferred", trend)
+    if by_name and not (min(lower, higher) == 0 and fell + rose and above + below >= 2):
+        usually = "lower" if by_name == "minimize" else "higher"
+        return by_name, Known("inferred", f"{usually} is usually better for {name}; {trend}")
+    is_vague = bool(_VAGUE & set(key_of(name).split("_")))
+    if is_vague and not (fell > rose and lower > higher) and not (above >= 3 and not higher):
+        return "maximize", Known("inferred", f"higher is usually better for {name}; {trend}")
+    if lower != higher:
+        return by_rows, Known("inferred", both)
+    return None, Known("unknown", "neither the metric's name nor the keeps show it")
+
+
+def _moves(trials: Sequence[Trial]) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Keeps below and above the keep before them; discards above and below it."""
+    fell = rose = above = below = 0
+    standing = None
+    for trial in trials:
+        if trial.value is None:
+            continue
+        if standing is not None and trial.outcome == "keep":
+            fell, rose = fell + (trial.value < standing), rose + (trial.value > standing)
+        elif standing is not None and trial.outcome == "discard" and trial.value:
+            above, below = above + (trial.value > standing), below + (trial.value < standing)
+        if trial.outcome in STANDING:
+            standing = trial.value
+    return (fell, rose), (above, below)

@@ -1,0 +1,156 @@
+"""The events of a live run as trials, pivots and unfinished measurements."""
+
+import msgspec
+from msgspec.structs import replace
+
+from ledger import events
+from ledger.events import Event, Refusal
+from reducers.experiment import records, rules
+from reducers.experiment.model import Superseded, Trial, Turn, Unfinished
+from reducers.experiment.outcomes import outcome_of, value_of
+from reducers.experiment.records import MEASURED, MEASURING, Experiment, Pivot, Settings
+from reducers.records import is_note
+from reducers.sources import Source
+from reducers.view import Flag
+
+# The exit code by which an evaluator says that it could not clean up after a time-out.
+CLEANUP_UNVERIFIED = 125
+_TAMPERING = ("evaluator_changed", "write_outside_set", "typed_over_measured")
+
+
+class Journal:
+    """One generation. `halted` is set when processes may have outlived a measurement."""
+
+    def __init__(self, settings: Settings, recorded: list[Event]) -> None:
+        self.trials: list[Trial] = []
+        self.pivots: list[tuple[Turn, bool | None]] = []
+        self.flags: list[Flag] = []
+        self.halted = False
+        self._state = rules.State(has_evaluator=bool(settings.evaluator))
+        self._places: dict[int, int] = {}
+        self._started: Event | None = None
+        for event in recorded:
+            try:
+                self._read(event)
+                if not is_note(event):
+                    rules.evolve(self._state, event)
+            except msgspec.ValidationError as error:  # Only from another ledger's bundle.
+                message = f"the event cannot be read: {error}"
+                self.flags.append(Flag("malformed_line", "critical", message, (Source.of(event),)))
+
+    @property
+    def spent(self) -> int:
+        """Iterations as the gateway counts them against the budget."""
+        return self._state.spent
+
+    @property
+    def pending(self) -> Unfinished | None:
+        if (event := self._started) is None:
+            return None
+        description = records.decode_measuring(event.data).description
+        return Unfinished(description, event.recorded_at, Source.of(event))
+
+    def _read(self, event: Event) -> None:
+        if event.type == events.RECORD and not is_note(event):
+            record = records.decode_record.decode(event.data)
+            if isinstance(record, Pivot):
+                self._pivot(record, event)
+            else:
+                self._typed(record, event)
+        elif event.type == MEASURING:
+            if pending := self.pending:
+                message = "a measurement was started, gave no result, and another took its place"
+                self.flags.append(
+                    Flag("measurement_abandoned", "warning", message, (pending.source,))
+                )
+            self._started = event
+        elif event.type == MEASURED and self._started:
+            self._measured(self._started, event)
+            self._started = None
+        elif event.type == events.REFUSAL:
+            self._refused(msgspec.json.decode(event.data, type=Refusal), event)
+        elif event.type == events.RESUME:
+            self.halted = False
+
+    def _pivot(self, record: Pivot, event: Event) -> None:
+        turn = Turn(
+            after=len(self.trials),
+            deep=bool(record.deep),
+            strategy=record.strategy,
+            previous=record.previous,
+            reason=record.reason,
+            source=Source.of(event),
+        )
+        self.pivots.append((turn, record.deep))
+
+    def _typed(self, record: Experiment, event: Event) -> None:
+        outcome = outcome_of(record.status)
+        trial = Trial(
+            label="",
+            value=value_of(record.metric, outcome),
+            outcome=outcome,
+            status=record.status,
+            description=record.description,
+            origin="typed",
+            source=Source.of(event),
+            hypothesis=record.hypothesis,
+            reason=event.body.decode(errors="replace"),
+            commit=record.commit,
+            time=event.recorded_at,
+            metrics={name: value for name, value in record.metrics.items() if value is not None},
+            counts=not self._state.has_evaluator,
+        )
+        self._place(trial, record.iteration, record.supersedes)
+
+    def _measured(self, started: Event, event: Event) -> None:
+        start, result = records.decode_measuring(started.data), records.decode_measured(event.data)
+        runs = [sample for sample in result.samples if sample.role != "guard"]
+        trial = Trial(
+            label="",
+            value=result.metric,
+            outcome=result.status,
+            status=result.status,
+            description=start.description,
+            origin="measured",
+            source=Source.of(event),
+            hypothesis=start.hypothesis,
+            reason=result.reason,
+            commit=start.seen.commit,
+            tree=start.seen.tree,
+            time=event.recorded_at,
+            guard_failed=result.status == "checks_failed",
+            metrics=runs[-1].metrics if runs else {},
+            samples=tuple(run.value for run in runs if run.value is not None),
+            diff=started.body.decode(errors="replace"),
+            output=event.body.decode(errors="replace"),
+        )
+        self._place(trial, None, start.supersedes)
+        self.halted = any(sample.exit_code == CLEANUP_UNVERIFIED for sample in result.samples)
+
+    def _place(self, trial: Trial, given: int | None, supersedes: int | None) -> None:
+        if supersedes in self._places:
+            old = self.trials[self._places[supersedes]]
+            self.trials[self._places[supersedes]] = replace(
+                trial,
+                label=old.label,
+                description=old.description or trial.description,
+                hypothesis=old.hypothesis,
+                commit=old.commit or trial.commit,
+                diff=old.diff,
+                superseded=(*old.superseded, Superseded(old.value, old.outcome, old.source)),
+            )
+            return
+        iteration = self._state.following if given is None else given
+        self._places[iteration] = len(self.trials)
+        self.trials.append(replace(trial, label=str(iteration)))
+
+    def _refused(self, refusal: Refusal, event: Event) -> None:
+        """A result that was refused leaves nothing pending."""
+        offers = (entry for entry in refusal.entries() if entry.type == MEASURED)
+        results = [records.decode_measured(entry.data).started for entry in offers]
+        if self._started and self._started.version in results:
+            self._started = None
+        if refusal.rule in _TAMPERING or results:
+            code = refusal.rule if refusal.rule in _TAMPERING else "result_refused"
+            message = f"refused: {refusal.message}"
+            self.flags.append(Flag(code, "warning", message, (Source.of(event),)))

@@ -1,0 +1,201 @@
+"""An imported log as segments of trials."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from reducers.experiment import inference
+from reducers.experiment.cells import Numbers, is_missing, time_of
+from reducers.experiment.columns import NAMES, Role, key_of
+from reducers.experiment.model import Known, Segment, Trial
+from reducers.experiment.outcomes import FAILURES, Outcome, outcome_of, value_of
+from reducers.experiment.records import Direction
+from reducers.experiment.sheets import Sheet, read_sheets
+from reducers.sources import SourceFile
+from reducers.view import Flag
+
+_DIRECTION_KEYS = ("best_direction", "metric_direction", "direction", "goal_direction")
+_REASON_KEYS = ("rollback_reason", "reject_reason", "reason")
+_YES_OR_NO_KEYS = ("kept", "keep", "accepted")
+_YES, _NO = ("yes", "y", "true", "1", "✓", "✅"), ("no", "n", "false", "0", "✗", "❌")
+_SENTINEL = re.compile(r"-9{3,}(?:\.0|\.9+)")
+_SECONDARY_MAX = 32
+
+
+def read_log(file: SourceFile, settings: Mapping[str, Any]) -> tuple[list[Segment], list[Flag]]:
+    """What the importer declared applies to the last segment, and to those like it."""
+    sheets, flags = read_sheets(file)
+    segments, last = [], sheets[-1].declared.get("metric_name")
+    for sheet in sheets:
+        reader = _Reader(file, sheet, settings if sheet.declared.get("metric_name") == last else {})
+        segments.append(reader.segment())
+        flags += reader.flags
+    return segments, flags
+
+
+class _Reader:
+    def __init__(self, file: SourceFile, sheet: Sheet, settings: Mapping[str, Any]) -> None:
+        self.flags: list[Flag] = []
+        self._file, self._sheet, self._settings = file, sheet, settings
+        self._keys = {role: [k for k in NAMES[role] if k in sheet.names] for role in NAMES}
+        self._statuses = self._status_columns()
+        self._measurements = inference.measurement_columns(sheet, self._statuses[:1])
+
+    def segment(self) -> Segment:
+        key, metric, metric_known = self._metric()
+        numbers = Numbers(self._sheet.column(key) if key else (), self._sheet.decimal_comma)
+        trials = self._without_sentinels(list(self._trials(key, numbers)))
+        if numbers.ambiguous:
+            message = f"{numbers.ambiguous} was read with a thousands separator, not a decimal one"
+            self._flag("value_ambiguous", f"{message}. If that is wrong, write a point")
+        if numbers.unlike_units:
+            units = ", ".join(numbers.unlike_units[:5])
+            self._flag("value_ambiguous", f"{metric} has several units, compared as one: {units}")
+        direction, direction_known = self._direction(metric or "", trials)
+        return Segment(
+            name=self._sheet.declared.get("name") or self._sheet.declared.get("goal", ""),
+            metric=metric,
+            unit=self._sheet.declared.get("metric_unit") or numbers.unit,
+            direction=direction,
+            metric_known=metric_known,
+            direction_known=direction_known,
+            trials=tuple(trials),
+        )
+
+    def _status_columns(self) -> list[str]:
+        """Those that speak most of keeping and discarding come first."""
+
+        def judged(key: str) -> tuple[int, int]:
+            outcomes = [_outcome(key, cell) for cell in self._sheet.column(key)]
+            kept_or_not = outcomes.count("keep") + outcomes.count("discard")
+            return -kept_or_not, outcomes.count("unknown")
+
+        others = [key for key in self._sheet.names if key.endswith(("_status", "_decision"))]
+        keys = [*self._keys["status"], *(key for key in others if judged(key)[0])]
+        rows = len(self._sheet.records)
+        # `result` can also be the number itself.
+        return sorted((k for k in keys if k != "result" or judged(k)[1] < rows), key=judged)
+
+    def _metric(self) -> tuple[str | None, str | None, Known]:
+        """The metric's column and name."""
+        sheet, given = self._sheet, self._settings.get("metric")
+        declared = sheet.declared.get("metric_name") or sheet.declared.get("metric")
+        first = next(iter(self._measurements), None)
+        generic = first if first in inference.METRIC_KEYS else None
+        if isinstance(given, str):
+            return self._given_metric(given, declared, generic)
+        if declared and sheet.is_json:
+            named = key_of(declared) if key_of(declared) in sheet.names else None
+            return generic or named, declared, Known("declared", "by the config line")
+        if declared and key_of(declared) in self._measurements:
+            return (
+                key_of(declared),
+                sheet.names[key_of(declared)],
+                Known("declared", "by a comment"),
+            )
+        if first is None:
+            return None, None, Known("unknown", "no column holds measurements")
+        if generic:
+            return first, sheet.names[first], Known("declared", "by the header")
+        others = ", ".join(sheet.names[key] for key in self._measurements[1:6])
+        reason = f"the first column of measurements, before {others}"
+        known = Known("inferred", reason if others else "the only column of measurements")
+        return first, sheet.names[first], known
+
+    def _given_metric(
+        self, given: str, declared: str | None, generic: str | None
+    ) -> tuple[str | None, str | None, Known]:
+        known, names = Known("setting", "by --metric"), self._sheet.names
+        if declared and generic and key_of(given) == key_of(declared):
+            return generic, declared, known
+        if key_of(given) in names:
+            return key_of(given), names[key_of(given)], known
+        if generic and not (declared and self._sheet.is_json):
+            reason = f"--metric {given} names no column, so it labels the column {names[generic]}"
+            self._flag("metric_missing", reason)
+            return generic, given, Known("setting", reason)
+        choices = [declared if k == generic else names[k] for k in self._measurements[:12]]
+        reason = f"--metric {given} names no column; import again with one of: " + (
+            ", ".join(filter(None, choices)) or "none"
+        )
+        self.flags.append(Flag("metric_missing", "critical", reason, (self._file.source(1),)))
+        return None, None, Known("unknown", reason)
+
+    def _direction(self, metric: str, trials: list[Trial]) -> tuple[Direction | None, Known]:
+        given, declared = self._settings.get("direction"), self._sheet.declared
+        if given in ("minimize", "maximize"):
+            return given, Known("setting", f"by --{given}")
+        said = [declared[key] for key in _DIRECTION_KEYS if key in declared]
+        said += [text for text in declared.values() if "is better" in text.replace("_", " ")]
+        if direction := next(filter(None, map(inference.direction_of_word, said)), None):
+            by = "by the config line" if self._sheet.is_json else "by a comment"
+            return direction, Known("declared", by)
+        direction, known = inference.infer_direction(metric, trials)
+        if direction is None and self._sheet.is_json and "metric_name" in declared:
+            return "minimize", Known("inferred", "the default of a config line")
+        return direction, known
+
+    def _trials(self, key: str | None, numbers: Numbers) -> Iterator[Trial]:
+        sheet = self._sheet
+        secondary = {
+            other: Numbers(sheet.column(other), sheet.decimal_comma)
+            for other in self._measurements[:_SECONDARY_MAX]
+            if other != key
+        }
+        for index, (line, cells) in enumerate(sheet.records):
+            column = next((k for k in self._statuses if not is_missing(cells.get(k))), "type")
+            outcome = _outcome(column, cells.get(column))
+            cell = cells.get(key) if key else None
+            written = numbers.read(cell)
+            if written is None and not is_missing(cell) and outcome not in FAILURES:
+                self._flag("value_unreadable", f"{_text(cell)[:60]!r} is not a number", line)
+            read = ((sheet.names[k], n.read(cells.get(k))) for k, n in secondary.items())
+            hypothesis = self._cell(cells, "hypothesis")
+            is_typed = self._cell(cells, "origin").casefold() in ("agent", "manual")
+            yield Trial(
+                label=self._cell(cells, "id") or str(index),
+                value=value_of(written, outcome),
+                outcome=outcome,
+                status=_text(cells.get(column)) if column != "type" else "",
+                description=self._cell(cells, "description") or hypothesis,
+                origin="typed" if is_typed else "logged",
+                source=self._file.source(line),
+                hypothesis=hypothesis,
+                reason=next(filter(None, (_text(cells.get(k)) for k in _REASON_KEYS)), ""),
+                commit=self._cell(cells, "commit") or None,
+                time=time_of(self._cell(cells, "time")),
+                guard_failed=self._cell(cells, "guard").casefold().startswith("fail"),
+                metrics={name: value for name, value in read if value is not None},
+            )
+
+    def _cell(self, cells: dict[str, Any], role: Role) -> str:
+        return next(filter(None, (_text(cells.get(key)) for key in self._keys[role])), "")
+
+    def _without_sentinels(self, trials: list[Trial]) -> list[Trial]:
+        """-999 means "no result" where no other value comes near it."""
+        others = [t.value for t in trials if t.value is not None and not _is_sentinel(t.value)]
+        lowest = min(others, default=0.0)
+        for index, trial in enumerate(trials):
+            if trial.value is not None and _is_sentinel(trial.value) and lowest > trial.value / 2:
+                trials[index] = replace(trial, value=None)
+        return trials
+
+    def _flag(self, code: str, message: str, line: int = 1) -> None:
+        self.flags.append(Flag(code, "warning", message, (self._file.source(line),)))
+
+
+def _is_sentinel(value: float) -> bool:
+    return value <= -999 and _SENTINEL.fullmatch(repr(value)) is not None
+
+
+def _text(cell: object) -> str:
+    return "" if is_missing(cell) or isinstance(cell, dict | list) else str(cell).strip()
+
+
+def _outcome(key: str, cell: object) -> Outcome:
+    text = _text(cell)
+    if key in _YES_OR_NO_KEYS and text.casefold() in (*_YES, *_NO):
+        return "keep" if text.casefold() in _YES else "discard"
+    return outcome_of(text)

@@ -1,0 +1,119 @@
+"""The arithmetic of a segment: baseline, best, streak, noise, and the pivot that is due."""
+
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import Literal
+
+from msgspec.structs import replace
+
+from reducers.experiment.cells import finite
+from reducers.experiment.model import Idea, Segment, Trial
+from reducers.experiment.outcomes import FAILURES, STANDING, gain, improves, may_be_baseline
+from reducers.experiment.records import Direction, Settings
+
+PIVOT_STREAK = 3
+DEEP_PIVOT_STREAK = 5
+_NOISE_VALUES_MIN = 3
+
+
+def pivot_due(streak: int) -> Literal["pivot", "deep_pivot"] | None:
+    if streak and streak % DEEP_PIVOT_STREAK == 0:
+        return "deep_pivot"
+    return "pivot" if streak == PIVOT_STREAK else None
+
+
+def target_met(segment: Segment, settings: Settings) -> bool:
+    if settings.target is None or segment.best is None:
+        return False
+    return gain(segment.best, settings.target, settings.direction) >= 0
+
+
+def assess(segment: Segment, min_delta: float = 0.0) -> Segment:
+    """Fill in everything that follows from the trials' values and outcomes."""
+    direction, first = segment.direction, _baseline_index(segment.trials)
+    trials = list(segment.trials)
+    if first is not None:
+        trials[first] = replace(trials[first], is_baseline=True)
+    if direction:
+        trials = _walk(trials, direction, min_delta)
+    valued = [trial for trial in trials if trial.counts and trial.value is not None]
+    best = _best([trial for trial in valued if trial.outcome in STANDING], direction)
+    seen = _best([trial for trial in valued if trial.outcome not in FAILURES], direction)
+    baseline = None if first is None else trials[first].value
+    noise = noise_floor([trial.value for trial in valued if trial.value is not None])
+    confidence = None
+    if noise and direction and best and best.value is not None and baseline is not None:
+        confidence = finite(max(gain(best.value, baseline, direction), 0) / noise) or None
+    return replace(
+        segment,
+        trials=tuple(trials),
+        baseline=baseline,
+        best=best.value if best else None,
+        best_trial=best,
+        best_seen=seen.value if seen else None,
+        streak=(trials[-1].streak if trials else 0) if direction else None,
+        noise_floor=noise,
+        confidence=confidence,
+    )
+
+
+def noise_floor(values: Sequence[float]) -> float | None:
+    """The median distance from the median."""
+    if len(values) < _NOISE_VALUES_MIN:
+        return None
+    middle = median(values)
+    return median(abs(value - middle) for value in values)
+
+
+def _baseline_index(trials: Sequence[Trial]) -> int | None:
+    """The row that says so, unless a keep came before it; else the first with a result."""
+    first = None
+    for index, trial in enumerate(trials):
+        if trial.counts and trial.origin == "measured" and trial.outcome == "baseline":
+            return index
+        if trial.counts and may_be_baseline(trial.value, trial.outcome):
+            if trial.outcome == "baseline":
+                return index
+            first = index if first is None else first
+            if trial.outcome == "keep":
+                break
+    return first
+
+
+def _walk(trials: list[Trial], direction: Direction, min_delta: float) -> list[Trial]:
+    walked, best, streak = [], None, 0
+    for trial in trials:
+        value, gained, improved = trial.value if trial.counts else None, None, False
+        if trial.is_baseline:
+            best, streak = value, 0
+        elif trial.outcome != "reference":
+            is_standing = value is not None and trial.outcome in STANDING
+            if value is not None and best is not None:
+                gained = gain(value, best, direction)
+                improved = is_standing and improves(value, best, direction, min_delta)
+            if is_standing and (gained is None or gained > 0):
+                best, improved = value, improved or gained is None
+            # A log may take its baseline again, which is no attempt at a gain.
+            is_retaken = trial.outcome == "baseline" and trial.origin == "logged"
+            streak = 0 if improved else streak + (not is_retaken)
+        walked.append(replace(trial, best=best, gain=gained, improved=improved, streak=streak))
+    return walked
+
+
+def _best(trials: list[Trial], direction: Direction | None) -> Trial | None:
+    """The first of the best. Without a direction, only equal values have a best."""
+    if direction is None and len({trial.value for trial in trials}) > 1:
+        return None
+    sign = -1 if direction == "maximize" else 1
+    return min(trials, key=lambda trial: sign * (trial.value or 0), default=None)
+
+
+def ideas_of(trials: Iterable[Trial]) -> tuple[Idea, ...]:
+    """Each description once, whatever its case and spacing, the latest last."""
+    ideas: dict[str, Idea] = {}
+    for trial in trials:
+        key = " ".join(trial.description.casefold().split())
+        if key and not trial.is_baseline and trial.outcome not in ("baseline", "reference"):
+            times = ideas.pop(key).times + 1 if key in ideas else 1
+            ideas[key] = Idea(trial.description, trial.outcome, trial.value, times, trial.label)
+    return tuple(ideas.values())

@@ -1,0 +1,102 @@
+"""Tells an experiment log from other tables and JSON Lines, by its header and first rows."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from ledger.errors import BadInput
+from ledger.protocol import Found, Probe
+from reducers.experiment.cells import is_number
+from reducers.experiment.columns import NAMES, header_of, key_of, role_of, split
+from reducers.experiment.outcomes import outcome_of
+from reducers.sources import Packet, split_lines
+
+KIND = "experiment"
+
+_HEAD_BYTES = 64 << 10
+_TABLES = (".tsv", ".csv", ".tab")
+_WALKED = (*_TABLES, ".jsonl", ".ndjson")
+_NAMED = (*_WALKED, ".txt", ".log")
+_LOG_NAME = re.compile("result|experiment|autoresearch", re.IGNORECASE)
+# Words that few tables but an experiment log have for a status.
+_LOOP_WORDS = ("keep", "kept", "discard", "revert", "baseline", "crash", "improved", "checks_fail")
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def recognise(probe: Probe) -> Found | None:
+    name = probe.name.casefold()
+    if not (_may_be_named(name) if probe.named else name.endswith(_WALKED)):
+        return None
+    head = probe.head()
+    if b"\0" not in head[:1024]:
+        return Found(whole_folder=False) if _is_log(name, head, probe.named) else None
+    if probe.named and name.endswith(_WALKED):
+        raise BadInput("the file is not UTF-8 text; save it as UTF-8")
+    # Recorded, so that `audit` says it is unreadable instead of it being passed over.
+    return Found(whole_folder=False) if name.endswith(_TABLES) and _LOG_NAME.search(name) else None
+
+
+def reads(packet: Packet) -> bool:
+    file, name = packet.files.get(packet.log), packet.log.casefold()
+    if file is None or not packet.source.endswith(packet.log) or not _may_be_named(name):
+        return False
+    # A log that was emptied after its import is still an experiment's.
+    return name.endswith(_TABLES) or _is_log(name, file.content[:_HEAD_BYTES], named=True)
+
+
+def is_json_lines(lines: list[str]) -> bool:
+    first = next((line for line in lines if line.strip() and not line.startswith("#")), "")
+    return first.lstrip().startswith(("{", "[{"))
+
+
+def _may_be_named(name: str) -> bool:
+    return name.endswith(_NAMED) or "." not in name or ".tsv." in name
+
+
+def _is_log(name: str, head: bytes, named: bool) -> bool:
+    lines = split_lines(head.decode("utf-8-sig", errors="replace"))
+    if is_json_lines(lines) or name.endswith((".jsonl", ".ndjson")):
+        return any(_is_log_object(line, named) for line in lines)
+    for index, line in enumerate(lines):
+        if header := header_of(line):
+            rows = [split(row, header[0]) for row in lines[index + 1 :] if row.strip()]
+            return _is_log_table(name, list(map(key_of, header[1])), rows, named)
+    return False
+
+
+def _is_log_object(line: str, named: bool) -> bool:
+    try:
+        fields = {key_of(key): value for key, value in _decode_object(line).items()}
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    if fields.get("type") == "config":
+        return "metric_name" in fields or "best_direction" in fields
+    if fields.get("type") not in (None, "result", "run", "experiment", "trial", "baseline"):
+        return False
+    statuses = [fields[key] for key in NAMES["status"] if isinstance(fields.get(key), str)]
+    has_metric = "metric" in fields or "metric_value" in fields
+    has_number = any(is_number(value) for key, value in fields.items() if not role_of(key))
+    is_described = any(role_of(key) in ("description", "commit", "hypothesis") for key in fields)
+    if any(map(_is_loop_word, statuses)):
+        return has_metric or (is_described and (has_number or "metrics" in fields))
+    return named and has_metric and bool(statuses or is_described)
+
+
+def _is_log_table(name: str, keys: list[str], rows: list[list[str]], named: bool) -> bool:
+    roles = set(map(role_of, keys))
+    cells = [(key, cell) for row in rows for key, cell in zip(keys, row, strict=False)]
+    statuses = [cell for key, cell in cells if role_of(key) == "status" or key.endswith("_status")]
+    has_number = any(role_of(key) in (None, "status") and is_number(cell) for key, cell in cells)
+    is_counted = bool({"commit", "iteration", "iter", "experiment", "exp", "trial"} & set(keys))
+    if named:
+        is_judged = any(outcome_of(status) != "unknown" for status in statuses)
+        return has_number or is_judged or (is_counted and None in roles)
+    if any(map(_is_loop_word, statuses)) and (has_number or is_counted):
+        return True
+    is_shaped = is_counted and None in roles and bool({"description", "hypothesis"} & roles)
+    return is_shaped and bool(_LOG_NAME.search(name)) and (has_number or "status" in roles)
+
+
+def _is_loop_word(status: str) -> bool:
+    return status.casefold().startswith(_LOOP_WORDS)

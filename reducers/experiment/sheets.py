@@ -1,0 +1,225 @@
+"""A log's text as records of named cells, before any column is given a meaning."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from reducers.experiment import columns
+from reducers.experiment.cells import is_number
+from reducers.experiment.columns import header_of, key_of, role_of, split
+from reducers.experiment.outcomes import outcome_of
+from reducers.experiment.recognise import is_json_lines
+from reducers.jsonlines import read_rows
+from reducers.sources import SourceFile
+from reducers.view import Flag
+
+_SETTING = re.compile(r"#\s*+([\w -]{1,40})[:=](.*)")
+_SPILLED_LINES_MAX = 20
+_COLUMNS_MAX = 256
+_RUN_TYPES = (None, "result", "run", "experiment", "trial", "baseline")
+
+
+class Sheet(msgspec.Struct):
+    """One segment. `names` gives each column's key its spelling, in the order they came."""
+
+    declared: dict[str, str] = {}
+    names: dict[str, str] = {}
+    records: list[tuple[int, dict[str, Any]]] = []
+    is_json: bool = False
+    decimal_comma: bool = False
+
+    def add_columns(self, names: list[str]) -> None:
+        for name in names:
+            if len(self.names) < _COLUMNS_MAX and key_of(name):
+                self.names.setdefault(key_of(name), name)
+
+    def column(self, key: str) -> list[Any]:
+        return [cells.get(key) for _, cells in self.records]
+
+
+def read_sheets(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
+    if not file.is_text:
+        message = f"{file.path} is not UTF-8 text, so no row was read; save it as UTF-8"
+        return [Sheet()], [Flag("malformed_line", "critical", message, (file.source(1),))]
+    if is_json_lines(file.lines) or file.path.casefold().endswith((".jsonl", ".ndjson")):
+        return _read_json(file)
+    table = _Table(file)
+    for number, line in enumerate(file.lines, 1):
+        table.read(number, line)
+    return [table.sheet], table.finish()
+
+
+def _read_json(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
+    sheets, flags = [Sheet(is_json=True)], []
+    for row in read_rows(file):
+        if row.problem:
+            message = f"line {row.line}: {row.problem}"
+            flags.append(Flag("malformed_line", "warning", message, (file.source(row.line),)))
+        fields = row.fields or {}
+        cells = {key_of(key): value for key, value in fields.items()}
+        if cells.get("type") == "config":
+            if sheets[-1].records:
+                sheets.append(Sheet(is_json=True))
+            sheets[-1].declared |= {k: v for k, v in cells.items() if isinstance(v, str) and v}
+        elif _is_run(cells):
+            nested = _nested(cells)
+            sheets[-1].add_columns([*fields, *nested])
+            sheets[-1].records.append((row.line, {key_of(k): v for k, v in nested.items()} | cells))
+        elif row.fields is not None and "type" not in cells and "event" not in cells:
+            message = f"line {row.line} has neither a status nor a metric, so it is not a run"
+            flags.append(Flag("malformed_line", "warning", message, (file.source(row.line),)))
+    return sheets, flags
+
+
+def _is_run(cells: dict[str, Any]) -> bool:
+    has_status = any(role_of(key) == "status" for key in cells)
+    has_metric = "metric" in cells or "metric_value" in cells
+    if cells.get("type") in _RUN_TYPES:
+        return has_status or has_metric or "metrics" in cells
+    return has_status and has_metric
+
+
+def _nested(cells: dict[str, Any]) -> dict[str, Any]:
+    """Secondary numbers, and the agent's hypothesis and reason."""
+    metrics, notes = cells.get("metrics"), cells.get("asi")
+    nested = {k: v for k, v in metrics.items() if is_number(v)} if isinstance(metrics, dict) else {}
+    if isinstance(notes, dict):
+        nested |= {key: notes[key] for key in ("hypothesis", "rollback_reason") if key in notes}
+    return nested
+
+
+class _Table:
+    """Sorts the lines of a table into comments, headers, rows and the rest."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self.sheet = Sheet()
+        self._file = file
+        self._flags: list[Flag] = []
+        self._separator = ""
+        self._keys: list[str] = []
+        self._status: int | None = None
+        self._description: int | None = None
+        self._skipped: list[int] = []
+        self._spill_from = 0
+
+    def read(self, number: int, line: str) -> None:
+        line = line.lstrip("\ufeff")
+        if not line.strip(' \t,;"|-:='):
+            return
+        cells = self._row(line) if self._keys else None
+        is_judged = cells is not None and self._is_judged(cells)
+        roles_min = 2 if self._keys else 1
+        if not is_judged and (header := header_of(line, roles_min)):
+            self._open(number, *header)
+        elif line.lstrip(' "').startswith("#") and not (is_judged and line[1:2].isdigit()):
+            if setting := _SETTING.fullmatch(line.strip(' \t,;"')):
+                self.sheet.declared.setdefault(key_of(setting[1]), setting[2].strip())
+        elif cells is not None:
+            self._add(number, cells)
+        elif self._keys:
+            self._skip(number, line)
+
+    def finish(self) -> list[Flag]:
+        if self._skipped:
+            message = f"lines that are not rows of the table: {len(self._skipped)}"
+            sources = tuple(map(self._file.source, self._skipped[:20]))
+            self._flags.append(Flag("lines_skipped", "note", message, sources))
+        if not self._keys:
+            message = f"{self._file.path} has no header, so no row was read"
+            self._flags.append(Flag("malformed_line", "critical", message, (self._file.source(1),)))
+        return self._flags
+
+    def _open(self, number: int, separator: str, names: list[str]) -> None:
+        keys = [key_of(name) for name in names]
+        if not self.sheet.records:
+            self.sheet.names.clear()
+            self._skipped.clear()
+            self.sheet.decimal_comma = separator == ";"
+        elif keys != self._keys:
+            message = f"line {number} opens a table with other columns: {', '.join(names)}"
+            self._flags.append(
+                Flag("table_changed", "warning", message, (self._file.source(number),))
+            )
+        self.sheet.add_columns(names)
+        self._separator, self._keys = separator, keys
+        self._status, self._description = self._place("status"), self._place("description")
+
+    def _place(self, role: columns.Role) -> int | None:
+        return next((self._keys.index(k) for k in columns.NAMES[role] if k in self._keys), None)
+
+    def _row(self, line: str) -> list[str] | None:
+        """The line's cells, also where it was written with another separator than the header."""
+        width = len(self._keys)
+        if columns.ESCAPED_TAB in line and line.count(self._separator) < width // 2:
+            line = line.replace(columns.ESCAPED_TAB, self._separator)
+        cells = split(line, self._separator)
+        if len(cells) > 1 and self._separator == columns.TAB and 2 * len(cells) > width:
+            return self._aligned(cells) if any(cells[1:-1]) or cells[0] else None
+        if len(cells) > 1:
+            numbered = any(map(is_number, cells[1:]))
+            if self._is_judged(aligned := self._aligned(cells)):
+                return aligned if numbered or 2 * len(cells) > width else None
+            if numbered and len(cells) >= width - 1:
+                return aligned
+        others = [split(line, other) for other in columns.SEPARATORS if other in line]
+        for cells in (*others, line.split(None, width - 1)):
+            if len(cells) >= width - 1 and self._is_judged(cells) and self._is_filled(cells):
+                return self._aligned(cells)
+        return None
+
+    def _is_filled(self, cells: list[str]) -> bool:
+        """Whether the cells before the status are short and hold a number, as prose would not."""
+        before = cells[: self._status]
+        return any(map(is_number, before[1:])) and not any(" " in cell for cell in before)
+
+    def _is_judged(self, cells: list[str]) -> bool:
+        at = self._status
+        return at is not None and at < len(cells) and _is_status(cells[at])
+
+    def _aligned(self, cells: list[str]) -> list[str]:
+        """Mend a row with more or fewer cells than the header, going by where its status is."""
+        at, text, width = self._status, self._description, len(self._keys)
+        while len(cells) > width and not cells[-1]:
+            cells = cells[:-1]
+        if at is not None and not self._is_judged(cells):
+            found = next((i for i in range(1, len(cells)) if _is_bare_status(cells[i])), None)
+            if found is not None and len(cells) != width and (text is None or text > at):
+                cells = (cells[:found] + [""] * at)[:at] + cells[found:]
+        extra = len(cells) - width
+        if extra > 0 and text is not None and (text == width - 1 or not self._is_judged(cells)):
+            joint = ", " if self._separator == "," else " "
+            joined = joint.join(cells[text : text + extra + 1])
+            cells = [*cells[:text], joined, *cells[text + extra + 1 :]]
+        return cells
+
+    def _add(self, number: int, cells: list[str]) -> None:
+        # Of two columns with one name, the first counts.
+        record = dict(reversed(list(zip(self._keys, cells, strict=False))))
+        self.sheet.records.append((number, record))
+        self._spill_from = number + 1
+
+    def _skip(self, number: int, line: str) -> None:
+        """Text straight after a row goes on with its description. A broken row is flagged."""
+        cells = split(line, self._separator)
+        if sum(map(bool, cells)) > 1 and any(map(is_number, cells[1:])):
+            message = f"line {number} looks like a row, but has {len(cells)} cells and no status"
+            self._flags.append(
+                Flag("malformed_line", "warning", message, (self._file.source(number),))
+            )
+            return
+        self._skipped.append(number)
+        if number == self._spill_from and self._description is not None:
+            first, record = self.sheet.records[-1]
+            if number - first <= _SPILLED_LINES_MAX:
+                key = self._keys[self._description]
+                record[key] = f"{record.get(key, '')} {line.strip()}".strip()
+                self._spill_from += 1
+
+
+def _is_status(cell: str) -> bool:
+    return outcome_of(cell) != "unknown"
+
+
+def _is_bare_status(cell: str) -> bool:
+    return " " not in cell and _is_status(cell)

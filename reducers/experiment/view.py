@@ -1,0 +1,150 @@
+"""Recomputes a live or imported experiment, and what it should do next."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from reducers.experiment import audit
+from reducers.experiment.live import Journal
+from reducers.experiment.logs import read_log
+from reducers.experiment.model import ExperimentView, Known, Segment, Turn
+from reducers.experiment.progress import DEEP_PIVOT_STREAK, assess, ideas_of, pivot_due, target_met
+from reducers.experiment.records import Settings
+from reducers.history import History
+from reducers.sources import Packet, Source
+from reducers.view import Flag, Next
+
+
+def view(history: History) -> ExperimentView:
+    if history.packet:
+        return _imported(history, history.packet)
+    try:
+        settings = msgspec.convert(history.life.settings, Settings)
+    except msgspec.ValidationError as error:  # Only from another ledger's bundle.
+        return _unreadable(history, f"the run's settings cannot be read: {error}")
+    return _live(history, settings)
+
+
+def _unreadable(history: History, why: str) -> ExperimentView:
+    unknown = Known("unknown", why)
+    empty = Segment(
+        metric=None, direction=None, metric_known=unknown, direction_known=unknown, trials=()
+    )
+    return ExperimentView(
+        run=history.run,
+        kind="experiment",
+        state=history.life.state,
+        iterations=0,
+        next=Next("blocked", "unreadable", ("unreadable",), why),
+        flags=(Flag("malformed_line", "critical", why, (Source.of(history.events[0]),)),),
+        segments=(empty,),
+    )
+
+
+def _imported(history: History, packet: Packet) -> ExperimentView:
+    read, flags = read_log(packet.files[packet.log], history.life.settings)
+    segments = tuple(map(assess, read))
+    for segment in segments:
+        flags += [*audit.segment_flags(segment), *audit.pivot_flags(segment, (), is_live=False)]
+    trials = [trial for segment in segments for trial in segment.trials]
+    return ExperimentView(
+        run=history.run,
+        kind="experiment",
+        state=history.life.state,
+        iterations=sum(not t.is_baseline and t.outcome != "baseline" for t in trials),
+        next=_next_imported(segments[-1]),
+        flags=tuple(flags),
+        segments=segments,
+        ideas=ideas_of(trials),
+        updated_at=history.events[-1].recorded_at,
+    )
+
+
+def _live(history: History, settings: Settings) -> ExperimentView:
+    journal, given = Journal(settings, history.current), Known("setting", "at the start")
+    unassessed = Segment(
+        metric=settings.metric,
+        direction=settings.direction,
+        metric_known=given,
+        direction_known=given,
+        trials=tuple(journal.trials),
+    )
+    segment = assess(unassessed, settings.min_delta)
+    pivots = tuple(_with_depth(turn, deep, segment) for turn, deep in journal.pivots)
+    flags = [
+        *journal.flags,
+        *audit.segment_flags(segment, settings.min_delta),
+        *audit.pivot_flags(segment, pivots, is_live=True),
+    ]
+    if pending := journal.pending:
+        message = f"the measurement started at {pending.started_at} has no result"
+        flags.append(Flag("measurement_pending", "warning", message, (pending.source,)))
+    budget = settings.max_iterations + history.life.extended
+    return ExperimentView(
+        run=history.run,
+        kind="experiment",
+        state=history.life.state,
+        iterations=journal.spent,
+        next=_held(history.life.state, journal)
+        or _ended(segment, settings, budget - journal.spent)
+        or _onward(segment, pivots),
+        flags=tuple(flags),
+        segments=(segment,),
+        ideas=ideas_of(segment.trials),
+        pivots=pivots,
+        pending=pending,
+        settings=settings,
+        budget=budget,
+        updated_at=history.events[-1].recorded_at,
+    )
+
+
+def _with_depth(turn: Turn, deep: bool | None, segment: Segment) -> Turn:
+    streak = segment.trials[turn.after - 1].streak if turn.after else 0
+    return replace(turn, deep=streak >= DEEP_PIVOT_STREAK) if deep is None else turn
+
+
+def _held(state: str, journal: Journal) -> Next | None:
+    if state == "closed":
+        return Next("stop", "closed", advice="The run is closed.")
+    if state == "paused":
+        return Next("blocked", "paused", ("paused",), "Go on with `loopledger resume`.")
+    if journal.pending:
+        advice = "A measurement has no result. If it is no longer running, measure again."
+        return Next("recover", "measurement_pending", advice=advice)
+    if journal.halted:
+        advice = "Processes may have outlived the evaluator. End them, then `loopledger resume`."
+        return Next("blocked", "cleanup_unverified", ("cleanup_unverified",), advice)
+    return None
+
+
+def _ended(segment: Segment, settings: Settings, left: int) -> Next | None:
+    if target_met(segment, settings):
+        return Next("stop", "target_met", advice="The target is met. Close the run.")
+    if left <= 0:
+        advice = "The budget is spent. Close the run, or `loopledger resume --extend N`."
+        return Next("stop", "budget_spent", advice=advice)
+    return None
+
+
+def _next_imported(segment: Segment) -> Next:
+    if segment.trials and segment.metric is None:
+        advice = "Import again with --metric and the name of a column."
+        return Next("blocked", "metric_unknown", ("metric_unknown",), advice)
+    if segment.trials and segment.direction is None:
+        advice = "Import again with --minimize or --maximize."
+        return Next("blocked", "direction_unknown", ("direction_unknown",), advice)
+    return _onward(segment, ())
+
+
+def _onward(segment: Segment, pivots: Sequence[Turn]) -> Next:
+    if not any(trial.is_baseline for trial in segment.trials):
+        return Next("continue", "no_baseline", advice="Measure the baseline, with nothing changed.")
+    streak, due = segment.streak or 0, pivot_due(segment.streak or 0)
+    since = segment.trials[pivots[-1].after :] if pivots else segment.trials
+    if due and any(trial.outcome != "reference" for trial in since):
+        change = "strategy" if due == "pivot" else "the whole approach"
+        advice = f"{streak} in a row did not improve. Change {change}, and record the pivot."
+        return Next(due, "no_improvement", advice=advice)
+    return Next("continue", "in_progress", advice="Change one thing, then measure.")
