@@ -1,10 +1,14 @@
 """A run that came in a bundle reads as it did at home, and is never live."""
 
+import shutil
+
 import pytest
 
 import loopledger
 from loopledger import BadInput, CheckFailed, Refused
 from loopledger._findings import findings
+from loopledger._measure_setup import start_experiment
+from loopledger._measuring import measure
 from loopledger._merging import merge
 from loopledger._proofs import origin_proof
 from loopledger._rulings import dismiss, resolve
@@ -26,7 +30,7 @@ def active(site, run):
 
 def rule(site, action, run, title):
     [id] = [one["id"] for one in findings(site.ledger, run) if one["title"] == title]
-    action(site.ledger, run, id, reason="checked")
+    action(site.ledger, site.status(run)["run"], id, reason="checked")
 
 
 def test_a_run_arrives_with_its_origin(home, away):
@@ -141,6 +145,32 @@ def test_it_is_not_live(home, away):
         with pytest.raises(BadInput, match="not live"):
             step(away.ledger, name)
     assert "fence" not in away.status("r")
+
+
+def test_its_evaluator_is_never_run(home, away, tmp_path):
+    (folder := tmp_path / "bench").mkdir()
+    settings = {"metric": "loss", "direction": "minimize"}
+    settings["evaluator"] = "touch ran; echo METRIC loss=3"
+    start_experiment(home.ledger, "tune", settings, folder=folder)
+    measure(home.ledger, "tune")
+    (folder / "ran").unlink()
+    name = away.take(home, "tune")["runs"][0]["run"]
+    assert away.status("tune")["baseline"] == 3
+    with pytest.raises(BadInput, match="only an experiment started here"):
+        measure(away.ledger, name)
+    assert not (folder / "ran").exists()
+
+
+def test_its_spec_folder_is_never_written(home, away, tmp_path):
+    (folder := tmp_path / "spec").mkdir()
+    loopledger.start(home.ledger, "review", "r", {"target": "shop", "spec_folder": str(folder)})
+    home.append("r", iteration(1, TOKEN))
+    assert read_tree(folder)
+    shutil.rmtree(folder)
+    name = away.take(home, "r")["runs"][0]["run"]
+    away.append(name, note("seen here"))
+    rule(away, dismiss, "r", TOKEN["title"])
+    assert not folder.exists()
 
 
 def test_a_run_that_has_the_name_is_left_alone(home, away):
