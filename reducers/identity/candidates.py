@@ -4,8 +4,7 @@ Findings meet in buckets: by title and place, by stretch of a file, and by their
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import combinations
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from reducers.identity.likeness import NEAR_LINES
 from reducers.identity.traits import Traits
@@ -15,8 +14,21 @@ _RARE_WORDS = 3
 _CROWD = 6
 
 
-def candidate_pairs(traits: Sequence[Traits], owners: Sequence[str]) -> set[tuple[int, int]]:
-    """Pairs of positions, the lower first, whose findings have different owners."""
+def candidate_pairs(traits: Sequence[Traits], owners: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Each pair of positions once, the lower first, whose findings have different owners."""
+    met_in: dict[int, list[tuple[int, ...]]] = defaultdict(list)
+    for members in dict.fromkeys(map(tuple, _buckets(traits, owners))):
+        if len(members) > 1 and max(Counter(owners[i] for i in members).values()) <= _CROWD:
+            for index in members:
+                met_in[index].append(members)
+    # Neighbours are taken together, while their words are still in the processor's cache.
+    for first, buckets in met_in.items():
+        for second in sorted(set[int]().union(*buckets)):
+            if first < second and owners[first] != owners[second]:
+                yield first, second
+
+
+def _buckets(traits: Sequence[Traits], owners: Sequence[str]) -> Iterable[list[int]]:
     buckets: dict[Hashable, list[int]] = defaultdict(list)
     frequency = Counter(word for one in traits for word in one.words)
     shared = _shared_words(traits, owners)
@@ -29,12 +41,7 @@ def candidate_pairs(traits: Sequence[Traits], owners: Sequence[str]) -> set[tupl
         rare = sorted(one.words & shared, key=lambda word: (frequency[word], word))
         for key in _keys(one, rare[:_RARE_WORDS]):
             buckets[key].append(index)
-
-    pairs: set[tuple[int, int]] = set()
-    for members in {tuple(members) for members in buckets.values() if len(members) > 1}:
-        if max(Counter(owners[index] for index in members).values()) <= _CROWD:
-            pairs.update(p for p in combinations(members, 2) if owners[p[0]] != owners[p[1]])
-    return pairs
+    return buckets.values()
 
 
 def _shared_words(traits: Sequence[Traits], owners: Sequence[str]) -> set[str]:

@@ -72,13 +72,14 @@ def traits_of(finding: Finding) -> Traits:
     title, in_title = _without_paths(finding.title[:_TITLE_CHARS_MAX])
     body, in_body = _without_paths(finding.description[:_BODY_CHARS_MAX])
     phrase, names, path = _stems(title), _names(title), path_of(finding.file)
+    words = frozenset(phrase)
     return Traits(
         wording=wording_of(finding.title),
         phrase=phrase,
-        words=frozenset(phrase),
+        words=words,
         names=names,
-        vocabulary=frozenset((*phrase, *_stems(body))),
-        all_names=names | _names(body),
+        vocabulary=words.union(_stems(body)) if body else words,
+        all_names=names | _names(body) if body else names,
         cited=frozenset((*in_title, *in_body, *path[-1:])),
         path=path,
         line=finding.line,

@@ -12,6 +12,7 @@ from reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_coun
 from reducers.history import History
 from reducers.identity.defects import Defect, merge_reports
 from reducers.identity.lineages import missing_flags, next_of
+from reducers.review.reading.claims import audit_claims
 from reducers.view import Lineage
 
 
@@ -138,4 +139,7 @@ def _agreement(labels: Sequence[str], defects: Sequence[Defect]) -> dict[str, di
 
 def _with_own_claims(view: ReviewMerge, history: History) -> ReviewMerge:
     """Audit the report and registry that an imported fan-out wrote of itself."""
-    return view
+    if history.packet is None:
+        return view
+    claimed, flags = audit_claims(history.packet, view)
+    return replace(view, claimed_verdict=claimed, flags=(*view.flags, *flags))

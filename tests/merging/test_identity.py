@@ -92,7 +92,8 @@ def test_copies_pair_off_one_to_one_however_many_there_are():
 def test_comparisons_grow_with_the_findings_when_they_share_a_file(where):
     def pairs(count):
         listed = [found(f"Value v{n} is unchecked", where.format(n + 1)) for n in range(count)]
-        return len(candidate_pairs([*map(traits_of, listed)] * 2, ["a"] * count + ["b"] * count))
+        owners = ["a"] * count + ["b"] * count
+        return len(set(candidate_pairs([*map(traits_of, listed)] * 2, owners)))
 
     assert 1000 <= pairs(1000) <= 12 * pairs(100)
 
