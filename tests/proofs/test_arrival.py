@@ -6,11 +6,12 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, CheckFailed, Refused
+from loopledger._bundles import export
 from loopledger._findings import findings
 from loopledger._measure_setup import start_experiment
 from loopledger._measuring import measure
 from loopledger._merging import merge
-from loopledger._proofs import origin_proof
+from loopledger._proofs import checkpoint, origin_proof
 from loopledger._rulings import dismiss, resolve
 from loopledger._verifying import verify_proof
 from tests.proofs.support import finding, iteration, note
@@ -270,3 +271,14 @@ def test_an_import_that_stopped_halfway_does_not_pass(home, away):
     halfway = loopledger.read(away.ledger, "a", at=away.log("all")[-1]["seq"])
     assert halfway.status()["verdict"] == "UNKNOWN"
     assert (away.status("a")["verdict"], away.status("all")["verdict"]) == ("FAIL", "PASS")
+
+
+def test_bundles_go_into_and_out_of_either_store(home, away, location):
+    home.review("r", TOKEN)
+    with loopledger.Ledger(location) as shared:
+        loopledger.import_paths(shared, home.export("r"), verifiers=home.verifier)
+        signed = home.save("checkpoint", checkpoint(shared, key=home.key))
+        assert loopledger.verify(shared, checkpoint=signed, verifiers=home.verifier)["ok"]
+        path = export(shared, "r", key=home.key, out=home.folder / "on.bundle")["path"]
+    loopledger.import_paths(away.ledger, path, verifiers=home.verifier)
+    assert active(away, "r") == [TOKEN["title"]]
