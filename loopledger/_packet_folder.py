@@ -77,16 +77,16 @@ def _archive_older_generation(spec: Path, folder: Path, log: Log, session: str |
     restarted = next(iter(log.recorded_at.values())).replace(":", "-")
     archive = output.path_under(spec, f"{_ARCHIVES[log.kind]}/{restarted}-{session}")
     archive.mkdir(parents=True, exist_ok=True)
-    moved = [folder / name for name in ("iterations", "deltas", *_PROSE)]
+    registry = f"{'deep-review-' if log.kind == 'review' else ''}findings-registry.json"
     # The log and the config go last, so that an interrupted move is finished next time.
-    moved += [path for pattern in (*_TRACES[2:], *_TRACES[:2]) for path in folder.glob(pattern)]
-    for path in moved:
+    last = (f"deep-{log.kind}-{name}" for name in ("dashboard.md", "state.jsonl", "config.json"))
+    for path in (folder / name for name in ("iterations", "deltas", *_PROSE, registry, *last)):
         if os.path.lexists(path) and not os.path.lexists(archive / path.name):
             path.rename(archive / path.name)
 
 
 def _set_aside_foreign_rows(folder: Path, log: Log) -> Iterator[str]:
-    """Rows that were written straight into the log did not pass the gateway, but are not dropped."""
+    """Rows written straight into the log did not pass the gateway, but are not dropped."""
     state, name = folder / f"deep-{log.kind}-state.jsonl", f"deep-{log.kind}-unrecorded.jsonl"
     mark = f'"{SEQ_KEY}":'.encode()
     foreign = [line for line in _content(state).splitlines() if line.strip() and mark not in line]

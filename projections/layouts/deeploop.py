@@ -52,7 +52,9 @@ def phase(view: "LoopView") -> str:
 def progress_facts(view: "LoopView") -> list[tuple[str, Cell]]:
     log, step, early = view.log, view.next, view.would_have_stopped
     stage = "closed" if log.closing else "paused" if phase(view) == "PAUSED" else "not closed"
-    stopped = f"after iteration {early.iteration} ({early.reason})" if early else "not yet"
+    stopped = "would not have stopped yet"
+    if early:
+        stopped = f"would have stopped at iteration {early.iteration} ({early.reason})"
     codes = dict.fromkeys(flag.code for flag in view.flags if flag.level != "note")
     return [
         ("State", view.state if log.live else f"{view.state}, {stage}"),
@@ -61,7 +63,7 @@ def progress_facts(view: "LoopView") -> list[tuple[str, Cell]]:
             "Iterations",
             f"{view.iterations} of {log.budget}" if log.budget else str(view.iterations),
         ),
-        ("The rules stop", None if log.live else stopped),
+        ("The rules", None if log.live else stopped),
         ("Audit", ", ".join(codes)),
         ("Next", f"{step.action} ({step.reason}). {step.advice}"),
     ]

@@ -1,8 +1,8 @@
-"""A research run's dashboard, and the ledger's sections of its strategy, with upstream's anchors."""
+"""A research run's dashboard, and the ledger's sections of its strategy, by upstream's anchors."""
 
 from collections import Counter
 
-from projections.document import Bullets, Cell, Section, Table
+from projections.document import Block, Bullets, Cell, Section, Table
 from projections.layouts import deeploop
 from reducers.deeploop.fields import text_of
 from reducers.research.view import ResearchView
@@ -18,7 +18,7 @@ def dashboard(view: ResearchView) -> str:
         ("Status", deeploop.phase(view)),
         ("Session", deeploop.session_id(view)),
     )
-    risks = [
+    risks: list[Block] = [
         deeploop.gates(view.decision.gates),
         Bullets(deeploop.audit_entries(view), empty="No other risk."),
     ]
@@ -42,7 +42,8 @@ def dashboard(view: ResearchView) -> str:
 
 def strategy_sections(view: ResearchView) -> list[Section]:
     questions = view.reading.questions
-    worked, failed = [], []
+    worked: list[str] = []
+    failed: list[str] = []
     for step in view.steps:
         told = f"Iteration {step.number}: {step.focus or 'no focus given'}"
         if step.status in ("error", "timeout", "stuck"):

@@ -134,13 +134,12 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
     deltas, delta_damage = _rows_of(files.deltas_in(packet), parsed)
     narratives = files.narratives_in(packet)
     config_file = files.companion(packet, kind, "config.json")
-    settings, config = read_document(config_file), {}
+    settings = read_document(config_file)
     if config_file and settings is None:
         damage.append(Damage(config_file.source(1), "not a JSON object", lost=False))
     declared = [(row.fields, row.source) for row in rows if row.role == "config"]
     declared += [(settings, config_file.source())] if config_file and settings else []
-    for fields, _ in declared:
-        config |= fields
+    config = {key: value for fields, _ in declared for key, value in fields.items()}
     return Log(
         kind=kind,
         config=config,

@@ -40,9 +40,10 @@ class Results:
         return tuple(sorted(self._ruled_out.values(), key=lambda entry: entry.iteration or 0))
 
     def add_log(self, log: Log) -> None:
+        if log.live:
+            self._add_live(log)
+            return
         everything = (*log.rows, *log.deltas)
-        if log.live:  # What a failed attempt cites backs no answer.
-            everything = tuple(one.rows[-1] for one in log.iterations if one.completed)
         rows = by_number(everything)
         for number in sorted(rows.keys() | log.narratives.keys()):
             told = [self._narrative(file) for file in log.narratives.get(number, ())]
@@ -58,6 +59,12 @@ class Results:
         if not self._ruled_out:
             for entry in as_list(pick(registry, *_RULED_OUT_LISTS)):
                 self._add_ruled_out(_ruled_out([entry], _added_at(entry), source))
+
+    def _add_live(self, log: Log) -> None:
+        """A failed attempt is no evidence, so only the one that completed is read."""
+        for iteration in (one for one in log.iterations if one.completed):
+            own = (f for f in iteration.narratives if f.source().seq == iteration.source.seq)
+            self._add_iteration(iteration.number, [iteration.rows[-1]], [*map(read_narrative, own)])
 
     def _narrative(self, file: SourceFile) -> Narrative:
         if file not in self._narratives:
@@ -75,7 +82,7 @@ class Results:
         cited |= dict.fromkeys(c for narrative in told for c in narrative.consulted)
         listed = [entry for row in rows for entry in _ruled_out_in(row)]
         dead_ends = [_split(i.text, number, i.source) for story in told for i in story.ruled_out]
-        self._add_ruled_out(max(listed, dead_ends, key=len))
+        self._add_ruled_out(listed if len(listed) >= len(dead_ends) else dead_ends)
 
     def _add_findings(self, number: int | None, items: Iterable[Item]) -> None:
         for item in items:
