@@ -1,6 +1,6 @@
 """Picks the pairs worth comparing, so that the work grows with the findings and not their square.
 
-Findings meet in buckets: by title and place, by stretch of a file, and by their rarest words.
+Findings meet in buckets: by title and place, by the lines they cite, and by their rarest words.
 """
 
 from collections import Counter, defaultdict
@@ -39,7 +39,7 @@ def _buckets(traits: Sequence[Traits], owners: Sequence[str]) -> Iterable[list[i
         copies[owner, exact] += 1
         buckets[exact, copies[owner, exact]].append(index)
         rare = sorted(one.words & shared, key=lambda word: (frequency[word], word))
-        for key in _keys(one, rare[:_RARE_WORDS]):
+        for key in dict.fromkeys(_keys(one, rare[:_RARE_WORDS])):
             buckets[key].append(index)
     return buckets.values()
 
@@ -60,7 +60,8 @@ def _keys(one: Traits, rare: Sequence[str]) -> Iterator[Hashable]:
         yield "file", file
     if file and one.line:
         yield "line", file, one.line
+    for span in one.spans:
         # Stretches overlap, so that two lines on either side of a boundary still meet.
-        stretch = one.line // NEAR_LINES
-        yield "stretch", file, stretch
-        yield "stretch", file, stretch + 1
+        stretch = span.first // NEAR_LINES
+        yield "stretch", span.file, stretch
+        yield "stretch", span.file, stretch + 1

@@ -42,7 +42,7 @@ def cluster(
     findings: Sequence[Finding], owners: Sequence[str], instructions: Sequence[Instruction] = ()
 ) -> Clustering:
     """`owners` names each finding's lineage. Of two instructions that clash, the later wins."""
-    traits = [traits_of(finding) for finding in findings]
+    traits = traits_of(findings, owners)
     groups = _Groups(traits, owners)
     for instruction in reversed(instructions):
         groups.obey(instruction)

@@ -1,6 +1,7 @@
 """Judges one pair of findings. A false join hides a defect, so any doubt keeps a pair apart."""
 
 from enum import IntEnum
+from itertools import groupby
 
 import msgspec
 from rapidfuzz.distance import Postfix, Prefix
@@ -30,15 +31,19 @@ _PLACES = {
 # The less two locations agree, the more the texts must.
 _SAME_FROM = {
     Place.LINE: 0.45,
-    Place.NEAR: 0.5,
-    Place.FILE: 0.55,
-    Place.CITED: 0.6,
+    Place.NEAR: 0.45,
+    Place.FILE: 0.5,
+    Place.CITED: 0.5,
     Place.UNKNOWN: 0.8,
     Place.APART: 0.8,
 }
-_RELATED_BELOW_SAME = 0.2
+_RELATED_FROM = {place: same - 0.15 for place, same in _SAME_FROM.items()} | {Place.UNKNOWN: 0.55}
 _SHARED_WORDS_MIN = 2
-_BODY_WORDS_MIN = 12
+_SHARED_VOCABULARY_MIN = 0.28
+_BODY_WORDS_MIN = 10
+_CLAIM_WORDS_MIN = 2
+_LONG_TITLE_WORDS = 8
+_SPAN_SLACK_LINES = 3
 _SWAPPED_WORDS_MAX = 2
 _NAMES_SHOWN = 3
 
@@ -63,7 +68,7 @@ def compare(a: Traits, b: Traits) -> Likeness | None:
     score = _text_score(a, b)
     if place == Place.LINE and _is_ported_rule(a, b):
         score = max(score, _SAME_FROM[place])
-    if score < _SAME_FROM[place] - _RELATED_BELOW_SAME:
+    if score < _RELATED_FROM[place]:
         return None
     if place == Place.APART and a.rule and b.rule:
         return None  # A scanner says the same words wherever its rule fires.
@@ -89,7 +94,7 @@ def contradiction(a: Traits, b: Traits) -> str:
         return "one denies what the other says"
     if any(map(str.isdecimal, a.words - b.words)) and any(map(str.isdecimal, b.words - a.words)):
         return "the figures differ"
-    return "alike but for a word or two" if _is_one_swap(a.phrase, b.phrase) else ""
+    return "alike but for a word or two" if _swapped_words(a, b) else ""
 
 
 def lines_between(a: Traits, b: Traits) -> int:
@@ -112,25 +117,49 @@ def _place(a: Traits, b: Traits) -> Place:
 
 
 def _text_score(a: Traits, b: Traits) -> float:
-    """The titles' shared words, weighed with the descriptions' where both findings have one."""
-    titles = 1.0 if a.wording == b.wording else _dice(a.words, b.words)
+    """The titles' shared words. Where both are described, also all words and the lines cited."""
+    same_title = a.wording == b.wording
+    titles = 1.0 if same_title else (a.share(a.words, b.words) + b.share(b.words, a.words)) / 2
     if not _are_described(a, b):
         return titles
-    echoed = (_share(a.words, b.vocabulary) + _share(b.words, a.vocabulary)) / 2
-    return (titles + echoed + _dice(a.vocabulary, b.vocabulary)) / 3
+    echoed = (a.share(a.words, b.vocabulary) + b.share(b.words, a.vocabulary)) / 2
+    evidence = (
+        (_share_of_spans(a, b) + _share_of_spans(b, a)) / 2 if a.spans and b.spans else titles
+    )
+    return (titles + echoed + 2 * _shared_vocabulary(a, b) + evidence) / 5
+
+
+def _shared_vocabulary(a: Traits, b: Traits) -> float:
+    return (a.share(a.vocabulary, b.vocabulary) + b.share(b.vocabulary, a.vocabulary)) / 2
+
+
+def _share_of_spans(a: Traits, b: Traits) -> float:
+    met = (
+        any(
+            one.file == other.file
+            and max(one.first, other.first) - min(one.last, other.last) <= _SPAN_SLACK_LINES
+            for other in b.spans
+        )
+        for one in a.spans
+    )
+    return sum(met) / (len(a.spans) or 1)
 
 
 def _doubt(a: Traits, b: Traits, place: Place, score: float) -> str:
-    if (a.names - b.all_names) and (b.names - a.all_names) and not _are_described(a, b):
+    if (a.names - b.all_names) and (b.names - a.all_names):
         return "each names something that the other does not"
-    if _is_one_swap(a.phrase, b.phrase):
+    if _differ_in_a_telling_word(a, b):
         return "the titles differ in just the words that could tell two defects apart"
+    if not _are_described(a, b) and _has_own_claim(a, b) and _has_own_claim(b, a):
+        return "the titles share one phrase, and say different things of it"
     if a.is_negative != b.is_negative and (place == Place.UNKNOWN or len(a.words ^ b.words) == 1):
         return "one says not"
     if _could_be_two_places(a, b, place):
         return "it could be one mistake made in two places"
     if a.wording != b.wording and len(a.vocabulary & b.vocabulary) < _SHARED_WORDS_MIN:
         return "the texts share too few words"
+    if _are_described(a, b) and _shared_vocabulary(a, b) < _SHARED_VOCABULARY_MIN:
+        return "the descriptions go different ways"
     return "" if score >= _SAME_FROM[place] else "that is too little to be sure"
 
 
@@ -142,13 +171,31 @@ def _could_be_two_places(a: Traits, b: Traits, place: Place) -> bool:
     return place != Place.NEAR and not (_are_described(a, b) or a.names & b.names)
 
 
-def _is_one_swap(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
+def _swapped_words(a: Traits, b: Traits) -> tuple[set[str], set[str]] | None:
     """As in "cookie lacks the Secure flag" and "cookie lacks the HttpOnly flag"."""
-    start = Prefix.similarity(a, b)
-    end = Postfix.similarity(a[start:], b[start:])
-    own_a, own_b = set(a[start : len(a) - end]), set(b[start : len(b) - end])
-    swapped = own_a - own_b and own_b - own_a
-    return bool(swapped) and max(len(own_a), len(own_b)) <= _SWAPPED_WORDS_MAX
+    start = Prefix.similarity(a.phrase, b.phrase)
+    end = Postfix.similarity(a.phrase[start:], b.phrase[start:])
+    own_a, own_b = (set(one.phrase[start : len(one.phrase) - end]) for one in (a, b))
+    if own_a <= own_b or own_b <= own_a or max(len(own_a), len(own_b)) > _SWAPPED_WORDS_MAX:
+        return None
+    return own_a - own_b, own_b - own_a
+
+
+def _differ_in_a_telling_word(a: Traits, b: Traits) -> bool:
+    """In a long title, a word that its own description never takes up is only a turn of phrase."""
+    swapped = _swapped_words(a, b)
+    if swapped is None:
+        return False
+    is_long = min(len(a.phrase), len(b.phrase)) >= _LONG_TITLE_WORDS
+    if not (is_long and _are_described(a, b)) or a.body == b.body:
+        return True
+    return bool(swapped[0] & a.body or swapped[1] & b.body)
+
+
+def _has_own_claim(a: Traits, b: Traits) -> bool:
+    """As in "SQL injection in the search form" beside "the search form has no limit"."""
+    stretches = [shared for shared, _ in groupby(a.phrase, key=b.words.__contains__)]
+    return stretches.count(True) == 1 and len(a.words - b.words) >= _CLAIM_WORDS_MIN
 
 
 def _is_ported_rule(a: Traits, b: Traits) -> bool:
@@ -161,12 +208,4 @@ def _is_ported_rule(a: Traits, b: Traits) -> bool:
 def _are_described(a: Traits, b: Traits) -> bool:
     if a.rule or b.rule:  # A scanner describes its rule, and not this defect.
         return False
-    return min(len(a.vocabulary), len(b.vocabulary)) >= _BODY_WORDS_MIN
-
-
-def _dice(a: frozenset[str], b: frozenset[str]) -> float:
-    return 2 * len(a & b) / (len(a) + len(b) or 1)
-
-
-def _share(words: frozenset[str], within: frozenset[str]) -> float:
-    return len(words & within) / (len(words) or 1)
+    return min(len(a.body), len(b.body)) >= _BODY_WORDS_MIN

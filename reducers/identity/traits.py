@@ -1,7 +1,11 @@
 """What a finding says, reduced to the parts that can be compared."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
+from math import isqrt
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,10 +13,12 @@ from reducers.findings import Finding
 
 # Identity is settled by how a text opens, and a text may be very long.
 _TITLE_CHARS_MAX = 400
-_BODY_CHARS_MAX = 1500
+_BODY_CHARS_MAX = 2000
+_SPANS_MAX = 16
+_FULL_WEIGHT = 10_000
 
 _TOKEN = re.compile(r"[\w./\\:-]+")
-_PATH = re.compile(r"(.*\.[A-Za-z]\w{0,5})(?::\d[\d:-]*)?")
+_PATH = re.compile(r"(.*\.[A-Za-z]\w{0,5})(?::(\d{1,9})(?:-(\d{1,9})|:\d+)?)?")
 _QUOTED = re.compile(r"`([^`]{1,60})`|(?<!\w)['\"]([^'\"\s]{1,60})['\"](?!\w)")
 _NAME = re.compile(r"\w+(?:-\d+)?")
 _CODE_LIKE = re.compile(r"[a-z][A-Z]|[^\W_]_[^\W_]|\d")
@@ -45,46 +51,86 @@ _SYNONYMS = (
 _CANONICAL = {word: row.split()[0] for row in _SYNONYMS for word in row.split()}
 
 
+class Span(NamedTuple):
+    """Lines of a file, which is known by its last name alone."""
+
+    file: str
+    first: int
+    last: int
+
+
 class Traits(msgspec.Struct, frozen=True, gc=False):
     """`wording` is the title, `phrase` its word stems in order, and `names` its code identifiers.
 
-    `vocabulary` and `all_names` take in the description too; `cited` holds the files that it names.
+    `body` has the stems of the description and recommendation, which `vocabulary` and `all_names`
+    take in too. `cited` and `spans` are the files and lines that the finding points at.
     """
 
     wording: str
     phrase: tuple[str, ...]
     words: frozenset[str]
     names: frozenset[str]
+    body: frozenset[str]
     vocabulary: frozenset[str]
     all_names: frozenset[str]
     cited: frozenset[str]
+    spans: tuple[Span, ...]
     path: tuple[str, ...]
     line: int | None
     end_line: int | None
     rule: str | None
+    weights: dict[str, int]
 
     @property
     def is_negative(self) -> bool:
         return _stem("not") in self.words
 
+    def share(self, words: frozenset[str], within: frozenset[str]) -> float:
+        """How much of some words of this finding, by weight, is among other words."""
+        weigh = self.weights.__getitem__
+        return sum(map(weigh, words & within)) / (sum(map(weigh, words)) or 1)
 
-def traits_of(finding: Finding) -> Traits:
+
+def traits_of(findings: Sequence[Finding], owners: Sequence[str]) -> list[Traits]:
+    """A word weighs less, the more findings of its own lineage use it: it is the topic.
+
+    No other lineage counts, so adding one to a merge leaves the judgement of a pair as it was.
+    """
+    weights: dict[str, dict[str, int]] = {owner: {} for owner in owners}
+    traits = [_traits(one, weights[owner]) for one, owner in zip(findings, owners, strict=True)]
+    uses = Counter(
+        (o, word) for one, o in zip(traits, owners, strict=True) for word in one.vocabulary
+    )
+    for (owner, word), count in uses.items():
+        # Whole numbers, whose sum is the same in any order.
+        weights[owner][word] = isqrt(_FULL_WEIGHT**2 // count)
+    return traits
+
+
+def _traits(finding: Finding, weights: dict[str, int]) -> Traits:
     title, in_title = _without_paths(finding.title[:_TITLE_CHARS_MAX])
-    body, in_body = _without_paths(finding.description[:_BODY_CHARS_MAX])
+    texts = finding.description[:_BODY_CHARS_MAX], finding.recommendation[:_TITLE_CHARS_MAX]
+    body, in_body = _without_paths(" ".join(texts).strip())
     phrase, names, path = _stems(title), _names(title), path_of(finding.file)
-    words = frozenset(phrase)
+    words, body_words = frozenset(phrase), frozenset(_stems(body))
+    end_line = finding.line and max(finding.line, finding.end_line or 0)
+    own = [Span(file, finding.line or 0, end_line or 0) for file in path[-1:]]
+    spans = list(dict.fromkeys((*own, *in_title, *in_body)))[:_SPANS_MAX]
     return Traits(
         wording=wording_of(finding.title),
         phrase=phrase,
         words=words,
         names=names,
-        vocabulary=words.union(_stems(body)) if body else words,
+        body=body_words,
+        vocabulary=words | body_words if body else words,
         all_names=names | _names(body) if body else names,
-        cited=frozenset((*in_title, *in_body, *path[-1:])),
+        cited=frozenset(span.file for span in spans),
+        spans=tuple(span for span in spans if span.first),
         path=path,
         line=finding.line,
-        end_line=finding.line and max(finding.line, finding.end_line or 0),
+        end_line=end_line,
         rule=finding.rule,
+        weights=weights,
     )
 
 
@@ -97,19 +143,19 @@ def path_of(file: str | None) -> tuple[str, ...]:
     return tuple(s for s in (file or "").replace("\\", "/").split("/") if s not in ("", "."))
 
 
-def _without_paths(text: str) -> tuple[str, list[str]]:
-    """The text without its long paths, whose folders would pass for agreement, and their files."""
-    files: list[str] = []
+def _without_paths(text: str) -> tuple[str, list[Span]]:
+    """The text without its paths, whose folders would pass for agreement, and what they cite."""
+    spans: list[Span] = []
 
-    def shorten(match: re.Match[str]) -> str:
+    def take_out(match: re.Match[str]) -> str:
         token = match[0].rstrip(".:")
-        path = _PATH.fullmatch(token) if "." in token else None
-        if path is None or not ("/" in token or ":" in token):
+        path = _PATH.fullmatch(token) if "." in token and ("/" in token or ":" in token) else None
+        if path is None:
             return match[0]
-        files.append(path_of(path[1])[-1])
+        spans.append(Span(path_of(path[1])[-1], int(path[2] or 0), int(path[3] or path[2] or 0)))
         return ""
 
-    return _TOKEN.sub(shorten, text), files
+    return _TOKEN.sub(take_out, text), spans
 
 
 def _names(text: str) -> frozenset[str]:

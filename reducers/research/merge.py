@@ -136,7 +136,7 @@ def _as_finding(statement: Statement) -> Finding:
 
 
 def _traits(statement: Statement) -> Traits:
-    return traits_of(_as_finding(statement))
+    return traits_of([_as_finding(statement)], [statement.lineage])[0]
 
 
 def _unite(statements: Sequence[Statement]) -> tuple[tuple[United, ...], list[Pair]]:

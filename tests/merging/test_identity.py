@@ -51,6 +51,10 @@ APART = [
         found("SQL injection via `name` parameter"),
         found("Missing length check on `name` parameter"),
     ),
+    (
+        found("SQL injection in the search query builder"),
+        found("Search query builder has no limit"),
+    ),
     (found("Missing null check"), found("Missing null check", "app/db.py:200")),
     (found("Missing null check"), found("Missing null check", "lib/db.py:10")),
     (found("Use of eval", rule="B307"), found("Use of eval", "app/db.py:11", rule="B307")),
@@ -67,6 +71,35 @@ def test_one_defect_in_two_wordings_is_joined(a, b):
 @pytest.mark.parametrize(("a", "b"), APART, ids=lambda finding: finding.title)
 def test_two_defects_stay_two(a, b):
     assert groups(a, b) == [[0], [1]]
+
+
+TIMEOUT = found(
+    "Worker timeout returns before the child process has exited",
+    "jobs/pool.py:71",
+    description="jobs/pool.py:71-80 sends SIGTERM and returns at once; a child that ignores the "
+    "signal keeps running and holds its slot. tests/test_pool.py:40 only checks the error.",
+)
+
+
+def test_descriptions_join_what_titles_alone_would_not():
+    other = found(
+        "A hung child survives the pool's timeout",
+        "jobs/pool.py:76",
+        description="After SIGTERM at jobs/pool.py:76 nothing waits for the exit, so a process "
+        "that ignores the signal is left running in its slot. See tests/test_pool.py:41.",
+    )
+    assert groups(TIMEOUT, other) == [[0, 1]]
+    assert groups(*(found(f.title, "jobs/pool.py:71") for f in (TIMEOUT, other))) == [[0], [1]]
+
+
+def test_descriptions_part_what_has_only_a_subject_in_common():
+    other = found(
+        "Worker timeout of the child process is hard-coded",
+        "jobs/pool.py:71",
+        description="Thirty seconds is written inline, and operators with slow imports have no "
+        "setting, flag or environment variable by which to raise that value in production.",
+    )
+    assert groups(TIMEOUT, other) == [[0], [1]]
 
 
 def test_a_doubtful_pair_is_shown_with_its_reason():
@@ -93,7 +126,7 @@ def test_comparisons_grow_with_the_findings_when_they_share_a_file(where):
     def pairs(count):
         listed = [found(f"Value v{n} is unchecked", where.format(n + 1)) for n in range(count)]
         owners = ["a"] * count + ["b"] * count
-        return len(set(candidate_pairs([*map(traits_of, listed)] * 2, owners)))
+        return len(set(candidate_pairs(traits_of(listed * 2, owners), owners)))
 
     assert 1000 <= pairs(1000) <= 12 * pairs(100)
 
@@ -108,7 +141,8 @@ anything = st.builds(
 
 @given(anything, anything)
 def test_any_two_findings_compare_alike_from_either_side(a, b):
-    assert compare(traits_of(a), traits_of(b)) == compare(traits_of(b), traits_of(a))
+    first, second = traits_of([a, b], "ab")
+    assert compare(first, second) == compare(second, first)
 
 
 @given(st.lists(anything, max_size=8))
