@@ -153,8 +153,10 @@ def write(
             receipt = ledger._gateway.append(
                 run, entries, key=key, expected=expected or Expectation(), keep_secrets=keep_secrets
             )
-        except Refused:
-            _refresh_packet(ledger, run)  # A refused blocker changes the verdict.
+        except Refused as refusal:
+            # A refused blocker changes the verdict.
+            for warning in _refresh_packet(ledger, run).get("warnings", ()):
+                refusal.message += f". Also: {warning}"
             raise
         fence = ledger._states.peek(run).life.fence
         warnings = _refresh_packet(ledger, run)
@@ -169,10 +171,10 @@ def _refresh_packet(ledger: Ledger, run: str) -> dict[str, list[str]]:
     try:
         from loopledger._packet_folder import refresh
 
-        refresh(ledger, run)
+        warnings = refresh(ledger, run)
     except Exception as error:  # noqa: BLE001 (the event is committed, and the caller must know)
-        return {"warnings": [f"recorded, but the packet was not refreshed: {error}"]}
-    return {}
+        warnings = [f"the ledger is up to date, but the packet was not refreshed: {error}"]
+    return {"warnings": warnings} if warnings else {}
 
 
 def _step(

@@ -11,7 +11,8 @@ from cli.output import print_receipt
     "--extend",
     type=click.IntRange(1),
     metavar="N",
-    help="Grant N more iterations. This also reopens a closed run.",
+    help="Grant N more iterations (a task: tokens; claims: rounds). This also reopens a closed "
+    "run.",
 )
 @options.reason
 @options.as_json

@@ -111,7 +111,7 @@ def rolling_mean(trend: Trend, rows: int, limit: float, inclusive: bool) -> Sign
         return Signal("rollingAverage", 0.30, None, None, limit, _too_few(rows, ratios))
     mean = tidy(sum(ratios[-rows:]) / rows)
     stop = mean <= limit if inclusive else mean < limit
-    needed = "at most" if inclusive else "below"
+    needed = "at or below" if inclusive else "below"
     detail = f"mean of the last {rows} ratios is {mean:.3g}; stops {needed} {limit:.3g}"
     return Signal("rollingAverage", 0.30, stop, mean, limit, detail)
 

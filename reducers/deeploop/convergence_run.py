@@ -115,22 +115,32 @@ def would_stop(log: Log, number: int, decision: Decision) -> WouldStop | None:
 def next_step(history: History, log: Log, decision: Decision, policy: Policy, work: str) -> Next:
     """The decision, in the light of the run's stage of life and the ledger's clock."""
     step = next_of(decision, policy, work)
-    if log.live and step.action != "stop" and (minutes := _overtime(history)):
+    if not log.live:
+        return _next_of_import(log, step)
+    if step.action != "stop" and (minutes := _overtime(history)):
         advice = f"The run has used its {minutes} minutes. Close it, or `loopledger resume` it."
         step = Next("stop", "maxDurationReached", step.blocked_by, advice)
-    if has_ended(history, log):
-        ended = "manualStop" if step.action == "continue" else step.reason
-        advice = "The run is closed. `loopledger resume --extend N` reopens it."
-        return Next("stop", ended, step.blocked_by, advice if log.live else "The run has ended.")
+    if history.life.state == "closed":
+        return _ended(step, "The run is closed. `loopledger resume --extend N` reopens it.")
     if history.life.state == "paused":
         return Next("stop", "userPaused", (), "The run is paused. Go on with `loopledger resume`.")
-    if log.live and step.reason == "converged" and _just_extended(log):
+    if step.reason == "converged" and _just_extended(log):
         return Next("continue", "extended", (), work)
     return step
 
 
-def has_ended(history: History, log: Log) -> bool:
-    return history.life.state == "closed" if log.live else log.closing is not None
+def _next_of_import(log: Log, step: Next) -> Next:
+    """Its advice names no command, since an imported run takes none."""
+    if log.closing is not None:
+        return _ended(step, "The run has ended.")
+    if step.action == "stop":
+        return Next("stop", step.reason, (), "By the rules, the run stops here.")
+    return step
+
+
+def _ended(step: Next, advice: str) -> Next:
+    reason = "manualStop" if step.action == "continue" else step.reason
+    return Next("stop", reason, step.blocked_by, advice)
 
 
 def _just_extended(log: Log) -> bool:

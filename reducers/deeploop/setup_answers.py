@@ -53,13 +53,12 @@ def _block(
         if not text or text.startswith("#"):
             after_blank = after_blank or not text
             continue
-        pair = _PAIR.fullmatch(text)
+        pair, inside = _PAIR.fullmatch(text), len(indent) > len(margin)
+        word = re.split(r"\W", text, maxsplit=1)[0]
         if pair and indent == margin + "  ":
             after_blank = False
             yield Answer(pair[1], _value(pair[2] or ""), number)
-        elif text.partition(":")[0].strip() in known or (
-            len(indent) > len(margin) and not after_blank
-        ):
+        elif text.partition(":")[0] in known or (inside and (not after_blank or word in known)):
             raise BadInput(
                 f"{name}, line {number}: expected `key: value`, indented by two spaces, but "
                 f"found {line[:60]!r}"

@@ -10,11 +10,12 @@ from reducers.deeploop import convergence_run as run
 from reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
 from reducers.deeploop.convergence_graph import Graph
 from reducers.deeploop.convergence_run import Turn, WouldStop, listed
-from reducers.deeploop.fields import as_ratio, as_strings, pick
+from reducers.deeploop.fields import as_list, as_ratio, pick
 from reducers.deeploop.log import Log
 from reducers.research import guards
 from reducers.research.guards import SOURCES_MIN, Facts
-from reducers.research.reading.model import Question
+from reducers.research.reading.model import Question, Research
+from reducers.research.reading.questions import texts
 from reducers.sources import Source
 
 
@@ -34,7 +35,8 @@ class ResearchStep(msgspec.Struct, frozen=True, kw_only=True):
 class Progress:
     """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts."""
 
-    def __init__(self, log: Log, questions: Sequence[Question]) -> None:
+    def __init__(self, log: Log, research: Research) -> None:
+        questions = research.questions
         self.policy: Policy = run.policy_of(log, guards.DEFAULTS)
         self.trend = Trend()
         self.would_stop: WouldStop | None = None
@@ -44,7 +46,7 @@ class Progress:
         self._added = sorted(question.added_at or 0 for question in questions)
         self._answered, self._thin = _dates(answered), _dates(thin)
         self._cited = _dates([question for question in answered if question.citations])
-        self._key = {_plain(name) for q in questions for name in (q.text, q.id) if log.live}
+        self._stray_answers = frozenset(research.stray_answers)
         self._strays: tuple[str, ...] | None = None
         self._graph: Graph | None = None
         self.steps = tuple(map(self._step, run.turns(log)))
@@ -83,11 +85,11 @@ class Progress:
         )
 
     def _strays_in(self, turn: Turn) -> tuple[str, ...] | None:
-        answers = as_strings(pick(turn.fields, "answeredQuestions"))
-        own = set(map(_plain, as_strings(pick(turn.fields, "keyQuestions"))))
-        if not answers or not (own or self._key):
+        answers = list(texts(as_list(pick(turn.fields, "answeredQuestions"))))
+        has_key_questions = self._added if self._log.live else pick(turn.fields, "keyQuestions")
+        if not (answers and has_key_questions):
             return None
-        return tuple(a for a in answers if _plain(a) not in own and _plain(a) not in self._key)
+        return tuple(answer for answer in answers if answer in self._stray_answers)
 
     def _facts_after(self, number: int) -> Facts:
         return Facts(
@@ -103,7 +105,3 @@ def _dates(answered: Sequence[Question]) -> list[int]:
     """When each was answered. A box that is merely ticked has no date, and counts at the end."""
     dated = (q for q in answered if q.resolved_at is not None)
     return sorted(max(q.resolved_at or 0, q.added_at or 0) for q in dated)
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip("?.")

@@ -73,7 +73,7 @@ class ResearchView(View, frozen=True, kw_only=True):
 def view(history: History) -> ResearchView:
     log, life = read_log(history), history.life
     reading = read_research(history, log)
-    progress = Progress(log, reading.questions)
+    progress = Progress(log, reading)
     step = next_step(history, log, progress.decision, progress.policy, _work(reading.questions))
     return ResearchView(
         run=history.run,

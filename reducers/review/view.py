@@ -25,7 +25,8 @@ from reducers.review.reading.review import read_review
 from reducers.review.scope import Scope
 from reducers.view import Flag
 
-_RATIO_TOLERANCE = 0.01
+_LIVE_TOLERANCE = 0.01
+_IMPORT_TOLERANCE = 0.05
 
 
 class ReviewView(FindingsView, frozen=True, kw_only=True):
@@ -91,6 +92,8 @@ def view(history: History) -> ReviewView:
     target = text_of(log.config, "reviewTarget", "target", "topic")
     terminal = _terminal_gates(history, log, target, progress.facts, findings)
     step = next_step(history, log, progress.decision, progress.policy, _work(progress.facts))
+    if reading.doubts:
+        step = replace(step, advice=f"{step.advice} A blocker may be hidden: {reading.doubts[0]}.")
     executor = text_of(log.config, "executor") or text_of(
         as_dict(log.config.get("executor")), "kind"
     )
@@ -166,6 +169,6 @@ def _misstates(step: ReviewStep, log: Log, policy: Policy) -> bool:
     if step.claimed_ratio is None:
         return False
     if log.live:
-        return abs(step.claimed_ratio - step.ratio) > _RATIO_TOLERANCE
+        return abs(step.claimed_ratio - step.ratio) > _LIVE_TOLERANCE
     has_blocker = step.new["P0"] + step.new["P1"] > 0
-    return has_blocker and step.claimed_ratio <= policy.threshold < step.ratio
+    return has_blocker and step.claimed_ratio <= policy.threshold < step.ratio - _IMPORT_TOLERANCE

@@ -78,6 +78,15 @@ def test_a_failed_attempt_covers_nothing_but_its_findings_stay(ledger):
     assert run.status()["verdict"] == "FAIL"
 
 
+@pytest.mark.parametrize(
+    "said", [{"resolvedFindings": ["F1"]}, {"adjudications": [adjudication("F1", "none")]}]
+)
+def test_a_failed_attempt_clears_no_blocker(ledger, said):
+    run = Live(ledger).append(iteration(1, finding("F1", "P0")))
+    assert run.append(iteration(2, status="error", **said)).status()["verdict"] == "FAIL"
+    assert run.append(iteration(2)).status()["verdict"] == "FAIL"
+
+
 def test_p0_resolution(ledger):
     run = settled(ledger, finding("F1", "P0")).append(adjudication("F1", "P0"))
     assert (run.step, run.blocked_by) == (("blocked", "blockedStop"), ["p0ResolutionGate"])

@@ -181,6 +181,13 @@ def test_a_failed_refresh_is_not_a_failed_append(ledger, tmp_path):
     assert run.status()["iterations"] == 1
 
 
+def test_the_receipt_says_when_rows_bypassed_the_gateway(ledger, tmp_path):
+    run = Live(ledger, spec_folder=str(tmp_path))
+    with (tmp_path / "review/deep-review-state.jsonl").open("a") as log:
+        log.write(jsonl(iteration(1, finding("F1", "P0"))))
+    assert "not in the ledger" in run.append(iteration(1)).receipt["warnings"][0]
+
+
 def test_close_prints_the_ending(sh):
     sh.run("start", "review", "r", "--target", "shop")
     sh.run("append", "r", stdin=jsonl(iteration(1, finding("F1", "P0"))))

@@ -36,7 +36,7 @@ def test_the_focus_guard(ledger):
     run = started(ledger).append(iteration(3, newInfoRatio=0.5, answeredQuestions=answers))
     assert (run.step[0], run.blocked_by) == ("continue", ["focusAlignmentGuard"])
     assert "Which CDN is cheapest?" in run.advice
-    run.append(iteration(4, newInfoRatio=0.5, answeredQuestions=QUESTIONS))
+    run.append(iteration(4, newInfoRatio=0.5, answeredQuestions=["Q1"]))
     assert run.step == ("stop", "converged")
 
 

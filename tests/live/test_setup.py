@@ -59,6 +59,7 @@ def test_a_block_inside_a_prompt(file, saved):
         (HEADING + "  review_target: a\n    maxIterations: 3\n", "line 3: expected"),
         (HEADING + "  review_target: a\n\tmaxIterations: 3\n", "line 3: expected"),
         (HEADING + "  review_target: a\nmaxIterations: 3\n", "line 3: expected"),
+        (HEADING + "  review_target: a\n\n  maxIterations=3\n", "line 4: expected"),
         (HEADING + "  review_target: a\n  review_target: b\n", "line 3: .* already given"),
         (HEADING + "  review_target: a\n\n" + HEADING, "line 4: a second"),
         (HEADING + "  review_target: a\n  maxIterations: many\n", r"line 3 \(maxIterations\)"),

@@ -25,7 +25,7 @@ class _ManyEntries(click.Command):
     "--dimensions",
     multiple=True,
     metavar="A,B",
-    help="Dimensions to cover, or none. [correctness,security,traceability,maintainability]",
+    help="Dimensions to cover, or none. [correctness, security, traceability, maintainability]",
 )
 @click.option(
     "--stride",
