@@ -61,7 +61,7 @@ def progress_facts(view: "LoopView") -> list[tuple[str, Cell]]:
         ("Generation", view.generation if view.generation > 1 else None),
         (
             "Iterations",
-            f"{view.iterations} of {log.budget}" if log.budget else str(view.iterations),
+            f"{view.iterations} (budget {log.budget})" if log.budget else str(view.iterations),
         ),
         ("The rules", None if log.live else stopped),
         ("Audit", ", ".join(codes)),

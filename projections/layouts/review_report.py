@@ -41,7 +41,7 @@ def report(view: ReviewView) -> str:
             [finding_tables.table(active), *map(finding_tables.in_full, active)],
         ),
         ("Remediation Workstreams", [*map(_workstream, streams.items())] or ["None."]),
-        ("Spec Seed", [Bullets([f"Must no longer hold: {_named(f)}" for f in required])]),
+        ("Spec Seed", [Bullets([f"Resolve {_named(f)}" for f in required])]),
         ("Plan Seed", [Bullets(_plan(view, streams), numbered=True)]),
         ("Traceability Status", [_protocols(view)]),
         ("Deferred Items", [Bullets(_deferred(view, active))]),

@@ -12,19 +12,13 @@ from reducers.research.reading.results import Results
 
 def read_research(history: History, log: Log) -> Research:
     """Findings and dead ends that vanished when a file was rewritten are kept."""
-    registry, results = read_document(log.registry), Results()
-    results.add_log(log)
-    for earlier in earlier_logs(history):
-        results.add_log(earlier)
-    recorded = results.key_findings()
-    if log.registry and registry:
-        results.add_registry(registry, log.registry.source())
+    registry = read_document(log.registry)
+    results = Results([log, *earlier_logs(history)], registry or {})
     questions = Questions(log, registry or {})
     return Research(
         text_of(log.config, "topic", "researchTopic"),
         tuple(questions.all(results.cited)),
-        results.key_findings(),
-        results.ruled_out(),
+        results,
         tuple(questions.strays),
-        tuple(registry_flags(log, registry, questions, recorded)),
+        tuple(registry_flags(log, registry, questions, results)),
     )

@@ -4,7 +4,7 @@ A question is known by its label (`Q3`, `RQ-03`), by its wording, or by its plac
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -61,7 +61,7 @@ class Questions:
         entry = self._find(text)
         return bool(entry and entry.answered_in)
 
-    def all(self, cited: Mapping[int | None, Mapping[str, None]]) -> Iterator[Question]:
+    def all(self, cited: Callable[[int], Iterable[str]]) -> Iterator[Question]:
         for place, entry in enumerate(self._entries, 1):
             numbers = entry.answered_in or ([entry.claimed_at] if entry.claimed_at else [])
             yield Question(
@@ -70,7 +70,7 @@ class Questions:
                 min([entry.added_at, *numbers]),
                 min(numbers, default=None),
                 entry.ticked or bool(numbers),
-                tuple(dict.fromkeys(c for n in dict.fromkeys(numbers) for c in cited.get(n, ()))),
+                tuple(dict.fromkeys(c for n in dict.fromkeys(numbers) for c in cited(n))),
                 entry.source,
             )
 

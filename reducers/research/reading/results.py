@@ -1,10 +1,12 @@
 """Key findings and ruled-out directions, from rows, deltas and narratives."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from typing import Any
 
-from msgspec.structs import replace
+import msgspec
 
 from reducers.deeploop.fields import as_count, as_dict, as_list, as_strings, pick, text_of
 from reducers.deeploop.iterations import by_number
@@ -19,86 +21,119 @@ _RULED_OUT_LISTS = ("ruledOut", "ruledOutDirections", "deadEnds")
 _TEXT_KEYS = ("text", "label", "title", "summary", "finding", "claim", "description", "name")
 _CITATION_KEYS = ("sources", "source", "sourcesQueried", "citations", "evidenceRefs", "url", "file")
 _REASON = re.compile(r": | [—–] | -- | because ")
+_Material = tuple[list[Row], Sequence[SourceFile]]
+
+
+class _Account(msgspec.Struct, frozen=True):
+    """What one revision of the run says of one iteration."""
+
+    findings: list[Item]
+    ruled_out: list[RuledOut]
+    cited: tuple[str, ...]
 
 
 class Results:
-    """Collects results over the revisions of a run. What is said twice counts once."""
+    """The results in these revisions of a run. What is said twice counts once.
 
-    def __init__(self) -> None:
-        self._narratives: dict[SourceFile, Narrative] = {}
-        self._findings: dict[str, KeyFinding] = {}
-        self._citations: dict[str, dict[str, None]] = {}
-        self._ruled_out: dict[str, RuledOut] = {}
-        self._counts: dict[int | None, int] = {}
-        self.cited: dict[int | None, dict[str, None]] = {}
+    An iteration is read when it is first needed, since an audit needs few of them. The registry
+    is derived, so it is read only for what nothing else records.
+    """
 
+    def __init__(self, logs: Sequence[Log], registry: dict[str, Any]) -> None:
+        self._registry, self._registry_file = registry, logs[0].registry
+        self._material: dict[int | None, list[_Material]] = {}
+        for log in logs:
+            for number, material in _live_material(log) if log.live else _material(log):
+                self._material.setdefault(number, []).append(material)
+        self._numbers = sorted(self._material, key=lambda number: number or 0)
+        self._accounts: dict[int | None, list[_Account]] = {}
+        self._narrative = cache(read_narrative)
+
+    def cited(self, number: int) -> Iterator[str]:
+        return (citation for account in self._read(number) for citation in account.cited)
+
+    def recorded(self) -> Iterator[tuple[int | None, Item]]:
+        """Each finding outside the registry, with its iteration."""
+        for number in self._numbers:
+            yield from ((number, i) for account in self._read(number) for i in account.findings)
+
+    @cached_property
     def key_findings(self) -> tuple[KeyFinding, ...]:
-        found = (replace(f, citations=tuple(self._citations[k])) for k, f in self._findings.items())
-        return tuple(sorted(found, key=lambda finding: finding.iteration or 0))
+        found = list(self.recorded()) or [
+            (_added_at(entry), item)
+            for entry, source in self._in_registry(FINDING_LISTS)
+            for item in _items([entry], source)
+        ]
+        alike: dict[str, list[tuple[int | None, Item]]] = {}
+        for number, item in sorted(found, key=lambda pair: pair[0] or 0):
+            alike.setdefault(wording(item.text), []).append((number, item))
+        places: Counter[int] = Counter()
+        findings = []
+        for sightings in alike.values():
+            number, first = sightings[0]
+            places[number or 0] += 1
+            id = f"finding-{number or 0}-{places[number or 0]}-{slug(first.text)}"
+            citations = dict.fromkeys(c for _, item in sightings for c in item.citations)
+            findings.append(KeyFinding(id, first.text, number, tuple(citations), first.source))
+        return tuple(findings)
 
+    @cached_property
     def ruled_out(self) -> tuple[RuledOut, ...]:
-        return tuple(sorted(self._ruled_out.values(), key=lambda entry: entry.iteration or 0))
+        accounts = (account for number in self._numbers for account in self._read(number))
+        found = [entry for account in accounts for entry in account.ruled_out] or [
+            direction
+            for entry, source in self._in_registry(_RULED_OUT_LISTS)
+            for direction in _ruled_out([entry], _added_at(entry), source)
+        ]
+        first: dict[str, RuledOut] = {}
+        for entry in found:
+            first.setdefault(wording(f"{entry.direction} {entry.reason}"), entry)
+        return tuple(first.values())
 
-    def add_log(self, log: Log) -> None:
-        if log.live:
-            self._add_live(log)
-            return
-        everything = (*log.rows, *log.deltas)
-        rows = by_number(everything)
-        for number in sorted(rows.keys() | log.narratives.keys()):
-            told = [self._narrative(file) for file in log.narratives.get(number, ())]
-            self._add_iteration(number, rows.get(number, []), told)
-        loose = [row for row in everything if row.number is None and row.role == "other"]
-        self._add_iteration(None, loose, [])
+    def _in_registry(self, keys: tuple[str, ...]) -> list[tuple[Any, Source]]:
+        file = self._registry_file
+        return [(e, file.source()) for e in as_list(pick(self._registry, *keys))] if file else []
 
-    def add_registry(self, registry: dict[str, Any], source: Source) -> None:
-        """A registry is derived, so it is read only for what nothing else records."""
-        if not self._findings:
-            for entry in as_list(pick(registry, *FINDING_LISTS)):
-                self._add_findings(_added_at(entry), _items([entry], source))
-        if not self._ruled_out:
-            for entry in as_list(pick(registry, *_RULED_OUT_LISTS)):
-                self._add_ruled_out(_ruled_out([entry], _added_at(entry), source))
-
-    def _add_live(self, log: Log) -> None:
-        """A failed attempt is no evidence, so only the one that completed is read."""
-        for iteration in (one for one in log.iterations if one.completed):
-            own = (f for f in iteration.narratives if f.source().seq == iteration.source.seq)
-            self._add_iteration(iteration.number, [iteration.rows[-1]], [*map(read_narrative, own)])
-
-    def _narrative(self, file: SourceFile) -> Narrative:
-        if file not in self._narratives:
-            self._narratives[file] = read_narrative(file)
-        return self._narratives[file]
-
-    def _add_iteration(self, number: int | None, rows: list[Row], told: list[Narrative]) -> None:
-        cited = self.cited.setdefault(number, {})
-        for row in rows:
-            cited |= dict.fromkeys(_citations(row.fields) if row.role == "iteration" else ())
-        narrated = [item for narrative in told for item in narrative.findings]
-        accounts = [_listed(rows), narrated, _graphed(rows)]
-        self._add_findings(number, _best(accounts, _claimed_count(rows)))
-        cited |= dict.fromkeys(c for items in accounts for item in items for c in item.citations)
-        cited |= dict.fromkeys(c for narrative in told for c in narrative.consulted)
-        listed = [entry for row in rows for entry in _ruled_out_in(row)]
-        dead_ends = [_split(i.text, number, i.source) for story in told for i in story.ruled_out]
-        self._add_ruled_out(listed if len(listed) >= len(dead_ends) else dead_ends)
-
-    def _add_findings(self, number: int | None, items: Iterable[Item]) -> None:
-        for item in items:
-            key = wording(item.text)
-            if key not in self._findings:
-                self._counts[number] = place = self._counts.get(number, 0) + 1
-                id = f"finding-{number or 0}-{place}-{slug(item.text)}"
-                self._findings[key] = KeyFinding(id, item.text, number, (), item.source)
-            self._citations.setdefault(key, {}).update(dict.fromkeys(item.citations))
-
-    def _add_ruled_out(self, entries: Iterable[RuledOut]) -> None:
-        for entry in entries:
-            self._ruled_out.setdefault(wording(f"{entry.direction} {entry.reason}"), entry)
+    def _read(self, number: int | None) -> list[_Account]:
+        if number not in self._accounts:
+            self._accounts[number] = [
+                _account(number, rows, [*map(self._narrative, files)])
+                for rows, files in self._material.get(number, ())
+            ]
+        return self._accounts[number]
 
 
-def _best(accounts: Sequence[list[Item]], claimed: int | None) -> list[Item]:
+def _material(log: Log) -> Iterator[tuple[int | None, _Material]]:
+    everything = (*log.rows, *log.deltas)
+    rows = by_number(everything)
+    for number in sorted(rows.keys() | log.narratives.keys()):
+        yield number, (rows.get(number, []), log.narratives.get(number, ()))
+    yield None, ([row for row in everything if row.number is None and row.role == "other"], ())
+
+
+def _live_material(log: Log) -> Iterator[tuple[int | None, _Material]]:
+    """A failed attempt is no evidence, so only the one that completed is read."""
+    for iteration in log.iterations:
+        if iteration.completed:
+            own = [f for f in iteration.narratives if f.source().seq == iteration.source.seq]
+            yield iteration.number, ([iteration.rows[-1]], own)
+
+
+def _account(number: int | None, rows: list[Row], told: list[Narrative]) -> _Account:
+    narrated = [item for narrative in told for item in narrative.findings]
+    versions = [_listed(rows), narrated, _graphed(rows)]
+    cited = (
+        *(c for row in rows if row.role == "iteration" for c in _citations(row.fields)),
+        *(c for items in versions for item in items for c in item.citations),
+        *(c for narrative in told for c in narrative.consulted),
+    )
+    listed = [entry for row in rows for entry in _ruled_out_in(row)]
+    dead_ends = [_split(i.text, number, i.source) for story in told for i in story.ruled_out]
+    fuller = listed if len(listed) >= len(dead_ends) else dead_ends
+    return _Account(_best(versions, _claimed_count(rows)), fuller, cited)
+
+
+def _best(versions: Sequence[list[Item]], claimed: int | None) -> list[Item]:
     """Rows, narrative and graph word the same findings differently, so only one is taken.
 
     It is the one that agrees with the run's own count, else the fullest, else the best cited.
@@ -111,7 +146,7 @@ def _best(accounts: Sequence[list[Item]], claimed: int | None) -> list[Item]:
             sum(bool(i.citations) for i in items),
         )
 
-    return max(accounts, key=merit)
+    return max(versions, key=merit)
 
 
 def _claimed_count(rows: list[Row]) -> int | None:
