@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
+from reducers.experiment.outcomes import FULL_WIDTH
 from reducers.experiment.records import MAGNITUDE_MAX
 
 _CELL_CHARS_MAX = 120
@@ -41,7 +42,10 @@ def is_number(cell: object) -> bool:
 
 
 def _match(cell: object) -> re.Match[str] | None:
-    return _NUMBER.fullmatch(cell[:_CELL_CHARS_MAX]) if isinstance(cell, str) else None
+    if not isinstance(cell, str):
+        return None
+    text = cell[:_CELL_CHARS_MAX]
+    return _NUMBER.fullmatch(text if text.isascii() else text.translate(FULL_WIDTH))
 
 
 class Numbers:

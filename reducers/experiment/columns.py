@@ -9,7 +9,7 @@ Role = Literal["status", "description", "hypothesis", "id", "commit", "time", "g
 
 # Within a role, the earlier name is preferred.
 _SPELLINGS: dict[Role, str] = {
-    "status": "status decision verdict result outcome kept keep keep_discard accepted action",
+    "status": "status decision verdict result outcome kept keep keep_discard accepted action state",
     "description": "description desc change_summary change changes change_description summary "
     "idea what what_changed notes note comment comments name title label tag reason",
     "hypothesis": "hypothesis",

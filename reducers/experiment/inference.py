@@ -1,5 +1,6 @@
 """Which column is the metric, and which way is better, where a log does not say."""
 
+import re
 from collections.abc import Sequence
 
 from reducers.experiment.cells import is_missing, is_number
@@ -16,13 +17,16 @@ def _words(text: str) -> frozenset[str]:
 
 METRIC_KEYS = ("metric", "metric_value", "primary_metric", "primary_value", "value", "objective")
 # Columns that are numeric and still not what was optimised: bookkeeping, then settings.
-_BOOKKEEPING = _words("delta diff segment confidence id seed version phase parent timestamp prev")
+_BOOKKEEPING = re.compile(
+    r"(delta|diff|prev|parent)(_.*)?|segment|confidence|version|phase|(.*_)?(id|seed|delta|timestamp)"
+)
+_COUNT_OR_RATE = re.compile(r"(n|num|max)_.*|.*_(lr|steps|epochs|params|layers|dim)")
 _DERIVED = _words("baseline before previous old improvement change target threshold")
 _SETTINGS = _words(
     "lr learning_rate epoch epochs step steps num_steps batch batch_size bs depth layers n_layers "
     "num_layers width dim heads seq_len dropout wd weight_decay warmup params n_params num_params "
     "params_m gpu gpus threads workers agent worker model config variant branch dataset task "
-    "stage fold samples n_samples best best_so_far"
+    "stage fold samples n_samples best best_so_far memory_gb"
 )
 _LOWER = _words(
     "loss bpb bpc bpw bits ppl perplexity error errors err rmse mse mae mape smape rmsle nll wer "
@@ -48,15 +52,14 @@ def measurement_columns(sheet: Sheet, taken: Sequence[str | None]) -> list[str]:
     keys = [
         key
         for key in sheet.names
-        if key not in taken
-        and role_of(key) in (None, "status")
-        and not _BOOKKEEPING & set(key.split("_"))
+        if key not in taken and role_of(key) in (None, "status") and not _BOOKKEEPING.fullmatch(key)
     ]
     ranks = {key: _rank(key, sheet.column(key)) for key in keys}
     return sorted((key for key in keys if ranks[key] < 4), key=ranks.__getitem__)
 
 
 def _rank(key: str, column: list[object]) -> int:
+    """0 is named as the metric, 1 a measurement, 2 a setting or aside, 3 empty, 4 not numbers."""
     filled = [cell for cell in column if not is_missing(cell)]
     numbers = sum(map(is_number, filled))
     is_telling = key in METRIC_KEYS or direction_of_name(key) is not None
@@ -65,8 +68,11 @@ def _rank(key: str, column: list[object]) -> int:
     if key in METRIC_KEYS and (numbers or not column):
         return 0
     if key in _SETTINGS or _DERIVED & set(key.split("_")):
-        return 3
-    return 1 if numbers or is_telling else 2
+        return 2
+    is_constant = numbers >= 4 and all(cell == filled[0] for cell in filled)
+    if not is_telling and (is_constant or _COUNT_OR_RATE.fullmatch(key)):
+        return 2
+    return 1 if numbers or is_telling else 3
 
 
 def direction_of_word(text: str) -> Direction | None:

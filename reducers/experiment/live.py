@@ -28,6 +28,8 @@ class Journal:
         self.halted = False
         self._state = rules.State(has_evaluator=bool(settings.evaluator))
         self._places: dict[int, int] = {}
+        # The last start, and the same while it is pending. A late writer's refusal can end that.
+        self._latest: Event | None = None
         self._started: Event | None = None
         for event in recorded:
             try:
@@ -63,9 +65,9 @@ class Journal:
                 self.flags.append(
                     Flag("measurement_abandoned", "warning", message, (pending.source,))
                 )
-            self._started = event
-        elif event.type == MEASURED and self._started:
-            self._measured(self._started, event)
+            self._started = self._latest = event
+        elif event.type == MEASURED and self._latest:
+            self._measured(self._latest, event)
             self._started = None
         elif event.type == events.REFUSAL:
             self._refused(msgspec.json.decode(event.data, type=Refusal), event)
@@ -145,12 +147,11 @@ class Journal:
         self.trials.append(replace(trial, label=str(iteration)))
 
     def _refused(self, refusal: Refusal, event: Event) -> None:
-        """A result that was refused leaves nothing pending."""
-        offers = (entry for entry in refusal.entries() if entry.type == MEASURED)
-        results = [records.decode_measured(entry.data).started for entry in offers]
-        if self._started and self._started.version in results:
+        """A result that was refused leaves nothing pending, unless another overtook it."""
+        is_result = any(offer.type == MEASURED for offer in refusal.offered)
+        if is_result and refusal.rule != "measurement_overtaken":
             self._started = None
-        if refusal.rule in _TAMPERING or results:
+        if refusal.rule in _TAMPERING or is_result:
             code = refusal.rule if refusal.rule in _TAMPERING else "result_refused"
             message = f"refused: {refusal.message}"
             self.flags.append(Flag(code, "warning", message, (Source.of(event),)))

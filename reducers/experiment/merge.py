@@ -10,8 +10,9 @@ from reducers.experiment.columns import key_of
 from reducers.experiment.model import ExperimentView, Origin, headline
 from reducers.experiment.records import Direction
 from reducers.history import History
+from reducers.identity.lineages import missing_flags, next_of
 from reducers.sources import Source
-from reducers.view import Flag, Lineage, Next, View
+from reducers.view import Flag, Lineage, View
 
 _Member = tuple[Lineage, ExperimentView]
 
@@ -87,13 +88,12 @@ def merge(history: History, lineages: Sequence[Lineage]) -> Leaderboard:
         best = view.segment.best
         rank = scores.index(sign * best) + 1 if scores and best is not None else None
         standings.append(_standing(rank, lineage, view))
-    is_running = any(v.state == "running" and v.next.action != "stop" for _, v in members)
     return Leaderboard(
         run=history.run,
         kind="merge",
         state=history.life.state,
         iterations=sum(view.iterations for _, view in members),
-        next=Next("continue", "lineages_running") if is_running else Next("stop", "merged"),
+        next=next_of(lineages),
         flags=tuple(_flags(history, lineages, unlike)),
         metric=next((s.metric for s in segments if s.metric), None),
         direction=direction,
@@ -143,7 +143,8 @@ def _flags(history: History, lineages: Sequence[Lineage], unlike: str | None) ->
     if unlike:
         yield Flag("unlike_metrics", "critical", unlike, here)
     absent = [one.label for one in lineages if not isinstance(one.view, ExperimentView)]
-    for label in (*absent, *(history.merge.missing if history.merge else ())):
+    yield from missing_flags(history)
+    for label in absent:
         yield Flag("lineage_missing", "warning", f"{label} has no experiment log", here)
     settings = [view.settings for _, view in _members(lineages) if view.settings]
     if len({(s.evaluator, *sorted(s.evaluator_files.values())) for s in settings}) > 1:

@@ -21,6 +21,8 @@ _WORDS: dict[Outcome, str] = {
 }
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
 _STATUS_CHARS_MAX = 80
+# The letters and digits that East Asian keyboards type, as ASCII.
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 STANDING: frozenset[Outcome] = frozenset({"baseline", "keep"})
 FAILURES: frozenset[Outcome] = frozenset({"crash", "checks_failed", "failed"})
@@ -30,7 +32,7 @@ def outcome_of(status: str) -> Outcome:
     """By the first words, so that `KEEP`, `keep (reworked)` and `**kept**` are alike."""
     if status in _OUTCOMES:
         return _OUTCOMES[status]
-    text = status[:_STATUS_CHARS_MAX].casefold()
+    text = status[:_STATUS_CHARS_MAX].translate(FULL_WIDTH).casefold()
     words = "".join(c if c.isalpha() else " " for c in text).split()
     meanings = [_OUTCOMES.get(word) for word in words]
     first = _OUTCOMES.get("_".join(words[:2])) or next(iter(meanings), None) or "unknown"

@@ -17,6 +17,7 @@ from reducers.view import Flag
 _SETTING = re.compile(r"#\s*+([\w -]{1,40})[:=](.*)")
 _SPILLED_LINES_MAX = 20
 _COLUMNS_MAX = 256
+_TOTALS = ("total", "totals", "sum", "average", "mean")
 _RUN_TYPES = (None, "result", "run", "experiment", "trial", "baseline")
 
 
@@ -115,7 +116,7 @@ class _Table:
         elif line.lstrip(' "').startswith("#") and not (is_judged and line[1:2].isdigit()):
             if setting := _SETTING.fullmatch(line.strip(' \t,;"')):
                 self.sheet.declared.setdefault(key_of(setting[1]), setting[2].strip())
-        elif cells is not None:
+        elif cells is not None and not self._is_furniture(cells):
             self._add(number, cells)
         elif self._keys:
             self._skip(number, line)
@@ -168,6 +169,14 @@ class _Table:
                 return self._aligned(cells)
         return None
 
+    def _is_furniture(self, cells: list[str]) -> bool:
+        """A row of totals, or of units under the header: it has no status where rows have one."""
+        at = self._status
+        if at is not None and any(cells[at : at + 1]):
+            return False
+        is_units = at is not None and not self.sheet.records and not any(map(is_number, cells))
+        return is_units or key_of(cells[0][:20]) in _TOTALS
+
     def _is_filled(self, cells: list[str]) -> bool:
         """Whether the cells before the status are short and hold a number, as prose would not."""
         before = cells[: self._status]
@@ -202,14 +211,14 @@ class _Table:
     def _skip(self, number: int, line: str) -> None:
         """Text straight after a row goes on with its description. A broken row is flagged."""
         cells = split(line, self._separator)
-        if sum(map(bool, cells)) > 1 and any(map(is_number, cells[1:])):
+        if any(map(is_number, cells[1:])) and not self._is_furniture(cells):
             message = f"line {number} looks like a row, but has {len(cells)} cells and no status"
             self._flags.append(
                 Flag("malformed_line", "warning", message, (self._file.source(number),))
             )
             return
         self._skipped.append(number)
-        if number == self._spill_from and self._description is not None:
+        if number == self._spill_from and self._description is not None and len(cells) < 3:
             first, record = self.sheet.records[-1]
             if number - first <= _SPILLED_LINES_MAX:
                 key = self._keys[self._description]

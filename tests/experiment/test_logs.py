@@ -1,0 +1,266 @@
+"""Importing experiment logs in their dialects."""
+
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import loopledger
+from ledger.events import Event
+from projections.layouts import experiment as layout
+from reducers.experiment.cells import Numbers
+from reducers.experiment.view import view
+from reducers.history import History
+from reducers.lifecycle import Life
+from reducers.sources import Packet, SourceFile
+from tests.support import FIXTURES, jsonl, write_tree
+
+LOG = (
+    "commit\tval_loss\tmemory_gb\tstatus\tdescription\n"
+    "a1\t2.5\t4.0\tkeep\tbaseline\n"
+    "b2\t2.25\t4.0\tkeep\twider, with care\n"
+    "c3\t0.000000\t0.0\tcrash\ttoo wide\n"
+    "d4\t2.125\t4.1\tdiscard\tbreaks the export\n"
+)
+READ = {"rows": 4, "direction": "minimize", "baseline": 2.5, "best": 2.25, "kept": 2, "crashed": 1}
+
+
+@pytest.fixture
+def load(ledger, tmp_path):
+    def load(text, name="results.tsv", **settings):
+        write_tree(tmp_path, {name: text})
+        report = loopledger.import_paths(ledger, tmp_path / name, settings=settings)
+        assert not report["errors"]
+        return loopledger.read(ledger, name).status()
+
+    return load
+
+
+def has(status, **expected):
+    assert {key: status[key] for key in expected} == expected
+
+
+def levels(ledger):
+    return {(entry["code"], entry["level"]) for entry in loopledger.audit(ledger)}
+
+
+def table(header, *rows):
+    return "".join("\t".join(line.split()) + "\n" for line in (header, *rows))
+
+
+def as_csv(text, **options):
+    out = io.StringIO()
+    csv.writer(out, **options).writerows(line.split("\t") for line in text.splitlines())
+    return out.getvalue()
+
+
+SPELLINGS = {
+    "clean": LOG,
+    "windows": "\ufeff" + LOG.replace("\n", "\r\n"),
+    "no final newline": LOG.rstrip(),
+    "upper case": LOG.upper(),
+    "blank lines": LOG.replace("\n", "\n\n\t\t\t\t\n"),
+    "title and comment": "Runs of May\n# one GPU\n" + LOG + "# e5\t1.0\t4.0\tkeep\tignored\n",
+    "commented header": "# " + LOG,
+    "repeated header": LOG.replace("c3", LOG.splitlines()[0] + "\nc3"),
+    "escaped tabs": LOG.replace("\t", "\\t"),
+    "one escaped row": LOG.replace("b2\t2.25\t4.0\tkeep\t", "b2\\t2.25\\t4.0\\tkeep\\t"),
+    "one row with spaces": LOG.replace("b2\t2.25\t4.0\tkeep\t", "b2 2.25 4.0 keep "),
+    "a cell left out": LOG.replace("2.25\t4.0", "2.25"),
+    "a cell added": LOG.replace("2.25\t4.0", "2.25\t4.0\t17"),
+    "stray quote": LOG.replace("wider", '"wider'),
+    "spilled description": LOG.replace(
+        "too wide", "too wide\nTraceback, line 3\nkeep this in mind"
+    ),
+    "prose after": LOG + "\nBest so far: 2.25, keep going\n- status: done\n",
+    "full width": LOG.replace("2.25", "２．２５").replace("keep", "ｋｅｅｐ"),
+    "units and totals": LOG.replace("a1", "\tnats\tGB\t\t\na1") + "Total\t6.875\t12.1\t\t\n",
+    "settings first": table(
+        "exp n_heads memory_gb delta val_loss state",
+        *("1 4 4 0 2.5 keep", "2 8 5 1 2.25 keep", "3 9 0 0 0 crash", "4 8 6 1 2.3 discard"),
+    ),
+    "csv": as_csv(LOG),
+    "quoted": as_csv(LOG, delimiter="\t", quoting=csv.QUOTE_ALL),
+    "unquoted commas": LOG.replace("\t", ","),
+    "decimal commas": as_csv(LOG.replace(".", ","), delimiter=";"),
+    "aligned": LOG.replace("\t", "   "),
+    "reordered": table(
+        "verdict seed notes val_loss",
+        "keep 1 a 2.5",
+        "kept 2 b 2.25",
+        "crash 3 c 0",
+        "REVERT 4 d 2",
+    ),
+}
+
+
+@pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
+def test_every_spelling_reads_alike(load, text):
+    has(load(text), **READ)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["+0.19", "68.6%", "3.5e-05", "−2", ".5"], [0.19, 68.6, 3.5e-05, -2, 0.5]),
+        (["12.5 ms", "1.2s", "900us", "7 ms (noisy)"], [12.5, 1200, 0.9, 7]),
+        (["1,234.5", "2,000", "1 500"], [1234.5, 2000, 1500]),
+        (["0,25", "1,234", "1.000,5"], [0.25, 1.234, 1000.5]),
+        (["", "--", "N/A", "nan", "3b96dc1", "2026-05-02", "1.2.3", "1e999"], [None] * 8),
+    ],
+)
+def test_numbers(cells, values):
+    assert list(map(Numbers(cells).read, cells)) == values
+
+
+def test_doubtful_numbers_are_named(load, ledger):
+    has(load(table("run ms status", "1 1,234 keep", "2 fast keep")), best=1234)
+    assert {("value_ambiguous", "warning"), ("value_unreadable", "warning")} <= levels(ledger)
+
+
+def test_zero_and_negatives_are_values_unless_placeholders(load):
+    rows = ("1 0 crash", "2 3 keep", "3 0 keep", "4 -999 keep", "5 -2 keep", "6 -7 discard")
+    has(load(table("run errors status", *rows)), baseline=3, best=-2, best_seen=-7)
+
+
+def test_an_unknown_status_is_never_a_keep(load, ledger):
+    rows = ("1 9 baseline", "2 1 WIP", "3 2 ref", "4 3 keep?", "5 4 keep->reverted", "6 8 BEST")
+    has(load(table("run ms status", *rows)), rows=6, kept=1, best=8)
+    assert ("status_unknown", "note") in levels(ledger)
+
+
+def test_status_columns(load):
+    has(load(table("run result kept", "1 5 yes", "2 7 yes", "3 6 no")), metric="result", best=7)
+    has(load(table("iteration f1 notes", "1 .5 a", "2 .7 b"), "b.tsv"), best=None, best_seen=0.7)
+
+
+def test_a_second_table_keeps_its_rows_out_of_the_first_metric(load, ledger):
+    status = load(LOG + "\nrun,accuracy,status,notes\n1,0.5,keep,other task\n")
+    has(status, rows=5, metric="val_loss", best=2.25)
+    assert ("table_changed", "warning") in levels(ledger)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "direction"),
+    [
+        ("tok_s", ["5 keep"], "maximize"),
+        ("buildTime", ["5 keep"], "minimize"),
+        ("error_rate", ["5 keep", "6 keep"], "minimize"),
+        ("score", ["5 keep"], "maximize"),
+        ("score", ["5 keep", "4 keep", "6 discard"], "minimize"),
+        ("loss", ["1 keep", "2 keep", "3 keep", "4 keep"], "maximize"),
+        ("x", ["5 keep", "4 discard"], "maximize"),
+        ("x", ["5 keep"], None),
+    ],
+)
+def test_direction_is_inferred_and_explained(load, name, rows, direction):
+    status = load(table(f"commit {name} status", *(f"a {row}" for row in rows)))
+    assert status["direction"] == direction
+    assert status["direction_known"]["basis"] == ("inferred" if direction else "unknown")
+    assert status["direction_known"]["reason"]
+
+
+def test_settings_settle_it(load, ledger):
+    assert load(LOG)["metric_known"]["basis"] == "inferred"
+    status = load(LOG, metric="Memory GB", direction="maximize")
+    has(status, metric="memory_gb", direction="maximize", best=4.0)
+    assert status["direction_known"]["basis"] == "setting"
+    status = load(LOG, metric="speed")
+    has(status, metric=None, best=None)
+    assert "speed names no column" in status["metric_known"]["reason"]
+    assert ("metric_missing", "critical") in levels(ledger)
+
+
+def test_json_lines(load, ledger):
+    text = jsonl(
+        {"type": "config", "metricName": "hits", "bestDirection": "higher"},
+        {"run": 1, "metric": 900, "status": "keep"},
+        {"type": "hook", "stage": "after", "exit_code": 0},
+        {"type": "config", "metric_name": "ms", "direction": "lower"},
+        {"type": "result", "metric": 0, "status": "checks_failed", "segment": 0},
+        *(
+            {"run": 1, "metric": value, "metrics": {"mb": 1000 - value}, "status": status}
+            for value, status in [(200, "keep"), (204, "discard"), (190, "keep"), (194, "discard")]
+        ),
+    )
+    status = load(text + '{"run": 9, "met\n', "autoresearch.jsonl")
+    has(status, rows=6, metric="ms", baseline=200, best=190, kept=3, noise_floor=5, confidence=2)
+    assert [segment["best"] for segment in status["segments"]] == [900, 190]
+    assert ("malformed_line", "warning") in levels(ledger)
+    has(load(text, "other.jsonl", metric="mb"), metric="mb", best=800)
+
+
+def test_a_walk_takes_only_logs(ledger, tmp_path):
+    others = {
+        "index.tsv": table("packet mode files", "a review 3"),
+        "orders.csv": "id,total,status,description\n1,9.5,rejected,card\n2,3,failed,bank\n",
+        "events.jsonl": jsonl({"type": "iteration", "run": 1, "status": "complete", "ratio": 1}),
+        "metrics.jsonl": jsonl({"metric": "cpu", "value": 3, "status": "ok"}),
+        "notes.txt": LOG,
+    }
+    write_tree(tmp_path / "in", others | {"any name.csv": as_csv(LOG)})
+    report = loopledger.import_paths(ledger, tmp_path / "in")
+    assert [(r["run"], r["kind"]) for r in report["runs"]] == [("in/any name.csv", "experiment")]
+    assert loopledger.import_paths(ledger, tmp_path / "in/notes.txt")["runs"]
+
+
+def test_utf16_is_named_and_not_misread(ledger, tmp_path):
+    folder = write_tree(tmp_path / "in", {"results.tsv": LOG.encode("utf-16")})
+    assert "UTF-8" in loopledger.import_paths(ledger, folder / "results.tsv")["errors"][0]
+    loopledger.import_paths(ledger, folder)
+    assert ("malformed_line", "critical") in levels(ledger)
+
+
+def test_fixtures(ledger):
+    loopledger.import_paths(ledger, FIXTURES / "experiments")
+    found = [run.status() for run in loopledger.runs(ledger)]
+    assert [(s["best"], s["next"]["action"]) for s in found] == [
+        (431, "continue"),
+        (90.4, "pivot"),
+        (264.3, "continue"),
+    ]
+    assert {("keep_not_improved", "warning"), ("pivot_ignored", "note")} <= levels(ledger)
+
+
+def test_written_results_read_back_and_hold_no_formula(load, ledger, tmp_path):
+    load(LOG.replace("too wide", '=HYPERLINK("x")'))
+    paths = loopledger.rebuild(ledger, out=tmp_path / "out")
+    text = next(path for path in paths if path.name == "results.tsv").read_text()
+    assert list(csv.reader(io.StringIO(text), delimiter="\t"))[3][5] == '\'=HYPERLINK("x")'
+    has(load(text, "again.tsv"), **READ)
+
+
+CELLS = st.sampled_from(
+    [
+        "keep",
+        "crash",
+        "baseline",
+        "0",
+        "-999",
+        "1e150",
+        "1e-320",
+        "1,5",
+        '"',
+        "#",
+        "status",
+        "²",
+        "",
+    ]
+)
+VALUES = CELLS | st.floats() | st.integers() | st.none() | st.just([]) | st.just({"a": 10**400})
+KEYS = st.sampled_from(["type", "metric", "metrics", "status", "timestamp", "asi", "metricName"])
+
+
+@given(
+    st.lists(st.lists(CELLS, max_size=7).map("\t".join)).map(lambda rows: LOG + "\n".join(rows))
+    | st.lists(st.dictionaries(KEYS, VALUES | st.just("config"))).map(lambda rows: jsonl(*rows))
+)
+def test_no_content_breaks_the_view(text):
+    event = Event("file", b"{}", seq=1, run="r", version=1, recorded_at="", actor="", hash="")
+    packet = Packet("r", "r", {"r": SourceFile.unrecorded("r", text.encode())})
+    read = view(History("r", Life("imported"), [event], [event], [packet], None))
+    assert json.dumps(layout.files(read))
+    assert read.segment.best is None or read.segment.best_trial.outcome in ("keep", "baseline")
