@@ -285,10 +285,10 @@ def test_nothing_runs_for_an_imported_or_paused_run(ledger, tmp_path):
 def test_a_run_from_a_bundle_reads_alike_and_runs_nothing(sh, ledger, tmp_path):
     begin(ledger, tmp_path, "echo >> calls; echo METRIC ms=4")
     measure(ledger, "e")
-    sh.run("keygen", "--name", "lab", "--out", "key")
+    verifier = sh.run("keygen", "--name", "lab", "--out", "key").stdout.strip()
     sh.run("export", "e", "--key", "key", "--out", "e.bundle")
     other = Shell(tmp_path / "other")
-    name = other.json("import", tmp_path / "e.bundle")["runs"][0]["run"]
+    name = other.json("import", tmp_path / "e.bundle", "--verifier", verifier)["runs"][0]["run"]
     assert other.json("status", name)["best"] == 4
     assert "started here" in other.run("measure", name, code=2).stderr
     assert (tmp_path / "calls").read_text() == "\n"
