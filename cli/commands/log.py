@@ -25,8 +25,9 @@ def command(ledger: loopledger.Ledger, run: str | None, as_json: bool) -> None:
             sys.stdout.write(json_text(event, indent=-1))
             continue
         name = f"{event['run']}: " if event["run"] and not run else ""
-        summary = summarise(event["type"], event["payload"])
+        shown = event.get("original", event)
+        summary = summarise(shown["type"], shown["payload"])
         say(
             f"{event['seq']:>6}  {event['recorded_at'][:19]}Z  {event['hash'][:8]}  "
-            f"{event['actor']}  {event['type']:<8} {name}{summary}"
+            f"{shown['actor']}  {shown['type']:<8} {name}{summary}"
         )
