@@ -61,9 +61,14 @@ def _audit_summary(entries: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def _places(entry: Mapping[str, Any]) -> str:
-    sources = entry["sources"]
-    places = list(
-        dict.fromkeys(location(s["path"], s["line"]) or f"event {s['seq']}" for s in sources)
-    )
+    places = list(dict.fromkeys(_place(source, entry["run"]) for source in entry["sources"]))
     more = [f"{len(places) - _PLACES_SHOWN} more"] if len(places) > _PLACES_SHOWN else []
     return f" [{', '.join(places[:_PLACES_SHOWN] + more)}]" if places else ""
+
+
+def _place(source: Mapping[str, Any], run: str) -> str:
+    place = location(source["path"], source["line"])
+    if place is None:
+        return f"event {source['seq']}"
+    # A merge points into its lineages.
+    return place if source["run"] == run else f"{source['run'].removeprefix(f'{run}/')}/{place}"
