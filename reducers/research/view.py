@@ -90,7 +90,7 @@ def view(history: History) -> ResearchView:
         graph=progress.facts.graph,
         would_have_stopped=progress.would_stop,
         stop_reason=step.reason if life.state == "closed" else None,
-        generation=life.generation,
+        generation=log.generation,
         settings=life.settings if log.live else {},
         origins=life.origins,
         steps=progress.steps,
