@@ -15,6 +15,18 @@ from loopledger._reading import Run
 from loopledger._views import Replay, _merged_kind
 from reducers.history import History
 from reducers.rulings import recorded_rulings
+from reducers.view import Lineage
+
+
+class _Merging(Replay):
+    """Reads the lineages once, for the check before the merge and for the view after it."""
+
+    _last: tuple[Sequence[Pin], list[Lineage]] = ((), [])
+
+    def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
+        if pins != self._last[0]:
+            self._last = pins, super().lineages(pins)
+        return self._last[1]
 
 
 def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
@@ -27,7 +39,7 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
     if not runs:
         raise BadInput("name at least one run to merge")
     with ledger._gateway.locked():
-        replay = Replay(ledger)
+        replay = _Merging(ledger)
         given = [replay.history(run) for run in sorted(set(map(replay.resolve, runs)))]
         target = replay.history(into)
         _check_target(target)
@@ -37,8 +49,7 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
         entries = [Entry.of(events.MERGE, merged)] if merged != target.merge else []
         entries += _rulings_to_carry(given, target)
         if entries:
-            ledger._gateway.append(into, entries, keep_secrets=True)
-        replay = Replay(ledger)
+            replay.at = ledger._gateway.append(into, entries, keep_secrets=True).seq
     return Run(replay.read(into))
 
 

@@ -103,18 +103,17 @@ def _rule(
         raise BadInput("a ruling needs a reason")
     if not ids:
         raise BadInput("name at least one finding")
-    with ledger._gateway.locked():
-        replay = Replay(ledger)
-        if run not in replay.names():
-            raise BadInput(f"there is no run {run!r}; a ruling needs a run's whole name")
-        view = review_of(replay, run)
-        known = _Reports(view)
-        named = [known.named(given) for given in dict.fromkeys(ids)]
-        if action in ("link", "unlink"):
-            named = known.split(named[0]) if action == "unlink" and len(named) == 1 else named
-            _check_sides(view, action, named)
-        ruling = Ruling(action, reason, known.cite(named), severity)
-        return write(ledger, run, [entry_of(events.RULING, ruling)])
+    replay = Replay(ledger)
+    if run not in replay.names():
+        raise BadInput(f"there is no run {run!r}; a ruling needs a run's whole name")
+    view = review_of(replay, run)
+    known = _Reports(view)
+    named = [known.named(given) for given in dict.fromkeys(ids)]
+    if action in ("link", "unlink"):
+        named = known.split(named[0]) if action == "unlink" and len(named) == 1 else named
+        _check_sides(view, action, named)
+    ruling = Ruling(action, reason, known.cite(named), severity)
+    return write(ledger, run, [entry_of(events.RULING, ruling)])
 
 
 def _check_sides(view: FindingsView, action: Action, sides: Sequence[Sequence[Finding]]) -> None:

@@ -128,13 +128,15 @@ class Citations:
         fitting = self._fitting(citation)
         if fitting:
             return fitting[citation.twin] if citation.twin < len(fitting) else None
-        others = self._retitled(citation) or self._rewritten(citation)
+        others = self._rewritten(citation) or self._retitled(citation)
         return others[0] if len(others) == 1 and not citation.twin else None
 
     def _fitting(self, citation: Citation) -> list[int]:
         at_source = self._by_source.get((citation.event, citation.line), {})
         found = at_source.get(citation.title, [])
-        found = [i for i in found if self._is_at_place(i, citation)] or found
+        placed = [i for i in found if self._is_at_place(i, citation)]
+        # A scanner's log may be one line long, so there the source alone identifies nothing.
+        found = placed or [i for i in found if not self._findings[i].rule]
         return [i for i in found if citation.alias in self._findings[i].aliases] or found
 
     def _retitled(self, citation: Citation) -> list[int]:
@@ -146,6 +148,7 @@ class Citations:
             for index in indexes
             if self._is_at_place(index, citation)
             and citation.alias in self._findings[index].aliases
+            and not self._findings[index].rule
         ]
 
     def _rewritten(self, citation: Citation) -> list[int]:

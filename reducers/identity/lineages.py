@@ -1,11 +1,15 @@
 """What a merge says of its lineages as runs, whatever their kind."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ledger import events
+from reducers.deeploop.fields import as_dict, text_of
+from reducers.deeploop.log import Log
+from reducers.deeploop.rows import read_document
 from reducers.history import History
 from reducers.sources import Source
-from reducers.view import Flag, Lineage, Next
+from reducers.view import Flag, Lineage, Next, View
 
 
 def next_of(lineages: Sequence[Lineage]) -> Next:
@@ -18,6 +22,26 @@ def next_of(lineages: Sequence[Lineage]) -> Next:
     if all(one.view.next.action == "blocked" for one in unfinished):
         return Next("blocked", "lineages_blocked", gates, advice)
     return Next("continue", "lineages_unfinished", gates, advice)
+
+
+def executors(history: History, lineages: Sequence[Lineage]) -> dict[str, str | None]:
+    """Who ran each lineage: by its own config, or else by the registry of the fan-out."""
+    listed: dict[str, Any] = {}
+    for name, file in history.packet.files.items() if history.packet else ():
+        if name.endswith("findings-registry.json"):
+            listed |= as_dict((read_document(file) or {}).get("lineageExecutors"))
+    return {one.label: _executor(one.view, listed.get(one.label)) for one in lineages}
+
+
+def _executor(view: View, listed: object) -> str | None:
+    log = getattr(view, "log", None)
+    config = log.config if isinstance(log, Log) else {}
+    own = as_dict(config.get("executor")) or {
+        "kind": text_of(config, "executor") or getattr(view, "executor", None),
+        "model": text_of(config, "executorModel"),
+    }
+    parts = (text_of(own, key) or text_of(as_dict(listed), key) for key in ("kind", "model"))
+    return " ".join(filter(None, parts)) or None
 
 
 def missing_flags(history: History) -> Iterator[Flag]:

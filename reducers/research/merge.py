@@ -6,12 +6,11 @@ from typing import Any
 
 import msgspec
 
-from reducers.deeploop.fields import as_dict, text_of
 from reducers.findings import Finding
 from reducers.history import History
 from reducers.identity.clusters import Pair, cluster
 from reducers.identity.likeness import contradiction
-from reducers.identity.lineages import missing_flags, next_of
+from reducers.identity.lineages import executors, missing_flags, next_of
 from reducers.identity.traits import Traits, traits_of
 from reducers.research.view import ResearchView
 from reducers.sources import Source
@@ -126,7 +125,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
         key_findings=key_findings,
         ruled_out=ruled_out,
         conflicts=(*_contradictions(found, alike), *_disputed_directions(ruled_out, found)),
-        lineages=tuple(_attributions(lineages, key_findings)),
+        lineages=tuple(_attributions(history, lineages, key_findings)),
         doubts=(*_doubts(lineages), *(f"{name}: could not be recorded" for name in missing)),
     )
 
@@ -174,17 +173,18 @@ def _disputed_directions(
                 yield Conflict(why, (direction.statements[0], found[index]))
 
 
-def _attributions(lineages: Sequence[Lineage], found: Sequence[United]) -> Iterator[Attribution]:
+def _attributions(
+    history: History, lineages: Sequence[Lineage], found: Sequence[United]
+) -> Iterator[Attribution]:
     counts = Counter((label, len(one.lineages) > 1) for one in found for label in one.lineages)
+    executor = executors(history, lineages)
     for one in lineages:
         view = one.view
-        config = view.log.config if isinstance(view, ResearchView) else {}
-        executor = text_of(config, "executor") or text_of(as_dict(config.get("executor")), "kind")
         yield Attribution(
             label=one.label,
             run=view.run,
             version=one.version,
-            executor=executor or None,
+            executor=executor[one.label],
             iterations=view.iterations,
             outcome=view.headline(),
             unique=counts[one.label, False],

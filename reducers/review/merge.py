@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_counts
 from reducers.history import History
 from reducers.identity.defects import Defect, merge_reports
-from reducers.identity.lineages import missing_flags, next_of
+from reducers.identity.lineages import executors, missing_flags, next_of
 from reducers.review.reading.claims import audit_claims
 from reducers.view import Lineage
 
@@ -87,7 +87,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         ),
         search_debt=tuple(sorted({debt for review in heard for debt in review.search_debt})),
         failed_gates=tuple(sorted({gate for review in heard for gate in review.failed_gates})),
-        lineages=_attributions(lineages, defects),
+        lineages=_attributions(history, lineages, defects),
         missing=missing,
         agreement=_agreement([one.label for one in lineages], defects),
     )
@@ -107,10 +107,10 @@ def _doubts(lineage: Lineage) -> Iterator[str]:
 
 
 def _attributions(
-    lineages: Sequence[Lineage], defects: Sequence[Defect]
+    history: History, lineages: Sequence[Lineage], defects: Sequence[Defect]
 ) -> tuple[Attribution, ...]:
     found = Counter((label, len(d.lineages) > 1) for d in defects for label in d.lineages)
-    attributions = []
+    executor, attributions = executors(history, lineages), []
     for one in lineages:
         review = one.view if isinstance(one.view, FindingsView) else None
         attributions.append(
@@ -118,7 +118,7 @@ def _attributions(
                 label=one.label,
                 run=one.view.run,
                 version=one.version,
-                executor=review.executor if review else None,
+                executor=executor[one.label],
                 iterations=one.view.iterations,
                 verdict=review.verdict if review else "UNKNOWN",
                 active=review.active if review else no_counts(),

@@ -31,7 +31,7 @@ def review(ledger, name, *items, **more):
     return name
 
 
-def scan(ledger, path, *results):
+def scan(ledger, path, *results, indent=1):
     """Import a SARIF log of (message, line, snippet) results, and return its run's name."""
     places = (
         {
@@ -45,7 +45,7 @@ def scan(ledger, path, *results):
         for result, place in zip(results, places, strict=True)
     ]
     log = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": listed}]}
-    path.write_text(json.dumps(log, indent=1))
+    path.write_text(json.dumps(log, indent=indent))
     return loopledger.import_paths(ledger, path)["runs"][0]["run"]
 
 

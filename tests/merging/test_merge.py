@@ -165,6 +165,16 @@ def test_clean_lineages_pass(ledger, tmp_path):
     assert status(ledger, "fan")["verdict"] == "PASS"
 
 
+def test_an_executor_is_named_by_its_config_or_by_the_fanouts_registry(ledger, tmp_path):
+    config = {"type": "config", "mode": "review", "executor": {"kind": "cli", "model": "small"}}
+    folder = fanout(tmp_path, {LOG: jsonl(config, iteration(1))})
+    registry = {"lineageExecutors": {"clean": {"kind": "native", "model": "large"}}}
+    write_tree(folder, {"deep-review-findings-registry.json": json.dumps(registry)})
+    loopledger.import_paths(ledger, folder)
+    named = [one["executor"] for one in status(ledger, "fan")["lineages"]]
+    assert named == ["native large", "cli small"]
+
+
 @pytest.mark.parametrize("fault", BROKEN)
 def test_a_broken_lineage_is_no_pass_however_deep_it_lies(ledger, tmp_path, fault):
     loopledger.import_paths(ledger, fanout(tmp_path, BROKEN[fault]))

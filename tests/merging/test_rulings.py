@@ -98,6 +98,18 @@ def test_a_dismissal_follows_its_code_into_the_next_scan(ledger, tmp_path):
     assert only(ledger, run)["snippet"] == "eval(form)"
 
 
+@pytest.mark.parametrize(
+    "neighbour", [("Use of eval", 9, "eval(b)"), ("Use of exec", 3, "eval(a)")]
+)
+def test_a_dismissal_never_passes_to_a_neighbour_left_behind(ledger, tmp_path, neighbour):
+    log, ruled = tmp_path / "lint.sarif", ("Use of eval", 3, "eval(a)")
+    run = scan(ledger, log, ruled, neighbour, indent=None)
+    ids = {(f["title"], f["line"], f["snippet"]): f["id"] for f in findings(ledger, run)}
+    dismiss(ledger, run, ids[ruled], reason="a constant")
+    scan(ledger, log, ruled, indent=None)
+    assert only(ledger, run)["id"] == ids[neighbour]
+
+
 def test_a_ruling_that_fits_no_finding_is_flagged_and_changes_nothing(ledger):
     review(ledger, "a", item(QUERY, "P0"))
     event = only(ledger, "a")["sources"][0]["event"]
