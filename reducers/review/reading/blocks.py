@@ -24,6 +24,7 @@ _FIELD = re.compile(
     r"(?:[*_`]{0,2}:[*_`]{0,2}(?: +|$)|\*\*$)",
     re.IGNORECASE,
 )
+_OTHER_FIELD = re.compile(r"\*{0,2}[A-Za-z]+(?:[ -][A-Za-z]+){0,2}(?::\*\*|\*{0,2}:) ")
 # What each field is for, by its name without spaces or case.
 _ROLES = {
     "id": "id findingid",
@@ -37,7 +38,7 @@ _ROLES = {
     "impact": "impact risk",
     "fix": "recommendation fix remediation recommendedfix suggestedfix recommendedaction",
     "dimension": "dimension category",
-    "status": "status disposition verdict decision referee refereeverdict result outcome resolution",
+    "status": "status disposition verdict decision referee refereeverdict outcome resolution",
     "duplicate": "duplicateof sameas mergedinto",
     "counter": "counterevidencesought skeptic",
 }
@@ -57,11 +58,6 @@ class Block:
     value: str = ""
     children: list["Block"] = field(default_factory=list)
 
-    def descendants(self) -> Iterator["Block"]:
-        for child in self.children:
-            yield child
-            yield from child.descendants()
-
 
 def role_of(name: str) -> str | None:
     return _ROLE_OF.get(_NOT_NAME.sub("", name.lower()))
@@ -76,10 +72,8 @@ def outline(lines: Sequence[str]) -> list[Block]:
             path.pop()
         if path[-1].depth == block.depth and not _belongs(block, path[-1]):
             path.pop()
-            if path[-1].depth == block.depth and not _belongs(block, path[-1]):
-                path.pop()
         path[-1].children.append(block)
-        if block.kind != "json" and not (block.role and path[-1].depth == block.depth):
+        if block.kind != "json" and path[-1].depth != block.depth:
             path.append(block)
     return root.children
 
@@ -87,8 +81,12 @@ def outline(lines: Sequence[str]) -> list[Block]:
 def _belongs(block: Block, before: Block) -> bool:
     if block.kind == "json":
         return True
-    if not block.role or block.role == "id" or block.kind == "heading":
+    if block.role == "id" or block.kind == "heading":
         return False
+    if not block.role:
+        # A field that has no role, in a run of those that do.
+        last = before.children[-1] if before.children else before
+        return bool(last.role and last.depth == block.depth and _OTHER_FIELD.match(block.text))
     # Fields run on under whatever came first, until one of them comes round again.
     return before.role != block.role and all(c.role != block.role for c in before.children[:30])
 
@@ -147,25 +145,38 @@ def _fences(lines: Sequence[str]) -> dict[int, int]:
 
 
 def _depth(text: str) -> int:
-    indent = len(text[:40].expandtabs(4)) - len(text[:40].expandtabs(4).lstrip())
+    indent = len(text[: len(text) - len(text.lstrip())].expandtabs(4))
     return _LINE_DEPTH + (min(indent, _INDENT_MAX) + 1 if indent > 1 else 0)
 
 
 def _block(line: int, text: str) -> Block:
-    if match := _HEADING.match(text):
+    if "#" in text[:4] and (match := _HEADING.match(text)):
         return Block("heading", line, len(match[1]), match[2].rstrip("# "))
     if match := _BULLET.match(text):
         block = Block("bullet", line, max(_depth(text), _LINE_DEPTH + 1), match[2])
     else:
         block = Block("line", line, _depth(text), text.lstrip("> \t") or text)
-    if (match := _FIELD.match(block.text)) and (role := role_of(match[1])):
-        block.role, block.value = role, block.text[match.end() :]
+    block.role, block.value = _field(block.text)
+    # One line may hold several fields: `Severity: P1 | File: a.py`.
+    for part in block.text.split(" | ")[1:8]:
+        role, value = _field(part)
+        if role:
+            block.children.append(Block("line", line, block.depth + 1, part, role, value))
+            block.value = block.value.partition(" | ")[0]
     return block
 
 
+def _field(text: str) -> tuple[str | None, str]:
+    match = _FIELD.match(text) if ":" in text[:80] or text.endswith("**") else None
+    role = role_of(match[1]) if match else None
+    return (role, text[match.end() :]) if match and role else (None, "")
+
+
 def _row(line: int, header: list[str | None], cells: list[str]) -> Block:
-    """A table row is a block whose fields are its cells."""
+    """A table row is a block whose fields are its cells or, in a table of fields, one field."""
     depth = _LINE_DEPTH + 1
+    if len(cells) == 2 and not any(header) and (role := role_of(cells[0])):
+        return Block("bullet", line, depth, ": ".join(cells), role, cells[1])
     row = Block("row", line, depth, cells[0])
     for role, cell in zip(header, cells, strict=False):
         if role and cell:

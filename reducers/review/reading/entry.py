@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from reducers.findings import Change, Finding, Severity, Standing, Transition, digest
 from reducers.review.reading.likeness import likeness, title_key
 from reducers.review.reading.mention import Mention, Outcome, Place, Strength
-from reducers.review.reading.vocabulary import TITLE_MAX
+from reducers.review.reading.vocabulary import TITLE_MAX, id_key
 from reducers.sources import Source
 
 _TITLES_MAX = 8
@@ -15,8 +15,8 @@ _TITLES_MAX = 8
 class Entry:
     """`born` is the step that raised it, and `heard` its mentions in the step being read.
 
-    `into` is set once it proves to be another entry. `aliases` gives the iteration in which each
-    id was first used for it.
+    `into` is set once it proves to be another entry. `used_in` gives the iteration in which each
+    of its ids was first used, by `id_key`.
     """
 
     first: Mention
@@ -33,7 +33,8 @@ class Entry:
     status: Standing = "active"
     into: "Entry | None" = None
     titles: list[str] = field(default_factory=list)
-    aliases: dict[str, int | None] = field(default_factory=dict)
+    aliases: dict[str, None] = field(default_factory=dict)
+    used_in: dict[str, int | None] = field(default_factory=dict)
     heard: list[Mention] = field(default_factory=list)
     sources: dict[Source, None] = field(default_factory=dict)
     transitions: list[Transition] = field(default_factory=list)
@@ -41,8 +42,12 @@ class Entry:
     def survivor(self) -> "Entry":
         entry = self
         while entry.into:
+            entry.into = entry.into.into or entry.into  # Keeps a long chain of merges short.
             entry = entry.into
         return entry
+
+    def holds(self, alias: str | None) -> bool:
+        return alias is not None and id_key(alias) in self.used_in
 
     def likeness(self, wording: str) -> float:
         return max((likeness(wording, title) for title in self.titles), default=0.0)
@@ -51,7 +56,8 @@ class Entry:
         """Take a mention as one of this finding, so that later ones can match through it."""
         self.heard.append(mention)
         if mention.alias:
-            self.aliases.setdefault(mention.alias, number)
+            self.aliases[mention.alias] = None
+            self.used_in.setdefault(id_key(mention.alias), number)
         if mention.strength is not Strength.FAINT or mention is self.first:
             self.place = self.place or mention.place
             if mention.wording not in self.titles and len(self.titles) < _TITLES_MAX:
@@ -63,7 +69,7 @@ class Entry:
         source = mention.source
         if not self.transitions:
             self.note("raised", source, number)
-        elif mention.strength is Strength.FAINT and not mention.refines:
+        elif mention.strength is Strength.FAINT and not (mention.refines or self._recurs(mention)):
             return
         self.sources[source] = None
         if may_reopen and self.status != "active" and not mention.closes:
@@ -77,9 +83,10 @@ class Entry:
             self.note("refined", source, number)
         self._fill(mention)
 
-    def rule(self, outcome: Outcome, source: Source, number: int | None) -> None:
-        if outcome.severity:
-            self.rerate(outcome.severity, source, number, outcome.reason)
+    def rule(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
+        source, severity = mention.source, outcome.severity or mention.severity
+        if outcome.kind == "rerated" and severity:
+            self.rerate(severity, source, number, outcome.reason)
         elif outcome.closes and self.status == "active":
             self.status = "resolved" if outcome.kind == "resolved" else "dismissed"
             self.note(self.status, source, number, outcome.reason)
@@ -93,9 +100,8 @@ class Entry:
         """Take over a finding that the run calls a duplicate of this one."""
         other.into = self
         self.titles += other.titles[: max(0, _TITLES_MAX - len(self.titles))]
-        self.aliases = self.aliases | {
-            a: n for a, n in other.aliases.items() if a not in self.aliases
-        }
+        self.aliases |= other.aliases
+        self.used_in = other.used_in | self.used_in
         self.sources |= other.sources
         if other.status == "active" and self.status != "active":
             self.status = "active"
@@ -114,6 +120,11 @@ class Entry:
         self.note("refined", mention.source, number)
         if mention.rated and mention.severity and not mention.off_scale:
             self.rerate(mention.severity, mention.source, number, f"refines {mention.refines}")
+
+    def _recurs(self, mention: Mention) -> bool:
+        """Even in passing, `F2 regressed` or `F2 is still open` undoes a resolution."""
+        recurs = mention.outcome is not None and mention.outcome.kind == "recurs"
+        return recurs and self.status == "resolved"
 
     def _is_reworded(self, mention: Mention) -> bool:
         if mention.told != self.first.told or mention.strength is not Strength.FIRM:

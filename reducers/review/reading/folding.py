@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 
 from reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from reducers.review.reading.entry import Entry
-from reducers.review.reading.likeness import likeness, other_line, same_file
+from reducers.review.reading.likeness import likeness, other_line, same_file, same_line
 from reducers.review.reading.mention import Mention, Strength
 from reducers.review.reading.registry import Registry
 from reducers.review.reading.steps import Step
+from reducers.review.reading.vocabulary import id_key, names_iteration, severity_of_id
 from reducers.sources import Source
 
 _RESEMBLES = 0.35
+# Enough in an iteration that counts nothing as new and yet lists several findings.
+_RECAPS = 0.25
 _TWINS_MAX = 200
 
 
@@ -51,9 +54,13 @@ class _StepReader:
         for mention in (m for m in by_strength if m.strength is Strength.FIRM):
             self._place(mention)
         self._pair_twins()
-        self._fold_surplus()
+        self._name_unnamed()
+        if not self.registry.exact:
+            self._fold_reworded()
+            self._fold_surplus()
         for mention in (m for m in by_strength if m.strength is not Strength.FIRM):
             self._place(mention)
+        self._pair_twins()
         heard = [entry for entry in self.before if not entry.into]
         for entry in heard:
             self._state(entry)
@@ -65,11 +72,20 @@ class _StepReader:
 
     def _place(self, mention: Mention) -> None:
         entry = self.registry.match(mention, self.index)
+        if entry and self._only_shares_id(mention, entry):
+            entry = None
         if entry is None and (severity := self._raises(mention)):
             entry = self.registry.add(mention, severity, self.index)
             self.raised[severity] += 1
         if entry:
             self._hear(entry, mention)
+
+    def _only_shares_id(self, mention: Mention, entry: Entry) -> bool:
+        """A loose match with an earlier finding gives way when the counts ask for a new one."""
+        if mention.strength is not Strength.LIKELY or mention.outcome or entry.born == self.index:
+            return False
+        wanted = mention.severity is not None and self._wanted(mention.severity) > 0
+        return wanted and entry.likeness(mention.wording) < 2 * _RESEMBLES
 
     def _hear(self, entry: Entry, mention: Mention) -> None:
         self._touch(entry)
@@ -81,7 +97,7 @@ class _StepReader:
 
     def _touch(self, entry: Entry) -> None:
         if entry not in self.before:
-            known = (entry.severity, entry.status == "active", len(entry.aliases))
+            known = (entry.severity, entry.status == "active", len(entry.used_in))
             self.before[entry] = known if entry.transitions else None
 
     def _raises(self, mention: Mention) -> Severity | None:
@@ -118,33 +134,74 @@ class _StepReader:
         """Join what a row and the narrative say of one finding, under different ids or none."""
         in_rows = [e for e in self.before if not any(m.told for m in e.heard)][:_TWINS_MAX]
         told = [e for e in self._new() if all(m.told for m in e.heard)][:_TWINS_MAX]
-        pairs = [(_resemblance(a.first, b), a, b) for a in told for b in in_rows]
+        pairs = [(_resemblance(a.first, b.heard[0]), a, b) for a in told for b in in_rows]
         paired: set[Entry] = set()
         for score, entry, twin in sorted(pairs, key=lambda pair: -pair[0]):
-            severity = entry.severity
-            if twin in paired or entry.into or (severity != twin.severity and score < 0.8):
-                continue
-            over = self.most is not None and self.raised[severity] > self.most[severity]
-            if score >= 2 * _RESEMBLES or over or (score >= _RESEMBLES and self.most is None):
+            if twin not in paired and not entry.into and score >= self._twin_bar(entry, twin):
                 paired.add(twin)
                 self._join(entry, twin)
+
+    def _twin_bar(self, entry: Entry, twin: Entry) -> float:
+        if entry.severity != (twin.heard[0].severity or twin.severity):
+            return 2 * _RESEMBLES
+        over = self._wanted(entry.severity) < 0
+        if over and twin.born == self.index and not self.registry.exact:
+            return 0
+        return _RESEMBLES if over or self.most is None else 2 * _RESEMBLES
+
+    def _name_unnamed(self) -> None:
+        """A row may hold the ids of findings that its narrative only numbers."""
+        ids = [m.alias for m in self.step.mentions if not (m.told or m.wording or m.outcome)]
+        unknown = [i for i in dict.fromkeys(ids) if i and not self.registry.holders(i)]
+        for severity in SEVERITIES:
+            named = [alias for alias in unknown if severity_of_id(alias) == severity]
+            unnamed = [e for e in self._new() if e.severity == severity and not e.aliases]
+            for alias, entry in (
+                zip(named, unnamed, strict=True) if len(named) == len(unnamed) else ()
+            ):
+                source = entry.first.source
+                self._hear(entry, Mention(source=source, strength=Strength.FAINT, alias=alias))
+
+    def _fold_reworded(self) -> None:
+        """With no count of what is new, trust an id that cannot restart or keeps its place."""
+        for entry in self._new() if not self.step.stated.new else ():
+            said = entry.first
+            for earlier in self.registry.holders(said.alias):
+                if entry.into or earlier.born == self.index or not earlier.likeness(said.wording):
+                    continue
+                if names_iteration(said.alias or "") or same_line(said.place, earlier.place):
+                    self._join(entry, earlier)
 
     def _fold_surplus(self) -> None:
         """More new findings than the step counts: those most like earlier ones restate them."""
         most = self.most
-        if most is None or self.registry.exact:
+        if most is None:
             return
+        new = []
+        for entry in self._new():
+            said = _called_duplicate(entry)
+            if said and self._original(entry, said):
+                self.raised[entry.severity] -= 1
+            else:
+                new.append(entry)
         pairs = [
-            (_resemblance(entry.first, earlier), entry, earlier)
-            for entry in self._new()
-            if self.raised[entry.severity] > most[entry.severity]
-            for earlier in self.registry.neighbours(entry.first)
+            (
+                max(_resemblance(e.first, earlier.first), earlier.likeness(e.first.wording)),
+                e,
+                earlier,
+            )
+            for e in new
+            if self.raised[e.severity] > most[e.severity]
+            for earlier in self.registry.neighbours(e.first)
             if earlier.born < self.index
         ]
-        for score, entry, earlier in sorted(pairs, key=lambda pair: -pair[0]):
+        pairs.sort(key=lambda pair: (not _called_duplicate(pair[1]), -pair[0]))
+        recap = len(new) > 1 and not any(most.values())
+        for score, entry, earlier in pairs:
             over = self.raised[entry.severity] > most[entry.severity]
-            said = entry.first.outcome and entry.first.outcome.kind == "merged"
-            if over and score >= _RESEMBLES and not (entry.into or earlier.heard or said):
+            hinted = earlier.holds(entry.first.alias) or (recap and score >= _RECAPS)
+            alike = score >= _RESEMBLES or (hinted and entry.severity == earlier.severity)
+            if over and alike and not (entry.into or earlier.heard):
                 self._join(entry, earlier)
 
     def _join(self, entry: Entry, other: Entry) -> None:
@@ -155,19 +212,22 @@ class _StepReader:
             self._hear(other, mention)
 
     def _state(self, entry: Entry) -> None:
-        closed_here = any(mention.closes for mention in entry.heard)
+        closed_here = any(m.closes and m.strength is not Strength.FAINT for m in entry.heard)
         may_reopen = entry.born < self.index and not closed_here
         for mention in entry.heard:
             entry.state(mention, self.step.number, may_reopen)
         entry.dimension = entry.dimension or self.step.dimension
 
     def _rule(self, entry: Entry) -> None:
+        known = self.before[entry]
+        # A row may repeat every id ever resolved, while it raises one of them again.
+        reopened = known is not None and not known[1] and entry.status == "active"
         for mention in entry.heard:
             outcome, number = mention.outcome, self.step.number
-            if outcome is None:
+            if outcome is None or (reopened and outcome.closes):
                 continue
             if not outcome.into:
-                entry.survivor().rule(outcome, mention.source, number)
+                entry.survivor().rule(mention, outcome, number)
                 continue
             kept = self._original(entry.survivor(), mention)
             if kept and not entry.into:
@@ -180,8 +240,8 @@ class _StepReader:
         alias, number = mention.outcome.into or "", mention.outcome.into_number
         others = [holder for holder in self.registry.holders(alias) if holder is not entry]
         if number is not None:
-            others = [other for other in others if other.aliases.get(alias) == number]
-        elif alias in entry.aliases and alias != mention.alias:
+            others = [other for other in others if other.used_in.get(id_key(alias)) == number]
+        elif entry.holds(alias) and alias != mention.alias:
             return None
         return max(reversed(others), key=lambda e: e.likeness(mention.wording), default=None)
 
@@ -193,7 +253,7 @@ class _StepReader:
             had = {entry.severity, *(m.severity for m in entry.heard if m.rated and m.severity)}
             had |= {entry.transitions[0].severity} if known is None else set()
             unnamed = any(not m.alias and m.strength is not Strength.FAINT for m in entry.heard)
-            now = (entry.severity, entry.status == "active", len(entry.aliases))
+            now = (entry.severity, entry.status == "active", len(entry.used_in))
             for severity in had:
                 touched[severity] += 1
                 fresh[severity] += known != now or unnamed
@@ -203,8 +263,15 @@ class _StepReader:
                 folded.active[known[0]] -= 1
             if entry.status == "active" and not entry.into:
                 folded.active[entry.severity] += 1
+        # What the run counts as new and we read as said before is in its totals all the same.
+        as_new = stated.new or (stated.either if stated.total else None) or no_counts()
+        for severity in SEVERITIES:
+            repeated = min(self.listed[severity], as_new[severity]) - self.raised[severity]
+            folded.ever[severity] += max(0, repeated)
         short = {s: self._shortfall(s, touched[s], fresh[s]) for s in SEVERITIES}
         for severity in SEVERITIES:
+            least = self.step.floor[severity] - folded.ever[severity] - folded.missing[severity]
+            short[severity] = max(short[severity], least)
             folded.missing[severity] = max(0, folded.missing[severity] + short[severity])
         if self.step.source and any(count > 0 for count in short.values()):
             folded.counted_at.append(self.step.source)
@@ -231,13 +298,14 @@ class _StepReader:
         return max(0, count - touched)
 
 
-def _resemblance(mention: Mention, entry: Entry) -> float:
-    """Shared words, raised by each other sign that the two are one finding."""
-    whole = f"{entry.first.wording} {entry.first.description}"
-    words = max(
-        entry.likeness(mention.wording), likeness(f"{mention.wording} {mention.description}", whole)
-    )
-    in_file = same_file(mention.place, entry.place)
-    on_line = in_file and not other_line(mention.place, entry.place)
-    same_id = mention.alias in entry.aliases
-    return words + 0.1 * in_file + 0.15 * on_line + 0.25 * same_id
+def _called_duplicate(entry: Entry) -> Mention | None:
+    return next((m for m in entry.heard if m.outcome and m.outcome.into), None)
+
+
+def _resemblance(first: Mention, second: Mention) -> float:
+    """Shared words, raised by each other sign that two mentions are of one finding."""
+    wholes = (f"{mention.wording} {mention.description}" for mention in (first, second))
+    words = max(likeness(first.wording, second.wording), likeness(*wholes))
+    in_file = same_file(first.place, second.place)
+    on_line = in_file and not other_line(first.place, second.place)
+    return words + (0.1 * in_file + 0.15 * on_line) * (words >= _RESEMBLES / 2)

@@ -16,6 +16,7 @@ from reducers.review.reading.outcomes import (
 from reducers.review.reading.structured import mention_of, strongest
 from reducers.review.reading.vocabulary import (
     TEXT_MAX,
+    TITLE_MAX,
     is_finding_id,
     named_place,
     place_in,
@@ -25,6 +26,8 @@ from reducers.review.reading.vocabulary import (
 from reducers.sources import Source
 
 _BODY_BLOCKS_MAX = 60
+_RERATED = re.compile(r"graded|demoted|re-?rated|reclassified", re.IGNORECASE)
+_FIXED = re.compile(r"(?:Fixed|Resolved|Remediated|Addressed) (?:by|in|via) ")
 _REMARK = re.compile(r" (?:—|–|--?) |[(\[]|: ")
 
 
@@ -41,11 +44,10 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     severity = rating[0] if rating else severity_of_id(alias)
     if not rating and outcome and outcome.severity and not lead.refers:
         rating, severity = (outcome.severity, None), severity or outcome.severity
-    title = "" if lead.refers or block.kind == "row" or block.role == "severity" else lead.title
-    named = read_lead(fields["title"], whole=True).rest if "title" in fields else ""
     prose = [b.text for b in body if not b.role and b.kind != "json"]
     told = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose[:2]]
-    description = " ".join(filter(None, [*told, fields.get("impact")])).replace("**", "")
+    told += [fields.get("impact")] if block.kind != "row" else []
+    description = " ".join(filter(None, told)).replace("**", "")
     return Mention(
         source=source,
         strength=Strength.FAINT,
@@ -54,7 +56,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         severity=severity,
         rated=rating is not None,
         off_scale=rating[1] if rating else None,
-        title=named or title or read_lead(fields.get("claim", "")).title,
+        title=_title(block, lead, fields, outcome),
         place=_place(lead, fields, prose) or (packet.place if packet else None),
         description=description[:TEXT_MAX] or (packet.description if packet else ""),
         recommendation=fields.get("fix", ""),
@@ -64,9 +66,19 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     )
 
 
+def _title(block: Block, lead: Lead, fields: dict[str, str], outcome: Outcome | None) -> str:
+    """A `Title` field, else the lead's own unless it only gives a ruling, else the claim's."""
+    if "title" in fields:
+        return read_lead(fields["title"], whole=True).rest[:TITLE_MAX]
+    ruling = outcome_of(lead.title) if outcome and outcome.closes else None
+    in_cell = block.kind == "row" and ("claim" in fields or len(lead.title.split()) < 3)
+    untitled = lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity"
+    return ("" if untitled else lead.title) or read_lead(fields.get("claim", "")).title
+
+
 def _body(block: Block, lead: Lead) -> list[Block]:
     """What stands under a block, short of any item there. A bare heading owns only its fields."""
-    marked = bool(lead.severity or is_finding_id(lead.alias or "")) or block.kind != "heading"
+    marked = bool(lead.severity or lead.alias) or block.kind != "heading"
     body: list[Block] = []
     waiting = [
         c for c in block.children[:_BODY_BLOCKS_MAX] if marked or c.role or c.kind != "heading"
@@ -135,21 +147,33 @@ def _remarks(lead: Lead) -> list[Outcome | None]:
     """What the lead itself says: `F2 is fixed`, `F2: Title - RESOLVED`, `F2 (downgraded to P2)`."""
     if lead.refers:
         return [outcome_of(lead.rest)]
-    first, *later = _REMARK.split(lead.rest[:400])
-    # A title may begin with any word, so a bare remark must be short or in capitals.
-    remarks = [part for part in (first, *later) if _is_remark(part)]
-    return [*map(outcome_of, remarks), rerating_in(lead.rest), duplicate_in(lead.rest[:400])]
+    parts = _REMARK.split(lead.rest[:400])
+    # A title may begin with any word, so a remark must be short or in capitals.
+    said = [outcome_of(part) for part in parts if _is_remark(part)]
+    if _RERATED.search(lead.rest):
+        said.append(rerating_in(lead.rest) or _rerated_here(lead.rest))
+    return [*said, duplicate_in(lead.rest[:400])]
+
+
+def _rerated_here(text: str) -> Outcome | None:
+    """`Downgraded from P1` leaves the new severity to the item's tag or section."""
+    match = re.search(r"(?:^|[.(\[—–-] ?)downgraded(?: from P\d|\W*$|[)\]])", text, re.IGNORECASE)
+    return Outcome("rerated", match[0].strip(".([—–- ")) if match else None
 
 
 def _is_remark(part: str) -> bool:
     words = part.partition(". ")[0].split()
-    return bool(words) and (len(words) <= 4 or (words[0].isupper() and len(words[0]) > 4))
+    if not words:
+        return False
+    return len(words) <= 4 or (words[0].isupper() and len(words[0]) > 4) or bool(_FIXED.match(part))
 
 
 def _place(lead: Lead, fields: dict[str, str], prose: list[str]) -> Place | None:
     named = named_place(fields["place"], fields.get("lines", "")) if "place" in fields else None
     if named and named.line is None:
         cited = place_in(fields.get("lines", ""), fields.get("evidence", ""))
+        if cited and not re.search(r"[./]", named.file):
+            return cited
         if cited and cited.line and named.file.endswith(cited.file.rpartition("/")[2]):
             return Place(named.file, cited.line, cited.end_line)
     texts = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""))

@@ -7,11 +7,13 @@ one shape.
 """
 
 import re
+from functools import lru_cache
 
 import msgspec
 
 from reducers.findings import Severity
 from reducers.review.reading.mention import Place
+from reducers.review.reading.outcomes import outcome_of
 from reducers.review.reading.vocabulary import (
     ID,
     SEVERITY_WORD,
@@ -27,12 +29,14 @@ _SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:\s|$)|\s+-|\s*$)"
 _MARKER = re.compile(
     rf"""{_GAP}(?:
       (?P<label>(?i:(?:new\ )?finding(?:\ id)?|issue|id|severity)\b(?=[\x01:=\s\#]+[`\[]?[A-Z\d])=?
-         | \#?\d{{1,3}}(?:[.):]|\ [—–-])(?=[\s\x01]) | \[(?i:new)\] | (?:NEW|New)\b(?=[:\x01]|\ [—–P-])
+         | \#?\d{{1,3}}(?:[.):]|\ [—–-])(?=[\s\x01]) | \[(?i:new)\]
+         | (?:NEW|New)\b(?=[:\x01]|\ [—–P-])
          | [^\x00-\x7f\w“‘]{{1,2}}(?=\s))
-    | [`\[(]?(?P<severity>[Pp]\d)(?![\w/=+']|-\w|\ ?(?:->|→))(?:[`\])]|\.(?=\s))?
+    | (?![\[(]P\d[,;]\ )[`\[(]?(?P<severity>[Pp]\d)(?![\w/=+']|-\w|\ ?(?:->|→))(?:[`\])]|\.(?=\s))?
     | [\[(](?P<word>{SEVERITY_WORD})s?[\])]
     | (?P<bare>{SEVERITY_WORD})s?(?=\x01|:|\ [—–-]|$)
     | [`\[(]?(?P<id>{ID})(?P<set_off>{_SET_OFF})?[`\]).]?
+    | (?P<old>(?i:existing|carried|prior|previous|known)[\w\ -]{{0,16}}(?=[:\x01][\s\x01`]*{ID}))
     | (?P<tag>(?i:dimension)\ \w+(?=,) | \[[^\]\n]{{1,400}}\](?!\() | \([^()\n]{{1,40}}\))
     )""",
     re.VERBOSE,
@@ -41,7 +45,7 @@ _LEADING_GAP = re.compile(_GAP)
 _LEADING_PLACE = re.compile(r"`?([^\s`\x01]{1,400}:\d[\d,–-]{0,40})`?(?=[\s\x01]*[:—–-])")
 _TITLE_END = re.compile(r" (?:—|–|--?|\|) |(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\.(?: |$)")
 _TRAILING_SEVERITY = re.compile(
-    rf"[\[(](P\d|{SEVERITY_WORD})(?:[,/ ][^\])]{{0,30}})?[\])][\s\x01.]*(?:$|[:—–-])"
+    rf"[\[(](P\d|{SEVERITY_WORD})(?:,? [^\])P]{{0,30}})?[\])][\s\x01.]*(?:$|[:—–-])"
     r"|[—–|-] \x01?(?:NEW(?: FINDING)? )?(P\d)(?:\x01|$| [(—–|-])"
     rf"|\b[Ss]everity[\x01`]*[:=][\s\x01`]*(P\d|{SEVERITY_WORD})\b"
 )
@@ -49,7 +53,7 @@ _TRAILING_SEVERITY = re.compile(
 _PREDICATE = re.compile(
     r"(?:remain(?:s|ed)?|is|was|are|were|has|still|stays?|stands|and|also|now|upheld|survives"
     r"|(?:re-?)?(?:confirmed|verified)|(?:up|down)graded|resolved|fixed|closed|continues|carried"
-    r"|unchanged|covers|from)\b|[/+&→]|>"
+    r"|unchanged|covers|from)\b|[/+&] |[→>]"
 )
 
 
@@ -68,19 +72,20 @@ class Lead(msgspec.Struct):
     refers: bool = False
 
 
+@lru_cache(maxsize=256)  # Headings repeat, and a block is looked at more than once.
 def read_lead(text: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
     text = text.replace(_BOLD, " ").replace("**", _BOLD)
     lead, position = Lead(), 0
     while (match := _MARKER.match(text, position)) and _take(lead, match, text):
         position = match.end()
-    position = _after_gap(text, position)
+    markers_end, position = position, _after_gap(text, position)
     if match := _LEADING_PLACE.match(text, position):
         lead.place = lead.place or place_in(match[1])
         position = _after_gap(text, match.end())
     rest = text[position:]
     lead.rest = rest.replace(_BOLD, "")
-    lead.refers = bool(lead.alias and _PREDICATE.match(rest))
+    lead.refers = bool(lead.alias) and (lead.refers or _is_predicate(text, markers_end, rest))
     lead.bold = text.count(_BOLD, 0, position) % 2 == 1
     end = _title_end(rest, lead.bold, whole)
     trailing = _TRAILING_SEVERITY.search(rest)
@@ -92,6 +97,14 @@ def read_lead(text: str, whole: bool = False) -> Lead:
     return lead
 
 
+def _is_predicate(text: str, markers_end: int, rest: str) -> bool:
+    """After a colon or dash, `F1: closed sockets leak` is a title and `F1: closed` is not."""
+    if not _PREDICATE.match(rest):
+        return False
+    gap = text[markers_end : _after_gap(text, markers_end)]
+    return not gap.strip(_BOLD + " ") or rest[0] in ">→" or outcome_of(rest) is not None
+
+
 def _take(lead: Lead, match: re.Match[str], text: str) -> bool:
     """Add a marker to the lead, or say that it is where the title begins."""
     if written := match["severity"] or match["word"] or match["bare"]:
@@ -101,13 +114,19 @@ def _take(lead: Lead, match: re.Match[str], text: str) -> bool:
         if lead.alias:
             return match[0].endswith(("]", ")"))
         spoken_of = _PREDICATE.match(following) and not text.startswith(_BOLD)
-        tagged = re.match(r"P\d\b", following)
-        if match["set_off"] is None and not (is_finding_id(alias) or spoken_of or tagged):
+        tagged = re.match(r"P\d\b|[A-Z][a-z]" if "-" in alias else r"P\d\b", following)
+        quoted = match[0].endswith("`") and text[match.end() : match.end() + 2].islower()
+        set_off = match["set_off"] is not None and not quoted
+        if not (set_off or is_finding_id(alias) or spoken_of or tagged):
             return False
         lead.alias = alias
+    elif match["old"]:
+        lead.refers = True
     elif tag := match["tag"]:
         lead.place = lead.place or place_in(tag)
         lead.tags += tag + " "
+        if graded := re.match(r"\W(P\d)[,;] ", tag):
+            _rate(lead, graded[1])
     return True
 
 

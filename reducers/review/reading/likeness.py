@@ -19,8 +19,8 @@ _STEM_LENGTH = 5
 
 @lru_cache(maxsize=4096)
 def title_key(title: str) -> str:
-    """A title without its case, spacing and markup."""
-    return " ".join(re.sub(r"[`*]", "", title.casefold()).split()).rstrip(".")
+    """A title without its case, spacing and markup, or the `still` of a repetition."""
+    return " ".join(re.sub(r"[`*]|\bstill\b", "", title.casefold()).split()).rstrip(".")
 
 
 @lru_cache(maxsize=4096)
@@ -41,6 +41,11 @@ def same_file(first: Place | None, second: Place | None) -> bool:
         return False
     a, b = "/" + first.file.removeprefix("./"), "/" + second.file.removeprefix("./")
     return a.endswith(b) or b.endswith(a)
+
+
+def same_line(first: Place | None, second: Place | None) -> bool:
+    both = first and second and first.line and first.line == second.line
+    return bool(both) and same_file(first, second)
 
 
 def other_file(first: Place | None, second: Place | None) -> bool:

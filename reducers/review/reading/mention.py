@@ -29,7 +29,7 @@ class Outcome(msgspec.Struct, frozen=True):
     `into` is the id of the finding that it duplicates, as used in iteration `into_number`.
     """
 
-    kind: Literal["resolved", "dismissed", "rerated", "merged", "upheld"]
+    kind: Literal["resolved", "dismissed", "rerated", "merged", "recurs", "upheld"]
     reason: str = ""
     severity: Severity | None = None
     into: str | None = None

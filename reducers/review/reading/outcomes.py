@@ -21,8 +21,9 @@ _STATEMENT = re.compile(
     | (?P<dismissed>false[\s_-]positive|refuted|disproved|disproven|withdrawn|retracted|dismissed
         |ruled[\s_-]out|invalid(?:ated)?|not\ a\ (?:finding|defect|bug)){_END}
     | (?P<merged>duplicate|merged|dedupe?d|deduplicated|subsumed|folded)
-    | (?P<upheld>(?:still|remains?)[\s_-](?:open|active|valid|present|unresolved)|unresolved|open
-        |not[\s_-](?:fixed|resolved)|regress(?:ed|ion)|reopened|confirmed|upheld|active){_END}
+    | (?P<recurs>(?:still|remains?)[\s_-](?:open|active|valid|present|unresolved)|unresolved
+        |not[\s_-](?:fixed|resolved)|regress(?:ed|ion)|reopened){_END}
+    | (?P<upheld>open|confirmed|upheld|active){_END}
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -55,8 +56,8 @@ def outcome_of(clause: str) -> Outcome | None:
     if not match:
         return None
     reason = clause[:200].strip()
-    if match["upheld"]:
-        return Outcome("upheld", reason)
+    if match["recurs"] or match["upheld"]:
+        return Outcome("recurs" if match["recurs"] else "upheld", reason)
     if match["merged"]:
         return duplicate_in(sentence)
     if _HEDGE.search(re.split(r"[:—–]| - ", sentence[match.end() :], maxsplit=1)[0]):

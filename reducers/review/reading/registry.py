@@ -1,7 +1,7 @@
 """The findings read so far, and which of them a mention is about."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from reducers.findings import Severity, digest
 from reducers.review.reading.entry import Entry
@@ -13,10 +13,12 @@ from reducers.review.reading.likeness import (
     words_of,
 )
 from reducers.review.reading.mention import Mention, Strength
+from reducers.review.reading.vocabulary import id_key
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
 _CANDIDATES_MAX = 24
-_SAME_WITH_ID, _SAME_WITH_ID_LIVE, _SAME_WITHOUT_ID = 0.4, 0.75, 0.5
+_SAME_WITH_ID, _SAME_WITHOUT_ID, _SURELY = 0.4, 0.5, 0.8
+_TELLING_TITLE_WORDS = 7
 
 
 class Registry:
@@ -46,11 +48,11 @@ class Registry:
         self._ids[stem] += 1
         entry.id = stem if self._ids[stem] == 1 else f"{stem}-{self._ids[stem]}"
         self.entries.append(entry)
-        self._by_alias[entry.id].append(entry)
+        self._by_alias[id_key(entry.id)].append(entry)
         return entry
 
     def file_under(self, entry: Entry, mention: Mention) -> None:
-        lists = [self._by_alias[mention.alias]] if mention.alias else []
+        lists = [self._by_alias[id_key(mention.alias)]] if mention.alias else []
         if mention.wording and (mention.strength is not Strength.FAINT or mention is entry.first):
             key = title_key(mention.wording)
             lists += [self._by_title[key], self._by_title[key, mention.place]]
@@ -63,14 +65,14 @@ class Registry:
         return [entry for entry in self.entries if not entry.into]
 
     def holders(self, alias: str | None) -> list[Entry]:
-        return _survivors(self._by_alias.get(alias or "", ()))
+        return _survivors(self._by_alias.get(id_key(alias or ""), ()))
 
-    def shared_aliases(self) -> dict[str, list[Entry]]:
-        held = {
-            alias: list(dict.fromkeys(entry.survivor() for entry in entries))
-            for alias, entries in self._by_alias.items()
-        }
-        return {alias: entries for alias, entries in held.items() if len(entries) > 1}
+    def shared_aliases(self) -> Iterator[tuple[str, list[Entry]]]:
+        """Each id that different findings hold, as it was first written."""
+        for key, entries in self._by_alias.items():
+            holders = list(dict.fromkeys(entry.survivor() for entry in entries))
+            if len(holders) > 1:
+                yield next((a for a in holders[0].aliases if id_key(a) == key), key), holders
 
     def neighbours(self, mention: Mention) -> list[Entry]:
         """The entries that share an id or some words with a mention."""
@@ -82,13 +84,14 @@ class Registry:
 
     def match(self, mention: Mention, step: int) -> Entry | None:
         """The entry that a mention is surely about."""
-        if mention.refines and (refined := self.named(mention.refines, mention, step)):
+        refined = self.named(mention.refines, mention, step) if mention.refines else None
+        if refined and (self.exact or not _is_lesser_matter(mention, refined)):
             return refined
         key = title_key(mention.wording)
         for entries in (self._by_title.get((key, mention.place)), self._by_title.get(key)):
-            titled = [e for e in _survivors(entries or ()) if _may_repeat(mention, e, step)]
+            titled = [e for e in _survivors(entries or ()) if self._repeats(mention, e, step)]
             if titled:
-                return max(titled, key=lambda entry: mention.alias in entry.aliases)
+                return max(titled, key=lambda entry: entry.holds(mention.alias))
         if mention.strength is Strength.FIRM and not mention.closes:
             held = [e for e in self.holders(mention.alias) if self._restates(mention, e, step)]
             return max(reversed(held), key=lambda e: e.likeness(mention.wording), default=None)
@@ -100,18 +103,39 @@ class Registry:
         """The one entry that an id stands for. Where several hold it, the words decide."""
         holders = self.holders(alias)
         if number is not None:
-            holders = [entry for entry in holders if entry.aliases.get(alias) == number] or holders
+            holders = [
+                entry for entry in holders if entry.used_in.get(id_key(alias)) == number
+            ] or holders
+        holders = [entry for entry in holders if entry.severity == mention.severity] or holders
         if len(holders) < 2:
             return holders[0] if holders else None
         best = max(reversed(holders), key=lambda entry: entry.likeness(mention.wording))
         if best.likeness(mention.wording) >= _SAME_WITH_ID:
             return best
-        if not mention.closes:
+        rating = mention.outcome and mention.outcome.severity
+        if not (mention.closes or (rating and rating > holders[-1].severity)):
             return holders[-1]
-        # An id means its latest use, but a guess must never close the worse of two findings.
+        # An id means its latest use, but a guess must never withdraw the worse of two findings.
         *others, latest = [entry for entry in holders if entry.born < step] or holders
         risky = any(e.status == "active" and e.severity > latest.severity for e in others)
         return None if risky else latest
+
+    def _repeats(self, mention: Mention, entry: Entry, step: int) -> bool:
+        """Whether a mention with an entry's very title is that finding."""
+        same_id = entry.holds(mention.alias)
+        telling = len(words_of(mention.wording)) >= _TELLING_TITLE_WORDS
+        if mention.strength is Strength.FAINT:
+            return not mention.closes or not other_file(mention.place, entry.place)
+        if mention.told and not same_id and _said_beside(mention, entry):
+            return False
+        # A narrative's location is only the first that it cites, so it may differ.
+        if mention.told and (telling or any(not other.told for other in entry.heard[:1])):
+            return True
+        if other_file(mention.place, entry.place):
+            specific = len(words_of(mention.wording)) > 3
+            return same_id and specific and not self.exact and (mention.told or entry.born < step)
+        moved = same_id and (entry.born < step or mention.told)
+        return moved or not other_line(mention.place, entry.place)
 
     def _restates(self, mention: Mention, entry: Entry, step: int) -> bool:
         """Whether a firm mention under an entry's id is that finding in other words."""
@@ -120,12 +144,13 @@ class Registry:
             return alike > 0 or not other_file(mention.place, entry.place)
         if not mention.wording or (mention.told and not mention.title):
             return True
+        if mention.told and entry.heard and alike >= _SAME_WITH_ID / 2:
+            return True
         if self.exact or (entry.born == step and not mention.told):
             apart = other_file(mention.place, entry.place) or other_line(mention.place, entry.place)
-            return alike >= _SAME_WITH_ID_LIVE and not apart and entry.born < step
-        here = same_file(mention.place, entry.place) and not other_line(mention.place, entry.place)
+            return alike >= _SURELY and not apart and entry.born < step
         elsewhere = other_file(mention.place, entry.place) and not mention.told
-        return alike >= _SAME_WITH_ID / (2 if here else 1) and not elsewhere
+        return alike >= _SAME_WITH_ID and not elsewhere
 
     def _referred_to(self, mention: Mention, step: int) -> Entry | None:
         entry = self.named(mention.alias, mention, step) if mention.alias else None
@@ -134,11 +159,30 @@ class Registry:
         if len(words_of(mention.title)) < 3:
             return None
         near = [e for e in self.neighbours(mention) if not _said_beside(mention, e)]
-        best = max(near, key=lambda entry: entry.likeness(mention.title), default=None)
-        if best is None or best.likeness(mention.title) < _SAME_WITHOUT_ID:
+        if mention.strength is Strength.FAINT or mention.closes:
+            # Without its id, only a title that restates an earlier finding can rule on it.
+            near = [e for e in near if e.born < step and e.severity == mention.severity]
+        best = max(near, key=lambda entry: _echo(mention.title, entry), default=None)
+        if best is None or (alike := _echo(mention.title, best)) < _SAME_WITHOUT_ID:
             return None
-        stated = mention.strength is not Strength.FAINT
-        return None if stated and other_file(mention.place, best.place) else best
+        if mention.strength is Strength.FAINT or alike >= _SURELY:
+            return best
+        known_here = best.heard or mention.outcome
+        return best if known_here and not other_file(mention.place, best.place) else None
+
+
+def _echo(title: str, entry: Entry) -> float:
+    """How well a title restates an entry. A short one may draw on the entry's description."""
+    words, titled = words_of(title), words_of(entry.first.wording)
+    known = len(words & (titled | words_of(entry.first.description))) / len(words)
+    drawn = len(words & titled) >= 3 and known >= _SURELY
+    return max(entry.likeness(title), _SAME_WITHOUT_ID if drawn else 0)
+
+
+def _is_lesser_matter(mention: Mention, refined: Entry) -> bool:
+    """Imported runs also write `refines` on a minor finding that is merely related to a blocker."""
+    lower = mention.severity is not None and mention.severity > refined.severity
+    return lower and refined.likeness(mention.wording) < _SAME_WITH_ID
 
 
 def _survivors(entries: Iterable[Entry]) -> list[Entry]:
@@ -151,30 +195,22 @@ def _fits(mention: Mention, entry: Entry) -> bool:
     words = words_of(mention.title)
     if len(words) < 3 or not (mention.closes or mention.strength is not Strength.FAINT):
         return True
+    if mention.outcome is None:
+        return entry.likeness(mention.title) >= _SAME_WITH_ID / 2
     known = [*entry.titles, entry.description or entry.first.description]
     return same_file(mention.place, entry.place) or any(words & words_of(text) for text in known)
+
+
+def _text(mention: Mention) -> tuple[str | None, str, str]:
+    return mention.alias, title_key(mention.title), mention.description
 
 
 def _said_beside(mention: Mention, entry: Entry) -> bool:
     """Whether the same list has just named the entry as another item."""
     return any(
-        other.source.path == mention.source.path
+        other.told
+        and other.source.path == mention.source.path
         and other.strength is mention.strength is not Strength.FAINT
-        and (other.alias != mention.alias or other.description != mention.description)
+        and _text(other) != _text(mention)
         for other in entry.heard[-_CANDIDATES_MAX:]
     )
-
-
-def _may_repeat(mention: Mention, entry: Entry, step: int) -> bool:
-    """Whether a mention with an entry's very title is that finding."""
-    same_id = mention.alias in entry.aliases
-    if mention.strength is Strength.FAINT:
-        return True
-    if mention.told:
-        if same_id or any(not other.told for other in entry.heard[:1]):
-            return True
-        if _said_beside(mention, entry):
-            return False
-    if other_file(mention.place, entry.place):
-        return False
-    return not other_line(mention.place, entry.place) or (same_id and not entry.heard)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from reducers.deeploop.log import Log, earlier_logs
+from reducers.deeploop.rows import Row
 from reducers.findings import SEVERITIES, Counts, Finding, count_active, no_counts
 from reducers.history import History
 from reducers.review.reading.claims import Claim, claim_of, registry_claim, registry_flags
-from reducers.review.reading.counts import describe, stated_in
+from reducers.review.reading.counts import Stated, describe, stated_in
 from reducers.review.reading.folding import Folded, fold
 from reducers.review.reading.gates import failed_gates, search_debt
 from reducers.review.reading.refusals import refused_blockers
@@ -69,29 +70,31 @@ def read_review(history: History, log: Log) -> ReviewReading:
 
 def _read_log(log: Log, narratives: Narratives) -> Folded:
     folded = fold(steps_of(log, narratives), exact=log.live)
-    total = _last_total(log)
-    for severity in SEVERITIES if total else ():
-        assert total is not None
-        counts, source = total
-        # A total knows which of the counted findings were duplicates. One of zero is not believed.
-        if counts[severity]:
-            folded.missing[severity] = max(0, counts[severity] - folded.ever[severity])
-        if counts[severity] and folded.missing[severity] and source not in folded.counted_at:
-            folded.counted_at.insert(0, source)
+    if not (total := _last_total(log)):
+        return folded
+    counts, row = total
+    # A total knows which of the counted findings were duplicates. One of zero is not believed.
+    for severity in (severity for severity in SEVERITIES if counts[severity]):
+        # If we read as withdrawn all that the run still calls active, we may have misread.
+        disputed = f"active{severity}" in row.fields and not folded.active[severity]
+        listed = 0 if disputed else folded.ever[severity]
+        folded.missing[severity] = max(0, counts[severity] - listed)
+        if folded.missing[severity] and row.source not in folded.counted_at:
+            folded.counted_at.insert(0, row.source)
     return folded
 
 
-def _last_total(log: Log) -> tuple[Counts, Source] | None:
+def _last_total(log: Log) -> tuple[Counts, Row] | None:
     """The run's count of all its findings, if no later iteration adds to it."""
     last = log.iterations[-1].number if log.iterations else None
     for row in reversed(log.rows):
         stated = stated_in(row.fields)
         if row.role == "closing" and (counts := stated.total or stated.either):
-            return counts, row.source
+            return counts, row
         if row.role == "iteration":
             sums_up = row.fields.get("dimension") == "synthesis"
             counts = stated.total or (stated.either if sums_up else None)
-            return (counts, row.source) if counts and row.number == last else None
+            return (counts, row) if counts and row.number == last else None
     return None
 
 
@@ -127,8 +130,20 @@ def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[st
         numbers = ", ".join(str(step.number) for step in folded.unrated[:_CITED_MAX])
         more = " and others" * (len(folded.unrated) > _CITED_MAX)
         yield f"findings are counted, without a severity or a list, in iteration {numbers}{more}"
+    if log.iterations and not log.live and _is_silent(log):
+        yield "no row, delta or narrative says what the iterations found"
     for finding in refused:
         yield f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
+
+
+def _is_silent(log: Log) -> bool:
+    """Whether the log only says that iterations ran, and the files with their results are gone."""
+    if log.narratives or log.deltas:
+        return False
+    keys = (key.lower() for row in log.rows if row.role != "config" for key in row.fields)
+    return not any("finding" in key or "p0" in key for key in keys) and not any(
+        stated_in(row.fields) != Stated() for row in log.rows
+    )
 
 
 def _where(source: Source) -> str:
@@ -149,11 +164,12 @@ def _unitemised_flags(folded: Folded) -> Iterator[Flag]:
 
 
 def _reuse_flags(registry: Registry) -> Iterator[Flag]:
-    for alias, entries in registry.shared_aliases().items():
+    for alias, entries in registry.shared_aliases():
         shown = entries[:_CITED_MAX]
         message = (
             f"the id {alias} is given to {len(entries)} different findings, which stay apart as "
             + ", ".join(entry.id for entry in shown)
+            + ". Use these ids to resolve one"
         )
         yield Flag("id_reused", "note", message, tuple(entry.first.source for entry in shown))
 

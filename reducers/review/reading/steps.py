@@ -6,22 +6,28 @@ from itertools import pairwise
 
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import Row
+from reducers.findings import Counts, no_counts
 from reducers.review.reading.counts import Stated, stated_in
 from reducers.review.reading.mention import Mention
 from reducers.review.reading.narrative import read_narrative
 from reducers.review.reading.structured import mentions_in
 from reducers.sources import Source, SourceFile
 
+_COUNTING = ("summary", "metrics", "delta")
 Narratives = dict[SourceFile, list[Mention]]
 
 
 @dataclass(slots=True)
 class Step:
-    """`running` says that counts which may be either are totals so far, in this run."""
+    """`running` says that counts which may be either are totals so far, in this run.
+
+    Whatever a count means, the run has had that many findings by now: `floor` is the highest.
+    """
 
     number: int | None
     mentions: list[Mention] = field(default_factory=list)
     stated: Stated = field(default_factory=Stated)
+    floor: Counts = field(default_factory=no_counts)
     source: Source | None = None
     dimension: str | None = None
     running: bool = False
@@ -77,11 +83,16 @@ def step_of(
             narratives[file] = read_narrative(file)
         step.mentions += narratives[file]
     counting = [row for row in rows if row.role == "iteration"]
-    counting += [row for row in rows if row.name in ("summary", "metrics", "delta")]
+    counting += [row for row in rows if row.role == "other" and row.name.endswith(_COUNTING)]
     for row in counting:
         stated = _larger(step.stated, stated_in(row.fields))
         if stated != step.stated:
             step.stated, step.source = stated, step.source or row.source
+    for row in (*counting, *(row for row in rows if row.role == "closing")):
+        stated = stated_in(row.fields)
+        for counts in filter(None, (stated.total, stated.either)):
+            step.floor = {severity: max(step.floor[severity], n) for severity, n in counts.items()}
+            step.source = step.source or row.source
     return step
 
 

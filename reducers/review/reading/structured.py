@@ -23,6 +23,7 @@ from reducers.sources import Source
 _IDS = ("findingId", "id", "findingRef", "mergedId")
 _CLAIMS = ("summary", "claim", "description", "finding", "label", "text", "issue", "message")
 _FINAL = ("finalSeverity", "newSeverity", "severityAfter", "revisedSeverity", "new", "to")
+_BEFORE = ("severityBefore", "prevSeverity", "originalSeverity", "old", "from")
 _STATUS = ("disposition", "status", "verdict", "resolution", "outcome")
 _FILES = ("file", "fileRef", "fileLine", "location", "path", "where")
 _CITING = ("files", "evidenceRefs", "evidence", "sources", "source")
@@ -127,9 +128,12 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     title, claim = text_of(fields, "title"), text_of(fields, *_CLAIMS)
     severity, off_scale = _severity(fields)
     rated = severity is not None
-    severity = severity or severity_of_id(alias)
+    before = severity_in(text_of(fields, *_BEFORE))
+    severity = severity or (before[0] if before else severity_of_id(alias))
     place = _place(fields)
     if not (title or claim or (place and rated)) and alias:
+        strength = Strength.FAINT
+    if severity == "P2" and text_of(fields, "status").lower() == "info":
         strength = Strength.FAINT
     if severity is None and strength is Strength.FIRM:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
@@ -174,8 +178,10 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
 
 
 def strongest(outcomes: list[Outcome]) -> Outcome | None:
-    """Of several things said at once: a withdrawal, else a merge, else a re-rating."""
-    order = ("dismissed", "resolved", "merged", "rerated", "upheld")
+    """Of several things said at once: a withdrawal if nothing denies it, a merge, a re-rating."""
+    order = ("dismissed", "resolved", "merged", "rerated", "recurs", "upheld")
+    if any(outcome.kind == "recurs" for outcome in outcomes):
+        outcomes = [outcome for outcome in outcomes if not outcome.closes]
     return min(outcomes, key=lambda outcome: order.index(outcome.kind), default=None)
 
 

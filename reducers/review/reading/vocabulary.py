@@ -21,8 +21,8 @@ _RATING = re.compile(rf"(?<![A-Za-z0-9])(?:[Pp]-?(\d)(?!\d)|({SEVERITY_WORD})s?\
 # Capitals and digits in hyphenated parts, such as F007, R2-P1-003, P1-A or iter3-F1.
 ID = (
     r"(?!P\d(?![\w-]))(?=[\w-]{0,24}\d)"
-    r"(?:[A-Z][A-Z0-9]{0,11}[a-z]?|[a-z]{1,6}\d{1,3}(?=-[A-Z]))(?:[-_][A-Za-z0-9]{1,20}){0,8}"
-    r"(?![\w-]|[./]\w)"
+    r"(?:[A-Z][A-Z0-9]{0,11}[a-z]?|[a-z]{1,6}\d{1,3}(?=-[A-Z]))(?:[-_][A-Za-z0-9]{1,20}){0,14}"
+    r"(?![\w-]|[./]\w|:[\w.~-]*/)"
 )
 _IN_ID = re.compile(r"(?:^|[-_])P(\d)(?:[-_]|$)")
 _FINDING_ID = re.compile(r"F-?\d")
@@ -60,6 +60,16 @@ def is_finding_id(alias: str) -> bool:
     return bool(_IN_ID.search(alias) or _FINDING_ID.match(alias))
 
 
+def id_key(alias: str) -> str:
+    """`F-001` and `f001` are one id."""
+    return re.sub(r"(?<=[a-z])-(?=\d)", "", alias.casefold())
+
+
+def names_iteration(alias: str) -> bool:
+    """Whether an id such as R2-P1-003 holds a second number, and so does not restart."""
+    return len(re.findall(r"\d+", _IN_ID.sub("-", alias))) > 1
+
+
 def place_in(*texts: str) -> Place | None:
     """The first `path:line` in any of the texts, else the first path."""
     bare = None
@@ -80,7 +90,7 @@ def named_place(file: str, lines: str = "") -> Place | None:
     """The value of a field that is meant to hold a path, so `Makefile` or `my file.py` is one."""
     file = file[:TEXT_MAX].strip("` ")
     whole = re.fullmatch(r"([^`:;,()]{1,400})(?::L?(\d{1,8})(?:[-–:]L?(\d{1,8}))?)?", file)
-    if whole and (" " not in file or _EXTENSION.search(whole[1])):
+    if whole and (" " not in file or (file.count(" ") < 3 and _EXTENSION.search(whole[1]))):
         place: Place | None = _place(whole[1], whole[2], whole[3])
     else:
         place = place_in(file)

@@ -1,0 +1,159 @@
+"""Live records, refusals and rewritten sources, read from a real ledger."""
+
+import pytest
+
+import loopledger
+from loopledger._rulings import dismiss
+from tests.reading.support import counts, files_of, row
+from tests.support import write_tree
+
+BLOCKER = {"id": "F1", "severity": "P0", "title": "Refund skips the check", "file": "refund.py:88"}
+TYPO = {"id": "F1", "severity": "P2", "title": "Typo in the help text", "file": "help.py:2"}
+TOLD = "## Findings\n### P0\n- **F1**: Refund skips the check - `refund.py:88`\n"
+
+
+def found(number, *details, **fields):
+    return row(number, findingDetails=list(details), **fields)
+
+
+def review(ledger, *records, budget=9):
+    loopledger.start(ledger, "review", "r", {"target": "shop", "max_iterations": budget})
+    for record in records:
+        loopledger.append(ledger, "r", record)
+    return view(ledger)
+
+
+def view(ledger, run="r"):
+    return loopledger.read(ledger, run)._reading.view
+
+
+def refuse(ledger, record, **options):
+    with pytest.raises(loopledger.Refused):
+        loopledger.append(ledger, "r", record, **options)
+
+
+def changes(finding):
+    return [(step.change, step.iteration) for step in finding.transitions]
+
+
+@pytest.mark.parametrize("still_listed", [[], ["F1"]])
+def test_the_same_finding_reopens(ledger, still_listed):
+    again = found(3, BLOCKER, resolvedFindings=still_listed)
+    seen = review(ledger, found(1, BLOCKER), found(2, resolvedFindings=["F1"]), again)
+    assert changes(*seen.findings) == [("raised", 1), ("resolved", 2), ("reopened", 3)]
+
+
+def test_duplicates_keep_the_highest_severity(ledger):
+    lower = BLOCKER | {"severity": "P2"}
+    seen = review(ledger, found(1, lower), found(2, BLOCKER | {"id": "F7"}), found(3, lower))
+    assert [(f.severity, f.aliases) for f in seen.findings] == [("P0", ("F1", "F7"))]
+
+
+def test_a_refinement_rewrites_a_finding_and_keeps_its_id(ledger):
+    (before,) = review(ledger, found(1, BLOCKER)).findings
+    narrower = {"id": "F2", "severity": "P1", "title": "Only gift cards skip it", "refines": "F1"}
+    loopledger.append(ledger, "r", found(2, narrower))
+    (after,) = view(ledger).findings
+    assert (after.id, after.severity, after.title) == (before.id, "P1", narrower["title"])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        TYPO,
+        BLOCKER | {"file": "payout.py:88"},
+        BLOCKER | {"title": "Refund skips the audit log", "file": "refund.py:120"},
+    ],
+)
+def test_resolving_one_holder_of_an_id_leaves_the_other(ledger, other):
+    resolving = [found(number, resolvedFindings=["F1"]) for number in (3, 4)]
+    seen = review(ledger, found(1, BLOCKER), found(2, other), *resolving)
+    assert [f.status for f in seen.findings] == ["active", "resolved"]
+    assert "id_reused" in {flag.code for flag in seen.flags}
+
+
+def test_an_ambiguous_id_never_closes_the_worse_finding(ledger):
+    seen = review(ledger, found(1, TYPO), found(2, BLOCKER), found(3, resolvedFindings=["F1"]))
+    assert seen.active == counts(1, 0, 1)
+    loopledger.append(ledger, "r", found(4, resolvedFindings=[seen.findings[1].id]))
+    assert view(ledger).active == counts(0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("final", "left"), [("P0", counts(1)), ("P2", counts(p2=1)), ("none", counts())]
+)
+def test_an_adjudication_rerates_or_dismisses(ledger, final, left):
+    packet = {
+        "type": "adjudication",
+        "findingId": "F1",
+        "finalSeverity": final,
+        "claim": "A second refund is paid",
+        "evidenceRefs": ["refund.py:88"],
+        "counterevidenceSought": "Looked for a guard in the caller",
+        "alternativeExplanation": "The bank may refuse it",
+        "confidence": 0.9,
+        "downgradeTrigger": "A guard in the bank's client",
+    }
+    seen = review(ledger, found(1, BLOCKER), packet)
+    assert (seen.active, seen.findings[0].adjudicated) == (left, True)
+
+
+def test_a_live_narrative_is_read(ledger):
+    review(ledger)
+    receipt = loopledger.append(ledger, "r", found(1), narrative=TOLD)
+    (source,) = view(ledger).findings[0].sources
+    assert (source.event, source.line) == (receipt["hash"], 3)
+
+
+@pytest.mark.parametrize(
+    ("record", "narrative"),
+    [(found(2, BLOCKER), None), (found(2), TOLD), (found(2, findingsNew=counts(1)), None)],
+)
+def test_a_refused_blocker_is_a_doubt_until_dismissed(ledger, record, narrative):
+    review(ledger, found(1), budget=1)
+    refuse(ledger, record, narrative=narrative)
+    seen = view(ledger)
+    assert seen.verdict == "UNKNOWN"
+    assert "blocker_refused" in {flag.code for flag in seen.flags}
+    dismiss(ledger, "r", seen.refused[0].id, reason="The bank checks it")
+    assert view(ledger).verdict == "PASS"
+    assert not {"blocker_refused", "ruling_orphaned"} & {flag.code for flag in view(ledger).flags}
+
+
+@pytest.mark.parametrize(("accepted", "doubts"), [("P0", 0), ("P2", 1)])
+def test_a_refused_blocker_must_be_accepted_at_its_severity(ledger, accepted, doubts):
+    review(ledger, found(1))
+    refuse(ledger, found(1, BLOCKER))
+    loopledger.append(ledger, "r", found(2, BLOCKER | {"severity": accepted}))
+    loopledger.append(ledger, "r", found(3, resolvedFindings=["F1"]))
+    assert len(view(ledger).doubts) == doubts
+
+
+def test_a_refused_return_of_a_resolved_blocker_is_a_doubt(ledger):
+    review(ledger, found(1, BLOCKER), found(2, resolvedFindings=["F1"]), budget=2)
+    refuse(ledger, found(3, BLOCKER, TYPO | {"id": "F2"}))
+    assert [f.title for f in view(ledger).refused] == [BLOCKER["title"]]
+
+
+@pytest.mark.parametrize(
+    "rewritten",
+    ["## Findings\nNone.\n", TOLD.replace("P0", "P2"), "## Findings\n- [P2] F1: Typo in the help"],
+)
+def test_rewriting_a_source_withdraws_nothing(ledger, tmp_path, rewritten):
+    for text in (TOLD, rewritten, rewritten + "\nDone."):
+        folder = write_tree(tmp_path / "review", files_of(text))
+        loopledger.import_paths(ledger, folder, name="r")
+        assert view(ledger).active["P0"] == 1
+
+
+def test_rewriting_a_source_doubles_nothing(ledger, tmp_path):
+    for text in (TOLD, "# Iteration 1\n" + TOLD):
+        loopledger.import_paths(ledger, write_tree(tmp_path / "review", files_of(text)), name="r")
+    assert len(view(ledger).findings) == 1
+
+
+def test_rewriting_a_count_withdraws_nothing(ledger, tmp_path):
+    for count in (1, 0):
+        folder = write_tree(tmp_path / "review", files_of(rows=[row(1, p0=count)]))
+        loopledger.import_paths(ledger, folder, name="r")
+    assert view(ledger).unitemised == counts(1)
