@@ -67,7 +67,7 @@ def _finding(finding: KeyFinding) -> str:
 
 def _cited(view: ResearchView) -> dict[str, set[int]]:
     uses = [(finding.iteration, finding.citations) for finding in view.reading.key_findings]
-    uses += [(question.resolved_at, question.citations) for question in view.reading.questions]
+    uses += dict.fromkeys((q.resolved_at, q.citations) for q in view.reading.questions)
     cited: dict[str, set[int]] = {}
     for number, citations in uses:
         for citation in citations:

@@ -8,6 +8,7 @@ from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
 from reducers.findings import Finding
 from reducers.review.view import ReviewView
 
+_PLACEHOLDERS_MAX = 1000
 _PROTOCOL_RESULTS = ("pass", "partial", "fail", "blocked", "notApplicable")
 
 
@@ -16,20 +17,23 @@ def registry(view: ReviewView) -> dict[str, Any]:
     active = [finding for finding in findings if finding.status == "active"]
     settled = [finding for finding in findings if finding.status != "active"]
     repeated = [finding for finding in active if len(_iterations(finding)) > 1]
+    counts = {
+        severity: count + view.unitemised[severity] for severity, count in view.active.items()
+    }
     return deeploop.registry_keys(view) | {
         "verdict": view.verdict,
         "complete": view.complete,
         "doubts": view.doubts,
         "releaseReadinessState": readiness(view),
         "terminalGates": terminal_gates(view) if view.terminal_gates or view.failed_gates else None,
-        "openFindings": [entry(finding) for finding in active],
+        "openFindings": [*map(entry, active), *_placeholders(view)],
         "resolvedFindings": [entry(finding) for finding in settled],
         "repeatedFindings": [entry(finding) for finding in repeated],
         "persistentSameSeverity": [entry(f) for f in repeated if not _was_rerated(f)],
         "severityChanged": [entry(finding) for finding in findings if _was_rerated(finding)],
-        "findingsBySeverity": view.active,
+        "findingsBySeverity": counts,
         "unitemisedBySeverity": view.unitemised,
-        "openFindingsCount": len(active),
+        "openFindingsCount": sum(counts.values()),
         "resolvedFindingsCount": len(settled),
         "dimensionCoverage": {c.id: c.covered for c in view.cells if c.group == "dimension"},
         "convergenceScore": round(1 - view.steps[-1].ratio, 6) if view.steps else 0,
@@ -80,6 +84,23 @@ def terminal_gates(view: ReviewView) -> dict[str, Any]:
         for gate in view.terminal_gates
     ]
     return {"gateResults": results, "failedRequiredGateIds": view.failed_gates}
+
+
+def _placeholders(view: ReviewView) -> list[dict[str, Any]]:
+    """Findings that are only counted, as upstream lists them: its scripts go by this list."""
+    return [
+        {
+            "findingId": f"SUMMARY-{severity}-{number:03}",
+            "severity": severity,
+            "title": f"A {severity} that the run counts but does not list",
+            "file": None,
+            "line": None,
+            "status": "active",
+            "findingClass": "summary-only",
+        }
+        for severity, count in view.unitemised.items()
+        for number in range(1, min(count, _PLACEHOLDERS_MAX) + 1)
+    ]
 
 
 def _iterations(finding: Finding) -> set[int]:

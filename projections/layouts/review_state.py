@@ -1,6 +1,8 @@
 """A live review's config and state log, with the ledger's own counts, gates and rulings."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import accumulate
 
 from projections.layouts.deeploop_packet import Fields, packet_files
 from projections.layouts.review_parts import readiness
@@ -43,16 +45,21 @@ def _added(view: ReviewView) -> Iterator[tuple[int, Fields]]:
     for closed in view.log.named("closed")[-1:]:
         yield closed.source.seq, {"type": "event", "event": "terminal_gates"} | terminal_gates(view)
     recorded = {row.source.seq for row in view.log.rows}
+    logged = [(row.source.seq, row.number) for row in view.log.rows if row.number]
+    highest = [0, *accumulate((number for _, number in logged), max)]
     for finding in view.findings:
         for step in finding.transitions:
-            if step.source.seq not in recorded:
-                yield step.source.seq, _ruling(finding, step)
+            undone = finding.status == "active" and step.change in ("resolved", "dismissed")
+            if step.source.seq not in recorded and not undone:
+                number = highest[bisect_left(logged, (step.source.seq, 0))]
+                yield step.source.seq, _ruling(finding, step, number)
     for finding in view.refused:
         if finding.status == "active":
             yield finding.sources[0].seq, _finding(finding) | {"refused": True}
 
 
-def _ruling(finding: Finding, step: Transition) -> Fields:
+def _ruling(finding: Finding, step: Transition, after: int) -> Fields:
+    """Readers take an iteration's rows together, so a reopening is filed under the next one."""
     named = _finding(finding)
     if step.change == "resolved":
         event = {"event": "finding_resolved", "resolvedFindings": [named["id"]]}
@@ -60,7 +67,7 @@ def _ruling(finding: Finding, step: Transition) -> Fields:
         final = "none" if step.change == "dismissed" else step.severity
         event = {"event": "claim_adjudication", "findingId": named["id"], "finalSeverity": final}
     else:
-        return named | {"severity": step.severity, "reason": step.reason}
+        return named | {"iteration": after + 1, "severity": step.severity, "reason": step.reason}
     return {"type": "event", **event, "reason": step.reason}
 
 

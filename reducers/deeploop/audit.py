@@ -38,6 +38,7 @@ def log_flags(log: Log) -> Iterator[Flag]:
     yield from time_flags(log)
     yield from _after_close(log)
     yield from _never_closed(log)
+    yield from _superseded(log)
 
 
 def _malformed(log: Log) -> Iterator[Flag]:
@@ -182,3 +183,13 @@ def _never_closed(log: Log) -> Iterator[Flag]:
         yield Flag("never_closed", "warning", message, first_sources([last]))
         return
     yield Flag("never_closed", "note", f"{claim}, but {found}", first_sources([last, source]))
+
+
+def _superseded(log: Log) -> Iterator[Flag]:
+    """A new session id drops the earlier findings from the verdict, which must not go unsaid."""
+    if log.superseded:
+        message = (
+            f"the log was replaced under a new session id, so this is generation {log.generation} "
+            "and earlier results no longer count. `status --at` shows the run as it was"
+        )
+        yield Flag("generation_replaced", "warning", message, first_sources(log.superseded))

@@ -35,6 +35,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     a live run's settings, or the config file over the log's config rows. `budget` includes
     extensions. `replaced` names the files that the next import changed, in an earlier revision.
     `recorded_at` is the ledger's clock for each event that brought in state rows, by `seq`.
+    `superseded` points at the logs of an imported run's earlier generations.
     """
 
     kind: Kind
@@ -43,6 +44,8 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     config_source: Source | None = None
     budget: int | None = None
     session: str | None = None
+    generation: int = 1
+    superseded: tuple[Source, ...] = ()
     rows: tuple[Row, ...] = ()
     deltas: tuple[Row, ...] = ()
     iterations: tuple[Iteration, ...] = ()
@@ -78,7 +81,11 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
 
 def read_log(history: History) -> Log:
     """The run's current generation, as it stands."""
-    return read_packet(history.packet) if history.packet else _read_live(history)
+    if history.packet is None:
+        return _read_live(history)
+    ended = [revisions[-1] for revisions in generations(history)[:-1]]
+    superseded = tuple(packet.files[packet.log].source() for packet in ended)
+    return replace(read_packet(history.packet), generation=len(ended) + 1, superseded=superseded)
 
 
 def read_packet(packet: Packet) -> Log:
@@ -228,6 +235,7 @@ def _read_live(history: History) -> Log:
     return Log(
         kind=kind,
         live=True,
+        generation=life.generation,
         config=life.settings,
         config_source=Source.of(history.events[0]) if history.events else None,
         budget=None if granted is None else granted + life.extended,

@@ -18,9 +18,8 @@ _LOOP_KEYS = re.compile(
 _ITERATION = re.compile(rb'"(?:type|event)"\s*:\s*"iteration')
 _FOCUS = re.compile(rb'"(?:focus|findings|findingsCount)"')
 # A quote inside a JSON string is escaped, so prose about modes does not match.
-_MODE = re.compile(
-    rb'[mM]ode"\s*:\s*"(?i:(?:deep[-_])?(review|research))"|"stem"\s*:\s*"deep_(review|research)\.'
-)
+_MODE = re.compile(rb'ode(?<=[mM]ode)"\s*:\s*"(?i:(?:deep[-_])?(review|research))"')
+_STEM = re.compile(rb'"stem"\s*:\s*"deep_(review|research)\.')
 _REVIEW_KEYS = re.compile(rb'"(?:newFindingsRatio|review_?[tT]arget|reviewDimensions)"\s*:')
 _SEVERITY_KEYS = re.compile(rb'"(?:findingsSummary|findingDetails|[pP]0)"\s*:')
 
@@ -70,7 +69,7 @@ def _is_state_log(name: str, content: bytes) -> bool:
 
 
 def _declared(content: bytes) -> Kind | None:
-    modes = [(mode or stem).lower() for mode, stem in _MODE.findall(content)]
+    modes = [mode.lower() for mode in _MODE.findall(content) or _STEM.findall(content)]
     if not modes:
         return None
     return "review" if 2 * modes.count(b"review") >= len(modes) else "research"

@@ -5,6 +5,8 @@ A question is known by its label (`Q3`, `RQ-03`), by its wording, or by its plac
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -48,8 +50,8 @@ class Questions:
         self._is_live = log.live
         self._declare(log, registry)
         self._is_declared = bool(self._entries)
-        if not any(_label(entry.text) for entry in self._entries):
-            self._known |= {f"#{n}": entry for n, entry in enumerate(self._entries, 1)}
+        for place, entry in enumerate(takewhile(lambda e: not _label(e.text), self._entries), 1):
+            self._known.setdefault(f"#{place}", entry)
         for iteration in log.iterations:
             for text in self._texts_in(iteration, _ASKED_KEYS):
                 self._add(text, iteration.number, iteration.source)
@@ -62,6 +64,10 @@ class Questions:
         return bool(entry and entry.answered_in)
 
     def all(self, cited: Callable[[int], Iterable[str]]) -> Iterator[Question]:
+        @cache  # Questions that are answered together share one tuple.
+        def citations(*numbers: int) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(citation for n in numbers for citation in cited(n)))
+
         for place, entry in enumerate(self._entries, 1):
             numbers = entry.answered_in or ([entry.claimed_at] if entry.claimed_at else [])
             yield Question(
@@ -70,7 +76,7 @@ class Questions:
                 min([entry.added_at, *numbers]),
                 min(numbers, default=None),
                 entry.ticked or bool(numbers),
-                tuple(dict.fromkeys(c for n in dict.fromkeys(numbers) for c in cited(n))),
+                citations(*dict.fromkeys(numbers)),
                 entry.source,
             )
 

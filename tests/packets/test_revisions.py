@@ -1,0 +1,45 @@
+import loopledger
+from loopledger._views import Replay
+from reducers.deeploop.log import earlier_logs
+from tests.packets.support import RESEARCH_LOG, REVIEW_LOG, codes, finding, imported, row
+from tests.support import jsonl, write_tree
+
+BLOCKER = finding("F1", "P0", "Refund skips the currency check")
+
+
+def review(session, *findings):
+    return {REVIEW_LOG: jsonl(row(1, sessionId=session, findingDetails=findings))}
+
+
+def test_a_rewrite_in_the_same_session_loses_no_finding(ledger, tmp_path):
+    imported(ledger, write_tree(tmp_path / "r", review("one", BLOCKER)))
+    assert imported(ledger, write_tree(tmp_path / "r", review("one")))["verdict"] == "FAIL"
+    assert "generation_replaced" not in codes(ledger, "r")
+
+
+def test_dropping_the_session_id_starts_no_generation(ledger, tmp_path):
+    imported(ledger, write_tree(tmp_path / "r", review("one", BLOCKER)))
+    imported(ledger, write_tree(tmp_path / "r", review(None)))
+    assert imported(ledger, write_tree(tmp_path / "r", review("one")))["verdict"] == "FAIL"
+
+
+def test_a_new_session_is_a_new_generation_and_the_audit_says_so(ledger, tmp_path):
+    imported(ledger, write_tree(tmp_path / "r", review("one", BLOCKER)))
+    assert imported(ledger, write_tree(tmp_path / "r", review("two")))["verdict"] == "PASS"
+    assert "generation_replaced" in codes(ledger, "r")
+
+
+def test_rewritten_dashboards_and_registries_are_not_read_again(ledger, tmp_path):
+    for n in range(4):
+        derived = {"deep-review-dashboard.md": str(n), "findings-registry.json": f'{{"n": {n}}}'}
+        imported(ledger, write_tree(tmp_path / "r", review("one") | derived))
+    history = Replay(ledger).history("r")
+    assert (len(history.packets), list(earlier_logs(history))) == (4, [])
+
+
+def test_a_key_finding_outlives_the_rewrite_of_its_narrative(ledger, tmp_path):
+    for text in ("Tax is rounded twice.", "The rate follows the address."):
+        files = {RESEARCH_LOG: jsonl(row(1)), "iteration-001.md": f"## Findings\n1. {text}\n"}
+        status = imported(ledger, write_tree(tmp_path / "r", files))
+    assert status["key_findings"] == 2
+    assert loopledger.verify(ledger)["ok"]
