@@ -16,7 +16,7 @@ def timed(*times):
 @pytest.mark.parametrize(
     ("code", "rows", "files", "said", "lines"),
     [
-        ("malformed_line", "{\"a\":1}\n{nope\n", {}, "1 line could not be read", [2]),
+        ("malformed_line", '{"a":1}\n{nope\n', {}, "1 line could not be read", [2]),
         ("malformed_line", '{"a":1}{"a":2}', {}, "two JSON values share one line", [1]),
         ("iteration_gap", [row(2), row(6)], {}, "no row for iterations 1, 3-5", [1, 2]),
         ("iteration_gap", [row(999_999_999)], {}, "iterations 1-999999998", [1]),
@@ -26,7 +26,13 @@ def timed(*times):
         ("row_missing", [], TOLD, "files for iteration 1,", [1]),
         ("row_missing", [], {"deltas/iter-002.jsonl": [{}]}, "files for iteration 2,", [1]),
         ("row_missing", [row(1), CLOSING | {"totalIterations": 3}], {}, "claims 3 iter", [2]),
-        ("over_budget", [BUDGET, *map(row, (1, 2, 3))], {}, "is 2 iterations, but the log has 3", [4, 1]),
+        (
+            "over_budget",
+            [BUDGET, *map(row, (1, 2, 3))],
+            {},
+            "is 2 iterations, but the log has 3",
+            [4, 1],
+        ),
         ("time_backwards", timed("T10:00:01Z", "T11:00:00+02:00"), {}, "11:00:00+02:00", [2, 1]),
         ("time_suspect", timed(*["T10:00:07Z"] * 3), {}, "are 2026-03-01T10:00:07Z", [1, 2, 3]),
         ("time_suspect", timed("T10:00Z", "T10:05Z", "T10:10Z"), {}, "300 s apart", [1, 2, 3]),
@@ -36,7 +42,7 @@ def timed(*times):
         ("never_closed", [row(1)], {}, "cut off", [1]),
         ("never_closed", [CLOSING, RESUMED], {"review-report.md": "x"}, "as finished", [2, None]),
     ],
-)  # fmt: skip
+)
 def test_a_fault_is_one_entry_that_says_what_and_where(code, rows, files, said, lines):
     (flag,) = flags_of(code, rows, files)
     assert said in flag.message
@@ -54,8 +60,16 @@ def test_a_fault_is_one_entry_that_says_what_and_where(code, rows, files, said, 
         ("narrative_missing", [row(1), row(2, status="error")], TOLD),
         ("over_budget", [BUDGET, row(1), row(2), row(2)], {}),
         ("over_budget", [BUDGET, RESUMED | {"extend": 1}, *map(row, (1, 2, 3))], {}),
-        ("over_budget", [BUDGET, {"event": "extended", "newMaxIterations": 3}, *map(row, (1, 2, 3))], {}),
-        ("over_budget", [BUDGET, *map(row, (1, 2, 3))], {"deep-review-config.json": {"max_iterations": 3}}),
+        (
+            "over_budget",
+            [BUDGET, {"event": "extended", "newMaxIterations": 3}, *map(row, (1, 2, 3))],
+            {},
+        ),
+        (
+            "over_budget",
+            [BUDGET, *map(row, (1, 2, 3))],
+            {"deep-review-config.json": {"max_iterations": 3}},
+        ),
         ("time_backwards", timed("T11:00:00+02:00", "T10:00:00Z"), {}),
         ("time_backwards", timed("T11:00:00Z", ""), {}),
         ("time_backwards", timed("T11:00:00Z", "T09:00:00"), {}),
@@ -67,7 +81,7 @@ def test_a_fault_is_one_entry_that_says_what_and_where(code, rows, files, said, 
         ("never_closed", [row(1), {"event": "loop_complete"}, {"event": "lock_released"}], {}),
         ("never_closed", [row(1), {"event": "userPaused"}], {}),
     ],
-)  # fmt: skip
+)
 def test_what_only_looks_like_a_fault_is_not_flagged(code, rows, files):
     assert flags_of(code, rows, files) == []
 

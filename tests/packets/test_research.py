@@ -21,10 +21,10 @@ def answers(reading):
         f"## Findings\n### P1\n- {ROUNDED} [SOURCE: `a.py:3`]\n### P2\n- {ADDRESS}\n### P0\nNone.",
         f"## Finding 1: {ROUNDED}\nAt a.py:3\n## Finding 2: {ADDRESS}\n",
         f"## Findings\n{ROUNDED} [SOURCE: a.py:3]\n\n{ADDRESS}\n```\n## Findings\n- code\n```\n",
-        f"## Insights\r\n| Claim |\r\n|---|\r\n| {ROUNDED} [SOURCE: a.py:3] |\r\n| {ADDRESS} |\r\n",
+        f"## Insights\r\n|Claim|\r\n|-|\r\n| {ROUNDED} [SOURCE: a.py:3] |\r\n| {ADDRESS} |\r\n",
         f"## Findings\n- {ROUNDED} [SOURCE: a.py:3]\n- {ADDRESS}\n## Prior findings\n- Old news\n",
     ],
-)  # fmt: skip
+)
 def test_shapes_of_key_findings(text):
     found = research_of([row(1)], {NARRATIVE: text}).key_findings
     assert [(f.text, f.citations) for f in found] == [(ROUNDED, ("a.py:3",)), (ADDRESS, ())]
