@@ -32,7 +32,8 @@ def test_shapes_of_key_findings(text):
 
 
 def test_a_narrative_without_findings_gives_its_conclusion():
-    text = f"## Evidence\n- https://example.org/tax.\n## Conclusion\nconfidence: high\nfinding: {ROUNDED}"
+    text = "## Evidence\n- https://example.org/tax.\n"
+    text += f"## Conclusion\nconfidence: high\nfinding: {ROUNDED}"
     (found,) = research_of([row(1)], {NARRATIVE: text}).key_findings
     assert (found.text, found.citations) == (ROUNDED, ("https://example.org/tax",))
 
