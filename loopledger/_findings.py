@@ -129,6 +129,8 @@ def diff(ledger: Ledger, before: str, after: str, *, at: int | None = None) -> d
             changes["new"].append(entry)
     gone = sorted(set(range(len(was))) - set(origins.values()))
     changes["fixed"] = [_entry(earlier.run, was[index]) for index in gone]
+    for entries in changes.values():
+        entries.sort(key=lambda entry: entry["severity"])
     caveats = {view.run: caveat for view in (earlier, later) if (caveat := _caveat(view))}
     return changes | {"caveats": caveats}
 

@@ -1,13 +1,13 @@
 """A merge of research runs: what they found together, and their conflicts side by side."""
 
 from projections import markdown
-from projections.document import Block, Bullets, Document, Facts, Section, Table
+from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
 from projections.text import json_text
 from reducers.research.merge import ResearchMerge, Statement, United
 
 
 def summary(view: ResearchMerge) -> Document:
-    facts = [
+    facts: list[tuple[str, Cell]] = [
         ("Questions", view.headline()),
         ("Key findings", len(view.key_findings)),
         ("Ruled out", len(view.ruled_out)),

@@ -19,6 +19,8 @@ from reducers.view import Lineage, View
 # A word that more findings than this hold is the topic, and points to none of them.
 _MENTIONS_MAX = 50
 _DIRECTION_WORDS_MIN = 2
+# A long finding may mention a direction in passing.
+_FINDING_WORDS_PER_WORD = 4
 
 
 class Statement(msgspec.Struct, frozen=True):
@@ -168,7 +170,9 @@ def _disputed_directions(
             continue
         fewest = min((mentions[word] for word in sorted(words)), key=len)
         for index in fewest if len(fewest) <= _MENTIONS_MAX else ():
-            if words <= traits[index].words and found[index].lineage not in direction.lineages:
+            said = traits[index].words
+            is_subject = words <= said and len(said) <= _FINDING_WORDS_PER_WORD * len(words)
+            if is_subject and found[index].lineage not in direction.lineages:
                 why = "one ruled out what the other has a finding on"
                 yield Conflict(why, (direction.statements[0], found[index]))
 
