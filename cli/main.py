@@ -1,13 +1,21 @@
 """The entry point: options before the command, and failures as one line with an exit code."""
 
 import io
+import os
+import re
 import sys
+from typing import Any, TextIO
 
 import click
 
 import loopledger
 from cli.lazy import LazyGroup
 from cli.output import warn
+from loopledger._display import printable
+
+_UNAVAILABLE = 4
+# As a shell reports the signals.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 @click.group("loopledger", cls=LazyGroup, package="cli.commands")
@@ -30,16 +38,79 @@ def group(context: click.Context, location: str | None) -> None:
     context.obj = context.with_resource(loopledger.Ledger(location))
 
 
-def main() -> None:
+class _OutputFailed(BaseException):
+    """Not an OSError, which click and rich would turn into exit code 1: that of a failed check."""
+
+
+class _Stream(io.FileIO):
+    """Standard output fails once and then discards. Standard error has nobody to tell."""
+
+    failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            if not self.failed:
+                return super().write(data)
+        except OSError as error:
+            self.failed = True
+            if self.name == 1:
+                raise _OutputFailed(error.strerror) from error
+        return len(data)
+
+
+def _reopened(stream: TextIO | None) -> TextIO:
+    raw = _Stream(stream.fileno(), "w", closefd=False) if stream else _Stream(os.devnull, "w")
+    at_once = isinstance(stream, io.TextIOWrapper) and (
+        stream.line_buffering or stream.write_through
+    )
     # JSON, SARIF and signed notes are UTF-8 whatever the locale, and no text may fail to print.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    return io.TextIOWrapper(
+        io.BufferedWriter(raw), "utf-8", "backslashreplace", line_buffering=at_once
+    )
+
+
+def main() -> None:
+    sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
     try:
-        group(prog_name="loopledger")
+        try:
+            code = _run()
+        finally:
+            sys.stdout.flush()
+    except _OutputFailed as error:
+        if isinstance(error.__cause__, BrokenPipeError):
+            sys.exit(_PIPE_CLOSED)
+        warn(f"error: cannot write to standard output: {error}. What was recorded stays recorded")
+        code = _UNAVAILABLE
+    except (click.Abort, KeyboardInterrupt):
+        warn("interrupted; a batch is recorded whole or not at all")
+        code = _INTERRUPTED
+    sys.exit(code)
+
+
+def _run() -> int:
+    try:
+        code = group.main(prog_name="loopledger", standalone_mode=False)
+    except click.ClickException as error:
+        _show(error)
+        return error.exit_code
     except loopledger.Refused as refusal:
         warn(f"refused ({refusal.rule}): {refusal}")
-        sys.exit(refusal.exit_code)
+        return refusal.exit_code
     except loopledger.LedgerError as error:
         warn(f"error: {error}")
-        sys.exit(error.exit_code)
+        return error.exit_code
+    except MemoryError:
+        warn("error: out of memory; a batch is recorded whole or not at all")
+        return _UNAVAILABLE
+    except OSError as error:
+        warn(f"error: {error}")
+        return _UNAVAILABLE
+    return code if isinstance(code, int) else 0
+
+
+def _show(error: click.ClickException) -> None:
+    """Click repeats what was typed, which may hold an escape sequence or a misplaced address."""
+    said = io.StringIO()
+    error.show(said)
+    text = re.sub(r"(?<=://)\S+(?=@)|(?<=password=)[^\s&]+", "[masked]", said.getvalue())
+    sys.stderr.write(printable(text))

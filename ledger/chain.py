@@ -17,11 +17,39 @@ class Chain:
 
     def head(self) -> tuple[int, str]:
         """The last `seq` and its hash."""
-        for row in self._store.select(codec.CHAIN_STREAM, limit=1, newest_first=True):
-            if row.topic != codec.INDEX_TOPIC:
-                raise codec.NewerFormat(row.topic.removeprefix(codec.FORMAT_PREFIX))
-            return row.originator_version, codec.read_pointer(row.state)[0]
-        return 0, codec.NO_HASH
+        row = self._newest_link()
+        if row is None:
+            # The first event may have landed since.
+            if self._store.last_row() and not self._newest_link():
+                raise Damaged(f"{self._store.label} holds rows but no chain, so it is not a ledger")
+            return 0, codec.NO_HASH
+        if row.topic != codec.INDEX_TOPIC:
+            version = str(row.topic).removeprefix(codec.FORMAT_PREFIX)
+            raise codec.NewerFormat(version) if version.isdecimal() else _broken("its last row")
+        if not isinstance(row.originator_version, int):
+            raise _broken("its last row")
+        return row.originator_version, codec.read_pointer(row.state)[0]
+
+    def checked_head(self) -> int:
+        """The last `seq`, having made sure that the table does not go on beyond it."""
+        last = self._store.last_row()
+        seq, hash = self.head()
+        if last is None:
+            return seq
+        if str(last.originator_id).startswith(codec.RUN_PREFIX):
+            raise _broken("its last row")
+        if codec.read_pointer(last.state)[0] != hash and self._follow(last)[0].seq > seq:
+            raise _broken("its last row")
+        return seq
+
+    def pointers(self, after: int, upto: int) -> Iterator[bytes]:
+        """What the chain's rows hold, for every `seq` in this range."""
+        rows = self._store.stream(codec.CHAIN_STREAM, after, upto)
+        for seq in range(after + 1, upto + 1):
+            row = next(rows, None)
+            if row is None or row.originator_version != seq:
+                raise _broken(f"event {seq}")
+            yield row.state
 
     def ledger_id(self) -> str:
         return str(self.event(codec.LEDGER_RUN, 1).fields()["id"])
@@ -56,16 +84,20 @@ class Chain:
         return self._follow(rows[0]) if rows else None
 
     def events(self) -> Iterator[Event]:
-        """Every event by `seq`."""
-        seq = 0
-        for row in self._store.scan():
-            if str(row.originator_id).startswith(codec.RUN_PREFIX):
-                event, seq = _read(row)[1], seq + 1
-                if event.seq != seq:
-                    raise Damaged(
-                        f"event {seq} is missing or out of place; run `loopledger verify`"
-                    )
-                yield event
+        """Every event by `seq`, verified, as far as the first that is damaged."""
+        from ledger.verification import sound_events  # An append has no use for it.
+
+        seq = 1
+        try:
+            for header, hash, stored in sound_events(self._store):
+                yield codec.event_of(header, hash, stored.partition(b"\n")[2])
+                seq += 1
+        except Damaged as error:
+            advice = f". --at {seq - 1} reads what comes before it" if seq > 1 else ""
+            raise Damaged(f"event {seq} is damaged: {error}{advice}") from None
+
+    def _newest_link(self) -> StoredEvent | None:
+        return next(iter(self._store.select(codec.CHAIN_STREAM, newest_first=True)), None)
 
     def _follow(self, index_row: StoredEvent) -> tuple[Header, Event]:
         hash, version, run = codec.read_pointer(index_row.state)
@@ -92,6 +124,12 @@ def _read(row: StoredEvent) -> tuple[Header, Event]:
     if (header.run, header.version, header.type) != (run, version, row.topic):
         raise _damaged(run, version, "its header does not match its row")
     return header, codec.event_of(header, hash, payload)
+
+
+def _broken(place: str) -> Damaged:
+    return Damaged(
+        f"the chain is damaged at {place}. `loopledger verify` names the first bad event"
+    )
 
 
 def _damaged(run: str, version: int, cause: object) -> Damaged:

@@ -107,16 +107,20 @@ def event_of(header: Header, hash: str, payload: bytes) -> Event:
 
 def rows_of(header: Header, hash: str, stored: bytes) -> list[Row]:
     """The event row, then the index rows that follow from its header."""
-    pointer = f"{hash} {header.version} {header.run}".encode()
+    state = pointer(hash, header.version, header.run)
     rows = [
         (RUN_PREFIX + header.run, header.version, header.type, stored),
-        (CHAIN_STREAM, header.seq, INDEX_TOPIC, pointer),
+        (CHAIN_STREAM, header.seq, INDEX_TOPIC, state),
     ]
     if header.key:
-        rows.append((KEY_PREFIX + header.key, 1, INDEX_TOPIC, pointer))
+        rows.append((KEY_PREFIX + header.key, 1, INDEX_TOPIC, state))
     if header.version == 1 and header.run != LEDGER_RUN:
-        rows.append((RUNS_STREAM, header.seq, INDEX_TOPIC, pointer))
+        rows.append((RUNS_STREAM, header.seq, INDEX_TOPIC, state))
     return rows
+
+
+def pointer(hash: str, version: int, run: str) -> bytes:
+    return f"{hash} {version} {run}".encode()
 
 
 def read_pointer(state: bytes) -> tuple[str, int, str]:

@@ -39,3 +39,18 @@ class Unavailable(LedgerError):
 
 class Damaged(Unavailable):
     """Stored rows do not match their hashes."""
+
+
+class Unreadable(Damaged):
+    """The database cannot give some rows at all. `cause` is that alone, without the advice."""
+
+    def __init__(self, label: str, cause: str) -> None:
+        super().__init__(label, cause)
+        self.label = label
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return (
+            f"the ledger at {self.label} is damaged: {self.cause}. `loopledger verify` names the "
+            "first bad event, and `loopledger copy` saves those before it"
+        )

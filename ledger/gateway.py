@@ -13,7 +13,7 @@ from blake3 import blake3
 from ledger import codec, events, limits
 from ledger.chain import Chain
 from ledger.codec import Header, Row
-from ledger.errors import BadInput, Refused, Unavailable
+from ledger.errors import BadInput, Refused
 from ledger.events import Entry, Event, Offered, Refusal
 from ledger.masking import mask
 from ledger.protocol import Expectation, Rules, State
@@ -147,8 +147,6 @@ class Gateway(Generic[State]):
         """
         with self.locked():
             size, head = self._chain.head()
-            if not size:
-                self._require_empty()
             rows: list[Row] = []
             seq = whole = weight = 0
             try:
@@ -237,15 +235,10 @@ class Gateway(Generic[State]):
         head = self._chain.head()
         if head[0]:
             return head
-        self._require_empty()
         batch = self._batch(codec.LEDGER_RUN, 0, head)
         batch.add(Entry.of(events.LEDGER, {"id": os.urandom(16).hex()}))
         self._store.insert(batch.rows)
         return batch.head
-
-    def _require_empty(self) -> None:
-        if next(self._store.scan(), None):
-            raise Unavailable(f"{self._store.label} holds rows but no chain, so it is not a ledger")
 
     def _batch(self, run: str, version: int, head: tuple[int, str]) -> _Batch:
         now = self._clock().isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -14,6 +14,10 @@ RECORD_DEPTH_MAX = 64
 FILE_BYTES_MAX = 64 << 20
 # An event of another ledger is kept whole: its header, a record, and a file in base64 if refused.
 FOREIGN_BYTES_MAX = 128 << 20
+# A batch is one transaction, and is held in memory until it is whole.
+PACKET_BYTES_MAX = 256 << 20
+APPEND_BYTES_MAX = 64 << 20
+APPEND_LINES_MAX = 100_000
 RUN_NAME_BYTES_MAX = 512
 LOCK_WAIT_SECONDS = 30.0
 

@@ -10,8 +10,19 @@ from ledger import events
 from ledger.discovery import Candidate
 from ledger.errors import BadInput
 from ledger.events import Entry, Event, FilePart, Import
+from ledger.limits import PACKET_BYTES_MAX
 from ledger.masking import mask
-from ledger.reading import read_file
+from ledger.reading import read_file, size_of
+
+
+def check_sizes(candidate: Candidate) -> None:
+    """Refuse a run that is past a limit, before any of it is read."""
+    total = sum(size_of(candidate.folder / name) for name in sorted(candidate.files))
+    if total > PACKET_BYTES_MAX:
+        raise BadInput(
+            f"{candidate.source}: the files of one run are at most 256 MiB in all, and these are "
+            f"{total / (1 << 20):,.1f} MiB. Move what is not part of the run out of its folder"
+        )
 
 
 def read_files(candidate: Candidate) -> Iterator[tuple[str, bytes]]:

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator
 
 import msgspec
-from eventsourcing.persistence import Notification
 
 from ledger import codec
 from ledger.codec import Header, Row
-from ledger.errors import Damaged
+from ledger.errors import Damaged, Unreadable
 from ledger.stores.base import Store
 
 
 class Verification(msgspec.Struct, frozen=True):
-    """`events` and `head` describe the sound part: all that comes before `first_bad`."""
+    """`events` and `head` describe the sound part: all that comes before `first_bad`.
+
+    Damage beneath the rows, as to the database's index, has no `first_bad`.
+    """
 
     ok: bool
     events: int
@@ -30,12 +32,22 @@ def verify(store: Store, progress: Callable[[int], None] | None = None) -> Verif
                 progress(count)
     except Damaged as error:
         return Verification(False, count, head, count + 1, str(error))
-    return Verification(True, count, head)
+    problem = structural_problem(store)
+    return Verification(problem is None, count, head, None, problem)
+
+
+def structural_problem(store: Store) -> str | None:
+    """Readers find rows through an index, so sound rows alone do not make a sound ledger."""
+    fault = store.structural_fault()
+    return fault and (
+        f"the events are sound, but the database that holds them is not ({fault}). "
+        "`loopledger copy` moves them to a new one"
+    )
 
 
 def sound_events(store: Store) -> Iterator[tuple[Header, str, bytes]]:
     """Each event's header, hash and stored bytes. Raises Damaged at the first that is bad."""
-    rows = map(_columns, store.scan())
+    rows = _rows(store)
     seq, prev, rest = 1, codec.NO_HASH, 0
     versions: dict[str, int] = {}
     for row in rows:
@@ -72,5 +84,9 @@ def _unseal(row: Row, following: Iterator[Row]) -> tuple[Header, str]:
         raise Damaged("it does not match its chain row") from None
 
 
-def _columns(row: Notification) -> Row:
-    return str(row.originator_id), row.originator_version, row.topic, row.state
+def _rows(store: Store) -> Iterator[Row]:
+    try:
+        for row in store.scan():
+            yield str(row.originator_id), row.originator_version, row.topic, row.state
+    except Unreadable as error:
+        raise Damaged(f"it cannot be read: {error.cause}") from None

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable
+from itertools import chain, islice
 from typing import Any
 
 from ledger import verification
-from ledger.errors import BadInput, Damaged
+from ledger.errors import BadInput, Damaged, Unreadable
 from loopledger._ledger import Ledger
 
 
@@ -22,15 +23,26 @@ def copy(
     """
     if not os.fspath(to):
         raise BadInput("name the ledger to copy to")
-    next(ledger._store.scan(), None)  # A missing source must not leave an empty copy behind.
+    sound = verification.sound_events(ledger._store)
+    try:
+        first = list(islice(sound, 1))  # A missing source must not leave an empty copy behind.
+    except Damaged as error:
+        return _result(0, 0, "", str(error))
     with Ledger(to) as target, target._gateway.locked(create=True):
-        before, problem = target._chain.head()[0], None
+        before = target._chain.head()[0]
         try:
-            sound = verification.sound_events(ledger._store)
-            target._gateway.replicate(sound, lambda done: progress(done, 0) if progress else None)
+            target._gateway.replicate(
+                chain(first, sound), lambda done: progress(done, 0) if progress else None
+            )
+            problem = ledger._store.structural_fault()
+        except Unreadable:  # The target's: `sound` reports the source's as plain damage.
+            raise
         except Damaged as error:
             problem = str(error)
-        events, head = target._chain.head()
+        return _result(before, *target._chain.head(), problem)
+
+
+def _result(before: int, events: int, head: str, problem: str | None) -> dict[str, Any]:
     return {
         "ok": problem is None,
         "copied": events - before,

@@ -14,6 +14,7 @@ from ledger.limits import check_run_name
 from ledger.proofs import opens_bundle
 from ledger.protocol import Found, Probe
 from loopledger import _loops
+from loopledger._compat.marks import reconcile
 from loopledger._ledger import Ledger
 from loopledger._reading import Progress
 from reducers.history import History, gather
@@ -141,13 +142,16 @@ class Importer:
         settings: Mapping[str, Any],
         fanout: Fanout | None,
     ) -> None:
-        contents = list(recording.read_files(candidate))
+        recording.check_sizes(candidate)
         gateway = self._ledger._gateway
         with nullcontext() if self._dry_run else gateway.locked(create=True):
+            # Under the lock, or a slower import could record an older log over a newer one.
+            contents = list(recording.read_files(candidate))
             identity = self._place(candidate.folder / (candidate.log or ""))
             run, is_known = self._name(candidate, identity, name)
             history = self._history(run)
             known = recording.recorded_files(history.events) if history.packet else None
+            contents, known = reconcile(history, contents, known)
             entries, masked = recording.changes(
                 candidate.source, candidate.log, contents, known, self._keep_secrets
             )

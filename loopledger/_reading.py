@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
-from ledger.errors import BadInput
+from ledger.errors import BadInput, Damaged
 from ledger.events import FOREIGN, Event
 from ledger.proofs.foreign import layers
 from loopledger._ledger import Ledger
@@ -112,8 +112,19 @@ def audit(ledger: Ledger, *runs: str, progress: Progress | None = None) -> list[
 
 def log(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:
     """The events of one run or of the whole ledger, oldest first."""
-    chain, replay = ledger._chain, Replay(ledger)
-    return map(_logged, chain.events() if run is None else chain.run_events(replay.resolve(run)))
+    try:
+        replay = Replay(ledger)
+    except Damaged as damage:
+        return map(_logged, _before(damage, ledger, run))
+    return map(
+        _logged, ledger._chain.events() if run is None else replay.recorded(replay.resolve(run))
+    )
+
+
+def _before(damage: Damaged, ledger: Ledger, run: str | None) -> Iterator[Event]:
+    """What can be read of a ledger whose end cannot. A run goes by its whole name here."""
+    yield from (event for event in ledger._chain.events() if run in (None, event.run))
+    raise damage
 
 
 def _logged(event: Event) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import msgspec
 
 from ledger.errors import BadInput
-from ledger.limits import RECORD_BYTES_MAX
+from ledger.limits import APPEND_BYTES_MAX, APPEND_LINES_MAX, RECORD_BYTES_MAX
 from ledger.protocol import Expectation
 from ledger.reading import read_file
 from loopledger._ledger import Ledger
@@ -24,7 +24,11 @@ def append_stream(
     keep_secrets: bool,
 ) -> Receipt:
     """`append` for the command line, whose errors name the file and line."""
-    records, labels = split_records(stream, str(stream.name).replace("<stdin>", "standard input"))
+    name = str(stream.name).replace("<stdin>", "standard input")
+    try:
+        records, labels = split_records(stream, name)
+    except OSError as error:
+        raise BadInput(f"{name}: {error.strerror}") from None
     body = read_file(narrative) if narrative else None
     expected = Expectation(expect, fence)
     return append_labelled(ledger, run, records, labels, key, expected, body, keep_secrets)
@@ -34,7 +38,14 @@ def split_records(stream: BinaryIO, name: str) -> tuple[list[bytes], list[str]]:
     """The records in JSON Lines or in one pretty-printed object, and where each stands."""
     records: list[bytes] = []
     labels: list[str] = []
+    size = 0
     for number, line in enumerate(iter(lambda: stream.readline(RECORD_BYTES_MAX + 6), b""), 1):
+        size += len(line)
+        if size > APPEND_BYTES_MAX or number > APPEND_LINES_MAX:
+            raise BadInput(
+                f"{name}, line {number}: one append is at most 64 MiB and 100,000 lines; "
+                "send the records in several"
+            )
         record = line.removeprefix(b"\xef\xbb\xbf").strip()
         if not record:
             continue

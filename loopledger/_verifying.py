@@ -42,7 +42,9 @@ def _verify_against(
         signed = read_checkpoint(checkpoint, verifiers)
         for _, head, _ in verification.sound_events(ledger._store):
             tree.append(bytes.fromhex(head))
-        require_extension(ledger, tree, signed)
+        problem = verification.structural_problem(ledger._store)
+        if problem is None:
+            require_extension(ledger, tree, signed)
     except Damaged as error:
         first_bad, problem = tree.size + 1, str(error)
     except CheckFailed as error:

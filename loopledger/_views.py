@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from ledger import events
 from ledger.errors import BadInput, Damaged
 from ledger.events import Event, Pin
+from ledger.past import Past
 from ledger.proofs.foreign import has_hash
 from loopledger import _loops
 from loopledger._foreign import foreign_history, with_origin_flags
@@ -34,18 +34,15 @@ class Replay:
     """The ledger as it stood at one event, by default its head, whatever is written meanwhile."""
 
     def __init__(self, ledger: Ledger, at: int | None = None) -> None:
-        self._chain = ledger._chain
-        head = self._chain.head()[0]
-        if at is not None and not 1 <= at <= head:
-            raise BadInput(f"there is no event {at}; the ledger has events 1 to {head}")
-        self.at = head if at is None else at
+        self._past = Past(ledger._chain, at)
+        self.at = self._past.at
 
     def names(self) -> list[str]:
-        return sorted(self._chain.runs(self.at))
+        return sorted(self._past.runs(all_of_them=True))
 
     def resolve(self, given: str) -> str:
         """The run with this name, or the only one whose name ends in these path segments."""
-        names = self.names()
+        names = sorted(self._past.runs())
         wanted = given if given in names else given.removeprefix("./").rstrip("/")
         matches = [wanted] if wanted in names else [n for n in names if n.endswith(f"/{wanted}")]
         if len(matches) == 1:
@@ -59,11 +56,10 @@ class Replay:
 
     def recorded(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
         """A run's events as they are stored, those from a bundle still wrapped."""
-        stored = self._chain.run_events(run, after, upto)
-        return takewhile(lambda event: event.seq <= self.at, stored)
+        return self._past.run_events(run, after, upto)
 
     def history(self, run: str, version: int | None = None) -> History:
-        return self._gather(run, list(self.recorded(run, upto=version)))
+        return self._gather(run, list(self.recorded(run))[:version])
 
     def _gather(self, run: str, stored: list[Event]) -> History:
         if stored and stored[0].type == events.FOREIGN:
@@ -85,7 +81,7 @@ class Replay:
         taken = Counter(labels.values())
         lineages = []
         for pin in pins:
-            stored = list(self.recorded(pin.run, upto=pin.version))
+            stored = list(self.recorded(pin.run))[: pin.version]
             if not stored or not has_hash(stored[-1], pin.hash):
                 raise Damaged(f"{pin.run!r} is not as a merge pinned it; run `loopledger verify`")
             label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run

@@ -1,14 +1,19 @@
 """Writes files under one folder, and never outside it, whatever their names hold."""
 
+import errno
+import fcntl
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from blake3 import blake3
 
-from ledger.errors import BadInput
+from ledger.errors import BadInput, Unavailable
 
 _FOLDER_NAME_CHARS_MAX = 80
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def folder_name(run: str) -> str:
@@ -39,15 +44,32 @@ def write_under(root: Path, relative: str, content: bytes) -> Path:
     path = path_under(root, relative)
     if holds(path, content):
         return path
-    draft = path.with_name(f".loopledger-{os.urandom(6).hex()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with _draft_in(path.parent) as draft:
             with draft.open("xb") as file:
                 file.write(content)
             draft.replace(path)
+    except OSError as error:
+        failure = Unavailable if error.errno in _NO_ROOM else BadInput
+        raise failure(f"cannot write {path}: {error.strerror}") from None
+    return path
+
+
+@contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+    """A free name. Whoever holds the folder's lock uses the same one, and so clears after a kill."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        draft = folder / ".loopledger-draft.tmp"
+    except OSError:
+        draft = folder / f".loopledger-{os.urandom(6).hex()}.tmp"
+    try:
+        draft.unlink(missing_ok=True)
+        try:
+            yield draft
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}") from None
-    return path
+    finally:
+        os.close(descriptor)

@@ -20,7 +20,8 @@ def open_store(location: str | os.PathLike[str] | None, wait_seconds: float) -> 
                 f"PostgreSQL needs loopledger's extra `postgres`, and {error.name} is not installed"
             ) from None
         return PostgresStore(chosen, wait_seconds)
-    if "://" in chosen:
+    # A mistyped address must not become a folder's name, which messages would show.
+    if "://" in chosen or "password=" in chosen or chosen.startswith(("postgres:", "postgresql:")):
         raise BadInput("a ledger is a folder, or an address that starts with postgresql://")
     from ledger.stores.sqlite import SQLiteStore
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
 
 from ledger.codec import Row
+from ledger.errors import Unreadable
 
 _PAGE_ROWS_FIRST = 32
 _PAGE_ROWS_MAX = 1024
@@ -45,6 +46,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
+    def structural_fault(self) -> str | None:
+        """What is wrong with the database beneath its rows, such as an index that omits some."""
+
     def select(
         self,
         stream: str,
@@ -73,20 +78,40 @@ class Store(ABC):
 
         return _paged(page)
 
+    def last_row(self) -> Notification | None:
+        """The row inserted last, found without the index that `select` uses."""
+        with self.recorder() as recorder:
+            newest = recorder.max_notification_id()
+            return next(iter(recorder.select_notifications(newest, 1)), None) if newest else None
+
     def insert(self, rows: Sequence[Row]) -> None:
         """All or nothing, and durable on return. Only the gateway calls this."""
         with self.recorder() as recorder:
             recorder.insert_events([StoredEvent(*row) for row in rows])
 
 
+def lock_timed_out(wait_seconds: float) -> str:
+    return (
+        f"another writer has held its lock for {wait_seconds:g} seconds. Try again, wait longer "
+        "with $LOOPLEDGER_WAIT, or end that writer if it hangs"
+    )
+
+
 def _paged(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[R]:
     """Ends on a short page, which one transaction read, so never in the middle of a batch.
 
     The recorder limits a page by rows alone, so each page is sized by the weight of the last.
+    A page that cannot be had is halved, down to the one row at fault.
     """
     last, limit = None, _PAGE_ROWS_FIRST
     while True:
-        page = fetch(last, limit)
+        try:
+            page = fetch(last, limit)
+        except (Unreadable, MemoryError):
+            if limit == 1:
+                raise
+            limit //= 2
+            continue
         yield from page
         if len(page) < limit:
             return

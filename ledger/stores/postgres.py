@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,20 +15,32 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 from psycopg.types.composite import register_composite
 
-from ledger.codec import Row
-from ledger.errors import BadInput, Unavailable
-from ledger.stores.base import Store
+from ledger.errors import BadInput, Unavailable, Unreadable
+from ledger.stores.base import Store, lock_timed_out
 
 Connection = psycopg.Connection[DictRow]
 
-_CONNECT_SECONDS = 10
-# A server that vanishes without a word is noticed in about a minute, not in hours.
-_KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+# A machine that vanishes without a word is noticed in about a minute, not in hours: the server by
+# the writer, and the writer by the server, which would otherwise keep its lock.
+_DEFAULTS = {
+    "application_name": "loopledger",
+    "client_encoding": "utf8",
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+}
 _SESSION = """
     SELECT current_schema() AS schema, set_config('lock_timeout', %s, false), set_config(
         'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false
-    )
+    ), set_config('tcp_keepalives_idle', '30', false),
+    set_config('tcp_keepalives_interval', '10', false),
+    set_config('tcp_keepalives_count', '3', false)
 """
+_CORRUPT = (psycopg.errors.DataCorrupted, psycopg.errors.IndexCorrupted)
+# How another program's `stored_events` fails: by its columns, or by UUIDs for names.
+_FOREIGN = (KeyError, psycopg.errors.UndefinedColumn, psycopg.errors.InvalidTextRepresentation)
 _LOCK_KEY = "hashtext('loopledger'), hashtext(current_schema())"
 
 
@@ -113,18 +125,17 @@ class PostgresStore(Store):
             if self._recorder is None:
                 self._require()
                 self._recorder = self._new_recorder()
-            yield self._recorder
+            try:
+                yield self._recorder
+            except TypeError as error:  # The recorder calls bytes() on every state.
+                raise Unreadable(self.label, "a row has no content") from error
+            except _CORRUPT as error:
+                raise Unreadable(self.label, _first_line(error)) from error
+            except _FOREIGN as error:
+                raise self._unavailable("its table stored_events is not a ledger's") from error
 
-    def insert(self, rows: Sequence[Row]) -> None:
-        try:
-            super().insert(rows)
-        except Unavailable as error:
-            if self._connection is None or not self._connection.closed:
-                raise
-            raise Unavailable(
-                f"{error}. The batch is either whole or absent: send it again with the same "
-                "--key, or look in `loopledger log`"
-            ) from error
+    def structural_fault(self) -> str | None:
+        return None  # Checking an index takes `amcheck`, and rights that a writer should not have.
 
     def close(self) -> None:
         if self._connection is not None:
@@ -134,8 +145,7 @@ class PostgresStore(Store):
     def connection(self) -> Connection:
         """Connects again after a break, but never under the lock, which the break released."""
         if self._connection is None or (self._connection.closed and not self.holds_lock):
-            defaults = {"connect_timeout": _CONNECT_SECONDS, "application_name": "loopledger"}
-            parameters: dict[str, Any] = defaults | _KEEPALIVES | self._parameters
+            parameters: dict[str, Any] = _DEFAULTS | self._parameters
             connection = psycopg.connect(autocommit=True, row_factory=dict_row, **parameters)
             wait = f"{max(1, round(self._wait_seconds * 1000))}ms"
             self._connection = connection
@@ -177,11 +187,23 @@ class PostgresStore(Store):
             try:
                 yield
             except psycopg.errors.LockNotAvailable as error:
-                cause = f"another writer has held its lock for {self._wait_seconds:g} seconds"
-                raise Unavailable(f"cannot use the ledger at {self.label}: {cause}") from error
+                raise self._unavailable(lock_timed_out(self._wait_seconds)) from error
             except (psycopg.Error, PersistenceError) as error:
-                cause = str(error).strip().partition("\n")[0]
-                raise Unavailable(f"cannot use the ledger at {self.label}: {cause}") from error
+                cause = _first_line(error)
+                # Even a read may fail after the commit, so this goes for all under the lock.
+                if self.holds_lock and self._connection is not None and self._connection.closed:
+                    cause += (
+                        ". The batch is either whole or absent: send it again with the same "
+                        "--key, or look in `loopledger log`"
+                    )
+                raise self._unavailable(cause) from error
+
+    def _unavailable(self, cause: str) -> Unavailable:
+        return Unavailable(f"cannot use the ledger at {self.label}: {cause}")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _parse(address: str) -> dict[str, Any]:
@@ -189,10 +211,12 @@ def _parse(address: str) -> dict[str, Any]:
     credentials, _, _ = address.partition("://")[2].rpartition("@")
     if "@" in credentials or "/" in credentials:
         raise BadInput("in a PostgreSQL address, write @ as %40 and / in a password as %2F")
-    try:
-        return dict(conninfo_to_dict(address))
-    except (psycopg.Error, UnicodeError):
-        raise BadInput(
-            "the PostgreSQL address cannot be read. Its form is postgresql://user:password@host:port"
-            "/database, with special characters percent-encoded"
-        ) from None
+    with suppress(psycopg.Error, UnicodeError):
+        parameters = dict(conninfo_to_dict(address))
+        # Without its @, `user:password` reads as a host and a port.
+        if not str(parameters.get("port", "")).strip("0123456789,"):
+            return parameters
+    raise BadInput(
+        "the PostgreSQL address cannot be read. Its form is postgresql://user:password@host:port"
+        "/database, with special characters percent-encoded"
+    )

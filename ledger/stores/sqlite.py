@@ -3,16 +3,18 @@
 import fcntl
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from eventsourcing.persistence import PersistenceError
-from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+from eventsourcing.sqlite import SQLiteApplicationRecorder
 
-from ledger.errors import BadInput, Unavailable
-from ledger.stores.base import Store
+from ledger.errors import BadInput, Unavailable, Unreadable
+from ledger.stores.base import Store, lock_timed_out
+from ledger.stores.sqlite_file import Database, error_code
 
 DATABASE_NAME = "ledger.db"
 _POLL_SECONDS_MAX = 0.005
@@ -24,7 +26,9 @@ class SQLiteStore(Store):
         self._folder = folder
         self._file = folder / DATABASE_NAME
         self._wait_seconds = wait_seconds
+        self._database = Database(self._file, wait_seconds)
         self._recorder: SQLiteApplicationRecorder | None = None
+        self._in_use = threading.RLock()
 
     @property
     def root(self) -> Path:
@@ -35,7 +39,10 @@ class SQLiteStore(Store):
         return self._folder / "cache"
 
     def exists(self) -> bool:
-        return self._recorder is not None or self._file.is_file()
+        try:
+            return self._recorder is not None or self._file.is_file()
+        except OSError as error:
+            raise self._unavailable(error.strerror) from None
 
     @contextmanager
     def lock(self, create: bool) -> Iterator[None]:
@@ -57,31 +64,46 @@ class SQLiteStore(Store):
 
     @contextmanager
     def recorder(self) -> Iterator[SQLiteApplicationRecorder]:
-        try:
+        with self._in_use:
             if self._recorder is None:
                 self._require()
-                self._recorder = self._connect(self._file, "rw")
-            yield self._recorder
-        except (PersistenceError, sqlite3.Error) as error:
-            raise self._unavailable(error) from error
+                self._recorder = SQLiteApplicationRecorder(self._database)
+            try:
+                yield self._recorder
+            except (PersistenceError, sqlite3.Error, IndexError, UnicodeDecodeError) as error:
+                raise self._explain(error) from error
+
+    def structural_fault(self) -> str | None:
+        try:
+            with self.recorder(), self._database.transaction(commit=False) as cursor:
+                cursor.execute("PRAGMA integrity_check(1)")
+                answer = str(cursor.fetchone()[0]).splitlines()[-1]
+        except Unreadable as error:
+            return error.cause
+        if self._database.cut_short:
+            return f"{DATABASE_NAME} is shorter than its header says"
+        return None if answer == "ok" or self._database.is_stale() else answer
 
     def close(self) -> None:
-        if self._recorder is not None:
-            self._recorder.datastore.close()
+        with self._in_use:
+            self._database.close()
             self._recorder = None
 
-    def _connect(self, file: Path, mode: str) -> SQLiteApplicationRecorder:
-        datastore = SQLiteDatastore(
-            f"{file.as_uri()}?mode={mode}",
-            lock_timeout=max(1, round(self._wait_seconds)),
-            pool_size=1,
-            max_overflow=0,
-            pool_timeout=self._wait_seconds,
-            originator_id_type="text",
-        )
-        with datastore.get_connection(commit=False) as connection:
-            connection.cursor().execute("PRAGMA synchronous=FULL")
-        return SQLiteApplicationRecorder(datastore)
+    def _explain(self, error: Exception) -> Unavailable:
+        code, said = error_code(error), str(error)
+        if self._database.is_stale():
+            return self._unavailable("it is read-only here and changed while being read; try again")
+        if "no such table" in said and not self._file.stat().st_size:
+            return Unreadable(self.label, f"{DATABASE_NAME} is empty")
+        garbled = isinstance(error, UnicodeDecodeError) or said.startswith("Could not decode")
+        if code == sqlite3.SQLITE_CORRUPT or garbled or (self._database.cut_short and code):
+            return Unreadable(self.label, f"{DATABASE_NAME} is cut short or corrupt")
+        # The recorder raises IndexError where a table of this name has other columns.
+        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR) or isinstance(error, IndexError):
+            return self._unavailable(f"{DATABASE_NAME} is not a ledger's database ({said})")
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return self._unavailable(f"{said}. If the disk is full, make room and try again")
+        return self._unavailable(said)
 
     def _create(self) -> None:
         """The file appears whole or not at all, so an empty `ledger.db` is always damage."""
@@ -96,9 +118,13 @@ class SQLiteStore(Store):
                         "Give --ledger a new or empty folder"
                     )
             ignore.write_bytes(b"*\n")
-            recorder = self._connect(draft, "rwc")
-            recorder.create_table()
-            recorder.datastore.close()
+            for left_over in self._folder.glob(f"{draft.name}*"):
+                left_over.unlink()
+            with closing(Database(draft, self._wait_seconds, create=True)) as database:
+                SQLiteApplicationRecorder(database).create_table()
+                # Closing would do this too, but in silence if the disk is full.
+                with database.get_connection(commit=True) as connection:
+                    connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
             draft.rename(self._file)
         except (OSError, PersistenceError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
@@ -110,11 +136,11 @@ class SQLiteStore(Store):
                 return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    raise self._unavailable(
-                        f"another writer has held its lock for {self._wait_seconds:g} seconds"
-                    ) from None
+                    raise self._unavailable(lock_timed_out(self._wait_seconds)) from None
                 time.sleep(pause)
                 pause = min(pause * 2, _POLL_SECONDS_MAX)
+            except OSError as error:
+                raise self._unavailable(f"it cannot be locked: {error.strerror}") from None
 
     def _require(self) -> None:
         if not self.exists():

@@ -1,0 +1,98 @@
+"""The ledger as it stood at one event, whatever is written meanwhile.
+
+A run's own rows cannot show that the last of them is gone, or that one was sealed anew. So a run
+that is read whole is compared with the chain's rows, which name every event.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from ledger import codec
+from ledger.chain import Chain
+from ledger.errors import BadInput, Damaged
+from ledger.events import Event
+
+
+class Past:
+    """By default at the head. At a given event, damage that lies after it is no obstacle."""
+
+    def __init__(self, chain: Chain, at: int | None = None) -> None:
+        self._chain, self._given = chain, at is not None
+        self._salvaged: dict[str, list[Event]] | None = None
+        try:
+            head = chain.checked_head()
+        except Damaged:
+            if at is None or at < 1:
+                raise
+            self.at = head = at
+            self._salvage()
+        if at is not None and not 1 <= at <= head:
+            raise BadInput(f"there is no event {at}; the ledger has events 1 to {head}")
+        self.at = self._tallied_after = head if at is None else at
+        # By run, the sum of its pointers' hashes: one number, however long the run.
+        self._tallies: Counter[str] = Counter()
+
+    def runs(self, all_of_them: bool = False) -> list[str]:
+        """Names, oldest first. `all_of_them` makes sure that none has dropped off the list."""
+        if self._salvaged is None:
+            try:
+                names = self._chain.runs(self.at)
+                if all_of_them and (lost := self._tally(0).keys() - {codec.LEDGER_RUN, *names}):
+                    raise _differs(min(lost))
+                return names
+            except Damaged:
+                if not self._given:
+                    raise
+        return [run for run in self._salvage() if run != codec.LEDGER_RUN]
+
+    def run_events(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
+        if self._salvaged is None:
+            try:
+                for event in self._indexed(run, after, upto):
+                    yield event
+                    after = event.version
+                return
+            except Damaged:
+                if not self._given:
+                    raise
+        yield from self._salvage().get(run, [])[after:upto]
+
+    def _indexed(self, run: str, after: int, upto: int | None) -> Iterator[Event]:
+        first = total = 0
+        for event in self._chain.run_events(run, after, upto):
+            if event.seq > self.at:
+                break
+            first = first or event.seq
+            total += hash(codec.pointer(event.hash, event.version, run))
+            yield event
+        if not after and upto is None and self._tally(max(first - 1, 0))[run] != total:
+            raise _differs(run)
+
+    def _tally(self, after: int) -> Counter[str]:
+        """Covers at least the events after this one. No chain row is read twice."""
+        if after < self._tallied_after:
+            more: Counter[str] = Counter()
+            for pointer in self._chain.pointers(after, self._tallied_after):
+                more[codec.read_pointer(pointer)[2]] += hash(pointer)
+            self._tallies.update(more)
+            self._tallied_after = after
+        return self._tallies
+
+    def _salvage(self) -> dict[str, list[Event]]:
+        """Every event up to `at`, verified, in memory, and read without the database's index."""
+        if self._salvaged is None:
+            runs: dict[str, list[Event]] = {}
+            for event in islice(self._chain.events(), self.at):
+                runs.setdefault(event.run, []).append(event)
+            if sum(map(len, runs.values())) < self.at:
+                raise Damaged(f"event {self.at} is not there; run `loopledger verify`")
+            self._salvaged = runs
+        return self._salvaged
+
+
+def _differs(run: str) -> Damaged:
+    return Damaged(
+        f"run {run!r} is damaged: its events are not those that the chain names. "
+        "`loopledger verify` names the first bad event"
+    )
