@@ -246,3 +246,9 @@ def test_other_severities_map_by_impact(word, severity):
 def test_bom_and_crlf_change_nothing():
     (found,) = read(b"\xef\xbb\xbf" + RAISED.replace("\n", "\r\n").encode()).findings
     assert (found.id, found.sources[0].line) == (read(RAISED).findings[0].id, 3)
+
+
+def test_the_severity_in_a_new_id_counts_and_that_in_an_old_one_does_not():
+    first, again = f"## Findings\n### R1-P1-001: {T}", f"## Findings\n### R2-P0-001: {T}"
+    assert active(read(first, again)) == (1, 0, 0)
+    assert active(read(first, "R1-P1-001 is downgraded to P2.", first)) == (0, 0, 1)

@@ -157,3 +157,23 @@ def test_rewriting_a_count_withdraws_nothing(ledger, tmp_path):
         folder = write_tree(tmp_path / "review", files_of(rows=[row(1, p0=count)]))
         loopledger.import_paths(ledger, folder, name="r")
     assert view(ledger).unitemised == counts(1)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"resolvedFindings": ["F1"]},
+        {"findingDetails": [BLOCKER | {"status": "resolved"}]},
+        {"findingDetails": [BLOCKER | {"finalSeverity": "P2"}]},
+        {"findingDetails": [TYPO | {"id": "F2", "refines": "F1"}]},
+    ],
+)
+def test_a_failed_iteration_clears_nothing(ledger, said):
+    seen = review(ledger, found(1, BLOCKER), row(2, status="error", **said), found(2))
+    assert seen.active == counts(1)
+
+
+def test_a_failed_iteration_still_raises(ledger):
+    worse = BLOCKER | {"id": "F2", "refines": "F1"}
+    seen = review(ledger, found(1, TYPO), found(2, worse, status="timeout"))
+    assert seen.active == counts(1)

@@ -77,7 +77,7 @@ class Entry:
             self.note("reopened", source, number)
         if mention.refines and may_reopen:
             self._refine(mention, number)
-        elif mention.rated and mention.severity and mention.severity < self.severity:
+        elif mention.severity and mention.severity < self.severity and self._rates(mention, number):
             self.rerate(mention.severity, source, number, "stated again, as worse")
         elif may_reopen and self._is_reworded(mention):
             self.note("refined", source, number)
@@ -85,7 +85,8 @@ class Entry:
 
     def rule(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
         source, severity = mention.source, outcome.severity or mention.severity
-        if outcome.kind == "rerated" and severity:
+        worse = outcome.kind == "worsened" and severity is not None and severity < self.severity
+        if severity and (worse or outcome.kind == "rerated"):
             self.rerate(severity, source, number, outcome.reason)
         elif outcome.closes and self.status == "active":
             self.status = "resolved" if outcome.kind == "resolved" else "dismissed"
@@ -120,6 +121,10 @@ class Entry:
         self.note("refined", mention.source, number)
         if mention.rated and mention.severity and not mention.off_scale:
             self.rerate(mention.severity, mention.source, number, f"refines {mention.refines}")
+
+    def _rates(self, mention: Mention, number: int | None) -> bool:
+        """The severity in an old id is out of date, but that in a new one is not."""
+        return mention.rated or self.used_in.get(id_key(mention.alias or "")) == number
 
     def _recurs(self, mention: Mention) -> bool:
         """Even in passing, `F2 regressed` or `F2 is still open` undoes a resolution."""

@@ -156,9 +156,9 @@ class _StepReader:
         for severity in SEVERITIES:
             named = [alias for alias in unknown if severity_of_id(alias) == severity]
             unnamed = [e for e in self._new() if e.severity == severity and not e.aliases]
-            for alias, entry in (
-                zip(named, unnamed, strict=True) if len(named) == len(unnamed) else ()
-            ):
+            if len(named) != len(unnamed):
+                continue
+            for alias, entry in zip(named, unnamed, strict=True):
                 source = entry.first.source
                 self._hear(entry, Mention(source=source, strength=Strength.FAINT, alias=alias))
 
@@ -185,11 +185,7 @@ class _StepReader:
             else:
                 new.append(entry)
         pairs = [
-            (
-                max(_resemblance(e.first, earlier.first), earlier.likeness(e.first.wording)),
-                e,
-                earlier,
-            )
+            (_restating(e, earlier), e, earlier)
             for e in new
             if self.raised[e.severity] > most[e.severity]
             for earlier in self.registry.neighbours(e.first)
@@ -300,6 +296,10 @@ class _StepReader:
 
 def _called_duplicate(entry: Entry) -> Mention | None:
     return next((m for m in entry.heard if m.outcome and m.outcome.into), None)
+
+
+def _restating(entry: Entry, earlier: Entry) -> float:
+    return max(_resemblance(entry.first, earlier.first), earlier.likeness(entry.first.wording))
 
 
 def _resemblance(first: Mention, second: Mention) -> float:

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from reducers.findings import Severity
 from reducers.sources import Source
@@ -27,9 +28,10 @@ class Outcome(msgspec.Struct, frozen=True):
     """What a mention says became of its finding.
 
     `into` is the id of the finding that it duplicates, as used in iteration `into_number`.
+    `worsened` is a re-rating that counts only upward.
     """
 
-    kind: Literal["resolved", "dismissed", "rerated", "merged", "recurs", "upheld"]
+    kind: Literal["resolved", "dismissed", "rerated", "worsened", "merged", "recurs", "upheld"]
     reason: str = ""
     severity: Severity | None = None
     into: str | None = None
@@ -71,3 +73,15 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     def wording(self) -> str:
         """The title or, where a row has only a claim, how that begins."""
         return self.title or self.description[:200]
+
+    def unproven(self) -> "Mention":
+        """As a failed iteration's word counts: it can raise a finding, and clear none."""
+        outcome = self.outcome
+        rating = (outcome and outcome.severity) or (self.severity if self.refines else None)
+        if rating:
+            outcome = Outcome("worsened", "rated worse", rating)
+        elif outcome and outcome.kind != "recurs":
+            outcome = None
+        strength = Strength.FAINT if self.closes else self.strength
+        rated = self.rated and not self.refines
+        return replace(self, outcome=outcome, strength=strength, rated=rated, adjudicated=False)

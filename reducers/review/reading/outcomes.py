@@ -39,7 +39,7 @@ _RERATING = re.compile(
     re.IGNORECASE,
 )
 _DUPLICATE = re.compile(
-    r"\b(?i:duplicate of|duplicates|same as|merged (?:into|with)|folded into|subsumed by"
+    r"\b(?i:duplicate of|merged (?:into|with)|folded into|subsumed by"
     r"|refinement of(?: existing)?)\W{1,4}"
 )
 _REFERENCE = re.compile(rf"(?:(?i:iter(?:ation)?)[ -]?(\d{{1,4}})\W{{1,3}})?({ID})")

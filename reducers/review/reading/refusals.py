@@ -48,10 +48,11 @@ def _offered(event: Event) -> Iterator[Step]:
 
 
 def _as_raised(mention: Mention) -> Mention:
+    """A refused ruling that rates a finding worse stands for that finding."""
     worse = mention.outcome and mention.outcome.severity
     if worse and mention.strength is Strength.FAINT and mention.alias and not mention.told:
         title = mention.title or f"{mention.alias} rated {worse}"
-        mention = replace(mention, strength=Strength.FIRM, severity=worse, title=title, place=None)
+        mention = replace(mention, strength=Strength.FIRM, severity=worse, title=title)
         return replace(mention, refines=mention.alias)
     return mention
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from reducers.deeploop.fields import text_of
+from reducers.deeploop.iterations import status_of
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import Row
 from reducers.findings import Counts, no_counts
@@ -75,13 +77,28 @@ def step_of(
     number: int | None, rows: Sequence[Row], files: Iterable[SourceFile], narratives: Narratives
 ) -> Step:
     step = Step(number)
+    attempts = [row for row in rows if row.role == "iteration"]
+    logged = [row for row in attempts if row.source.path == attempts[0].source.path]
     for row in rows:
         name = row.name or ("iteration" if row.role == "iteration" else "")
-        step.mentions += mentions_in(row.fields, name, row.source)
+        found = mentions_in(row.fields, name, row.source)
+        step.mentions += map(Mention.unproven, found) if _failed(row) else found
     for file in files:
         if file not in narratives:
             narratives[file] = read_narrative(file)
         step.mentions += narratives[file]
+    if logged and _failed(logged[-1]):
+        step.mentions = [mention.unproven() for mention in step.mentions]
+    _count(step, rows)
+    return step
+
+
+def _failed(row: Row) -> bool:
+    said = (status_of(row.name), status_of(text_of(row.fields, "status")))
+    return row.role == "iteration" and any(s in ("error", "timeout", "unfinished") for s in said)
+
+
+def _count(step: Step, rows: Sequence[Row]) -> None:
     counting = [row for row in rows if row.role == "iteration"]
     counting += [row for row in rows if row.role == "other" and row.name.endswith(_COUNTING)]
     for row in counting:
@@ -93,7 +110,6 @@ def step_of(
         for counts in filter(None, (stated.total, stated.either)):
             step.floor = {severity: max(step.floor[severity], n) for severity, n in counts.items()}
             step.source = step.source or row.source
-    return step
 
 
 def _larger(first: Stated, second: Stated) -> Stated:
