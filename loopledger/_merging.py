@@ -18,15 +18,15 @@ from reducers.rulings import recorded_rulings
 from reducers.view import Lineage
 
 
-class _Merging(Replay):
-    """Reads the lineages once, for the check before the merge and for the view after it."""
+class _JustMerged(Replay):
+    """Spares the new merge's view a second reading of the lineages that were checked."""
 
-    _last: tuple[Sequence[Pin], list[Lineage]] = ((), [])
+    def __init__(self, ledger: Ledger, checked: list[Lineage]) -> None:
+        super().__init__(ledger)
+        self._checked = checked
 
     def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
-        if pins != self._last[0]:
-            self._last = pins, super().lineages(pins)
-        return self._last[1]
+        return self._checked
 
 
 def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
@@ -39,18 +39,20 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
     if not runs:
         raise BadInput("name at least one run to merge")
     with ledger._gateway.locked():
-        replay = _Merging(ledger)
+        replay = Replay(ledger)
         given = [replay.history(run) for run in sorted(set(map(replay.resolve, runs)))]
         target = replay.history(into)
         _check_target(target)
         pins = _pins(replay, given, target, catch_up)
-        _check_kinds(replay, given, pins)
+        lineages = replay.lineages(pins)
+        _check_kinds(given, lineages)
         merged = Merge(pins, _missing(given, target, pins))
         entries = [Entry.of(events.MERGE, merged)] if merged != target.merge else []
         entries += _rulings_to_carry(given, target)
         if entries:
-            replay.at = ledger._gateway.append(into, entries, keep_secrets=True).seq
-    return Run(replay.read(into))
+            ledger._gateway.append(into, entries, keep_secrets=True)
+        after = _JustMerged(ledger, lineages)
+    return Run(after.read(into))
 
 
 def _check_target(target: History) -> None:
@@ -91,8 +93,7 @@ def _leaves(history: History) -> list[Pin]:
     return history.merge.lineages if history.merge else [Pin(head.run, head.version, head.hash)]
 
 
-def _check_kinds(replay: Replay, given: Sequence[History], pins: Sequence[Pin]) -> None:
-    lineages = replay.lineages(pins)
+def _check_kinds(given: Sequence[History], lineages: Sequence[Lineage]) -> None:
     by_run = {lineage.view.run: lineage for lineage in lineages}
     kinds: dict[str, str] = {}
     for history in given:
