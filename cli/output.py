@@ -31,6 +31,8 @@ def count(number: int, noun: str) -> str:
 
 
 def print_receipt(receipt: Mapping[str, Any], as_json: bool, done: str = "recorded") -> None:
+    for warning in receipt.get("warnings", ()):
+        warn(warning)
     if as_json:
         print_json(receipt)
         return
