@@ -12,7 +12,10 @@ from blake3 import blake3
 from ledger import events
 from ledger.events import Event, FilePart, Import
 from ledger.masking import mask
+from reducers.deeploop.rows import row_of
 from reducers.history import History
+from reducers.jsonlines import parse_objects
+from reducers.sources import Source
 
 
 class Offer(msgspec.Struct, frozen=True):
@@ -27,7 +30,7 @@ class Offer(msgspec.Struct, frozen=True):
 
 class Marked(Import, frozen=True, omit_defaults=True):
     gateway: Offer | None = None
-    written: dict[str, str] = {}
+    written: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 def marks_of(event: Event) -> Marked:
@@ -60,7 +63,18 @@ def unwritten_row(history: History, found: bytes) -> tuple[int, bytes] | None:
         return None
     recorded = b"".join(part.body for part in file.events if part.seq <= event.seq)[: -offer.size]
     before = found[: offer.at]
-    return (offer.at, row) if recorded in (before, mask(before)[0]) else None
+    if recorded not in (before, mask(before)[0]) or _is_edit(found[offer.at :], row, event):
+        return None
+    return offer.at, row
+
+
+def _is_edit(rest: bytes, row: bytes, event: Event) -> bool:
+    """Another version of the row in its very place is a rewrite, and must be seen as one."""
+    if row in rest:
+        return False
+    first = (next(parse_objects(text.decode(errors="replace")), None) for text in (rest, row))
+    rows = [row_of(one.fields, Source.of(event)) for one in first if one and one.fields]
+    return len(rows) == 2 and (rows[0].name, rows[0].number) == (rows[1].name, rows[1].number)
 
 
 def with_row(found: bytes, at: int, row: bytes) -> bytes:

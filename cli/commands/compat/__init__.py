@@ -1,0 +1,17 @@
+"""`compat` has a module for each upstream script."""
+
+import click
+
+from cli.lazy import LazyGroup
+
+
+@click.group("compat", cls=LazyGroup, package=__name__, subcommand_metavar="SCRIPT [OPTIONS]")
+def command() -> None:
+    """Stand in for a script of the upstream deep loops.
+
+    Each takes that script's flags, and gives its JSON and exit codes.
+
+    \b
+    Example:
+      loopledger compat reduce-state specs/checkout
+    """

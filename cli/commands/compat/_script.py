@@ -1,0 +1,68 @@
+"""What the stand-ins share: upstream's flags, and every outcome as one line of JSON."""
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from loopledger import BadInput, LedgerError
+from loopledger._display import json_text
+
+PATH = click.Path(path_type=Path, readable=False)
+# Upstream's scripts always print JSON.
+as_json = click.option("--json", is_flag=True, expose_value=False, help="The default.")
+artifact_dir = click.option(
+    "--artifact-dir", required=True, type=PATH, metavar="DIR", help="The packet's folder."
+)
+
+
+def kind(*names: str, required: bool = True) -> Callable[[Any], Any]:
+    return click.option(
+        *names,
+        "kind",
+        required=required,
+        type=click.Choice(["review", "research", "deep-review", "deep-research"]),
+        metavar="review|research",
+        callback=lambda _context, _option, value: value and value.removeprefix("deep-"),
+        help="Which loop.",
+    )
+
+
+def finish(answer: Mapping[str, Any], exit_code: int = 0) -> NoReturn:
+    sys.stdout.write(json_text(answer, indent=-1))
+    sys.exit(exit_code)
+
+
+class Script(click.Command):
+    """`exit_codes` are the script's for bad input and for any other error."""
+
+    def __init__(self, *args: Any, exit_codes: tuple[int, int], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.exit_codes = exit_codes
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            self.fail(error)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.UsageError, LedgerError, OSError) as error:
+            self.fail(error)
+
+    def fail(self, error: Exception) -> NoReturn:
+        is_input = isinstance(error, click.UsageError | BadInput)
+        code = "INPUT_VALIDATION" if is_input else "SCRIPT_ERROR"
+        finish(self.failure(message_of(error), code), self.exit_codes[not is_input])
+
+    def failure(self, message: str, code: str) -> dict[str, Any]:
+        return {"status": "error", "error": message, "code": code}
+
+
+def message_of(error: Exception) -> str:
+    text = error.format_message() if isinstance(error, click.UsageError) else str(error)
+    return " ".join(text.split())

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli import options
+from cli.commands.compat import _script
+from cli.commands.compat._script import PATH, Script, finish
+from loopledger import Ledger
+from loopledger._compat.deciding import FixReplay, convergence
+from loopledger._compat.packet import log_for
+
+_ROWS: dict[str, Any] = {"type": click.IntRange(min=0), "default": 0, "metavar": "N"}
+_UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no effect."}
+
+
+@click.command("convergence", cls=Script, exit_codes=(3, 1))
+@click.option("--spec-folder", type=PATH, metavar="DIR", help="Finds the log, if none is given.")
+@_script.kind("--loop-type")
+@click.option("--state-log", type=PATH, metavar="FILE", help="The run's log.")
+@click.option("--config-path", type=PATH, metavar="FILE", help="Default: the packet's own.")
+@click.option(
+    *("--security-sensitive-fix-scope", "sensitive"),
+    type=bool,
+    is_flag=False,
+    flag_value=True,
+    default=False,
+    metavar="[true|false]",
+    help="Require two stabilisation passes and a replay of fixes.",
+)
+@click.option("--fix-replay-required-rows", "required", help="Fixes to replay.", **_ROWS)
+@click.option("--fix-replay-passing-rows", "passing", help="Fixes that passed.", **_ROWS)
+@click.option("--stop-decision", is_flag=True, expose_value=False, help="Always given.")
+@click.option("--session-id", metavar="ID", **_UNUSED)
+@click.option("--registry-path", metavar="FILE", **_UNUSED)
+@options.keep_secrets
+@_script.as_json
+@click.pass_obj
+def command(
+    ledger: Ledger, /, kind: Any, spec_folder: Path | None, state_log: Path | None, **given: Any
+) -> None:
+    """Print the stop decision, with its signals and gates.
+
+    \b
+    Example:
+      loopledger compat convergence --spec-folder specs/cart --loop-type review --stop-decision
+    """
+    log = state_log or (log_for(spec_folder, kind) if spec_folder else None)
+    if log is None:
+        raise click.UsageError("Give --state-log or --spec-folder.")
+    replay = FixReplay(given["required"], given["passing"]) if given["sensitive"] else None
+    config, keep_secrets = given["config_path"], given["keep_secrets"]
+    finish(
+        convergence(ledger, kind, log, config=config, fix_replay=replay, keep_secrets=keep_secrets)
+    )

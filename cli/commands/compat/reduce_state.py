@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli import options
+from cli.commands.compat import _script
+from cli.commands.compat._script import PATH, Script, finish
+from loopledger import Ledger
+from loopledger._compat.reducing import reduce_state
+
+
+@click.command("reduce-state", cls=Script, exit_codes=(3, 3))
+@click.argument("spec", type=PATH)
+@click.option("--artifact-dir", type=PATH, metavar="DIR", help="The packet, if it is elsewhere.")
+@_script.kind("--mode", "--loop-type", required=False)
+@click.option("--lenient", is_flag=True, help="Exit 0 despite a corrupt line or a missing config.")
+@click.option("--create-missing-anchors", is_flag=True, expose_value=False, help="Always done.")
+@click.option("--emit-resource-map", "resource_map", is_flag=True, help="Write that file too.")
+@options.keep_secrets
+@_script.as_json
+@click.pass_obj
+def command(ledger: Ledger, /, spec: Path, **given: Any) -> None:
+    """Write a packet's registry, dashboard and strategy from the ledger.
+
+    \b
+    Example:
+      loopledger compat reduce-state specs/cart --emit-resource-map
+    """
+    answer = reduce_state(ledger, spec, **given)
+    finish(answer, 0 if answer["status"] == "ok" else 2)

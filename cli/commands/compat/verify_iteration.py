@@ -1,0 +1,45 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli import options
+from cli.commands.compat import _script
+from cli.commands.compat._script import Script, finish
+from cli.output import say, warn
+from loopledger import Ledger
+from loopledger._compat.verifying import verify_iteration
+
+
+class _Verifier(Script):
+    def failure(self, message: str, code: str) -> dict[str, Any]:
+        return {"ok": False, "reason": code.lower(), "detail": message}
+
+
+@click.command("verify-iteration", cls=_Verifier, exit_codes=(2, 2))
+@_script.kind("--loop-type")
+@_script.artifact_dir
+@click.option(
+    "--iteration", required=True, type=click.IntRange(min=1), metavar="N", help="Its number."
+)
+@options.keep_secrets
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: Ledger, kind: Any, artifact_dir: Path, iteration: int, keep_secrets: bool, as_json: bool
+) -> None:
+    """Check an iteration's narrative, row, delta and verdict line.
+
+    \b
+    Example:
+      loopledger compat verify-iteration --loop-type review --artifact-dir review --iteration 3
+    """
+    answer = verify_iteration(ledger, kind, artifact_dir, iteration, keep_secrets)
+    exit_code = 0 if answer["ok"] else 1
+    if as_json:
+        finish(answer, exit_code)
+    say(f"{answer['reason'] or 'ok'}: {answer['detail']}")
+    for warning in answer.get("warnings", ()):
+        warn(warning)
+    sys.exit(exit_code)

@@ -1,0 +1,47 @@
+"""The JSON that upstream's scripts print, filled from the ledger."""
+
+from typing import Any
+
+from ledger.events import Event
+from reducers.findings import Counts, FindingsView
+
+
+def receipt(kind: str, event: Event, event_id: str, event_type: str) -> dict[str, Any]:
+    """`sequence` is the event's `seq`, and `stream_sequence` its version in the run."""
+    twinned = {
+        "ledger_id": f"deep-{kind}-ledger",
+        "event_id": event_id,
+        "event_type": event_type,
+        "event_version": 1,
+        "stream_id": f"deep-{kind}-ledger",
+        "stream_sequence": event.version,
+        "committed_at": event.recorded_at,
+    }
+    hashes = {"canonicalEventHash": event.hash, "recordHash": event.hash}
+    twins = {_camel(name): value for name, value in twinned.items()}
+    return {"sequence": event.seq} | twinned | twins | hashes | {"run": event.run}
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+def open_counts(view: FindingsView) -> Counts:
+    """A workflow that reads only these numbers must also see what was counted and not listed."""
+    return {severity: count + view.unitemised[severity] for severity, count in view.active.items()}
+
+
+def verdict(view: FindingsView) -> dict[str, Any]:
+    counts = open_counts(view)
+    return {
+        "status": "ok",
+        "verdict": view.verdict,
+        "has_advisories": view.verdict == "PASS" and counts["P2"] > 0,
+        **{f"active_{severity.lower()}": count for severity, count in counts.items()},
+        "search_debt": len(view.search_debt),
+        "failed_required_gate_ids": view.failed_gates,
+        "complete": view.complete,
+        "doubts": view.status()["doubts"],
+        "run": view.run,
+    }
