@@ -252,3 +252,51 @@ def test_the_severity_in_a_new_id_counts_and_that_in_an_old_one_does_not():
     first, again = f"## Findings\n### R1-P1-001: {T}", f"## Findings\n### R2-P0-001: {T}"
     assert active(read(first, again)) == (1, 0, 0)
     assert active(read(first, "R1-P1-001 is downgraded to P2.", first)) == (0, 0, 1)
+
+
+U = "Stock goes below zero at checkout"
+PASSAGES = [
+    ((0, 2, 0), f"## Findings\n### P1 Findings\n- P1 `R1-001`: {T} `a.py:3`\n- P1 `R1-002`: {U}"),
+    ((0, 2, 0), f"## Findings\n**P1 — `DR-001`** {T}.\n\nEvidence: a.py:3\n\n**P1 — `DR-002`** {U}."),
+    ((0, 1, 1), f"## Findings\n### P1 `F-001` {T}\ntext\n### P2 `F-002` {U}\ntext"),
+    ((0, 1, 1), f"## Findings\n### 1. [P1] {T}\n- Evidence: a.py:3\n### 2. [P2] {U}"),
+    ((0, 1, 1), f"## Findings\n### Finding 1 (P1): {T}\ntext\n### Finding 2 (P2): {U}"),
+    ((0, 1, 1), f"## New Findings\n### NEW-P1-001: {T}\n### NEW-P2-001: {U}"),
+    ((0, 1, 1), f"## Findings - New\n### P1 Findings\n1. **{T}** -- `a.py:1` -- x\n   - Finding class: x\n   - Scope proof: y\n### P2 Findings\n1. **{U}** -- `b.py:1` -- x"),
+    ((0, 1, 1), f"## Test Coverage\n### P1-001: {T}\ntext a.py:3\n## Security Summary\n### P2-001: {U}\n- Evidence: b.py:3"),
+    ((0, 1, 0), f"## Findings\n### P1 (Required)\n- **ID**: P1-001\n- **Dimension**: D1\n- **Description**: {T}\n- **Evidence**: a.py:3\n- **Impact**: bad\n- **Remediation**: fix\n### P2\nNone."),
+    ((0, 1, 0), f"## Findings\n### P1\n- **P1-001** {T}\n- Evidence: a.py:3\n- Why it matters: money\n- Suggested remediation: add check"),
+    ((0, 1, 0), f"## Findings\n### P1\n**P1-001: {T}**\n\n- Evidence: a.py:3\n- The caller never checks it either.\n- Hunter: real\n- Skeptic: no\n- Referee: P1 confirmed"),
+    ((0, 1, 0), f"## Findings\n### P1\nP1-001: {T}\nEvidence: a.py:3\nThe caller at b.py:4 never checks it either.\n"),
+    ((0, 1, 0), f"## Findings\n### P1-001: {T}\n#### Evidence\n- a.py:3 is wrong\n#### Impact\n- [P0] checklist item CHK-1 is affected\n#### Recommendation\nfix"),
+    ((0, 1, 0), f"## Findings\n### P1\n#### F-001: {T}\n- File: a.py:3\n#### Claim adjudication\n```json\n{{\"claim\":\"Money is paid in another unit\",\"finalSeverity\":\"P1\"}}\n```"),
+    ((0, 1, 0), f"## Findings\n### P1\n- **F001**: {T} - `a.py:3` - x\n\n```json\n{{\"type\":\"claim-adjudication\",\"claim\":\"Money is paid in another unit\",\"evidenceRefs\":[\"a.py:3\"],\"finalSeverity\":\"P1\"}}\n```"),
+    ((0, 1, 0), f"## Findings\n### P1\n- **F001**: {T} - `a.py:3` - x\n## Claim Adjudication\n```json\n{{\"claim\":\"Money is paid in another unit\",\"evidenceRefs\":[\"a.py:3\"],\"finalSeverity\":\"P1\"}}\n```"),
+    ((0, 1, 0), f"## Findings\n### P1\n1. **{T}** - `a.py:3`\n## Claim Adjudication\n```json\n{{\"findingId\":\"R1-P1-001\",\"claim\":\"Money is paid in another unit\",\"evidenceRefs\":[\"a.py:3\"],\"finalSeverity\":\"P1\"}}\n```"),
+    ((0, 2, 0), f"## Findings\n### P1\n- **F001**: {T} - `a.py:3` - x\n\n```json\n{{\"findingId\":\"F001\",\"claim\":\"Money is paid in another unit\",\"finalSeverity\":\"P1\"}}\n```\n- **F002**: {U}"),
+    ((0, 0, 0), "## Findings\n### P0\n- No blockers were identified in this pass.\n### P1\n- There are no new P1 findings.\n### P2\n- No new advisory items."),
+    ((0, 0, 0), "## Findings\n### P1\n- No new P1 correctness or security findings in `a.py:3`.\n### P2\n- No additional maintainability concerns."),
+    ((0, 0, 0), "## Findings\nNo P0/P1/P2 findings.\n- Verified `a.py:3` holds.\n- **Auth guard**: works at b.py:4"),
+    ((0, 0, 0), "## Findings\n### P0 — None\n### P1 — None found\n### P2: 0"),
+    ((0, 0, 0), "## Findings\n### No P0 findings\n### No new P1 issues were found\ntext"),
+    ((0, 0, 0), "## Findings\n- **P0 (Blocker):** none\n- **P1 (Required):** 0\n- P2 findings: none"),
+    ((1, 0, 0), f"## Findings\n### P0\nNone from the first pass.\n\n- **F001**: {T} - a.py:3"),
+    ((1, 0, 0), f"Findings\n========\n\nP0\n--\n- {T} (a.py:3)"),
+    ((1, 0, 0), f"P0: {T} in a.py:3"),
+    ((1, 0, 0), f"# Iteration 1\n- **P0** {T}"),
+    ((1, 0, 0), f"## Results\n| ID | Sev | Description |\n|-|-|-|\n| F1 | P0 | {T} |"),
+    ((1, 0, 0), f"## Findings\nID | Severity | Title\n--|--|--\nF1 | P0 | {T}"),
+    ((1, 0, 0), f"## Findings\n> **P0** — {T}"),
+    ((1, 0, 0), f"## Findings\n- _P0_: {T}"),
+    ((1, 0, 0), f"## Findings\n- [ ] **P0**: {T}"),
+    ((1, 0, 0), f"## Summary of findings\n- [P0] {T} - a.py:3"),
+    ((1, 0, 0), f"## Findings\n```yaml\n- id: F1\n  severity: P0\n  title: {T}\n```"),
+    ((1, 0, 0), f"## Blockers\n1. {T}"),
+    ((1, 0, 0), f"## Findings\n- {T} [P0]"),
+    ((1, 0, 0), f"## Findings\n1. **P0 - {T}**\n2. Everything else looks fine."),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("expected", "text"), PASSAGES)
+def test_items_are_told_from_the_text_around_them(expected, text):
+    assert active(read(text)) == expected

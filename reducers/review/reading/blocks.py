@@ -14,6 +14,7 @@ from reducers.review.reading.vocabulary import TEXT_MAX
 Kind = Literal["heading", "line", "bullet", "row", "json"]
 
 _LINE_DEPTH, _INDENT_MAX = 7, 12
+_JSON_DEPTH = 99  # It belongs to whatever stands before it.
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _BULLET = re.compile(r"([ \t]{0,40})(?:[-*+•]|\d{1,4}[.)])[ \t]+(\S.*)")
 _FENCE = re.compile(r"[ \t]{0,40}(`{3,9}|~{3,9})[ \t]*([^`]*)$")
@@ -25,6 +26,8 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 _OTHER_FIELD = re.compile(r"\*{0,2}[A-Za-z]+(?:[ -][A-Za-z]+){0,2}(?::\*\*|\*{0,2}:) ")
+_SENTENCE = re.compile(r"(?![Ff]inding|[Ii]ssue)[A-Z][a-z]+ (?!\W*[A-Z][\w-]*\d)")
+_YAML_FINDING = re.compile(r"(?:- )?(?:id|findingId): ")
 # What each field is for, by its name without spaces or case.
 _ROLES = {
     "id": "id findingid",
@@ -79,14 +82,13 @@ def outline(lines: Sequence[str]) -> list[Block]:
 
 
 def _belongs(block: Block, before: Block) -> bool:
-    if block.kind == "json":
-        return True
     if block.role == "id" or block.kind == "heading":
         return False
     if not block.role:
-        # A field that has no role, in a run of those that do.
-        last = before.children[-1] if before.children else before
-        return bool(last.role and last.depth == block.depth and _OTHER_FIELD.match(block.text))
+        # A field that has no role, or a plain sentence, after those that do.
+        in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
+        plain = block.kind == "line" and _SENTENCE.match(block.text)
+        return bool(in_run and (plain or _OTHER_FIELD.match(block.text)))
     # Fields run on under whatever came first, until one of them comes round again.
     return before.role != block.role and all(c.role != block.role for c in before.children[:30])
 
@@ -98,7 +100,7 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
         text = lines[index][:TEXT_MAX].rstrip()
         if (end := fences.get(index)) is not None:
             if index + 1 < end and lines[index + 1].lstrip().startswith(("{", "[")):
-                yield Block("json", index + 2, _depth(text), "\n".join(lines[index + 1 : end]))
+                yield Block("json", index + 2, _JSON_DEPTH, "\n".join(lines[index + 1 : end]))
             index, last = end, None
         elif text.lstrip().startswith("|"):
             cells = [cell.strip() for cell in _CELL_BREAK.split(text.strip().strip("|"))]
@@ -137,8 +139,9 @@ def _fences(lines: Sequence[str]) -> dict[int, int]:
         if not mark or (match[1] == mark and match[2].strip()):
             opened, mark = index, match[1]
         elif match[1].startswith(mark) and not match[2].strip():
-            # A model may wrap its whole answer in one fence.
-            if opened > 2 or not lines[opened].rstrip().endswith(("markdown", "md")):
+            # A model may wrap its whole answer in one fence, or write a finding's fields in one.
+            whole = opened <= 2 and lines[opened].rstrip().endswith(("markdown", "md"))
+            if not whole and not _YAML_FINDING.match(lines[opened + 1]):
                 spans[opened] = index
             mark = ""
     return spans

@@ -110,11 +110,13 @@ class _StepReader:
         severity = mention.severity
         if severity is None:
             return wanted[0] if len(wanted) == 1 and mention.alias and mention.place else None
+        worse = [s for s in SEVERITIES if s <= severity]
         if mention.strength is Strength.FAINT:
-            return severity if severity in wanted else None
+            alone = not any(self.folded.ever[s] or self.raised[s] for s in worse)
+            last_resort = mention.marked and self.most is None and alone
+            return severity if severity in wanted or last_resort else None
         if self.most is None or self.raised[severity] < self.most[severity]:
             return severity
-        worse = (s for s in SEVERITIES if s <= severity)
         return None if any(self.folded.active[s] or self.raised[s] for s in worse) else severity
 
     def _wanted(self, severity: Severity) -> int:

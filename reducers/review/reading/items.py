@@ -121,11 +121,11 @@ def _fields(blocks: list[Block]) -> dict[str, str]:
 def _packet(body: list[Block], alias: str | None, source: Source) -> Mention | None:
     """The adjudication packet under an item, unless it is about another finding."""
     texts = (block.text for block in body if block.kind == "json" and "everity" in block.text)
-    for row in (row for text in texts for row in parse_objects(text)):
-        packet = mention_of(row.fields or {}, source, Strength.FAINT)
-        if packet.rated and (not alias or packet.alias in (None, alias)):
-            return packet
-    return None
+    rows = (row.fields or {} for text in texts for row in parse_objects(text))
+    packets = [p for fields in rows if (p := mention_of(fields, source, Strength.FAINT)).rated]
+    if alias:
+        return next((packet for packet in packets if packet.alias in (None, alias)), None)
+    return packets[0] if len(packets) == 1 else None
 
 
 def _outcomes(lead: Lead, fields: dict[str, str], packet: Mention | None) -> list[Outcome]:

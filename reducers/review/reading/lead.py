@@ -28,7 +28,8 @@ _GAP = r"[\s\x01:,|·—–-]*"
 _SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:\s|$)|\s+-|\s*$)"
 _MARKER = re.compile(
     rf"""{_GAP}(?:
-      (?P<label>(?i:(?:new\ )?finding(?:\ id)?|issue|id|severity)\b(?=[\x01:=\s\#]+[`\[]?[A-Z\d])=?
+      (?P<label>(?i:finding|issue)\ \#?\d{{1,3}}\b(?![-.]\w)
+         | (?i:(?:new\ )?finding(?:\ id)?|issue|id|severity)\b(?=[\x01:=\s\#]+[`\[]?[A-Z\d])=?
          | \#?\d{{1,3}}(?:[.):]|\ [—–-])(?=[\s\x01]) | \[(?i:new)\]
          | (?:NEW|New)\b(?=[:\x01]|\ [—–P-])
          | [^\x00-\x7f\w“‘]{{1,2}}(?=\s))
@@ -41,6 +42,7 @@ _MARKER = re.compile(
     )""",
     re.VERBOSE,
 )
+_ITALIC_SEVERITY = re.compile(r"\A(\x01?)[_*]{1,2}(P\d)[_*]{1,2}")
 _LEADING_GAP = re.compile(_GAP)
 _LEADING_PLACE = re.compile(r"`?([^\s`\x01]{1,400}:\d[\d,–-]{0,40})`?(?=[\s\x01]*[:—–-])")
 _TITLE_END = re.compile(r" (?:—|–|--?|\|) |(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\.(?: |$)")
@@ -75,7 +77,7 @@ class Lead(msgspec.Struct):
 @lru_cache(maxsize=256)  # Headings repeat, and a block is looked at more than once.
 def read_lead(text: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
-    text = text.replace(_BOLD, " ").replace("**", _BOLD)
+    text = _ITALIC_SEVERITY.sub(r"\1\2", text.replace(_BOLD, " ").replace("**", _BOLD))
     lead, position = Lead(), 0
     while (match := _MARKER.match(text, position)) and _take(lead, match, text):
         position = match.end()

@@ -46,7 +46,8 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     """`told` is true in a narrative. `rated` is false when only the id shows a severity.
 
     `off_scale` keeps a severity that was not written as P0, P1 or P2. `refines` is the id of
-    the finding that this one rewrites.
+    the finding that this one rewrites. A faint mention that is `marked` with a severity also raises
+    a finding if the run gives no counts and would otherwise have none as severe.
     """
 
     source: Source
@@ -55,6 +56,7 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     alias: str | None = None
     severity: Severity | None = None
     rated: bool = False
+    marked: bool = False
     off_scale: str | None = None
     title: str = ""
     place: Place | None = None

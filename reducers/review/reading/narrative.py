@@ -22,6 +22,7 @@ _OPENING = re.compile(
 )
 _ANYWHERE = re.compile(r"P\d")
 _MERGE = re.compile(rf"\W{{0,3}}Merged?\W{{1,4}}({ID})\W{{1,3}}into\W{{1,3}}({ID})")
+_TAGGED = re.compile(r"[*\[]{0,3}P\d(?:[*\]:]| [—–-])")
 _CHECKBOX = re.compile(r"\[[ xX]\]|\W{0,3}(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*(?:->|→)[\s*`]*(P\d)\b(?!-)")
@@ -42,10 +43,9 @@ def _read(file: SourceFile, blocks: Iterable[Block], section: Section) -> Iterat
             continue
         lead = _lead(block, section)
         if block.kind != "row" and not lead.alias and says_nothing(lead.rest):
-            # After "None." a section lends no severity, though an item may bring its own.
             if index == 0 and block.kind != "heading" and not lead.severity:
-                section = replace(section, severity=None, off_scale=None)
-            yield from _read(file, block.children, replace(section, severity=None))
+                section = replace(section, emptied=True)
+            yield from _read(file, block.children, replace(section, emptied=True))
         elif is_label(block, lead):
             inner = enter(section, block, lead)
             yield from _read(file, block.children, inner)
@@ -57,10 +57,14 @@ def _read(file: SourceFile, blocks: Iterable[Block], section: Section) -> Iterat
 
 def _may_matter(block: Block) -> bool:
     """Outside the findings, most lines show no sign of one, and need no closer look."""
-    if block.kind in ("heading", "row") or any(child.role for child in block.children):
+    if block.kind in ("heading", "row") or _has_fields(block):
         return True
     text = block.text
     return bool(_OPENING.match(text) or _ANYWHERE.search(text))
+
+
+def _has_fields(block: Block) -> bool:
+    return any(child.role for child in block.children)
 
 
 def _lead(block: Block, section: Section) -> Lead:
@@ -94,7 +98,7 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
 
 
 def _may_be_item(block: Block, lead: Lead, section: Section) -> bool:
-    if _CHECKBOX.match(block.text) and not (section.zone == "findings" and section.severity):
+    if section.zone != "findings" and _CHECKBOX.match(block.text):
         return False
     if lead.alias or lead.severity or section.zone == "findings":
         return True
@@ -104,7 +108,8 @@ def _may_be_item(block: Block, lead: Lead, section: Section) -> bool:
 def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
     """Give a mention what its section lends, and its strength. None if it is mere prose."""
     own = mention.severity is not None
-    if section.severity and not mention.rated and not lead.refers:
+    lends = section.severity and (mention.alias or not section.emptied)
+    if lends and not mention.rated and not lead.refers:
         lent = {"severity": section.severity, "off_scale": section.off_scale, "rated": True}
         mention = replace(mention, **lent)
     if mention.alias and section.outcome and not mention.outcome:
@@ -118,19 +123,20 @@ def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) ->
     if worse_id and strength is not Strength.FAINT and not mention.outcome:
         # The severity in an id is the first one, so this states a change.
         mention = replace(mention, outcome=Outcome("rerated", "listed lower", mention.severity))
-    return replace(mention, strength=strength)
+    tagged = lead.severity and _TAGGED.match(block.text) and len(lead.title.split()) > 2
+    marked = bool(tagged) and section.zone != "recheck"
+    return replace(mention, strength=strength, marked=marked)
 
 
 def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own: bool) -> Strength:
     if lead.refers or not mention.severity or not mention.wording:
         return Strength.FAINT
-    has_fields = block.kind != "row" and any(child.role for child in block.children)
     cites_line = bool(mention.place and mention.place.line)
-    set_out = block.kind == "heading" or has_fields
-    if section.zone == "aside":
+    set_out = block.kind == "heading" or (block.kind != "row" and _has_fields(block))
+    if section.zone in ("recap", "recheck"):
         upheld = mention.outcome is not None and mention.outcome.kind in ("upheld", "recurs")
-        cited = mention.rated and mention.place is not None and not mention.closes
-        return Strength.LIKELY if own and set_out and (upheld or cited) else Strength.FAINT
+        stands = section.zone == "recap" or upheld or (mention.rated and mention.place is not None)
+        return Strength.LIKELY if own and set_out and stands else Strength.FAINT
     if block.kind == "row":
         return Strength.LIKELY
     if section.zone == "neutral":
@@ -150,8 +156,13 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
 def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> Iterator[Mention]:
     for block in item.children if item.kind != "row" else ():
         if block.kind == "json":
-            others = (m for m in _json(file, block, section) if m.alias and mention.alias)
-            yield from (other for other in others if other.alias != mention.alias)
+            others = [m for m in _json(file, block, section) if m.alias != mention.alias]
+            for other in others:
+                yield (
+                    other
+                    if mention.alias or other.title
+                    else replace(other, strength=Strength.FAINT)
+                )
             continue
         plain = block.role or not _may_matter(block)
         lead = Lead() if plain else read_lead(block.text, whole=block.kind == "heading")
@@ -192,7 +203,10 @@ def _asides(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
 def _json(file: SourceFile, block: Block, section: Section) -> Iterator[Mention]:
     if "everity" not in block.text:
         return
-    least = Strength.FIRM if section.zone == "findings" else Strength.LIKELY
     for row in parse_objects(block.text, block.line):
         for mention in mentions_in(row.fields or {}, "", file.source(row.line)):
-            yield replace(mention, told=True, strength=max(least, mention.strength))
+            # With only a claim, it is the adjudication packet of an item that stands elsewhere.
+            least = Strength.LIKELY if mention.title else Strength.FAINT
+            if section.zone == "findings" and (mention.title or mention.alias):
+                least = Strength.FIRM
+            yield replace(mention, told=True, marked=True, strength=max(least, mention.strength))

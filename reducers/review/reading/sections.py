@@ -12,17 +12,22 @@ from reducers.review.reading.mention import Outcome
 from reducers.review.reading.outcomes import outcome_of
 from reducers.review.reading.vocabulary import is_finding_id, severity_in
 
-Zone = Literal["findings", "aside", "neutral"]
+Zone = Literal["findings", "recheck", "recap", "neutral"]
 
 _FINDINGS = re.compile(r"\b(?:findings?|issues|defects|problems|bugs)\b")
 _NEW = re.compile(r"(?<!no )\bnew\b(?!.*(?:ratio|info))")
-_ASIDE = re.compile(
+# Sections about findings raised before, or by another run, or never.
+_RECHECK = re.compile(
     r"ruled.out|dead.end|\bno (?:new )?\w* ?finding|non-finding|verifi|re-?check|known|prior\b"
-    r"|previous|earlier|carried|carry|existing|regression check|summary|tally|\bcounts?\b|recommend"
-    r"|next|punch|check(?:list|s)\b|cross-(?:ref|finding)|adjudicat|adversarial|verdict|metrics"
-    r"|\bratio\b|reviewed|sources|coverage|\bplan\b|remediation|resolved|closed|fixed|clean|dedup"
-    r"|false.pos|assessment|reflection|scorecard|convergence|status|retained|upheld|cumulative"
-    r"|master|registry|withdrawn|rejected|dismissed|refuted|hypothes"
+    r"|previous|earlier|carried|carry|existing|regression check|check(?:list|s)\b|adjudicat"
+    r"|adversarial|reviewed|remediation|resolved|closed|fixed|clean|dedup|false.pos|retained|upheld"
+    r"|withdrawn|rejected|dismissed|refuted|hypothes|fix validation"
+)
+# Sections that go over the findings again.
+_RECAP = re.compile(
+    r"summary|tally|\bcounts?\b|recommend|next|punch|cross-(?:ref|finding)|verdict|metrics|master"
+    r"|\bratio\b|sources|coverage|\bplan\b|assessment|reflection|scorecard|convergence|status"
+    r"|cumulative|registry"
 )
 _LABEL_WORD = (
     r"(?:findings?|issues?|items?|new|open|active|blockers?|blocking|critical|required|major"
@@ -36,22 +41,30 @@ _AFTER_NOTHING = (
     r"|here|new|newly|observed|detected|so|yet|remain\w*|raised|noted|discovered|reported|to report"
     r"|confirmed|surfaced|added|under|within|after|during|that|by|p\d)\b)"
 )
+_THINGS = (
+    r"(?:(?:finding|issue|blocker|suggestion|defect|regression|concern)s?|advisor(?:y|ies)|items)"
+)
 _NOTHING = re.compile(
-    rf"\W*+(?:(?:none|n/a|nil|nothing){_AFTER_NOTHING}|(?:no|\d+)\W*+$|\d+ ?(?:\(|[,|/;]\W*+p\d)"
+    r"\W*+(?:(?:findings|issues)\W++|there (?:are|were|is) )?"
+    rf"(?:(?:none|n/a|nil|nothing){_AFTER_NOTHING}|(?:no|\d+)\W*+$|\d+ ?(?:\(|[,|/;]\W*+p\d)"
+    rf"|no (?:new|additional|further|other) (?:[\w/-]+ ){{0,4}}{_THINGS}{_AFTER_NOTHING}"
     r"|(?:no|zero|\d+) (?:(?:new|net|active|open|additional|further|other|remaining|confirmed"
     r"|distinct|novel|or|p\d)\b\W{1,2}){0,5}"
-    r"(?:(?:[\w/-]+ )?(?:findings?|issues?|blockers?|suggestions?|advisor(?:y|ies)|defects?"
-    rf"|regressions?|new|active|open|total){_AFTER_NOTHING}|(?<=p\d )|p\ds?\b))"
+    rf"(?:(?:[\w/-]+ )?(?:{_THINGS}|new|active|open|total){_AFTER_NOTHING}|(?<=p\d )|p\ds?\b))"
 )
 
 
 class Section(msgspec.Struct, frozen=True):
-    """`outcome` is what a heading such as `Resolved findings` says of each id below it."""
+    """`outcome` is what a heading such as `Resolved findings` says of each id below it.
+
+    A section is `emptied` by "None.", and then lends its severity only to items with an id.
+    """
 
     zone: Zone = "neutral"
     severity: Severity | None = None
     off_scale: str | None = None
     outcome: Outcome | None = None
+    emptied: bool = False
 
 
 def says_nothing(text: str) -> bool:
@@ -108,12 +121,16 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     zone = section.zone
     if of_findings and _NEW.search(name) and not name.startswith("no "):
         zone = "findings"
-    elif _ASIDE.search(name) and not re.match(r"findings(?! reviewed| summ| carr| from)", name):
-        zone = "aside"
-    elif zone != "aside" and (of_findings or rating):
+    elif not re.match(r"findings(?! reviewed| summ| carr| from)", name) and (aside := _aside(name)):
+        zone = "recheck" if zone == "recheck" else aside
+    elif zone == "neutral" and (of_findings or rating):
         zone = "findings"
     inherited = (section.severity, section.off_scale) if zone == "findings" else (None, None)
     return Section(zone, *(rating or inherited), _withdrawal(name) or section.outcome)
+
+
+def _aside(name: str) -> Zone | None:
+    return "recheck" if _RECHECK.search(name) else "recap" if _RECAP.search(name) else None
 
 
 def _withdrawal(name: str) -> Outcome | None:
