@@ -58,7 +58,7 @@ def write_under(root: Path, relative: str, content: bytes) -> Path:
 
 @contextmanager
 def _draft_in(folder: Path) -> Iterator[Path]:
-    """A free name. Whoever holds the folder's lock uses the same one, and so clears after a kill."""
+    """A free name. Holders of the folder's lock all use one name, which clears up after a kill."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

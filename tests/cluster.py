@@ -35,10 +35,10 @@ class Cluster:
         self._run("initdb", "-D", "data", *options.split())
         self.control("start")
 
-    def control(self, *action):
-        """`pg_ctl` with `start`, `stop` or `restart`, and its options."""
+    def control(self, *action, before=None):
+        """`pg_ctl` with `start`, `stop` or `restart`, and its options. `before` can limit it."""
         server = f"-c listen_addresses='' -k {self.folder}"
-        self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", server, *action)
+        self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", server, *action, before=before)
 
     def address(self, database, user="owner", password=PASSWORD):
         return f"postgresql://{user}:{password}@/{database}?host={self.folder}"
@@ -53,13 +53,14 @@ class Cluster:
         self.control("stop", "-m", "immediate")
         shutil.rmtree(self.folder)
 
-    def _run(self, program, *arguments):
+    def _run(self, program, *arguments, before=None):
         done = subprocess.run(
             [self._binaries / program, *arguments],
             cwd=self.folder,
             capture_output=True,
             text=True,
             timeout=120,
+            preexec_fn=before,
             **self._as,
         )
         assert done.returncode == 0, done.stdout + done.stderr
