@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import click
+
+import loopledger
+from cli import options
+from cli.output import count, print_json, progress, say, warn
+from loopledger._site import report
+
+
+@click.command("report")
+@click.argument("runs", nargs=-1)
+@options.out_folder
+@options.at
+@options.as_json
+@click.pass_obj
+def command(
+    ledger: loopledger.Ledger, runs: tuple[str, ...], out: Path, at: int | None, as_json: bool
+) -> None:
+    """Write a site that opens from disk: of the runs named, or of the whole ledger.
+
+    \b
+    Example:
+      loopledger report --out report
+    """
+    with progress("Drawing") as done:
+        written = report(ledger, *runs, out=out, at=at, progress=done)
+    if as_json:
+        print_json(written)
+    else:
+        size = f"{count(written['files'], 'file')}, {written['bytes'] / 1e6:.1f} MB"
+        say(f"Wrote {count(written['runs'], 'run')} ({size}). Open {written['index']}")
+    if not written["ok"]:
+        warn("the chain is damaged, and the report ends before that; run `loopledger verify`")
+        raise SystemExit(1)

@@ -1,0 +1,127 @@
+// Search, filter and sort. Their state is the address's query, so it outlives reloads and can be sent.
+"use strict";
+
+const CONTROLS = ".tools [name]";
+const state = new URLSearchParams(location.search);
+const collator = new Intl.Collator("en", { numeric: true });
+
+// `root` is this document, or a newer copy that is about to be shown.
+function arrange(root) {
+  for (const list of root.querySelectorAll("[data-list]")) {
+    filter(list);
+    sort(list);
+  }
+}
+
+function filter(list) {
+  const tests = [...list.querySelectorAll(CONTROLS)].flatMap((control) => {
+    const wanted = state.get(control.name);
+    if (!wanted) return [];
+    if (!("search" in control.dataset)) {
+      return (row) => row.dataset[control.name].split(" ").includes(wanted);
+    }
+    const words = wanted.toLowerCase().split(/\s+/);
+    return (row) => {
+      const text = `${row.textContent} ${row.dataset.flag ?? ""}`.toLowerCase();
+      return words.every((word) => text.includes(word));
+    };
+  });
+  const rows = [...list.querySelectorAll("[data-row]")];
+  for (const row of rows) row.hidden = !tests.every((test) => test(row));
+  const shown = rows.filter((row) => !row.hidden).length;
+  list.querySelector(".tools output").textContent = tests.length ? `${shown} of ${rows.length}` : "";
+  list.querySelector("[data-none]")?.toggleAttribute("hidden", shown > 0);
+}
+
+function sort(list) {
+  const order = state.get("sort") ?? "";
+  for (const button of list.querySelectorAll("[data-sort]")) {
+    const header = button.closest("th");
+    const sign = { [button.dataset.sort]: 1, [`-${button.dataset.sort}`]: -1 }[order];
+    header.removeAttribute("aria-sort");
+    if (sign !== 1 && sign !== -1) continue;
+    header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const body = header.closest("table").tBodies[0];
+    const keyed = [...body.rows].map((row) => {
+      const cell = row.cells[header.cellIndex];
+      return { row, key: cell.dataset.key ?? cell.textContent.trim() };
+    });
+    keyed.sort((a, b) => sign * collator.compare(a.key, b.key) || collator.compare(a.row.id, b.row.id));
+    for (const { row } of keyed) body.append(row);
+  }
+}
+
+function showState() {
+  for (const control of document.querySelectorAll(CONTROLS)) {
+    const value = state.get(control.name) ?? "";
+    if (control.value !== value) control.value = value;
+  }
+}
+
+function change(values) {
+  for (const [name, value] of values) value ? state.set(name, value) : state.delete(name);
+  const query = state.toString();
+  history.replaceState(null, "", `${location.pathname}${query && "?"}${query}${location.hash}`);
+  showState();
+  arrange(document);
+}
+
+let chosen = [];
+
+// The last two runs that were ticked are the ones to compare.
+function choose(box) {
+  chosen = chosen.filter((other) => other !== box);
+  if (box.checked) chosen.push(box);
+  if (chosen.length > 2) chosen.shift().checked = false;
+  const button = document.getElementById("compare-chosen");
+  button.href = `compare.html?${new URLSearchParams(chosen.map((one, i) => ["ab"[i], one.value]))}`;
+  button.textContent = chosen.length ? `Compare ${chosen.length} of 2` : "Compare";
+  button.classList.toggle("primary", chosen.length === 2);
+}
+
+function reveal() {
+  const target = document.querySelector(":target");
+  if (!target?.matches("tr, article, details")) return;
+  if (target.hidden) change([...target.closest("[data-list]").querySelectorAll(CONTROLS)].map((c) => [c.name, ""]));
+  target.querySelector("details")?.setAttribute("open", "");
+  target.scrollIntoView();
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target.matches(CONTROLS)) change([[target.name, target.value]]);
+  else if (target.matches(".pick input")) choose(target);
+  else if (target.matches(".travel [type=range]")) target.form.querySelector("output").value = target.value;
+});
+
+document.addEventListener("click", (event) => {
+  const header = event.target.closest("[data-sort]");
+  const preset = event.target.closest("[data-preset]");
+  if (header) {
+    const orders = [header.dataset.sort, `-${header.dataset.sort}`];
+    if ("descending" in header.dataset) orders.reverse();
+    change([["sort", orders[Number(state.get("sort") === orders[0])]]]);
+  } else if (preset && !event.metaKey && !event.ctrlKey) {
+    event.preventDefault();
+    const cleared = [...document.querySelectorAll(CONTROLS)].map((control) => [control.name, ""]);
+    change([...cleared, ...new URLSearchParams(preset.search)]);
+  } else if (event.target.matches(".travel [type=range]")) {
+    event.target.form.requestSubmit();
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("[data-search]");
+  if (event.key === "/" && search && !event.target.matches("input, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+
+addEventListener("hashchange", reveal);
+addEventListener("load", reveal);
+addEventListener("pageshow", () => {
+  showState();
+  document.querySelectorAll(".pick :checked").forEach(choose);
+});
+showState();
+arrange(document);

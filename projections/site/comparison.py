@@ -1,0 +1,32 @@
+"""One run's half of a comparison. The page joins two halves, so no pair needs a file."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from projections.document import cell_text
+from projections.output import folder_name
+from projections.text import json_text, printable
+from reducers.view import View
+
+_NESTED = ("next", "active", "unitemised", "verdicts", "settings")
+_UNSAID = ("run", "advice")
+
+
+def side_script(view: View, html: str) -> str:
+    """A script, since a page that was opened from disk may not fetch."""
+    status = msgspec.to_builtins(view.status()) | {"audit flags": len(view.flags)}
+    side = {"slug": folder_name(view.run), "facts": list(_facts(status)), "html": html}
+    return f"window.loopledgerSide({json_text(side, -1)});\n"
+
+
+def _facts(status: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in status.items():
+        label = prefix + key.replace("_", " ")
+        if isinstance(value, dict) and key in _NESTED:
+            yield from _facts(value, f"{label}: ")
+        elif isinstance(value, str | int | float) and key not in _UNSAID:
+            yield label, printable(cell_text(value))
+        elif value and isinstance(value, list | tuple) and all(type(v) is str for v in value):
+            yield label, printable(", ".join(value))

@@ -1,0 +1,30 @@
+"""A review's convergence, and its findings over time."""
+
+from projections.site.kinds._steps import convergence, counts, points
+from projections.site.plots import Plot, Series, Shape
+from reducers.deeploop.convergence import is_evidence
+from reducers.findings import Severity
+from reducers.review.view import ReviewView
+
+_SHAPES: dict[Severity, Shape] = {"P2": "ring", "P1": "triangle", "P0": "square"}
+
+
+def plots(view: ReviewView) -> list[Plot]:
+    steps = view.steps
+    sound = points("ratio", ((s.number, s.ratio) for s in steps if is_evidence(s.status)))
+    claimed = points("claimed", ((s.number, s.claimed_ratio) for s in steps))
+    others = [s for s in steps if not is_evidence(s.status)]
+    ratios = [
+        Series("recomputed", "accent", sound, "dot", "solid"),
+        Series("claimed", "muted", claimed, "diamond", "dotted"),
+        Series("not evidence", "bad", points("ratio", ((s.number, 0) for s in others)), "cross"),
+    ]
+    active = [
+        Series(p, p.lower(), points(p, ((s.number, s.active[p]) for s in steps)), shape, "solid")
+        for p, shape in _SHAPES.items()
+    ]
+    now = ", ".join(f"{count} {severity}" for severity, count in view.active.items())
+    return [
+        convergence("Convergence: share of findings that are new", ratios, view.policy.threshold),
+        counts("Active findings after each iteration", f"Now {now}.", active),
+    ]

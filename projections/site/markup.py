@@ -1,0 +1,125 @@
+"""The templates, and the only ways in which recorded text becomes markup."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from projections.document import cell_text
+from projections.output import folder_name
+from projections.site.plots import draw
+from projections.text import json_text, location, printable
+from reducers.findings import Finding
+from reducers.sources import Source
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'"
+)
+MARKDOWN_CHARS_MAX = 512 * 1024
+_SAFE_LINKS = ("http://", "https://", "mailto:")
+
+
+def is_safe_link(url: str) -> bool:
+    return url.lower().startswith(_SAFE_LINKS)
+
+
+class _Prose(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return is_safe_link(url)
+
+
+def _emphasis(tag: str) -> Callable[..., str]:
+    """Underscores stay as written: in these texts `__init__` is a name."""
+
+    def render(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
+        markup = tokens[index].markup
+        return markup if "_" in markup else tag
+
+    return render
+
+
+@cache
+def _prose() -> MarkdownIt:
+    # An image would be a request to an address that a run chose.
+    parser = _Prose("js-default", {"html": False}).disable("image")
+    for tag in ("em", "strong"):
+        parser.add_render_rule(f"{tag}_open", _emphasis(f"<{tag}>"))
+        parser.add_render_rule(f"{tag}_close", _emphasis(f"</{tag}>"))
+    # Aligned cells would carry inline styles, which the policy forbids.
+    parser.add_render_rule("th_open", lambda *_: "<th>")
+    parser.add_render_rule("td_open", lambda *_: "<td>")
+    return parser
+
+
+@cache
+def _code_spans() -> MarkdownIt:
+    return MarkdownIt("zero").enable("backticks")
+
+
+def markdown(text: str) -> Markup:
+    if len(text) > MARKDOWN_CHARS_MAX:
+        return Markup("<pre>{}</pre>").format(text)
+    return Markup(_prose().render(text))
+
+
+def inline(text: str) -> Markup:
+    """For titles. Only code spans are read, since a `*` there is more often a glob."""
+    if "`" not in text or len(text) > MARKDOWN_CHARS_MAX:
+        return escape(text)
+    return Markup(_code_spans().renderInline(text))
+
+
+def number(value: float | None, sign: str = "") -> str:
+    return "–" if value is None else f"{value:{sign}.6g}"
+
+
+def size(count: int) -> str:
+    if count < 1000:
+        return f"{count} B"
+    return f"{count / 1e3:.1f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
+
+
+def told_at(finding: Finding) -> Source | None:
+    """Where a finding is told in prose, or else where it was raised."""
+    narrated = (s for s in finding.sources if s.line and (s.path or "").endswith(".md"))
+    return next(narrated, next(iter(finding.sources), None))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("projections.site"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"policy": POLICY, "draw": draw, "location": location}
+    environment.globals["source_of"] = Source.of
+    environment.tests["safe_link"] = is_safe_link
+    environment.filters |= {
+        "markdown": markdown,
+        "inline": inline,
+        "number": number,
+        "size": size,
+        "cell": cell_text,
+        "json": json_text,
+        "slug": folder_name,
+        "told_at": told_at,
+        "block_kind": lambda block: type(block).__name__,
+        "thousands": "{:,}".format,
+        "minute": lambda time: time[:16].replace("T", " "),
+    }
+    return environment
+
+
+def render(*templates: str, **context: Any) -> str:
+    """With the first template that exists."""
+    page = _environment().select_template(templates).render(context)
+    return printable(page.replace("\r\n", "\n"))

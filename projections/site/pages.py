@@ -1,0 +1,191 @@
+"""Every page of the site, by its path."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from importlib.resources import files
+from typing import Any
+
+from ledger import events
+from ledger.events import Event
+from ledger.proofs.foreign import unwrap
+from projections import trail
+from projections.layouts import layout_of
+from projections.site import markup
+from projections.site.catalogue import (
+    EVENTS_PER_PAGE,
+    LINES_PER_PAGE,
+    page_of,
+    run_folder,
+    text_path,
+    texts_of,
+    trail_path,
+)
+from projections.site.comparison import side_script
+from projections.site.kinds import plots_of
+from projections.site.links import TRAIL_FOLDER, Links
+from projections.site.model import Library, Reading
+from reducers.sources import SourceFile
+
+Drawers = dict[str, Callable[[str], str]]
+
+_ASSETS = ("site.css", "theme.js", "site.js", "compare.js", "live.js", "icon.svg")
+_TRAIL_PAGE = re.compile(rf"{TRAIL_FOLDER}/events-([1-9][0-9]{{0,15}})\.html")
+
+
+class Site:
+    """With `served`, pages offer what needs a server. `pinned` keeps them from following it."""
+
+    def __init__(self, library: Library, served: bool = False, pinned: bool = False) -> None:
+        self._library, self._served, self._pinned = library, served, pinned
+
+    def paths(self, done: Callable[[int, int], None] | None = None) -> Iterator[tuple[str, bytes]]:
+        """Each path and its content, a run at a time. The overview comes last."""
+        names = self._library.names()
+        for count, run in enumerate(names, 1):
+            yield from _drawn(self._run_pages(run))
+            if done:
+                done(count, len(names))
+        for page in range(1, self._trail_pages + 1):
+            path = trail_path(TRAIL_FOLDER, page)
+            yield path, self._ledger_trail(page, path).encode()
+        yield from _drawn(self._top_pages())
+
+    def page(self, path: str) -> bytes | None:
+        run = self.run_at(path)
+        drawers = self._top_pages() if run is None else self._run_pages(run)
+        if (paged := _TRAIL_PAGE.fullmatch(path)) and int(paged[1]) <= self._trail_pages:
+            return self._ledger_trail(int(paged[1]), path).encode()
+        return drawers[path](path).encode() if path in drawers else None
+
+    def run_at(self, path: str) -> str | None:
+        return self._runs_by_folder.get(path.rpartition("/")[0])
+
+    def comparison(self, changes: Mapping[str, Any] | None) -> bytes:
+        """The comparing page, with what `diff` says of the two runs."""
+        return self._compare("compare.html", changes).encode()
+
+    def notice(self, path: str, title: str, message: str) -> bytes:
+        return self._render(path, "notice.html", title=title, message=message).encode()
+
+    @cached_property
+    def _runs_by_folder(self) -> dict[str, str]:
+        return {run_folder(run): run for run in self._library.names()}
+
+    @property
+    def _trail_pages(self) -> int:
+        return page_of(self._library.seal.seq, EVENTS_PER_PAGE) if self._library.whole else 0
+
+    def _render(self, path: str, *templates: str, **context: Any) -> str:
+        return markup.render(
+            *templates,
+            path=path,
+            link=Links(self._library, path),
+            seal=self._library.seal,
+            served=self._served,
+            pinned=self._pinned,
+            **context,
+        )
+
+    def _top_pages(self) -> Drawers:
+        assets: Drawers = {f"assets/{name}": _asset for name in _ASSETS}
+        return assets | {"compare.html": self._compare, "index.html": self._overview}
+
+    def _overview(self, path: str) -> str:
+        rows = list(map(self._library.row, self._library.names()))
+        return self._render(path, "overview.html", all_rows=rows, whole=self._library.whole)
+
+    def _compare(self, path: str, changes: Mapping[str, Any] | None = None) -> str:
+        return self._render(path, "compare.html", names=self._library.names(), changes=changes)
+
+    def _run_pages(self, run: str) -> Drawers:
+        reading, folder = self._library.reading(run), run_folder(run)
+        texts = texts_of(reading.history)
+        drawers: Drawers = {
+            f"{folder}/index.html": partial(self._run, reading, texts),
+            f"{folder}/side.js": partial(self._side, reading),
+        }
+        for page in range(1, page_of(len(reading.history.events), EVENTS_PER_PAGE) + 1):
+            drawers[trail_path(folder, page)] = partial(self._run_trail, reading, page)
+        for version, text in texts.items():
+            pages: list[int | str] = ["formatted"] if self._is_formatted(text) else []
+            pages += range(1, page_of(len(text.lines), LINES_PER_PAGE) + 1)
+            for name in pages:
+                drawers[text_path(run, version, name)] = partial(self._text, reading, text, name)
+        return drawers
+
+    def _is_formatted(self, text: SourceFile) -> bool:
+        """Formatting every narrative as well would double a report, so there only the top files."""
+        fits = text.is_text and len(text.content) <= markup.MARKDOWN_CHARS_MAX
+        return fits and text.path.endswith(".md") and (self._served or "/" not in text.path)
+
+    def _run(self, reading: Reading, texts: dict[int, SourceFile], path: str) -> str:
+        view = reading.view
+        return self._render(
+            path,
+            f"kinds/{view.layout}.html",
+            "kinds/generic.html",
+            view=view,
+            history=reading.history,
+            moved_on=reading.moved_on,
+            row=self._library.row(view.run),
+            plots=plots_of(view),
+            summary=partial(_summary, reading),
+            texts=sorted(texts.values(), key=lambda text: text.path),
+            timeline=self._library.timeline(view.run),
+        )
+
+    def _side(self, reading: Reading, _: str) -> str:
+        view, row = reading.view, self._library.row(reading.view.run)
+        html = self._render("compare.html", "side.html", view=view, row=row, plots=plots_of(view))
+        return side_script(view, html)
+
+    def _text(self, reading: Reading, text: SourceFile, page: int | str, path: str) -> str:
+        skipped = (page - 1) * LINES_PER_PAGE if isinstance(page, int) else 0
+        packet = reading.history.packet
+        return self._render(
+            path,
+            "text.html",
+            run=reading.view.run,
+            text=text,
+            page=page,
+            pages=page_of(len(text.lines), LINES_PER_PAGE),
+            skipped=skipped,
+            lines=text.lines[skipped : skipped + LINES_PER_PAGE],
+            formatted=self._is_formatted(text),
+            replaced=packet is not None and packet.files.get(text.path) is not text,
+        )
+
+    def _run_trail(self, reading: Reading, page: int, path: str) -> str:
+        history, run = reading.history, reading.view.run
+        last = page * EVENTS_PER_PAGE
+        shown = history.events[last - EVENTS_PER_PAGE : last]
+        if history.origin:
+            shown = self._library.events(event.seq for event in shown)
+        return self._trail(path, run, shown, page, page_of(len(history.events), EVENTS_PER_PAGE))
+
+    def _ledger_trail(self, page: int, path: str) -> str:
+        last = min(page * EVENTS_PER_PAGE, self._library.seal.seq)
+        shown = self._library.events(range((page - 1) * EVENTS_PER_PAGE + 1, last + 1))
+        return self._trail(path, None, shown, page, self._trail_pages)
+
+    def _trail(self, path: str, run: str | None, shown: list[Event], page: int, pages: int) -> str:
+        """An event that came in a bundle is told as its original, under the hash that it has here."""
+        originals = [unwrap(e) if e.type == events.FOREIGN else e for e in shown]
+        entries = [
+            (stored, event, trail.summarise(event.type, event.fields()))
+            for stored, event in zip(shown, originals, strict=True)
+        ]
+        return self._render(path, "trail.html", run=run, entries=entries, page=page, pages=pages)
+
+
+def _drawn(drawers: Drawers) -> Iterator[tuple[str, bytes]]:
+    return ((path, draw(path).encode()) for path, draw in drawers.items())
+
+
+def _asset(path: str) -> str:
+    return files("projections.site").joinpath(path).read_text("utf-8")
+
+
+def _summary(reading: Reading) -> object:
+    return layout_of(reading.view).summary(reading.view)
