@@ -154,3 +154,19 @@ def test_the_registry_is_a_claim(listed, flagged):
 def test_the_verdict_that_a_report_claims(text, verdict):
     claim = report_claim(SourceFile.unrecorded("review-report.md", text.encode()))
     assert (claim and claim.verdict) == verdict
+
+
+def test_a_blocker_that_only_the_registry_holds_is_unitemised():
+    registry = {"findings-registry.json": json.dumps({"openFindings": [REFUND]})}
+    reading = read(rows=[row(1, findingDetails=[])], **registry)
+    assert unitemised(reading) == (0, 1, 0)
+    assert codes(reading) == {"registry_disagrees", "findings_unitemised"}
+
+
+def test_a_scanners_rules_stay_apart():
+    details = [REFUND | {"rule": rule, "snippet": "pay(x)"} for rule in ("S608", "S110")]
+    reading = read(rows=[row(number, findingDetails=details) for number in (1, 2)])
+    assert [(f.rule, f.snippet) for f in reading.findings] == [
+        ("S608", "pay(x)"),
+        ("S110", "pay(x)"),
+    ]

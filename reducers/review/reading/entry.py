@@ -162,6 +162,8 @@ class Entry:
             description=self.description,
             recommendation=self.recommendation,
             dimension=self.dimension,
+            rule=self.first.rule,
+            snippet=self.first.snippet,
             original_severity=self.off_scale,
             content_hash=digest(file, line, title_key(title)),
             adjudicated=self.adjudicated,

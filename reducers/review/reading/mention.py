@@ -63,6 +63,8 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     description: str = ""
     recommendation: str = ""
     dimension: str | None = None
+    rule: str | None = None
+    snippet: str | None = None
     refines: str | None = None
     adjudicated: bool = False
     outcome: Outcome | None = None

@@ -1,6 +1,7 @@
-"""Blockers that were offered to a live review and turned away by a rule."""
+"""Blockers that were offered to a review and turned away by a rule."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from reducers.deeploop.files import narrative_path
 from reducers.deeploop.rows import row_of
 from reducers.findings import Finding, Severity
 from reducers.history import History
+from reducers.jsonlines import read_rows
 from reducers.records import is_note
 from reducers.review.reading.entry import Entry
 from reducers.review.reading.folding import fold
@@ -36,15 +38,22 @@ def refused_blockers(history: History, accepted: Registry) -> list[Finding]:
 
 def _offered(event: Event) -> Iterator[Step]:
     for entry in msgspec.json.decode(event.data, type=Refusal).entries():
-        if entry.type != events.RECORD or is_note(entry):
-            continue
-        row = row_of(entry.fields(), Source.of(event))
-        told = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
-        step = step_of(row.number, [row], [told] if entry.body else [], {})
-        step.running = True
-        # What a refused record withdraws stays as it was, and what it raises is raised in full.
-        step.mentions = [_as_raised(m) for m in step.mentions if not m.closes]
-        yield step
+        for fields in _rows(entry):
+            row = row_of(fields, Source.of(event))
+            told = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
+            step = step_of(row.number, [row], [told] if entry.type == events.RECORD else [], {})
+            step.running = True
+            # What a refused record withdraws stays as it was.
+            step.mentions = [_as_raised(m) for m in step.mentions if not m.closes]
+            yield step
+
+
+def _rows(entry: events.Entry) -> list[dict[str, Any]]:
+    """A live record, or the rows that `compat` would have added to a log."""
+    if entry.type == events.FILE and str(entry.fields().get("path")).endswith(".jsonl"):
+        rows = read_rows(SourceFile.unrecorded("", entry.body))
+        return [row.fields for row in rows if row.fields]
+    return [entry.fields()] if entry.type == events.RECORD and not is_note(entry) else []
 
 
 def _as_raised(mention: Mention) -> Mention:

@@ -122,6 +122,8 @@ class Registry:
 
     def _repeats(self, mention: Mention, entry: Entry, step: int) -> bool:
         """Whether a mention with an entry's very title is that finding."""
+        if _other_rule(mention, entry):
+            return False
         same_id = entry.holds(mention.alias)
         telling = len(words_of(mention.wording)) >= _TELLING_TITLE_WORDS
         if mention.strength is Strength.FAINT:
@@ -139,6 +141,8 @@ class Registry:
 
     def _restates(self, mention: Mention, entry: Entry, step: int) -> bool:
         """Whether a firm mention under an entry's id is that finding in other words."""
+        if _other_rule(mention, entry):
+            return False
         alike = entry.likeness(mention.wording)
         if entry.heard and all(other.told != mention.told for other in entry.heard):
             return alike > 0 or not other_file(mention.place, entry.place)
@@ -177,6 +181,11 @@ def _echo(title: str, entry: Entry) -> float:
     known = len(words & (titled | words_of(entry.first.description))) / len(words)
     drawn = len(words & titled) >= 3 and known >= _SURELY
     return max(entry.likeness(title), _SAME_WITHOUT_ID if drawn else 0)
+
+
+def _other_rule(mention: Mention, entry: Entry) -> bool:
+    """Two rules of a scanner may report one line in the same words."""
+    return bool(mention.rule and entry.first.rule and mention.rule != entry.first.rule)
 
 
 def _is_lesser_matter(mention: Mention, refined: Entry) -> bool:

@@ -49,6 +49,9 @@ def read_review(history: History, log: Log) -> ReviewReading:
     ruled, orphans = apply_rulings([*listed, *offered], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]
     blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]
+    registry = registry_claim(log.registry)
+    disagreement = registry_flags(registry, count_active(listed), folded.missing)
+    _count_registered(folded, registry)
     return ReviewReading(
         findings=findings,
         refused=refused,
@@ -58,7 +61,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
         failed_gates=failed_gates(log),
         claim=claim_of(log),
         flags=(
-            *registry_flags(registry_claim(log.registry), count_active(listed), folded.missing),
+            *disagreement,
             *_unitemised_flags(folded),
             *_reuse_flags(folded.registry),
             *_off_scale_flags(findings),
@@ -96,6 +99,17 @@ def _last_total(log: Log) -> tuple[Counts, Row] | None:
             counts = stated.total or (stated.either if sums_up else None)
             return (counts, row) if counts and row.number == last else None
     return None
+
+
+def _count_registered(folded: Folded, registry: Claim | None) -> None:
+    """A registry clears nothing, but a blocker that only it holds is unitemised."""
+    if registry is None or registry.counts is None:
+        return
+    for severity in ("P0", "P1"):
+        unknown = registry.counts[severity] - folded.ever[severity] - folded.missing[severity]
+        if unknown > 0:
+            folded.missing[severity] += unknown
+            folded.counted_at.insert(0, registry.source)
 
 
 def _keep_vanished(now: Folded, earlier: Folded) -> None:

@@ -151,6 +151,8 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         description=claim or text_of(fields, "evidence", "impact"),
         recommendation=text_of(fields, "recommendation", "fix", "remediation"),
         dimension=text_of(fields, "dimension", "category").lower() or None,
+        rule=text_of(fields, "rule") or None,
+        snippet=text_of(fields, "snippet") or None,
         refines=text_of(fields, "refines", "refinementOf") or None,
         adjudicated=bool(pick(packet, "counterevidenceSought")),
         outcome=_outcome(fields) or _outcome(packet),
