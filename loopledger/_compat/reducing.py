@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ledger.errors import BadInput
 from ledger.reading import read_file
 from loopledger._compat import packet as packets
@@ -90,8 +92,8 @@ def _view_without_own_registry(adopted: Adopted) -> tuple[ReviewView | ResearchV
 def _results(view: ReviewView | ResearchView) -> object:
     if isinstance(view, ReviewView):
         return view.findings
-    questions = [(one.text, one.answered) for one in view.reading.questions]
-    return sorted(questions), view.reading.key_findings, view.reading.ruled_out
+    questions = [replace(one, source=None) for one in view.reading.questions]
+    return questions, view.reading.key_findings, view.reading.ruled_out
 
 
 def _fault(view: ReviewView | ResearchView) -> dict[str, str] | None:

@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from ledger.errors import BadInput
+from ledger.reading import read_file
 from loopledger._compat import packet as packets
 from loopledger._compat.marks import offers
 from loopledger._compat.packet import Adopted
 from loopledger._compat.reducing import loop_view
 from loopledger._ledger import Ledger
+from projections.upstream import open_counts
 from reducers.deeploop.fields import as_count, as_list, pick
 from reducers.deeploop.iterations import Iteration
 from reducers.deeploop.log import read_packet
 from reducers.deeploop.recognition import Kind
 from reducers.deeploop.upstream_checks import Failure, file_failures, route_failures, verdict_lines
+from reducers.findings import Counts
 from reducers.research.view import ResearchView
 from reducers.review.reading.counts import describe, stated_in
 from reducers.review.view import ReviewView
@@ -24,7 +27,13 @@ _LENIENT_FIRST = ("PASS", "CONDITIONAL", "FAIL")
 
 
 def verify_iteration(
-    ledger: Ledger, kind: Kind, folder: Path, number: int, keep_secrets: bool = False
+    ledger: Ledger,
+    kind: Kind,
+    folder: Path,
+    number: int,
+    *,
+    alone: bool = False,
+    keep_secrets: bool = False,
 ) -> dict[str, Any]:
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
@@ -35,7 +44,10 @@ def verify_iteration(
         adopted = packets.adopt(ledger, log, keep_secrets)
     view = loop_view(adopted)
     iteration = next((one for one in view.log.iterations if one.number == number), None)
-    answer = _answer(next(_failures(adopted, view, kind, number, iteration), None), number)
+    failure = next(_failures(adopted, view, kind, number, iteration), None)
+    if failure is None and iteration and isinstance(view, ReviewView):
+        failure = next(_contradictions(view, iteration, alone), None)
+    answer = _answer(failure, number)
     if iteration:
         source = iteration.source
         answer["ledgerBacking"] = {"status": "backed", "run": view.run, "seq": source.seq}
@@ -52,7 +64,7 @@ def _answer(failure: Failure | None, number: int) -> dict[str, Any]:
 def _failure_without_log(folder: Path, log: Path, number: int) -> Failure:
     """There is no run to record yet, but an earlier reason than the missing row still wins."""
     paths = (*folder.glob("iterations/*.md"), *folder.glob("dispatch-receipts/*.json"))
-    found = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    found = {path.relative_to(folder).as_posix(): read_file(path) for path in paths}
     files = {name: SourceFile.unrecorded(name, content) for name, content in found.items()}
     packet = Packet(str(folder), log.name, files)
     return next(file_failures(packet, read_packet(packet), number))
@@ -73,8 +85,6 @@ def _failures(
         detail = f"iteration {number} counts {claimed} new findings and lists none"
         yield Failure("findings_not_enumerated", detail)
     yield from route_failures(kind, iteration)
-    if isinstance(view, ReviewView):
-        yield from _contradictions(view, iteration, adopted.warnings)
 
 
 def _enumeration(view: ReviewView | ResearchView, iteration: Iteration) -> tuple[int, bool]:
@@ -95,22 +105,25 @@ def _enumeration(view: ReviewView | ResearchView, iteration: Iteration) -> tuple
     return (len(as_list(given)) if claimed is None else claimed), listed
 
 
-def _contradictions(view: ReviewView, iteration: Iteration, notes: list[str]) -> Iterator[Failure]:
-    """The line may speak for its iteration alone or for the run so far, but not against both."""
+def _contradictions(view: ReviewView, iteration: Iteration, alone: bool) -> Iterator[Failure]:
+    """The line speaks for the run as the iteration left it. `alone`, it may speak for less."""
     step = next(one for one in view.steps if one.number == iteration.number)
-    so_far = {
-        severity: count + view.unitemised[severity] for severity, count in step.active.items()
-    }
-    own = {s: min(count, step.active[s]) for s, count in step.new.items()}
-    if any(view.unitemised.values()) and (stated := stated_in(iteration.fields).new):
-        own = {s: max(count, stated[s]) for s, count in own.items()}
-    mildest, harshest = (2 if c["P0"] else 1 if c["P1"] else 0 for c in (own, so_far))
-    harshest = max(harshest, mildest, bool(view.search_debt), 2 * bool(view.failed_gates))
+    own = {severity: min(count, step.active[severity]) for severity, count in step.new.items()}
+    if stated := stated_in(iteration.fields).new:
+        own = {s: max(count, min(stated[s], view.unitemised[s])) for s, count in own.items()}
+    # What is unitemised, owed or failed is known only of the run as it stands.
+    is_last = step is view.steps[-1]
+    active = open_counts(view) if is_last else {s: max(n, own[s]) for s, n in step.active.items()}
+    due = max(_rank(active), is_last * max(bool(view.search_debt), 2 * bool(view.failed_gates)))
     for said, place in verdict_lines(view.log, iteration.number):
-        told = f"{place} says {said}, but"
-        if _LENIENT_FIRST.index(said) < mildest:
-            yield Failure("iteration_verdict_contradicts", f"{told} it raised {describe(own)}")
-        elif _LENIENT_FIRST.index(said) > harshest:
-            yield Failure("iteration_verdict_contradicts", f"{told} {describe(so_far)} are active")
-        elif _LENIENT_FIRST.index(said) < harshest:
-            notes.append(f"{told} the run is {_LENIENT_FIRST[harshest]}: {describe(so_far)} active")
+        if not (min(_rank(own), due) if alone else due) <= _LENIENT_FIRST.index(said) <= due:
+            grounds = [
+                f"{describe(active)} active",
+                *(view.search_debt + view.failed_gates) * is_last,
+            ]
+            detail = f"{place} says {said}, but the run is {_LENIENT_FIRST[due]}"
+            yield Failure("iteration_verdict_contradicts", f"{detail}: {'; '.join(grounds)}")
+
+
+def _rank(counts: Counts) -> int:
+    return 2 if counts["P0"] else 1 if counts["P1"] else 0

@@ -37,7 +37,7 @@ def translate(kind: Kind, given: Fields, now: str) -> Translation:
         stem = event_type.replace(".ledger.", ".").replace("-", "_")
         return _from_stem(kind, envelope, {"stem": stem} | as_dict(envelope["payload"]), now)
     row = row_of(given, _NOWHERE)
-    if envelope is not given or (not row.name and row.role == "other"):
+    if envelope is not given or (not row.name and row.role == "other" and row.number is None):
         raise BadInput(
             "the event has no known shape: give {stem, scope, data}, an envelope with event_type "
             "and payload, or a state-log row with a type"

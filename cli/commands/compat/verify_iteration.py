@@ -23,11 +23,17 @@ class _Verifier(Script):
 @click.option(
     "--iteration", required=True, type=click.IntRange(min=1), metavar="N", help="Its number."
 )
+@click.option(
+    "--verdict-per-iteration",
+    "alone",
+    is_flag=True,
+    help="The verdict line may leave out what earlier iterations found.",
+)
 @options.keep_secrets
 @options.as_json
 @click.pass_obj
 def command(
-    ledger: Ledger, kind: Any, artifact_dir: Path, iteration: int, keep_secrets: bool, as_json: bool
+    ledger: Ledger, /, kind: Any, artifact_dir: Path, iteration: int, as_json: bool, **flags: bool
 ) -> None:
     """Check an iteration's narrative, row, delta and verdict line.
 
@@ -35,7 +41,7 @@ def command(
     Example:
       loopledger compat verify-iteration --loop-type review --artifact-dir review --iteration 3
     """
-    answer = verify_iteration(ledger, kind, artifact_dir, iteration, keep_secrets)
+    answer = verify_iteration(ledger, kind, artifact_dir, iteration, **flags)
     exit_code = 0 if answer["ok"] else 1
     if as_json:
         finish(answer, exit_code)

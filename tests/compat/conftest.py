@@ -1,0 +1,13 @@
+import pytest
+
+from tests.compat.builders import Packet
+
+
+@pytest.fixture
+def packet(ledger, tmp_path):
+    return Packet(ledger, tmp_path)
+
+
+@pytest.fixture
+def research(ledger, tmp_path):
+    return Packet(ledger, tmp_path, "research")

@@ -1,0 +1,152 @@
+import json
+import shutil
+
+import pytest
+
+from loopledger._compat.deciding import FixReplay, convergence, review_verdict
+from loopledger._compat.verifying import verify_iteration
+from tests.compat.builders import BLOCKER, CONFIG, MAJOR, iteration
+from tests.support import FIXTURES, jsonl
+
+NARRATIVE, DELTA = "iterations/iteration-001.md", "deltas/iter-001.jsonl"
+COVERED = {
+    "dimensions": ["correctness", "security", "traceability", "maintainability"],
+    "traceabilityChecks": {
+        "results": [
+            {"protocolId": name, "status": "pass", "gateClass": "hard"}
+            for name in ("spec_code", "checklist_evidence")
+        ]
+    },
+}
+
+
+def verdict(packet, registry):
+    packet.write({"deep-review-findings-registry.json": json.dumps(registry)})
+    path = packet.folder / "deep-review-findings-registry.json"
+    return review_verdict(packet.ledger, path, packet.log)
+
+
+def test_an_edited_registry_or_log_hides_no_blocker(packet):
+    packet.send(CONFIG, iteration(1, BLOCKER), iteration(2))
+    packet.log.write_text(jsonl(CONFIG, iteration(1), iteration(2)))
+    answer = verdict(packet, {"verdict": "PASS", "openFindings": []})
+    assert (answer["verdict"], answer["active_p0"]) == ("FAIL", 1)
+    assert "the registry has 0 P0" in answer["warnings"][0]
+
+
+def test_a_blocker_that_only_the_registry_has_is_no_pass(packet):
+    packet.send(CONFIG, iteration(1))
+    assert verdict(packet, {"findingsBySeverity": {"P0": 1}})["verdict"] == "UNKNOWN"
+    packet.send(iteration(2, BLOCKER), iteration(3, resolvedFindings=["F1"]))
+    assert verdict(packet, {"openFindings": [BLOCKER]})["verdict"] == "PASS"
+
+
+def test_a_fanouts_registry_stands_for_the_merge(ledger, tmp_path):
+    root = shutil.copytree(FIXTURES / "reviews/checkout-fanout", tmp_path / "review")
+    registry, log = root / "deep-review-findings-registry.json", root / "deep-review-state.jsonl"
+    assert review_verdict(ledger, registry, log)["verdict"] == "FAIL"
+
+
+def decide(packet, **options):
+    return convergence(packet.ledger, packet.kind, packet.log, **options)["stop_decision"]
+
+
+def test_the_stop_decision(packet, tmp_path):
+    packet.send(CONFIG, iteration(1, **COVERED))
+    assert decide(packet)["decision"] == "CONTINUE"
+    (tmp_path / "short.json").write_text('{"maxIterations": 1, "stuckThreshold": 1}')
+    assert decide(packet, config=tmp_path / "short.json")["decision"] == "STUCK_RECOVERY"
+    packet.write({".deep-review-pause": ""})
+    assert decide(packet)["stopReason"] == "userPaused"
+    packet.send(iteration(2, **COVERED))
+    assert decide(packet)["stopReason"] == "converged"
+
+
+def test_a_security_sensitive_rerun_needs_two_passes_and_its_replays(packet):
+    packet.send(CONFIG, iteration(1, **COVERED), iteration(2, **COVERED))
+    assert decide(packet, fix_replay=FixReplay(2, 2))["decision"] != "STOP"
+    packet.send(iteration(3, **COVERED))
+    assert decide(packet, fix_replay=FixReplay(2, 2))["decision"] == "STOP"
+    assert list(decide(packet, fix_replay=FixReplay(2, 1))["blockedBy"]) == [
+        "fixCompletenessReplayGate"
+    ]
+
+
+def leave(packet, row, line):
+    """What a leaf leaves behind."""
+    number = row["iteration"]
+    narrative = f"# Iteration\r\n\r\nreview verdict: {line}\r\n\r\n"
+    packet.write({f"iterations/iteration-{number:03}.md": narrative})
+    packet.write({f"deltas/iter-{number:03}.jsonl": jsonl(row)})
+    packet.send(row)
+
+
+def reason(packet, number=1, **options):
+    return verify_iteration(packet.ledger, packet.kind, packet.folder, number, **options)["reason"]
+
+
+@pytest.mark.parametrize("line", ["PASS", "CONDITIONAL", "FAIL"])
+@pytest.mark.parametrize(
+    ("findings", "due"), [([], "PASS"), ([MAJOR], "CONDITIONAL"), ([BLOCKER], "FAIL")]
+)
+def test_the_verdict_line_must_fit_the_findings(packet, findings, due, line):
+    leave(packet, iteration(1, *findings), line)
+    assert reason(packet) == (None if line == due else "iteration_verdict_contradicts")
+
+
+def test_a_pass_over_an_earlier_blocker(packet):
+    leave(packet, iteration(1), "PASS")
+    leave(packet, iteration(2, BLOCKER), "PASS")
+    leave(packet, iteration(3), "PASS")
+    wrong = "iteration_verdict_contradicts"
+    assert [reason(packet, n) for n in (1, 2, 3)] == [None, wrong, wrong]
+    assert [reason(packet, n, alone=True) for n in (1, 2, 3)] == [None, wrong, None]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({NARRATIVE: "", "dispatch-receipts/i1.json": '{"signal": "SIGKILL"}'}, "dispatch_failed"),
+        (
+            {NARRATIVE: " \n", "dispatch-receipts/i1.json": '{"exitCode": 0}'},
+            "iteration_file_missing",
+        ),
+        ({NARRATIVE: "Review verdict: PASS\nMore."}, "iteration_verdict_missing"),
+        ({NARRATIVE: "Review verdict: PASS\n" * 2}, "iteration_verdict_missing"),
+        ({"deep-review-state.jsonl": "{torn\n"}, "state_log_malformed"),
+        ({"deep-review-state.jsonl": jsonl(CONFIG)}, "state_record_missing"),
+        ({DELTA: "{torn\n"}, "delta_file_malformed"),
+        ({DELTA: '{"type": "observation"}'}, "delta_file_missing"),
+    ],
+)
+def test_the_first_missing_piece_is_named(packet, files, expected):
+    whole = {NARRATIVE: "Review verdict: PASS", DELTA: jsonl(iteration(1))}
+    packet.write(whole | {packet.log.name: jsonl(iteration(1))} | files)
+    assert reason(packet) == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"findingsNew": {"P1": 2}}, "findings_not_enumerated"),
+        ({"resolved_route": ""}, "route_proof_missing"),
+        ({"target_agent": "general"}, "route_proof_mismatch"),
+    ],
+)
+def test_a_row_must_list_its_findings_and_prove_its_route(packet, change, expected):
+    leave(packet, iteration(1) | change, "PASS")
+    assert reason(packet) == expected
+
+
+def test_research_must_list_what_it_counts(research):
+    leave(
+        research, iteration(1, kind="research", findingsCount=1, findings=["Tax is per line"]), ""
+    )
+    leave(research, iteration(2, kind="research", findingsCount=2), "")
+    assert [reason(research, n) for n in (1, 2)] == [None, "findings_not_enumerated"]
+
+
+def test_without_a_log_nothing_is_recorded(packet, tmp_path):
+    packet.write({NARRATIVE: "Review verdict: PASS"})
+    assert [reason(packet, n) for n in (1, 2)] == ["state_record_missing", "iteration_file_missing"]
+    assert not (tmp_path / ".loopledger").exists()
