@@ -1,0 +1,1 @@
+"""Speed and memory, as ratios to peers measured in the same run. See `docs/performance.md`."""

@@ -1,0 +1,106 @@
+"""Appending, replaying and verifying events, beside the peers."""
+
+import json
+import sys
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+from benchmarks.measuring import Figure, Shell, in_turn, seconds, speed_ratio, time_ratio
+from benchmarks.peers import MLflow, Ours, Peer, Raw, Record, Stock
+from benchmarks.records import notes
+
+FLOOR = "import click, msgspec, blake3, eventsourcing.sqlite"
+PROCESS_ROUNDS = 41
+SINGLE_ROUNDS, SINGLES_A_ROUND = 20, 100
+RUNS, BATCH = 10, 1000
+
+
+def append_process(scratch: Path, shell: Shell) -> Iterator[Figure]:
+    """The whole command, with a review's rules: each record is an iteration with findings."""
+    ledger, numbers = scratch / "ledger", count(1)
+    shell.loopledger(ledger, "start", "review", "r", "--target", "shop", "--max-iterations", 99)
+    findings = [
+        {"severity": "P1", "title": note["focus"] * 2, "file": f"{note['files'][0]}:7"}
+        for note in notes(4)
+    ]
+
+    def append() -> None:
+        record = {"type": "iteration", "iteration": next(numbers), "status": "complete"}
+        line = json.dumps(record | {"findingDetails": findings})
+        shell.loopledger(ledger, "append", "r", "--json", stdin=line.encode())
+
+    ours, floor = in_turn([append, partial(shell.run, sys.executable, "-c", FLOOR)], PROCESS_ROUNDS)
+    yield time_ratio("append command: time against its imports", ours, floor, 1.5)
+
+
+def single_appends(scratch: Path) -> Iterator[Figure]:
+    """One record a transaction, in process."""
+    peers: list[tuple[str, Peer | MLflow, float | None]] = [
+        ("ours", Ours(scratch), None),
+        ("stock", Stock(scratch), 1),
+        ("raw sqlite3", Raw(scratch), None),
+    ]
+    if find_spec("mlflow"):
+        peers.append(("MLflow", MLflow(scratch), 10))
+    else:
+        print("MLflow is left out: it comes with the extra `bench`.")
+    records = notes(SINGLE_ROUNDS * SINGLES_A_ROUND)
+
+    def append(peer: Peer | MLflow, left: Iterator[Record]) -> None:
+        for _ in range(SINGLES_A_ROUND):
+            peer.append("r", [next(left)])
+
+    for _, peer, _ in peers:
+        peer.start("r")
+    works = [partial(append, peer, iter(records)) for _, peer, _ in peers]
+    ours, *others = map(sum, in_turn(works, SINGLE_ROUNDS))
+    for (name, _, goal), theirs in zip(peers[1:], others, strict=True):
+        yield speed_ratio(f"single append: speed against {name}", len(records), ours, theirs, goal)
+
+
+def large_ledger(scratch: Path, shell: Shell, events: int) -> Iterator[Figure]:
+    """Fills each store with ten equal runs, then reads them."""
+    ours, stock = Ours(scratch), Stock(scratch)
+    peers: list[Peer] = [ours, stock, Raw(scratch)]
+    runs, batches = [f"run-{n}" for n in range(RUNS)], max(1, events // RUNS // BATCH)
+    records, events = notes(BATCH), RUNS * batches * BATCH
+
+    def replay(peer: Peer, run: str) -> None:
+        if peer.replay(run) != batches * BATCH:
+            raise ValueError(f"{type(peer).__name__} replayed the wrong number of records")
+
+    writing, reading = [0.0] * len(peers), [0.0] * len(peers)
+    for run in runs:
+        for peer in peers:
+            peer.start(run)
+        rounds = in_turn([partial(peer.append, run, records) for peer in peers], batches)
+        writing = [total + sum(times) for total, times in zip(writing, rounds, strict=True)]
+    yield speed_ratio("batch append: speed against stock", events, *writing[:2], at_least=1.5)
+    yield speed_ratio("batch append: speed against raw sqlite3", events, writing[0], writing[2])
+    for run in runs:
+        for index, peer in enumerate(peers):
+            reading[index] += seconds(partial(replay, peer, run))
+    yield speed_ratio("replay: speed against stock", events, *reading[:2], at_least=2.5)
+    yield speed_ratio("replay: speed against raw sqlite3", events, reading[0], reading[2])
+    ours.ledger.close()
+
+    verifying = in_turn([partial(shell.loopledger, ours.folder, "verify"), stock.verify], 1)
+    yield speed_ratio("verify command: speed against stock", events, *map(sum, verifying), 4)
+    yield from _appends_at_size(shell, ours.folder, runs[0], events)
+    for command in (["verify"], ["log", "--json"], ["copy", "--to", scratch / "copy"]):
+        peak = shell.peak_megabytes(ours.folder, *command)
+        yield Figure(f"{command[0]} command: peak memory", peak, " MB", at_most=100)
+
+
+def _appends_at_size(shell: Shell, large: Path, long_run: str, events: int) -> Iterator[Figure]:
+    empty, line = large.with_name("empty"), json.dumps(notes(1)[0]).encode()
+    for ledger in (large, empty):
+        shell.loopledger(ledger, "start", "research", "new", "--topic", "caching")
+    targets = [(large, long_run), (large, "new"), (empty, "new")]
+    works = [partial(shell.loopledger, at, "append", run, stdin=line) for at, run in targets]
+    to_long, to_new, to_empty = in_turn(works, PROCESS_ROUNDS)
+    for what, times in ((f"run of {events // RUNS:,}", to_long), (f"ledger of {events:,}", to_new)):
+        yield time_ratio(f"append to a {what}: time against empty", times, to_empty, 1.25)
