@@ -1,0 +1,1 @@
+"""Runs a whole loop: a fresh process for each step, and every result through the gateway."""

@@ -1,0 +1,55 @@
+"""Reviews and research: one numbered iteration a step, and a failed one is a row like any other."""
+
+from typing import TypeVar
+
+from ledger.errors import BadInput
+from ledger.events import RECORD, Entry
+from ledger.limits import check_entry
+from loopledger._drive.answers import Answer
+from loopledger._drive.journal import Attempt, Hold
+from loopledger._drive.loops import Base
+from loopledger._live import entry_of
+from projections.briefs._deeploop import next_iteration
+from reducers.deeploop.live_rules import FAILED
+from reducers.research.view import ResearchView
+from reducers.review.view import ReviewView
+
+V = TypeVar("V", bound=ReviewView | ResearchView)
+
+
+class DeepLoop(Base[V]):
+    fans_out = True
+
+    def has_work(self, view: V) -> bool:
+        """`blocked` asks for work on a gate. The budget's last iteration may be done again."""
+        if view.state == "running" and view.next.reason == "maxIterationsReached":
+            return view.log.iterations[-1].failed
+        return view.next.action != "stop"
+
+    def is_over(self, view: V) -> bool:
+        return view.next.reason != "error"
+
+    def take(self, hold: Hold, view: V, answer: Answer, key: str) -> Attempt:
+        hold.write(self.entries(view, answer), key)
+        status = answer.of_type("iteration")[0].fields["status"]
+        if status in FAILED:
+            return Attempt(status, f"the executor gave its iteration the status {status}", True)
+        return Attempt("accepted")
+
+    def entries(self, view: V, answer: Answer) -> list[Entry]:
+        entries = super().entries(view, answer)
+        given = answer.of_type("iteration")
+        if len(given) != 1:
+            raise BadInput(f"one `iteration` record is wanted, and the output holds {len(given)}")
+        place, number = answer.records.index(given[0]), next_iteration(view.log)
+        data = given[0].data
+        if given[0].fields.get("iteration") != number:
+            check_entry(entries[place])  # A key that is given twice would be lost unseen.
+            data = entry_of(RECORD, given[0].fields | {"iteration": number}).data
+        entries[place] = Entry(RECORD, data, answer.narrative.encode())
+        return entries
+
+    def failure_entries(self, view: V, attempt: Attempt) -> list[Entry]:
+        status = "timeout" if attempt.outcome == "timeout" else "error"
+        row = {"type": "iteration", "iteration": next_iteration(view.log), "status": status}
+        return [entry_of(RECORD, row)]

@@ -1,0 +1,150 @@
+"""An experiment. With an evaluator, the executor makes a change and the ledger measures it."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ledger.errors import BadInput
+from ledger.events import RECORD, Entry
+from loopledger._drive.answers import Answer
+from loopledger._drive.journal import DRIVE, DRIVEN, WATCH_SECONDS, Attempt, Hold, read
+from loopledger._drive.loops import Base
+from loopledger._ledger import Ledger
+from loopledger._measuring import measure, undo_changes
+from loopledger._views import Reading
+from loopledger._worktree import WorkTree
+from projections.briefs import Brief
+from projections.briefs.experiment import PIVOT
+from reducers.experiment.model import ExperimentView
+from reducers.experiment.records import Pivot, Settings
+from reducers.records import Record, Text, schema_of
+
+_ANSWER = (
+    "Make the change in the files, and do not commit it. It is measured when you end, so give no "
+    f"number. Give one `change` record, with a `description` and a `hypothesis`. {PIVOT}"
+)
+_UNDONE = "A change that is not kept is undone for you."
+_NOT_UNDONE = "Nothing is undone for you: first undo your `last` change, unless it was kept."
+
+
+class Change(Record, frozen=True, kw_only=True, tag="change"):
+    """What was changed in the files, and why it should help."""
+
+    description: Text
+    hypothesis: str = ""
+
+
+class Loop(Base[ExperimentView]):
+    def __init__(self, ledger: Ledger, reading: Reading) -> None:
+        super().__init__(ledger, reading)
+        self._settings = msgspec.convert(reading.history.life.settings, Settings)
+        self.folder = self._settings.folder
+        self._undoes = False
+        self._leftovers: str | None = None
+
+    def survey(self, reading: Reading) -> dict[str, Any]:
+        if not self._settings.evaluator:
+            return {}
+        if not self._settings.write_set:
+            self.warnings.append("the run has no write set, so discarded changes are not undone")
+        elif self._is_clean(reading):
+            self._undoes = True
+        else:
+            self.warnings.append("the work tree is not clean, so discarded changes are not undone")
+        return {"undo": self._undoes, "leftovers": self._leftovers}
+
+    def _is_clean(self, reading: Reading) -> bool:
+        """Nothing is uncommitted but what an earlier driver, which began clean, left behind."""
+        work = WorkTree(Path(self.folder or ""))
+        present, commit = work.snapshot(self._settings.tree), work.commit()
+        if commit and not work.outside(commit, present, ()):
+            return True
+        marks = [event for event in reading.history.events if event.type in (DRIVE, DRIVEN)]
+        began = next((event for event in reversed(marks) if event.type == DRIVE), None)
+        if began is None or not began.fields().get("undo"):
+            return False
+        state = self.ledger._states.peek(self.run).loop
+        known = [tree for kept in state.kept[-1:] for tree in (kept.tree, kept.tree_after)]
+        if present in known or (state.pending and present == state.pending.tree):
+            return True
+        if marks[-1] is began:  # It was killed. The edits may be a person's, so they are held.
+            self._leftovers = present
+            work.hold(present)
+        return marks[-1] is began
+
+    def prepare(self, hold: Hold) -> None:
+        if self._leftovers:
+            time.sleep(2 * WATCH_SECONDS)  # If that driver lives, it is ending its executor.
+            if not self._is_pending() and (undone := undo_changes(self.ledger, self.run)):
+                self.warnings.append(
+                    f"undid the unfinished change to {', '.join(undone)}; git keeps it as "
+                    f"refs/loopledger/{self._leftovers}"
+                )
+
+    def own_step(self, hold: Hold, view: ExperimentView) -> Attempt | None:
+        if view.pending:
+            return self._measure(hold, view.pending.description)
+        if not self._settings.evaluator or view.next.reason != "no_baseline":
+            return None
+        return self._measure(hold, "baseline", is_baseline=True)
+
+    def brief(self, view: ExperimentView) -> Brief:
+        brief = super().brief(view)
+        if not self._settings.evaluator:
+            return brief
+        undoing = _UNDONE if self._undoes else _NOT_UNDONE
+        return msgspec.structs.replace(brief, work=f"{brief.work} {undoing}", answer=_ANSWER)
+
+    def schema(self) -> dict[str, Any]:
+        return schema_of(Change | Pivot) if self._settings.evaluator else super().schema()
+
+    def take(self, hold: Hold, view: ExperimentView, answer: Answer, key: str) -> Attempt:
+        entries = self.entries(view, answer)
+        wanted = "change" if self._settings.evaluator else "experiment"
+        given = answer.of_type(wanted)
+        if len(given) != 1:
+            raise BadInput(f"one `{wanted}` record is wanted, and the output holds {len(given)}")
+        if view.next.action in ("pivot", "deep_pivot") and not answer.of_type("pivot"):
+            raise BadInput("a pivot is due: take another strategy, and give a `pivot` record first")
+        if not self._settings.evaluator:
+            hold.write(entries, key)
+            return Attempt("accepted")
+        try:
+            change = msgspec.json.decode(given[0].data, type=Change)
+        except msgspec.DecodeError as error:
+            raise BadInput(f"the `change` record: {error}") from None
+        if others := [Entry(RECORD, one.data) for one in answer.of_type("pivot", "note")]:
+            hold.write(others, key)
+        return self._measure(hold, change.description, change.hypothesis)
+
+    def progress(self, view: ExperimentView) -> object:
+        return view.rows
+
+    def abandon(self, hold: Hold) -> None:
+        if self._undoes and not hold.is_fenced_out() and not self._is_pending():
+            undo_changes(self.ledger, self.run)
+
+    def _is_pending(self) -> bool:
+        """A change whose measurement was cut off stays, to be measured by the next driver."""
+        view = read(self.ledger, self.run).view
+        return isinstance(view, ExperimentView) and view.pending is not None
+
+    def _measure(
+        self, hold: Hold, description: str, hypothesis: str = "", is_baseline: bool = False
+    ) -> Attempt:
+        result = measure(
+            self.ledger,
+            self.run,
+            description=description,
+            hypothesis=hypothesis,
+            undo=self._undoes and not is_baseline,
+            fence=hold.fence,
+            stop=hold,
+        )
+        if result["outcome"] == "pending":
+            return Attempt("interrupted")
+        if is_baseline and result["outcome"] != "baseline":
+            return Attempt("error", f"the baseline could not be measured: {result['reason']}", True)
+        return Attempt("accepted")

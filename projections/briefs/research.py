@@ -1,0 +1,28 @@
+from projections.briefs import Brief, latest
+from projections.briefs._deeploop import RECOVERY, progress
+from reducers.research.view import ResearchView
+
+_WORK = (
+    "Do one round of research on `topic`. Begin with `next.advice` and `open_questions`. Do not "
+    "repeat what is under `known` or `ruled_out`."
+)
+_ANSWER = (
+    "Give one `iteration` record, with the `status` complete, your `focus`, and `newInfoRatio`: "
+    "the share of what you found, from 0 to 1, that was new. Copy the questions that you answered "
+    "into `answeredQuestions`, with two or more `sources`, and put new ones in `keyQuestions`. In "
+    "the narrative, list what you found under the heading Findings, and dead ends under Ruled "
+    f"Out. {RECOVERY}"
+)
+
+
+def brief(view: ResearchView) -> Brief:
+    reading = view.reading
+    facts = {
+        "topic": view.topic,
+        **progress(view.log),
+        "open_questions": [one.text for one in reading.questions if not one.answered],
+        "answered_questions": latest([one.text for one in reading.questions if one.answered]),
+        "known": latest([finding.text for finding in reading.key_findings]),
+        "ruled_out": latest([one.direction for one in reading.ruled_out]),
+    }
+    return Brief(work=_WORK, answer=_ANSWER, facts=facts)

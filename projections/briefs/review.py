@@ -1,0 +1,53 @@
+from collections.abc import Iterable
+from typing import Any
+
+from projections.briefs import Brief, latest
+from projections.briefs._deeploop import RECOVERY, progress
+from projections.text import location
+from reducers.findings import Finding
+from reducers.review.view import ReviewView
+
+_WORK = (
+    "Do one pass of a code review of `target`. Read the code, and change nothing. Begin with "
+    "`next.advice` and what is `uncovered`. Do not report `open_findings` or `closed_findings` "
+    "again, unless a closed one is back. Each of `refused_findings` was in an answer that was not "
+    "taken: report it again under the same title and place. A blocker that is real stays open, "
+    "even if that keeps the run from converging."
+)
+_ANSWER = (
+    "Give one `iteration` record, with the `status` complete, your `focus`, and the `dimensions` "
+    "that you examined. List new findings under `findingDetails`, each with an `id`, a `title`, a "
+    "`file` as path:line, and a `severity`: P0 blocks a release, P1 must be fixed, P2 is advice. "
+    "List the ids of findings that are now fixed under `resolvedFindings`. Try to disprove each "
+    f"P0 and P1 that is not `adjudicated`, and give the result under `adjudications`. {RECOVERY}"
+)
+
+
+def brief(view: ReviewView) -> Brief:
+    closed = [finding for finding in view.findings if finding.status != "active"]
+    facts = {
+        "target": view.target,
+        "scope": view.settings.get("scope_files", ()),
+        **progress(view.log),
+        "uncovered": [{"cell": c.id, "about": c.label} for c in view.cells if not c.covered],
+        "open_protocols": [protocol.name for protocol in view.protocols if protocol.open],
+        "open_findings": _active(view.findings),
+        "refused_findings": _active(view.refused),
+        "closed_findings": latest([f"{f.status}: {f.title}" for f in closed]),
+    }
+    return Brief(work=_WORK, answer=_ANSWER, facts=facts)
+
+
+def _active(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": finding.id,
+            "aliases": finding.aliases,
+            "severity": finding.severity,
+            "title": finding.title,
+            "file": location(finding.file, finding.line),
+            "adjudicated": finding.adjudicated,
+        }
+        for finding in sorted(findings, key=lambda finding: finding.severity)
+        if finding.status == "active"
+    ]

@@ -1,0 +1,55 @@
+"""What models wrap around their JSON."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ledger.limits import check_entry
+from loopledger._drive.answers import read_answer
+from loopledger._drive.salvaging import refusals_of_answer
+
+ROW = '{"type": "iteration", "focus": "a } b"}'
+TYPES = {"iteration"}
+
+
+@pytest.mark.parametrize(
+    ("printed", "narrative"),
+    [
+        (ROW, ""),
+        (f"\ufeff{ROW}\r\n", ""),
+        (f"[{ROW}]", ""),
+        (f"Done.\n```json\n{ROW}\n```\n", "Done.\n"),
+        (f"Done.\r\n```\r\n[\r\n  {ROW}\r\n]\r\n```", "Done.\n"),
+        (f"Here it is: {ROW}", "Here it is:\n"),
+        (f'It takes {{"type": "object"}}.\n{ROW}', 'It takes {"type": "object"}.\n'),
+        (f"```py\nx = {{'a': b}}\n```\n{ROW}", "```py\nx = {'a': b}\n```\n"),
+    ],
+)
+def test_a_record_is_found_in_any_wrapping(printed, narrative):
+    answer = read_answer(printed.encode(), TYPES)
+    assert ([r.data.decode() for r in answer.records], answer.problem) == ([ROW], None)
+    assert answer.narrative == narrative
+
+
+@pytest.mark.parametrize(
+    ("printed", "problem"),
+    [
+        (b"", "no record"),
+        (ROW[:-1].encode(), "not valid JSON"),
+        (f"{ROW}\n{ROW[:-1]},}}".encode(), "not valid JSON"),
+        (ROW.encode("utf-16"), "not UTF-8"),
+        (b'{"a":' * 100_000, "are broken"),
+    ],
+    ids=range(5),
+)
+def test_a_problem_is_named(printed, problem):
+    assert problem in read_answer(printed, TYPES).problem
+
+
+PIECES = [ROW, '{"type":', '"severity":"P0"', '"title":"\\ud800"', "NaN", "[" * 70, *'{}[]",:\n\\']
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join))
+def test_any_output_can_be_kept(text):
+    for entry in refusals_of_answer(read_answer(text.encode(), TYPES), "why"):
+        check_entry(entry)

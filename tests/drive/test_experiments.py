@@ -1,0 +1,124 @@
+"""The executor changes files; the ledger measures them, and undoes what it may."""
+
+import subprocess
+
+import pytest
+
+import loopledger
+from loopledger._drive.driving import drive
+from loopledger._measure_setup import start_experiment
+from tests.drive.support import hang, outcomes, say, spawn, wait_for
+from tests.support import write_tree
+
+# It hangs once, if asked to by a file outside the repository.
+BENCH = """\
+if [ -e ../slow ] && grep -q 4 src/cost; then rm ../slow; sleep 600; fi
+echo "METRIC ms=$(cat src/cost)"
+"""
+
+
+@pytest.fixture
+def repo(tmp_path):
+    folder = write_tree(tmp_path / "repo", {"src/cost": "10\n", "bench.sh": BENCH, "notes": "a\n"})
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Begin"]):
+        subprocess.run(["git", *arguments], cwd=folder, check=True)
+    return folder
+
+
+def start(ledger, repo, **more):
+    settings = {"metric": "ms", "direction": "minimize", "target": 5, "evaluator": "sh bench.sh"}
+    start_experiment(ledger, "r", settings | more, folder=repo, write_set=["src"])
+
+
+def change(cost, *before):
+    described = {"type": "change", "description": f"cost {cost}", "metric": 0}
+    return f"echo {cost} > src/cost\n" + say(*before, described)
+
+
+def test_changes_are_measured_and_discards_undone(ledger, repo, agent):
+    start(ledger, repo)
+    pivot = {"type": "pivot", "strategy": "cache"}
+    worker = agent(
+        change(8),
+        "touch src/junk\n" + change(9),
+        change(11),
+        change("oops"),
+        "cat src/cost > ../found; ls src >> ../found\n" + change(4),
+        change(4, pivot),
+    )
+    status = drive(ledger, "r", worker.command)
+    assert (status["baseline"], status["best"], status["rows"]) == (10, 4, 6)
+    assert (status["kept"], status["crashed"], status["pivots"]) == (2, 1, 1)
+    assert status["drive"]["reason"] == "target_met"
+    assert (repo.parent / "found").read_text() == "8\ncost\n"
+    assert [idea["outcome"] for idea in worker.facts(3)["tried"]] == ["keep", "discard", "discard"]
+    assert "a pivot is due" in worker.briefs[5]
+
+
+def test_nothing_is_undone_in_a_tree_that_was_not_clean(ledger, repo, agent):
+    (repo / "src/draft").write_text("mine")
+    start(ledger, repo, max_iterations=1)
+    worker, news = agent(change(12)), []
+    drive(ledger, "r", worker.command, progress=news.append)
+    assert (repo / "src/cost").read_text() == "12\n"
+    assert "not clean" in news[0].text
+    assert "Nothing is undone for you" in worker.briefs[0]
+
+
+def test_a_keep_leaves_the_tree_clean_for_the_next_driver_and_a_persons_edit_does_not(
+    ledger, repo, agent
+):
+    start(ledger, repo)
+    worker = agent(change(8), change(9))
+    drive(ledger, "r", worker.command, max_steps=2)
+    drive(ledger, "r", worker.command, max_steps=1)
+    assert (repo / "src/cost").read_text() == "8\n"
+    (repo / "src/draft").write_text("mine")
+    drive(ledger, "r", worker.command, max_steps=1)
+    assert (repo / "src/draft").read_text() == "mine"
+
+
+def test_a_write_outside_the_set_goes_back_to_the_executor_and_is_left_alone(ledger, repo, agent):
+    start(ledger, repo)
+    worker = agent("echo b > notes\n" + change(1))
+    status = drive(ledger, "r", worker.command)
+    assert (status["drive"]["ending"], status["best"]) == ("failed", 10)
+    assert "outside the write set" in worker.briefs[1]
+    assert ((repo / "notes").read_text(), (repo / "src/cost").read_text()) == ("b\n", "10\n")
+
+
+def test_a_baseline_that_cannot_be_measured_fails_the_run(ledger, repo, agent):
+    start(ledger, repo, evaluator="exit 9")
+    worker = agent(change(1))
+    assert drive(ledger, "r", worker.command)["drive"]["ending"] == "failed"
+    assert (outcomes(ledger), worker.briefs) == (["error"] * 3, [])
+
+
+def kill_when(sh, worker, condition):
+    driver = spawn(sh, "drive", "r", "--executor", worker.command)
+    wait_for(condition)
+    driver.kill()
+    driver.communicate()
+
+
+def test_a_measurement_that_was_killed_is_taken_again_without_the_executor(sh, ledger, repo, agent):
+    start(ledger, repo)
+    slow, worker = repo.parent / "slow", agent(change(4))
+    slow.touch()
+    kill_when(sh, worker, lambda: not slow.exists())
+    status = drive(ledger, "r", worker.command)
+    assert (status["best"], status["rows"], len(worker.briefs)) == (4, 2, 1)
+    assert status["last"]["description"] == "cost 4"
+
+
+def test_the_half_made_change_of_a_killed_driver_is_held_and_undone(sh, ledger, repo, agent):
+    start(ledger, repo)
+    pid = repo.parent / "pid"
+    worker, news = agent("echo half > src/half\n" + hang(pid), change(4)), []
+    kill_when(sh, worker, pid.exists)
+    assert drive(ledger, "r", worker.command, progress=news.append)["best"] == 4
+    assert not (repo / "src/half").exists()
+    held = f"{news[0].text.split()[-1]}:src/half"
+    assert subprocess.check_output(["git", "show", held], cwd=repo) == b"half\n"
+    assert loopledger.verify(ledger)["ok"]
