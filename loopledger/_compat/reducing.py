@@ -91,7 +91,7 @@ def _view_without_own_registry(adopted: Adopted) -> tuple[ReviewView | ResearchV
 
 def _results(view: ReviewView | ResearchView) -> object:
     if isinstance(view, ReviewView):
-        return view.findings
+        return view.findings, view.unitemised, view.verdict
     questions = [replace(one, source=None) for one in view.reading.questions]
     return questions, view.reading.key_findings, view.reading.ruled_out
 

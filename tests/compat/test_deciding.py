@@ -20,9 +20,9 @@ COVERED = {
 }
 
 
-def verdict(packet, registry):
-    packet.write({"deep-review-findings-registry.json": json.dumps(registry)})
-    path = packet.folder / "deep-review-findings-registry.json"
+def verdict(packet, registry, folder=None):
+    path = (folder or packet.folder) / "deep-review-findings-registry.json"
+    path.write_text(json.dumps(registry))
     return review_verdict(packet.ledger, path, packet.log)
 
 
@@ -36,7 +36,7 @@ def test_an_edited_registry_or_log_hides_no_blocker(packet):
 
 def test_a_blocker_that_only_the_registry_has_is_no_pass(packet):
     packet.send(CONFIG, iteration(1))
-    assert verdict(packet, {"findingsBySeverity": {"P0": 1}})["verdict"] == "UNKNOWN"
+    assert verdict(packet, {"openFindings": [BLOCKER]}, packet.root)["verdict"] == "UNKNOWN"
     packet.send(iteration(2, BLOCKER), iteration(3, resolvedFindings=["F1"]))
     assert verdict(packet, {"openFindings": [BLOCKER]})["verdict"] == "PASS"
 

@@ -70,6 +70,13 @@ def test_what_only_a_research_registry_holds_outlives_it(research):
         assert [finding["text"] for finding in found] == ["Tax is per line"]
 
 
+@pytest.mark.parametrize("own", [{"openFindings": [BLOCKER]}, {"findingsBySeverity": {"P0": 1}}])
+def test_replacing_a_registry_clears_no_blocker(packet, own):
+    packet.write({REGISTRIES["review"]: json.dumps(own)})
+    packet.send(CONFIG, iteration(1))
+    assert [packet.reduce()["verdict"] for _ in range(2)] == ["FAIL", "FAIL"]
+
+
 def test_a_persons_strategy_and_resource_map_stay(packet):
     packet.write({"deep-review-strategy.md": "# Mine\n\nKeep this.\n", "resource-map.md": "Mine"})
     packet.send(CONFIG, iteration(1, MAJOR))
