@@ -39,6 +39,9 @@ class Ending(msgspec.Struct, frozen=True):
     reason: str
 
 
+_INTERRUPTED = Ending("interrupted", "run the same command to go on")
+
+
 class Update(msgspec.Struct, frozen=True):
     """News of a run: a step has `begun` or is `done`, a `warning`, or the drive has `ended`."""
 
@@ -88,9 +91,11 @@ class Driver:
 
     def _take_over(self) -> Ending | None:
         """Under one lock, since `resume` would also lift a pause or a stop that came meanwhile."""
-        if self._controls.stop.is_set():
-            return Ending("interrupted", "run the same command to go on")
+        stop = self._controls.stop
         with self._ledger._gateway.locked():
+            # A fan-out that has lost its run must not take a lineage back from its successor.
+            if stop.is_set() or (isinstance(stop, Hold) and stop.lost()):
+                return _INTERRUPTED
             reading = self._read()
             if ending := standstill(reading):
                 return ending
@@ -100,7 +105,7 @@ class Driver:
                     write(self._ledger, self._run, last)
                 return ending
             facts = {"executor": executors.described(self._executor)} | self._loop.survey(reading)
-            self._hold = Hold(self._ledger, self._run, facts, self._controls.stop)
+            self._hold = Hold(self._ledger, self._run, facts, stop)
         self._loop.prepare(self._hold)
         for warning in self._loop.warnings:
             self._tell("warning", warning)
@@ -142,7 +147,7 @@ class Driver:
         elif not self._loop.has_work(view):
             ending, last = self._conclusion(view)
         elif self._controls.stop.is_set() or (attempt and attempt.outcome == "interrupted"):
-            ending = Ending("interrupted", "run the same command to go on")
+            ending = _INTERRUPTED
         elif declined or steps >= self._controls.max_steps:
             why = "you chose to stop" if declined else f"the limit of {steps} steps is reached"
             ending = Ending("waiting", f"{why}. Run the same command to go on")

@@ -23,8 +23,7 @@ from reducers.review.reading.vocabulary import severity_in
 RULE = "output_not_taken"
 _UNTITLED = "A finding in output that could not be read"
 # A refusal is itself a record of at most 1 MiB, and holds a narrative in base64.
-_PIECE_BYTES_MAX = 512 << 10
-_FINDINGS_PER_PIECE = 50
+_PIECE_BYTES_MAX = 256 << 10
 _REACH_CHARS = 2000
 _SEVERITY = re.compile(r"""["']severity\\?["']\s{0,9}:\s{0,9}\\?["']([\w -]{1,40})""")
 _SARIF_ERROR = re.compile(r'"level"\s{0,9}:\s{0,9}"error"|"security-severity"\W{1,9}(?:9|10)')
@@ -47,20 +46,17 @@ def loose_blockers(text: str) -> list[dict[str, str]]:
 
 
 def refusals_of_answer(answer: Answer, problem: str) -> list[Entry]:
-    refusals, loose = [], loose_blockers(answer.narrative)
-    for record in answer.records:
-        try:
-            check_entry(Entry(RECORD, record.data))
-            check_entry(refusal := _refusal(problem, record.data))
-        except BadInput:
-            loose += loose_blockers(record.data.decode())
+    offers, loose = [], loose_blockers(answer.narrative)
+    for data in dict.fromkeys(record.data for record in answer.records):
+        if _can_be_offered(data):
+            offers.append(Offered(RECORD, msgspec.Raw(data)))
         else:
-            refusals.append(refusal)
+            loose += loose_blockers(data.decode())
     told = mask(answer.narrative.encode())[0]
     for start in range(0, len(told), _PIECE_BYTES_MAX):
         piece = told[start : start + _PIECE_BYTES_MAX]
-        refusals.append(_refusal(problem, b'{"type":"iteration"}', piece))
-    return refusals + _listing(problem, loose)
+        offers.append(Offered(RECORD, msgspec.Raw(b'{"type":"iteration"}'), piece))
+    return _refusals(problem, [*offers, *map(_listed, loose)])
 
 
 def refusals_of_scan(text: str, problem: str) -> list[Entry]:
@@ -68,7 +64,7 @@ def refusals_of_scan(text: str, problem: str) -> list[Entry]:
     blockers = [detail for detail in scans.details(scan) if detail["severity"] != "P2"]
     if not scan.finished and _SARIF_ERROR.search(text):
         blockers.append({"severity": "P1", "title": _UNTITLED})
-    return _listing(problem, blockers)
+    return _refusals(problem, map(_listed, blockers))
 
 
 def _texts(near: str) -> Iterator[tuple[str, str]]:
@@ -80,13 +76,28 @@ def _texts(near: str) -> Iterator[tuple[str, str]]:
             yield key, text
 
 
-def _listing(problem: str, findings: Iterable[dict[str, Any]]) -> list[Entry]:
-    kept = ("severity", "title", "file")
-    brief = [{key: one[key][:_REACH_CHARS] for key in kept if key in one} for one in findings]
-    pieces = (brief[n : n + _FINDINGS_PER_PIECE] for n in range(0, len(brief), _FINDINGS_PER_PIECE))
-    rows = ({"type": "iteration", "findingDetails": piece} for piece in pieces)
-    return [_refusal(problem, msgspec.json.encode(row)) for row in rows]
+def _can_be_offered(data: bytes) -> bool:
+    try:
+        check_entry(Entry(REFUSAL, b'{"offered":[{"data":%s}]}' % data))
+    except BadInput:
+        return False
+    return len(data) <= _PIECE_BYTES_MAX
 
 
-def _refusal(problem: str, data: bytes, body: bytes = b"") -> Entry:
-    return entry_of(REFUSAL, Refusal(RULE, problem, [Offered(RECORD, msgspec.Raw(data), body)]))
+def _listed(finding: dict[str, Any]) -> Offered:
+    keys = (key for key in ("severity", "title", "file", "rule") if key in finding)
+    row = {"type": "iteration", "findingDetails": [{k: finding[k][:_REACH_CHARS] for k in keys}]}
+    return Offered(RECORD, msgspec.Raw(msgspec.json.encode(row)))
+
+
+def _refusals(problem: str, offers: Iterable[Offered]) -> list[Entry]:
+    batches: list[list[Offered]] = []
+    room = 0
+    for offer in offers:
+        size = len(msgspec.json.encode(offer))
+        if size > room:
+            batches.append([])
+            room = 2 * _PIECE_BYTES_MAX
+        batches[-1].append(offer)
+        room -= size
+    return [entry_of(REFUSAL, Refusal(RULE, problem, batch)) for batch in batches]

@@ -53,3 +53,10 @@ PIECES = [ROW, '{"type":', '"severity":"P0"', '"title":"\\ud800"', "NaN", "[" * 
 def test_any_output_can_be_kept(text):
     for entry in refusals_of_answer(read_answer(text.encode(), TYPES), "why"):
         check_entry(entry)
+
+
+def test_a_flood_of_records_is_kept_in_few_events():
+    flood = "".join(f'{{"type":"iteration","iteration":{n}}}\n' for n in range(20_000))
+    kept = refusals_of_answer(read_answer(flood.encode(), TYPES), "why")
+    assert len(kept) < 5
+    assert sum(len(entry.fields()["offered"]) for entry in kept) == 20_000

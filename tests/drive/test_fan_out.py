@@ -2,6 +2,7 @@
 
 import json
 import signal
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -193,3 +194,29 @@ def test_bad_usage_records_nothing(sh, ledger, run, arguments, message):
 def test_a_variable_before_one_command_is_no_label(sh, ledger):
     start_review(ledger)
     assert sh.json("drive", "r", "--executor", f"DEBUG=1 {CLEAN}")["run"] == "r"
+
+
+def test_a_second_fan_out_takes_over_every_lineage(sh, ledger, tmp_path):
+    start_review(ledger)
+    pid = tmp_path / "pid"
+    hung = [f"--executor={label}={hang(pid)}" for label in "ab"]
+    first = spawn(sh, "drive", "r", *hung, "--concurrency", 1)
+    wait_for(pid.exists)
+    status = drive(ledger, "r", Executor(CLEAN, "a"), Executor(CLEAN, "b"))
+    first.communicate()
+    assert (first.returncode, status["verdict"]) == (3, "PASS")
+
+
+def test_a_lineage_that_hangs_until_its_time_is_up_has_not_finished(ledger, agent):
+    start_review(ledger, stop_policy="max-iterations", max_minutes=1)
+    late = timedelta(0)
+
+    def let_time_pass(update):
+        nonlocal late
+        late += timedelta(minutes=update.text.startswith("step 3"))
+
+    ledger._gateway._clock = lambda: datetime.now(UTC) + late
+    tired = Executor(agent(CLEAN, CLEAN, "exit 1").command, "a")
+    status = drive(ledger, "r", tired, progress=let_time_pass)
+    assert "minutes" in status["drive"]["lineages"]["a"]["reason"]
+    assert status["verdict"] == "UNKNOWN"

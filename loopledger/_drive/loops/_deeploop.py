@@ -21,13 +21,14 @@ class DeepLoop(Base[V]):
     fans_out = True
 
     def has_work(self, view: V) -> bool:
-        """`blocked` asks for work on a gate. The budget's last iteration may be done again."""
-        if view.state == "running" and view.next.reason == "maxIterationsReached":
+        """`blocked` asks for work on a gate. A last iteration that failed is done again."""
+        if view.state == "running" and view.next.reason in ("maxIterationsReached", "converged"):
             return view.log.iterations[-1].failed
         return view.next.action != "stop"
 
     def is_over(self, view: V) -> bool:
-        return view.next.reason != "error"
+        """An executor that hung until the time was up has not finished."""
+        return not any(last.failed for last in view.log.iterations[-1:])
 
     def take(self, hold: Hold, view: V, answer: Answer, key: str) -> Attempt:
         hold.write(self.entries(view, answer), key)
