@@ -2,7 +2,7 @@ PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SOURCES = pyproject.toml constraints.txt
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint bench clean
 
 demo: .venv-demo/installed
 	@PATH="$(CURDIR)/.venv-demo/bin:$$PATH" sh scripts/demo.sh build/demo
@@ -16,6 +16,9 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
 clean:
 	rm -rf .venv .venv-* build dist
 
@@ -27,4 +30,9 @@ clean:
 .venv-demo/installed: $(SOURCES)
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/python $(PIP) --editable .
+	@touch $@
+
+.venv-bench/installed: $(SOURCES)
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python $(PIP) --editable '.[bench]'
 	@touch $@

@@ -89,7 +89,7 @@ class Pin(msgspec.Struct, frozen=True, order=True):
 
 
 class Merge(msgspec.Struct, frozen=True):
-    """Data of a MERGE event. `missing` names lineages that exist but could not be recorded."""
+    """Data of a MERGE event. `missing` names lineages that are missing or unfinished."""
 
     lineages: list[Pin]
     missing: list[str] = []
