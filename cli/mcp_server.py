@@ -145,7 +145,7 @@ class _Handlers:
             statuses = () if status == "any" else (status,)
             wanted = Filter(statuses, (severity,) if severity else (), file, text)
             selection = Selection(self._ledger, run, wanted, None)
-            found = sorted(selection.entries(), key=lambda finding: finding["severity"])
+            found = sorted(selection.entries(), key=lambda finding: finding["severity"] or "")
         page = found[offset : offset + limit]
         return {
             "total": len(found),

@@ -152,3 +152,11 @@ def test_without_the_extra_the_error_names_it():
     done = subprocess.run([sys.executable, "-c", program, "mcp"], capture_output=True, text=True)
     assert done.returncode == 2
     assert "pip install 'loopledger[mcp]'" in done.stderr
+
+
+def test_the_findings_of_research_have_no_severity(ledger):
+    loopledger.start(ledger, "research", "r", {"topic": "ferries"})
+    told = "## Findings\n- The ferry runs all year\n- It is free in winter\n"
+    loopledger.append(ledger, "r", iteration(1, newInfoRatio=1), narrative=told)
+    page = talk(build(ledger), lambda client: call(client, "findings", run="r"))
+    assert [one["severity"] for one in page["findings"]] == [None, None]
