@@ -35,7 +35,8 @@ def start_experiment(
     """Open an experiment, fixing the evaluator's folder and files and the write set.
 
     The scripts that the evaluator and the guard name are fixed too, unless they are in the
-    write set. The receipt lists all of these under `evaluator_files`.
+    write set. The receipt lists all of these under `evaluator_files`. In a git repository, its
+    `tree` is the starting state, which is held under `refs/loopledger/`.
     """
     given = dict(settings)
     if given.get("evaluator"):
@@ -47,7 +48,8 @@ def start_experiment(
             "only to `measure`; give an --evaluator too"
         )
     receipt = _live.start(ledger, "experiment", run, given, key=key)
-    return receipt | {"evaluator_files": list(given.get("evaluator_files", ()))}
+    fixed = list(given.get("evaluator_files", ()))
+    return receipt | {"evaluator_files": fixed, "tree": given.get("tree")}
 
 
 def inspect(settings: Settings) -> Inspection:

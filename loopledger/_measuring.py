@@ -107,8 +107,8 @@ def measure(
 
     The result is `outcome`, `value`, `reason`, `samples`, `commit` and `undone`. A crash is an
     outcome, not an error. With `again`, it replaces the last result that was kept. With `undo`,
-    a change that is not kept is undone. Setting `stop` ends the evaluator and leaves the
-    measurement, and its outcome, "pending".
+    a change that is not kept is undone, once there is a baseline to go back to. Setting `stop`
+    ends the evaluator and leaves the measurement, and its outcome, "pending".
     """
     settings, _ = _own_run(ledger, run)
     runs = settings.noise_runs if noise_runs is None else noise_runs
@@ -139,7 +139,7 @@ def measure(
         ended
         | _result(verdict.status, verdict.value, verdict.reason, bench, start)
         | {"masked": receipt["masked"] + ended["masked"]}
-        | {"undone": undo_changes(ledger, run) if undo and not is_kept else []}
+        | {"undone": undo_changes(ledger, run) if undo and kept and not is_kept else []}
     )
 
 

@@ -29,7 +29,8 @@ def command(
 ) -> None:
     """Run an experiment's evaluator, and record the result.
 
-    A discard or a crash is a result like any other, and exits 0.
+    A discard or a crash is a result like any other, and exits 0. In a git repository, the files
+    of each keep are held under refs/loopledger/.
 
     \b
     Example:

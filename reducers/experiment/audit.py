@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from reducers.experiment.model import Segment, Trial, Turn
+from reducers.experiment.model import Segment, Superseded, Trial, Turn
 from reducers.experiment.outcomes import STANDING, gain
 from reducers.experiment.progress import pivot_due
 from reducers.experiment.records import Direction
@@ -72,8 +72,15 @@ def _keeps(segment: Segment, min_delta: float) -> Iterator[Flag]:
     if segment.metric:
         empty = [t for t in keeps if t.value is None and t.origin != "measured"]
         yield from _flag("keep_without_value", "warning", "kept without a value", empty)
+    blank = [t for t in keeps if t.origin == "logged" and t.value == 0 and _is_all_zeros(t)]
+    what = "kept with zero in every column, which may mean that nothing was measured"
+    yield from _flag("value_ambiguous", "warning", what, blank)
     failed = [trial for trial in keeps if trial.guard_failed]
     yield from _flag("keep_failed_guard", "critical", "kept though the guard failed", failed)
+
+
+def _is_all_zeros(trial: Trial) -> bool:
+    return bool(trial.metrics) and not any(trial.metrics.values())
 
 
 def _noise(segment: Segment) -> Iterator[Flag]:
@@ -116,17 +123,24 @@ def _beats(trial: Trial, segment: Segment) -> bool:
 def _remeasured(trials: Sequence[Trial], direction: Direction) -> Iterator[Flag]:
     """Measuring again until luck strikes is the opposite of confirming."""
     for trial in trials:
-        first = trial.superseded[0] if trial.superseded else None
-        if first and first.value is not None and trial.value is not None:
+        if not trial.superseded:
+            continue
+        first = trial.superseded[0]
+        flatters = trial.outcome in STANDING and first.outcome not in STANDING
+        if first.value is not None and trial.value is not None:
             gained = gain(trial.value, first.value, direction)
-            flatters = gained < 0 if trial.is_baseline else gained > 0
-            message = f"iteration {trial.label} was {first.value:.10g}, then {trial.value:.10g}"
-            yield Flag(
-                "result_superseded",
-                "warning" if flatters else "note",
-                message + ", which flatters the run" * flatters,
-                (first.source, trial.source),
-            )
+            flatters |= gained < 0 if trial.is_baseline else gained > 0
+        yield Flag(
+            "result_superseded",
+            "warning" if flatters else "note",
+            f"iteration {trial.label} was {_result(first)}, then {_result(trial)}"
+            + ", which flatters the run" * flatters,
+            (first.source, trial.source),
+        )
+
+
+def _result(row: Trial | Superseded) -> str:
+    return row.outcome if row.value is None else f"{row.value:.10g} ({row.outcome})"
 
 
 def _flag(code: str, level: Level, what: str, trials: Sequence[Trial]) -> Iterator[Flag]:

@@ -22,7 +22,11 @@ _NUMBER = re.compile(
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"(?:\d*|\d{1,3}(?:\.\d{3})+),\d+")
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0}
+_SCALES: tuple[dict[str, float], ...] = (
+    {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "min": 60},
+    {"B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30},
+    {"": 1, "k": 1e3, "K": 1e3, "M": 1e6},
+)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -61,8 +65,11 @@ class Numbers:
         # 1,234 with nothing else to go by is read as a thousand and more.
         self.ambiguous = commas[0] if commas and not (self._decimal_comma or grouped) else None
         units = list(dict.fromkeys(match["unit"] for match in matches if match["unit"]))
-        self.unit = units[0] if units else None
-        self.unlike_units = units if len(units) > 1 and set(units) - set(_SECONDS) else []
+        self._scale = next((scale for scale in _SCALES if set(units) <= scale.keys()), {})
+        # Beside 950, 1.2k is 1200. A bare zero is only a crash's placeholder.
+        is_bare = any(not match["unit"] and match["digits"].strip("0.") for match in matches)
+        self.unit = units[0] if units and not (is_bare and "" in self._scale) else None
+        self.unlike_units = units if len(units) > 1 and not self._scale else []
 
     def read(self, cell: object) -> float | None:
         match = _match(cell)
@@ -77,8 +84,9 @@ class Numbers:
             value = float(match["sign"].replace("−", "-") + digits + (match["exponent"] or ""))
         except ValueError:
             return None
-        if match["unit"] != self.unit and match["unit"] in _SECONDS and self.unit in _SECONDS:
-            value = float(f"{value * _SECONDS[match['unit']] / _SECONDS[self.unit]:.15g}")
+        written, wanted = self._scale.get(match["unit"]), self._scale.get(self.unit or "")
+        if written and wanted and written != wanted:
+            value = float(f"{value * written / wanted:.15g}")
         return finite(value)
 
 
@@ -87,7 +95,7 @@ def time_of(cell: object) -> str | None:
     try:
         if isinstance(cell, str) and not cell.replace(".", "", 1).isdecimal():
             moment = datetime.fromisoformat(cell)
-            moment = moment.astimezone(UTC) if moment.tzinfo else moment
+            moment -= moment.utcoffset() or timedelta()
         else:
             number = finite(float(cell) if isinstance(cell, str) else cell) or 0
             if number < 1e8:

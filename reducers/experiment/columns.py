@@ -5,6 +5,9 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from reducers.experiment.cells import is_number
+from reducers.experiment.outcomes import outcome_of
+
 Role = Literal["status", "description", "hypothesis", "id", "commit", "time", "guard", "origin"]
 
 # Within a role, the earlier name is preferred.
@@ -28,8 +31,10 @@ _SPACES = re.compile(r" {2,}")
 _NAME_CHARS_MAX = 80
 _HEADER_CHARS_MAX = 8192
 
-TAB, ESCAPED_TAB, SPACES = "\t", "\\t", "  "
+TAB, ESCAPED_TAB, SPACES, SPACE = "\t", "\\t", "  ", " "
 SEPARATORS = (TAB, ESCAPED_TAB, ";", ",", "|", SPACES)
+RUN_TYPES = (None, "result", "run", "experiment", "trial", "baseline")
+METRIC_NAME_KEYS = ("metric_name", "primary_metric", "metric")
 
 
 @lru_cache(maxsize=1024)
@@ -46,6 +51,8 @@ def split(line: str, separator: str) -> list[str]:
     """One line's cells. A stray quote never reaches into the next line, nor past a tab."""
     if separator == SPACES:
         return _SPACES.split(line.strip())
+    if separator == SPACE:
+        return line.split()
     if separator == "|":
         line = line.strip().removeprefix("|").removesuffix("|")
     if separator in ",;" and '"' in line:
@@ -78,7 +85,39 @@ def header_of(line: str, roles_min: int = 1) -> tuple[str, list[str]] | None:
         roles = {role_of(key_of(name)) for name in filled} - {None}
         if len(roles) >= (max(roles_min, 2) if commented or separator == SPACES else roles_min):
             return separator, names
-    return None
+    return _spaced_header(line)
+
+
+def _spaced_header(line: str) -> tuple[str, list[str]] | None:
+    """Single spaces also separate prose, so the names must run from an id to a description."""
+    names = line.split()
+    if not all(name.isidentifier() for name in names):
+        return None
+    roles = [role_of(key_of(name)) for name in names]
+    is_header = roles[-2:] == ["status", "description"] and roles[0] in ("id", "commit")
+    return (SPACE, names) if is_header else None
+
+
+def implied_header(line: str) -> list[str] | None:
+    """Names for the columns of a row that comes without a header: an id, numbers, a status."""
+    cells = split(line[:_HEADER_CHARS_MAX], TAB)
+    at = next((i for i in range(2, len(cells)) if is_bare_status(cells[i])), None)
+    if at is None or line.startswith("#") or not is_number(cells[1]):
+        return None
+    first = "iteration" if cells[0].isdecimal() and len(cells[0]) < 7 else "commit"
+    return [first, *(f"column {n}" for n in range(2, at + 1)), "status", "description"]
+
+
+def is_bare_status(cell: str) -> bool:
+    return " " not in cell and outcome_of(cell) != "unknown"
+
+
+def is_config(cells: dict[str, object]) -> bool:
+    """Whether a JSON line declares the metric, as opposed to giving a result."""
+    if "type" in cells:
+        return cells["type"] == "config"
+    is_result = any(key in cells for key in ("metric", "metric_value", *NAMES["status"]))
+    return "metric_name" in cells and not is_result
 
 
 def _is_name(cell: str) -> bool:

@@ -1,14 +1,16 @@
 """Which column is the metric, and which way is better, where a log does not say."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from reducers.experiment.cells import is_missing, is_number
 from reducers.experiment.columns import key_of, role_of
 from reducers.experiment.model import Known, Trial
-from reducers.experiment.outcomes import STANDING
+from reducers.experiment.outcomes import STANDING, Outcome
 from reducers.experiment.records import Direction
 from reducers.experiment.sheets import Sheet
+
+Result = tuple[float | None, Outcome]
 
 
 def _words(text: str) -> frozenset[str]:
@@ -18,10 +20,15 @@ def _words(text: str) -> frozenset[str]:
 METRIC_KEYS = ("metric", "metric_value", "primary_metric", "primary_value", "value", "objective")
 # Columns that are numeric and still not what was optimised: bookkeeping, then settings.
 _BOOKKEEPING = re.compile(
-    r"(delta|diff|prev|parent)(_.*)?|segment|confidence|version|phase|(.*_)?(id|seed|delta|timestamp)"
+    r"(delta|diff|prev|parent)(_.*)?|segment|confidence|version|phase|job|day"
+    r"|(.*_)?(id|seed|delta|timestamp|date)|(iter|iteration|run|exp|trial)_(no|num|number|idx)"
 )
 _COUNT_OR_RATE = re.compile(r"(n|num|max)_.*|.*_(lr|steps|epochs|params|layers|dim)")
-_DERIVED = _words("baseline before previous old improvement change target threshold")
+# `baseline_ms` is not the metric, but `speedup_vs_baseline` and `time_to_target` may be.
+_DERIVED = re.compile(
+    r"(^|_)(?<!_vs_)(?<!_to_)(baseline|before|previous|old|improvement|change|target|threshold)(_|$)"
+)
+_HELD_OUT = ("val", "valid", "validation", "test", "eval", "dev")
 _SETTINGS = _words(
     "lr learning_rate epoch epochs step steps num_steps batch batch_size bs depth layers n_layers "
     "num_layers width dim heads seq_len dropout wd weight_decay warmup params n_params num_params "
@@ -55,7 +62,21 @@ def measurement_columns(sheet: Sheet, taken: Sequence[str | None]) -> list[str]:
         if key not in taken and role_of(key) in (None, "status") and not _BOOKKEEPING.fullmatch(key)
     ]
     ranks = {key: _rank(key, sheet.column(key)) for key in keys}
+    for key in keys:
+        if key.startswith("train_") and any(f"{one}_{key[6:]}" in ranks for one in _HELD_OUT):
+            ranks[key] = max(ranks[key], 2)
     return sorted((key for key in keys if ranks[key] < 4), key=ranks.__getitem__)
+
+
+def misses_and_hits(name: str, results: Iterable[Result]) -> tuple[int, int]:
+    """How many keeps and discards go against a column, and how many it accounts for."""
+    (fell, rose), (above, below) = _moves(results)
+    scores: dict[Direction, tuple[int, int]] = {
+        "minimize": (rose + below, fell and fell + above),
+        "maximize": (fell + above, rose and rose + below),
+    }
+    by_name = direction_of_name(name)
+    return scores[by_name] if by_name else min(scores.values())
 
 
 def _rank(key: str, column: list[object]) -> int:
@@ -67,12 +88,20 @@ def _rank(key: str, column: list[object]) -> int:
         return 4
     if key in METRIC_KEYS and (numbers or not column):
         return 0
-    if key in _SETTINGS or _DERIVED & set(key.split("_")):
+    if key in _SETTINGS or _DERIVED.search(key):
         return 2
     is_constant = numbers >= 4 and all(cell == filled[0] for cell in filled)
-    if not is_telling and (is_constant or _COUNT_OR_RATE.fullmatch(key)):
+    is_counter = key not in _VAGUE and _counts_rows(filled)
+    if not is_telling and (is_constant or is_counter or _COUNT_OR_RATE.fullmatch(key)):
         return 2
     return 1 if numbers or is_telling else 3
+
+
+def _counts_rows(cells: list[object]) -> bool:
+    written = [str(cell) for cell in cells]
+    return len(cells) >= 3 and any(
+        all(text == str(n) for n, text in enumerate(written, first)) for first in (0, 1)
+    )
 
 
 def direction_of_word(text: str) -> Direction | None:
@@ -104,7 +133,7 @@ def direction_of_name(name: str) -> Direction | None:
 
 def infer_direction(name: str, trials: Sequence[Trial]) -> tuple[Direction | None, Known]:
     """A clear trend of the keeps decides; then a telling name; then whatever the rows suggest."""
-    (fell, rose), (above, below) = _moves(trials)
+    (fell, rose), (above, below) = _moves((trial.value, trial.outcome) for trial in trials)
     trend = f"of the keeps, {fell} fell and {rose} rose"
     both = f"{trend}; of the discards, {above} were higher and {below} lower than the last keep"
     by_name = direction_of_name(name)
@@ -123,17 +152,17 @@ def infer_direction(name: str, trials: Sequence[Trial]) -> tuple[Direction | Non
     return None, Known("unknown", "neither the metric's name nor the keeps show it")
 
 
-def _moves(trials: Sequence[Trial]) -> tuple[tuple[int, int], tuple[int, int]]:
+def _moves(results: Iterable[Result]) -> tuple[tuple[int, int], tuple[int, int]]:
     """Keeps below and above the keep before them; discards above and below it."""
     fell = rose = above = below = 0
     standing = None
-    for trial in trials:
-        if trial.value is None:
+    for value, outcome in results:
+        if value is None:
             continue
-        if standing is not None and trial.outcome == "keep":
-            fell, rose = fell + (trial.value < standing), rose + (trial.value > standing)
-        elif standing is not None and trial.outcome == "discard" and trial.value:
-            above, below = above + (trial.value > standing), below + (trial.value < standing)
-        if trial.outcome in STANDING:
-            standing = trial.value
+        if standing is not None and outcome == "keep":
+            fell, rose = fell + (value < standing), rose + (value > standing)
+        elif standing is not None and outcome == "discard" and value:
+            above, below = above + (value > standing), below + (value < standing)
+        if outcome in STANDING:
+            standing = value
     return (fell, rose), (above, below)

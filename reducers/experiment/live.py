@@ -13,19 +13,16 @@ from reducers.records import is_note
 from reducers.sources import Source
 from reducers.view import Flag
 
-# The exit code by which an evaluator says that it could not clean up after a time-out.
-CLEANUP_UNVERIFIED = 125
 _TAMPERING = ("evaluator_changed", "write_outside_set", "typed_over_measured")
 
 
 class Journal:
-    """One generation. `halted` is set when processes may have outlived a measurement."""
+    """One generation."""
 
     def __init__(self, settings: Settings, recorded: list[Event]) -> None:
         self.trials: list[Trial] = []
         self.pivots: list[tuple[Turn, bool | None]] = []
         self.flags: list[Flag] = []
-        self.halted = False
         self._state = rules.State(has_evaluator=bool(settings.evaluator))
         self._places: dict[int, int] = {}
         # The last start, and the same while it is pending. A late writer's refusal can end that.
@@ -44,6 +41,10 @@ class Journal:
     def spent(self) -> int:
         """Iterations as the gateway counts them against the budget."""
         return self._state.spent
+
+    @property
+    def halted(self) -> bool:
+        return self._state.halted
 
     @property
     def pending(self) -> Unfinished | None:
@@ -71,8 +72,6 @@ class Journal:
             self._started = None
         elif event.type == events.REFUSAL:
             self._refused(msgspec.json.decode(event.data, type=Refusal), event)
-        elif event.type == events.RESUME:
-            self.halted = False
 
     def _pivot(self, record: Pivot, event: Event) -> None:
         turn = Turn(
@@ -127,7 +126,6 @@ class Journal:
             output=event.body.decode(errors="replace"),
         )
         self._place(trial, None, start.supersedes)
-        self.halted = any(sample.exit_code == CLEANUP_UNVERIFIED for sample in result.samples)
 
     def _place(self, trial: Trial, given: int | None, supersedes: int | None) -> None:
         if supersedes in self._places:

@@ -22,6 +22,7 @@ _YES_OR_NO_KEYS = ("kept", "keep", "accepted")
 _YES, _NO = ("yes", "y", "true", "1", "✓", "✅"), ("no", "n", "false", "0", "✗", "❌")
 _SENTINEL = re.compile(r"-9{3,}(?:\.0|\.9+)")
 _SECONDARY_MAX = 32
+_DECISIONS_MIN = 3
 
 
 def read_log(file: SourceFile, settings: Mapping[str, Any]) -> tuple[list[Segment], list[Flag]]:
@@ -90,19 +91,46 @@ class _Reader:
             named = key_of(declared) if key_of(declared) in sheet.names else None
             return generic or named, declared, Known("declared", "by the config line")
         if declared and key_of(declared) in self._measurements:
-            return (
-                key_of(declared),
-                sheet.names[key_of(declared)],
-                Known("declared", "by a comment"),
-            )
+            key = key_of(declared)
+            return key, sheet.names[key], Known("declared", "by a comment")
         if first is None:
             return None, None, Known("unknown", "no column holds measurements")
         if generic:
             return first, sheet.names[first], Known("declared", "by the header")
+        if deciding := self._deciding_column(first):
+            reason = f"the keeps and discards follow it, and not {sheet.names[first]}"
+            return deciding, sheet.names[deciding], Known("inferred", reason)
         others = ", ".join(sheet.names[key] for key in self._measurements[1:6])
         reason = f"the first column of measurements, before {others}"
         known = Known("inferred", reason if others else "the only column of measurements")
         return first, sheet.names[first], known
+
+    def _deciding_column(self, first: str) -> str | None:
+        """A later column that explains the decisions, where the first one plainly does not."""
+        outcomes = [self._judgement(cells)[1] for _, cells in self._sheet.records]
+
+        def score(key: str) -> tuple[int, int]:
+            column = self._sheet.column(key)
+            values = map(Numbers(column, self._sheet.decimal_comma).read, column)
+            return inference.misses_and_hits(key, zip(values, outcomes, strict=True))
+
+        misses, hits = score(first)
+        if misses < 2 or 2 * misses < hits:
+            return None
+        needed = max(_DECISIONS_MIN, 0.8 * (misses + hits))
+        for key in self._measurements[1:_SECONDARY_MAX]:
+            against, explained = score(key)
+            # Without a telling name, either direction can fit by chance.
+            if not against and explained >= needed + 2 * (not inference.direction_of_name(key)):
+                return key
+        return None
+
+    def _judgement(self, cells: dict[str, Any]) -> tuple[str, Outcome]:
+        """A row's status as written, and what it means."""
+        for key in self._statuses:
+            if not is_missing(cells.get(key)):
+                return _text(cells[key]), _outcome(key, cells[key])
+        return "", outcome_of(_text(cells.get("type")))
 
     def _given_metric(
         self, given: str, declared: str | None, generic: str | None
@@ -145,8 +173,7 @@ class _Reader:
             if other != key
         }
         for index, (line, cells) in enumerate(sheet.records):
-            column = next((k for k in self._statuses if not is_missing(cells.get(k))), "type")
-            outcome = _outcome(column, cells.get(column))
+            status, outcome = self._judgement(cells)
             cell = cells.get(key) if key else None
             written = numbers.read(cell)
             if written is None and not is_missing(cell) and outcome not in FAILURES:
@@ -158,7 +185,7 @@ class _Reader:
                 label=self._cell(cells, "id") or str(index),
                 value=value_of(written, outcome),
                 outcome=outcome,
-                status=_text(cells.get(column)) if column != "type" else "",
+                status=status,
                 description=self._cell(cells, "description") or hypothesis,
                 origin="typed" if is_typed else "logged",
                 source=self._file.source(line),

@@ -1,15 +1,16 @@
 """Tells an experiment log from other tables and JSON Lines, by its header and first rows."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
-
-import msgspec
 
 from ledger.errors import BadInput
 from ledger.protocol import Found, Probe
+from reducers.experiment import columns
 from reducers.experiment.cells import is_number
 from reducers.experiment.columns import NAMES, header_of, key_of, role_of, split
 from reducers.experiment.outcomes import outcome_of
+from reducers.jsonlines import parse_objects
 from reducers.sources import Packet, split_lines
 
 KIND = "experiment"
@@ -17,11 +18,10 @@ KIND = "experiment"
 _HEAD_BYTES = 64 << 10
 _TABLES = (".tsv", ".csv", ".tab")
 _WALKED = (*_TABLES, ".jsonl", ".ndjson")
-_NAMED = (*_WALKED, ".txt", ".log")
+_NAMED = (*_WALKED, ".txt", ".log", ".json")
 _LOG_NAME = re.compile("result|experiment|autoresearch", re.IGNORECASE)
 # Words that few tables but an experiment log have for a status.
 _LOOP_WORDS = ("keep", "kept", "discard", "revert", "baseline", "crash", "improved", "checks_fail")
-_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def recognise(probe: Probe) -> Found | None:
@@ -47,7 +47,7 @@ def reads(packet: Packet) -> bool:
 
 def is_json_lines(lines: list[str]) -> bool:
     first = next((line for line in lines if line.strip() and not line.startswith("#")), "")
-    return first.lstrip().startswith(("{", "[{"))
+    return first.strip() == "[" or first.lstrip(" \t[").startswith("{")
 
 
 def _may_be_named(name: str) -> bool:
@@ -56,30 +56,40 @@ def _may_be_named(name: str) -> bool:
 
 def _is_log(name: str, head: bytes, named: bool) -> bool:
     lines = split_lines(head.decode("utf-8-sig", errors="replace"))
-    if is_json_lines(lines) or name.endswith((".jsonl", ".ndjson")):
-        return any(_is_log_object(line, named) for line in lines)
+    if is_json_lines(lines) or name.endswith((".jsonl", ".ndjson", ".json")):
+        return any(_is_log_object(fields, named) for fields in _objects(lines))
     for index, line in enumerate(lines):
+        if implied := columns.implied_header(line):
+            status = split(line, columns.TAB)[len(implied) - 2]
+            if _is_loop_word(status) and (named or _LOG_NAME.search(name)):
+                return True
         if header := header_of(line):
             rows = [split(row, header[0]) for row in lines[index + 1 :] if row.strip()]
             return _is_log_table(name, list(map(key_of, header[1])), rows, named)
     return False
 
 
-def _is_log_object(line: str, named: bool) -> bool:
-    try:
-        fields = {key_of(key): value for key, value in _decode_object(line).items()}
-    except (msgspec.DecodeError, RecursionError):
-        return False
+def _objects(lines: list[str]) -> Iterator[dict[str, Any]]:
+    """By line, or as a whole for an array or pretty-printed objects, whose end may be cut off."""
+    whole = "\n".join(lines).lstrip()
+    is_whole = whole.startswith(("[", "{\n"))
+    for text in [whole.removeprefix("[")] if is_whole else lines:
+        for row in parse_objects(text):
+            yield {key_of(key): value for key, value in (row.fields or {}).items()}
+
+
+def _is_log_object(fields: dict[str, Any], named: bool) -> bool:
     if fields.get("type") == "config":
-        return "metric_name" in fields or "best_direction" in fields
-    if fields.get("type") not in (None, "result", "run", "experiment", "trial", "baseline"):
-        return False
+        return any(key in fields for key in (*columns.METRIC_NAME_KEYS, "best_direction"))
     statuses = [fields[key] for key in NAMES["status"] if isinstance(fields.get(key), str)]
     has_metric = "metric" in fields or "metric_value" in fields
+    is_judged = any(map(_is_loop_word, statuses))
+    if fields.get("type") not in columns.RUN_TYPES:
+        return is_judged and has_metric
     has_number = any(is_number(value) for key, value in fields.items() if not role_of(key))
     is_described = any(role_of(key) in ("description", "commit", "hypothesis") for key in fields)
-    if any(map(_is_loop_word, statuses)):
-        return has_metric or (is_described and (has_number or "metrics" in fields))
+    if is_judged:
+        return has_metric or ((is_described or named) and (has_number or "metrics" in fields))
     return named and has_metric and bool(statuses or is_described)
 
 

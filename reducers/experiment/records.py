@@ -11,6 +11,8 @@ MEASURING: Final = "measuring"
 MEASURED: Final = "measured"
 
 NOISE_RUNS_MAX = 25
+# The exit code by which an evaluator says that it could not clean up after a time-out.
+CLEANUP_UNVERIFIED = 125
 # Far beyond any real metric, and low enough that sums and differences stay finite.
 MAGNITUDE_MAX = 1e150
 

@@ -33,7 +33,10 @@ class Pending(msgspec.Struct, frozen=True):
 
 
 class State(msgspec.Struct):
-    """`versions` gives each iteration's event. `spent` counts all of them but the baseline."""
+    """`versions` gives each iteration's event. `spent` counts all of them but the baseline.
+
+    `halted` is set while processes may have outlived a measurement.
+    """
 
     has_evaluator: bool
     has_baseline: bool = False
@@ -42,6 +45,7 @@ class State(msgspec.Struct):
     versions: dict[int, int] = {}
     kept: list[Kept] = []
     pending: Pending | None = None
+    halted: bool = False
 
 
 def initial_state(settings: dict[str, Any]) -> State:
@@ -109,6 +113,12 @@ def _decide_typed(state: State, life: Life, record: Experiment) -> None:
 
 def _decide_start(state: State, life: Life, start: records.Measuring) -> None:
     _check_open(life)
+    if state.halted:
+        raise Refused(
+            "cleanup_unverified",
+            "processes may have outlived the last measurement, and would disturb this one. End "
+            "them, then `loopledger resume`",
+        )
     _check_folder(life, start.seen, "since the run was started")
     if start.supersedes is None:
         _check_budget(state, life)
@@ -183,6 +193,9 @@ def evolve(state: State, event: Event) -> State:
             del state.kept[-1:]
         if result.status in ("baseline", "keep"):
             state.kept.append(Kept(iteration, result.metric, pending.tree, result.seen.tree))
+        state.halted = any(one.exit_code == records.CLEANUP_UNVERIFIED for one in result.samples)
+    elif event.type == events.RESUME:
+        state.halted = False
     return state
 
 

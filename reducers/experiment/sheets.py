@@ -1,24 +1,24 @@
 """A log's text as records of named cells, before any column is given a meaning."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from reducers.experiment import columns
 from reducers.experiment.cells import is_number
-from reducers.experiment.columns import header_of, key_of, role_of, split
+from reducers.experiment.columns import header_of, is_bare_status, key_of, role_of, split
 from reducers.experiment.outcomes import outcome_of
 from reducers.experiment.recognise import is_json_lines
 from reducers.jsonlines import read_rows
 from reducers.sources import SourceFile
-from reducers.view import Flag
+from reducers.view import Flag, Level
 
 _SETTING = re.compile(r"#\s*+([\w -]{1,40})[:=](.*)")
 _SPILLED_LINES_MAX = 20
 _COLUMNS_MAX = 256
 _TOTALS = ("total", "totals", "sum", "average", "mean")
-_RUN_TYPES = (None, "result", "run", "experiment", "trial", "baseline")
 
 
 class Sheet(msgspec.Struct):
@@ -47,7 +47,8 @@ def read_sheets(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
         return _read_json(file)
     table = _Table(file)
     for number, line in enumerate(file.lines, 1):
-        table.read(number, line)
+        for part in table.unglued(number, line):
+            table.read(number, part)
     return [table.sheet], table.finish()
 
 
@@ -59,10 +60,10 @@ def _read_json(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
             flags.append(Flag("malformed_line", "warning", message, (file.source(row.line),)))
         fields = row.fields or {}
         cells = {key_of(key): value for key, value in fields.items()}
-        if cells.get("type") == "config":
+        if columns.is_config(cells):
             if sheets[-1].records:
                 sheets.append(Sheet(is_json=True))
-            sheets[-1].declared |= {k: v for k, v in cells.items() if isinstance(v, str) and v}
+            sheets[-1].declared |= _declared(cells)
         elif _is_run(cells):
             nested = _nested(cells)
             sheets[-1].add_columns([*fields, *nested])
@@ -73,10 +74,21 @@ def _read_json(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
     return sheets, flags
 
 
+def _declared(config: dict[str, Any]) -> dict[str, str]:
+    """A config line's texts, with the metric's name and direction under their usual keys."""
+    given = next((config[key] for key in columns.METRIC_NAME_KEYS if config.get(key)), None)
+    metric = given if isinstance(given, dict) else {"name": given}
+    fields = config | {f"metric_{key_of(key)}": value for key, value in metric.items()}
+    for word, other in (("lower", "higher"), ("higher", "lower")):
+        if isinstance(holds := config.get(f"{word}_is_better"), bool):
+            fields["direction"] = word if holds else other
+    return {key: value for key, value in fields.items() if isinstance(value, str) and value}
+
+
 def _is_run(cells: dict[str, Any]) -> bool:
     has_status = any(role_of(key) == "status" for key in cells)
     has_metric = "metric" in cells or "metric_value" in cells
-    if cells.get("type") in _RUN_TYPES:
+    if cells.get("type") in columns.RUN_TYPES:
         return has_status or has_metric or "metrics" in cells
     return has_status and has_metric
 
@@ -97,17 +109,37 @@ class _Table:
         self.sheet = Sheet()
         self._file = file
         self._flags: list[Flag] = []
-        self._separator = ""
+        self._separator = columns.TAB
         self._keys: list[str] = []
         self._status: int | None = None
         self._description: int | None = None
         self._skipped: list[int] = []
         self._spill_from = 0
 
+    def unglued(self, number: int, line: str) -> Iterator[str]:
+        """A row that was appended to a file without a final newline shares the line before."""
+        at, step, start = self._status, len(self._keys) - 1, 0
+        if at and at < step and line.count(columns.TAB) >= 2 * step and line[0] != "#":
+            cells = line.split(columns.TAB)
+            while len(cells) > start + 2 * step and all(
+                is_bare_status(cells[first + at]) for first in (start, start + step)
+            ):
+                # The cell in which the rows meet parts only at a literal \n.
+                ending, _, opening = cells[start + step].partition("\\n")
+                yield columns.TAB.join([*cells[start : start + step], ending])
+                start += step
+                cells[start] = opening
+            line = columns.TAB.join(cells[start:])
+        if start:
+            self._flag("malformed_line", "note", f"line {number} holds several rows", number)
+        yield line
+
     def read(self, number: int, line: str) -> None:
         line = line.lstrip("\ufeff")
         if not line.strip(' \t,;"|-:='):
             return
+        if not self._keys and (implied := columns.implied_header(line)):
+            self._open_early(number, implied)
         cells = self._row(line) if self._keys else None
         is_judged = cells is not None and self._is_judged(cells)
         roles_min = 2 if self._keys else 1
@@ -118,7 +150,7 @@ class _Table:
                 self.sheet.declared.setdefault(key_of(setting[1]), setting[2].strip())
         elif cells is not None and not self._is_furniture(cells):
             self._add(number, cells)
-        elif self._keys:
+        elif self._keys or any(map(is_bare_status, line.split(columns.TAB)[2:])):
             self._skip(number, line)
 
     def finish(self) -> list[Flag]:
@@ -128,8 +160,19 @@ class _Table:
             self._flags.append(Flag("lines_skipped", "note", message, sources))
         if not self._keys:
             message = f"{self._file.path} has no header, so no row was read"
-            self._flags.append(Flag("malformed_line", "critical", message, (self._file.source(1),)))
+            self._flag("malformed_line", "critical", message, 1)
         return self._flags
+
+    def _flag(self, code: str, level: Level, message: str, number: int) -> None:
+        self._flags.append(Flag(code, level, message, (self._file.source(number),)))
+
+    def _open_early(self, number: int, implied: list[str]) -> None:
+        """A row has come before any header. One further down is better than a guess."""
+        headers = (header_of(line, 3) for line in self._file.lines[number:])
+        header = next((found for found in headers if found and found[0] == columns.TAB), None)
+        self._open(number, *(header or (columns.TAB, implied)))
+        message = f"line {number} has no header above it; read as {', '.join(self._keys)}"
+        self._flag("header_missing", "warning", message, number)
 
     def _open(self, number: int, separator: str, names: list[str]) -> None:
         keys = [key_of(name) for name in names]
@@ -139,9 +182,7 @@ class _Table:
             self.sheet.decimal_comma = separator == ";"
         elif keys != self._keys:
             message = f"line {number} opens a table with other columns: {', '.join(names)}"
-            self._flags.append(
-                Flag("table_changed", "warning", message, (self._file.source(number),))
-            )
+            self._flag("table_changed", "warning", message, number)
         self.sheet.add_columns(names)
         self._separator, self._keys = separator, keys
         self._status, self._description = self._place("status"), self._place("description")
@@ -184,7 +225,7 @@ class _Table:
 
     def _is_judged(self, cells: list[str]) -> bool:
         at = self._status
-        return at is not None and at < len(cells) and _is_status(cells[at])
+        return at is not None and at < len(cells) and outcome_of(cells[at]) != "unknown"
 
     def _aligned(self, cells: list[str]) -> list[str]:
         """Mend a row with more or fewer cells than the header, going by where its status is."""
@@ -192,7 +233,7 @@ class _Table:
         while len(cells) > width and not cells[-1]:
             cells = cells[:-1]
         if at is not None and not self._is_judged(cells):
-            found = next((i for i in range(1, len(cells)) if _is_bare_status(cells[i])), None)
+            found = next((i for i in range(1, len(cells)) if is_bare_status(cells[i])), None)
             if found is not None and len(cells) != width and (text is None or text > at):
                 cells = (cells[:found] + [""] * at)[:at] + cells[found:]
         extra = len(cells) - width
@@ -212,10 +253,8 @@ class _Table:
         """Text straight after a row goes on with its description. A broken row is flagged."""
         cells = split(line, self._separator)
         if any(map(is_number, cells[1:])) and not self._is_furniture(cells):
-            message = f"line {number} looks like a row, but has {len(cells)} cells and no status"
-            self._flags.append(
-                Flag("malformed_line", "warning", message, (self._file.source(number),))
-            )
+            message = f"line {number} looks like a row, but its {len(cells)} cells fit no header"
+            self._flag("malformed_line", "warning", message, number)
             return
         self._skipped.append(number)
         if number == self._spill_from and self._description is not None and len(cells) < 3:
@@ -224,11 +263,3 @@ class _Table:
                 key = self._keys[self._description]
                 record[key] = f"{record.get(key, '')} {line.strip()}".strip()
                 self._spill_from += 1
-
-
-def _is_status(cell: str) -> bool:
-    return outcome_of(cell) != "unknown"
-
-
-def _is_bare_status(cell: str) -> bool:
-    return " " not in cell and _is_status(cell)

@@ -142,3 +142,13 @@ def test_unlike_metrics_are_not_merged(ledger, other):
     start(ledger, (1, "baseline"), run="b", **other)
     with pytest.raises(Refused, match="unlike"):
         merge(ledger, "a", "b", into="all")
+
+
+@pytest.mark.parametrize(("metric", "status"), [(None, "crash"), (5, "checks_failed")])
+def test_a_failure_superseded_by_a_keep_is_flagged(ledger, metric, status):
+    loopledger.start(ledger, "experiment", "e", {"metric": "ms", "direction": "minimize"})
+    keep = {"type": "experiment", "metric": 5, "status": "keep"}
+    failure = keep | {"metric": metric, "status": status}
+    loopledger.append(ledger, "e", keep | {"metric": 9}, failure, keep | {"supersedes": 1})
+    found = {entry["code"]: entry["level"] for entry in loopledger.audit(ledger)}
+    assert found["result_superseded"] == "warning"

@@ -264,3 +264,94 @@ def test_no_content_breaks_the_view(text):
     read = view(History("r", Life("imported"), [event], [event], [packet], None))
     assert json.dumps(layout.files(read))
     assert read.segment.best is None or read.segment.best_trial.outcome in ("keep", "baseline")
+
+
+HEADER, *ROWS = LOG.splitlines(keepends=True)
+UNTIDY = {
+    "single spaces": LOG.replace("\t", " "),
+    "a row above the header": "".join([ROWS[0], HEADER, *ROWS[1:]]),
+    "no newline before an append": LOG.replace("baseline\n", "baseline"),
+    "literal newlines": HEADER + "".join(ROWS).replace("\n", "\\n"),
+    "no header": "".join(ROWS) + "e5\t2.75\t4.0\tdiscard\tnarrower\n",
+}
+
+
+@pytest.mark.parametrize("name", UNTIDY)
+def test_no_row_of_an_untidy_table_is_lost(load, name):
+    has(load(UNTIDY[name]), **READ | {"rows": 4 + (name == "no header")})
+
+
+def test_a_missing_header_and_a_row_lost_in_one_are_flagged(load, ledger):
+    has(load(LOG.replace("description\n", "description")), metric="column 2", rows=3)
+    assert {("header_missing", "warning"), ("malformed_line", "warning")} <= levels(ledger)
+
+
+@pytest.mark.parametrize(
+    ("header", "metric"),
+    [
+        ("seconds accuracy", "accuracy"),
+        ("accuracy seconds", "accuracy"),
+        ("train_accuracy val_accuracy", "val_accuracy"),
+    ],
+)
+def test_the_metric_is_the_column_that_the_decisions_follow(load, header, metric):
+    rows = [(300, 0.7, "keep"), (310, 0.75, "keep"), (290, 0.71, "discard"), (320, 0.8, "keep")]
+    order = "a1 {1} {0} {2}" if header.startswith("accuracy") else "a1 {0} {1} {2}"
+    status = load(table(f"commit {header} status", *(order.format(*row) for row in rows)))
+    has(status, metric=metric, direction="maximize", best=0.8)
+
+
+def test_a_keep_of_all_zeros_is_a_value_in_doubt(load, ledger):
+    has(load(LOG + "e5\t0.000000\t0.0\tkeep\ttidied, not run\n"), best=0)
+    assert ("value_ambiguous", "warning") in levels(ledger)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"type": "config", "metric": "hits", "direction": "minimize"},
+        {"type": "config", "primary_metric": {"name": "hits", "direction": "lower"}},
+        {"type": "config", "metric_name": "hits", "higher_is_better": False},
+        {"metricName": "hits", "bestDirection": "lower"},
+    ],
+)
+def test_config_lines_of_other_ports(load, config):
+    runs = [{"run": n, "rss": 3, "hits": n, "status": "keep"} for n in (1, 2)]
+    status = load(jsonl(config, *runs), "log.jsonl")
+    has(status, rows=2, metric="hits", direction="minimize", best=1)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("name", ["log.json", "log.jsonl"])
+def test_a_json_array_is_a_log(load, name, indent):
+    runs = [{"run": n, "metric": 9 - n, "status": "keep"} for n in range(3)]
+    text = json.dumps([{"type": "config", "metricName": "ms"}, *runs], indent=indent)
+    has(load(text, name), rows=3, metric="ms", best=7)
+
+
+@pytest.mark.parametrize(
+    ("columns", "metric"),
+    [
+        ("seq loss", "loss"),
+        ("iter_num loss", "loss"),
+        ("baseline_ms ms", "ms"),
+        ("time_to_target accuracy", "time_to_target"),
+        ("speedup_vs_baseline peak_mb", "speedup_vs_baseline"),
+        ("train_loss memory_mb", "train_loss"),
+    ],
+)
+def test_counters_and_asides_are_not_the_metric(load, columns, metric):
+    rows = ("a1 1 9 baseline", "b2 2 8 reference", "c3 3 7 reference")
+    has(load(table(f"commit {columns} status", *rows)), metric=metric)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["950", "1.2k", "2M"], [950, 1200, 2e6]),
+        (["50.3M", "0", "900k"], [50.3, 0, 0.9]),
+        (["1.2MB", "900KB", "1.1"], [1.2, 0.9, 1.1]),
+    ],
+)
+def test_mixed_magnitudes_compare(cells, values):
+    assert list(map(Numbers(cells).read, cells)) == values

@@ -266,6 +266,8 @@ def test_unverified_cleanup_halts_the_loop_until_it_is_resumed(ledger, tmp_path)
     begin(ledger, tmp_path, "exit 125")
     measure(ledger, "e")
     assert loopledger.read(ledger, "e").status()["next"]["action"] == "blocked"
+    with pytest.raises(Refused, match="outlived"):
+        measure(ledger, "e")
     loopledger.resume(ledger, "e")
     assert loopledger.read(ledger, "e").status()["next"]["action"] == "continue"
 
@@ -324,3 +326,39 @@ def test_a_stopped_measurement_is_pending(ledger, tmp_path):
 def test_bad_starts(ledger, tmp_path, options, message):
     with pytest.raises(BadInput, match=message):
         begin(ledger, tmp_path, "true", **options)
+
+
+def test_a_crashed_baseline_does_not_undo_the_last_generations_work(ledger, tmp_path):
+    repository(tmp_path, {"out": "METRIC ms=4"})
+    begin(ledger, tmp_path, "cat out; test ! -e .git/broken", write=["out"])
+    measure(ledger, "e")
+    (tmp_path / "out").write_text("METRIC ms=3")
+    assert measure(ledger, "e")["outcome"] == "keep"
+    loopledger.restart(ledger, "e")
+    (tmp_path / ".git/broken").touch()
+    assert measure(ledger, "e", undo=True)["outcome"] == "crash"
+    assert (tmp_path / "out").read_text() == "METRIC ms=3"
+
+
+def test_start_says_that_it_writes_refs(sh, tmp_path):
+    folder = repository(tmp_path / "work", {"out": "METRIC ms=4"})
+    options = ["--metric", "ms", "--minimize", "--evaluator", "cat out", "--folder", folder]
+    assert "refs/loopledger/" in sh.run("start", "experiment", "e", *options).stdout
+    assert git(folder, "for-each-ref", "refs/loopledger/")
+
+
+def test_a_refused_result_is_not_pending_in_a_bundle_with_local_notes(sh, ledger, tmp_path):
+    (tmp_path / "bench.sh").write_text("echo METRIC ms=4; echo '#' >> bench.sh\n")
+    begin(ledger, tmp_path, "sh bench.sh")
+    verifier = sh.run("keygen", "--name", "lab", "--out", "key").stdout.strip()
+    other = Shell(tmp_path / "other")
+
+    def send():
+        sh.run("export", "e", "--key", "key", "--out", "e.bundle")
+        return other.json("import", tmp_path / "e.bundle", "--verifier", verifier)["runs"][0]["run"]
+
+    (tmp_path / "note").write_text('{"type":"note","text":"received"}')
+    other.run("append", send(), tmp_path / "note")
+    with pytest.raises(Refused, match="while the evaluator ran"):
+        measure(ledger, "e")
+    assert other.json("status", send())["pending"] is None

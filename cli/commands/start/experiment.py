@@ -66,6 +66,9 @@ def command(
 ) -> None:
     """Open a loop that improves one metric.
 
+    With an evaluator in a git repository, the files that git does not ignore are copied into its
+    object store and held under refs/loopledger/. The index and branches are not touched.
+
     \b
     Example:
       loopledger start experiment faster-sort --metric ms --minimize \\
@@ -89,3 +92,5 @@ def command(
         warn("no file of the evaluator is fixed; name its files with --evaluator-file")
     elif "evaluator" in settings and not as_json:
         say(f"Fixed as the evaluator: {', '.join(receipt['evaluator_files'])}")
+    if receipt["tree"] and not as_json:
+        say("Git holds the starting files, and each keep, under refs/loopledger/.")
