@@ -120,10 +120,8 @@ class _Fold:
     def _claim(self, record: ClaimRecord, where: Source) -> None:
         dossier = self._dossier
         citation = dossier.cite(record.pointer, record.quote, f"claim {record.id}", where)
-        named = self.dimension(record.dimension) if record.dimension else None
-        dimension = named or dossier.dimension_of(citation)
-        if dimension in dossier.dimensions:
-            dossier.dimensions[dimension] = "open"
+        dimension = self.dimension(record.dimension or dossier.dimension_of(citation))
+        dossier.dimensions[dimension] = "open"
         stored = dossier.sources.get(citation.name or "")
         dossier.claims[record.id] = Claim(
             id=record.id,
@@ -141,7 +139,7 @@ class _Fold:
         claim = self._dossier.claims[id]
         marks = [LOAD_BEARING] * record.load_bearing + [SURPRISING] * record.surprising
         also = (self._dossier.cite(one, None, f"claim {id}", where) for one in record.also)
-        if record.load_bearing and not claim.load_bearing:
+        if LOAD_BEARING in (*record.tags, *marks) and not claim.load_bearing:
             self._changes.load_bearing.append(id)
         if CONTESTED in record.tags:
             self._tagged_contested.add(id)
@@ -158,7 +156,7 @@ class _Fold:
             verdict="Partially supported" if record.verdict == "Partial" else record.verdict,
             citation=dossier.cite(record.pointer, record.quote, f"verdict on {claim.id}", where),
             source=where,
-            confidence=record.confidence,
+            confidence=str(record.confidence),
             basis=record.basis,
             reason=record.reason,
         )
@@ -216,22 +214,27 @@ class _Fold:
 def _flag_refused(dossier: Dossier, recorded: list[Event]) -> None:
     """A claim or verdict that was turned away and never sent again must not vanish unseen."""
     lost: dict[str, tuple[str, Event]] = {}
+    texts = {claim.text for claim in dossier.claims.values()}
     for event in recorded:
         if event.type != events.REFUSAL:
             continue
         refusal = msgspec.json.decode(event.data, type=Refusal)
         for record in map(records.record_of, refusal.entries()):
-            if what := _never_accepted(dossier, record, event.seq):
+            if what := _never_accepted(dossier, texts, record, event.seq):
                 lost[what] = refusal.rule, event
     for what, (rule, event) in lost.items():
         message = f"{what} was refused ({rule}) and never accepted"
         dossier.flag("claim_refused", "warning", message, Source.of(event))
 
 
-def _never_accepted(dossier: Dossier, record: records.AnyRecord | None, seq: int) -> str | None:
+def _never_accepted(
+    dossier: Dossier, texts: set[str], record: records.AnyRecord | None, seq: int
+) -> str | None:
     match record:
-        case ClaimRecord() if record.id not in dossier.claims:
-            return f"claim {record.id}, {record.claim!r},"
+        case ClaimRecord() if record.claim not in texts:
+            # A claim that had the id before the refusal is another claim, not a second try.
+            if record.id not in dossier.claims or dossier.claims[record.id].source.seq < seq:
+                return f"claim {record.id}, {record.claim!r},"
         case ConflictRecord() if record.id not in dossier.conflicts:
             return f"conflict {record.id}"
         case VerdictRecord() if claim := dossier.claims.get(record.claim):

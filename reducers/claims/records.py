@@ -11,7 +11,15 @@ from reducers.records import Record, Text
 Id = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)", max_length=64)]
 Depth = Literal["quick", "standard", "exhaustive"]
 Precision = Literal["day", "week", "month", "year"]
-Tag = Literal["single-source", "low-confidence", "contested-on-its-face", "primary", "secondary"]
+Tag = Literal[
+    "single-source",
+    "low-confidence",
+    "contested-on-its-face",
+    "primary",
+    "secondary",
+    "load-bearing",
+    "surprising",
+]
 Verdict = Literal["Supported", "Partially supported", "Uncertain", "Unsupported"]
 Difference = Literal["date", "scope", "method", "definition", "interest"]
 
@@ -68,7 +76,7 @@ class VerdictRecord(Record, frozen=True, kw_only=True, tag="verdict"):
     verdict: Verdict | Literal["Partial"]
     pointer: str
     quote: Text | None = None
-    confidence: str = ""
+    confidence: str | int | float = ""
     basis: Literal["measured", "asserted"] | None = None
     reason: str = ""
 

@@ -55,7 +55,7 @@ def next_step(dossier: Dossier, claims: tuple[Claim, ...], state: str) -> Next:
         advice = f"Review {listed}. {'' if dossier.imported else _REVIEW}"
         return Next("continue", "review", ("review_queue",), advice.strip())
     if stop:
-        why = "The last round added nothing" if stop == "saturation" else "The loop cap is reached"
+        why = "The research is saturated" if stop == "saturation" else "The loop cap is reached"
         return Next("stop", stop, advice=f"{why}. `loopledger rebuild` writes the report.")
     return _next_round(dossier, claims)
 

@@ -158,3 +158,31 @@ def test_the_report_cites_what_stands_and_lists_the_rest_as_gaps(ledger, tmp_pat
     assert "unused" not in report
     assert "chatter" not in report
     assert "   2  It runs all" in (tmp_path / "out/r/evidence.md").read_text()
+
+
+def test_a_dimension_named_only_by_its_source_is_new_ground(ledger):
+    research = Research(ledger, depth="exhaustive")
+    research.add(claim(), verdict(), end(1), source("fares-1"))
+    research.add(claim("f2", pointer="raw/fares-1.md#L1-2"), verdict("f2"), end(2))
+    assert [one.name for one in research.view.dimensions] == ["a", "fares"]
+    assert research.step == ("continue", "expand")
+    research.add(end(3))
+    assert research.step == ("stop", "saturation")
+
+
+def test_a_claim_refused_for_a_taken_id_is_not_lost_unseen(ledger):
+    research = Research(ledger)
+    research.add(claim())
+    with pytest.raises(loopledger.Refused):
+        research.add(claim(claim="It is free"))
+    assert codes(research.view) == ["claim_refused"]
+    research.add(claim("f2", claim="It is free"))
+    assert codes(research.view) == []
+
+
+def test_tags_and_confidence_as_a_findings_ledger_has_them(ledger):
+    research = Research(ledger)
+    research.add(claim(tags=["load-bearing", "surprising"]), verdict(confidence=0.9), end(1))
+    assert research.claim("f1").review_for[:2] == ("load-bearing", "surprising")
+    assert research.claim("f1").confidence == "0.9"
+    assert research.view.rounds[0].new_load_bearing == ("f1",)
