@@ -55,12 +55,16 @@ def new_method(node: str, method: str, tried: Container[str]) -> Breach | None:
     return Breach("method_repeated", fault, "Every retry needs a different method")
 
 
-def token_brake(state: State, needed: int) -> Breach | None:
-    if state.tokens + max(needed, 1) <= state.budget:
+def token_brake(state: State, needed: int = 0, reported: int = 0) -> Breach | None:
+    """`reported` is what the record that asks for more work says was spent before it."""
+    spent = state.tokens + reported
+    if spent + max(needed, 1) <= state.budget:
         return None
-    fault = f"{state.tokens:,} of {state.budget:,} tokens are spent"
+    fault = f"{spent:,} of {state.budget:,} tokens are spent"
     fault += f", and the node needs about {needed:,}" if needed else ""
     remedy = "Finish the node in hand, then stop. `loopledger resume --extend TOKENS` grants more"
+    if reported:
+        remedy = f"Record its {reported:,} tokens as `usage`. {remedy}"
     return Breach("budget_spent", fault, remedy)
 
 
@@ -128,18 +132,18 @@ def _brake(state: State, record: r.AnyRecord) -> Breach | None:
         case r.Deliver() if state.delivered:  # A late doubt must always get on the record.
             return None
         case r.Probe():
-            return probe_brake(state.probes + 1) or token_brake(state, 0)
+            return probe_brake(state.probes + 1) or token_brake(state)
         case r.Replan():
-            return replan_brake(state.replans + 1) or token_brake(state, 0)
+            return replan_brake(state.replans + 1) or token_brake(state)
         case r.Retry(node=node):
             return (
                 retry_brake(node, retries_spent(state, node) + 1, state.retry)
                 or new_method(node, record.method, state.methods.get(node, []))
-                or token_brake(state, 0)
+                or token_brake(state, reported=record.tokens)
             )
         case r.Begin():
-            return token_brake(state, cost(state, record.node))
-    return token_brake(state, 0)
+            return token_brake(state, cost(state, record.node), record.tokens)
+    return token_brake(state)
 
 
 def _order(state: State, record: r.AnyRecord) -> Breach | None:

@@ -84,8 +84,9 @@ class _Reader:
             message = f"{event.actor} began generation {self._generation}, with every brake at zero"
             self._flag("brakes_reset", message)
         elif event.type == events.RESUME:
-            self._halt("resume", reason, [])
-            self.dossier.stop_reason = ""
+            self._row("Gates and stops", "resume", event.actor, reason)
+            if not self._state.awaits_ruling:
+                self.dossier.stop_reason, self.dossier.stop_needs = "", []
             if extend := fields.get("extend"):
                 budget = self._state.budget
                 message = f"{event.actor} raised the budget from {budget:,} to {budget + extend:,}"
@@ -129,10 +130,20 @@ class _Reader:
             case r.Stop():
                 self._stop(record)
             case r.Deliver():
-                checks = msgspec.structs.asdict(record.integration) | {"reread": record.reread}
-                self.dossier.delivery = Delivery(
-                    record.deliverable, checks, record.self_check, self._source
-                )
+                self._deliver(record)
+
+    def _deliver(self, record: r.Deliver) -> None:
+        before = self.dossier.delivery.self_check if self.dossier.delivery else []
+        failing = {row.item for row in record.self_check if not row.passed}
+        if cleared := [row.item for row in before if not row.passed and row.item not in failing]:
+            message = (
+                f"A second delivery no longer fails {', '.join(cleared)}, with no work between"
+            )
+            self._flag("self_check_softened", message)
+        checks = msgspec.structs.asdict(record.integration) | {"reread": record.reread}
+        self.dossier.delivery = Delivery(
+            record.deliverable, checks, record.self_check, self._source
+        )
 
     def _mining(self, record: r.Mining) -> None:
         goal, gate = record.goal, record.understanding

@@ -52,7 +52,7 @@ def repeats(state: State, entry: Entry) -> int | None:
 
 def decide(state: State, life: Life, entry: Entry) -> None:
     if entry.type == events.RESUME:
-        _decide_resume(state, entry.fields().get("extend", 0))
+        _decide_resume(state, life, entry.fields().get("extend", 0))
     if entry.type != events.RECORD:
         return
     record = parse(entry, r.DECODER)
@@ -66,7 +66,7 @@ def decide(state: State, life: Life, entry: Entry) -> None:
 
 def evolve(state: State, event: Event) -> State:
     if event.type == events.RESUME:
-        state.stop = None
+        state.stop = state.stop if state.awaits_ruling else None
         state.budget += event.fields().get("extend", 0)
     elif record := record_in(event):
         apply(state, record)
@@ -81,12 +81,13 @@ def record_in(event: Event) -> r.AnyRecord | None:
         return None
 
 
-def _decide_resume(state: State, extend: int) -> None:
-    if state.awaits_ruling:
+def _decide_resume(state: State, life: Life, extend: int) -> None:
+    # A paused or closed run takes no ruling, so it may reopen. Its stop still stands.
+    if state.awaits_ruling and life.state == "running":
         raise Refused(
             "ruling_missing",
             "the run stopped on a major conflict. Record the user's ruling as a `conflict` or a "
-            "`correction`, then resume. If the run is closed, `loopledger restart` it",
+            "`correction`, then resume",
         )
     if state.budget + extend > r.BUDGET_MAX:
         raise Refused(

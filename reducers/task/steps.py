@@ -121,15 +121,19 @@ def recovery_card(
     )
 
 
-def resume_command(run: str, state: State, condition: r.Condition | None, closed: bool) -> str:
-    """What lifts a live run's stop."""
+def resume_command(run: str, state: State, condition: r.Condition | None, life: str) -> str:
+    """What lifts a live run's stop. `life` says whether the run is running, paused or closed."""
+    closed = life == "closed"
     out_of_tokens = condition == "c" and (not state.stop or state.tokens >= state.budget)
     extend = closed or out_of_tokens
-    if (extend and state.budget >= r.BUDGET_MAX) or (closed and state.awaits_ruling):
+    if extend and state.budget >= r.BUDGET_MAX:
         return f"loopledger restart {quote(run)}"
     command = f"loopledger resume {quote(run)}{' --extend TOKENS' if extend else ''}"
     if state.awaits_ruling:
-        return f"record the user's ruling as `conflict` or `correction`, then {command}"
-    if condition == "a" and not state.stop and not closed:
+        ruling = "record the user's ruling as `conflict` or `correction`"
+        if life == "running":
+            return f"{ruling}, then {command}"
+        return f"{command}, {ruling}, and resume again"
+    if condition == "a" and not state.stop and life == "running":
         return f"record the user's `correction` of {failed_gate(state)}, or `give_up` for it"
     return command

@@ -70,10 +70,9 @@ def _way_back(history: History, dossier: Dossier, condition: r.Condition | None)
     """Where the checkpoint is, and how to resume."""
     if history.packet:
         return history.packet.source, f"dev-deep --resume={quote(dossier.slug)}"
-    closed = history.life.state == "closed"
     return (
         f"checkpoint.md, from loopledger rebuild {quote(history.run)} --out DIR",
-        steps.resume_command(history.run, dossier.state, condition, closed),
+        steps.resume_command(history.run, dossier.state, condition, history.life.state),
     )
 
 

@@ -7,6 +7,7 @@ from tests.tasks.support import (
     PROBE,
     Task,
     begin,
+    deliver,
     finish,
     node,
     replan,
@@ -137,3 +138,30 @@ def test_brakes_survive_a_snapshot(ledger, tmp_path):
 )
 def test_settings_are_clamped(ledger, name, given, used):
     assert Task(ledger, **{name: given}).status["settings"][name] == used
+
+
+def test_tokens_on_the_record_that_asks_for_work_count_first(ledger):
+    task = Task(ledger, budget=10_000).planned()
+    assert task.refusal(begin("A", tokens=10_000)) == "budget_spent"
+    task.add(begin("A", tokens=9_999), verify("A", passed=False))
+    assert task.refusal(retry("A", "another way") | {"tokens": 1}) == "budget_spent"
+    task.add(retry("A", "another way"))
+
+
+@pytest.mark.parametrize(("halt", "extend"), [(loopledger.pause, 0), (loopledger.close, 1)])
+def test_a_run_halted_during_a_conflict_can_still_take_its_ruling(ledger, halt, extend):
+    task = Task(ledger).planned().add(stop("a", needs=["a choice of format"]))
+    halt(ledger, "t")
+    assert task.status["recovery"]["resume"].endswith("and resume again")
+    loopledger.resume(ledger, "t", extend=extend)
+    assert task.status["recovery"]["required_inputs"] == ["a choice of format"]
+    assert task.refusal(begin("A")) == "task_stopped"
+    task.add({"type": "conflict", "conflict": "CSV or XLSX", "ruling": "CSV", "basis": "the user"})
+    loopledger.resume(ledger, "t")
+    assert task.next == ("continue", "begin_node", "A")
+
+
+def test_a_second_delivery_cannot_quietly_pass_what_failed(ledger):
+    task = Task(ledger).planned().add(*finish("A", "B", "C"), deliver(), deliver("Correct"))
+    assert task.codes == set()
+    assert task.add(deliver()).codes == {"self_check_softened"}
