@@ -149,7 +149,7 @@ class _Handlers:
         page = found[offset : offset + limit]
         return {
             "total": len(found),
-            "findings": [{key: finding[key] for key in _FINDING_KEYS} for finding in page],
+            "findings": [{key: finding.get(key) for key in _FINDING_KEYS} for finding in page],
             "caveats": selection.caveats,
         }
 
