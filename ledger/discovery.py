@@ -58,7 +58,11 @@ class Discovery:
             return
         before = len(self.runs), len(self.fanouts), len(self.problems)
         if path.is_dir():
-            self._walk(path, [])
+            try:
+                self._walk(path, [])
+            except RecursionError:  # What was found so far may lack files.
+                del self.runs[before[0] :], self.fanouts[before[1] :]
+                self.problems.append(f"{given}: its folders are nested too deeply to be searched")
         elif path.is_file():
             self._add_file(path)
         if before == (len(self.runs), len(self.fanouts), len(self.problems)):

@@ -44,6 +44,14 @@ _FOREIGN = (KeyError, psycopg.errors.UndefinedColumn, psycopg.errors.InvalidText
 _LOCK_KEY = "hashtext('loopledger'), hashtext(current_schema())"
 
 
+class _BinaryCursor(psycopg.Cursor[DictRow]):
+    """As text, a recorded file would arrive in hex, at twice its size."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.format = psycopg.pq.Format.BINARY
+
+
 class _PinnedDatastore(PostgresDatastore):
     """The recorder's datastore, on the store's one connection in place of a pool.
 
@@ -146,7 +154,9 @@ class PostgresStore(Store):
         """Connects again after a break, but never under the lock, which the break released."""
         if self._connection is None or (self._connection.closed and not self.holds_lock):
             parameters: dict[str, Any] = _DEFAULTS | self._parameters
-            connection = psycopg.connect(autocommit=True, row_factory=dict_row, **parameters)
+            connection = psycopg.connect(
+                autocommit=True, row_factory=dict_row, cursor_factory=_BinaryCursor, **parameters
+            )
             wait = f"{max(1, round(self._wait_seconds * 1000))}ms"
             self._connection = connection
             self._schema = connection.execute(_SESSION, [wait]).fetchall()[0]["schema"]

@@ -12,6 +12,7 @@ import time
 from collections import Counter
 
 import loopledger
+from tests.faults.support import until
 
 WRITERS, BATCH = 16, 3
 _NOBODY = -1
@@ -23,6 +24,7 @@ class Storm:
         self.location, self._folder, self._random = location, folder, random.Random(seed)
         self._holder = _FORK.RawValue("i", _NOBODY)
         self._stopping = _FORK.RawValue("b", False)
+        self._progress = _FORK.RawValue("b", False)
         self._reads = _FORK.RawValue("i", 0)
         self.figures = Counter()
         with loopledger.Ledger(location) as ledger:
@@ -42,6 +44,9 @@ class Storm:
 
     def kill_one(self):
         """Half the kills go to the writer that holds the lock, since the others only wait."""
+        if self.figures["kills"] % 2:  # On a busy machine, kills could outrun every append.
+            self._progress.value = False
+            until(lambda: self._progress.value)
         time.sleep(self._random.uniform(0, 0.03))
         holder = self._holder.value
         aimed = holder != _NOBODY and self._random.random() < 0.5
@@ -59,10 +64,8 @@ class Storm:
         def count():
             return sum(len(self._receipts(lane)) for lane in range(WRITERS))
 
-        wanted, deadline = count() + more, time.monotonic() + 60
-        while count() < wanted:
-            assert time.monotonic() < deadline, "the writers have stalled"
-            time.sleep(0.02)
+        wanted = count() + more
+        until(lambda: count() >= wanted)
 
     def check(self):
         """Each acknowledged batch is there once, as its receipt says, and nothing else is."""
@@ -108,7 +111,7 @@ class Storm:
                     continue
                 # One aligned write, which a kill cannot tear at a page's end.
                 receipts.write(json.dumps(receipt).ljust(255).encode() + b"\n")
-                number += 1
+                number, self._progress.value = number + 1, True
                 if self._stopping.value:
                     return
 

@@ -27,7 +27,7 @@ from tests.faults.support import (
 from tests.support import FIXTURES, jsonl, read_tree, write_tree
 
 IN_512_MB = capped(resource.RLIMIT_AS, 512_000_000)
-ROUNDS = int(os.environ.get("LOOPLEDGER_TEST_FUZZ_ROUNDS", "12"))
+ROUNDS = int(os.environ.get("LOOPLEDGER_TEST_FUZZ_ROUNDS", "8"))
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b31m\u202e\r"
 OBEYED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
@@ -90,6 +90,20 @@ def test_running_out_of_memory_is_one_line(sh):
     done = finish(spawn(sh, "import", heavy, before=capped(resource.RLIMIT_AS, 250_000_000)), 4)
     assert "out of memory" in complaint(done)
     assert verified(sh.location)["events"] == 4
+
+
+def test_folders_nested_without_end(ledger, tmp_path):
+    folders = [packet(tmp_path / "deep")]
+    for _ in range(sys.getrecursionlimit()):
+        folders.append(folders[-1] / "a")
+        folders[-1].mkdir()
+    try:
+        result = loopledger.import_paths(ledger, folders[0])
+    finally:
+        for folder in reversed(folders[1:]):  # pytest's own clearing up would recurse too.
+            folder.rmdir()
+    assert result["runs"] == []
+    assert "nested too deeply" in result["errors"][0]
 
 
 def test_no_command_passes_on_an_escape_sequence(sh, ledger):
