@@ -1,9 +1,11 @@
 """Hands the viewer a ledger at any event, and remembers what later events cannot change."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import islice
+from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -17,16 +19,31 @@ from projections.site.catalogue import Catalogue
 from projections.site.model import Row, Seal, row_of
 from reducers.findings import FindingsView
 
+T = TypeVar("T")
+
 _READINGS_KEPT = 8
-_SMALL_THINGS_KEPT = 50_000
+_SUMMARIES_KEPT = 20_000
 _CUT_SHORT = "the chain is damaged, and what was recorded after the damage is not shown"
 
 
-class Shelf:
-    """The events up to `head`, by run. If the chain is damaged, only those before the damage.
+class _Recent(Generic[T]):
+    """By run and the last `seq` that bears on it, so that nothing here goes stale."""
 
-    A run is remembered under the last `seq` that bears on it, so nothing here goes stale.
-    """
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._kept: OrderedDict[tuple[str, int], T] = OrderedDict()
+
+    def get(self, run: str, seq: int, make: Callable[[str], T]) -> T:
+        if (run, seq) not in self._kept:
+            self._kept[run, seq] = make(run)
+            if len(self._kept) > self._size:
+                self._kept.popitem(last=False)
+        self._kept.move_to_end((run, seq))
+        return self._kept[run, seq]
+
+
+class Shelf:
+    """The events up to `head`, by run. If the chain is damaged, only those before the damage."""
 
     def __init__(self, ledger: Ledger, checked: Verification) -> None:
         if not checked.ok and not checked.events:
@@ -34,22 +51,26 @@ class Shelf:
         self.ledger, self.checked = ledger, checked
         self.head, self.hash = 0, NO_HASH
         self.seqs: dict[str, list[int]] = {}
-        self.reading = lru_cache(_READINGS_KEPT)(self._reading)
-        self.row = lru_cache(_SMALL_THINGS_KEPT)(self._row)
-        self.outline = lru_cache(_SMALL_THINGS_KEPT)(self._outline)
+        self.readings: _Recent[Reading] = _Recent(_READINGS_KEPT)
+        self.rows: _Recent[Row] = _Recent(_SUMMARIES_KEPT)
+        self.catalogues: _Recent[Catalogue] = _Recent(_SUMMARIES_KEPT)
         self._shelve(islice(ledger._chain.events(), checked.events))
 
-    def catch_up(self) -> bool:
-        """Take in new events. False if the chain is no longer the one that was shelved."""
+    @property
+    def problem(self) -> str | None:
+        seq, problem = self.checked.first_bad, self.checked.problem
+        return f"event {seq} is damaged: {problem}" if seq else problem
+
+    def catch_up(self) -> None:
+        """Take in new events. Raises Damaged if the chain is not the one that was shelved."""
         if not self.checked.ok:
-            return True
+            return
         head, hash = self.ledger._chain.head()
         if (head, hash) == (self.head, self.hash):
-            return True
+            return
         if head <= self.head or (self.head and self.event(self.head).hash != self.hash):
-            return False
+            raise Damaged("the chain was cut or replaced while it was being shown")
         self._shelve(map(self.event, range(self.head + 1, head + 1)))
-        return True
 
     def event(self, seq: int) -> Event:
         event = self.ledger._chain.event_at(seq)
@@ -57,44 +78,11 @@ class Shelf:
             raise Damaged(f"event {seq} is missing; run `loopledger verify`")
         return event
 
-    def replay(self, at: int) -> Replay:
-        return _Bounded(self, at)
-
     def _shelve(self, events: Iterable[Event]) -> None:
         for event in events:
             if event.run:
                 self.seqs.setdefault(event.run, []).append(event.seq)
             self.head, self.hash = event.seq, event.hash
-
-    def _reading(self, run: str, at: int) -> Reading:
-        reading = self.replay(at).read(run)
-        view = reading.view
-        if not self.checked.ok and isinstance(view, FindingsView):
-            return replace(reading, view=replace(view, doubts=(_CUT_SHORT, *view.doubts)))
-        return reading
-
-    def _row(self, run: str, at: int) -> Row:
-        return row_of(self.reading(run, at))
-
-    def _outline(self, run: str, at: int) -> tuple[Catalogue, list[str]]:
-        """The run's catalogue, and the lineages that it merges."""
-        history = self.replay(at).history(run)
-        return Catalogue(history), [p.run for p in history.merge.lineages] if history.merge else []
-
-
-class _Bounded(Replay):
-    """Never reads an event past `at`, which could be the damaged one."""
-
-    def __init__(self, shelf: Shelf, at: int) -> None:
-        self._chain, self._seqs, self.at = shelf.ledger._chain, shelf.seqs, at
-
-    def names(self) -> list[str]:
-        return sorted(run for run, seqs in self._seqs.items() if seqs[0] <= self.at)
-
-    def recorded(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
-        last = bisect_right(self._seqs.get(run, ()), self.at)
-        last = last if upto is None else min(last, upto)
-        return self._chain.run_events(run, after, last) if after < last else iter(())
 
 
 class Edition:
@@ -104,13 +92,12 @@ class Edition:
         if at is not None and not 1 <= at <= shelf.head:
             raise BadInput(f"there is no event {at}; the ledger has events 1 to {shelf.head}")
         self._shelf, self._at = shelf, at or shelf.head
-        self.replay = shelf.replay(self._at)
         hash = shelf.event(at).hash if at else shelf.hash
-        self.seal = Seal(self._at, hash, min(shelf.checked.events, self._at), shelf.checked.problem)
+        self.seal = Seal(self._at, hash, min(shelf.checked.events, self._at), shelf.problem)
         self.whole = not runs
-        chosen = list(map(self.replay.resolve, runs))
-        chosen += [lineage for run in chosen for lineage in self._outline(run)[1]]
-        self._names = dict.fromkeys(sorted(chosen) or self.replay.names())
+        chosen = [self._replay.resolve(run) for run in runs]
+        chosen += [lineage for run in chosen for lineage in self.catalogue(run).lineages]
+        self._names = dict.fromkeys(sorted(chosen or filter(self._last, shelf.seqs)))
 
     def names(self) -> list[str]:
         return list(self._names)
@@ -119,13 +106,13 @@ class Edition:
         return run in self._names
 
     def reading(self, run: str) -> Reading:
-        return self._shelf.reading(run, self._stamp(run))
+        return self._shelf.readings.get(run, self._stamp(run), self._read)
 
     def row(self, run: str) -> Row:
-        return self._shelf.row(run, self._stamp(run))
+        return self._shelf.rows.get(run, self._stamp(run), lambda run: row_of(self.reading(run)))
 
     def catalogue(self, run: str) -> Catalogue:
-        return self._outline(run)[0]
+        return self._shelf.catalogues.get(run, self._last(run), self._list)
 
     def events(self, seqs: Iterable[int]) -> list[Event]:
         return list(map(self._shelf.event, seqs))
@@ -133,11 +120,23 @@ class Edition:
     def timeline(self, run: str) -> Sequence[int]:
         return self._shelf.seqs[run]
 
-    def _outline(self, run: str) -> tuple[Catalogue, list[str]]:
-        return self._shelf.outline(run, self._last(run))
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(self._shelf.ledger, self._at)
+
+    def _list(self, run: str) -> Catalogue:
+        return Catalogue(self._replay.history(run))
+
+    def _read(self, run: str) -> Reading:
+        reading = self._replay.read(run)
+        view = reading.view
+        if self._shelf.checked.first_bad and isinstance(view, FindingsView):
+            return replace(reading, view=replace(view, doubts=(_CUT_SHORT, *view.doubts)))
+        return reading
 
     def _stamp(self, run: str) -> int:
-        return max(map(self._last, (run, *self._outline(run)[1])))
+        """A merge also changes when a lineage moves on."""
+        return max(map(self._last, (run, *self.catalogue(run).lineages)))
 
     def _last(self, run: str) -> int:
         seqs = self._shelf.seqs.get(run, ())

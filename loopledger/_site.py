@@ -55,7 +55,7 @@ def report(
         write_under(root, _MANIFEST, json_text(sorted(earlier | sizes.keys())).encode())
     seal = edition.seal
     return {
-        "index": str(root.absolute() / "index.html"),
+        "index": str(root.resolve() / "index.html"),
         "runs": len(edition.names()),
         "files": len(sizes),
         "bytes": sum(sizes.values()),
@@ -175,13 +175,13 @@ class Viewer:
 
     def _follow(self) -> None:
         checked, shelf = self._checked, self._shelf
-        if checked.first_bad != shelf.checked.first_bad:
+        if (checked.ok, checked.first_bad) != (shelf.checked.ok, shelf.checked.first_bad):
             shelf = self._shelf = Shelf(self._ledger, checked)
         shelf.checked = checked
-        if not shelf.catch_up():
-            raise Damaged("the chain was cut or replaced while it was being shown")
+        shelf.catch_up()
         busy = self._verifier is not None and self._verifier.is_alive()
         if not busy and time.monotonic() >= self._due:
+            self._ledger.close()  # An open database would hide that its file was replaced.
             self._verifier = threading.Thread(target=self._verify_if_there, daemon=True)
             self._verifier.start()
 

@@ -31,5 +31,5 @@ def command(
         size = f"{count(written['files'], 'file')}, {written['bytes'] / 1e6:.1f} MB"
         say(f"Wrote {count(written['runs'], 'run')} ({size}). Open {written['index']}")
     if not written["ok"]:
-        warn("the chain is damaged, and the report ends before that; run `loopledger verify`")
+        warn(f"the report holds only the events that verified: {written['problem']}")
         raise SystemExit(1)

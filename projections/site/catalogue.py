@@ -38,6 +38,7 @@ class Catalogue:
 
     def __init__(self, history: History) -> None:
         self._run = history.run
+        self.lineages = [pin.run for pin in history.merge.lineages] if history.merge else []
         self._places = {e.hash: (n, e.seq) for n, e in enumerate(history.events, 1)}
         self._texts = {
             event.hash: (version, text.path)

@@ -1,5 +1,6 @@
 """The templates, and the only ways in which recorded text becomes markup."""
 
+import html
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -21,6 +22,8 @@ POLICY = (
     "connect-src 'self'; form-action 'self'; base-uri 'none'"
 )
 MARKDOWN_CHARS_MAX = 512 * 1024
+_LINE_CHARS_MAX = 100_000
+_CUT = "<em class=warn> … cut here; <code>loopledger restore</code> gives the whole line</em>"
 _SAFE_LINKS = ("http://", "https://", "mailto:")
 
 
@@ -74,8 +77,18 @@ def inline(text: str) -> Markup:
     return Markup(_code_spans().renderInline(text))
 
 
-def number(value: float | None, sign: str = "") -> str:
-    return "–" if value is None else f"{value:{sign}.6g}"
+def numbered(lines: Sequence[str], first: int) -> Markup:
+    """List items, each with the anchor of its line. A template is several times slower here."""
+    items = (
+        f"<li id=L{number}{' class=h' * line.startswith('#')}>"
+        f"{html.escape(line[:_LINE_CHARS_MAX], quote=False)}{_CUT * (len(line) > _LINE_CHARS_MAX)}"
+        for number, line in enumerate(lines, first)
+    )
+    return Markup("".join(items))
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value:.6g}"
 
 
 def size(count: int) -> str:
@@ -106,6 +119,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "markdown": markdown,
         "inline": inline,
+        "numbered": numbered,
         "number": number,
         "size": size,
         "cell": cell_text,
@@ -114,6 +128,7 @@ def _environment() -> Environment:
         "told_at": told_at,
         "block_kind": lambda block: type(block).__name__,
         "thousands": "{:,}".format,
+        "brief": lambda run: "/".join(run.split("/")[-2:]),
         "minute": lambda time: time[:16].replace("T", " "),
     }
     return environment

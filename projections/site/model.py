@@ -14,7 +14,7 @@ from reducers.view import LEVELS, Level, View
 
 
 class Seal(msgspec.Struct, frozen=True):
-    """The last event shown, and how far the chain was verified. `problem` is at the next event."""
+    """The last event shown, and how far the chain was verified."""
 
     seq: int
     hash: str

@@ -170,7 +170,7 @@ class Site:
         return self._trail(path, None, shown, page, self._trail_pages)
 
     def _trail(self, path: str, run: str | None, shown: list[Event], page: int, pages: int) -> str:
-        """An event that came in a bundle is told as its original, under the hash that it has here."""
+        """An event from a bundle is told as its original, under the hash that it has here."""
         originals = [unwrap(e) if e.type == events.FOREIGN else e for e in shown]
         entries = [
             (stored, event, trail.summarise(event.type, event.fields()))

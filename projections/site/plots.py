@@ -6,6 +6,9 @@ obeys the content security policy, follows the theme and has the same bytes ever
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import count
+from math import ceil, floor
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
@@ -14,12 +17,17 @@ import pygal  # type: ignore[import-untyped]
 from markupsafe import Markup
 
 Shape = Literal["dot", "ring", "square", "triangle", "diamond", "cross"]
+# Its points, and whether they are marked and joined.
+_Line = tuple[tuple[tuple[float, float], ...], bool, bool]
 
 # Beyond these, a scale's arithmetic overflows or cannot step.
 VALUE_MAX = 1e100
 _SPAN_MIN = 1e-9
 
+# A run's plots are drawn twice in a row: for its page, and for comparisons.
+_LAYOUTS_KEPT = 4
 _X_TICKS_MAX = 12
+_CROWDED_FROM = 40
 _TIP_CHARS_MAX = 200
 _CIRCLE = "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0"
 _OUTLINES: dict[Shape, str] = {
@@ -84,18 +92,22 @@ def level(label: str, tone: str, y: float, xs: Sequence[float]) -> Series:
 def draw(plot: Plot, linked: bool = True) -> Markup:
     """Inline SVG. With `linked`, each mark leads to its row."""
     series = plot.drawn
-    root = fromstring(_chart(plot, series).render().replace(' xmlns="', ' data-ns="', 1))
+    lines = (
+        (tuple((point.x, point.y) for point in one.points), bool(one.shape), bool(one.line))
+        for one in series
+    )
+    root = _layout(tuple(lines), plot.y_range, plot.whole_numbers, plot.wide)
     svg = Element("svg", viewBox=root.attrib["viewBox"], role="img")
     svg.set("aria-label", f"{plot.title}. {plot.summary}")
     [area] = root.findall(".//g[@class='plot']")
     canvas = SubElement(svg, "g", transform=area.attrib["transform"])
     for name in ("y", "x"):
         axis = SubElement(canvas, "g", {"class": f"axis {name}"})
-        for guide in area.iterfind("g/g[@class='guides']/.."):
-            if name in guide.attrib["class"].split():
-                axis.extend(_bare(e) for e in guide.iterfind("g/*") if e.tag in ("path", "text"))
+        for guides in (g for g in area if name in g.get("class", "").split()):
+            axis.extend(_bare(e) for e in guides.iterfind("g/*") if e.tag in ("path", "text"))
     for index, one in enumerate(series):
-        group = SubElement(canvas, "g", {"class": one.classes})
+        crowded = len(one.points) >= _CROWDED_FROM * (3 if plot.wide else 1)
+        group = SubElement(canvas, "g", {"class": one.classes + " crowded" * crowded})
         drawn = f".//g[@class='series serie-{index} color-{index}']"
         group.extend(map(_bare, root.iterfind(f"{drawn}/path")))
         for point, dot in zip(one.points, root.iterfind(f"{drawn}//circle"), strict=False):
@@ -103,20 +115,22 @@ def draw(plot: Plot, linked: bool = True) -> Markup:
     return Markup(tostring(svg, encoding="unicode"))
 
 
-def _chart(plot: Plot, series: Sequence[Series]) -> pygal.XY:
-    xs = [point.x for one in series for point in one.points]
-    ys = [point.y for one in series for point in one.points]
-    first, last = -int(-min(xs) // 1), int(max(xs) // 1)
+@lru_cache(_LAYOUTS_KEPT)
+def _layout(
+    lines: tuple[_Line, ...], y_range: tuple[float, float] | None, whole_numbers: bool, wide: bool
+) -> Element:
+    xs, ys = zip(*(point for points, *_ in lines for point in points), strict=True)
+    first, last = ceil(min(xs)), floor(max(xs))
     chart = pygal.XY(
-        width=1100 if plot.wide else 540,
-        height=320 if plot.wide else 220,
+        width=1100 if wide else 540,
+        height=300 if wide else 210,
         margin=8,
-        range=plot.y_range or _spread(min(ys), max(ys)),
+        range=y_range or _spread(min(ys), max(ys)),
         xrange=(first - 0.5, last + 0.5),
-        x_labels=list(range(first, last + 1, (last - first) // _X_TICKS_MAX + 1)),
+        x_labels=_ticks(first, last),
         min_scale=3,
         max_scale=6,
-        order_min=0 if plot.whole_numbers else None,
+        order_min=0 if whole_numbers else None,
         value_formatter="{:.10g}".format,
         truncate_label=-1,
         style=pygal.style.Style(label_font_size=14, major_label_font_size=14),
@@ -125,10 +139,18 @@ def _chart(plot: Plot, series: Sequence[Series]) -> pygal.XY:
         css=[],
         js=[],
     )
-    for one in series:
-        points = [(point.x, point.y) for point in one.points]
-        chart.add("", points, show_dots=bool(one.shape), stroke=bool(one.line))
-    return chart
+    for points, marked, joined in lines:
+        chart.add("", list(points), show_dots=marked, stroke=joined)
+    root = fromstring(chart.render())
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return root
+
+
+def _ticks(first: int, last: int) -> list[int]:
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    step = next(step for step in steps if step * _X_TICKS_MAX > last - first)
+    return list(range(first + -first % step, last + 1, step))
 
 
 def _spread(low: float, high: float) -> tuple[float, float]:

@@ -9,9 +9,10 @@ from reducers.experiment.outcomes import FAILURES, STANDING
 
 _MARKS: dict[str, tuple[str, Shape]] = {
     "discarded": ("muted", "ring"),
-    "not counted": ("muted", "square"),
+    "not counted": ("muted", "diamond"),
     "off the scale": ("warn", "triangle"),
-    "failed": ("bad", "cross"),
+    "failed": ("bad", "square"),
+    "no result": ("bad", "cross"),
     "baseline": ("accent", "diamond"),
     "kept": ("good", "dot"),
 }
@@ -38,9 +39,10 @@ def _plot(number: int, segment: Segment, pivots: Sequence[Turn]) -> Plot:
         name, value = _name(trial), trial.value
         if value is None:  # A trial with no result stands at the worse edge.
             y = top if segment.direction == "minimize" else bottom
+            name = "no result"
         else:
             y = top if value > high else bottom if value < low else value
-            name = "off the scale" if y != value and name != "failed" else name
+            name = name if y == value else "off the scale"
         said = "no result" if value is None else f"{value:.6g}"
         tip = f"{trial.label}: {said}, {trial.status}. {trial.description}"
         marks[name].append(Point(row, y, tip, f"trial-{number}-{row}"))

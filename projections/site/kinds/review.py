@@ -13,18 +13,21 @@ def plots(view: ReviewView) -> list[Plot]:
     steps = view.steps
     sound = points("ratio", ((s.number, s.ratio) for s in steps if is_evidence(s.status)))
     claimed = points("claimed", ((s.number, s.claimed_ratio) for s in steps))
-    others = [s for s in steps if not is_evidence(s.status)]
+    others = points("ratio", ((s.number, s.ratio) for s in steps if not is_evidence(s.status)))
     ratios = [
         Series("recomputed", "accent", sound, "dot", "solid"),
         Series("claimed", "muted", claimed, "diamond", "dotted"),
-        Series("not evidence", "bad", points("ratio", ((s.number, 0) for s in others)), "cross"),
+        Series("not evidence", "bad", others, "cross"),
     ]
     active = [
         Series(p, p.lower(), points(p, ((s.number, s.active[p]) for s in steps)), shape, "solid")
         for p, shape in _SHAPES.items()
     ]
     now = ", ".join(f"{count} {severity}" for severity, count in view.active.items())
+    title = "Active findings after each iteration"
+    if unlisted := sum(view.unitemised.values()):
+        title += f", without the {unlisted:,} that are not listed"
     return [
         convergence("Convergence: share of findings that are new", ratios, view.policy.threshold),
-        counts("Active findings after each iteration", f"Now {now}.", active),
+        counts(title, f"Now {now}.", active),
     ]

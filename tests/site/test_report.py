@@ -1,0 +1,211 @@
+import posixpath
+import re
+import shutil
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+
+import loopledger
+from ledger.verification import verify
+from loopledger._merging import merge
+from loopledger._shelf import Edition, Shelf
+from loopledger._site import report
+from projections.layouts import experiment
+from projections.site.catalogue import EVENTS_PER_PAGE, LINES_PER_PAGE
+from projections.site.markup import inline, markdown
+from projections.site.pages import Site
+from reducers.experiment.model import ExperimentView
+from tests.site.support import Page, finding, iterate, page_of, review, tamper
+from tests.support import FIXTURES, read_tree
+
+
+def shown(folder, path):
+    return Page((folder / path).read_text("utf-8"))
+
+
+def assert_links_lead_somewhere(folder):
+    tree = read_tree(folder)
+    pages = {path: Page(content) for path, content in tree.items() if path.endswith(".html")}
+    ids = {path: page.values("id") for path, page in pages.items()}
+    for path, page in pages.items():
+        assert len(set(ids[path])) == len(ids[path]), path
+        for address in map(urlsplit, page.values("href", "src")):
+            if not address.scheme:
+                relative = posixpath.join(posixpath.dirname(path), address.path)
+                target = posixpath.normpath(relative) if address.path else path
+                assert target in tree, (path, address)
+                assert not address.fragment or address.fragment in ids[target], (path, address)
+
+
+def test_every_link_and_anchor_leads_somewhere(site):
+    assert_links_lead_somewhere(site)
+
+
+def test_no_citation_is_left_without_a_link(site):
+    for path in site.glob("runs/*/index.html"):
+        for citation in re.findall(r'<span class="cite">.*', path.read_text("utf-8")):
+            assert not re.match(r'<span class="cite">(<a [^>]*>[^<]*</a> )?<span>', citation), path
+
+
+def test_every_page_has_the_policy_and_nothing_that_it_forbids(site):
+    for path in site.rglob("*.html"):
+        page = Page(path.read_bytes())
+        assert page.values("content")[0].startswith("default-src 'none'; script-src 'self';")
+        assert not page.values("style")
+        assert all("src" in attrs for tag, attrs in page.tags if tag in ("script", "style"))
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        ("fixtures/reviews/cart-api/review", ["threshold 0.1", "p0ResolutionGate", "resolved as"]),
+        ("fixtures/research/image-cache/research", ["threshold", "Coverage of the questions"]),
+        ("fixtures/tasks/order-export.md", ["Retries of N4 2 of 2 spent", "Tax is split by rate"]),
+        ("both", ["lineages disagree", "1. lenient", "2. strict"]),
+        ("tune", ["best so far", "noise: baseline ± 1", "pivot", "no result", "discarded"]),
+        ("tunes", ["Leaderboard", "try 7"]),
+        ("ferry", ["The ferry sails", "It sails."]),
+        ("new-review", ["UNKNOWN", "no completed iteration"]),
+    ],
+)
+def test_each_kind_shows_its_own_facts(site, run, expected):
+    text = shown(site, page_of(run)).text
+    assert [words for words in expected if words not in text] == []
+
+
+def test_a_kind_without_a_template_shows_its_summary(ledger, monkeypatch):
+    loopledger.start(ledger, "experiment", "e", {"metric": "loss", "direction": "minimize"})
+    monkeypatch.setattr(ExperimentView, "layout", "experiment_again")
+    monkeypatch.setitem(sys.modules, "projections.layouts.experiment_again", experiment)
+    site = Site(Edition(Shelf(ledger, verify(ledger._store))))
+    page = Page(site.page(page_of("e")))
+    assert "card facts" in page.values("class")
+    assert "minimize" in page.text
+
+
+def test_the_same_events_give_the_same_bytes(site, sh, tmp_path):
+    shutil.copytree(site.parent / ".loopledger", tmp_path / ".loopledger")
+    run = sh.run("report", "--out", "again", env={"TZ": "Asia/Tokyo", "PYTHONHASHSEED": "7"})
+    assert str(tmp_path / "again" / "index.html") in run.stdout
+    assert read_tree(tmp_path / "again") == read_tree(site)
+
+
+def test_a_report_of_one_run_discloses_no_other_even_in_a_used_folder(ledger, tmp_path):
+    for run in ("a", "b", "private"):
+        review(ledger, run, finding("F1", "P1", f"Fault in {run}"))
+    merge(ledger, "a", "b", into="ab")
+    out = tmp_path / "out"
+    report(ledger, out=out)
+    (out / "notes.txt").write_text("mine")
+    assert report(ledger, "ab", out=out)["runs"] == 3
+    files = read_tree(out)
+    assert files["notes.txt"] == b"mine"
+    assert [path for path, content in files.items() if b"private" in content] == []
+    assert not (out / "runs" / "private").exists()
+    assert_links_lead_somewhere(out)
+
+
+def test_another_site_is_not_overwritten(ledger, tmp_path):
+    review(ledger, "r")
+    (tmp_path / "index.html").write_text("mine")
+    for _ in range(2):
+        with pytest.raises(loopledger.BadInput, match="not part of a report"):
+            report(ledger, out=tmp_path)
+    assert (tmp_path / "index.html").read_text() == "mine"
+
+
+def test_a_report_at_an_earlier_event(ledger, tmp_path):
+    before = review(ledger, "r")["seq"]
+    iterate(ledger, "r", 2, finding("F1", "P0", "Came later"))
+    report(ledger, out=tmp_path / "out", at=before)
+    assert not any(b"Came later" in content for content in read_tree(tmp_path / "out").values())
+
+
+def test_a_damaged_chain_is_said_on_every_page_and_nothing_passes(ledger, sh, tmp_path):
+    review(ledger, "r")
+    assert loopledger.read(ledger, "r").status()["verdict"] == "PASS"
+    bad = iterate(ledger, "r", 2, finding("F1", "P0", "Tokens never expire"))["seq"]
+    tamper(tmp_path / ".loopledger", b'"P0"', b'"P2"')
+    assert sh.json("report", "--out", "out", code=1)["ok"] is False
+    for path in (tmp_path / "out").rglob("*.html"):
+        text = Page(path.read_bytes()).text
+        assert f"event {bad} is damaged" in text
+        assert "Chain verified" not in text
+        assert "✓ PASS" not in text
+
+
+def test_long_trails_and_files_are_paged(ledger, tmp_path):
+    loopledger.start(ledger, "review", "r", {"target": "shop"})
+    loopledger.append(ledger, "r", *({"type": "note", "text": "x"},) * EVENTS_PER_PAGE)
+    told = "\n" * LINES_PER_PAGE + "## Findings\n### P1\n- **F1**: Far down — `shop/F1.py:7`\n"
+    seq = iterate(ledger, "r", 1, finding("F1", "P1", "Far down"), narrative=told)["seq"]
+    report(ledger, out=tmp_path / "out")
+    links = " ".join(shown(tmp_path / "out", page_of("r")).values("href"))
+    assert f"-2.html#L{LINES_PER_PAGE + 3}" in links
+    assert f"events-2.html#e{seq}" in links
+    assert_links_lead_somewhere(tmp_path / "out")
+
+
+def test_a_rewritten_file_keeps_both_versions(ledger, tmp_path):
+    packet = shutil.copytree(FIXTURES / "reviews" / "cart-api", tmp_path / "cart")
+    loopledger.import_paths(ledger, packet)
+    (packet / "review" / "iterations" / "iteration-002.md").write_text("# Nothing to see\n")
+    loopledger.import_paths(ledger, packet)
+    report(ledger, out=tmp_path / "out")
+    texts = [Page(path.read_bytes()).text for path in (tmp_path / "out").glob("runs/*/file-*")]
+    versions = [text for text in texts if text.startswith("iterations/iteration-002.md")]
+    assert sorted(("earlier version" in t, "Cart expiry" in t) for t in versions) == [
+        (False, False),
+        (True, True),
+    ]
+    assert_links_lead_somewhere(tmp_path / "out")
+
+
+def test_a_retracted_run_is_only_named_in_the_overview(ledger, tmp_path):
+    review(ledger, "mistake")
+    loopledger.retract(ledger, "mistake", reason="wrong target")
+    report(ledger, out=tmp_path / "out")
+    overview = shown(tmp_path / "out", "index.html")
+    assert "Retracted: mistake" in overview.text
+    assert not overview.values("data-row")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[0], [5, 5, 5], [1e150, -1e150, 1], [1e-300, 2e-300], [1, 1 + 1e-15], [1e99, 1], [-3, -1e6]],
+)
+def test_any_numbers_can_be_plotted(ledger, tmp_path, values):
+    loopledger.start(ledger, "experiment", "e", {"metric": "m", "direction": "maximize"})
+    for value in values:
+        trial = {"type": "experiment", "metric": value, "status": "keep", "description": "x"}
+        loopledger.append(ledger, "e", trial)
+    report(ledger, out=tmp_path / "out")
+    page = shown(tmp_path / "out", page_of("e"))
+    marks = [href for href in page.values("href") if href.startswith("#trial-")]
+    assert len(marks) == len(values)
+    assert not re.search("nan|inf", " ".join(page.values("d")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<img src=x onerror=alert(1)>",
+        "[a](javascript:alert(1))",
+        "[a](JaVa&#x73;cript:alert(1))",
+        "[a](data:text/html,x) <file:///etc/hosts> [b](//example.org) [c](../x)",
+        "[a]\n\n[a]: vbscript:x",
+        "| a |\n|:-:|\n| <b> |",
+        "`</code><script>`",
+    ],
+)
+def test_markdown_makes_no_raw_html_and_no_unsafe_link(text):
+    harmless = {"p", "code", "table", "thead", "tbody", "tr", "th", "td"}
+    for html in (markdown(text), inline(text)):
+        assert all(tag in harmless and not attrs for tag, attrs in Page(html).tags)
+
+
+def test_markdown_keeps_safe_links_and_names_but_loads_no_image():
+    page = Page(markdown("**See** ![x](https://example.org/x.png) in __init__.py"))
+    assert [tag for tag, _ in page.tags] == ["p", "strong", "a"]
+    assert "__init__.py" in page.text

@@ -1,0 +1,140 @@
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+import loopledger
+from loopledger._merging import merge
+from loopledger._site import Viewer
+from tests.site.support import Page, finding, iterate, page_of, review, serving, tamper
+from tests.support import BIN
+
+
+def ask(url, path, method="GET", **headers):
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=30)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        response.text = response.read().decode()
+        return response
+
+
+@pytest.fixture
+def url(ledger, tmp_path):
+    review(ledger, "r", finding("F1", "P1", "Retry has no upper bound"))
+    with serving(tmp_path / ".loopledger", "Ledger.Example") as address:
+        yield address
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        *(("localhost:1", 200), ("[::1]:80", 200), ("[::1]", 200), ("ledger.example", 200)),
+        *(("other.example", 400), ("localhost.other.example:80", 400), ("", 400)),
+    ],
+)
+def test_only_its_own_names_are_answered(url, host, status):
+    response = ask(url, f"/{page_of('r')}", Host=host)
+    assert response.status == status
+    assert ("upper bound" in response.text) == (status == 200)
+    assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
+
+
+def test_it_only_reads_and_only_its_own_pages(url, ledger):
+    before = loopledger.verify(ledger)
+    assert {ask(url, "/", method).status for method in ("POST", "PUT", "DELETE")} == {405}
+    for path in (
+        *("/assets/../pages.py", "/runs/none/", "/runs/r/events-2.html", "/trail/events-0.html"),
+        *("/at/0/", "/at/99/", "/at/x/", "/?at=", "/runs/r/?version=9", "/at/1/runs/r/"),
+    ):
+        assert ask(url, path).status == 404, path
+    assert loopledger.verify(ledger) == before
+
+
+def test_a_run_as_it_stood_at_any_event_on_each_store(location):
+    with loopledger.Ledger(location) as ledger:
+        first = review(ledger, "r", finding("F1", "P1", "Retry has no upper bound"))
+        with serving(location) as url:
+            iterate(ledger, "r", 2, finding("F2", "P0", "Tokens never expire"))
+            now = Page(ask(url, "/runs/r/").text).text
+            earlier = ask(url, f"/runs/r/?version={first['version']}").headers["Location"]
+            then = Page(ask(url, earlier).text).text
+    assert earlier == f"/at/{first['seq']}/runs/r/index.html"
+    assert ("FAIL" in now, "Tokens never expire" in now) == (True, True)
+    assert ("CONDITIONAL" in then, "Tokens never expire" in then) == (True, False)
+
+
+def test_only_runs_that_changed_are_read_again(ledger):
+    for run in ("a", "b", "c"):
+        review(ledger, run)
+    merge(ledger, "a", "b", into="ab")
+    with closing(Viewer(ledger)) as viewer:
+        viewer.answer("index.html", {})
+        before = set(viewer._shelf.readings._kept)
+        iterate(ledger, "a", 2)
+        viewer.answer("index.html", {})
+        assert {run for run, _ in viewer._shelf.readings._kept.keys() - before} == {"a", "ab"}
+        assert b"Moved on since this merge" in viewer.answer(page_of("ab"), {}).content
+
+
+def test_a_comparison_says_what_is_new_and_fixed(url, ledger):
+    review(ledger, "later", finding("F9", "P0", "Tokens never expire"))
+    text = Page(ask(url, "/compare.html?a=r&b=later").text).text
+    assert "+ newP0 Tokens never expire" in text
+    assert "− fixedP1 Retry has no upper bound" in text
+
+
+def test_tampering_while_it_serves_is_noticed(url, tmp_path):
+    assert "Chain verified" in ask(url, "/").text
+    tamper(tmp_path / ".loopledger", b'"P1"', b'"P2"')
+    deadline = time.monotonic() + 60
+    while "Chain damaged" not in ask(url, "/").text:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    assert "UNKNOWN" in ask(url, "/runs/r/").text
+
+
+def test_a_ledger_that_is_made_anew_is_shown_anew(url, ledger, tmp_path):
+    assert "run-r" in ask(url, "/").text
+    ledger.close()
+    shutil.rmtree(tmp_path / ".loopledger")
+    with loopledger.Ledger(tmp_path / ".loopledger") as another:
+        review(another, "second")
+    deadline = time.monotonic() + 60
+    while "run-second" not in ask(url, "/").text:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_the_command_listens_on_loopback_and_stops_cleanly(ledger, sh):
+    review(ledger, "r")
+    command = [BIN / "loopledger", "serve", "--port", "0", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=sh.env, **pipes) as server:
+        try:
+            url = json.loads("".join(server.stdout.readline() for _ in range(3)))["url"]
+            assert urlsplit(url).hostname == "127.0.0.1"
+            assert ask(url, "/").status == 200
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert server.communicate(timeout=30) == ("", "")
+    assert server.returncode == 0
+
+
+def test_what_keeps_it_from_starting_is_named(ledger, sh):
+    sh.run("serve", "--port", "0", code=4)
+    review(ledger, "r")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in sh.run("serve", "--port", taken.getsockname()[1], code=2).stderr
+    without = "import sys; sys.modules['uvicorn'] = None; from cli.main import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", without, "serve"], env=sh.env, capture_output=True, text=True
+    )
+    assert (done.returncode, "loopledger[web]" in done.stderr) == (2, True)
