@@ -134,7 +134,7 @@ class Gateway(Generic[State]):
             try:
                 last, replayed = self._append(run, entries, key, expected)
             except Refused as refusal:
-                self._record_refusal(run, entries, refusal)
+                self.record_refusal(run, entries, refusal)
                 raise
         return Receipt(run, last.seq, last.version, last.hash, replayed, masked)
 
@@ -221,14 +221,16 @@ class Gateway(Generic[State]):
                 raise _conflict("this number or id", earlier)
         return fresh, earlier
 
-    def _record_refusal(self, run: str, entries: Sequence[Entry], refusal: Refused) -> None:
-        last = self._chain.last_event(run)
-        if last is None:  # A refusal must not bring a run into being.
-            return
+    def record_refusal(self, run: str, entries: Sequence[Entry], refusal: Refused) -> None:
+        """Also for a rule that is checked outside `append`. The entries are stored as given."""
         offered = [Offered(entry.type, msgspec.Raw(entry.data), entry.body) for entry in entries]
-        batch = self._batch(run, last.version, self._head())
-        batch.add(Entry.of(events.REFUSAL, Refusal(refusal.rule, refusal.message, offered)))
-        self._store.insert(batch.rows)
+        with self.locked():
+            last = self._chain.last_event(run)
+            if last is None:  # A refusal must not bring a run into being.
+                return
+            batch = self._batch(run, last.version, self._head())
+            batch.add(Entry.of(events.REFUSAL, Refusal(refusal.rule, refusal.message, offered)))
+            self._store.insert(batch.rows)
 
     def _head(self) -> tuple[int, str]:
         """The chain's head, after giving an empty store its first event."""
