@@ -33,7 +33,7 @@ class Labelled(NamedTuple):
 
     split: str
     same: bool
-    across_runs: bool
+    origin: str
     pair: tuple[Finding, Finding]
     likeness: Likeness | None
 
@@ -68,8 +68,13 @@ def labelled_pairs(
         )
         if a and b and a is not b:
             likeness = judge(a, runs[row["run_a"]], b, runs[row["run_b"]])
-            across_runs = row["run_a"] != row["run_b"]
-            yield Labelled(row["split"], row["label"] == "same", across_runs, (a, b), likeness)
+            yield Labelled(row["split"], row["label"] == "same", origin_of(row), (a, b), likeness)
+
+
+def origin_of(row: Mapping[str, str]) -> str:
+    if row["run_a"] == row["run_b"]:
+        return "within one run"
+    return "Ruff against Bandit" if row["run_a"].startswith("sarif/") else "two reviews"
 
 
 def judge(
@@ -126,12 +131,8 @@ def main() -> None:
     runs = {name: read_run(given.corpus / name) for name in names}
     pairs = list(labelled_pairs(rows, runs))
     print(f"{len(pairs)} of {len(rows)} labelled pairs are read as two findings")
-    for name, subset in {
-        "all": pairs,
-        "tuning": [one for one in pairs if one.split == "tuning"],
-        "held-out": [one for one in pairs if one.split == "held-out"],
-        "across runs": [one for one in pairs if one.across_runs],
-    }.items():
+    for name in ("all", *sorted({p.split for p in pairs}), *sorted({p.origin for p in pairs})):
+        subset = [one for one in pairs if name in ("all", one.split, one.origin)]
         print(f"{name}: {len(subset)} pairs, {sum(one.same for one in subset)} the same defect")
         for method, matches in METHODS.items():
             print(f"  {method:<18} {score(subset, matches)}")

@@ -65,6 +65,7 @@ def _alike_pairs(
                 -likeness.score,
                 -likeness.place,
                 lines_between(a, b),
+                a.path != b.path,
                 a.vocabulary != b.vocabulary,
             )
             ranked.append((*rank, first, second, likeness))

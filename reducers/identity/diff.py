@@ -102,7 +102,7 @@ class _Matching:
 
 
 def _title_key(finding: Finding) -> Hashable:
-    return path_of(finding.file), wording_of(finding.title)
+    return path_of(finding.file), finding.rule, wording_of(finding.title)
 
 
 def _code(finding: Finding) -> str:

@@ -1,10 +1,11 @@
 """Judges one pair of findings. A false join hides a defect, so any doubt keeps a pair apart."""
 
+import re
 from enum import IntEnum
 from itertools import groupby
 
 import msgspec
-from rapidfuzz.distance import Postfix, Prefix
+from rapidfuzz.distance import Hamming, Postfix, Prefix
 
 from reducers.identity.traits import Traits
 
@@ -37,15 +38,23 @@ _SAME_FROM = {
     Place.UNKNOWN: 0.8,
     Place.APART: 0.8,
 }
+# Descriptions that agree are more evidence than titles that do.
+_SAME_ON_ONE_LINE_IF_DESCRIBED = 0.35
 _RELATED_FROM = {place: same - 0.15 for place, same in _SAME_FROM.items()} | {Place.UNKNOWN: 0.55}
 _SHARED_WORDS_MIN = 2
-_SHARED_VOCABULARY_MIN = 0.28
+_SHARED_BY_WEIGHT_MIN = 0.28
+_SHARED_BY_COUNT_MIN = 0.36
 _BODY_WORDS_MIN = 10
 _CLAIM_WORDS_MIN = 2
 _LONG_TITLE_WORDS = 8
+_VAGUE_TITLE_WORDS = 3
 _SPAN_SLACK_LINES = 3
 _SWAPPED_WORDS_MAX = 2
 _NAMES_SHOWN = 3
+# Small words that carry no weight, and yet turn a statement round.
+_OPPOSITES = ({"before", "after"}, {"over", "under"}, {"all", "some"}, {"to", "from"})
+_RUFF_PORT_OF_BANDIT = re.compile(r"^S(?=\d{3}$)")
+_NOT_A_LETTER = re.compile(r"[\W\d_]")
 
 
 class Likeness(msgspec.Struct, frozen=True, gc=False):
@@ -63,7 +72,7 @@ class Likeness(msgspec.Struct, frozen=True, gc=False):
 def compare(a: Traits, b: Traits) -> Likeness | None:
     """None for findings that have too little in common to show side by side."""
     place = _place(a, b)
-    if a.wording == b.wording and place == Place.LINE:
+    if place == Place.LINE and _have_one_title(a, b) and not _could_share_a_title(a, b):
         return Likeness(place, 1.0)
     score = _text_score(a, b)
     if place == Place.LINE and _is_ported_rule(a, b):
@@ -77,14 +86,14 @@ def compare(a: Traits, b: Traits) -> Likeness | None:
 
 def explain(a: Traits, b: Traits, likeness: Likeness) -> str:
     reasons = [_PLACES[likeness.place]]
-    if a.wording == b.wording:
+    if _have_one_title(a, b):
         reasons.append("same title")
     else:
         reasons.append(f"texts {_text_score(a, b):.0%} alike")
         if names := sorted(a.all_names & b.all_names)[:_NAMES_SHOWN]:
             reasons.append(f"both name {', '.join(names)}")
         if _is_ported_rule(a, b):
-            reasons.append(f"rules {a.rule} and {b.rule} share a number")
+            reasons.append(f"rules {a.rule} and {b.rule} are one rule")
     return "; ".join(reasons) + (f"; but {likeness.doubt}" if likeness.doubt else "")
 
 
@@ -94,6 +103,8 @@ def contradiction(a: Traits, b: Traits) -> str:
         return "one denies what the other says"
     if any(map(str.isdecimal, a.words - b.words)) and any(map(str.isdecimal, b.words - a.words)):
         return "the figures differ"
+    if _is_turned_round(a, b):
+        return "one says the reverse of the other"
     return "alike but for a word or two" if _swapped_words(a, b) else ""
 
 
@@ -118,8 +129,8 @@ def _place(a: Traits, b: Traits) -> Place:
 
 def _text_score(a: Traits, b: Traits) -> float:
     """The titles' shared words. Where both are described, also all words and the lines cited."""
-    same_title = a.wording == b.wording
-    titles = 1.0 if same_title else (a.share(a.words, b.words) + b.share(b.words, a.words)) / 2
+    shared = (a.share(a.words, b.words) + b.share(b.words, a.words)) / 2
+    titles = 1.0 if _have_one_title(a, b) else shared
     if not _are_described(a, b):
         return titles
     echoed = (a.share(a.words, b.vocabulary) + b.share(b.words, a.vocabulary)) / 2
@@ -131,6 +142,13 @@ def _text_score(a: Traits, b: Traits) -> float:
 
 def _shared_vocabulary(a: Traits, b: Traits) -> float:
     return (a.share(a.vocabulary, b.vocabulary) + b.share(b.vocabulary, a.vocabulary)) / 2
+
+
+def _go_different_ways(a: Traits, b: Traits) -> bool:
+    """Words are counted too, since weights tell nothing in a lineage of few findings."""
+    shared = len(a.vocabulary & b.vocabulary)
+    by_count = (shared / len(a.vocabulary) + shared / len(b.vocabulary)) / 2
+    return by_count < _SHARED_BY_COUNT_MIN or _shared_vocabulary(a, b) < _SHARED_BY_WEIGHT_MIN
 
 
 def _share_of_spans(a: Traits, b: Traits) -> float:
@@ -146,8 +164,14 @@ def _share_of_spans(a: Traits, b: Traits) -> float:
 
 
 def _doubt(a: Traits, b: Traits, place: Place, score: float) -> str:
-    if (a.names - b.all_names) and (b.names - a.all_names):
+    if _are_sibling_rules(a, b):
+        return f"the rules {' and '.join(sorted(map(str, (a.rule, b.rule))))} differ"
+    if a.names - b.all_names - b.cited and b.names - a.all_names - a.cited:
         return "each names something that the other does not"
+    if place == Place.LINE and _is_ported_rule(a, b):
+        return ""
+    if _is_turned_round(a, b):
+        return "one says the reverse of the other"
     if _differ_in_a_telling_word(a, b):
         return "the titles differ in just the words that could tell two defects apart"
     if not _are_described(a, b) and _has_own_claim(a, b) and _has_own_claim(b, a):
@@ -156,11 +180,34 @@ def _doubt(a: Traits, b: Traits, place: Place, score: float) -> str:
         return "one says not"
     if _could_be_two_places(a, b, place):
         return "it could be one mistake made in two places"
-    if a.wording != b.wording and len(a.vocabulary & b.vocabulary) < _SHARED_WORDS_MIN:
+    if not _have_one_title(a, b) and len(a.vocabulary & b.vocabulary) < _SHARED_WORDS_MIN:
         return "the texts share too few words"
-    if _are_described(a, b) and _shared_vocabulary(a, b) < _SHARED_VOCABULARY_MIN:
+    if _are_described(a, b) and _go_different_ways(a, b):
         return "the descriptions go different ways"
-    return "" if score >= _SAME_FROM[place] else "that is too little to be sure"
+    is_backed = place == Place.LINE and _are_described(a, b)
+    needed = _SAME_ON_ONE_LINE_IF_DESCRIBED if is_backed else _SAME_FROM[place]
+    return "" if score >= needed else "that is too little to be sure"
+
+
+def _have_one_title(a: Traits, b: Traits) -> bool:
+    return bool(a.wording) and a.wording == b.wording
+
+
+def _could_share_a_title(a: Traits, b: Traits) -> bool:
+    """As two advisories under "Package: lodash" do, or two cases of "Missing validation"."""
+    is_vague = len(a.words) <= _VAGUE_TITLE_WORDS
+    return _are_sibling_rules(a, b) or (is_vague and _are_described(a, b))
+
+
+def _is_turned_round(a: Traits, b: Traits) -> bool:
+    """As in "A is faster than B" and "B is faster than A", or "before" put for "after"."""
+    if a.words != b.words or a.wording == b.wording:
+        return False
+    these, those = a.wording.split(), b.wording.split()
+    if sorted(these) == sorted(those):
+        return "than" in these or Hamming.distance(these, those) == 2
+    changed = set(these) ^ set(those)
+    return a.phrase == b.phrase and any(pair <= changed for pair in _OPPOSITES)
 
 
 def _could_be_two_places(a: Traits, b: Traits, place: Place) -> bool:
@@ -168,7 +215,9 @@ def _could_be_two_places(a: Traits, b: Traits, place: Place) -> bool:
         return False
     if place == Place.APART or (a.rule and b.rule):  # A scanner's line is exact.
         return True
-    return place != Place.NEAR and not (_are_described(a, b) or a.names & b.names)
+    if place == Place.NEAR or _are_described(a, b):
+        return False
+    return _have_one_title(a, b) or not a.names & b.names
 
 
 def _swapped_words(a: Traits, b: Traits) -> tuple[set[str], set[str]] | None:
@@ -199,10 +248,20 @@ def _has_own_claim(a: Traits, b: Traits) -> bool:
 
 
 def _is_ported_rule(a: Traits, b: Traits) -> bool:
-    """A scanner that takes over another's rule keeps its number, as Ruff's S602 does Bandit's."""
-    if not a.rule or not b.rule or a.rule == b.rule:
+    return a.rule != b.rule and _original_rule(a) == _original_rule(b) != ""
+
+
+def _are_sibling_rules(a: Traits, b: Traits) -> bool:
+    """Two rules of one catalogue, such as two CVEs, are two defects."""
+    one, other = _original_rule(a), _original_rule(b)
+    if not one or not other or one == other:
         return False
-    return a.rule[1:].isdecimal() and a.rule[1:] == b.rule[1:]
+    return _NOT_A_LETTER.split(one)[0] == _NOT_A_LETTER.split(other)[0]
+
+
+def _original_rule(one: Traits) -> str:
+    """Ruff's S602 is Bandit's B602. Other rules that share a number have nothing in common."""
+    return _RUFF_PORT_OF_BANDIT.sub("B", one.rule) if one.rule else ""
 
 
 def _are_described(a: Traits, b: Traits) -> bool:

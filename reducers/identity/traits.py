@@ -23,6 +23,7 @@ _QUOTED = re.compile(r"`([^`]{1,60})`|(?<!\w)['\"]([^'\"\s]{1,60})['\"](?!\w)")
 _NAME = re.compile(r"\w+(?:-\d+)?")
 _CODE_LIKE = re.compile(r"[a-z][A-Z]|[^\W_]_[^\W_]|\d")
 _WORD = re.compile(r"[A-Z]{2,}\d*(?![a-z])|[A-Z]?[^\W_A-Z]+|[A-Z]")
+_CONTRACTED_NOT = re.compile(r"\b(?:ca|wo)n['\u2019]t\b|n['\u2019]t\b", re.IGNORECASE)
 _SUFFIXES = ("ations", "ation", "ating", "ated", "ates", "ate", "ions", "ion", "ing", "ed", "ly")
 _STEM_CHARS_MIN = 3
 
@@ -31,13 +32,13 @@ _FILLER = frozenset(
     being both but by can consider could detected did do does due each either even every evidence
     for found from had has have how identified if impact in instead into is issue it its just may
     might of on only or other over own per possible possibly potential potentially probable rather
-    remediation s same should so some still such t than that the their them then there these they
+    remediation s same should so some still such than that the their them then there these they
     this those though through to too under up use used uses using via was were what when where
     whether which while who will with would yet""".split()  # noqa: SIM905
 )
 # Words that reviewers use for one another. The first of each row stands for the rest.
 _SYNONYMS = (
-    "missing absent cannot doesn don lack lacking lacks never no not omit omits omitted without",
+    "missing absent cannot lack lacking lacks never no none not omit omits omitted without",
     "limit bound bounded bounds cap capped ceiling limited limits max maximum",
     "check validate validated validates validating validation verified verifies verify",
     "expose exposed exposes exposure leak leaked leaking leaks",
@@ -60,7 +61,7 @@ class Span(NamedTuple):
 
 
 class Traits(msgspec.Struct, frozen=True, gc=False):
-    """`wording` is the title, `phrase` its word stems in order, and `names` its code identifiers.
+    """`wording` is the title, `phrase` its word stems in order, and `names` the code it names.
 
     `body` has the stems of the description and recommendation, which `vocabulary` and `all_names`
     take in too. `cited` and `spans` are the files and lines that the finding points at.
@@ -108,16 +109,19 @@ def traits_of(findings: Sequence[Finding], owners: Sequence[str]) -> list[Traits
 
 
 def _traits(finding: Finding, weights: dict[str, int]) -> Traits:
-    title, in_title = _without_paths(finding.title[:_TITLE_CHARS_MAX])
+    # A run's own id may stand in for a title, and says nothing: other runs use it too.
+    whole = "" if finding.title in finding.aliases and not finding.rule else finding.title
+    title, in_title = _without_paths(whole[:_TITLE_CHARS_MAX])
     texts = finding.description[:_BODY_CHARS_MAX], finding.recommendation[:_TITLE_CHARS_MAX]
     body, in_body = _without_paths(" ".join(texts).strip())
-    phrase, names, path = _stems(title), _names(title), path_of(finding.file)
+    phrase, path = _stems(title), path_of(finding.file)
+    names = _names(title) | {span.file for span in in_title if (span.file,) != path[-1:]}
     words, body_words = frozenset(phrase), frozenset(_stems(body))
     end_line = finding.line and max(finding.line, finding.end_line or 0)
     own = [Span(file, finding.line or 0, end_line or 0) for file in path[-1:]]
     spans = list(dict.fromkeys((*own, *in_title, *in_body)))[:_SPANS_MAX]
     return Traits(
-        wording=wording_of(finding.title),
+        wording=wording_of(whole),
         phrase=phrase,
         words=words,
         names=names,
@@ -165,7 +169,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 def _stems(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(_stem, _WORD.findall(text))))
+    return tuple(filter(None, map(_stem, _WORD.findall(_CONTRACTED_NOT.sub(" not", text)))))
 
 
 @lru_cache(maxsize=1 << 16)

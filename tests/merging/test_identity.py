@@ -39,6 +39,12 @@ SAME = [
         found("Weak hash: MD5", rule="B324"),
         found("Probable use of insecure hash functions in `hashlib`: `md5`", rule="S324"),
     ),
+    (
+        found("Use of `assert` detected", rule="S101"),
+        found("Use of assert detected. It is removed from optimised byte code.", rule="B101"),
+    ),
+    (found("The price isn't validated"), found("The price is not validated")),
+    (found("app/db.py:10 never closes its cursor"), found("The cursor is never closed")),
     (found("The changelog omits this release", ""), found("The changelog omits this release", "")),
 ]
 APART = [
@@ -59,6 +65,18 @@ APART = [
     (found("Missing null check"), found("Missing null check", "lib/db.py:10")),
     (found("Use of eval", rule="B307"), found("Use of eval", "app/db.py:11", rule="B307")),
     (found("Bare `except`", rule="E722"), found("Try, Except, Pass detected.", rule="B110")),
+    (
+        found("Module level import not at top of file", rule="E402"),
+        found("A FTP-related module is being imported.", rule="B402"),
+    ),
+    (found("Package: lodash", rule="CVE-2021-1"), found("Package: lodash", rule="CVE-2020-2")),
+    (found("F002", aliases=("F002",)), found("F002", aliases=("F002",))),
+    (found("The link to docs/a.md is broken"), found("The link to docs/b.md is broken")),
+    (found("The order cache is shared"), found("The order cache isn't shared")),
+    (found("Stock is read before the lock"), found("Stock is read after the lock")),
+    (found("Redis is faster than the disk", ""), found("The disk is faster than Redis", "")),
+    (found("Cart imports checkout"), found("Checkout imports cart")),
+    (found("Result of `write` is ignored"), found("Result of `write` is ignored", "app/db.py:200")),
     (found("REQ-24 has no test in the suite"), found("The suite has no test for REQ-25")),
 ]
 
@@ -100,6 +118,27 @@ def test_descriptions_part_what_has_only_a_subject_in_common():
         "setting, flag or environment variable by which to raise that value in production.",
     )
     assert groups(TIMEOUT, other) == [[0], [1]]
+
+
+def test_a_vague_title_on_one_line_joins_only_descriptions_that_agree():
+    price = (
+        "A negative price sent by a client reaches the charge call and credits the buyer's card."
+    )
+    coupon = (
+        "Expired coupon codes pass, since nothing compares their end date with today's clock time."
+    )
+    a, b, c = (found("Missing validation", description=text) for text in (price, coupon, price))
+    assert groups(a, b, c) == [[0, 2], [1]]
+
+
+def test_an_equal_path_beats_one_that_only_ends_alike():
+    listed = [found("Missing docstring", f"{folder}__init__.py:1") for folder in ("", "b/", "b/")]
+    assert cluster(listed, "aab").groups == [[0], [1, 2]]
+
+
+def test_another_rule_under_the_same_message_is_a_new_finding():
+    before, after = ([found("Package: lodash", rule=rule)] for rule in ("CVE-2020-2", "CVE-2021-1"))
+    assert follow(before, after) == {}
 
 
 def test_a_doubtful_pair_is_shown_with_its_reason():
