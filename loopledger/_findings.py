@@ -14,6 +14,9 @@ from projections import finding_tables
 from projections.document import Document
 from projections.text import json_text
 from reducers.findings import SEVERITIES, Finding, FindingsView, Standing
+from reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
+from reducers.research.view import ResearchView
+from reducers.view import View
 
 STATUSES: tuple[Standing, ...] = get_args(Standing)
 
@@ -45,27 +48,45 @@ class Selection:
     """The findings that a filter admits, by run, and what those runs do not list."""
 
     def __init__(self, ledger: Ledger, run: str | None, wanted: Filter, at: int | None) -> None:
-        self._root, self._one_run = str(ledger._store.root), run is not None
+        self._root, self._run, self._wanted = str(ledger._store.root), run, wanted
+        self._unfiltered: dict[str, Sequence[Finding]] = {}
+        self._research: dict[str, list[KeyFinding]] = {}
         self.by_run: dict[str, list[Finding]] = {}
         self.caveats: dict[str, str] = {}
         replay = Replay(ledger, at)
-        for view in _leaf_reviews(replay) if run is None else [review_of(replay, run)]:
-            admitted = filter(wanted.admits, view.findings)
-            self.by_run[view.run] = sorted(admitted, key=lambda finding: finding.severity)
-            if caveat := _caveat(view):
-                self.caveats[view.run] = caveat
+        views = _leaf_reviews(replay) if run is None else [replay.read(replay.resolve(run)).view]
+        for view in views:
+            if isinstance(view, ResearchView | ResearchMerge):
+                self._research[view.run] = _key_findings(view, wanted)
+            else:
+                self._add(_as_review(view))
+
+    def _add(self, view: FindingsView) -> None:
+        self._unfiltered[view.run] = view.findings
+        admitted = filter(self._wanted.admits, view.findings)
+        self.by_run[view.run] = sorted(admitted, key=lambda finding: finding.severity)
+        if caveat := _caveat(view):
+            self.caveats[view.run] = caveat
 
     def entries(self) -> list[dict[str, Any]]:
-        return [_entry(run, one) for run, found in self.by_run.items() for one in found]
+        by_run: Mapping[str, Sequence[Finding | KeyFinding]] = self._research or self.by_run
+        return [_entry(run, one) for run, found in by_run.items() for one in found]
 
     def document(self, details: bool) -> Document:
-        return finding_tables.listing(self.by_run, not self._one_run, details)
+        if self._research:
+            return finding_tables.key_findings(self.entries())
+        return finding_tables.listing(self.by_run, self._run is None, details)
 
     def formatted(self, format: str) -> str:
+        if self._research:
+            raise BadInput(f"{self._run!r} is research, whose findings are not rated; use --json")
         if format == "sarif":
             from projections.sarif import sarif_log
 
-            return json_text(sarif_log(self.by_run, root=self._root))
+            caveats = [
+                f"{run} may hold more than it lists ({c})" for run, c in self.caveats.items()
+            ]
+            return json_text(sarif_log(self._unfiltered, self._root, self._wanted.admits, caveats))
         if format == "csv":
             from projections.spreadsheet import findings_csv
 
@@ -86,6 +107,7 @@ def findings(
     """The findings of a run, or else of every review that is not a merge. `status=()` is any.
 
     `file` is a file, a folder or a glob; `text` is words that a finding's texts must all hold.
+    A research run gives its key findings, whose `severity` is None.
     """
     wanted = Filter(_several(status), _several(severity), file, text)
     return Selection(ledger, run, wanted, at).entries()
@@ -140,13 +162,23 @@ def diff_report(changes: Mapping[str, Any]) -> Document:
 
 
 def review_of(replay: Replay, run: str) -> FindingsView:
-    view = replay.read(replay.resolve(run)).view
+    return _as_review(replay.read(replay.resolve(run)).view)
+
+
+def _as_review(view: View) -> FindingsView:
     if not isinstance(view, FindingsView):
         raise BadInput(
             f"{view.run!r} is not a review or a merge of reviews, so it has no rated findings; "
             "`loopledger status` shows what it holds"
         )
     return view
+
+
+def _key_findings(view: ResearchView | ResearchMerge, wanted: Filter) -> list[KeyFinding]:
+    if wanted.severity or wanted.file:
+        raise BadInput(f"{view.run!r} is research, whose findings have no severity or file")
+    found = key_findings_of(view) if not wanted.status or "active" in wanted.status else []
+    return [one for one in found if _holds((one.id, one.title, *one.citations), wanted.text or "")]
 
 
 def _leaf_reviews(replay: Replay) -> Iterator[FindingsView]:
@@ -165,7 +197,7 @@ def _caveat(view: FindingsView) -> str:
     return "; ".join(reasons)
 
 
-def _entry(run: str, finding: Finding) -> dict[str, Any]:
+def _entry(run: str, finding: Finding | KeyFinding) -> dict[str, Any]:
     return plain({"run": run} | msgspec.structs.asdict(finding))
 
 
@@ -185,5 +217,9 @@ def _is_in(file: str | None, pattern: str) -> bool:
 
 def _says(finding: Finding, words: str) -> bool:
     parts = (finding.id, *finding.aliases, finding.rule or "", finding.title, finding.description)
-    text = " ".join((*parts, finding.recommendation)).casefold()
+    return _holds((*parts, finding.recommendation), words)
+
+
+def _holds(texts: Sequence[str], words: str) -> bool:
+    text = " ".join(texts).casefold()
     return all(word in text for word in words.casefold().split())

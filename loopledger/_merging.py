@@ -1,12 +1,12 @@
 """Recording a merge: a flat set of runs, each pinned at one version."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ledger import events
 from ledger.discovery import LINEAGES
-from ledger.errors import BadInput
+from ledger.errors import BadInput, Refused
 from ledger.events import Entry, Merge, Pin
 from ledger.limits import check_run_name
 from loopledger import _loops
@@ -14,6 +14,8 @@ from loopledger._ledger import Ledger
 from loopledger._reading import Run
 from loopledger._views import Replay, _merged_kind
 from reducers.history import History
+from reducers.identity.lineages import missing_of
+from reducers.loop import Merger
 from reducers.rulings import recorded_rulings
 from reducers.view import Lineage
 
@@ -45,8 +47,12 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
         _check_target(target)
         pins = _pins(replay, given, target, catch_up)
         lineages = replay.lineages(pins)
-        _check_kinds(given, lineages)
-        merged = Merge(pins, _missing(given, target, pins))
+        merged = Merge(pins, _missing(replay, given, target, lineages))
+        try:
+            _merger(given, lineages).check(lineages)
+        except Refused as refusal:
+            ledger._gateway.record_refusal(into, [Entry.of(events.MERGE, merged)], refusal)
+            raise
         entries = [Entry.of(events.MERGE, merged)] if merged != target.merge else []
         entries += _rulings_to_carry(given, target)
         if entries:
@@ -93,7 +99,7 @@ def _leaves(history: History) -> list[Pin]:
     return history.merge.lineages if history.merge else [Pin(head.run, head.version, head.hash)]
 
 
-def _check_kinds(given: Sequence[History], lineages: Sequence[Lineage]) -> None:
+def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger:
     by_run = {lineage.view.run: lineage for lineage in lineages}
     kinds: dict[str, str] = {}
     for history in given:
@@ -108,23 +114,36 @@ def _check_kinds(given: Sequence[History], lineages: Sequence[Lineage]) -> None:
     merger = _loops.merger_of(kind)
     if merger is None:
         raise BadInput(f"{kinds[kind]!r} is a {kind} run, and those cannot be merged")
-    merger.check(lineages)
+    return merger
 
 
-def _missing(given: Sequence[History], target: History, pins: Sequence[Pin]) -> list[str]:
-    """A lineage that could not be recorded stays missing until the merge takes in more of it."""
-    before = set(target.merge.lineages if target.merge else ())
-    fresh = [f"{pin.run}/" for pin in pins if pin not in before]
-    names = {n for n in _missing_runs(target) if not any(r.startswith(f"{n}/") for r in fresh)}
+def _missing(
+    replay: Replay, given: Sequence[History], target: History, lineages: Sequence[Lineage]
+) -> list[str]:
+    """A missing lineage stays so until the merge takes it in mended."""
+    names = _whole_names(target, target.merge.missing if target.merge else ())
+    pinned = {pin.run: pin.version for pin in target.merge.lineages} if target.merge else {}
+    for one in lineages:
+        run = one.view.run
+        own = {name for name in names if f"{run}/".startswith(f"{name}/")}
+        if own and _is_mended(replay, one, pinned.get(run, 0)):
+            names -= own
     for history in given:
-        names.update(_missing_runs(history) if history.run != target.run else ())
+        names |= _whole_names(history, missing_of(history) if history.run != target.run else ())
     return sorted(name.removeprefix(_lineages_folder(target)) for name in names)
 
 
-def _missing_runs(history: History) -> Iterable[str]:
+def _is_mended(replay: Replay, lineage: Lineage, since: int) -> bool:
+    """A note or a ruling moves a lineage on too, and brings in nothing that it lacked."""
+    history = replay.history(lineage.view.run, lineage.version)
+    if history.packet:
+        return any(event.type == events.IMPORT for event in history.events[since:])
+    return lineage.version > since and lineage.view.next.action == "stop"
+
+
+def _whole_names(history: History, missing: Sequence[str]) -> set[str]:
     """A fan-out knows its missing lineages by label, which means nothing in another merge."""
-    names = history.merge.missing if history.merge else ()
-    return (name if "/" in name else _lineages_folder(history) + name for name in names)
+    return {name if "/" in name else _lineages_folder(history) + name for name in missing}
 
 
 def _lineages_folder(history: History) -> str:

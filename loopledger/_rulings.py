@@ -105,7 +105,7 @@ def _rule(
         raise BadInput("name at least one finding")
     replay = Replay(ledger)
     if run not in replay.names():
-        raise BadInput(f"there is no run {run!r}; a ruling needs a run's whole name")
+        raise BadInput(f"a ruling needs a run's whole name, such as {replay.resolve(run)!r}")
     view = review_of(replay, run)
     known = _Reports(view)
     named = [known.named(given) for given in dict.fromkeys(ids)]

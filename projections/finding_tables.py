@@ -6,8 +6,41 @@ from typing import Any
 
 from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
 from projections.text import cite, location
-from reducers.findings import Finding
+from reducers.findings import Counts, Finding, FindingsView
 from reducers.identity.defects import Defect, report_name
+
+SUMMARY_ROWS_MAX = 25
+
+
+def verdict(view: FindingsView, *more: tuple[str, Cell]) -> list[Block]:
+    """The verdict and its grounds, then the doubts about it."""
+    claimed = view.claimed_verdict
+    facts: list[tuple[str, Cell]] = [
+        ("Verdict", view.verdict),
+        ("Its own report says", claimed if claimed != view.verdict else None),
+        ("Active", _counts(view.active)),
+        ("Counted, not listed", _counts(view.unitemised) if any(view.unitemised.values()) else ""),
+        ("Failed gates", ", ".join(view.failed_gates)),
+        ("Search debt", ", ".join(view.search_debt)),
+        *more,
+    ]
+    doubts = [Section("A blocker could be hidden", [Bullets(view.doubts)])] if view.doubts else []
+    return [Facts([(label, value) for label, value in facts if value]), *doubts]
+
+
+def _counts(counts: Counts) -> str:
+    return ", ".join(f"{count} {severity}" for severity, count in counts.items())
+
+
+def active(view: FindingsView) -> Section:
+    found = sorted((f for f in view.findings if f.status == "active"), key=lambda f: f.severity)
+    return shortened("Active findings", table(found), "`loopledger findings` lists all")
+
+
+def shortened(title: str, whole: Table, advice: str) -> Section:
+    left_out = len(whole.rows) - SUMMARY_ROWS_MAX
+    more = [f"And {left_out} more: {advice}."] if left_out > 0 else []
+    return Section(title, [Table(whole.headers, whole.rows[:SUMMARY_ROWS_MAX]), *more])
 
 
 def listing(by_run: Mapping[str, Sequence[Finding]], headed: bool, details: bool) -> Document:
@@ -20,21 +53,36 @@ def listing(by_run: Mapping[str, Sequence[Finding]], headed: bool, details: bool
 
 
 def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
-    """Status and lineages get a column only where they tell rows apart."""
+    """Status, rule and lineages get a column only where they tell rows apart."""
     short = short_labels(label for finding in findings for label in finding.lineages)
     columns: dict[str, list[Cell]] = {
         "Id": [f.id for f in findings],
         "Severity": [f.severity for f in findings],
         "Status": [f.status for f in findings],
+        "Rule": [f.rule for f in findings],
         "Finding": [f.title for f in findings],
         "Where": [location(f.file, f.line) for f in findings],
         "Found by": [", ".join(short[label] for label in f.lineages) for f in findings],
     }
     if all(f.status == "active" for f in findings):
         del columns["Status"]
+    if not any(f.rule for f in findings):
+        del columns["Rule"]
     if not any(isinstance(f, Defect) for f in findings):
         del columns["Found by"]
     return Table(tuple(columns), list(zip(*columns.values(), strict=True)), empty)
+
+
+def key_findings(entries: Sequence[Mapping[str, Any]]) -> Document:
+    """From the list that `findings --json` prints for research."""
+    columns: dict[str, list[Cell]] = {
+        "Finding": [entry["title"] for entry in entries],
+        "Evidence": [", ".join(entry["citations"]) or None for entry in entries],
+    }
+    if any(entry["lineages"] for entry in entries):
+        columns["Found by"] = [", ".join(entry["lineages"]) for entry in entries]
+    rows = list(zip(*columns.values(), strict=True))
+    return Document("", [Table(tuple(columns), rows, "No findings.")])
 
 
 def short_labels(labels: Iterable[str]) -> dict[str, str]:

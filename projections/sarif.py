@@ -2,11 +2,14 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from reducers.findings import Finding, digest
+from reducers.identity.defects import Defect
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -16,28 +19,49 @@ _BLOCKER_SCORE = "9.5"
 _DESCRIPTION_CHARS_MAX = 1024  # GitHub's limit.
 
 
-def sarif_log(findings_by_run: Mapping[str, Sequence[Finding]], root: str = "") -> dict[str, Any]:
-    """Absolute paths are written relative to `root`, where they lie below it."""
+def sarif_log(
+    findings_by_run: Mapping[str, Sequence[Finding]],
+    root: str = "",
+    admits: Callable[[Finding], bool] = lambda finding: True,
+    caveats: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Absolute paths are written relative to `root`, where they lie below it.
+
+    Give every finding, and choose with `admits`: one that is left out keeps its fingerprint
+    from passing to its twin. `caveats` say why findings could be missing.
+    """
     rules: dict[str, dict[str, Any]] = {}
     indexes: dict[str, int] = {}
     results = []
     seen: Counter[str] = Counter()
     for run, findings in findings_by_run.items():
-        active = (finding for finding in findings if finding.status == "active")
-        for finding in sorted(active, key=lambda f: (f.file or "", f.line or 0, f.id)):
-            uri = _uri(finding.file or run, root)
-            # No line and no severity: the alert must outlive a shift and a re-rating.
-            identity = digest(finding.rule, uri, " ".join(finding.title.lower().split()))[:16]
+        for finding in sorted(findings, key=lambda f: (f.file or "", f.line or 0, f.id)):
+            # Which report leads a merged finding depends on their ratings, and the first does not.
+            first = finding.reports[0] if isinstance(finding, Defect) else finding
+            identity = _identity(first, _uri(first.file or run, root))
             seen[identity] += 1
-            rule = finding.rule or f"review/{identity}"
+            if finding.status != "active" or not admits(finding):
+                continue
+            rule = first.rule or f"review/{identity}"
             if rule not in rules:
-                indexes[rule], rules[rule] = len(rules), _rule(rule, finding)
+                described = first if first.rule else replace(finding, rule=None)
+                indexes[rule], rules[rule] = len(rules), _rule(rule, described)
+            uri, fingerprint = _uri(finding.file or run, root), f"{identity}:{seen[identity]}"
             results.append(
                 {"ruleId": rule, "ruleIndex": indexes[rule]}
-                | _result(run, finding, uri, f"{identity}:{seen[identity]}")
+                | _result(run, finding, uri, fingerprint)
             )
     tool = {"driver": {"name": "loopledger", "rules": list(rules.values())}}
-    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [{"tool": tool, "results": results}]}
+    notes = [{"level": "error", "message": {"text": _plain(text)}} for text in caveats]
+    invocation = {"executionSuccessful": True, "toolExecutionNotifications": notes}
+    whole = {"tool": tool, "invocations": [invocation], "results": results}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [whole]}
+
+
+def _identity(finding: Finding, uri: str) -> str:
+    """No line and no severity: the alert must outlive a shift and a re-rating."""
+    texts = (" ".join(text.lower().split()) for text in (finding.title, finding.snippet or ""))
+    return digest(finding.rule, uri, *texts)[:16]
 
 
 def _rule(rule: str, finding: Finding) -> dict[str, Any]:

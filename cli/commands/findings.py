@@ -49,6 +49,8 @@ def command(
 ) -> None:
     """List the active findings of one run, or of every review in the ledger.
 
+    A research run lists its key findings.
+
     \b
     Example:
       loopledger findings --severity P0 --file 'src/*.py'

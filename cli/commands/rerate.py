@@ -16,7 +16,8 @@ from loopledger._rulings import rerate
     "--to",
     "severity",
     required=True,
-    type=click.Choice(["P0", "P1", "P2"]),
+    type=click.Choice(["P0", "P1", "P2"], case_sensitive=False),
+    metavar="P0|P1|P2",
     help="The new severity.",
 )
 @options.as_json

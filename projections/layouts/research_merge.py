@@ -3,7 +3,7 @@
 from projections import markdown
 from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
 from projections.text import json_text
-from reducers.research.merge import ResearchMerge, Statement, United
+from reducers.research.merge import ResearchMerge, Statement
 
 
 def summary(view: ResearchMerge) -> Document:
@@ -20,9 +20,12 @@ def summary(view: ResearchMerge) -> Document:
 
 
 def files(view: ResearchMerge) -> dict[str, str]:
-    found = [(_texts(one), ", ".join(one.lineages), _citations(one)) for one in view.key_findings]
+    found = [
+        (one.wordings, ", ".join(one.lineages), ", ".join(one.citations))
+        for one in view.key_findings
+    ]
     dropped = [
-        (_texts(one), "; ".join(f"{s.lineage}: {s.note or '-'}" for s in one.statements))
+        (one.wordings, "; ".join(f"{s.lineage}: {s.note or '-'}" for s in one.statements))
         for one in view.ruled_out
     ]
     brief = summary(view)
@@ -50,7 +53,7 @@ def _lineages(view: ResearchMerge) -> Section:
 def _questions(view: ResearchMerge) -> Section:
     rows = [
         (
-            _texts(question),
+            question.wordings,
             ", ".join(question.answered_by) or None,
             ", ".join(s.lineage for s in question.statements if s.note == "open") or None,
         )
@@ -67,11 +70,3 @@ def _conflicts(view: ResearchMerge) -> Section:
 def _side(statement: Statement) -> str:
     note = f" ({statement.note})" if statement.note else ""
     return f"{statement.lineage}: {statement.text}{note}"
-
-
-def _texts(united: United) -> str:
-    return " / ".join(dict.fromkeys(statement.text for statement in united.statements))
-
-
-def _citations(united: United) -> str:
-    return ", ".join(dict.fromkeys(cited for one in united.statements for cited in one.citations))

@@ -1,31 +1,29 @@
 """A merge of reviews: the verdict, who found what, and where the lineages disagree."""
 
 from projections import finding_tables, markdown
-from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
+from projections.document import Block, Cell, Document, Section, Table
 from projections.text import json_text, location
-from reducers.findings import Counts
 from reducers.review.merge import ReviewMerge
 
-_SUMMARY_ROWS_MAX = 25
+_RELATED = "Possibly one defect, kept apart"
 
 
 def summary(view: ReviewMerge) -> Document:
-    active = [defect for defect in view.findings if defect.status == "active"]
-    listed: list[Block] = [finding_tables.table(active[:_SUMMARY_ROWS_MAX])]
-    if len(active) > _SUMMARY_ROWS_MAX:
-        listed.append(f"And {len(active) - _SUMMARY_ROWS_MAX} more: see `loopledger findings`.")
-    blocks = [*_verdict(view), _lineages(view), Section("Active findings", listed)]
+    blocks = [
+        *finding_tables.verdict(view, ("Next", view.next.advice)),
+        _lineages(view),
+        finding_tables.active(view),
+    ]
     for title, table in (("Disagreements", _disagreements(view)), (_RELATED, _related(view))):
-        if rows := table.rows:
-            more = [f"And {len(rows) - _SUMMARY_ROWS_MAX} more."] * (len(rows) > _SUMMARY_ROWS_MAX)
-            blocks.append(Section(title, [Table(table.headers, rows[:_SUMMARY_ROWS_MAX]), *more]))
+        if table.rows:
+            blocks.append(finding_tables.shortened(title, table, "`loopledger rebuild` writes all"))
     blocks += [_agreement(view)] if len(view.lineages) > 2 else []
     return Document(f"Merge: {view.run}", blocks)
 
 
 def files(view: ReviewMerge) -> dict[str, str]:
     dashboard = [
-        *_verdict(view),
+        *finding_tables.verdict(view, ("Next", view.next.advice)),
         Section("Findings", [finding_tables.table(view.findings)]),
         Section(_RELATED, [_related(view)]),
     ]
@@ -42,28 +40,6 @@ def files(view: ReviewMerge) -> dict[str, str]:
         "findings.md": markdown.render(Document(f"Findings: {view.run}", in_full or ["None."])),
         "findings-registry.json": json_text(registry),
     }
-
-
-_RELATED = "Possibly one defect, kept apart"
-
-
-def _verdict(view: ReviewMerge) -> list[Block]:
-    claimed = view.claimed_verdict
-    facts: list[tuple[str, Cell]] = [
-        ("Verdict", view.verdict),
-        ("Its own report says", claimed if claimed != view.verdict else None),
-        ("Active", _counts(view.active)),
-        ("Counted, not listed", _counts(view.unitemised) if any(view.unitemised.values()) else ""),
-        ("Failed gates", ", ".join(view.failed_gates)),
-        ("Search debt", ", ".join(view.search_debt)),
-        ("Next", view.next.advice),
-    ]
-    doubts = [Section("A blocker could be hidden", [Bullets(view.doubts)])] if view.doubts else []
-    return [Facts([(label, value) for label, value in facts if value]), *doubts]
-
-
-def _counts(counts: Counts) -> str:
-    return ", ".join(f"{count} {severity}" for severity, count in counts.items())
 
 
 def _lineages(view: ReviewMerge) -> Section:

@@ -1,29 +1,21 @@
 """A scanner's log: its verdict and its findings."""
 
-from projections import markdown
-from projections.document import Block, Bullets, Document, Facts, Section, Table
-from projections.text import json_text, location
+from projections import finding_tables, markdown
+from projections.document import Document, Section
+from projections.text import json_text
 from reducers.sarif.view import ScanView
 
 
 def summary(view: ScanView) -> Document:
-    counts = ", ".join(f"{count} {severity}" for severity, count in view.active.items())
-    facts = [("Verdict", view.verdict), ("Scanner", view.executor), ("Active", counts)]
-    blocks: list[Block] = [Facts(facts)]
-    if view.doubts:
-        blocks.append(Section("A blocker could be hidden", [Bullets(view.doubts)]))
-    return Document(view.run, blocks)
+    verdict = finding_tables.verdict(view, ("Scanner", view.executor))
+    return Document(f"Scan: {view.run}", [*verdict, finding_tables.active(view)])
 
 
 def files(view: ScanView) -> dict[str, str]:
-    rows = [
-        (f.id, f.severity, f.status, f.rule, location(f.file, f.line), f.title)
-        for f in view.findings
-    ]
-    table = Table(("Id", "Severity", "Status", "Rule", "Location", "Title"), rows)
-    dashboard = Document(view.run, [*summary(view).blocks, Section("Findings", [table])])
+    verdict = finding_tables.verdict(view, ("Scanner", view.executor))
+    listed = Section("Findings", [finding_tables.table(view.findings)])
     registry = {"verdict": view.verdict, "active": view.active, "findings": view.findings}
     return {
-        "dashboard.md": markdown.render(dashboard),
+        "dashboard.md": markdown.render(Document(f"Scan: {view.run}", [*verdict, listed])),
         "findings-registry.json": json_text(registry),
     }

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ledger import events
-from reducers.deeploop.fields import as_dict, text_of
+from reducers.deeploop.fields import as_dict, as_strings, text_of
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import read_document
 from reducers.history import History
 from reducers.sources import Source
 from reducers.view import Flag, Lineage, Next, View
+
+MISSING = "is missing or unfinished"
 
 
 def next_of(lineages: Sequence[Lineage]) -> Next:
@@ -26,10 +28,7 @@ def next_of(lineages: Sequence[Lineage]) -> Next:
 
 def executors(history: History, lineages: Sequence[Lineage]) -> dict[str, str | None]:
     """Who ran each lineage: by its own config, or else by the registry of the fan-out."""
-    listed: dict[str, Any] = {}
-    for name, file in history.packet.files.items() if history.packet else ():
-        if name.endswith("findings-registry.json"):
-            listed |= as_dict((read_document(file) or {}).get("lineageExecutors"))
+    listed = as_dict(_own_registry(history).get("lineageExecutors"))
     return {one.label: _executor(one.view, listed.get(one.label)) for one in lineages}
 
 
@@ -44,8 +43,29 @@ def _executor(view: View, listed: object) -> str | None:
     return " ".join(filter(None, parts)) or None
 
 
+def missing_of(history: History) -> tuple[str, ...]:
+    """Those recorded as missing, and those that a fan-out once merged and whose folder is gone."""
+    if history.merge is None:
+        return ()
+    missing = history.merge.missing
+    pins = [pin for pin in history.merge.lineages if history.run != f"{pin.run}/lineages"]
+    merged = set(as_strings(_own_registry(history).get("mergedFrom")))
+    gone = merged - {name for pin in pins for name in (pin.run, *pin.run.split("/"))} - set(missing)
+    # A lineage that was imported under another name is there all the same.
+    renamed = [pin for pin in pins if "lineages" not in pin.run.split("/")]
+    return (*missing, *(sorted(gone) if len(gone) > len(renamed) else ()))
+
+
+def _own_registry(history: History) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, file in history.packet.files.items() if history.packet else ():
+        if name.endswith("findings-registry.json") and "/" not in name:
+            fields |= read_document(file) or {}
+    return fields
+
+
 def missing_flags(history: History) -> Iterator[Flag]:
-    for name in history.merge.missing if history.merge else ():
+    for name in missing_of(history):
         event = next(e for e in reversed(history.events) if e.type == events.MERGE)
-        message = f"the lineage {name} exists but could not be recorded; mend it and import again"
+        message = f"the lineage {name} {MISSING}; mend or finish it, then import or drive again"
         yield Flag("lineage_missing", "critical", message, (Source.of(event),))

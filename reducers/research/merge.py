@@ -1,16 +1,17 @@
 """Several research runs as one: their questions, findings and dead ends, and where they clash."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
-from reducers.findings import Finding
+from reducers.findings import Finding, digest
 from reducers.history import History
 from reducers.identity.clusters import Pair, cluster
 from reducers.identity.likeness import contradiction
-from reducers.identity.lineages import executors, missing_flags, next_of
+from reducers.identity.lineages import MISSING, executors, missing_flags, missing_of, next_of
 from reducers.identity.traits import Traits, traits_of
 from reducers.research.view import ResearchView
 from reducers.sources import Source
@@ -18,6 +19,8 @@ from reducers.view import Lineage, View
 
 # A word that more findings than this hold is the topic, and points to none of them.
 _MENTIONS_MAX = 50
+_ID_CHARS = 10
+_BARE_QUESTION_ID = re.compile(r"[A-Z]{0,3}Q[-_ ]?\d{1,4}", re.IGNORECASE)
 _DIRECTION_WORDS_MIN = 2
 # A long finding may mention a direction in passing.
 _FINDING_WORDS_PER_WORD = 4
@@ -41,8 +44,30 @@ class United(msgspec.Struct, frozen=True):
     statements: tuple[Statement, ...]
 
     @property
+    def wordings(self) -> str:
+        return " / ".join(dict.fromkeys(one.text for one in self.statements))
+
+    @property
+    def citations(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(cited for one in self.statements for cited in one.citations))
+
+    @property
     def answered_by(self) -> list[str]:
         return [one.lineage for one in self.statements if one.note == "answered"]
+
+
+class KeyFinding(msgspec.Struct, frozen=True):
+    """In the shape in which findings are listed. Research neither rates nor places them."""
+
+    id: str
+    title: str
+    lineages: tuple[str, ...]
+    sources: tuple[Source, ...]
+    citations: tuple[str, ...]
+    status: str = "active"
+    severity: None = None
+    file: None = None
+    line: None = None
 
 
 class Conflict(msgspec.Struct, frozen=True):
@@ -92,6 +117,22 @@ class ResearchMerge(View, frozen=True, kw_only=True):
         return f"{answered} of {len(self.questions)} answered"
 
 
+def key_findings_of(view: ResearchView | ResearchMerge) -> list[KeyFinding]:
+    if isinstance(view, ResearchView):
+        found = view.reading.key_findings
+        return [KeyFinding(one.id, one.text, (), (one.source,), one.citations) for one in found]
+    return [
+        KeyFinding(
+            "M-" + digest(one.lineages[0], one.text)[:_ID_CHARS],
+            one.wordings,
+            one.lineages,
+            tuple(statement.source for statement in one.statements if statement.source),
+            one.citations,
+        )
+        for one in view.key_findings
+    ]
+
+
 def check(lineages: Sequence[Lineage]) -> None:
     """Any research runs can be merged."""
 
@@ -115,7 +156,6 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
     ]
     key_findings, alike = _unite(found)
     ruled_out = _unite(dropped)[0]
-    missing = history.merge.missing if history.merge else ()
     return ResearchMerge(
         run=history.run,
         kind="merge",
@@ -128,12 +168,14 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
         ruled_out=ruled_out,
         conflicts=(*_contradictions(found, alike), *_disputed_directions(ruled_out, found)),
         lineages=tuple(_attributions(history, lineages, key_findings)),
-        doubts=(*_doubts(lineages), *(f"{name}: could not be recorded" for name in missing)),
+        doubts=(*_doubts(lineages), *(f"{name}: {MISSING}" for name in missing_of(history))),
     )
 
 
 def _as_finding(statement: Statement) -> Finding:
-    return Finding(id="", severity="P2", title=statement.text)
+    """One run's "Q1" is not another's."""
+    aliases = (statement.text,) if _BARE_QUESTION_ID.fullmatch(statement.text) else ()
+    return Finding(id="", severity="P2", title=statement.text, aliases=aliases)
 
 
 def _traits(statement: Statement) -> Traits:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_counts
 from reducers.history import History
 from reducers.identity.defects import Defect, merge_reports
-from reducers.identity.lineages import executors, missing_flags, next_of
+from reducers.identity.lineages import MISSING, executors, missing_flags, missing_of, next_of
 from reducers.review.reading.claims import audit_claims
 from reducers.view import Lineage
 
@@ -66,7 +66,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         for finding in review.findings
     ]
     defects, orphans = merge_reports(reports, history)
-    missing = tuple(history.merge.missing) if history.merge else ()
+    missing = missing_of(history)
     # A run that did nothing is UNKNOWN whatever its gates say, and so is what it adds here.
     heard = [review for review in reviews.values() if review.has_evidence or review.worst]
     view = ReviewMerge(
@@ -83,7 +83,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         has_evidence=any(review.has_evidence for review in reviews.values()),
         doubts=(
             *(f"{one.label}: {doubt}" for one in lineages for doubt in _doubts(one)),
-            *(f"{name}: could not be recorded" for name in missing),
+            *(f"{name}: {MISSING}" for name in missing),
         ),
         search_debt=tuple(sorted({debt for review in heard for debt in review.search_debt})),
         failed_gates=tuple(sorted({gate for review in heard for gate in review.failed_gates})),

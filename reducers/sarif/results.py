@@ -71,8 +71,10 @@ class ResultReader:
         tool, owner = self._run.tool, result.rule.tool_component
         in_extension = owner is not None and 0 <= owner.index < len(tool.extensions)
         component = tool.extensions[owner.index] if owner and in_extension else tool.driver
-        named = self._rules.get(result.rule_id or result.rule.id)
-        return named or _at(component.rules, max(result.rule_index, result.rule.index))
+        indexed = _at(component.rules, max(result.rule_index, result.rule.index))
+        # Two rules may have one id, and then the index tells which is meant.
+        rule_id = result.rule_id or result.rule.id
+        return indexed if indexed.id == rule_id else self._rules.get(rule_id, indexed)
 
     def _severity(self, result: Result, rule: Rule, rule_id: str | None) -> Severity:
         if any(_score(part.properties) > _CRITICAL_ABOVE for part in (result, rule)):

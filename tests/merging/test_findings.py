@@ -8,7 +8,7 @@ import loopledger
 from loopledger import BadInput
 from loopledger._findings import diff, export_findings, findings
 from loopledger._merging import merge
-from loopledger._rulings import dismiss, resolve
+from loopledger._rulings import dismiss, rerate, resolve
 from tests.merging.builders import COOKIE, QUERY, RETRY, item, review, scan
 
 
@@ -56,6 +56,38 @@ def test_exports_hold_what_the_filter_admits(shop, sh):
     rows = csv.DictReader(io.StringIO(sh.run("findings", "m", "--format", "csv").stdout))
     assert [row["lineages"] for row in rows] == ["a", "b", "a, b"]
     assert "while the bank is down" in sh.run("findings", "m", "--details").stdout
+
+
+def exported(ledger, run):
+    return json.loads(export_findings(ledger, run, format="sarif"))["runs"][0]["results"]
+
+
+def test_a_twin_keeps_its_fingerprint_when_the_other_is_dismissed(ledger, tmp_path):
+    run = scan(
+        ledger, tmp_path / "a.sarif", ("Use of eval", 3, "eval(x)"), ("Use of eval", 9, "eval(x)")
+    )
+    first, second = exported(ledger, run)
+    dismiss(ledger, run, first["properties"]["id"], reason="a constant")
+    assert exported(ledger, run) == [second]
+
+
+def test_a_merged_finding_keeps_its_fingerprint_when_it_is_rerated(ledger):
+    review(ledger, "a", item("Retry has no upper limit", "P2"))
+    review(ledger, "b", item(RETRY, "P0"))
+    merge(ledger, "a", "b", into="m")
+    (before,) = exported(ledger, "m")
+    rerate(ledger, "m", "F1", severity="P2", reason="the caller gives up")
+    (after,) = exported(ledger, "m")
+    assert (before["level"], after["level"]) == ("error", "warning")
+    assert all(before[key] == after[key] for key in ("ruleId", "partialFingerprints"))
+
+
+def test_a_doubtful_run_does_not_pass_by_way_of_sarif(ledger, tmp_path):
+    loopledger.start(ledger, "review", "died", {"target": "shop"})
+    for run, verdict in (("died", "UNKNOWN"), (review(ledger, "clean"), "PASS")):
+        (tmp_path / f"{run}.sarif").write_text(export_findings(ledger, run, format="sarif"))
+        loopledger.import_paths(ledger, tmp_path / f"{run}.sarif")
+        assert loopledger.read(ledger, f"{run}.sarif").status()["verdict"] == verdict
 
 
 def titles(changes):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loopledger
-from loopledger import BadInput
+from loopledger import BadInput, Refused
 from loopledger._findings import findings
 from loopledger._merging import merge
 from tests.merging.builders import (
@@ -200,6 +200,48 @@ def test_a_missing_lineage_is_carried_until_it_is_recorded(ledger, tmp_path):
     too_big.unlink()
     loopledger.import_paths(ledger, folder)
     assert merge(ledger, "fan", "more", into="outer").status()["verdict"] == "PASS"
+
+
+def test_a_note_does_not_mend_a_missing_lineage(ledger, tmp_path):
+    folder = fanout(tmp_path, {LOG: CLEAN})
+    loopledger.import_paths(ledger, folder)
+    with (folder / "lineages/other/dump.md").open("wb") as file:
+        file.truncate((64 << 20) + 1)
+    loopledger.import_paths(ledger, folder)
+    loopledger.append(ledger, "fan/lineages/other", {"type": "note", "text": "too big"})
+    found = merge(ledger, "fan", into="fan", catch_up=True).status()
+    assert (found["verdict"], found["doubts"]) == ("UNKNOWN", ["other: is missing or unfinished"])
+
+
+def test_a_lineage_whose_folder_is_gone_is_missing(ledger, tmp_path):
+    registry = json.dumps({"mergedFrom": ["clean", "other", "gone"], "mergedVerdict": "FAIL"})
+    folder = write_tree(fanout(tmp_path, {LOG: CLEAN}), {"findings-registry.json": registry})
+    loopledger.import_paths(ledger, folder)
+    assert (status(ledger, "fan")["verdict"], status(ledger, "fan")["missing"]) == (
+        "UNKNOWN",
+        ["gone"],
+    )
+    assert merge(ledger, "fan", into="outer").status()["missing"] == ["fan/lineages/gone"]
+
+
+def test_a_lineage_under_another_name_is_not_missing(ledger, tmp_path):
+    registry = json.dumps({"mergedFrom": ["clean", "other"]})
+    folder = write_tree(fanout(tmp_path, {LOG: CLEAN}), {"findings-registry.json": registry})
+    loopledger.import_paths(ledger, folder / "lineages/other", name="second")
+    loopledger.import_paths(ledger, folder)
+    assert status(ledger, "fan")["verdict"] == "PASS"
+
+
+def test_a_refused_merge_is_recorded_where_the_merge_exists(ledger):
+    for metric in ("ms", "mb"):
+        loopledger.start(ledger, "experiment", metric, {"metric": metric, "direction": "minimize"})
+    merge(ledger, "ms", into="board")
+    before = events(ledger)
+    for into in ("new", "board"):
+        with pytest.raises(Refused):
+            merge(ledger, "ms", "mb", into=into)
+    (refusal,) = list(loopledger.log(ledger))[before:]
+    assert (refusal["run"], refusal["type"]) == ("board", "refusal")
 
 
 def test_failed_gates_carry_over_unless_the_lineage_did_nothing(ledger):

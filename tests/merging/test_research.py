@@ -1,6 +1,9 @@
 import json
 
+import pytest
+
 import loopledger
+from loopledger._findings import export_findings, findings
 from loopledger._merging import merge
 from tests.support import read_tree
 
@@ -20,6 +23,28 @@ def research(ledger, name, questions, answered, found, ruled_out=()):
         "ruledOut": [{"approach": approach, "reason": reason} for approach, reason in ruled_out],
     }
     loopledger.append(ledger, name, record)
+
+
+def test_key_findings_are_listed(ledger, sh):
+    resized = "Thumbnails are resized on every request"
+    research(ledger, "a", [COST], [], [resized, "The proxy caches product images"])
+    research(ledger, "b", [COST], [], [resized])
+    merge(ledger, "a", "b", into="m")
+    assert [(f["title"], f["severity"]) for f in findings(ledger, "b")] == [(resized, None)]
+    assert [f["lineages"] for f in findings(ledger, "m", text="thumbnails")] == [["a", "b"]]
+    assert "The proxy caches" in sh.run("findings", "m").stdout
+    with pytest.raises(loopledger.BadInput, match="no severity"):
+        findings(ledger, "a", severity="P0")
+    with pytest.raises(loopledger.BadInput, match="not rated"):
+        export_findings(ledger, "a", format="sarif")
+
+
+def test_a_reversed_claim_is_a_conflict_and_a_bare_id_is_no_question(ledger):
+    research(ledger, "a", ["Q1"], ["Q1"], ["WebP is smaller than AVIF"])
+    research(ledger, "b", ["Q1"], [], ["AVIF is smaller than WebP"])
+    status = merge(ledger, "a", "b", into="m").status()
+    assert [one["why"] for one in status["conflicts"]] == ["one says the reverse of the other"]
+    assert status["questions"] == {"total": 2, "answered": 1, "open": ["Q1"]}
 
 
 def test_research_is_united_and_conflicts_stand_side_by_side(ledger, tmp_path):

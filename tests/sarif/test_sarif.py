@@ -64,6 +64,12 @@ def test_a_rule_of_an_extension_is_found_by_index():
     assert [(f.rule, f.severity) for f in scan(document).findings] == [("pack/sqli", "P0")]
 
 
+def test_the_index_tells_apart_rules_with_one_id():
+    rules = [{"id": "R", "properties": {"security-severity": score}} for score in ("9.8", "2")]
+    (found,) = scan(log(result(ruleId="R", ruleIndex=0), rules=rules)).findings
+    assert found.severity == "P0"
+
+
 def test_a_message_is_filled_in_from_its_rule():
     rule = {"id": "R1", "messageStrings": {"m": {"text": "{0} is {{unused}}"}}}
     entry = result(ruleId="R1") | {"message": {"id": "m", "arguments": ["`os`"]}}
