@@ -16,9 +16,30 @@ from loopledger._display import printable
 _UNAVAILABLE = 4
 # As a shell reports the signals.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_PURPOSES = {
+    "Audit past runs": "import runs status audit log retract",
+    "Work with findings": "findings diff merge link unlink resolve dismiss rerate",
+    "See and write out": "report serve rebuild restore",
+    "Run a loop": "start append schema pause resume restart close measure",
+    "Hand a loop to agents": "drive mcp compat",
+    "Prove and move": "verify keygen checkpoint prove export copy",
+}
 
 
-@click.group("loopledger", cls=LazyGroup, package="cli.commands")
+class _Commands(LazyGroup):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for purpose, names in _PURPOSES.items():
+            self.format_section(ctx, formatter, purpose, names.split())
+
+
+@click.group(
+    "loopledger",
+    cls=_Commands,
+    package="cli.commands",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done, 1 a check said no, 2 bad usage or input, 3 refused by a rule, "
+    "4 ledger missing or unavailable.",
+)
 @click.option(
     "--ledger",
     "location",
