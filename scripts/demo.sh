@@ -1,5 +1,5 @@
 #!/bin/sh
-# The main job on the sample runs, in a fresh folder: import, audit, merge, rebuild, verify.
+# The main job on the sample runs, in a fresh folder: import, audit, merge, rebuild, verify, report.
 set -eu
 project=${1:?usage: demo.sh FOLDER}
 fixtures=$(cd "$(dirname "$0")/../fixtures" && pwd)
@@ -24,4 +24,3 @@ show rebuild --out projections
 show rebuild --out projections --check
 show verify
 show report --out report
-printf '\nOpen %s/report/index.html in a browser.\n' "$PWD"

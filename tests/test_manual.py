@@ -1,0 +1,93 @@
+"""The manual runs, and names all that exists."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import loopledger
+from cli.main import group
+from ledger import events
+from tests.support import FIXTURES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def execute(sh):
+    shutil.copytree(FIXTURES, sh.folder / "fixtures")
+
+    def run(*command):
+        done = subprocess.run(
+            command, cwd=sh.folder, env=sh.env, capture_output=True, encoding="utf-8", timeout=300
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+def test_the_readme_shows_real_output_and_its_commands_run(execute):
+    (session,) = blocks("README.md", "console")
+    for step in re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]:
+        command, _, shown = step.partition("\n")
+        before, gap, after = shown.partition("...\n")
+        printed = execute("sh", "-c", command)
+        assert printed.startswith(before) and printed.endswith(after) if gap else printed == shown
+    assert "Verified" in execute("sh", "-ec", "".join(blocks("README.md", "sh")))
+
+
+def test_the_python_page_runs(execute):
+    assert "FAIL" in execute(sys.executable, "-c", "".join(blocks("docs/python.md", "python")))
+
+
+def test_the_demo_runs_twice(execute):
+    for _ in range(2):
+        printed = execute("sh", ROOT / "scripts/demo.sh", "demo")
+        assert "the run says CONDITIONAL, but it is FAIL" in printed
+        assert printed.rstrip().endswith("demo/report/index.html")
+
+
+def test_the_api_its_stub_and_its_page_agree():
+    stub = ast.parse(page("loopledger/__init__.pyi"))
+    homes = {alias.name: node.module for node in stub.body for alias in node.names}
+    assert homes == {name: getattr(loopledger, name).__module__ for name in loopledger.__all__}
+    first_cells = re.findall(r"^\| (.*?) \|", page("docs/python.md"), re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", "".join(first_cells))) == set(homes)
+    assert [name for name in homes if not getattr(loopledger, name).__doc__] == []
+
+
+def test_every_command_is_in_the_manual():
+    first_cells = re.findall(r"^\| (.*?) \|", page("docs/commands.md"), re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", "".join(first_cells))) == set(group.list_commands(None))
+
+
+def test_every_shared_event_type_is_specified():
+    types = [value for name, value in vars(events).items() if name.isupper()]
+    assert [name for name in types if f"`{name}`" not in page("docs/format.md")] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in page("README.md")] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", path.read_text("utf-8"), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = path.parent / file if file else path
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
