@@ -26,7 +26,9 @@ def _facts(status: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
         label = prefix + key.replace("_", " ")
         if isinstance(value, dict) and key in _NESTED:
             yield from _facts(value, f"{label}: ")
-        elif isinstance(value, str | int | float) and key not in _UNSAID:
+        elif isinstance(value, float):
+            yield label, f"{value:.7g}"
+        elif isinstance(value, str | int) and key not in _UNSAID:
             yield label, printable(cell_text(value))
         elif value and isinstance(value, list | tuple) and all(type(v) is str for v in value):
             yield label, printable(", ".join(value))

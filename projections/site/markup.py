@@ -67,6 +67,9 @@ def _code_spans() -> MarkdownIt:
 def markdown(text: str) -> Markup:
     if len(text) > MARKDOWN_CHARS_MAX:
         return Markup("<pre>{}</pre>").format(text)
+    front, fence, rest = text.partition("\n---\n")
+    if text.startswith("---\n") and fence:  # Front matter would read as one long heading.
+        return Markup("<pre>{}</pre>").format(front[4:]) + Markup(_prose().render(rest))
     return Markup(_prose().render(text))
 
 

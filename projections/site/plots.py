@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import count
 from math import ceil, floor
 from typing import Literal
-from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
 import pygal  # type: ignore[import-untyped]
@@ -135,15 +135,12 @@ def _layout(
         truncate_label=-1,
         style=pygal.style.Style(label_font_size=14, major_label_font_size=14),
         show_legend=False,
-        disable_xml_declaration=True,
         css=[],
         js=[],
     )
     for points, marked, joined in lines:
         chart.add("", list(points), show_dots=marked, stroke=joined)
-    root = fromstring(chart.render())
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
+    root: Element = chart.render_tree()
     return root
 
 

@@ -54,8 +54,10 @@ def test_two_runs_side_by_side_from_disk(site, page):
     expect(page.locator("#sides .picture svg")).to_have_count(4)
     verdicts = page.locator(".differs", has_text="verdict").locator("td")
     expect(verdicts).to_have_text(["verdict ≠", "FAIL", "PASS"])
-    page.get_by_label("Only differences").check()
-    expect(page.locator(".versus tbody tr:not(.differs)")).to_have_count(0)
+    alike = page.locator(".versus tbody tr:not(.differs)")
+    expect(alike).to_have_count(0)
+    page.get_by_label("Only differences").uncheck()
+    expect(alike.first).to_have_text("kindreviewreview")
 
 
 def test_a_live_append_arrives_and_the_reader_keeps_their_place(ledger, tmp_path, page):

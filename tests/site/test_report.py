@@ -16,6 +16,7 @@ from projections.site.catalogue import EVENTS_PER_PAGE, LINES_PER_PAGE
 from projections.site.markup import inline, markdown
 from projections.site.pages import Site
 from reducers.experiment.model import ExperimentView
+from tests.proofs.support import Site as Machine
 from tests.site.support import Page, finding, iterate, page_of, review, tamper
 from tests.support import FIXTURES, read_tree
 
@@ -125,6 +126,8 @@ def test_a_report_at_an_earlier_event(ledger, tmp_path):
 def test_a_damaged_chain_is_said_on_every_page_and_nothing_passes(ledger, sh, tmp_path):
     review(ledger, "r")
     assert loopledger.read(ledger, "r").status()["verdict"] == "PASS"
+    review(ledger, "s")
+    merge(ledger, "r", "s", into="both")
     bad = iterate(ledger, "r", 2, finding("F1", "P0", "Tokens never expire"))["seq"]
     tamper(tmp_path / ".loopledger", b'"P0"', b'"P2"')
     assert sh.json("report", "--out", "out", code=1)["ok"] is False
@@ -209,3 +212,32 @@ def test_markdown_keeps_safe_links_and_names_but_loads_no_image():
     page = Page(markdown("**See** ![x](https://example.org/x.png) in __init__.py"))
     assert [tag for tag, _ in page.tags] == ["p", "strong", "a"]
     assert "__init__.py" in page.text
+
+
+def test_front_matter_is_not_a_heading():
+    assert markdown("---\nby: <me>\n---\nText") == "<pre>by: &lt;me&gt;</pre><p>Text</p>\n"
+
+
+def test_a_refused_blocker_links_to_what_was_offered(ledger, tmp_path):
+    review(ledger, "r")
+    loopledger.pause(ledger, "r")
+    told = "## Findings\n### P0\n- **F1**: Tokens never expire — `shop/F1.py:7`\n"
+    with pytest.raises(loopledger.Refused):
+        iterate(ledger, "r", 2, finding("F1", "P0", "Tokens never expire"), narrative=told)
+    report(ledger, out=tmp_path / "out")
+    page = shown(tmp_path / "out", page_of("r"))
+    assert "offered and refused" in page.text
+    assert "../../runs/r/file-4-1.html#L3" in page.values("href")
+    assert_links_lead_somewhere(tmp_path / "out")
+
+
+def test_runs_from_a_bundle_say_so_and_keep_their_links(tmp_path):
+    home, away = Machine(tmp_path / "home"), Machine(tmp_path / "away")
+    with home.ledger, away.ledger:
+        loopledger.import_paths(home.ledger, FIXTURES / "reviews" / "checkout-fanout")
+        [name, *_] = sorted(run["run"] for run in away.take(home, "checkout-fanout")["runs"])
+        report(away.ledger, out=tmp_path / "out")
+    page = shown(tmp_path / "out", page_of(name))
+    assert "From a bundle" in page.text
+    assert {"to-line", "to-event"} <= set(page.values("class"))
+    assert_links_lead_somewhere(tmp_path / "out")

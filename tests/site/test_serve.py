@@ -71,6 +71,17 @@ def test_a_run_as_it_stood_at_any_event_on_each_store(location):
     assert ("CONDITIONAL" in then, "Tokens never expire" in then) == (True, False)
 
 
+def test_every_kind_can_be_shown_at_every_event(site):
+    with (
+        loopledger.Ledger(site.parent / ".loopledger") as ledger,
+        closing(Viewer(ledger)) as viewer,
+    ):
+        for event in list(loopledger.log(ledger))[1:]:
+            answer = viewer.answer(f"at/{event['seq']}/{page_of(event['run'])}", {})
+            assert answer.status == 200, event
+            assert f"as it stood at event {event['seq']}.".encode() in answer.content
+
+
 def test_only_runs_that_changed_are_read_again(ledger):
     for run in ("a", "b", "c"):
         review(ledger, run)
