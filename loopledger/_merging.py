@@ -129,8 +129,15 @@ def _missing(
         if own and _is_mended(replay, one, pinned.get(run, 0)):
             names -= own
     for history in given:
-        names |= _whole_names(history, missing_of(history) if history.run != target.run else ())
+        if history.run != target.run:
+            names |= _whole_names(history, _missing_in(replay, history))
     return sorted(name.removeprefix(_lineages_folder(target)) for name in names)
+
+
+def _missing_in(replay: Replay, history: History) -> Sequence[str]:
+    """A fan-out's own files, which an outer merge does not see, can show that one is missing."""
+    view = replay.read(history.run).view if history.merge and history.packet else None
+    return getattr(view, "missing", ()) or missing_of(history)
 
 
 def _is_mended(replay: Replay, lineage: Lineage, since: int) -> bool:

@@ -1,19 +1,23 @@
 """Several reviews of one target as one: each defect once, and a verdict that none can soften."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from reducers.deeploop.files import narratives_in
 from reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_counts
 from reducers.history import History
 from reducers.identity.defects import Defect, merge_reports
 from reducers.identity.lineages import MISSING, executors, missing_flags, missing_of, next_of
-from reducers.review.reading.claims import audit_claims
+from reducers.review.reading.claims import audit_claims, registry_claim
 from reducers.view import Lineage
+
+_UNNAMED = "(unnamed)"
+_REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
 class Attribution(msgspec.Struct, frozen=True):
@@ -67,6 +71,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     ]
     defects, orphans = merge_reports(reports, history)
     missing = missing_of(history)
+    if not missing and _has_stray_results(history, reviews.values()):
+        missing = (_UNNAMED,)
     # A run that did nothing is UNKNOWN whatever its gates say, and so is what it adds here.
     heard = [review for review in reviews.values() if review.has_evidence or review.worst]
     view = ReviewMerge(
@@ -75,7 +81,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         state=history.life.state,
         iterations=sum(one.view.iterations for one in lineages),
         next=next_of(lineages),
-        flags=(*orphans, *missing_flags(history)),
+        flags=(*orphans, *missing_flags(history, missing)),
         findings=defects,
         unitemised={
             s: sum(review.unitemised[s] for review in reviews.values()) for s in SEVERITIES
@@ -92,6 +98,22 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         agreement=_agreement([one.label for one in lineages], defects),
     )
     return _with_own_claims(view, history)
+
+
+def _has_stray_results(history: History, reviews: Collection[FindingsView]) -> bool:
+    """Whether a fan-out's own folder has narratives or a blocker that no lineage accounts for."""
+    packet = history.packet
+    if packet is None:
+        return False
+    has_own_log = any(history.run == f"{review.run}/lineages" for review in reviews)
+    if not has_own_log and narratives_in(packet):
+        return True
+    found = [finding for review in reviews for finding in review.findings]
+    ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
+    ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
+    claims = (registry_claim(packet.files.get(name)) for name in _REGISTRIES)
+    claimed = [s for c in claims if c and c.counts for s in ("P0", "P1") if c.counts[s]]
+    return bool(claimed) and min(claimed) < min(ever, default="P2")
 
 
 def _doubts(lineage: Lineage) -> Iterator[str]:

@@ -224,6 +224,19 @@ def test_a_lineage_whose_folder_is_gone_is_missing(ledger, tmp_path):
     assert merge(ledger, "fan", into="outer").status()["missing"] == ["fan/lineages/gone"]
 
 
+@pytest.mark.parametrize(
+    "stray",
+    [
+        {"findings-registry.json": json.dumps({"openFindings": [item(QUERY, "P0")]})},
+        {"iterations/iteration-001.md": f"## Findings\n\n### P0\n\n- **F001**: {QUERY}\n"},
+    ],
+)
+def test_results_that_no_lineage_accounts_for_are_no_pass(ledger, tmp_path, stray):
+    loopledger.import_paths(ledger, write_tree(fanout(tmp_path, {LOG: CLEAN}), stray))
+    merge(ledger, "fan", into="outer")
+    assert [status(ledger, run)["verdict"] for run in ("fan", "outer")] == ["UNKNOWN"] * 2
+
+
 def test_a_lineage_under_another_name_is_not_missing(ledger, tmp_path):
     registry = json.dumps({"mergedFrom": ["clean", "other"]})
     folder = write_tree(fanout(tmp_path, {LOG: CLEAN}), {"findings-registry.json": registry})
