@@ -5,6 +5,7 @@ numbers stay true.
 """
 
 import re
+from functools import cache
 
 MASK = b"[masked]"
 
@@ -34,6 +35,7 @@ _TOKENS: tuple[tuple[tuple[bytes, ...], bytes], ...] = (
     ),
 )
 
+_KEY_WORDS = b"PRIVATE KEY"
 # A block ends where its base64 does, so that a missing END line cannot swallow what follows.
 _GAP = rb"(?:[\s>]|\\[nr])"
 _KEY_HEADERS = rb"(?:" + _GAP + rb"++(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\\"]{0,120})*+"
@@ -45,10 +47,28 @@ _KEY_BLOCK = (
 )
 
 
+@cache
+def _hints() -> list[re.Pattern[bytes]]:
+    """Patterns that between them find every prefix, several times faster than a search for each.
+
+    A pattern is quick if it opens with one fixed byte, so prefixes that hold the same rare byte
+    share one, and look behind for what comes before it.
+    """
+    endings: dict[bytes, list[bytes]] = {}
+    for prefix in (_KEY_WORDS, *(prefix for prefixes, _ in _TOKENS for prefix in prefixes)):
+        rare = next((byte for byte in (b"_", b"-", b"A") if byte in prefix), prefix[:1])
+        before, _, after = prefix.partition(rare)
+        behind = b"(?<=%b)" % re.escape(prefix) if before else b""
+        endings.setdefault(rare, []).append(re.escape(after) + behind)
+    return [re.compile(b"%b(?:%b)" % (rare, b"|".join(ends))) for rare, ends in endings.items()]
+
+
 def mask(data: bytes) -> tuple[bytes, int]:
     """The masked bytes, and how many credentials were masked."""
+    if not any(hint.search(data) for hint in _hints()):
+        return data, 0
     total = 0
-    if b"PRIVATE KEY" in data:
+    if _KEY_WORDS in data:
         data, total = re.subn(_KEY_BLOCK, _mask_block, data)
     for prefixes, pattern in _TOKENS:
         for prefix in prefixes:
