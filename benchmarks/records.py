@@ -4,11 +4,12 @@ import random
 
 from benchmarks.peers import Record
 
-_WORDS = (
+_PROSE = (
     "the a of to in is and not when after before every cache request handler session retry queue "
     "worker lock timeout index query returns misses writes reads stale slow Checked Measured API "
     "HTTP `load_order` `max_age` read-only follow-up p99 250ms src/cart/totals.py:41 twice, again."
-).split()
+)
+_WORDS = _PROSE.split()
 
 
 def notes(count: int, seed: int = 0) -> list[Record]:

@@ -24,8 +24,8 @@ _REPLICA_BYTES = 4 << 20
 
 
 class StateLoader(Protocol[State]):
-    def take(self, run: str) -> tuple[State, int]:
-        """The run's present state, now the caller's own, and its version."""
+    def take(self, run: str, head: str) -> tuple[State, int]:
+        """The run's state, now the caller's own, and its version. `head` is the chain's hash."""
 
     def give_back(self, state: State, last: Event) -> None:
         """Offer the state after `last`, which is committed, to spare the next `take` a replay."""
@@ -176,7 +176,7 @@ class Gateway(Generic[State]):
         self, run: str, entries: Sequence[Entry], key: str | None, expected: Expectation
     ) -> tuple[Event, bool]:
         head = self._head()
-        state, version = self._loader.take(run)
+        state, version = self._loader.take(run, head[1])
         for index, entry in enumerate(entries):
             try:
                 self._rules.validate(state, entry)

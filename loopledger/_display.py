@@ -1,23 +1,16 @@
 """What the command line needs for printing, and is not part of the API."""
 
-from projections.document import Bullets, Document, Facts, Section, Table
-from projections.text import json_text, location, one_line, printable
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Bullets",
-    "Document",
-    "Facts",
-    "Section",
-    "Table",
-    "json_text",
-    "location",
-    "one_line",
-    "printable",
-    "show",
-]
+from projections.text import json_text, one_line, printable
+
+if TYPE_CHECKING:
+    from projections.document import Document
+
+__all__ = ["json_text", "one_line", "printable", "show"]
 
 
-def show(document: Document) -> None:
+def show(document: "Document") -> None:
     from projections import terminal
 
     terminal.show(document)

@@ -14,6 +14,7 @@ from ledger.limits import check_run_name
 from ledger.protocol import Expectation
 from loopledger._ledger import Ledger
 from loopledger._loops import rules_of
+from reducers.lifecycle import Life
 
 Receipt = dict[str, Any]
 
@@ -155,17 +156,17 @@ def write(
             )
         except Refused as refusal:
             # A refused blocker changes the verdict.
-            for warning in _refresh_packet(ledger, run).get("warnings", ()):
+            life = ledger._states.peek(run).life
+            for warning in _refresh_packet(ledger, run, life).get("warnings", ()):
                 refusal.message += f". Also: {warning}"
             raise
-        fence = ledger._states.peek(run).life.fence
-        warnings = _refresh_packet(ledger, run)
-    return msgspec.structs.asdict(receipt) | {"fence": fence} | warnings
+        life = ledger._states.peek(run, None if receipt.replayed else receipt.hash).life
+        warnings = _refresh_packet(ledger, run, life)
+    return msgspec.structs.asdict(receipt) | {"fence": life.fence} | warnings
 
 
-def _refresh_packet(ledger: Ledger, run: str) -> dict[str, list[str]]:
+def _refresh_packet(ledger: Ledger, run: str, life: Life) -> dict[str, list[str]]:
     """Under the writers' lock, so that an older packet cannot land on a newer one."""
-    life = ledger._states.peek(run).life
     if life.kind is None or not life.settings.get("spec_folder"):
         return {}
     try:

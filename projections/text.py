@@ -1,18 +1,22 @@
 """Recorded text made safe to print, and JSON as every projection writes it."""
 
 import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from reducers.sources import Source
+if TYPE_CHECKING:
+    from reducers.sources import Source
 
 # Controls could move a terminal's cursor; bidirectional overrides could reorder what is read.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# It is slow to compile, and most short texts have no need of it.
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
     """Spell out what a terminal would obey. Tabs and newlines stay."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _spell_out(text, lambda match: ascii(match[0])[1:-1])
 
 
 def one_line(text: str) -> str:
@@ -22,13 +26,17 @@ def one_line(text: str) -> str:
 def json_text(value: object, indent: int = 2) -> str:
     """JSON and a newline. With `indent` -1 it is one line."""
     text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+    return _spell_out(text, lambda match: f"\\u{ord(match[0]):04x}") + "\n"
+
+
+def _spell_out(text: str, spelling: Callable[[re.Match[str]], str]) -> str:
+    return text if text.replace("\n", "").isprintable() else re.sub(_UNPRINTABLE, spelling, text)
 
 
 def location(file: str | None, line: int | None) -> str | None:
     return f"{file}:{line}" if file and line else file
 
 
-def cite(source: Source) -> str:
+def cite(source: "Source") -> str:
     place = location(source.path, source.line)
     return f"{place} (event {source.seq})" if place else f"event {source.seq}"

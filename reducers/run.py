@@ -1,7 +1,7 @@
 """The rules that the gateway applies: the shared life of a run, then its loop's own."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -11,8 +11,10 @@ from ledger.events import Entry, Event
 from ledger.protocol import Expectation
 from reducers import lifecycle
 from reducers.lifecycle import Life
-from reducers.loop import LoopRules
 from reducers.records import Note, is_note, parse
+
+if TYPE_CHECKING:  # It would load the readers' types into every append.
+    from reducers.loop import LoopRules
 
 _NOTE = msgspec.json.Decoder(Note)
 _FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})
@@ -36,7 +38,7 @@ class RunState(msgspec.Struct):
 
 
 class RunRules:
-    def __init__(self, rules_of: Callable[[str], LoopRules]) -> None:
+    def __init__(self, rules_of: "Callable[[str], LoopRules]") -> None:
         self._rules_of = rules_of
 
     def validate(self, state: RunState, entry: Entry) -> None:
