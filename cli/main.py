@@ -1,5 +1,6 @@
 """The entry point: options before the command, and failures as one line with an exit code."""
 
+import gc
 import io
 import os
 import re
@@ -14,6 +15,8 @@ from cli.output import warn
 from loopledger._display import printable
 
 _UNAVAILABLE = 4
+# More would wait on the one process that reads the store, and each takes about 25 MB.
+_WORKERS_MAX = 4
 # As a shell reports the signals.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _PURPOSES = {
@@ -56,7 +59,15 @@ def group(context: click.Context, location: str | None) -> None:
     Example:
       loopledger import specs/ && loopledger audit
     """
-    context.obj = context.with_resource(loopledger.Ledger(location))
+    context.obj = context.with_resource(loopledger.Ledger(location, workers=_workers()))
+
+
+def _workers() -> int:
+    given = os.environ.get("LOOPLEDGER_WORKERS")
+    if given and not (re.fullmatch("[0-9]{1,3}", given) and int(given)):
+        raise loopledger.BadInput(f"LOOPLEDGER_WORKERS must be from 1 to 999, not {given!r}")
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return int(given or min(cores, _WORKERS_MAX))
 
 
 class _OutputFailed(BaseException):
@@ -91,6 +102,7 @@ def _reopened(stream: TextIO | None) -> TextIO:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Loading modules and reading runs make many objects and few cycles.
     sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
     try:
         try:
@@ -105,6 +117,7 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         warn("interrupted; a batch is recorded whole or not at all")
         code = _INTERRUPTED
+    gc.freeze()  # Spares the interpreter a last collection, a tenth of an append's time.
     sys.exit(code)
 
 

@@ -1,17 +1,14 @@
 """Printing. Recorded text passes through here, so that none of it can command a terminal."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from loopledger._display import json_text, one_line, printable, show
 
 if TYPE_CHECKING:
     from loopledger import Run
-
-_PROGRESS_AFTER_SECONDS = 1.0
 
 
 def say(text: str) -> None:
@@ -57,23 +54,14 @@ def print_status(run: "Run", as_json: bool) -> None:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A callback for `done` of `total`. A bar appears on a terminal once the work is slow."""
-    due = time.monotonic() + _PROGRESS_AFTER_SECONDS if sys.stderr.isatty() else float("inf")
-    bar = None
+    """A callback for `done` of `total`. A bar appears on a terminal once the work is slow.
 
-    def report(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is None and time.monotonic() >= due:
-            from rich.console import Console
-            from rich.progress import Progress
+    Until the callback is used, the bar shows only that time passes. Print nothing inside.
+    """
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from cli.progress_bar import ProgressBar
 
-            console = Console(stderr=True)
-            bar = stack.enter_context(
-                Progress(console=console, transient=True, redirect_stdout=False)
-            )
-            bar.add_task(label)
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done, total=total or None)
-
-    with ExitStack() as stack:
-        yield report
+    with ProgressBar(label) as bar:
+        yield bar.report

@@ -46,6 +46,14 @@ class Past:
                     raise
         return [run for run in self._salvage() if run != codec.LEDGER_RUN]
 
+    def has_run(self, run: str) -> bool:
+        """Whether its first event is to be had. False settles nothing: `runs` does."""
+        try:
+            first = next(self._chain.run_events(run, upto=1), None) if run.isprintable() else None
+        except Damaged:
+            return False
+        return first is not None and first.seq <= self.at and run != codec.LEDGER_RUN
+
     def run_events(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
         if self._salvaged is None:
             try:

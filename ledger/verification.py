@@ -1,13 +1,33 @@
-"""Checks every stored row against the chain, in one pass and constant memory."""
+"""Checks every stored row against the chain, in one pass and constant memory.
 
-from collections.abc import Callable, Iterator
+A long chain can be cut into stretches that other processes check, and whose ends must then meet.
+That can only ever say yes: at any doubt the one pass is made, and it names the damage.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 
 from ledger import codec
 from ledger.codec import Header, Row
-from ledger.errors import Damaged, Unreadable
+from ledger.errors import Damaged, Unavailable, Unreadable
 from ledger.stores.base import Store
+
+STRETCH_ROWS = 20_000
+# Below this many stretches, starting processes costs more than it saves.
+_STRETCHES_MIN = 4
+_ROWS_AN_EVENT_MAX = 4
+_PROGRESS_EVERY = 1024
+_columns = attrgetter("originator_id", "originator_version", "topic", "state")
+
+# Runs jobs elsewhere, and gives their results in order.
+Spread = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
 
 
 class Verification(msgspec.Struct, frozen=True):
@@ -23,12 +43,26 @@ class Verification(msgspec.Struct, frozen=True):
     problem: str | None = None
 
 
-def verify(store: Store, progress: Callable[[int], None] | None = None) -> Verification:
+class _Stretch(msgspec.Struct):
+    """Sound events, provided that they follow the event `after` and the `versions_before`."""
+
+    after: tuple[int, str]
+    versions_before: dict[str, int]
+    last: Header
+    head: str
+    versions: dict[str, int]
+
+
+def verify(
+    store: Store, progress: Callable[[int], None] | None = None, spread: Spread | None = None
+) -> Verification:
+    if spread and (verified := _verify_in_stretches(store, progress, spread)):
+        return verified
     count, head = 0, None
     try:
         for header, hash, _ in sound_events(store):
             count, head = header.seq, hash
-            if progress and count % 1024 == 0:
+            if progress and count % _PROGRESS_EVERY == 0:
                 progress(count)
     except Damaged as error:
         return Verification(False, count, head, count + 1, str(error))
@@ -47,32 +81,46 @@ def structural_problem(store: Store) -> str | None:
 
 def sound_events(store: Store) -> Iterator[tuple[Header, str, bytes]]:
     """Each event's header, hash and stored bytes. Raises Damaged at the first that is bad."""
-    rows = _rows(store)
-    seq, prev, rest = 1, codec.NO_HASH, 0
-    versions: dict[str, int] = {}
-    for row in rows:
-        header, hash = _unseal(row, rows)
-        if header.seq != seq:
-            raise Damaged(f"it is missing: event {header.seq} stands in its place")
-        if header.prev != prev:
-            raise Damaged("it does not follow from the event before it")
-        if header.version != versions.get(header.run, 0) + 1:
-            raise Damaged("its version is out of step with its run")
-        event_row, *index_rows = codec.rows_of(header, hash, row[3])
-        if row != event_row:
-            raise Damaged("its header does not match its row")
-        for expected in index_rows:
-            if next(rows, None) != expected:
-                raise Damaged(f"it does not match its {expected[0].partition(':')[0]} row")
-        yield header, hash, row[3]
-        versions[header.run] = header.version
-        seq, prev, rest = seq + 1, hash, header.rest
+    rest = 0
+    try:
+        for event in _linked(map(_columns, store.scan()), (0, codec.NO_HASH), {}, lambda _: 0):
+            yield event
+            rest = event[0].rest
+    except Unreadable as error:
+        raise Damaged(f"it cannot be read: {error.cause}") from None
     if rest:
         raise Damaged("it is missing: the chain ends in the middle of a batch")
 
 
+def _linked(
+    rows: Iterator[Row],
+    after: tuple[int, str],
+    versions: dict[str, int],
+    version_before: Callable[[Header], int],
+) -> Iterator[tuple[Header, str, bytes]]:
+    """The events that follow `after`. `version_before` is asked at each run's first of them."""
+    seq, prev = after
+    for row in rows:
+        header, hash = _unseal(row, rows)
+        if header.seq != seq + 1:
+            raise Damaged(f"it is missing: event {header.seq} stands in its place")
+        if header.prev != prev:
+            raise Damaged("it does not follow from the event before it")
+        version = versions.get(header.run)
+        if header.version != (version_before(header) if version is None else version) + 1:
+            raise Damaged("its version is out of step with its run")
+        expected = codec.rows_of(header, hash, row[3])
+        if row != expected[0]:
+            raise Damaged("its header does not match its row")
+        for index_row in expected[1:]:
+            if next(rows, None) != index_row:
+                raise Damaged(f"it does not match its {index_row[0].partition(':')[0]} row")
+        yield header, hash, row[3]
+        seq, prev, versions[header.run] = header.seq, hash, header.version
+
+
 def _unseal(row: Row, following: Iterator[Row]) -> tuple[Header, str]:
-    if not row[0].startswith(codec.RUN_PREFIX) or not isinstance(row[3], bytes):
+    if not str(row[0]).startswith(codec.RUN_PREFIX) or not isinstance(row[3], bytes):
         raise Damaged("it is missing: another row stands in its place")
     try:
         return codec.unseal(row[3])[:2]
@@ -84,9 +132,62 @@ def _unseal(row: Row, following: Iterator[Row]) -> tuple[Header, str]:
         raise Damaged("it does not match its chain row") from None
 
 
-def _rows(store: Store) -> Iterator[Row]:
+def _verify_in_stretches(
+    store: Store, progress: Callable[[int], None] | None, spread: Spread
+) -> Verification | None:
+    """The result for a long and sound ledger, and None for any other."""
+    end, rest = (0, codec.NO_HASH), 0
+    versions: dict[str, int] = {}
     try:
-        for row in store.scan():
-            yield str(row.originator_id), row.originator_version, row.topic, row.state
-    except Unreadable as error:
-        raise Damaged(f"it cannot be read: {error.cause}") from None
+        if len(cuts := _cuts(store)) + 1 < _STRETCHES_MIN:
+            return None
+        spans = zip([None, *cuts], [*(cut - 1 for cut in cuts), None], strict=True)
+        checks = (partial(_stretch, store, *span) for span in spans)
+        results = spread([partial(_structure, store), *checks])
+        if next(results):
+            return None
+        for stretch in results:
+            before = stretch.versions_before.items()
+            if stretch.after != end or any(versions.get(run, 0) != was for run, was in before):
+                return None
+            end, rest = (stretch.last.seq, stretch.head), stretch.last.rest
+            versions |= stretch.versions
+            if progress:
+                progress(end[0])
+    except Unavailable:
+        return None
+    return None if rest else Verification(True, *end)
+
+
+def _cuts(store: Store) -> list[int]:
+    """The ids of event rows, evenly spaced, at which all stretches but the first begin."""
+    last, cuts = store.last_row(), [0]
+    while last and cuts[-1] + STRETCH_ROWS < last.id:
+        near = islice(store.scan(cuts[-1] + STRETCH_ROWS), _ROWS_AN_EVENT_MAX)
+        ids = [row.id for row in near if str(row.originator_id).startswith(codec.RUN_PREFIX)]
+        if not ids:
+            break
+        cuts.append(ids[0])
+    return cuts[1:]
+
+
+def _structure(store: Store) -> str | None:
+    with closing(store):
+        return store.structural_fault()
+
+
+def _stretch(store: Store, first: int | None, final: int | None) -> _Stretch:
+    versions: dict[str, int] = {}
+    versions_before: dict[str, int] = {}
+
+    def assume(header: Header) -> int:
+        return versions_before.setdefault(header.run, header.version - 1)
+
+    with closing(store):
+        rows = map(_columns, store.scan(first, final))
+        if (row := next(rows, None)) is None:
+            raise Damaged("its row is gone")
+        opening = _unseal(row, rows)[0]
+        after = opening.seq - 1, opening.prev
+        [(last, head, _)] = deque(_linked(chain([row], rows), after, versions, assume), maxlen=1)
+    return _Stretch(after, versions_before, last, head, versions)

@@ -25,26 +25,22 @@ def rebuild(
     With `check`, write nothing and return the paths that are missing or differ.
     """
     root, replay, paths = Path(out), Replay(ledger, at), []
-    total = len(runs or replay.names())
-    for done, reading in enumerate(replay.read_all(runs), 1):
-        folder = output.folder_name(reading.view.run)
-        for name, text in sorted(_projections(reading).items()):
-            relative, content = f"{folder}/{name}", text.encode()
+    for files in replay.project(_projections, replay.histories(runs, progress=progress)):
+        for relative, content in files:
             if not check:
                 paths.append(output.write_under(root, relative, content))
             elif not output.holds(path := output.path_under(root, relative), content):
                 paths.append(path)
-        if progress:
-            progress(done, total)
     return paths
 
 
-def _projections(reading: Reading) -> dict[str, str]:
-    view = reading.view
-    return layout_of(view).files(view) | {
+def _projections(reading: Reading) -> list[tuple[str, bytes]]:
+    view, folder = reading.view, output.folder_name(reading.view.run)
+    texts = layout_of(view).files(view) | {
         "status.json": json_text(view.status()),
         "audit-trail.md": markdown.render(trail.audit_trail(view, reading.history.events)),
     }
+    return [(f"{folder}/{name}", text.encode()) for name, text in sorted(texts.items())]
 
 
 def restore(

@@ -9,7 +9,7 @@ import msgspec
 from ledger.errors import BadInput
 from loopledger._ledger import Ledger
 from loopledger._reading import plain
-from loopledger._views import Replay, view_of
+from loopledger._views import Progress, Reading, Replay
 from projections import finding_tables
 from projections.document import Document
 from projections.text import json_text
@@ -47,15 +47,22 @@ class Filter(msgspec.Struct, frozen=True):
 class Selection:
     """The findings that a filter admits, by run, and what those runs do not list."""
 
-    def __init__(self, ledger: Ledger, run: str | None, wanted: Filter, at: int | None) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        run: str | None,
+        wanted: Filter,
+        at: int | None,
+        progress: Progress | None = None,
+    ) -> None:
         self._root, self._run, self._wanted = str(ledger._store.root), run, wanted
         self._unfiltered: dict[str, Sequence[Finding]] = {}
         self._research: dict[str, list[KeyFinding]] = {}
         self.by_run: dict[str, list[Finding]] = {}
         self.caveats: dict[str, str] = {}
         replay = Replay(ledger, at)
-        views = _leaf_reviews(replay) if run is None else [replay.read(replay.resolve(run)).view]
-        for view in views:
+        named = [] if run is None else [replay.read(replay.resolve(run)).view]
+        for view in named or _leaf_reviews(replay, progress):
             if isinstance(view, ResearchView | ResearchMerge):
                 self._research[view.run] = _key_findings(view, wanted)
             else:
@@ -181,13 +188,14 @@ def _key_findings(view: ResearchView | ResearchMerge, wanted: Filter) -> list[Ke
     return [one for one in found if _holds((one.id, one.title, *one.citations), wanted.text or "")]
 
 
-def _leaf_reviews(replay: Replay) -> Iterator[FindingsView]:
+def _leaf_reviews(replay: Replay, progress: Progress | None) -> Iterator[FindingsView]:
     """A merge would only repeat the findings of its lineages."""
-    for history in map(replay.history, replay.names()):
-        if history.merge is None and not history.life.retracted:
-            view = view_of(history)
-            if isinstance(view, FindingsView):
-                yield view
+    leaves = (history for history in replay.histories(progress=progress) if history.merge is None)
+    return filter(None, replay.project(_review_in, leaves))
+
+
+def _review_in(reading: Reading) -> FindingsView | None:
+    return reading.view if isinstance(reading.view, FindingsView) else None
 
 
 def _caveat(view: FindingsView) -> str:

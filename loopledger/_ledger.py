@@ -21,6 +21,9 @@ class Ledger:
     `location` defaults to $LOOPLEDGER, else the nearest `.loopledger/`; `actor`, the name
     recorded with each event, to $LOOPLEDGER_ACTOR, else the user's; `wait`, the seconds to wait
     for another writer, to $LOOPLEDGER_WAIT, else 30.
+
+    With `workers` above 1, long audits, rebuilds and verifications start that many processes. As
+    with `multiprocessing`, the main script then needs an `if __name__ == "__main__"` guard.
     """
 
     def __init__(
@@ -29,7 +32,11 @@ class Ledger:
         *,
         actor: str | None = None,
         wait: float | None = None,
+        workers: int = 1,
     ) -> None:
+        if type(workers) is not int or workers < 1:
+            raise BadInput(f"the number of workers is a whole number, 1 or more, not {workers!r}")
+        self._workers = workers
         self._store = open_store(location, _default_wait() if wait is None else wait)
         self._chain = Chain(self._store)
         self._states = States(self._chain, self._store.cache_folder, rules_of)

@@ -1,18 +1,27 @@
 """Listings for the command line. Not part of the API."""
 
-from collections.abc import Iterable
+from typing import Any
 
+from loopledger._ledger import Ledger
 from loopledger._reading import Run
-from projections import listings
+from loopledger._views import Progress, Reading, Replay
 from projections.document import Document
-from projections.listings import audit_report
+from projections.listings import audit_report, runs_table
 from projections.trail import summarise
 
-__all__ = ["audit_report", "runs_table", "summarise", "summary_of"]
+__all__ = ["audit_report", "runs_table", "standings", "summarise", "summary_of"]
 
 
-def runs_table(runs: Iterable[Run]) -> Document:
-    return listings.runs_table((run.status(), run._reading.view.headline()) for run in runs)
+def standings(
+    ledger: Ledger, at: int | None, retracted: bool, progress: Progress
+) -> list[tuple[dict[str, Any], str]]:
+    """The status and headline of each run that `runs` would give."""
+    replay = Replay(ledger, at)
+    return list(replay.project(_standing, replay.histories((), retracted, progress)))
+
+
+def _standing(reading: Reading) -> tuple[dict[str, Any], str]:
+    return Run(reading).status(), reading.view.headline()
 
 
 def summary_of(run: Run) -> Document:

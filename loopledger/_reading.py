@@ -1,6 +1,7 @@
 """Reading runs: status, audit, the trail, and verification."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,6 +11,7 @@ from ledger.errors import BadInput, Damaged
 from ledger.events import FOREIGN, Event
 from ledger.proofs.foreign import layers
 from loopledger._ledger import Ledger
+from loopledger._views import Progress as Progress
 from loopledger._views import Reading, Replay
 from projections import markdown, trail
 from projections.document import Document
@@ -18,8 +20,6 @@ from reducers.findings import SEVERITIES, FindingsView
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
-
-Progress = Callable[[int, int], None]
 
 
 class Run:
@@ -64,7 +64,8 @@ class Run:
             )
         if moved_on := self._reading.moved_on:
             notes.append(
-                f"Moved on since this merge: {', '.join(moved_on)}. Merge again to catch up."
+                f"Moved on since this merge: {', '.join(moved_on)}. Catch up with "
+                f"`loopledger merge {self.name} --into {self.name} --catch-up`."
             )
         return replace(summary, blocks=[*notes, *summary.blocks])
 
@@ -98,16 +99,19 @@ def runs(ledger: Ledger, *, at: int | None = None, retracted: bool = False) -> I
 
 def audit(ledger: Ledger, *runs: str, progress: Progress | None = None) -> list[dict[str, Any]]:
     """What does not add up in these runs, or in all. A retracted run is then only named."""
-    replay, entries = Replay(ledger), []
-    total = len(runs or replay.names())
-    for done, reading in enumerate(replay.read_all(runs, retracted=True), 1):
-        named_only = reading.history.life.retracted and not runs
-        for flag in reading.view.flags:
-            if flag.code == "run_retracted" or not named_only:
-                entries.append(plain({"run": reading.view.run} | msgspec.structs.asdict(flag)))
-        if progress:
-            progress(done, total)
-    return entries
+    replay = Replay(ledger)
+    histories = replay.histories(runs, retracted=True, progress=progress)
+    by_run = replay.project(partial(_audit_entries, asked_for=bool(runs)), histories)
+    return [entry for entries in by_run for entry in entries]
+
+
+def _audit_entries(reading: Reading, asked_for: bool) -> list[dict[str, Any]]:
+    named_only = reading.history.life.retracted and not asked_for
+    return [
+        plain({"run": reading.view.run} | msgspec.structs.asdict(flag))
+        for flag in reading.view.flags
+        if flag.code == "run_retracted" or not named_only
+    ]
 
 
 def log(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:

@@ -1,16 +1,18 @@
 """Checking a ledger's rows, alone or against a checkpoint; and checking a bundle."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from ledger import verification
-from ledger.errors import BadInput, CheckFailed, Damaged
+from ledger.errors import BadInput, CheckFailed, Damaged, Unavailable
 from ledger.verification import Verification
 from loopledger._ledger import Ledger
+from loopledger._parallel import spread
 
 
 def verify(
@@ -18,6 +20,7 @@ def verify(
     *,
     checkpoint: str | os.PathLike[str] | None = None,
     verifiers: str | Iterable[str] = (),
+    progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Any]:
     """Check every row. Damage is a result, not an error: `ok` is false, and `problem` says why.
 
@@ -27,7 +30,20 @@ def verify(
         return _verify_against(ledger, checkpoint, verifiers)
     if verifiers:
         raise BadInput("a verifier key needs something signed: a checkpoint, bundle or proof")
-    return msgspec.structs.asdict(verification.verify(ledger._store))
+    result = verification.verify(
+        ledger._store,
+        _counting(ledger, progress) if progress else None,
+        partial(spread, ledger._workers) if ledger._workers > 1 else None,
+    )
+    return msgspec.structs.asdict(result)
+
+
+def _counting(ledger: Ledger, progress: Callable[[int, int], None]) -> Callable[[int], None]:
+    try:
+        total = ledger._chain.head()[0]
+    except Unavailable:  # Verifying says what is wrong, and more exactly.
+        total = 0
+    return lambda done: progress(done, total)
 
 
 def _verify_against(

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -15,11 +17,17 @@ from ledger.proofs.foreign import has_hash
 from loopledger import _loops
 from loopledger._foreign import foreign_history, with_origin_flags
 from loopledger._ledger import Ledger
+from loopledger._parallel import Here, share
 from reducers.common_audit import common_flags
 from reducers.history import History, gather
 from reducers.view import LEVELS, Lineage, View
 
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+
 _NAMES_SHOWN = 5
+# A run past either of these is not sent to a worker: it would cost more than it saves.
+_SENT_EVENTS_MAX, _SENT_BYTES_MAX = 2000, 8 << 20
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -35,13 +43,15 @@ class Replay:
 
     def __init__(self, ledger: Ledger, at: int | None = None) -> None:
         self._past = Past(ledger._chain, at)
-        self.at = self._past.at
+        self.at, self._workers = self._past.at, ledger._workers
 
     def names(self) -> list[str]:
         return sorted(self._past.runs(all_of_them=True))
 
     def resolve(self, given: str) -> str:
         """The run with this name, or the only one whose name ends in these path segments."""
+        if self._past.has_run(given):  # The whole name spares a listing of every run.
+            return given
         names = sorted(self._past.runs())
         wanted = given if given in names else given.removeprefix("./").rstrip("/")
         matches = [wanted] if wanted in names else [n for n in names if n.endswith(f"/{wanted}")]
@@ -69,12 +79,33 @@ class Replay:
     def read(self, run: str) -> Reading:
         return self._read(self.history(run))
 
-    def read_all(self, given: Sequence[str] = (), retracted: bool = False) -> Iterator[Reading]:
+    def histories(
+        self, given: Sequence[str] = (), retracted: bool = False, progress: Progress | None = None
+    ) -> Iterator[History]:
         """The runs given, or else all that are not retracted, one in memory at a time."""
-        for run in dict.fromkeys(map(self.resolve, given)) if given else self.names():
+        names = dict.fromkeys(map(self.resolve, given)) if given else self.names()
+        for done, run in enumerate(names, 1):
             history = self.history(run)
             if given or retracted or not history.life.retracted:
-                yield self._read(history)
+                yield history
+            if progress:
+                progress(done, len(names))
+
+    def read_all(self, given: Sequence[str] = (), retracted: bool = False) -> Iterator[Reading]:
+        return map(self._read, self.histories(given, retracted))
+
+    def project(self, take: Callable[[Reading], T], histories: Iterator[History]) -> Iterator[T]:
+        """What `take` makes of each run, in order, with the help of the ledger's workers.
+
+        `take` is pure, and it and its results must pickle.
+        """
+
+        def job(history: History) -> Callable[[], T]:
+            if history.merge is None and _is_light(history):
+                return partial(_take_leaf, take, history)
+            return Here(lambda: take(self._read(history)))
+
+        return share(self._workers, map(job, histories))
 
     def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
         labels = {pin.run: _label(pin.run) for pin in pins}
@@ -94,7 +125,7 @@ class Replay:
 
     def _read(self, history: History) -> Reading:
         if history.merge is None:
-            return Reading(history, with_origin_flags(view_of(history), history))
+            return _read_leaf(history)
         lineages = self.lineages(history.merge.lineages)
         merger = _loops.merger_of(_merged_kind(lineages)) or _loops.merger_of(_loops.FALLBACK)
         assert merger is not None
@@ -104,6 +135,19 @@ class Replay:
 
     def _goes_on(self, run: str, version: int) -> bool:
         return next(self.recorded(run, version, version + 1), None) is not None
+
+
+def _is_light(history: History) -> bool:
+    sizes = (len(event.data) + len(event.body) for event in history.events)
+    return len(history.events) <= _SENT_EVENTS_MAX and sum(sizes) <= _SENT_BYTES_MAX
+
+
+def _take_leaf(take: Callable[[Reading], T], history: History) -> T:
+    return take(_read_leaf(history))
+
+
+def _read_leaf(history: History) -> Reading:
+    return Reading(history, with_origin_flags(view_of(history), history))
 
 
 def view_of(history: History) -> View:

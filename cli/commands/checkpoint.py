@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import print_json
+from cli.output import print_json, progress
 from loopledger._proofs import checkpoint
 
 
@@ -21,7 +21,8 @@ def command(ledger: loopledger.Ledger, key: str, as_json: bool) -> None:
     Example:
       loopledger checkpoint --key ~/team.key > friday.checkpoint
     """
-    note = checkpoint(ledger, key=key)
+    with progress("Verifying"):
+        note = checkpoint(ledger, key=key)
     if as_json:
         print_json({"checkpoint": note})
     else:

@@ -2,7 +2,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import print_json, warn
+from cli.output import print_json, progress, warn
 from loopledger._display import show
 from loopledger._findings import diff, diff_report
 
@@ -22,7 +22,8 @@ def command(
     Example:
       loopledger diff main.sarif branch.sarif
     """
-    changes = diff(ledger, before, after, at=at)
+    with progress("Comparing"):
+        changes = diff(ledger, before, after, at=at)
     if as_json:
         print_json(changes)
     else:

@@ -2,7 +2,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import count, print_json, say
+from cli.output import count, print_json, progress, say
 from loopledger._bundles import export
 
 
@@ -23,7 +23,8 @@ def command(
     Example:
       loopledger export checkout --key ~/team.key --out checkout.bundle
     """
-    result = export(ledger, *runs, key=key, out=out)
+    with progress("Exporting"):
+        result = export(ledger, *runs, key=key, out=out)
     if as_json:
         print_json(result)
         return

@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import print_json, warn
+from cli.output import print_json, progress, warn
 from loopledger._display import show
 from loopledger._findings import STATUSES, Filter, Selection
 
@@ -60,7 +60,8 @@ def command(
     if any_status and status:
         raise click.UsageError("give --all or --status, not both")
     wanted = Filter(() if any_status else status or ("active",), severity, file, text)
-    selection = Selection(ledger, run, wanted, at)
+    with progress("Reading") as report:
+        selection = Selection(ledger, run, wanted, at, report)
     if format:
         sys.stdout.write(selection.formatted(format))
     elif as_json:

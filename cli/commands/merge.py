@@ -2,7 +2,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import print_status
+from cli.output import print_status, progress
 from loopledger._merging import merge
 
 
@@ -23,4 +23,6 @@ def command(
     Example:
       loopledger merge agent-review ruff.sarif bandit.sarif --into checkout
     """
-    print_status(merge(ledger, *runs, into=into, catch_up=catch_up), as_json)
+    with progress("Merging"):
+        merged = merge(ledger, *runs, into=into, catch_up=catch_up)
+    print_status(merged, as_json)

@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import print_json
+from cli.output import print_json, progress
 from loopledger._display import printable
 from loopledger._proofs import origin_proof, prove, prove_consistency
 
@@ -43,14 +43,17 @@ def command(
       loopledger prove 42 --key ~/team.key > 42.tlog-proof
       loopledger prove --since friday.checkpoint --key ~/team.key > grown.proof
     """
-    if seq is not None and origin and not (key or since or verifiers):
-        proof = origin_proof(ledger, seq)
-    elif seq is not None and key and not (origin or since or verifiers):
-        proof = prove(ledger, seq, key=key)
-    elif seq is None and key and since and not origin:
-        proof = prove_consistency(ledger, since, key=key, verifiers=verifiers)
-    else:
-        raise click.UsageError("Give SEQ --key FILE, or --since FILE --key FILE, or SEQ --origin.")
+    with progress("Proving"):
+        if seq is not None and origin and not (key or since or verifiers):
+            proof = origin_proof(ledger, seq)
+        elif seq is not None and key and not (origin or since or verifiers):
+            proof = prove(ledger, seq, key=key)
+        elif seq is None and key and since and not origin:
+            proof = prove_consistency(ledger, since, key=key, verifiers=verifiers)
+        else:
+            raise click.UsageError(
+                "Give SEQ --key FILE, or --since FILE --key FILE, or SEQ --origin."
+            )
     if as_json:
         print_json({"proof": proof})
     else:  # The signature is over UTF-8, in any locale; another's text is made safe on a terminal.

@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import count, print_json, say
+from cli.output import count, print_json, progress, say
 
 
 @click.command("restore")
@@ -23,7 +23,8 @@ def command(
     Example:
       loopledger restore checkout/review --out restored
     """
-    paths = loopledger.restore(ledger, run, out=out, at=at, overwrite=overwrite)
+    with progress("Restoring"):
+        paths = loopledger.restore(ledger, run, out=out, at=at, overwrite=overwrite)
     if as_json:
         print_json(list(map(str, paths)))
     else:

@@ -2,9 +2,9 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import print_json
+from cli.output import print_json, progress
 from loopledger._display import show
-from loopledger._listings import runs_table
+from loopledger._listings import runs_table, standings
 
 
 @click.command("runs")
@@ -19,8 +19,9 @@ def command(ledger: loopledger.Ledger, retracted: bool, at: int | None, as_json:
     Example:
       loopledger runs
     """
-    runs = loopledger.runs(ledger, at=at, retracted=retracted)
+    with progress("Reading") as report:
+        runs = standings(ledger, at, retracted, report)
     if as_json:
-        print_json([run.status() for run in runs])
+        print_json([status for status, _ in runs])
     else:
         show(runs_table(runs))

@@ -2,7 +2,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import print_status
+from cli.output import print_status, progress
 
 
 @click.command("status")
@@ -24,7 +24,8 @@ def command(
     Example:
       loopledger status checkout --fail-on P1
     """
-    found = loopledger.read(ledger, run, at=at)
+    with progress("Reading"):
+        found = loopledger.read(ledger, run, at=at)
     fails = fail_on is not None and found.fails_on(fail_on)
     print_status(found, as_json)
     if fails:

@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import count, print_json, say
+from cli.output import count, print_json, progress, say
 from loopledger._verifying import verify_bundle, verify_proof
 
 
@@ -46,12 +46,15 @@ def command(
         raise click.UsageError("--bundle goes with --verifier alone.")
     if proof is None and event_hash is not None:
         raise click.UsageError("--hash goes with --proof.")
-    if bundle is not None:
-        result = verify_bundle(bundle, verifiers)
-    elif proof is not None:
-        result = verify_proof(proof, verifiers, event_hash=event_hash, checkpoint=checkpoint)
-    else:
-        result = loopledger.verify(ledger, checkpoint=checkpoint, verifiers=verifiers)
+    with progress("Verifying") as report:
+        if bundle is not None:
+            result = verify_bundle(bundle, verifiers)
+        elif proof is not None:
+            result = verify_proof(proof, verifiers, event_hash=event_hash, checkpoint=checkpoint)
+        else:
+            result = loopledger.verify(
+                ledger, checkpoint=checkpoint, verifiers=verifiers, progress=report
+            )
     if as_json:
         print_json(result)
     else:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,6 +32,10 @@ class Store(ABC):
     @abstractmethod
     def cache_folder(self) -> Path:
         """Where disposable snapshots may go."""
+
+    @abstractmethod
+    def __reduce__(self) -> tuple[type["Store"], tuple[object, float]]:
+        """A store is sent to another process as its location, and connects anew there."""
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -67,16 +72,16 @@ class Store(ABC):
         def page(last: StoredEvent | None, limit: int) -> Sequence[StoredEvent]:
             return self.select(stream, last.originator_version if last else after, upto, limit)
 
-        return _paged(page)
+        return chain.from_iterable(_pages(page))
 
-    def scan(self) -> Iterator[Notification]:
-        """Every row, in the order of insertion."""
+    def scan(self, first: int | None = None, final: int | None = None) -> Iterator[Notification]:
+        """The rows in the order of insertion: all, or those from one id to another."""
 
         def page(last: Notification | None, limit: int) -> Sequence[Notification]:
             with self.recorder() as recorder:
-                return recorder.select_notifications(last.id + 1 if last else None, limit)
+                return recorder.select_notifications(last.id + 1 if last else first, limit, final)
 
-        return _paged(page)
+        return chain.from_iterable(_pages(page))
 
     def last_row(self) -> Notification | None:
         """The row inserted last, found without the index that `select` uses."""
@@ -97,7 +102,7 @@ def lock_timed_out(wait_seconds: float) -> str:
     )
 
 
-def _paged(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[R]:
+def _pages(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[Sequence[R]]:
     """Ends on a short page, which one transaction read, so never in the middle of a batch.
 
     The recorder limits a page by rows alone, so each page is sized by the weight of the last.
@@ -112,10 +117,10 @@ def _paged(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[R]:
                 raise
             limit //= 2
             continue
-        yield from page
+        yield page
         if len(page) < limit:
             return
-        weight = 1 + sum(len(row.state) for row in page if isinstance(row.state, bytes))
+        weight = 1 + sum([len(row.state) for row in page if type(row.state) is bytes])
         last, limit = (
             page[-1],
             max(1, min(limit * 2, limit * _PAGE_BYTES // weight, _PAGE_ROWS_MAX)),

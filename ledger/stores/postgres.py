@@ -80,7 +80,7 @@ class _PinnedDatastore(PostgresDatastore):
 
 class PostgresStore(Store):
     def __init__(self, address: str, wait_seconds: float) -> None:
-        self._parameters = _parse(address)
+        self._address, self._parameters = address, _parse(address)
         user, port = self._parameters.get("user"), self._parameters.get("port")
         self.label = (
             f"postgresql://{f'{user}@' if user else ''}{self._parameters.get('host', '')}"
@@ -103,6 +103,9 @@ class PostgresStore(Store):
         caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         place = f"{self.label} {self._parameters.get('options')}"
         return Path(caches, "loopledger", blake3(place.encode()).hexdigest(8))
+
+    def __reduce__(self) -> tuple[type[Store], tuple[object, float]]:
+        return PostgresStore, (self._address, self._wait_seconds)
 
     def exists(self) -> bool:
         if self._recorder is not None:

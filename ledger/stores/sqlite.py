@@ -38,6 +38,9 @@ class SQLiteStore(Store):
     def cache_folder(self) -> Path:
         return self._folder / "cache"
 
+    def __reduce__(self) -> tuple[type[Store], tuple[object, float]]:
+        return SQLiteStore, (self._folder, self._wait_seconds)
+
     def exists(self) -> bool:
         try:
             return self._recorder is not None or self._file.is_file()
