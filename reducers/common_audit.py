@@ -1,10 +1,13 @@
 """Audit entries that any run can have, whatever its loop."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from ledger import events
+from reducers.deeploop.log import generations
+from reducers.deeploop.recognition import kind_of
 from reducers.history import History
-from reducers.sources import Source
+from reducers.sources import Packet, Source
 from reducers.view import Flag
 
 
@@ -13,8 +16,8 @@ def common_flags(history: History, log_only_grows: bool) -> Iterator[Flag]:
         event = next(e for e in reversed(history.events) if e.type == events.RETRACT)
         message = f"{event.actor} retracted the run: {event.fields().get('reason')}"
         yield Flag("run_retracted", "warning", message, (Source.of(event),))
-    for before, after in zip(history.packets, history.packets[1:], strict=False):
-        if log_only_grows and before.log in before.replaced:
+    for before, after in _revisions(history) if log_only_grows else ():
+        if before.log in before.replaced:
             old, new = before.files[before.log], after.files.get(before.log)
             pairs = zip(old.lines, new.lines if new else (), strict=False)
             same = next((n for n, (a, b) in enumerate(pairs) if a != b), None)
@@ -25,3 +28,10 @@ def common_flags(history: History, log_only_grows: bool) -> Iterator[Flag]:
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
             yield Flag("source_rewritten", "critical", message, sources)
+
+
+def _revisions(history: History) -> Iterator[tuple[Packet, Packet]]:
+    """Each import with the next. A review or research log may be replaced by a new generation."""
+    is_deep = len(history.packets) > 1 and kind_of(history.packets[-1]) is not None
+    for packets in generations(history) if is_deep else [history.packets]:
+        yield from pairwise(packets)

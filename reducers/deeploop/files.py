@@ -6,11 +6,14 @@ from reducers.deeploop.recognition import Kind, prefix_of
 from reducers.sources import Packet, SourceFile
 
 _NARRATIVE = re.compile(
-    r"(?:iterations/(?:[^/]+/)*(?:[^/]*?iter(?:ation)?|[a-z]*)|iter(?:ation)?)[-_ ]?"
-    r"(\d{1,9})(?!\d)[^/]*\.(?:md|markdown)",
+    r"(?:iterations/(?:[^/]+/)*(?:[^/]*?iter(?:ation)?|[a-z]*)|(?:review-)?iter(?:ation)?)[-_ ]?"
+    r"(\d{1,9})(?!\d)[^/]*(?:/[^/\d]+)?\.(?:md|markdown)",
     re.IGNORECASE | re.ASCII,
 )
-_DELTA = re.compile(r"deltas/(?:[^/]+/)*[^/\d]*(\d{0,9})[^/]*\.jsonl?", re.IGNORECASE | re.ASCII)
+_DELTA = re.compile(
+    r"(?:deltas/(?:[^/]+/)*|iterations/(?=iter[a-z]*-\d+\.json))[^/\d]*(\d{0,9})[^/]*\.jsonl?",
+    re.IGNORECASE | re.ASCII,
+)
 _NOT_NARRATIVES = ("prompt.md", "prompt.markdown")
 _REPORTS = {"review": "review-report.md", "research": "research.md"}
 

@@ -57,6 +57,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     dashboard: SourceFile | None = None
     strategy: SourceFile | None = None
     resource_map: SourceFile | None = None
+    invocation: SourceFile | None = None
     shares_folder: bool = False
     replaced: tuple[str, ...] = ()
     recorded_at: dict[int, str] = {}
@@ -164,6 +165,7 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
         dashboard=files.companion(packet, kind, "dashboard.md"),
         strategy=files.companion(packet, kind, "strategy.md"),
         resource_map=packet.files.get("resource-map.md"),
+        invocation=packet.files.get("invocation-metadata.json"),
         shares_folder=files.shares_folder(packet),
         replaced=packet.replaced,
         recorded_at={event.seq: event.recorded_at for event in file.events} if file else {},

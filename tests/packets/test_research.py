@@ -115,3 +115,22 @@ def test_a_failed_live_attempt_answers_nothing(ledger):
     loopledger.append(ledger, "r", row(1, newInfoRatio=1))
     status = loopledger.read(ledger, "r").status()
     assert (status["questions"]["open"], status["key_findings"]) == (["Where?"], 0)
+
+
+@pytest.mark.parametrize(
+    ("line", "fields", "answered"),
+    [
+        ("- Q1: Once, at the till.", {}, True),
+        ("Q1 is **fully answered**.", {}, True),
+        ("- Q1 is partially answered: at the till.", {}, False),
+        ("- Q1 advanced: at the till.", {}, False),
+        ("- Q1: Once, at the till.", {"answeredQuestions": []}, False),
+    ],
+)
+def test_a_narrative_answers_questions_where_its_row_is_silent(line, fields, answered):
+    files = {
+        CONFIG: {"questions": ["When is tax rounded?"]},
+        NARRATIVE: f"## Questions Answered\n{line}\n## Questions Remaining\n- Q1: When?\n",
+    }
+    (question,) = research_of([row(1, **fields)], files).questions
+    assert question.answered is answered

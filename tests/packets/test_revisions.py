@@ -26,7 +26,26 @@ def test_dropping_the_session_id_starts_no_generation(ledger, tmp_path):
 def test_a_new_session_is_a_new_generation_and_the_audit_says_so(ledger, tmp_path):
     imported(ledger, write_tree(tmp_path / "r", review("one", BLOCKER)))
     assert imported(ledger, write_tree(tmp_path / "r", review("two")))["verdict"] == "PASS"
-    assert "generation_replaced" in codes(ledger, "r")
+    assert {"generation_replaced", "source_rewritten"} & codes(ledger, "r") == {
+        "generation_replaced"
+    }
+
+
+def test_a_rewrite_within_a_later_generation_is_flagged(ledger, tmp_path):
+    for files in (review("one"), review("two", BLOCKER), review("two")):
+        status = imported(ledger, write_tree(tmp_path / "r", files))
+    assert status["verdict"] == "FAIL"
+    assert "source_rewritten" in codes(ledger, "r")
+
+
+def test_an_edited_narrative_is_flagged_only_if_a_finding_vanished(ledger, tmp_path):
+    listed = "## Findings\n- [P0] Refund skips the currency check\n"
+    flagged = []
+    for text in (listed, f"# Refunds\n{listed}", "## Findings\nNone.\n"):
+        files = review("one") | {"iteration-001.md": text}
+        assert imported(ledger, write_tree(tmp_path / "r", files))["verdict"] == "FAIL"
+        flagged.append("source_rewritten" in codes(ledger, "r"))
+    assert flagged == [False, False, True]
 
 
 def test_rewritten_dashboards_and_registries_are_not_read_again(ledger, tmp_path):

@@ -25,6 +25,8 @@ _HEDGE = re.compile(
     r"partial|partly|mostly|groundwork|in progress|unanswered|not (?:yet )?answ", re.I
 )
 _HEDGE_WORDS_MAX = 3
+_ANSWERS = re.compile(r"questions answered|answered questions", re.I)
+_ANSWER = re.compile(r"\**:|\W*(?:is )?\W*(?:fully )?(?:answered|resolved)\b", re.I)
 _CHECKBOX = re.compile(r"\s{0,3}(?:[-*+]|\d{1,4}[.)]) +\[([ xX])\] +")
 _ESCAPE = re.compile(r"\\(?=[*_`<|~&\[\]#])")
 _DECLARED_KEYS = ("questions", "keyQuestions", "researchQuestions", "originalKeyQuestions")
@@ -121,6 +123,10 @@ class Questions:
                 self.strays[text] = None
             elif not _is_hedged(text, entry):
                 entry.answered_in.append(iteration.number)
+        if self._entries and not self._is_live and pick(iteration.fields, *_ANSWERED_KEYS) is None:
+            for label in (label for file in iteration.narratives for label in _answers(file)):
+                if entry := self._known.get(label):
+                    entry.answered_in.append(iteration.number)
 
     def _texts_in(self, iteration: Iteration, keys: tuple[str, ...]) -> Iterator[str]:
         """A packet may use one number twice. In a live run the earlier rows are failed attempts."""
@@ -169,6 +175,19 @@ def _is_hedged(text: str, entry: _Entry) -> bool:
     remark = " ".join(_beyond_label(text).split()[:_HEDGE_WORDS_MAX])
     is_question = len(_keys(text)) == 2 and wording(text) == wording(entry.text)
     return bool(_label(text) and _HEDGE.search(remark)) and not is_question
+
+
+def _answers(narrative: SourceFile) -> Iterator[str]:
+    """The labels in `Q2: …` and `Q2 is answered` under a heading for answered questions."""
+    pending = [outline(narrative)] if _ANSWERS.search(narrative.text) else []
+    while pending:
+        part = pending.pop()
+        pending += part.children
+        for _, line in part.body if _ANSWERS.search(part.title) else ():
+            match, label = _LABEL.match(line), _label(line)
+            said = line[match.end() :][:80] if match else ""
+            if label and _ANSWER.match(said) and not _HEDGE.search(said):
+                yield label
 
 
 def _checkboxes(strategy: SourceFile) -> Iterator[tuple[str, bool, Source]]:

@@ -15,7 +15,8 @@ Kind = Literal["heading", "line", "bullet", "row", "json"]
 
 _LINE_DEPTH, _INDENT_MAX = 7, 12
 _JSON_DEPTH = 99  # It belongs to whatever stands before it.
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+# One `#` must be set as Markdown wants it, since it also opens comments in code.
+_HEADING = re.compile(r"(?: {0,3}(?=#[ \t])| {0,8}(?=##))(#{1,6}+)[ \t]*(\S.*)")
 _BULLET = re.compile(r"([ \t]{0,40})(?:[-*+•]|\d{1,4}[.)])[ \t]+(\S.*)")
 _FENCE = re.compile(r"[ \t]{0,40}(`{3,9}|~{3,9})[ \t]*([^`]*)$")
 _TABLE_RULE = re.compile(r"[ \t]*\|?[ :]*-[-:| \t]*$")
@@ -27,7 +28,8 @@ _FIELD = re.compile(
 )
 _OTHER_FIELD = re.compile(r"\*{0,2}[A-Za-z]+(?:[ -][A-Za-z]+){0,2}(?::\*\*|\*{0,2}:) ")
 _SENTENCE = re.compile(r"(?![Ff]inding|[Ii]ssue)[A-Z][a-z]+ (?!\W*[A-Z][\w-]*\d)")
-_YAML_FINDING = re.compile(r"(?:- )?(?:id|findingId): ")
+_FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])")
+_HTML_TAG = re.compile(r"</?(?:details|summary|b|strong|li|p)>")
 # What each field is for, by its name without spaces or case.
 _ROLES = {
     "id": "id findingid",
@@ -46,6 +48,8 @@ _ROLES = {
     "counter": "counterevidencesought skeptic",
 }
 _ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
+# These say what became of a finding only at the head of a table's column.
+_COLUMN_ROLES = {"final": "final", "after": "final", "result": "status"}
 _NOT_NAME = re.compile(r"[^a-z:]")
 
 
@@ -97,7 +101,7 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     index, header, last = 0, None, None
     fences = _fences(lines)
     while index < len(lines):
-        text = lines[index][:TEXT_MAX].rstrip()
+        text = lines[index][:TEXT_MAX].replace("\xa0", " ").rstrip()
         if (end := fences.get(index)) is not None:
             if index + 1 < end and lines[index + 1].lstrip().startswith(("{", "[")):
                 yield Block("json", index + 2, _JSON_DEPTH, "\n".join(lines[index + 1 : end]))
@@ -105,7 +109,7 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
         elif text.lstrip().startswith("|"):
             cells = [cell.strip() for cell in _CELL_BREAK.split(text.strip().strip("|"))]
             if header is None:
-                header = [role_of(cell) for cell in cells]
+                header = [role_of(cell) or _COLUMN_ROLES.get(cell.lower()) for cell in cells]
             elif not _TABLE_RULE.match(text):
                 yield _row(index + 1, header, cells)
         elif not text or _TABLE_RULE.match(text):
@@ -141,7 +145,7 @@ def _fences(lines: Sequence[str]) -> dict[int, int]:
         elif match[1].startswith(mark) and not match[2].strip():
             # A model may wrap its whole answer in one fence, or write a finding's fields in one.
             whole = opened <= 2 and lines[opened].rstrip().endswith(("markdown", "md"))
-            if not whole and not _YAML_FINDING.match(lines[opened + 1]):
+            if not whole and not _FENCED_FINDING.match(lines[opened + 1]):
                 spans[opened] = index
             mark = ""
     return spans
@@ -153,8 +157,10 @@ def _depth(text: str) -> int:
 
 
 def _block(line: int, text: str) -> Block:
-    if "#" in text[:4] and (match := _HEADING.match(text)):
+    if "#" in text[:9] and (match := _HEADING.match(text)):
         return Block("heading", line, len(match[1]), match[2].rstrip("# "))
+    if text[0] == "<":
+        text = _HTML_TAG.sub("", text) or text
     if match := _BULLET.match(text):
         block = Block("bullet", line, max(_depth(text), _LINE_DEPTH + 1), match[2])
     else:

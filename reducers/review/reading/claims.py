@@ -1,7 +1,7 @@
 """What a run says of its own result, and where that differs from its findings."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -32,8 +32,12 @@ class Claim(msgspec.Struct, frozen=True):
 def claim_of(log: Log) -> Claim | None:
     """The most lenient final verdict that the run gives, since that is the one that misleads."""
     final = [report_claim(log.report), _closing_claim(log), registry_claim(log.registry)]
-    claims = [claim for claim in final if claim and claim.verdict] or list(_last_claim(log))
-    return min(claims, key=lambda c: _LENIENT_FIRST.index(c.verdict or "FAIL"), default=None)
+    return _most_lenient(final) or _most_lenient(_last_claim(log))
+
+
+def _most_lenient(claims: Iterable[Claim | None]) -> Claim | None:
+    given = [claim for claim in claims if claim and claim.verdict]
+    return min(given, key=lambda c: _LENIENT_FIRST.index(c.verdict or "FAIL"), default=None)
 
 
 def report_claim(file: SourceFile | None) -> Claim | None:
@@ -117,7 +121,7 @@ def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
     grounds += ["the record is not complete"] * (not view.complete)
     worst = [f for f in view.findings if f.status == "active" and f.severity == view.worst]
     message = f"the run says {claim.verdict}, but it is {view.verdict}: {'; '.join(grounds)}"
-    level: Level = "critical" if lenient else "note"
+    level: Level = "critical" if lenient else "warning" if view.verdict == "PASS" else "note"
     return (Flag("verdict_contradicts_findings", level, message, (claim.source, *_cited(worst))),)
 
 
@@ -138,8 +142,7 @@ def audit_claims(packet: Packet, view: FindingsView) -> tuple[Verdict | None, tu
     names = ("deep-review-findings-registry.json", "findings-registry.json")
     registry = registry_claim(next((packet.files[n] for n in names if n in packet.files), None))
     report = report_claim(packet.files.get("review-report.md"))
-    claims = [claim for claim in (report, registry) if claim and claim.verdict]
-    claim = min(claims, key=lambda c: _LENIENT_FIRST.index(c.verdict or "FAIL"), default=None)
+    claim = _most_lenient([report, registry])
     flags = verdict_flags(claim, view) + registry_flags(registry, view.active, view.unitemised)
     return claim.verdict if claim else None, flags
 

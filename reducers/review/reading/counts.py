@@ -16,6 +16,9 @@ _EITHER = (
     *("findingsSummary", "findings", "findingsCount", "findingCounts", "severityCounts"),
     *("counts", "severity", "summary"),
 )
+_NAMES_COUNTS = re.compile(
+    r"(?!.*(?:resol|fixed|clos|prior|previous|weight)).*(?:finding|issue|sever)"
+)
 _KEY = re.compile(
     r"(?:(new|active|open|cumulative|total|final|findings?)_)?p(\d)"
     r"(?:_(new|total|count|findings|active|open))?"
@@ -37,9 +40,17 @@ def stated_in(fields: Mapping[str, Any]) -> Stated:
     return Stated(
         new=_first(fields, _NEW) or flat.get("new"),
         total=_first(fields, _TOTAL) or flat.get("total") or summary.get("total"),
-        either=_first(fields, _EITHER) or flat.get("either"),
+        either=_first(fields, _EITHER) or flat.get("either") or _first(fields, _other_keys(fields)),
         unrated=_unrated(fields),
     )
+
+
+def _other_keys(fields: Mapping[str, Any]) -> list[str]:
+    """Where a row has none of the usual keys, any whose name suggests findings by severity."""
+    if pick(fields, *_NEW, *_TOTAL) is not None:
+        return []
+    maps = (key for key, value in fields.items() if isinstance(value, dict))
+    return [key for key in maps if _NAMES_COUNTS.match(key[:80].lower())]
 
 
 def _unrated(fields: Mapping[str, Any]) -> int:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import astuple
+
 from reducers.findings import Change, Finding, Severity, Standing, Transition, digest
 from reducers.review.reading.likeness import likeness, title_key
 from reducers.review.reading.mention import Mention, Outcome, Place, Strength
@@ -35,6 +37,7 @@ class Entry:
     titles: list[str] = field(default_factory=list)
     aliases: dict[str, None] = field(default_factory=dict)
     used_in: dict[str, int | None] = field(default_factory=dict)
+    absorbed: list["Entry"] = field(default_factory=list)
     heard: list[Mention] = field(default_factory=list)
     sources: dict[Source, None] = field(default_factory=dict)
     transitions: list[Transition] = field(default_factory=list)
@@ -101,9 +104,13 @@ class Entry:
         """Take over a finding that the run calls a duplicate of this one."""
         other.into = self
         self.titles += other.titles[: max(0, _TITLES_MAX - len(self.titles))]
-        self.aliases |= other.aliases
-        self.used_in = other.used_in | self.used_in
-        self.sources |= other.sources
+        self.absorbed.append(other)
+        # Copying only the smaller side keeps a long chain of merges linear.
+        if len(other.used_in) > len(self.used_in):
+            other.used_in.update(self.used_in)
+            self.used_in = other.used_in
+        else:
+            self.used_in.update({k: n for k, n in other.used_in.items() if k not in self.used_in})
         if other.status == "active" and self.status != "active":
             self.status = "active"
             self.note("reopened", source, number, why)
@@ -148,7 +155,10 @@ class Entry:
 
     def finding(self) -> Finding:
         title = self.title or self.description.partition(". ")[0][:TITLE_MAX]
-        file, line, end = (None,) * 3 if not self.place else _parts(self.place)
+        file, line, end = astuple(self.place) if self.place else (None, None, None)
+        family = [self]
+        for entry in family:
+            family.extend(entry.absorbed)  # Grows until every duplicate is in it.
         return Finding(
             id=self.id,
             severity=self.severity,
@@ -157,8 +167,8 @@ class Entry:
             line=line,
             end_line=end,
             status=self.status,
-            sources=tuple(self.sources),
-            aliases=tuple(self.aliases),
+            sources=tuple(dict.fromkeys(source for e in family for source in e.sources)),
+            aliases=tuple(dict.fromkeys(alias for e in family for alias in e.aliases)),
             description=self.description,
             recommendation=self.recommendation,
             dimension=self.dimension,
@@ -169,7 +179,3 @@ class Entry:
             adjudicated=self.adjudicated,
             transitions=tuple(self.transitions),
         )
-
-
-def _parts(place: Place) -> tuple[str | None, int | None, int | None]:
-    return place.file, place.line, place.end_line

@@ -23,7 +23,7 @@ class Folded:
     """`missing` is what iterations counted and did not list; `counted_at` is where.
 
     `ever` counts the findings that have had each severity, duplicates included. `unrated` holds
-    the rows that count findings without any severity, and list none.
+    the steps that count or list findings without any severity.
     """
 
     registry: Registry
@@ -48,9 +48,10 @@ class _StepReader:
         self.most = step.stated.new or step.stated.either
         self.before: dict[Entry, tuple[Severity, bool, int] | None] = {}
         self.listed, self.raised = no_counts(), no_counts()
+        self.unweighed: Source | None = None
 
     def read(self) -> None:
-        by_strength = sorted(self.step.mentions, key=lambda mention: mention.strength)
+        by_strength = sorted(self.step.mentions, key=lambda m: (m.strength, _is_bare(m)))
         for mention in (m for m in by_strength if m.strength is Strength.FIRM):
             self._place(mention)
         self._pair_twins()
@@ -79,10 +80,13 @@ class _StepReader:
             self.raised[severity] += 1
         if entry:
             self._hear(entry, mention)
+        elif mention.marked and not mention.severity and not mention.closes:
+            self.unweighed = self.unweighed or mention.source
 
     def _only_shares_id(self, mention: Mention, entry: Entry) -> bool:
         """A loose match with an earlier finding gives way when the counts ask for a new one."""
-        if mention.strength is not Strength.LIKELY or mention.outcome or entry.born == self.index:
+        loose = Strength.FIRM < mention.strength < Strength.FAINT
+        if not loose or mention.outcome or entry.born == self.index:
             return False
         wanted = mention.severity is not None and self._wanted(mention.severity) > 0
         return wanted and entry.likeness(mention.wording) < 2 * _RESEMBLES
@@ -104,7 +108,7 @@ class _StepReader:
         """The severity at which a mention that matches nothing raises a finding, if it does."""
         if mention.strength is Strength.FIRM:
             return mention.severity
-        if mention.closes or not mention.wording:
+        if mention.closes or not (mention.wording or (mention.marked and not mention.told)):
             return None
         wanted = [s for s in SEVERITIES if self._wanted(s) > 0]
         severity = mention.severity
@@ -113,10 +117,15 @@ class _StepReader:
         worse = [s for s in SEVERITIES if s <= severity]
         if mention.strength is Strength.FAINT:
             alone = not any(self.folded.ever[s] or self.raised[s] for s in worse)
-            last_resort = mention.marked and self.most is None and alone
-            return severity if severity in wanted or last_resort else None
+            alone &= bool(mention.wording) or not self.folded.missing[severity]
+            in_row = mention.rated and not mention.told
+            last_resort = mention.marked and alone and (self.most is None or in_row)
+            fills = severity in wanted and (in_row or mention.wording)
+            return severity if fills or last_resort else None
         if self.most is None or self.raised[severity] < self.most[severity]:
             return severity
+        if mention.strength is Strength.POSSIBLE or severity == "P2":
+            return None
         return None if any(self.folded.active[s] or self.raised[s] for s in worse) else severity
 
     def _wanted(self, severity: Severity) -> int:
@@ -169,9 +178,13 @@ class _StepReader:
         for entry in self._new() if not self.step.stated.new else ():
             said = entry.first
             for earlier in self.registry.holders(said.alias):
-                if entry.into or earlier.born == self.index or not earlier.likeness(said.wording):
+                if entry.into or earlier.born == self.index:
                     continue
-                if names_iteration(said.alias or "") or same_line(said.place, earlier.place):
+                signs = (
+                    earlier.likeness(said.wording) > 0 or said.wording.startswith("Still "),
+                    names_iteration(said.alias or "") or same_line(said.place, earlier.place),
+                )
+                if all(signs):
                     self._join(entry, earlier)
 
     def _fold_surplus(self) -> None:
@@ -274,7 +287,9 @@ class _StepReader:
         if self.step.source and any(count > 0 for count in short.values()):
             folded.counted_at.append(self.step.source)
         rated = stated.new or stated.either or stated.total
-        if not rated and not heard and stated.unrated not in (0, sum(folded.active.values())):
+        unlisted = not heard and stated.unrated not in (0, sum(folded.active.values()))
+        if not rated and (unlisted or self.unweighed):
+            self.step.source = self.step.source or self.unweighed
             folded.unrated.append(self.step)
 
     def _shortfall(self, severity: Severity, touched: int, fresh: int) -> int:
@@ -294,6 +309,11 @@ class _StepReader:
             # A total that is listed late makes good what was missing. A smaller one does not.
             return max(unlisted - missing, -self.raised[severity])
         return max(0, count - touched)
+
+
+def _is_bare(mention: Mention) -> bool:
+    """A mere id is placed last, when whatever describes its finding has been."""
+    return not (mention.wording or mention.outcome)
 
 
 def _called_duplicate(entry: Entry) -> Mention | None:

@@ -2,6 +2,7 @@
 
 import re
 
+from reducers.findings import Severity
 from reducers.jsonlines import parse_objects
 from reducers.review.reading.blocks import Block
 from reducers.review.reading.lead import Lead, read_lead
@@ -15,6 +16,7 @@ from reducers.review.reading.outcomes import (
 )
 from reducers.review.reading.structured import mention_of, strongest
 from reducers.review.reading.vocabulary import (
+    ID,
     TEXT_MAX,
     TITLE_MAX,
     is_finding_id,
@@ -28,6 +30,7 @@ from reducers.sources import Source
 _BODY_BLOCKS_MAX = 60
 _RERATED = re.compile(r"graded|demoted|re-?rated|reclassified", re.IGNORECASE)
 _FIXED = re.compile(r"(?:Fixed|Resolved|Remediated|Addressed) (?:by|in|via) ")
+_FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({ID})")
 _REMARK = re.compile(r" (?:—|–|--?) |[(\[]|: ")
 
 
@@ -44,6 +47,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     severity = rating[0] if rating else severity_of_id(alias)
     if not rating and outcome and outcome.severity and not lead.refers:
         rating, severity = (outcome.severity, None), severity or outcome.severity
+    former = _former_id(block, severity)
     prose = [b.text for b in body if not b.role and b.kind != "json"]
     told = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose[:2]]
     told += [fields.get("impact")] if block.kind != "row" else []
@@ -54,7 +58,8 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         told=True,
         alias=alias or (packet.alias if packet else None),
         severity=severity,
-        rated=rating is not None,
+        rated=rating is not None or former is not None,
+        refines=former,
         off_scale=rating[1] if rating else None,
         title=_title(block, lead, fields, outcome),
         place=_place(lead, fields, prose) or (packet.place if packet else None),
@@ -64,6 +69,12 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         adjudicated="counter" in fields or bool(packet and packet.adjudicated),
         outcome=outcome,
     )
+
+
+def _former_id(block: Block, severity: Severity | None) -> str | None:
+    """An id that holds a severity changes with it: `P2-004 (was P1-001)`."""
+    match = _FORMERLY.search(block.text)
+    return match[1] if match and severity_of_id(match[1]) not in (None, severity) else None
 
 
 def _title(block: Block, lead: Lead, fields: dict[str, str], outcome: Outcome | None) -> str:

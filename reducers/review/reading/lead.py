@@ -78,6 +78,7 @@ class Lead(msgspec.Struct):
 def read_lead(text: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
     text = _ITALIC_SEVERITY.sub(r"\1\2", text.replace(_BOLD, " ").replace("**", _BOLD))
+    text = text.replace("~~", "")
     lead, position = Lead(), 0
     while (match := _MARKER.match(text, position)) and _take(lead, match, text):
         position = match.end()

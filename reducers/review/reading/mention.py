@@ -15,7 +15,8 @@ class Strength(IntEnum):
 
     FIRM = 0  # Always.
     LIKELY = 1  # Unless the run's counts are met without it, and it would not change the verdict.
-    FAINT = 2  # Only to meet the run's counts.
+    POSSIBLE = 2  # Unless the run's counts are met without it.
+    FAINT = 3  # Only to meet the run's counts.
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -28,10 +29,13 @@ class Outcome(msgspec.Struct, frozen=True):
     """What a mention says became of its finding.
 
     `into` is the id of the finding that it duplicates, as used in iteration `into_number`.
-    `worsened` is a re-rating that counts only upward.
+    `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be
+    of a fix or of the finding's proof, so it withdraws nothing.
     """
 
-    kind: Literal["resolved", "dismissed", "rerated", "worsened", "merged", "recurs", "upheld"]
+    kind: Literal[
+        "resolved", "dismissed", "rerated", "worsened", "merged", "recurs", "upheld", "passed"
+    ]
     reason: str = ""
     severity: Severity | None = None
     into: str | None = None
@@ -46,8 +50,9 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     """`told` is true in a narrative. `rated` is false when only the id shows a severity.
 
     `off_scale` keeps a severity that was not written as P0, P1 or P2. `refines` is the id of
-    the finding that this one rewrites. A faint mention that is `marked` with a severity also raises
-    a finding if the run gives no counts and would otherwise have none as severe.
+    the finding that this one rewrites, and a `carried` one says that it was raised before. A faint
+    mention that is `marked` as a finding also raises one if the run gives no counts and would
+    otherwise have none as severe; without a severity, it is a doubt.
     """
 
     source: Source
@@ -57,6 +62,7 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     severity: Severity | None = None
     rated: bool = False
     marked: bool = False
+    carried: bool = False
     off_scale: str | None = None
     title: str = ""
     place: Place | None = None

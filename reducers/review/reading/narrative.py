@@ -11,9 +11,15 @@ from reducers.review.reading.items import read_item
 from reducers.review.reading.lead import Lead, read_lead
 from reducers.review.reading.mention import Mention, Outcome, Strength
 from reducers.review.reading.outcomes import duplicate_of, outcome_of, rerating_in
-from reducers.review.reading.sections import Section, enter, is_label, says_nothing
+from reducers.review.reading.sections import CARRIED, Section, enter, is_label, says_nothing
 from reducers.review.reading.structured import mentions_in
-from reducers.review.reading.vocabulary import ID, SEVERITY_WORD, is_finding_id, severity_of_id
+from reducers.review.reading.vocabulary import (
+    ID,
+    SEVERITY_WORD,
+    is_finding_id,
+    place_in,
+    severity_of_id,
+)
 from reducers.sources import SourceFile
 
 _OPENING = re.compile(
@@ -25,6 +31,8 @@ _MERGE = re.compile(rf"\W{{0,3}}Merged?\W{{1,4}}({ID})\W{{1,3}}into\W{{1,3}}({ID
 _TAGGED = re.compile(r"[*\[]{0,3}P\d(?:[*\]:]| [—–-])")
 _CHECKBOX = re.compile(r"\[[ xX]\]|\W{0,3}(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
+_IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{1,20}}")
+_ONE_ID = re.compile(rf"(?<![\w-]){ID}")
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*(?:->|→)[\s*`]*(P\d)\b(?!-)")
 
 
@@ -42,7 +50,8 @@ def _read(file: SourceFile, blocks: Iterable[Block], section: Section) -> Iterat
                 yield from _read(file, block.children, replace(section, severity=None))
             continue
         lead = _lead(block, section)
-        if block.kind != "row" and not lead.alias and says_nothing(lead.rest):
+        counts_some = block.kind == "heading" and lead.rest[:1] in tuple("123456789")
+        if block.kind != "row" and not (lead.alias or counts_some) and says_nothing(lead.rest):
             if index == 0 and block.kind != "heading" and not lead.severity:
                 section = replace(section, emptied=True)
             yield from _read(file, block.children, replace(section, emptied=True))
@@ -78,13 +87,14 @@ def _lead(block: Block, section: Section) -> Lead:
 
 
 def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Iterator[Mention]:
-    yield from _asides(file, block, lead)
+    planned = section.planned or block.text.startswith("[ ]")
+    yield from (said for said in _asides(file, block, lead) if not (planned and said.closes))
     mention = None
     if _may_be_item(block, lead, section):
         mention = read_item(block, lead, file.source(block.line))
         mention = _in_section(mention, block, lead, section)
     if mention:
-        yield mention
+        yield mention.unproven() if planned and mention.closes else mention
     if mention and mention.severity:
         # What stands under an item is its body, unless it is plainly another item.
         yield from _body(file, block, mention, section)
@@ -125,7 +135,11 @@ def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) ->
         mention = replace(mention, outcome=Outcome("rerated", "listed lower", mention.severity))
     tagged = lead.severity and _TAGGED.match(block.text) and len(lead.title.split()) > 2
     marked = bool(tagged) and section.zone != "recheck"
-    return replace(mention, strength=strength, marked=marked)
+    if not mention.severity and section.zone == "findings":
+        marked = bool(mention.title) and is_finding_id(mention.alias or "")
+    opening = f"{lead.tags} {lead.title.partition(':')[0][:16]}"
+    carried = section.carried or bool(CARRIED.search(opening))
+    return replace(mention, strength=strength, marked=marked, carried=carried)
 
 
 def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own: bool) -> Strength:
@@ -133,10 +147,14 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
         return Strength.FAINT
     cites_line = bool(mention.place and mention.place.line)
     set_out = block.kind == "heading" or (block.kind != "row" and _has_fields(block))
+    said = mention.outcome.kind if mention.outcome else None
     if section.zone in ("recap", "recheck"):
-        upheld = mention.outcome is not None and mention.outcome.kind in ("upheld", "recurs")
-        stands = section.zone == "recap" or upheld or (mention.rated and mention.place is not None)
-        return Strength.LIKELY if own and set_out and stands else Strength.FAINT
+        if own and set_out and (section.zone == "recap" or said in ("upheld", "recurs")):
+            return Strength.LIKELY
+        located = own and set_out and mention.rated and mention.place is not None
+        return Strength.POSSIBLE if located else Strength.FAINT
+    if said == "passed":
+        return Strength.POSSIBLE
     if block.kind == "row":
         return Strength.LIKELY
     if section.zone == "neutral":
@@ -167,23 +185,21 @@ def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> 
         plain = block.role or not _may_matter(block)
         lead = Lead() if plain else read_lead(block.text, whole=block.kind == "heading")
         marked = lead.severity or (block.kind == "heading" and is_finding_id(lead.alias or ""))
-        if marked and not lead.refers and (lead.alias or block.kind == "heading"):
+        worse = (lead.severity or "P2") < (mention.severity or "P0") and place_in(block.text)
+        if marked and not lead.refers and (lead.alias or block.kind == "heading" or worse):
             yield from _read(file, [block], section)
         else:
             yield from _body(file, block, mention, section)
 
 
 def _asides(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
-    """Rulings that do not open with their id: `Downgrade: F2 to P2`, `FIXED - F3`, `F4 -> P2`."""
+    """Rulings that are no item: `FIXED - F3`, `F4 -> P2`, `F5 and F6 are fixed`."""
     said: list[tuple[str, Outcome | None]] = []
     if not lead.alias and (match := _STATUS_FIRST.match(block.text)):
-        outcome = outcome_of(match[1])
-        said.append((match[2], outcome if outcome and outcome.closes else None))
-        if (
-            match[1].lower().startswith(("downgrade", "upgrade"))
-            and "trigger" not in match[1].lower()
-        ):
-            said.append((match[2], rerating_in(block.text)))
+        said += _status_first(block.text, match)
+    elif lead.alias and (match := _IDS.match(block.text)):
+        outcome = outcome_of(block.text[match.end() :])
+        said += [(alias, outcome) for alias in _ONE_ID.findall(match[0])]
     if match := _MERGE.match(block.text):
         said.append((match[1], duplicate_of(match[2])))
     if "->" in block.text or "→" in block.text:
@@ -198,6 +214,16 @@ def _asides(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
             yield Mention(
                 source=source, strength=Strength.FAINT, told=True, alias=alias, outcome=outcome
             )
+
+
+def _status_first(text: str, match: re.Match[str]) -> list[tuple[str, Outcome | None]]:
+    """`Downgrade: F2 to P2` or `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`."""
+    status = match[1].lower()
+    if status.startswith(("downgrade", "upgrade")) and "trigger" not in status:
+        return [(match[2], rerating_in(text))]
+    outcome, named = outcome_of(status), text[match.end() :].rstrip(".*` ")
+    aliases = _ONE_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
+    return [(alias, outcome) for alias in aliases] if outcome and outcome.closes else []
 
 
 def _json(file: SourceFile, block: Block, section: Section) -> Iterator[Mention]:

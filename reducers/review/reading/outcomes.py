@@ -24,6 +24,7 @@ _STATEMENT = re.compile(
     | (?P<recurs>(?:still|remains?)[\s_-](?:open|active|valid|present|unresolved)|unresolved
         |not[\s_-](?:fixed|resolved)|regress(?:ed|ion)|reopened){_END}
     | (?P<upheld>open|confirmed|upheld|active){_END}
+    | (?P<passed>pass(?:ed)?){_END}
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -32,6 +33,20 @@ _HEDGE = re.compile(
     r"|partly|only|but|however|except|still|trigger|whether)\b|\?|n't",
     re.IGNORECASE,
 )
+# What follows a withdrawal may take it back, or show that it is only advice.
+_DENIAL = re.compile(
+    r"\b(?:still|remains?) (?:open|active|present|unresolved|reproduc\w+|vulnerable)\b"
+    r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
+    r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
+)
+_REJECTED = re.compile(
+    r",? ?(?:only )?(?:if|when|once|unless)\b|\?|\W{1,3}no[.,;]"
+    r"|\W{1,3}(?:(?:is|was|considered|and|but)\W+){0,3}"
+    r"(?:rejected|declined|ruled out|not \w+ed\W*$)",
+    re.IGNORECASE,
+)
+_NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
+_SENTENCE_END = re.compile(r"\.\s|;|\bbecause\b|\bsince\b")
 _RERATING = re.compile(
     r"\b(?:(?:down|up)graded?|demoted?|escalated|re-?rated|reclassified|lowered|raised)\b"
     r"[^.;]{0,40}?(?:\bto|\bas|->|→) ?(P\d)\b(?!-)"
@@ -43,37 +58,40 @@ _DUPLICATE = re.compile(
     r"|refinement of(?: existing)?)\W{1,4}"
 )
 _REFERENCE = re.compile(rf"(?:(?i:iter(?:ation)?)[ -]?(\d{{1,4}})\W{{1,3}})?({ID})")
-_MARKUP = str.maketrans("", "", "*`")
 
 
 def outcome_of(clause: str) -> Outcome | None:
     """What a status, or the predicate after an id, says."""
-    clause = clause[:400].translate(_MARKUP)
-    sentence = re.split(r"\.\s|;|\bbecause\b|\bsince\b", clause, maxsplit=1)[0]
+    if not clause:
+        return None
+    clause = _plain(clause[:400])
+    sentence = _SENTENCE_END.split(clause, maxsplit=1)[0]
     if rerated := rerating_in(sentence):
         return rerated
     match = _STATEMENT.match(sentence)
     if not match:
         return None
     reason = clause[:200].strip()
-    if match["recurs"] or match["upheld"]:
-        return Outcome("recurs" if match["recurs"] else "upheld", reason)
+    for kind in ("recurs", "upheld", "passed"):
+        if match[kind]:
+            return Outcome(kind, reason)
     if match["merged"]:
         return duplicate_in(sentence)
     if _HEDGE.search(re.split(r"[:—–]| - ", sentence[match.end() :], maxsplit=1)[0]):
+        return None
+    if match["resolved"] and _DENIAL.search(_NEXT_ID.split(clause, maxsplit=1)[0]):
         return None
     return Outcome("resolved" if match["resolved"] else "dismissed", reason)
 
 
 def rerating_in(text: str) -> Outcome | None:
     """`downgraded to P2` or `P1 -> P2`, unless it is said of what might happen."""
-    text = text.translate(_MARKUP)
+    text = _plain(text)
     match = _RERATING.search(text)
     if not match:
         return None
     before = text[: match.start()].rpartition(". ")[2].replace("but ", "")
-    after = text[match.end() : match.end() + 16]
-    if _HEDGE.search(before) or re.match(r",? ?(?:only )?(?:if|when|once|unless)\b|\?", after):
+    if _HEDGE.search(before) or _REJECTED.match(text, match.end()):
         return None
     rating = severity_in(match[1] or match[2])
     return Outcome("rerated", match[0], rating[0]) if rating else None
@@ -88,7 +106,7 @@ def duplicate_in(text: str) -> Outcome | None:
 
 def duplicate_of(reference: str) -> Outcome | None:
     """`F-003`, or `iter-002 F-003` where ids restart."""
-    match = _REFERENCE.match(reference[:200].translate(_MARKUP).lstrip("[( "))
+    match = _REFERENCE.match(_plain(reference[:200]).lstrip("[( "))
     if not match:
         return None
     number = int(match[1]) if match[1] else None
@@ -97,7 +115,8 @@ def duplicate_of(reference: str) -> Outcome | None:
 
 def final_severity(value: str) -> Outcome | None:
     """The value of a field such as `finalSeverity`, where `none` dismisses."""
-    value = value[:200].translate(_MARKUP).strip()
+    if not (value := _plain(value[:200]).strip()):
+        return None
     if re.fullmatch(r"(?i)(?:none|negative)\b[^?]*", value):
         return Outcome("dismissed", f"final severity {value}")
     if rerated := rerating_in(value):
@@ -105,3 +124,7 @@ def final_severity(value: str) -> Outcome | None:
     if rating := severity_in(value[:16]):
         return Outcome("rerated", f"final severity {rating[0]}", rating[0])
     return outcome_of(value)
+
+
+def _plain(text: str) -> str:
+    return text.replace("*", "").replace("`", "")

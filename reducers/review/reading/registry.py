@@ -12,7 +12,7 @@ from reducers.review.reading.likeness import (
     title_key,
     words_of,
 )
-from reducers.review.reading.mention import Mention, Strength
+from reducers.review.reading.mention import Mention, Place, Strength
 from reducers.review.reading.vocabulary import id_key
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
@@ -30,6 +30,7 @@ class Registry:
         self._by_alias: dict[str, list[Entry]] = defaultdict(list)
         self._by_title: dict[object, list[Entry]] = defaultdict(list)
         self._by_word: dict[str, list[Entry]] = defaultdict(list)
+        self._by_line: dict[Place | None, list[Entry]] = defaultdict(list)
         self._ids: Counter[str] = Counter()
 
     def add(self, mention: Mention, severity: Severity, step: int) -> Entry:
@@ -57,6 +58,8 @@ class Registry:
             key = title_key(mention.wording)
             lists += [self._by_title[key], self._by_title[key, mention.place]]
             lists += [self._by_word[word] for word in words_of(mention.wording)]
+            if mention.place and mention.place.line:
+                lists.append(self._by_line[mention.place])
         for entries in lists:
             if entry not in entries[-_CANDIDATES_MAX:]:
                 entries.append(entry)
@@ -72,7 +75,7 @@ class Registry:
         for key, entries in self._by_alias.items():
             holders = list(dict.fromkeys(entry.survivor() for entry in entries))
             if len(holders) > 1:
-                yield next((a for a in holders[0].aliases if id_key(a) == key), key), holders
+                yield next((a for a in entries[0].aliases if id_key(a) == key), key), holders
 
     def neighbours(self, mention: Mention) -> list[Entry]:
         """The entries that share an id or some words with a mention."""
@@ -92,6 +95,8 @@ class Registry:
             titled = [e for e in _survivors(entries or ()) if self._repeats(mention, e, step)]
             if titled:
                 return max(titled, key=lambda entry: entry.holds(mention.alias))
+        if mention.carried and not self.exact and (entry := self._carried(mention, step)):
+            return entry
         if mention.strength is Strength.FIRM and not mention.closes:
             held = [e for e in self.holders(mention.alias) if self._restates(mention, e, step)]
             return max(reversed(held), key=lambda e: e.likeness(mention.wording), default=None)
@@ -120,6 +125,12 @@ class Registry:
         risky = any(e.status == "active" and e.severity > latest.severity for e in others)
         return None if risky else latest
 
+    def _carried(self, mention: Mention, step: int) -> Entry | None:
+        """What says that it was raised before needs only that finding's id, or else its line."""
+        known = self.holders(mention.alias) or _survivors(self._by_line.get(mention.place, ()))
+        earlier = [e for e in known if e.born < step and e.severity == mention.severity]
+        return max(reversed(earlier), key=lambda e: e.likeness(mention.wording), default=None)
+
     def _repeats(self, mention: Mention, entry: Entry, step: int) -> bool:
         """Whether a mention with an entry's very title is that finding."""
         if _other_rule(mention, entry):
@@ -146,7 +157,7 @@ class Registry:
         alike = entry.likeness(mention.wording)
         if entry.heard and all(other.told != mention.told for other in entry.heard):
             return alike > 0 or not other_file(mention.place, entry.place)
-        if not mention.wording or (mention.told and not mention.title):
+        if not (mention.wording and entry.first.wording) or (mention.told and not mention.title):
             return True
         if mention.told and entry.heard and alike >= _SAME_WITH_ID / 2:
             return True

@@ -6,9 +6,16 @@ import msgspec
 
 from reducers.deeploop.log import Log, earlier_logs
 from reducers.deeploop.rows import Row
+from reducers.deeploop.wording import counted
 from reducers.findings import SEVERITIES, Counts, Finding, count_active, no_counts
 from reducers.history import History
-from reducers.review.reading.claims import Claim, claim_of, registry_claim, registry_flags
+from reducers.review.reading.claims import (
+    Claim,
+    claim_of,
+    registry_claim,
+    registry_flags,
+    report_claim,
+)
 from reducers.review.reading.counts import Stated, describe, stated_in
 from reducers.review.reading.folding import Folded, fold
 from reducers.review.reading.gates import failed_gates, search_debt
@@ -42,8 +49,9 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
 def read_review(history: History, log: Log) -> ReviewReading:
     narratives: Narratives = {}
     folded = _read_log(log, narratives)
+    vanished: list[Source] = []
     for earlier in reversed(list(earlier_logs(history))):
-        _keep_vanished(folded, _read_log(earlier, narratives))
+        vanished += _keep_vanished(folded, _read_log(earlier, narratives))
     listed = [entry.finding() for entry in folded.registry.standing()]
     offered = refused_blockers(history, folded.registry)
     ruled, orphans = apply_rulings([*listed, *offered], history)
@@ -62,6 +70,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
         claim=claim_of(log),
         flags=(
             *disagreement,
+            *_vanished_flags(log, vanished),
             *_unitemised_flags(folded),
             *_reuse_flags(folded.registry),
             *_off_scale_flags(findings),
@@ -112,15 +121,19 @@ def _count_registered(folded: Folded, registry: Claim | None) -> None:
             folded.counted_at.insert(0, registry.source)
 
 
-def _keep_vanished(now: Folded, earlier: Folded) -> None:
-    """Rewriting a file withdraws nothing: what it held stays, at the severity that it had."""
-    taken = set()
+def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
+    """Rewriting a file withdraws nothing: what it held stays, at the severity that it had.
+
+    Returns where the findings stood that had to be kept.
+    """
+    taken, kept = set(), []
     for old in earlier.registry.standing():
         entry = now.registry.match(old.first, -1)
         if entry in taken:
             entry = None
         if entry is None and old.status == "active":
             entry = now.registry.adopt(old)
+            kept.append(old.first.source)
             now.ever[old.severity] += 1
             now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
         elif entry and old.status == "active":
@@ -129,12 +142,14 @@ def _keep_vanished(now: Folded, earlier: Folded) -> None:
                 why = "as rated before its source was rewritten"
                 entry.rerate(old.severity, old.transitions[-1].source, None, why)
                 now.ever[old.severity] += 1
+                kept.append(old.first.source)
         taken.add(entry)
     for severity in SEVERITIES:
         listed_since = max(0, now.ever[severity] - earlier.ever[severity])
         if (missing := earlier.missing[severity] - listed_since) > now.missing[severity]:
             now.missing[severity] = missing
             now.counted_at += earlier.counted_at
+    return kept
 
 
 def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[str]:
@@ -143,11 +158,28 @@ def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[st
     if folded.unrated and not _last_total(log):
         numbers = ", ".join(str(step.number) for step in folded.unrated[:_CITED_MAX])
         more = " and others" * (len(folded.unrated) > _CITED_MAX)
-        yield f"findings are counted, without a severity or a list, in iteration {numbers}{more}"
+        yield f"findings are counted or listed without a severity in iteration {numbers}{more}"
     if log.iterations and not log.live and _is_silent(log):
         yield "no row, delta or narrative says what the iterations found"
+    elif not log.live and (claim := _unexplained(log, folded)):
+        yield f"{_where(claim.source)} says {claim.verdict}, but no P0 or P1 is listed or counted"
     for finding in refused:
         yield f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
+
+
+def _unexplained(log: Log, folded: Folded) -> Claim | None:
+    """A verdict that nothing read accounts for: the run may list blockers in an unknown shape."""
+    if any(folded.ever[severity] or folded.missing[severity] for severity in ("P0", "P1")):
+        return None
+    if failed_gates(log) or search_debt(log):
+        return None
+    # Runs also say CONDITIONAL over advisories, so against their own counts only FAIL is a doubt.
+    stated = (stated_in(row.fields) for row in (*log.rows, *log.deltas))
+    has_counts = any(counts.new or counts.either or counts.total for counts in stated)
+    doubtful = ("FAIL",) if has_counts else ("FAIL", "CONDITIONAL")
+    last = log.narratives[max(log.narratives)] if log.narratives else ()
+    claims = (claim_of(log), *map(report_claim, last))
+    return next((c for c in claims if c and c.verdict in doubtful), None)
 
 
 def _is_silent(log: Log) -> bool:
@@ -164,6 +196,16 @@ def _where(source: Source) -> str:
     return f"{source.path}:{source.line}" if source.path else f"event {source.seq}"
 
 
+def _vanished_flags(log: Log, vanished: list[Source]) -> Iterator[Flag]:
+    """A rewritten log has an entry of its own. Other files may be edited, if nothing is lost."""
+    if sources := [s for s in vanished if not log.file or s.path != log.file.path]:
+        message = (
+            f"a later import no longer had {counted(len(sources), 'finding')}, or not at the same "
+            "severity. Both versions are kept, and an edit withdraws nothing"
+        )
+        yield Flag("source_rewritten", "critical", message, tuple(sources[:_CITED_MAX]))
+
+
 def _unitemised_flags(folded: Folded) -> Iterator[Flag]:
     if any(folded.missing.values()):
         message = (
@@ -173,7 +215,7 @@ def _unitemised_flags(folded: Folded) -> Iterator[Flag]:
         level: Level = "warning" if folded.missing["P0"] or folded.missing["P1"] else "note"
         yield Flag("findings_unitemised", level, message, tuple(folded.counted_at[:_CITED_MAX]))
     elif sources := [step.source for step in folded.unrated if step.source]:
-        message = "the run counts findings without a severity, and lists none of them"
+        message = "the run counts or lists findings without a severity, so a blocker may be hidden"
         yield Flag("findings_unitemised", "warning", message, tuple(sources[:_CITED_MAX]))
 
 

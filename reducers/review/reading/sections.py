@@ -1,6 +1,7 @@
 """What the headings above a block say of it: where findings are raised, and at what severity."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -18,17 +19,22 @@ _FINDINGS = re.compile(r"\b(?:findings?|issues|defects|problems|bugs)\b")
 _NEW = re.compile(r"(?<!no )\bnew\b(?!.*(?:ratio|info))")
 # Sections about findings raised before, or by another run, or never.
 _RECHECK = re.compile(
-    r"ruled.out|dead.end|\bno (?:new )?\w* ?finding|non-finding|verifi|re-?check|known|prior\b"
-    r"|previous|earlier|carried|carry|existing|regression check|check(?:list|s)\b|adjudicat"
-    r"|adversarial|reviewed|remediation|resolved|closed|fixed|clean|dedup|false.pos|retained|upheld"
-    r"|withdrawn|rejected|dismissed|refuted|hypothes|fix validation"
+    r"ruled.out|dead.end|\bno (?:new )?\w* ?finding|non-finding|verifi(?!ed findings)|re-?check"
+    r"|known|prior\b"
+    r"|previous|earlier|carried|carry|existing|regression check|checklist|adjudicat"
+    r"|adversarial|reviewed|remediation|\b(?:resolved|closed|fixed)|clean|dedup|false.pos|retained|upheld"
+    r"|withdrawn|rejected|dismissed|refuted|hypothes|fix validation|legend|rubric"
+    r"|severity (?:scale|definitions|levels)"
 )
 # Sections that go over the findings again.
 _RECAP = re.compile(
     r"summary|tally|\bcounts?\b|recommend|next|punch|cross-(?:ref|finding)|verdict|metrics|master"
     r"|\bratio\b|sources|coverage|\bplan\b|assessment|reflection|scorecard|convergence|status"
-    r"|cumulative|registry"
+    r"|cumulative|registry|checks\b"
 )
+# Sections that say what should happen, and those whose items were raised before.
+_PLAN = re.compile(r"recommend|next|\bplan\b|criteria|to.?do\b|action items")
+CARRIED = re.compile(r"\b(?:carried|carry|refined|refinements?|unchanged|revisited)\b", re.I)
 _LABEL_WORD = (
     r"(?:findings?|issues?|items?|new|open|active|blockers?|blocking|critical|required|major"
     r"|suggest\w+|advisor\w+|minor|high|medium|low|important|must|should|fix(?:es)?|nice|to|have"
@@ -42,7 +48,8 @@ _AFTER_NOTHING = (
     r"|confirmed|surfaced|added|under|within|after|during|that|by|p\d)\b)"
 )
 _THINGS = (
-    r"(?:(?:finding|issue|blocker|suggestion|defect|regression|concern)s?|advisor(?:y|ies)|items)"
+    r"(?:(?:finding|issue|blocker|suggestion|defect|regression|concern)s?|advisor(?:y|ies)|items"
+    r"|fixes)"
 )
 _NOTHING = re.compile(
     r"\W*+(?:(?:findings|issues)\W++|there (?:are|were|is) )?"
@@ -57,7 +64,8 @@ _NOTHING = re.compile(
 class Section(msgspec.Struct, frozen=True):
     """`outcome` is what a heading such as `Resolved findings` says of each id below it.
 
-    A section is `emptied` by "None.", and then lends its severity only to items with an id.
+    A section is `emptied` by "None.", and then lends its severity only to items with an id. What
+    is `planned` closes nothing, and what is `carried` was raised before.
     """
 
     zone: Zone = "neutral"
@@ -65,6 +73,8 @@ class Section(msgspec.Struct, frozen=True):
     off_scale: str | None = None
     outcome: Outcome | None = None
     emptied: bool = False
+    planned: bool = False
+    carried: bool = False
 
 
 def says_nothing(text: str) -> bool:
@@ -119,20 +129,28 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     elif of_findings and not rating and not name.startswith("no "):
         rating = severity_in(levels.pop() if levels else name.partition(" ")[0])
     zone = section.zone
-    if of_findings and _NEW.search(name) and not name.startswith("no "):
+    if name == "findings" or (of_findings and _NEW.search(name) and not name.startswith("no ")):
         zone = "findings"
     elif not re.match(r"findings(?! reviewed| summ| carr| from)", name) and (aside := _aside(name)):
         zone = "recheck" if zone == "recheck" else aside
     elif zone == "neutral" and (of_findings or rating):
         zone = "findings"
     inherited = (section.severity, section.off_scale) if zone == "findings" else (None, None)
-    return Section(zone, *(rating or inherited), _withdrawal(name) or section.outcome)
+    return Section(
+        zone,
+        *(rating or inherited),
+        _withdrawal(name) or section.outcome,
+        planned=zone != "findings" and (section.planned or bool(_PLAN.search(name))),
+        carried=section.carried or bool(CARRIED.search(text) and not _NEW.search(text)),
+    )
 
 
+@lru_cache(maxsize=256)  # Every narrative of a run has much the same headings.
 def _aside(name: str) -> Zone | None:
     return "recheck" if _RECHECK.search(name) else "recap" if _RECAP.search(name) else None
 
 
+@lru_cache(maxsize=256)
 def _withdrawal(name: str) -> Outcome | None:
     """Not `Ruled out`, which lists hypotheses about findings, nor `Closed-finding checks`."""
     match = re.fullmatch(r"(?:findings )?([a-z]+|false positive)s?(?: findings| issues)?", name)

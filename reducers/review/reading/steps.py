@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from reducers.deeploop.fields import text_of
+from reducers.deeploop.fields import pick, text_of
 from reducers.deeploop.iterations import status_of
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import Row
@@ -105,11 +105,17 @@ def _count(step: Step, rows: Sequence[Row]) -> None:
         stated = _larger(step.stated, stated_in(row.fields))
         if stated != step.stated:
             step.stated, step.source = stated, step.source or row.source
-    for row in (*counting, *(row for row in rows if row.role == "closing")):
+    for row in (*counting, *filter(_sums_up, rows)):
         stated = stated_in(row.fields)
         for counts in filter(None, (stated.total, stated.either)):
             step.floor = {severity: max(step.floor[severity], n) for severity, n in counts.items()}
             step.source = step.source or row.source
+
+
+def _sums_up(row: Row) -> bool:
+    """A closing row, or one of any other name that counts findings."""
+    counts = pick(row.fields, "findingsSummary", "findings")
+    return row.role == "closing" or (row.role == "other" and isinstance(counts, dict))
 
 
 def _larger(first: Stated, second: Stated) -> Stated:

@@ -41,7 +41,8 @@ _NESTING_MAX = 3
 def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[Mention]:
     """`name` is the row's type or event, in snake_case."""
     is_finding = _FINDING_ROW.fullmatch(name) is not None
-    if is_finding or _RULING_ROW.search(name) or "severity" in fields:
+    wraps = isinstance(fields.get("finding"), dict)
+    if (is_finding and not wraps) or _RULING_ROW.search(name) or "severity" in fields:
         typed = is_finding and bool(name or pick(fields, "severity", "finalSeverity"))
         mention = mention_of(fields, source, Strength.FIRM if typed else Strength.FAINT)
         if mention.outcome is None and (said := outcome_of(name.removeprefix("finding_"))):
@@ -88,7 +89,14 @@ def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iter
 def _string(text: str, source: Source, implied: Severity | None) -> Mention:
     """A bare id, or a line such as `F-003 [P1] Title`."""
     if " " not in text:
-        return Mention(source=source, strength=Strength.FAINT, alias=text)
+        severity = implied or severity_of_id(text)
+        return Mention(
+            source=source,
+            strength=Strength.FAINT,
+            alias=text,
+            severity=severity,
+            marked=severity is not None,
+        )
     lead = read_lead(text)
     rated = lead.severity or implied
     severity = rated or severity_of_id(lead.alias)
@@ -131,8 +139,9 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     before = severity_in(text_of(fields, *_BEFORE))
     severity = severity or (before[0] if before else severity_of_id(alias))
     place = _place(fields)
+    marked = False
     if not (title or claim or (place and rated)) and alias:
-        strength = Strength.FAINT
+        strength, marked = Strength.FAINT, strength is Strength.FIRM and severity is not None
     if severity == "P2" and text_of(fields, "status").lower() == "info":
         strength = Strength.FAINT
     if severity is None and strength is Strength.FIRM:
@@ -145,6 +154,7 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         alias=alias,
         severity=severity,
         rated=rated or off_scale is not None,
+        marked=marked,
         off_scale=off_scale,
         title=" ".join(title.split()),
         place=place,
@@ -160,7 +170,7 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
 
 
 def _severity(fields: dict[str, Any]) -> tuple[Severity | None, str | None]:
-    written = pick(fields, "severity", "priority", "finalSeverity")
+    written = pick(fields, "severity", "sev", "priority", "finalSeverity")
     if written is None or not (text := str(written).strip()[:80]):
         return None, None
     if text.upper() in ("P0", "P1", "P2") or text in ("0", "1", "2", "3"):
@@ -181,7 +191,7 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
 
 def strongest(outcomes: list[Outcome]) -> Outcome | None:
     """Of several things said at once: a withdrawal if nothing denies it, a merge, a re-rating."""
-    order = ("dismissed", "resolved", "merged", "rerated", "recurs", "upheld")
+    order = ("dismissed", "resolved", "merged", "rerated", "recurs", "upheld", "passed")
     if any(outcome.kind == "recurs" for outcome in outcomes):
         outcomes = [outcome for outcome in outcomes if not outcome.closes]
     return min(outcomes, key=lambda outcome: order.index(outcome.kind), default=None)
