@@ -27,7 +27,7 @@ def next_of(lineages: Sequence[Lineage]) -> Next:
 
 
 def executors(history: History, lineages: Sequence[Lineage]) -> dict[str, str | None]:
-    """Who ran each lineage: by its own config, or else by the registry of the fan-out."""
+    """Who ran each lineage: by its invocation, else its config, else the fan-out's registry."""
     listed = as_dict(_own_registry(history).get("lineageExecutors"))
     return {one.label: _executor(one.view, listed.get(one.label)) for one in lineages}
 
@@ -35,12 +35,18 @@ def executors(history: History, lineages: Sequence[Lineage]) -> dict[str, str | 
 def _executor(view: View, listed: object) -> str | None:
     log = getattr(view, "log", None)
     config = log.config if isinstance(log, Log) else {}
+    invoked = (read_document(log.invocation) if isinstance(log, Log) else None) or {}
     own = as_dict(config.get("executor")) or {
         "kind": text_of(config, "executor") or getattr(view, "executor", None),
         "model": text_of(config, "executorModel"),
     }
-    parts = (text_of(own, key) or text_of(as_dict(listed), key) for key in ("kind", "model"))
-    return " ".join(filter(None, parts)) or None
+    nested = (as_dict(invoked.get(key)) for key in ("executor", "effectiveConfig"))
+    accounts = (*nested, invoked, own, as_dict(listed))
+    kind, model, effort = (
+        next(filter(None, (text_of(account, key) for account in accounts)), "")
+        for key in ("kind", "model", "reasoningEffort")
+    )
+    return " ".join(filter(None, (kind, model, effort and f"({effort})"))) or None
 
 
 def missing_of(history: History) -> tuple[str, ...]:

@@ -277,6 +277,9 @@ def test_a_fanout_whose_report_hides_a_blocker(sh, tmp_path):
     found = sh.json("status", "checkout", "--fail-on", "P0", code=1)
     assert (found["verdict"], found["claimed_verdict"]) == ("FAIL", "CONDITIONAL")
     assert found["active"] == {"P0": 1, "P1": 2, "P2": 3}
+    assert [one["executor"] for one in found["lineages"]] == [
+        f"cli model-{letter} (high)" for letter in "abc"
+    ]
     codes = {entry["code"] for entry in sh.json("audit", "checkout")}
     assert codes == {"verdict_contradicts_findings", "registry_disagrees"}
     assert "Agreement" in sh.run("merge", "checkout", "--into", "again").stdout
