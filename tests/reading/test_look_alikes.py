@@ -37,6 +37,13 @@ def test_advice_and_denials_clear_no_blocker(later):
         ("P1-001 is fixed. P1-002 is still open.", (0, 1, 0)),
         ("**P1-001**, **P1-002**: downgraded to P2", (0, 0, 2)),
         (f"## Findings\n- ~~**P1-001**: {REFUND}~~ (resolved)", (0, 1, 0)),
+        ("On a second look, P1-001 is downgraded to P2.", (0, 1, 1)),
+        ("**Verdict:** P1-001 drops from P1 to **P2**.", (0, 1, 1)),
+        ("Unless P1-001 is downgraded to P2, we cannot ship.", (0, 2, 0)),
+        (f"## Downgraded to P2\n- P1-001: {REFUND}", (0, 1, 1)),
+        ("## Second look\n### P1-001\n- **Adjudication**: DOWNGRADE to P2", (0, 1, 1)),
+        ("## Second look\n### P1-001\n- **Referee:** **P2**, confidence 0.8", (0, 1, 1)),
+        ("## Second look\n### P1-001\n- Verdict: P2=0", (0, 2, 0)),
         ("| ID | Original | Final |\n|-|-|-|\n| P1-001 | P1 | P2 |", (0, 1, 1)),
         ("| ID | Before | After |\n|-|-|-|\n| P1-001 | P1 | P2 |", (0, 1, 1)),
         ("| ID | Result |\n|-|-|\n| P1-001 | False positive |", (0, 1, 0)),
@@ -56,6 +63,9 @@ def test_rulings_in_lists_tables_and_new_ids(later, expected):
         ("## Findings - Carried Forward\n- [P1] Anyone gets money back (`refund.py:3`)", 2),
         ("## Refined Findings\n### P1-001: Gift cards are affected too\nSeverity: P1", 2),
         ("## Findings\n- **P1-001**: Still unguarded for partial payments — `refund.py:3`", 2),
+        (f"## Findings\n### [P1] {REFUND}\n`refund.py:7`", 2),
+        ("## Consolidated findings\n### [P1] Anyone gets money back\n`refund.py:3`", 2),
+        ("## Findings\n### P1-001 (carried): Export drops the last row\n`export.py:9`", 3),
         ("## Findings\n### P1-001: Export drops the last row\n`export.py:9`", 3),
         ("## Findings\n### P1-007 (carried forward): Export drops the last row", 3),
     ],
@@ -70,6 +80,9 @@ def test_what_is_carried_forward_is_not_raised_twice(later, required):
         f"## Verification of refunds\n### Findings\n#### P0\n- **F009**: {REFUND}",
         f"## Unresolved Findings\n- [P0] {REFUND}",
         f"## Verified Findings\n- [P0] {REFUND}",
+        f"## Information disclosure\n- [P0] {REFUND}",
+        f"## Unknown callers\n- [P0] {REFUND}",
+        f"## Session cleanup\n- [P0] {REFUND}",
         f"## Security checks\n- [P0] {REFUND} (`refund.py:3`)",
         f"## Findings\n```\n[P0] {REFUND}\n```",
         f"## Findings\n<details><summary>P0: {REFUND}</summary>\n</details>",
@@ -92,6 +105,12 @@ def test_a_blocker_is_found_wherever_it_stands(text):
         f"## Findings\n### R1-P0-001: {REFUND} — PASS\n`refund.py:3`",
         f"## Findings\n### R1-P1-002: {CACHE}\n**Status**: PASS",
         f"## Fix Verification\n### [P1] {CACHE}\nNow keyed by locale at `cache.py:3`.",
+        f"## Closure\n### F-001 (P0): {REFUND}\n- Evidence: refund.py:3",
+        f"## Status of original findings\n### F-001 [P0] {REFUND}\nNow guarded at refund.py:3.",
+        f"## Requirements\n### REQ-001 (P0): {REFUND}\nImplemented at refund.py:3",
+        "## Work\n| ID | Priority | Description |\n|-|-|-|\n| T004 | P1 | Write the manual |",
+        "## Focus\nP0 hunt in `refund.py:3`",
+        "## P0 Escalation Check\n- Considered `refund.py:3`; only admins reach it.",
         "## Findings\n### P1\n- No required fixes.",
         "## Findings\n### P2\n- The tests in `test_refund.py:3` are adequate.",
         "## Severity scale\n- P0: blocks the release\n- P1: must be fixed",
@@ -117,6 +136,11 @@ def test_checks_and_legends_raise_nothing_that_the_run_does_not_count(text):
 def test_a_blocker_in_an_unusual_row_counts_once(rows):
     reading = read("Notes.", rows=rows)
     assert [a + b for a, b in zip(active(reading), unitemised(reading), strict=True)] == [1, 0, 0]
+
+
+def test_what_an_item_says_of_a_worse_severity_is_no_finding():
+    remarks = "- P0 if `routes.py:3` is public\n- **P0 ruled out**: `auth.py:3` guards it"
+    assert active(read(f"## Findings\n### P1-001: {REFUND}\n{remarks}")) == (0, 1, 0)
 
 
 def test_an_id_that_is_described_later_is_one_finding():

@@ -43,7 +43,8 @@ _ROLES = {
     "impact": "impact risk",
     "fix": "recommendation fix remediation recommendedfix suggestedfix recommendedaction",
     "dimension": "dimension category",
-    "status": "status disposition verdict decision referee refereeverdict outcome resolution",
+    "status": "status disposition verdict decision referee refereeverdict outcome resolution "
+    "adjudication finalverdict",
     "duplicate": "duplicateof sameas mergedinto",
     "counter": "counterevidencesought skeptic",
 }

@@ -31,6 +31,7 @@ _BODY_BLOCKS_MAX = 60
 _RERATED = re.compile(r"graded|demoted|re-?rated|reclassified", re.IGNORECASE)
 _FIXED = re.compile(r"(?:Fixed|Resolved|Remediated|Addressed) (?:by|in|via) ")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({ID})")
+_ONLY_SEVERITY = re.compile(r"\**(P\d)\**(?:$|[.,](?! ?P\d)| \()")
 _REMARK = re.compile(r" (?:—|–|--?) |[(\[]|: ")
 
 
@@ -140,10 +141,13 @@ def _packet(body: list[Block], alias: str | None, source: Source) -> Mention | N
 
 
 def _outcomes(lead: Lead, fields: dict[str, str], packet: Mention | None) -> list[Outcome]:
+    status = fields.get("status", "")
+    named = _ONLY_SEVERITY.match(status)
+    rerates = named and named[1] != (lead.severity or severity_of_id(lead.alias))
     said = [
         final_severity(fields.get("final", "")),
         packet.outcome if packet else None,
-        outcome_of(fields.get("status", "")),
+        final_severity(status) if rerates else outcome_of(status),
         rerating_in(fields.get("severity", "")),
         duplicate_of(fields.get("duplicate", "")),
         duplicate_in(fields.get("final", "")),

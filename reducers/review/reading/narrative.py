@@ -33,7 +33,8 @@ _CHECKBOX = re.compile(r"\[[ xX]\]|\W{0,3}(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
 _IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{1,20}}")
 _ONE_ID = re.compile(rf"(?<![\w-]){ID}")
-_ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*(?:->|→)[\s*`]*(P\d)\b(?!-)")
+_BECOMES = r"(?:->|→|(?:(?:is|was) (?:down|up)graded|drops) (?:from P\d )?to)"
+_ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
 
 
 def read_narrative(file: SourceFile) -> list[Mention]:
@@ -99,7 +100,9 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
         # What stands under an item is its body, unless it is plainly another item.
         yield from _body(file, block, mention, section)
     elif block.kind == "heading":
-        yield from _read(file, block.children, enter(section, block, lead))
+        yield from _read(
+            file, block.children, enter(section, block, Lead() if lead.alias else lead)
+        )
     elif block.kind != "row":
         lends = block.kind == "line" and not block.role
         yield from _read(
@@ -156,12 +159,16 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
     if said == "passed":
         return Strength.POSSIBLE
     if block.kind == "row":
-        return Strength.LIKELY
+        # Tasks and requirements have priorities too.
+        foreign = section.zone == "neutral" and mention.alias and not is_finding_id(mention.alias)
+        return Strength.POSSIBLE if foreign else Strength.LIKELY
     if section.zone == "neutral":
         tagged = f"[{mention.severity}]" in block.text[:40]
         if set_out and mention.rated:
             return Strength.FIRM
-        return Strength.LIKELY if set_out or tagged or cites_line else Strength.FAINT
+        if set_out or tagged or (cites_line and (mention.alias or _TAGGED.match(block.text))):
+            return Strength.LIKELY
+        return Strength.POSSIBLE if cites_line else Strength.FAINT
     if own or mention.alias or set_out:
         return Strength.FIRM
     if len(lead.title.split()) <= 2 and lead.detail and (block.kind == "line" or not mention.place):
@@ -185,7 +192,8 @@ def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> 
         plain = block.role or not _may_matter(block)
         lead = Lead() if plain else read_lead(block.text, whole=block.kind == "heading")
         marked = lead.severity or (block.kind == "heading" and is_finding_id(lead.alias or ""))
-        worse = (lead.severity or "P2") < (mention.severity or "P0") and place_in(block.text)
+        worse = (lead.severity or "P2") < (mention.severity or "P0")
+        worse = worse and bool(_TAGGED.match(block.text) and place_in(block.text))
         if marked and not lead.refers and (lead.alias or block.kind == "heading" or worse):
             yield from _read(file, [block], section)
         else:
@@ -202,7 +210,7 @@ def _asides(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
         said += [(alias, outcome) for alias in _ONE_ID.findall(match[0])]
     if match := _MERGE.match(block.text):
         said.append((match[1], duplicate_of(match[2])))
-    if "->" in block.text or "→" in block.text:
+    if any(sign in block.text for sign in ("->", "→", "graded ", " drops ")):
         for arrow in _ARROW.finditer(block.text):
             before = block.text[max(0, arrow.start() - 200) : arrow.start()]
             after = block.text[arrow.start(2) : arrow.end() + 20]

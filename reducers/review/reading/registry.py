@@ -129,6 +129,7 @@ class Registry:
         """What says that it was raised before needs only that finding's id, or else its line."""
         known = self.holders(mention.alias) or _survivors(self._by_line.get(mention.place, ()))
         earlier = [e for e in known if e.born < step and e.severity == mention.severity]
+        earlier = [e for e in earlier if not other_file(mention.place, e.place)]
         return max(reversed(earlier), key=lambda e: e.likeness(mention.wording), default=None)
 
     def _repeats(self, mention: Mention, entry: Entry, step: int) -> bool:
@@ -144,10 +145,11 @@ class Registry:
         # A narrative's location is only the first that it cites, so it may differ.
         if mention.told and (telling or any(not other.told for other in entry.heard[:1])):
             return True
+        specific = len(words_of(mention.wording)) > 3 and not self.exact
         if other_file(mention.place, entry.place):
-            specific = len(words_of(mention.wording)) > 3
-            return same_id and specific and not self.exact and (mention.told or entry.born < step)
-        moved = same_id and (entry.born < step or mention.told)
+            return same_id and specific and (mention.told or entry.born < step)
+        later = entry.born < step
+        moved = (later or mention.told) if same_id else (later and mention.told and specific)
         return moved or not other_line(mention.place, entry.place)
 
     def _restates(self, mention: Mention, entry: Entry, step: int) -> bool:

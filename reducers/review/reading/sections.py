@@ -10,7 +10,7 @@ from reducers.findings import Severity
 from reducers.review.reading.blocks import Block
 from reducers.review.reading.lead import Lead, read_lead
 from reducers.review.reading.mention import Outcome
-from reducers.review.reading.outcomes import outcome_of
+from reducers.review.reading.outcomes import outcome_of, rerating_in
 from reducers.review.reading.vocabulary import is_finding_id, severity_in
 
 Zone = Literal["findings", "recheck", "recap", "neutral"]
@@ -20,10 +20,11 @@ _NEW = re.compile(r"(?<!no )\bnew\b(?!.*(?:ratio|info))")
 # Sections about findings raised before, or by another run, or never.
 _RECHECK = re.compile(
     r"ruled.out|dead.end|\bno (?:new )?\w* ?finding|non-finding|verifi(?!ed findings)|re-?check"
-    r"|known|prior\b"
+    r"|\bknown|prior\b"
     r"|previous|earlier|carried|carry|existing|regression check|checklist|adjudicat"
-    r"|adversarial|reviewed|remediation|\b(?:resolved|closed|fixed)|clean|dedup|false.pos|retained|upheld"
+    r"|adversarial|reviewed|remediation|\b(?:resolved|closed|fixed)|\bclean\b|dedup|false.pos|retained|upheld"
     r"|withdrawn|rejected|dismissed|refuted|hypothes|fix validation|legend|rubric"
+    r"|\bclosure|\boriginal\b|self-check|escalation check"
     r"|severity (?:scale|definitions|levels)"
 )
 # Sections that go over the findings again.
@@ -34,7 +35,7 @@ _RECAP = re.compile(
 )
 # Sections that say what should happen, and those whose items were raised before.
 _PLAN = re.compile(r"recommend|next|\bplan\b|criteria|to.?do\b|action items")
-CARRIED = re.compile(r"\b(?:carried|carry|refined|refinements?|unchanged|revisited)\b", re.I)
+CARRIED = re.compile(r"\b(?:carried|carry|refined|refinements?|unchanged|consolidated)\b", re.I)
 _LABEL_WORD = (
     r"(?:findings?|issues?|items?|new|open|active|blockers?|blocking|critical|required|major"
     r"|suggest\w+|advisor\w+|minor|high|medium|low|important|must|should|fix(?:es)?|nice|to|have"
@@ -139,7 +140,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     return Section(
         zone,
         *(rating or inherited),
-        _withdrawal(name) or section.outcome,
+        _said_of_all(name) or section.outcome,
         planned=zone != "findings" and (section.planned or bool(_PLAN.search(name))),
         carried=section.carried or bool(CARRIED.search(text) and not _NEW.search(text)),
     )
@@ -151,8 +152,10 @@ def _aside(name: str) -> Zone | None:
 
 
 @lru_cache(maxsize=256)
-def _withdrawal(name: str) -> Outcome | None:
+def _said_of_all(name: str) -> Outcome | None:
     """Not `Ruled out`, which lists hypotheses about findings, nor `Closed-finding checks`."""
+    if name.startswith("downgraded to"):
+        return rerating_in(name)
     match = re.fullmatch(r"(?:findings )?([a-z]+|false positive)s?(?: findings| issues)?", name)
     outcome = outcome_of(match[1]) if match else None
     return outcome if outcome and outcome.closes else None
