@@ -64,15 +64,16 @@ def single_appends(scratch: Path) -> Iterator[Figure]:
 def large_ledger(scratch: Path, shell: Shell, events: int) -> Iterator[Figure]:
     """Fills each store with ten equal runs, then reads them."""
     ours, stock = Ours(scratch), Stock(scratch)
+    ours.start("oldest")
     peers: list[Peer] = [ours, stock, Raw(scratch)]
     runs, batches = [f"run-{n}" for n in range(RUNS)], max(1, events // RUNS // BATCH)
     records, events = notes(BATCH), RUNS * batches * BATCH
 
-    def replay(peer: Peer, run: str) -> None:
-        if peer.replay(run) != batches * BATCH:
+    def replay(peer: Peer) -> None:
+        if peer.replay() != events:
             raise ValueError(f"{type(peer).__name__} replayed the wrong number of records")
 
-    writing, reading = [0.0] * len(peers), [0.0] * len(peers)
+    writing = [0.0] * len(peers)
     for run in runs:
         for peer in peers:
             peer.start(run)
@@ -80,9 +81,7 @@ def large_ledger(scratch: Path, shell: Shell, events: int) -> Iterator[Figure]:
         writing = [total + sum(times) for total, times in zip(writing, rounds, strict=True)]
     yield speed_ratio("batch append: speed against stock", events, *writing[:2], at_least=1.5)
     yield speed_ratio("batch append: speed against raw sqlite3", events, writing[0], writing[2])
-    for run in runs:
-        for index, peer in enumerate(peers):
-            reading[index] += seconds(partial(replay, peer, run))
+    reading = [seconds(partial(replay, peer)) for peer in peers]
     yield speed_ratio("replay: speed against stock", events, *reading[:2], at_least=2.5)
     yield speed_ratio("replay: speed against raw sqlite3", events, reading[0], reading[2])
     ours.ledger.close()
@@ -90,6 +89,7 @@ def large_ledger(scratch: Path, shell: Shell, events: int) -> Iterator[Figure]:
     verifying = in_turn([partial(shell.loopledger, ours.folder, "verify"), stock.verify], 1)
     yield speed_ratio("verify command: speed against stock", events, *map(sum, verifying), 4)
     yield from _appends_at_size(shell, ours.folder, runs[0], events)
+    yield _status_at_size(shell, ours.folder, events)
     for command in (["verify"], ["log", "--json"], ["copy", "--to", scratch / "copy"]):
         peak = shell.peak_megabytes(ours.folder, *command)
         yield Figure(f"{command[0]} command: peak memory", peak, " MB", at_most=100)
@@ -104,3 +104,10 @@ def _appends_at_size(shell: Shell, large: Path, long_run: str, events: int) -> I
     to_long, to_new, to_empty = in_turn(works, PROCESS_ROUNDS)
     for what, times in ((f"run of {events // RUNS:,}", to_long), (f"ledger of {events:,}", to_new)):
         yield time_ratio(f"append to a {what}: time against empty", times, to_empty, 1.25)
+
+
+def _status_at_size(shell: Shell, large: Path, events: int) -> Figure:
+    """A run is compared with every chain row since its start, so its age is what costs."""
+    works = [partial(shell.loopledger, large, "status", run, "--json") for run in ("oldest", "new")]
+    oldest, newest = in_turn(works, 3)
+    return time_ratio(f"status, {events:,} events on: time against a new run", oldest, newest, None)

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 from uuid import UUID
@@ -24,8 +24,8 @@ class Peer(Protocol):
     def append(self, run: str, records: Sequence[Record]) -> None:
         """One durable transaction."""
 
-    def replay(self, run: str) -> int:
-        """Rebuild the run's state from its stored events, and count its records."""
+    def replay(self) -> int:
+        """Rebuild the state of every run from its stored events, and count the records."""
 
 
 class Ours:
@@ -41,8 +41,8 @@ class Ours:
     def append(self, run: str, records: Sequence[Record]) -> None:
         loopledger.append(self.ledger, run, *records)
 
-    def replay(self, run: str) -> int:
-        return int(loopledger.read(self.ledger, run).status()["version"]) - 1
+    def replay(self) -> int:
+        return sum(run.status()["version"] - 1 for run in loopledger.runs(self.ledger))
 
 
 def _link(previous: str, record: Record) -> str:
@@ -82,9 +82,11 @@ class Stock:
             aggregate.record(record, aggregate.head, _link(aggregate.head, record))
         self._application.save(aggregate)
 
-    def replay(self, run: str) -> int:
-        aggregate: StockRun = self._application.repository.get(self._runs[run].id)
-        return aggregate.records
+    def replay(self) -> int:
+        stored: Iterable[StockRun] = (
+            self._application.repository.get(run.id) for run in self._runs.values()
+        )
+        return sum(run.records for run in stored)
 
     def verify(self) -> None:
         heads: dict[UUID, str] = {}
@@ -122,9 +124,9 @@ class Raw:
             )
         self._versions[run] += len(records)
 
-    def replay(self, run: str) -> int:
-        query = "SELECT data FROM events WHERE run = ? ORDER BY version"
-        return sum(1 for (data,) in self._connection.execute(query, (run,)) if json.loads(data))
+    def replay(self) -> int:
+        rows = self._connection.execute("SELECT data FROM events ORDER BY run, version")
+        return sum(1 for (data,) in rows if json.loads(data))
 
 
 class MLflow:

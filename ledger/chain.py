@@ -61,7 +61,7 @@ class Chain:
 
     def last_event(self, run: str) -> Event | None:
         rows = self._store.select(codec.RUN_PREFIX + run, limit=1, newest_first=True)
-        return _read(rows[0])[1] if rows else None
+        return _read(run, rows[0])[1] if rows else None
 
     def run_events(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
         """Events of one run by version."""
@@ -69,7 +69,7 @@ class Chain:
         for version, row in enumerate(rows, after + 1):
             if row.originator_version != version:
                 raise _damaged(run, version, "it is missing")
-            yield _read(row)[1]
+            yield _read(run, row)[1]
 
     def event(self, run: str, version: int) -> Event:
         return self._sealed(run, version)[1]
@@ -110,18 +110,18 @@ class Chain:
         rows = self._store.select(codec.RUN_PREFIX + run, version - 1, version)
         if not rows:
             raise _damaged(run, version, "it is missing")
-        return _read(rows[0])
+        return _read(run, rows[0])
 
 
-def _read(row: StoredEvent) -> tuple[Header, Event]:
-    run, version = str(row.originator_id).removeprefix(codec.RUN_PREFIX), row.originator_version
+def _read(run: str, row: StoredEvent) -> tuple[Header, Event]:
+    version = row.originator_version
     try:
         if not isinstance(row.state, bytes):
             raise Damaged("it is not stored as bytes")
         header, hash, payload = codec.unseal(row.state)
     except Damaged as error:
         raise _damaged(run, version, error) from None
-    if (header.run, header.version, header.type) != (run, version, row.topic):
+    if header.run != run or header.version != version or header.type != row.topic:
         raise _damaged(run, version, "its header does not match its row")
     return header, codec.event_of(header, hash, payload)
 

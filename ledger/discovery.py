@@ -87,7 +87,8 @@ class Discovery:
         if packets or root:
             owners = [*packets, *filter(None, [root])]
         for owner in owners:
-            owner.files += [(folder / name).relative_to(owner.folder).as_posix() for name in files]
+            within = "".join(f"{part}/" for part in folder.relative_to(owner.folder).parts)
+            owner.files += [within + name for name in files]
         self.runs += logs
         self.skipped += others if owners else []
         for name in folders:

@@ -15,7 +15,7 @@ from ledger.chain import Chain
 from ledger.codec import Header, Row
 from ledger.errors import BadInput, Refused
 from ledger.events import Entry, Event, Offered, Refusal
-from ledger.masking import mask
+from ledger.masking import mask, may_hold_credential
 from ledger.protocol import Expectation, Rules, State
 from ledger.stores.base import Store
 
@@ -250,12 +250,14 @@ class Gateway(Generic[State]):
 def _admit(entries: Sequence[Entry], keep_secrets: bool) -> tuple[list[Entry], int]:
     """The entries as they will be stored, and the number of credentials masked."""
     admitted, masked = [], 0
+    # One search of all the records is quicker than one of each.
+    suspect = not keep_secrets and may_hold_credential(b"".join([e.data for e in entries]))
     for index, entry in enumerate(entries):
         try:
             limits.check_entry(entry)
         except BadInput as error:
             raise _blame(index, error) from None
-        if not keep_secrets:
+        if suspect or (entry.body and not keep_secrets):
             data, in_data = mask(entry.data)
             body, in_body = mask(entry.body) if entry.body else (b"", 0)
             if in_data or in_body:

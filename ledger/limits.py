@@ -51,7 +51,8 @@ def check_entry(entry: Entry) -> None:
         raise _too_deep()
     # Decoders keep the last of two equal keys, which could hide a finding. Re-encoding drops
     # the other one's colon, so the slow check is needed only when colons went missing.
-    if b"\\u003" in data or msgspec.json.encode(fields).count(b":") != data.count(b":"):
+    again = msgspec.json.encode(fields)
+    if again != data and (b"\\u003" in data or again.count(b":") != data.count(b":")):
         json.loads(data, object_pairs_hook=_refuse_repeated_keys)
 
 

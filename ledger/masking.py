@@ -63,9 +63,13 @@ def _hints() -> list[re.Pattern[bytes]]:
     return [re.compile(b"%b(?:%b)" % (rare, b"|".join(ends))) for rare, ends in endings.items()]
 
 
+def may_hold_credential(data: bytes) -> bool:
+    return any(hint.search(data) for hint in _hints())
+
+
 def mask(data: bytes) -> tuple[bytes, int]:
     """The masked bytes, and how many credentials were masked."""
-    if not any(hint.search(data) for hint in _hints()):
+    if not may_hold_credential(data):
         return data, 0
     total = 0
     if _KEY_WORDS in data:

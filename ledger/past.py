@@ -4,7 +4,7 @@ A run's own rows cannot show that the last of them is gone, or that one was seal
 that is read whole is compared with the chain's rows, which name every event.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
@@ -80,7 +80,7 @@ class Past:
     def _tally(self, after: int) -> Counter[str]:
         """Covers at least the events after this one. No chain row is read twice."""
         if after < self._tallied_after:
-            more: Counter[str] = Counter()
+            more: dict[str, int] = defaultdict(int)
             for pointer in self._chain.pointers(after, self._tallied_after):
                 more[codec.read_pointer(pointer)[2]] += hash(pointer)
             self._tallies.update(more)

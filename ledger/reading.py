@@ -17,10 +17,12 @@ def size_of(path: Path) -> int:
 
 
 def read_file(path: Path) -> bytes:
-    size_of(path)
+    size = size_of(path)
     try:
         with path.open("rb") as file:
-            content = file.read(FILE_BYTES_MAX + 1)  # A pipe has no size to go by.
+            content = file.read(size + 1)
+            if len(content) > size:  # A pipe has no size to go by, and a log may have grown.
+                content += file.read(FILE_BYTES_MAX - size)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     if len(content) > FILE_BYTES_MAX:
