@@ -128,6 +128,8 @@ def test_checks_and_legends_raise_nothing_that_the_run_does_not_count(text):
         [row(1, findingRefs=["P0-001"])],
         [row(1, findingsNew=["P0-001"]), row(2, findingRefs=["P0-001"])],
         [row(1, findings=[{"id": "F1", "sev": "P0", "title": REFUND}])],
+        [row(1, blockers=[{"severity": "P0", "title": REFUND}])],
+        [row(1, p0=1, results=[{"severity": "P1", "title": CACHE, "status": "pass"}])],
         [row(1, issues_by_level=counts(1))],
         [row(1), {"type": "finding", "finding": {"id": "F1", "severity": "P0", "title": REFUND}}],
         [row(1, findingsNew=counts()), {"event": "wave_complete", "findings": counts(1)}],
@@ -141,6 +143,13 @@ def test_a_blocker_in_an_unusual_row_counts_once(rows):
 def test_what_an_item_says_of_a_worse_severity_is_no_finding():
     remarks = "- P0 if `routes.py:3` is public\n- **P0 ruled out**: `auth.py:3` guards it"
     assert active(read(f"## Findings\n### P1-001: {REFUND}\n{remarks}")) == (0, 1, 0)
+
+
+def test_a_restatement_gives_the_line_that_was_missing():
+    found = {"id": "F1", "severity": "P1", "title": REFUND}
+    files = enumerate(["refund.py", "refund.py:3"], 1)
+    rows = [row(n, findingDetails=[found | {"file": file}]) for n, file in files]
+    assert [finding.line for finding in read(rows=rows).findings] == [3]
 
 
 def test_an_id_that_is_described_later_is_one_finding():

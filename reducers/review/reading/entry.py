@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import astuple
 
 from reducers.findings import Change, Finding, Severity, Standing, Transition, digest
-from reducers.review.reading.likeness import likeness, title_key
+from reducers.review.reading.likeness import likeness, same_file, title_key
 from reducers.review.reading.mention import Mention, Outcome, Place, Strength
 from reducers.review.reading.vocabulary import TITLE_MAX, id_key
 from reducers.sources import Source
@@ -151,7 +151,8 @@ class Entry:
         self.dimension = self.dimension or mention.dimension
         self.off_scale = self.off_scale or mention.off_scale
         if self.place and not self.place.line and mention.place and mention.place.line:
-            self.place = mention.place if mention.told != self.first.told else self.place
+            is_better = mention.told != self.first.told or same_file(mention.place, self.place)
+            self.place = mention.place if is_better else self.place
 
     def finding(self) -> Finding:
         title = self.title or self.description.partition(". ")[0][:TITLE_MAX]

@@ -73,6 +73,12 @@ def _nested(
                 yield from _listed(as_list(value), source, implied)
             elif depth < _NESTING_MAX:
                 yield from _nested(value, source, implied, depth + 1)
+        elif isinstance(value, list):
+            # Under any other name, such as `blockers`, only what has the very shape of a finding.
+            shaped = [v for v in value if isinstance(v, dict) and v.keys() >= {"severity", "title"}]
+            for mention in _listed(shaped, source, None):
+                passed = mention.outcome is not None and mention.outcome.kind == "passed"
+                yield replace(mention, strength=Strength.FAINT if passed else Strength.LIKELY)
 
 
 def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iterator[Mention]:
