@@ -1,8 +1,10 @@
+import shlex
+
 import click
 
 import loopledger
 from cli import options
-from cli.output import print_receipt
+from cli.output import print_receipt, say
 
 
 @click.command("restart")
@@ -17,4 +19,8 @@ def command(ledger: loopledger.Ledger, run: str, reason: str, as_json: bool) -> 
     Example:
       loopledger restart checkout --reason "the target was rewritten"
     """
-    print_receipt(loopledger.restart(ledger, run, reason=reason), as_json, "restarted")
+    receipt = loopledger.restart(ledger, run, reason=reason)
+    print_receipt(receipt, as_json, "restarted")
+    if not as_json:
+        at = receipt["seq"] - 1
+        say(f"The old generation: loopledger status {shlex.quote(run)} --at {at}")

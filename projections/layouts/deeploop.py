@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from projections import markdown
 from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
 from projections.text import cite, json_text
-from reducers.deeploop.convergence import STOP_SCORE, Gate
+from reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
 from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
 
 if TYPE_CHECKING:
@@ -101,9 +101,14 @@ def graph(view: "LoopView", title: str, anchor: str | None = None) -> Section:
     return Section(title, [f"Decision: {view.graph.decision}", table], anchor)
 
 
+def ratios(view: "LoopView") -> list[float]:
+    """Those that the signals go by. A failed iteration found nothing, and is no sign of an end."""
+    return [s.ratio for s in view.steps if s.ratio is not None and is_evidence(s.status)]
+
+
 def trend(view: "LoopView", title: str) -> Section:
-    ratios = [f"{step.ratio:.2f}" for step in view.steps if step.ratio is not None]
-    return Section(title, [facts(("Last ratios", " → ".join(ratios[-5:]))), signals(view)], "trend")
+    last = " → ".join(f"{ratio:.2f}" for ratio in ratios(view)[-5:])
+    return Section(title, [facts(("Last ratios", last)), signals(view)], "trend")
 
 
 def blocked_stop_history(view: "LoopView") -> list[dict[str, Any]]:
@@ -175,6 +180,8 @@ def registry_keys(view: "LoopView") -> dict[str, Any]:
         "graphConvergenceScore": sum(s.met for s in measured) / len(measured) if measured else 0,
         "graphDecision": seen.decision if seen else None,
         "graphBlockers": [s.name for s in measured if s.blocking and not s.met],
+        "divergence": {"pivots": [r.fields for r in view.log.rows if r.name.startswith("pivot")]},
+        "strategyWarnings": [],  # Upstream's are of missing anchors, which are always added here.
         "graphSignals": {s.name: s.value for s in measured},
         "corruptionWarnings": [
             {"file": fault.source.path, "line": fault.source.line, "error": fault.problem}

@@ -12,7 +12,7 @@ def registry(view: ResearchView) -> dict[str, Any]:
     reading = view.reading
     unanswered = [question for question in reading.questions if not question.answered]
     answered = [question for question in reading.questions if question.answered]
-    ratios = [step.ratio for step in view.steps if step.ratio is not None]
+    ratios = deeploop.ratios(view)
     cited = {citation for finding in reading.key_findings for citation in finding.citations}
     forms = Counter("web" if is_web(citation) else "code" for citation in sorted(cited))
     return deeploop.registry_keys(view) | {

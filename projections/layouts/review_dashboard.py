@@ -15,6 +15,7 @@ from projections.layouts.review_parts import (
 )
 from reducers.deeploop.fields import as_list, as_strings, pick, text_of
 from reducers.findings import SEVERITIES
+from reducers.review.coverage import Cell
 from reducers.review.view import ReviewView
 
 
@@ -52,8 +53,8 @@ def dashboard(view: ReviewView) -> str:
 
 
 def strategy_sections(view: ReviewView) -> list[Section]:
-    remaining = deeploop.checklist((False, c.label) for c in view.cells if not c.covered)
-    done = deeploop.checklist((True, c.label) for c in view.cells if c.covered)
+    remaining = deeploop.checklist((False, _named(c)) for c in view.cells if not c.covered)
+    done = deeploop.checklist((True, _named(c)) for c in view.cells if c.covered)
     exhausted = Bullets(list(dict.fromkeys(_ruled_out(view))))
     return [
         Section("Review dimensions (remaining)", [remaining], "review-dimensions"),
@@ -62,6 +63,13 @@ def strategy_sections(view: ReviewView) -> list[Section]:
         Section("Exhausted approaches", [exhausted], "exhausted-approaches"),
         Section("Next focus", [view.next.advice], "next-focus"),
     ]
+
+
+def _named(cell: Cell) -> str:
+    """With the id that a `coverage` entry must give."""
+    if cell.group == "checklist":
+        return f"{cell.id}: {cell.label}"
+    return cell.id if cell.group == "stride" else cell.label
 
 
 def _by_severity(view: ReviewView) -> Table:

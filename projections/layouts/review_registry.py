@@ -4,6 +4,7 @@ from typing import Any
 
 from projections.layouts import deeploop
 from projections.layouts.review_parts import readiness, searches, worst_first
+from projections.upstream import open_counts
 from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
 from reducers.findings import Finding
 from reducers.review.view import ReviewView
@@ -17,9 +18,7 @@ def registry(view: ReviewView) -> dict[str, Any]:
     active = [finding for finding in findings if finding.status == "active"]
     settled = [finding for finding in findings if finding.status != "active"]
     repeated = [finding for finding in active if len(_iterations(finding)) > 1]
-    counts = {
-        severity: count + view.unitemised[severity] for severity, count in view.active.items()
-    }
+    counts, ratios = open_counts(view), deeploop.ratios(view)
     return deeploop.registry_keys(view) | {
         "verdict": view.verdict,
         "complete": view.complete,
@@ -36,7 +35,7 @@ def registry(view: ReviewView) -> dict[str, Any]:
         "openFindingsCount": sum(counts.values()),
         "resolvedFindingsCount": len(settled),
         "dimensionCoverage": {c.id: c.covered for c in view.cells if c.group == "dimension"},
-        "convergenceScore": round(1 - view.steps[-1].ratio, 6) if view.steps else 0,
+        "convergenceScore": round(1 - ratios[-1], 6) if ratios else 0,
         "traceability": _traceability(view),
         **_search(view),
     }

@@ -8,6 +8,7 @@ from projections.layouts.deeploop_packet import Fields, packet_files
 from projections.layouts.review_parts import readiness
 from projections.layouts.review_registry import terminal_gates
 from projections.text import location
+from projections.upstream import open_counts
 from reducers.findings import Finding, Transition
 from reducers.review.view import ReviewView
 
@@ -30,7 +31,7 @@ def _computed(view: ReviewView) -> Iterator[tuple[int, Fields]]:
         ratios = {"newFindingsRatio": step.ratio, "claimedNewFindingsRatio": step.claimed_ratio}
         yield step.source.seq, counts | ratios
     if closing := view.log.closing:
-        totals = {f"active{s}": count + view.unitemised[s] for s, count in view.active.items()}
+        totals = {f"active{severity}": count for severity, count in open_counts(view).items()}
         outcome = {
             "totalIterations": view.iterations,
             "verdict": view.verdict,

@@ -76,6 +76,7 @@ class Trend:
 
     def __init__(self) -> None:
         self.count = 0
+        self.completed = 0
         self.ratios: list[float] = []
         self.ordered: list[float] = []
         self.failures = 0
@@ -84,6 +85,7 @@ class Trend:
     def add(self, status: str, ratio: float | None, stalled: bool) -> None:
         """`stalled` says that the ratio is no progress."""
         self.count += 1
+        self.completed += is_evidence(status) or status == "thought"
         self.failures = self.failures + 1 if status in _FAILED else 0
         if is_evidence(status) and ratio is not None:
             self.ratios.append(ratio)
@@ -186,7 +188,7 @@ def decide(
         return outcome("STOP", "maxIterationsReached", "max_iterations_reached")
     if trend.failures >= FAILURES_MAX:
         return outcome("STOP", "error", "consecutive_failures")
-    early = trend.count < policy.min_iterations
+    early = trend.completed < policy.min_iterations
     if candidate and policy.converges and not early:
         if failed and gates_block:
             return outcome("BLOCKED", "blockedStop", candidate, *failed)
@@ -207,7 +209,9 @@ def decide(
 def next_of(decision: Decision, policy: Policy, work: str) -> Next:
     """The decision as a step. `work` is the loop's sentence on what is still to be done."""
     reason = decision.stop_reason or decision.reason_detail
-    blockers = " ".join(g.advice for g in decision.gates if g.name in decision.blocked_by)
+    blocking = (gate.advice for gate in decision.gates if gate.name in decision.blocked_by)
+    blockers = " ".join(dict.fromkeys(blocking))
+    graph = "The graph misses a signal. Work on it, and send its new value in `graphSignals`."
     advice = {
         "maxIterationsReached": f"All {policy.max_iterations} iterations are spent. Close the "
         "run, or grant more with `loopledger resume --extend N`.",
@@ -216,8 +220,8 @@ def next_of(decision: Decision, policy: Policy, work: str) -> Next:
         "converged": "The run has converged. Close it with `loopledger close`.",
         "stuckRecovery": f"{decision.stuck_count} iterations in a row made no progress. Change "
         f"the approach, and say how in a `recovery` record. {work}",
-        "graph_not_converged": f"The graph's signals are not all met. {work}",
+        "graph_not_converged": graph,
     }.get(reason, blockers or work)
     if decision.blocked_by == ("graphConvergence",):
-        advice = f"A blocking signal of the graph is not met. {work}"
+        advice = graph
     return Next(_ACTIONS[decision.decision], reason, decision.blocked_by, advice)

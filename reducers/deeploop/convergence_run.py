@@ -85,11 +85,11 @@ def recovers(turn: Turn) -> bool:
 
 def graph_after(turn: Turn, bounds: Mapping[str, Bound], before: Graph | None) -> Graph | None:
     graph = before
-    if turn.iteration.completed:
-        graph = judge(bounds, pick(turn.fields, "graphSignals")) or graph
+    if turn.iteration.completed and (supplied := pick(turn.fields, "graphSignals")):
+        graph = judge(bounds, supplied, before=graph)
     for row in turn.after:
         if row.name == "graph_convergence":
-            graph = judge(bounds, row.fields.get("signals"), row.fields.get("decision")) or graph
+            graph = judge(bounds, row.fields.get("signals"), row.fields.get("decision"), graph)
     return graph
 
 
@@ -177,3 +177,5 @@ def narrative_gaps(iterations: Sequence[Iteration]) -> Iterator[Gap]:
         yield Gap("no_iteration", "no iteration was completed")
     if bare := [one.number for one in completed if not has_narrative(one)]:
         yield Gap("narrative_missing", f"no narrative for {iterations_named(bare)}")
+    if failed := [one.number for one in iterations if one.failed]:
+        yield Gap("iteration_failed", f"{iterations_named(failed)} failed, with no later attempt")

@@ -69,7 +69,10 @@ def _source_guard(facts: Facts) -> Gate:
     if facts.thin is None:
         return Gate(name, True, "skipped: no answer cites a source")
     detail = f"answers with fewer than {SOURCES_MIN} sources: {facts.thin} of {facts.answered}"
-    advice = f"Find {SOURCES_MIN} sources for {facts.thin_names or 'each answer'}."
+    advice = (
+        f"Find {SOURCES_MIN} sources for {facts.thin_names or 'each answer'}. Give them in "
+        "`sources`, with the question in `answeredQuestions` again."
+    )
     return Gate(name, not facts.thin, detail, advice if facts.thin else "")
 
 
@@ -80,4 +83,5 @@ def _focus_guard(facts: Facts) -> Gate:
     detail = f"latest answers outside the key questions: {len(facts.strays)}"
     if not facts.strays:
         return Gate(name, True, detail)
-    return Gate(name, False, detail, f"Keep to the key questions: {facts.strays[0]!r} is not one.")
+    advice = f"Keep to the key questions, or add to `keyQuestions`: {facts.strays[0]!r} is not one."
+    return Gate(name, False, detail, advice)

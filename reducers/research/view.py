@@ -102,4 +102,7 @@ def _work(questions: Sequence[Question]) -> str:
     unanswered = [question.text for question in questions if not question.answered]
     if not unanswered:
         return "Look for what is still unknown about the topic, or for evidence against an answer."
-    return f"Answer the next open question ({len(unanswered)} open): {unanswered[0]}"
+    return (
+        f"Answer the next open question ({len(unanswered)} open), and copy it into "
+        f"`answeredQuestions`: {unanswered[0]}"
+    )

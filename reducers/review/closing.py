@@ -9,7 +9,7 @@ from reducers.deeploop.convergence_run import Gap, listed, narrative_gaps
 from reducers.deeploop.log import Log
 from reducers.findings import Counts, Finding
 from reducers.review.gates import Facts, coverage_gate, evidence_gate
-from reducers.review.progress import name_of
+from reducers.review.progress import names_of
 from reducers.review.scope import Scope
 from reducers.review.timeline import is_located
 
@@ -27,16 +27,18 @@ def _scope_gate(findings: Sequence[Finding], scope: Scope) -> Gate:
         return Gate("scope", True, "the target is not a path, and no scope was given")
     outside = [f for f in findings if f.status == "active" and f.file and not scope.holds(f.file)]
     detail = f"active findings outside {listed(scope.roots, len(scope.roots))}: {len(outside)}"
-    names = listed((f"{name_of(f)} ({f.file})" for f in outside), len(outside))
+    name = names_of(findings)
+    names = listed((f"{name[f.id]} ({f.file})" for f in outside), len(outside))
     return Gate("scope", not outside, detail, names and f"Resolve or dismiss {names}.")
 
 
 def gaps(log: Log, findings: Sequence[Finding], unitemised: Counts) -> Iterator[Gap]:
     yield from narrative_gaps(log.iterations)
+    name = names_of(findings)
     kept = [finding for finding in findings if finding.status != "dismissed"]
-    if names := [name_of(f) for f in kept if not is_located(f)]:
+    if names := [name[f.id] for f in kept if not is_located(f)]:
         yield Gap("location_missing", f"no file and line for {listed(names, len(names))}")
     if count := sum(unitemised.values()):
         yield Gap("findings_unitemised", f"findings that are counted but not listed: {count}")
-    if names := [name_of(f) for f in kept if f.severity == "P0" and not f.adjudicated]:
+    if names := [name[f.id] for f in kept if f.severity == "P0" and not f.adjudicated]:
         yield Gap("adjudication_missing", f"no adjudication of P0 {listed(names, len(names))}")

@@ -80,6 +80,7 @@ class Coverage:
         self.cells = {cell.id: cell for cell in cells_of(config, live)}
         self.uncovered = dict.fromkeys(self.cells)
         self.age = 0
+        self._live, self._covered_at = live, 0
         self.strays: dict[str, Source] = {}
         self._dimensions = {
             name: cell.id
@@ -94,7 +95,8 @@ class Coverage:
         self.open_protocols = dict.fromkeys(self.protocols)
 
     def add(self, turn: Turn, dimensions: tuple[str, ...]) -> None:
-        if not self.uncovered:
+        # A live run may fill in a low number late. What came before that did not follow it.
+        if not self.uncovered and not (self._live and turn.iteration.source.seq < self._covered_at):
             self.age += 1
         for entry in map(as_dict, as_list(turn.fields.get("coverage"))):
             cell, evidence = text_of(entry, "cell"), text_of(entry, "evidence")
@@ -116,6 +118,7 @@ class Coverage:
         if id in self.uncovered:
             del self.uncovered[id]
             at = turn.iteration
+            self._covered_at = max(self._covered_at, at.source.seq)
             self.cells[id] = replace(
                 self.cells[id], iteration=at.number, evidence=evidence, source=at.source
             )

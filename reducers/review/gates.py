@@ -15,6 +15,10 @@ GRAPH_BOUNDS = {
     "evidenceDensity": Bound(1.0),
     "hotspotSaturation": Bound(0.6),
 }
+_LIST_THEM = (
+    "List the findings that were only counted in `findingDetails`, each with its path:line, "
+    'and say that they are not new: `"findingsNew": {"P0": 0, "P1": 0, "P2": 0}`.'
+)
 
 
 class Tally(msgspec.Struct, frozen=True):
@@ -46,11 +50,12 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     """Where a review stands. Findings are the active ones, and `p0` and `p1` count unitemised.
 
     `unadjudicated` is empty where the run's own last adjudication did not fail. `search` is None
-    before schema version 2.
+    before schema version 2. `cover_keys` names the keys of a record that cover what is uncovered.
     """
 
     cells: int
     uncovered: Tally = Tally()
+    cover_keys: str = "`dimensions`"
     open_protocols: Tally = Tally()
     age: int = 0
     p0: Tally = Tally()
@@ -92,12 +97,7 @@ def assess(policy: Policy, trend: Trend, facts: Facts) -> Decision:
             "Go on until iterations find little that is new.",
         ),
         coverage,
-        _gate(
-            "p0ResolutionGate",
-            not facts.p0,
-            f"active P0: {facts.p0.count}",
-            f"Fix or disprove each active P0: {facts.p0.names or facts.p0}.",
-        ),
+        blocker_gate(facts),
         evidence_gate(facts),
         _hotspot_gate(facts.graph),
         _gate(
@@ -128,20 +128,34 @@ def coverage_gate(facts: Facts) -> Gate:
     )
     advice = ""
     if facts.uncovered:
-        advice = f"Cover {facts.uncovered.names}."
+        advice = f"Cover {facts.uncovered.names}, and say so in {facts.cover_keys}."
     elif facts.open_protocols:
         advice = f"Get these to pass in `traceabilityChecks`: {facts.open_protocols.names}."
     elif facts.age < facts.age_required:
-        advice = f"All is covered. Make stabilisation pass {facts.age + 1} of {facts.age_required}."
+        advice = (
+            f"All is covered. Make stabilisation pass {facts.age + 1} of {facts.age_required}: "
+            "one more iteration, which looks for what was missed."
+        )
     return Gate("dimensionCoverageGate", not advice, detail, advice)
 
 
+def blocker_gate(facts: Facts) -> Gate:
+    advice = (
+        f"Fix or disprove each active P0: {facts.p0.names}. Then name it in `resolvedFindings`, "
+        "or in an `adjudication` record."
+    )
+    detail = f"active P0: {facts.p0.count}"
+    return _gate("p0ResolutionGate", not facts.p0, detail, advice if facts.p0.names else _LIST_THEM)
+
+
 def evidence_gate(facts: Facts) -> Gate:
+    names = facts.unlocated.names
+    advice = f"Give {names} again in `findingDetails`: `file` as path:line, `refines` as its id."
     return _gate(
         "evidenceDensityGate",
         not facts.unlocated,
         f"active P0 and P1 without a file and line: {facts.unlocated.count}",
-        f"Give `file:line` for {facts.unlocated.names or 'each P0 and P1'}.",
+        advice if names else _LIST_THEM,
     )
 
 
@@ -150,7 +164,8 @@ def _hotspot_gate(graph: Graph | None) -> Gate:
     for signal in graph.signals if graph else ():
         if signal.name == "hotspotSaturation":
             detail = f"saturation {signal.value:.3g}; needs {signal.threshold:.3g}"
-            return _gate(name, signal.met, detail, "Review the hotspots under a second dimension.")
+            advice = "Review the hotspots under a second dimension, and send new `graphSignals`."
+            return _gate(name, signal.met, detail, advice)
     return Gate(name, True, "no hotspots were supplied")
 
 
@@ -170,7 +185,9 @@ def _candidate_gate(search: SearchFacts | None) -> Gate:
     if search is None or search.trivial:
         return Gate(name, True, "the scope is trivial" if search else "no bug-class search")
     detail = f"bug classes in debt: {search.debt}; required and uncovered: {search.uncovered}"
-    advice = f"Finish the search for {search.debt.names or search.uncovered.names}."
+    advice = f"Search for {search.uncovered.names}, and list each in `searchCoverage.covered`."
+    if search.debt:
+        advice = f"Finish the search for {search.debt.names}, and say how in `searchLedger`."
     return _gate(name, not (search.debt or search.uncovered), detail, advice)
 
 
@@ -182,4 +199,8 @@ def _fallback_gate(search: SearchFacts | None) -> Gate:
         advice = "Search with a graph, or as `graphless_fallback` with cited searches."
         return Gate(name, False, f"the search mode is {search.mode}", advice)
     detail = f"required bug classes without a cited search: {search.uncited}"
-    return _gate(name, not search.uncited, detail, f"Cite a search for {search.uncited.names}.")
+    advice = (
+        f"Cite a search for {search.uncited.names}, in `searchLedger[].searchActions[]"
+        ".evidenceRefs`."
+    )
+    return _gate(name, not search.uncited, detail, advice)

@@ -1,7 +1,10 @@
 """Walks a review iteration by iteration, gathering the facts that its gates need."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -16,9 +19,12 @@ from reducers.findings import Counts, Finding
 from reducers.review import gates
 from reducers.review.coverage import Coverage
 from reducers.review.gates import Facts, SearchFacts, Tally
+from reducers.review.reading.vocabulary import id_key
 from reducers.review.search import Search
 from reducers.review.timeline import Timeline, is_located
 from reducers.sources import Source
+
+_COVER_KEYS = {"dimension": "`dimensions`", "file": "`filesReviewed`"}
 
 
 class ReviewStep(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,12 +45,28 @@ class ReviewStep(msgspec.Struct, frozen=True, kw_only=True):
     resolved: tuple[str, ...]
 
 
-def name_of(finding: Finding) -> str:
-    return finding.aliases[0] if finding.aliases else finding.id
+class _Replay(NamedTuple):
+    """The greater of two is the later one, or the one that failed."""
+
+    at: float
+    failed: bool
+    name: str
+
+
+def names_of(findings: Sequence[Finding]) -> dict[str, str]:
+    """By id, a name that means only that finding: the run's own, unless another shares it."""
+    holders = Counter(id_key(alias) for finding in findings for alias in set(finding.aliases))
+    return {
+        finding.id: next((a for a in finding.aliases if holders[id_key(a)] == 1), finding.id)
+        for finding in findings
+    }
 
 
 class Progress:
-    """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts."""
+    """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts.
+
+    `doubts` names the blockers that stand resolved, though their fix failed its replay.
+    """
 
     def __init__(self, log: Log, findings: Sequence[Finding], unitemised: Counts) -> None:
         self.policy: Policy = run.policy_of(log, gates.DEFAULTS)
@@ -57,9 +79,10 @@ class Progress:
         self._search = Search()
         self._graph: Graph | None = None
         self._adjudication_failed = False
-        self._replays: dict[str, tuple[int, bool]] = {}
+        self._replays: dict[str, _Replay] = {}
         self.steps = tuple(self._step(*numbered) for numbered in enumerate(run.turns(log)))
         run.count_failed_attempts(log, self.trend)
+        self.doubts = tuple(self._failed_fixes())
         self.facts = self._present_facts()
         self.decision: Decision = gates.assess(self.policy, self.trend, self.facts)
 
@@ -95,11 +118,17 @@ class Progress:
     def _take_evidence(self, turn: Turn, dimensions: tuple[str, ...]) -> None:
         self.coverage.add(turn, dimensions)
         self._search.add(turn.fields)
-        seq = turn.iteration.source.seq
-        for replay in map(as_dict, as_list(pick(turn.fields, "fixReplay"))):
-            name = text_of(replay, "findingId")
-            if seq >= self._replays.get(name, (0,))[0]:
-                self._replays[name] = seq, text_of(replay, "result") == "pass"
+        at = self._moment(turn.iteration.source, turn.iteration.number)
+        for given in map(as_dict, as_list(pick(turn.fields, "fixReplay"))):
+            name = text_of(given, "findingId")
+            replay, key = _Replay(at, text_of(given, "result") != "pass", name), id_key(name)
+            self._replays[key] = max(replay, self._replays.get(key, replay))
+
+    def _moment(self, source: Source, number: int | None) -> float:
+        """The chain orders a live run. An import goes by numbers, and its rulings come last."""
+        if self._log.live:
+            return source.seq
+        return math.inf if number is None else number
 
     def _take_events(self, turn: Turn) -> None:
         if run.recovers(turn):
@@ -138,44 +167,69 @@ class Progress:
         blockers = [f for f in self._findings if f.status == "active" and f.severity != "P2"]
         hidden_p0, hidden_p1 = self._unitemised["P0"], self._unitemised["P1"]
         if self._log.live:
-            unadjudicated = _tally(f for f in blockers if not f.adjudicated)
+            unadjudicated = self._tally(f for f in blockers if not f.adjudicated)
         elif self._adjudication_failed:
-            unadjudicated = _tally(blockers, hidden_p0 + hidden_p1)
+            unadjudicated = self._tally(blockers, hidden_p0 + hidden_p1)
         else:
             unadjudicated = Tally()
+        groups = (self.coverage.cells[cell].group for cell in self.coverage.uncovered)
         required, unreplayed = self._replay_rows() if self._sensitive else (0, [])
         return replace(
             self._facts_so_far(),
-            p0=_tally((f for f in blockers if f.severity == "P0"), hidden_p0),
-            p1=_tally((f for f in blockers if f.severity == "P1"), hidden_p1),
-            unlocated=_tally((f for f in blockers if not is_located(f)), hidden_p0 + hidden_p1),
+            p0=self._tally((f for f in blockers if f.severity == "P0"), hidden_p0),
+            p1=self._tally((f for f in blockers if f.severity == "P1"), hidden_p1),
+            unlocated=self._tally(
+                (f for f in blockers if not is_located(f)), hidden_p0 + hidden_p1
+            ),
             unadjudicated=unadjudicated,
             replays_required=required,
             unreplayed=Tally.of(unreplayed),
+            cover_keys=" or ".join(dict.fromkeys(_COVER_KEYS.get(g, "`coverage`") for g in groups)),
         )
 
     def _replay_rows(self) -> tuple[int, list[str]]:
         """How many replays are needed, and those that have not passed since their fix."""
         fixes = [f for f in self._findings if f.status == "resolved" and _needs_replay(f)]
-        holders = Counter(alias for finding in fixes for alias in finding.aliases)
+        holders = Counter(id_key(alias) for finding in fixes for alias in finding.aliases)
         others, unreplayed = dict(self._replays), []
         for finding in fixes:
             # An alias that two fixes share vouches for neither.
-            names = [*(alias for alias in finding.aliases if holders[alias] == 1), finding.id]
-            tried = [others.pop(name) for name in names if name in others]
-            seq, passed = max(tried, key=lambda one: (one[0], not one[1]), default=(0, False))
-            fixed = (t.source.seq for t in finding.transitions if t.change == "resolved")
-            if not passed or seq < max(fixed, default=0):
-                unreplayed.append(names[0])
-        failed = [name for name, (_, passed) in others.items() if not passed]
+            keys = (key for key in _keys_of(finding) if holders[key] <= 1)
+            last = max((others.pop(key) for key in keys if key in others), default=None)
+            if last is None or last.failed or last.at < self._fixed_at(finding):
+                unreplayed.append(self._names[finding.id])
+        failed = [replay.name for replay in others.values() if replay.failed]
         return len(fixes) + len(failed), unreplayed + failed
+
+    def _failed_fixes(self) -> Iterator[str]:
+        for finding in self._findings if self._replays else ():
+            if finding.status != "resolved" or finding.severity == "P2":
+                continue
+            tried = (self._replays[key] for key in _keys_of(finding) if key in self._replays)
+            last = max(tried, default=None)
+            if last and last.failed and last.at >= self._fixed_at(finding):
+                yield (
+                    f"the fix of the {finding.severity} {self._names[finding.id]} failed its "
+                    "replay, and it was neither raised again nor replayed with a pass"
+                )
+
+    def _fixed_at(self, finding: Finding) -> float:
+        fixes = (step for step in finding.transitions if step.change == "resolved")
+        return max((self._moment(step.source, step.iteration) for step in fixes), default=0)
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return names_of(self._findings)
+
+    def _tally(self, findings: Iterable[Finding], unitemised: int = 0) -> Tally:
+        found = list(findings)
+        names = (f"{self._names[finding.id]} ({finding.title[:60]})" for finding in found)
+        return Tally(len(found) + unitemised, listed(names, len(found) + unitemised))
+
+
+def _keys_of(finding: Finding) -> Iterator[str]:
+    return map(id_key, (*finding.aliases, finding.id))
 
 
 def _needs_replay(finding: Finding) -> bool:
     return finding.severity != "P2" or (finding.dimension or "").lower() == "security"
-
-
-def _tally(findings: Iterable[Finding], unitemised: int = 0) -> Tally:
-    found = list(findings)
-    names = (f"{name_of(finding)} ({finding.title[:60]})" for finding in found)
-    return Tally(len(found) + unitemised, listed(names, len(found) + unitemised))

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 _LINES = re.compile(r"(?::\d{1,9}(?:-\d{1,9})?){1,2}$")
 _DEPTH_MAX = 64
@@ -22,6 +23,10 @@ class Scope:
         self.roots = dict.fromkeys(map(path_of, given))
         self._globs = [root for root in self.roots if any(mark in root for mark in "*?[")]
         self._absolute = any(root.startswith("/") for root in self.roots)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Scope":
+        return cls(settings.get("target", ""), settings.get("scope_files", ()))
 
     def holds(self, file: str) -> bool:
         path = path_of(file)

@@ -8,17 +8,18 @@ from msgspec.structs import replace
 
 from ledger import events
 from reducers.deeploop.audit import log_flags
-from reducers.deeploop.convergence import Decision, Gate, Policy
+from reducers.deeploop.convergence import Decision, Gate, Policy, is_evidence
 from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Gap, WouldStop, listed, next_step
-from reducers.deeploop.fields import as_dict, as_strings, text_of
+from reducers.deeploop.convergence_run import Gap, WouldStop, listed
+from reducers.deeploop.fields import as_dict, text_of
 from reducers.deeploop.log import Log, read_log
 from reducers.deeploop.wording import first_sources
 from reducers.findings import Finding, FindingsView
 from reducers.history import History, gather
 from reducers.review import closing
+from reducers.review.advice import advise
 from reducers.review.coverage import Cell, ProtocolResult
-from reducers.review.gates import Facts, coverage_gate
+from reducers.review.gates import Facts
 from reducers.review.progress import Progress, ReviewStep
 from reducers.review.reading.claims import verdict_flags
 from reducers.review.reading.review import read_review
@@ -89,11 +90,9 @@ def view(history: History) -> ReviewView:
     reading = read_review(history, log)
     findings = reading.findings
     progress = Progress(log, findings, reading.unitemised)
-    target = text_of(log.config, "reviewTarget", "target", "topic")
-    terminal = _terminal_gates(history, log, target, progress.facts, findings)
-    step = next_step(history, log, progress.decision, progress.policy, _work(progress.facts))
-    if reading.doubts:
-        step = replace(step, advice=f"{step.advice} A blocker may be hidden: {reading.doubts[0]}.")
+    terminal = _terminal_gates(history, progress.facts, findings)
+    doubts = (*reading.doubts, *progress.doubts)
+    step = advise(history, log, progress, findings, doubts)
     executor = text_of(log.config, "executor") or text_of(
         as_dict(log.config.get("executor")), "kind"
     )
@@ -106,14 +105,14 @@ def view(history: History) -> ReviewView:
         findings=findings,
         refused=reading.refused,
         unitemised=reading.unitemised,
-        has_evidence=any(iteration.completed for iteration in log.iterations),
-        doubts=reading.doubts,
+        has_evidence=any(is_evidence(iteration.status) for iteration in log.iterations),
+        doubts=doubts,
         search_debt=reading.search_debt,
         failed_gates=(*reading.failed_gates, *(gate.name for gate in terminal if not gate.passed)),
         claimed_verdict=reading.claim.verdict if reading.claim else None,
         executor=executor or None,
         log=log,
-        target=target,
+        target=text_of(log.config, "reviewTarget", "target", "topic"),
         policy=progress.policy,
         decision=progress.decision,
         graph=progress.facts.graph,
@@ -133,7 +132,7 @@ def view(history: History) -> ReviewView:
 
 
 def _terminal_gates(
-    history: History, log: Log, target: str, facts: Facts, findings: Sequence[Finding]
+    history: History, facts: Facts, findings: Sequence[Finding]
 ) -> tuple[Gate, ...]:
     """As the run stood at its last `close`. Nothing after that changes them but another."""
     close = next((e for e in reversed(history.current) if e.type == events.CLOSE), None)
@@ -141,14 +140,7 @@ def _terminal_gates(
         return ()
     if close is not history.current[-1]:
         return view(gather(history.run, history.events[: close.version])).terminal_gates
-    scope = Scope(target, as_strings(log.config.get("scope_files")))
-    return closing.terminal_gates(facts, findings, scope)
-
-
-def _work(facts: Facts) -> str:
-    blocker = f"Fix or disprove each active P0: {facts.p0.names}." if facts.p0.names else ""
-    work = " ".join(filter(None, (coverage_gate(facts).advice, blocker)))
-    return work or "Everything is covered. Look again where the findings cluster."
+    return closing.terminal_gates(facts, findings, Scope.of(history.life.settings))
 
 
 def _flags(log: Log, progress: Progress) -> Iterator[Flag]:

@@ -1,0 +1,40 @@
+"""What a review should do next, in words that lead to a stop if they are followed."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from reducers.deeploop.convergence_run import next_step
+from reducers.deeploop.log import Log
+from reducers.findings import Finding
+from reducers.history import History
+from reducers.review.closing import terminal_gates
+from reducers.review.gates import Facts, blocker_gate, coverage_gate
+from reducers.review.progress import Progress
+from reducers.review.scope import Scope
+from reducers.view import Next
+
+
+def advise(
+    history: History,
+    log: Log,
+    progress: Progress,
+    findings: Sequence[Finding],
+    doubts: Sequence[str],
+) -> Next:
+    """Advice to close comes with the terminal gates that would then fail."""
+    step = next_step(history, log, progress.decision, progress.policy, _work(progress.facts))
+    told = [step.advice]
+    if history.life.state == "running" and step.action == "stop":
+        told += [
+            f"Closing now gives FAIL by the terminal gate {gate.name}. {gate.advice}"
+            for gate in terminal_gates(progress.facts, findings, Scope.of(log.config))
+            if not gate.passed
+        ]
+    told += [f"A blocker may be hidden: {doubt}." for doubt in doubts[:1]]
+    return replace(step, advice=" ".join(told))
+
+
+def _work(facts: Facts) -> str:
+    work = " ".join(filter(None, (coverage_gate(facts).advice, blocker_gate(facts).advice)))
+    return work or "Everything is covered. Look again where the findings cluster."
