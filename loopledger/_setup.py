@@ -79,7 +79,17 @@ def resolve_setup(
         raise BadInput(f"the set-up is unresolved: {'; '.join(problems)}")
     if kind == "review":
         _settle_from_disk(setup)
+        warnings += _budget_warnings(setup.settings)
     return setup
+
+
+def _budget_warnings(settings: Mapping[str, Any]) -> Iterator[str]:
+    needed = 3 if settings.get("security_sensitive") else 2
+    if settings.get("max_iterations", needed) < needed:
+        yield (
+            f"a review needs {needed} iterations for coverage and stabilisation; with a budget of "
+            f"{settings['max_iterations']}, `close` gives FAIL unless the run is extended"
+        )
 
 
 def _flag(name: str) -> str:

@@ -50,12 +50,13 @@ _NESTED = ("antiConvergence", "executor", "resource_map")
 
 def flattened(config: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """A config's keys and values, with those of upstream's nested objects under dotted keys."""
+    is_off = False
     for key, value in config.items():
         if key in _NESTED and isinstance(value, dict):
-            for inner, item in value.items():
-                if (key, inner, item) == ("antiConvergence", "convergenceMode", "off"):
-                    yield "stopPolicy", "max-iterations"
-                else:
-                    yield f"{key}.{inner}", item
+            inner = {f"{key}.{name}": item for name, item in value.items()}
+            is_off |= inner.pop("antiConvergence.convergenceMode", None) == "off"
+            yield from inner.items()
         else:
             yield key, value
+    if is_off:  # Last, since it holds whatever `stopPolicy` says.
+        yield "stopPolicy", "max-iterations"

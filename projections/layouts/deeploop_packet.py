@@ -16,7 +16,7 @@ from reducers.sources import SourceFile
 if TYPE_CHECKING:
     from projections.layouts.deeploop import LoopView
 
-# Every row that the ledger writes has this key, which tells it from one that was put there by hand.
+# Every row that the ledger writes names its event under this key.
 SEQ_KEY = "ledgerSeq"
 # The hash of the run's first event. It says whose packet a folder holds.
 OWNER_KEY = "ledgerStart"

@@ -7,6 +7,7 @@ PRE-BOUND SETUP ANSWERS:
 
 import re
 from collections.abc import Container, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from ledger.errors import BadInput
@@ -54,17 +55,24 @@ def _block(
             after_blank = after_blank or not text
             continue
         pair, inside = _PAIR.fullmatch(text), len(indent) > len(margin)
-        word = re.split(r"\W", text, maxsplit=1)[0]
         if pair and indent == margin + "  ":
             after_blank = False
             yield Answer(pair[1], _value(pair[2] or ""), number)
-        elif text.partition(":")[0] in known or (inside and (not after_blank or word in known)):
+        elif text.partition(":")[0] in known or (
+            inside and (not after_blank or _has_key(lines[number - 1 :], margin, known))
+        ):
             raise BadInput(
                 f"{name}, line {number}: expected `key: value`, indented by two spaces, but "
                 f"found {line[:60]!r}"
             )
         else:
             return
+
+
+def _has_key(rest: Sequence[str], margin: str, known: Container[str]) -> bool:
+    """Whether a setting stands in these indented lines, and would be lost if they were prose."""
+    indented = takewhile(lambda line: not line.strip() or len(_indent(line)) > len(margin), rest)
+    return any(re.split(r"\W", line.strip(), maxsplit=1)[0] in known for line in indented)
 
 
 def _indent(line: str) -> str:

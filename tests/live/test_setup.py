@@ -167,3 +167,23 @@ def test_a_review_needs_something_to_cover(ledger):
     assert review(dimensions=("Security, speed",))["dimensions"] == ("security", "speed")
     with pytest.raises(loopledger.BadInput, match="nothing to cover"):
         loopledger.start(ledger, "review", "r", review(dimensions=("none",)))
+
+
+def test_a_malformed_line_after_a_blank_does_not_swallow_the_settings_below(file):
+    block = f"{HEADING}  review_target: shop\n\n  max iterations 3\n  spec_folder: specs\n"
+    with pytest.raises(loopledger.BadInput, match="line 4"):
+        resolve_setup("review", {}, answers=file(block))
+
+
+def test_convergence_that_is_off_stays_off_whatever_the_order_of_keys(file):
+    config = {"antiConvergence": {"convergenceMode": "off"}, "stopPolicy": "convergence"}
+    setup = resolve_setup("review", {"target": "shop"}, config=file(json.dumps(config), "c.json"))
+    assert setup.settings["stop_policy"] == "max-iterations"
+
+
+@pytest.mark.parametrize(
+    ("budget", "sensitive", "warned"), [(1, False, 1), (2, False, 0), (2, True, 1), (3, True, 0)]
+)
+def test_a_budget_too_small_to_pass_warns(budget, sensitive, warned):
+    flags = {"target": "shop", "max_iterations": budget, "security_sensitive": sensitive}
+    assert len(resolve_setup("review", flags).warnings) == warned

@@ -154,3 +154,34 @@ def test_a_folder_that_cannot_be_written_loses_no_record(ledger, spec):
     start(ledger, spec)
     assert "not refreshed" in loopledger.append(ledger, "r", row(1))["warnings"][0]
     assert loopledger.read(ledger, "r").status()["iterations"] == 1
+
+
+@pytest.mark.parametrize("seq", [3, 4, 99, [3]])
+def test_a_row_that_copies_the_ledgers_keys_is_not_lost(ledger, spec, seq):
+    folder = start(ledger, spec)
+    loopledger.append(ledger, "r", row(1))
+    by_hand = jsonl(row(2, findingDetails=[BLOCKER], ledgerSeq=seq))
+    with (folder / REVIEW_LOG).open("a") as log:
+        log.write(by_hand)
+    assert loopledger.append(ledger, "r", row(2))["warnings"]
+    assert (folder / "deep-review-unrecorded.jsonl").read_text() == by_hand
+
+
+def test_rows_that_the_ledger_revises_are_not_taken_for_anothers(ledger, spec):
+    folder = start(ledger, spec)
+    loopledger.append(ledger, "r", row(2, findingDetails=[BLOCKER], **DIMENSIONS))
+    loopledger.append(ledger, "r", row(1, status="error", newFindingsRatio=0.5))
+    loopledger.append(ledger, "r", row(1, findingDetails=[finding("F2", "P1", "Slow", "a.py:1")]))
+    loopledger.close(ledger, "r")
+    loopledger.resume(ledger, "r", extend=1)
+    loopledger.close(ledger, "r")
+    loopledger.restart(ledger, "r")
+    assert not list(spec.rglob("*unrecorded*")), read_tree(folder).keys()
+
+
+@pytest.mark.parametrize("name", ["iterations/iteration-001.md", "deltas/iter-001.jsonl"])
+def test_results_that_were_left_in_the_folder_are_pointed_out(ledger, spec, name):
+    write_tree(start(ledger, spec), {name: jsonl(BLOCKER)})
+    (warning,) = loopledger.append(ledger, "r", row(1))["warnings"]
+    assert f"{name} is not in the ledger" in warning
+    assert "warnings" not in loopledger.append(ledger, "r", row(2))
