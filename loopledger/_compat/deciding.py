@@ -43,7 +43,7 @@ def review_verdict(
         is_beside = log.resolve().is_relative_to(registry.parent.resolve())
         adopted = adopt_fanout(ledger, registry.parent, keep_secrets) if is_beside else None
         adopted = adopted or packets.adopt(ledger, log, keep_secrets)
-        view = Replay(ledger).read(adopted.run).view
+        view = adopted.doubted(Replay(ledger).read(adopted.run).view)
     if not isinstance(view, FindingsView):
         raise BadInput(f"{log} is not the log of a review")
     if claim and claim.counts and _has_unknown_blocker(claim.counts, view):

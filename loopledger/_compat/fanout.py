@@ -58,7 +58,7 @@ def fanout_merge(
         if adopted is None:
             return {"status": "ok", "message": f"no lineages in {folder}", "merged": 0}
         replay = Replay(ledger)
-        view, leaves = replay.read(adopted.run).view, _leaves(replay, adopted)
+        view, leaves = adopted.doubted(replay.read(adopted.run).view), _leaves(replay, adopted)
         names = [REGISTRIES[kind]]
         if kind == "review" and isinstance(view, ReviewMerge):
             registry, told = upstream_merge.review(view, leaves), upstream.verdict(view)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from blake3 import blake3
 from msgspec.structs import replace
@@ -19,17 +20,28 @@ from loopledger._ledger import Ledger
 from projections import output
 from reducers.deeploop import files
 from reducers.deeploop.recognition import Kind, kind_of
+from reducers.findings import FindingsView
 from reducers.history import History, gather
 from reducers.sources import Packet, SourceFile
+from reducers.view import View
 
+_View = TypeVar("_View", bound=View)
 _OLD_LOGS = ("deep-research-state.jsonl", "state.jsonl")
 
 
 class Adopted:
-    """A run whose folder has just been recorded. Use it under the gateway's lock."""
+    """A run whose folder has just been recorded. Use it under the gateway's lock.
+
+    `doubts` names the results on disk that could not be recorded. They are warnings too.
+    """
 
     def __init__(self, ledger: Ledger, run: str, folder: Path, warnings: list[str]) -> None:
-        self._ledger, self.run, self.folder, self.warnings = ledger, run, folder, warnings
+        self._ledger, self.run, self.folder = ledger, run, folder
+        self.doubts = tuple(
+            f"{link} is a symbolic link, which is not read; put the file there"
+            for link in _linked_results(folder)
+        )
+        self.warnings = [*warnings, *self.doubts]
         self.history = history_of(ledger, run)
         assert self.history.packet is not None
         self.packet = self.history.packet
@@ -39,6 +51,11 @@ class Adopted:
         kept = {path: file for path, file in {**self.packet.files, **changed}.items() if file}
         packets = [*self.history.packets[:-1], replace(self.packet, files=kept)]
         return replace(self.history, packets=packets)
+
+    def doubted(self, view: _View) -> _View:
+        if self.doubts and isinstance(view, FindingsView):
+            return replace(view, doubts=(*view.doubts, *self.doubts))
+        return view
 
     def project(self, texts: Mapping[str, str], superseded: Iterable[str]) -> None:
         """Note the digests, then write the files. `superseded` are the run's own, now replaced."""
@@ -51,6 +68,18 @@ class Adopted:
             self._ledger._gateway.append(self.run, [Entry.of(events.IMPORT, mark)])
         for name, content in contents.items():
             output.write_under(self.folder, name, content)
+
+
+def _linked_results(folder: Path) -> list[Path]:
+    """Among the deltas and narratives of a packet or of its lineages."""
+    homes = [folder, *folder.glob(f"{LINEAGES}/*")]
+    holders = [home / name for home in homes for name in ("deltas", "iterations")]
+    paths = [
+        *holders,
+        *(path for holder in holders if not holder.is_symlink() for path in holder.glob("*")),
+        *(path for home in homes for path in home.glob("iteration-*.md")),
+    ]
+    return sorted(path for path in paths if path.is_symlink())
 
 
 def history_of(ledger: Ledger, run: str) -> History:

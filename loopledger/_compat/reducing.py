@@ -74,7 +74,7 @@ def loop_view(adopted: Adopted, *without: str) -> ReviewView | ResearchView:
     view = view_of(adopted.with_files(dict.fromkeys(without)))
     if not isinstance(view, ReviewView | ResearchView):
         raise BadInput(f"{adopted.folder} holds a {view.kind} run, not a review or research")
-    return view
+    return adopted.doubted(view)
 
 
 def _view_without_own_registry(adopted: Adopted) -> tuple[ReviewView | ResearchView, list[str]]:

@@ -116,13 +116,16 @@ def _contradictions(view: ReviewView, iteration: Iteration, alone: bool) -> Iter
     active = open_counts(view) if is_last else {s: max(n, own[s]) for s, n in step.active.items()}
     due = max(_rank(active), is_last * max(bool(view.search_debt), 2 * bool(view.failed_gates)))
     for said, place in verdict_lines(view.log, iteration.number):
-        if not (min(_rank(own), due) if alone else due) <= _LENIENT_FIRST.index(said) <= due:
+        fits_own = min(_rank(own), due) <= _LENIENT_FIRST.index(said) <= due
+        if said != _LENIENT_FIRST[due] and not (alone and fits_own):
             grounds = [
                 f"{describe(active)} active",
                 *(view.search_debt + view.failed_gates) * is_last,
             ]
             detail = f"{place} says {said}, but the run is {_LENIENT_FIRST[due]}"
-            yield Failure("iteration_verdict_contradicts", f"{detail}: {'; '.join(grounds)}")
+            hint = ". If the line judges this iteration alone, pass --verdict-per-iteration"
+            detail += f": {'; '.join(grounds)}{hint * fits_own}"
+            yield Failure("iteration_verdict_contradicts", detail)
 
 
 def _rank(counts: Counts) -> int:

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -150,3 +151,22 @@ def test_without_a_log_nothing_is_recorded(packet, tmp_path):
     packet.write({NARRATIVE: "Review verdict: PASS"})
     assert [reason(packet, n) for n in (1, 2)] == ["state_record_missing", "iteration_file_missing"]
     assert not (tmp_path / ".loopledger").exists()
+
+
+def test_a_line_that_fits_its_own_iteration_is_told_of_the_flag(packet):
+    leave(packet, iteration(1, BLOCKER), "PASS")
+    leave(packet, iteration(2), "PASS")
+    told = [verify_iteration(packet.ledger, "review", packet.folder, n)["detail"] for n in (1, 2)]
+    assert ["--verdict-per-iteration" in detail for detail in told] == [False, True]
+
+
+@pytest.mark.parametrize("link", [DELTA, NARRATIVE, "deltas"])
+def test_results_behind_a_symbolic_link_prevent_a_pass(packet, tmp_path, link):
+    packet.send(CONFIG, iteration(1))
+    assert packet.reduce()["verdict"] == "PASS"
+    (packet.folder / link).parent.mkdir(exist_ok=True)
+    (packet.folder / link).symlink_to(tmp_path / "elsewhere")
+    reduced = packet.reduce()
+    answer = review_verdict(packet.ledger, Path(reduced["registryPath"]), packet.log)
+    assert (reduced["verdict"], answer["verdict"]) == ("UNKNOWN", "UNKNOWN")
+    assert f"{link} is a symbolic link" in packet.send(iteration(2))["warnings"][0]

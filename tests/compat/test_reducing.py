@@ -159,3 +159,19 @@ def test_research_merges_under_both_names(ledger, tmp_path):
     assert merged == registry(answer["compatibility_registry_path"])
     assert {tuple(found["_lineages"]) for found in merged["keyFindings"]} == {("a", "b")}
     assert merged["metrics"]["iterationsCompleted"] == 6
+
+
+def test_a_linked_delta_in_a_lineage_prevents_a_merged_pass(ledger, tmp_path):
+    root = tmp_path / "review"
+    lineage = Packet(ledger, tmp_path, folder=root / "lineages/a")
+    lineage.send(CONFIG, iteration(1))
+    assert fanout_merge(ledger, "review", root)["merged_verdict"] == "PASS"
+    (lineage.folder / "deltas").symlink_to(tmp_path)
+    assert fanout_merge(ledger, "review", root)["merged_verdict"] == "UNKNOWN"
+
+
+def test_a_registry_has_the_keys_of_modes_that_are_not_offered(research):
+    pivot = {"type": "event", "event": "pivot_started"}
+    research.send(iteration(1, kind="research"), pivot)
+    registry = json.loads(Path(research.reduce(lenient=True)["registryPath"]).read_text())
+    assert (registry["divergence"], registry["strategyWarnings"]) == ({"pivots": [pivot]}, [])
