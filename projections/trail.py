@@ -1,15 +1,23 @@
 """The audit trail: events as people read them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ledger import events
 from ledger.events import Event
 from projections.document import Document, Section, Table
 from projections.text import cite, one_line
+from reducers.deeploop.fields import as_dict, as_list, as_strings, text_of
 from reducers.view import View
 
 _SUMMARY_CHARS_MAX = 160
+# An experiment has a `target` too, so its metric comes first.
+_SUBJECTS = ("metric", "target", "topic", "question", "requirement")
+_COUNTED = {
+    "findingDetails": "found",
+    "resolvedFindings": "resolved",
+    "answeredQuestions": "answered",
+}
 
 
 def entry(event: Event) -> dict[str, Any]:
@@ -28,24 +36,93 @@ def entry(event: Event) -> dict[str, Any]:
 
 
 def summarise(type: str, payload: dict[str, Any]) -> str:
+    """One line. An event of an unknown type or shape shows its plain values."""
+    told = (tell(type, payload) for tell in (_of_live_run, _of_sources, _of_tools))
+    text = one_line((next(filter(None, told), None) or _pairs(payload))[: _SUMMARY_CHARS_MAX * 2])
+    return text if len(text) <= _SUMMARY_CHARS_MAX else text[: _SUMMARY_CHARS_MAX - 1] + "…"
+
+
+def _of_live_run(type: str, payload: dict[str, Any]) -> str:
+    match type, payload:
+        case events.START, {"kind": kind, "settings": dict(settings)}:
+            subject = next((settings[key] for key in _SUBJECTS if settings.get(key)), None)
+            return _joined(": ", kind, subject)
+        case events.RECORD, {"type": "iteration", "iteration": number, "status": status}:
+            return f"iteration {number}, {status}: {_joined('; ', *_work(payload))}".rstrip(": ")
+        case events.RECORD, {"type": "note", "text": text}:
+            return f"note: {text}"
+        case events.RECORD, {"type": kind}:
+            return _joined(": ", kind, _pairs(payload | {"type": None}))
+        case events.RESUME, {"extend": more}:
+            return _joined(": ", f"extended by {more}", payload.get("reason"))
+        case events.REFUSAL, {"rule": rule, "message": message}:
+            return f"{rule}: {message}"
+    return text_of(payload, "reason") if len(payload) == 1 else ""
+
+
+def _of_sources(type: str, payload: dict[str, Any]) -> str:
     match type, payload:
         case events.FILE, {"path": path, "offset": int(offset), "size": int(size)}:
-            text = f"{path} grew by {size - offset} bytes" if offset else f"{path}, {size} bytes"
-        case events.IMPORT, {"source": source, "removed": list(removed)}:
-            text = f"from {source}" + (f"; files removed: {len(removed)}" if removed else "")
-        case events.REFUSAL, {"rule": rule, "message": message}:
-            text = f"{rule}: {message}"
+            return f"{path} grew by {size - offset} bytes" if offset else f"{path}, {size} bytes"
+        case events.IMPORT, {"gateway": {"event_type": sent}, "log": log}:
+            return f"{sent} sent to {log}"
+        case events.IMPORT, {"written": dict(written)} if written:
+            return f"wrote {', '.join(written)}"
+        case events.IMPORT, {"source": source}:
+            removed = as_list(payload.get("removed"))
+            return f"from {source}" + (f"; files removed: {len(removed)}" if removed else "")
         case events.MERGE, {"lineages": list(pins)}:
-            text = ", ".join(f"{pin['run']}@{pin['version']}" for pin in pins)
-        case _:
-            plain = (
-                (k, v)
-                for k, v in payload.items()
-                if v is not None and not isinstance(v, dict | list)
+            pinned = ", ".join(
+                f"{pin.get('run')}@{pin.get('version')}" for pin in map(as_dict, pins)
             )
-            text = " ".join(f"{key}={value}" for key, value in plain)
-    text = one_line(text[: _SUMMARY_CHARS_MAX * 2])
-    return text if len(text) <= _SUMMARY_CHARS_MAX else text[: _SUMMARY_CHARS_MAX - 1] + "…"
+            missing = ", ".join(as_strings(payload.get("missing")))
+            return _joined("; missing: ", pinned, missing)
+        case events.RULING, {"action": action, "findings": list(named)}:
+            cited = (as_dict(citation) for one in named for citation in as_list(one)[:1])
+            titles = ", ".join(repr(text_of(citation, "title")[:60]) for citation in cited)
+            ruled = _joined(" to ", f"{action} {titles}", payload.get("severity"))
+            return _joined(": ", ruled, payload.get("reason"))
+        case events.FOREIGN, {"ledger": ledger, "run": run, "version": version, "type": was}:
+            return f"{was} of {run}@{version}, from ledger {ledger}"
+    return ""
+
+
+def _of_tools(type: str, payload: dict[str, Any]) -> str:
+    """The events of `measure` and `drive`."""
+    match type, payload:
+        case "measuring", _:
+            return text_of(payload, "description", "hypothesis") or "no description"
+        case "measured", {"status": status}:
+            return _joined(
+                ": ", _joined(" at ", status, payload.get("metric")), payload.get("reason")
+            )
+        case "drive", {"executor": dict(executor)}:
+            return _joined(", ", f"executor {executor.get('label')}", executor.get("model"))
+        case "drive", {"lineages": lineages}:
+            return f"lineages {', '.join(as_strings(lineages))}"
+        case "attempt", {"outcome": outcome}:
+            seconds = payload.get("seconds")
+            took = f"{outcome} after {seconds:.1f} s" if isinstance(seconds, float) else outcome
+            return _joined(": ", took, payload.get("problem"))
+        case "driven", {"ending": ending}:
+            return _joined(": ", ending, payload.get("reason"))
+    return ""
+
+
+def _work(iteration: dict[str, Any]) -> Iterator[str]:
+    for key, word in _COUNTED.items():
+        if found := as_list(iteration.get(key)):
+            yield f"{len(found)} {word}"
+    yield text_of(iteration, "focus") or ", ".join(as_strings(iteration.get("dimensions")))
+
+
+def _pairs(payload: dict[str, Any]) -> str:
+    plain = ((k, v) for k, v in payload.items() if v is not None and not isinstance(v, dict | list))
+    return " ".join(f"{key}={value}" for key, value in plain)
+
+
+def _joined(separator: str, *parts: object) -> str:
+    return separator.join(str(part) for part in parts if part not in (None, ""))
 
 
 def audit_trail(view: View, recorded: Iterable[Event]) -> Document:
