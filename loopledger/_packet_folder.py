@@ -87,7 +87,7 @@ def _archive_older_generation(spec: Path, folder: Path, log: Log, session: str |
     restarted = next(iter(log.recorded_at.values())).replace(":", "-")
     archive = output.path_under(spec, f"{_ARCHIVES[log.kind]}/{restarted}-{session}")
     archive.mkdir(parents=True, exist_ok=True)
-    registry = f"{'deep-review-' if log.kind == 'review' else ''}findings-registry.json"
+    registry = deeploop.REGISTRIES[log.kind]
     # The log and the config go last, so that an interrupted move is finished next time.
     last = (f"deep-{log.kind}-{name}" for name in ("dashboard.md", "state.jsonl", "config.json"))
     prose = (*_PROSE, *map(_beside, _PROSE))

@@ -7,11 +7,11 @@ from ledger.discovery import LINEAGES, Discovery
 from ledger.errors import BadInput
 from loopledger import _loops
 from loopledger._compat.packet import Adopted, masking_warnings
-from loopledger._compat.reducing import REGISTRIES
 from loopledger._importing import Importer
 from loopledger._ledger import Ledger
 from loopledger._views import Replay
 from projections import upstream, upstream_merge
+from projections.layouts.deeploop import REGISTRIES
 from projections.text import json_text
 from projections.upstream_merge import Leaf
 from reducers.deeploop.recognition import Kind

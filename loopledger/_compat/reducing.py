@@ -12,7 +12,7 @@ from loopledger._compat.packet import Adopted
 from loopledger._ledger import Ledger
 from loopledger._views import view_of
 from projections.layouts import layout_of, research_registry, review_registry
-from projections.layouts.deeploop import GENERATED
+from projections.layouts.deeploop import GENERATED, REGISTRIES
 from projections.text import cite, json_text
 from reducers.deeploop.recognition import Kind
 from reducers.research.view import ResearchView
@@ -20,7 +20,6 @@ from reducers.review.view import ReviewView
 
 _KINDS: tuple[Kind, ...] = ("review", "research")
 _MAP = "resource-map.md"
-REGISTRIES = {"review": "deep-review-findings-registry.json", "research": "findings-registry.json"}
 
 
 def reduce_state(

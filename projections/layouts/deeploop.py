@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     LoopView = ReviewView | ResearchView
 
 GENERATED = "<!-- Written by loopledger from the ledger. Changes to this file are overwritten. -->"
+REGISTRIES = {"review": "deep-review-findings-registry.json", "research": "findings-registry.json"}
 SUMMARY_ROWS_MAX = 10
 _VOTES = {True: "stop", False: "go on", None: "no vote"}
 

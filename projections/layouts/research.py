@@ -24,7 +24,7 @@ def files(view: ResearchView) -> dict[str, str]:
     written = _state_files(view) | {
         "deep-research-dashboard.md": research_dashboard.dashboard(view),
         "deep-research-strategy.md": updated_strategy(view, recorded.text if recorded else None),
-        "findings-registry.json": json_text(registry(view)),
+        deeploop.REGISTRIES["research"]: json_text(registry(view)),
         "research.md": research_report.report(view),
     }
     if view.settings.get("resource_map_emit", True):

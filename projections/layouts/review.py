@@ -34,7 +34,7 @@ def files(view: ReviewView) -> dict[str, str]:
     recorded = view.log.strategy
     written = state_files(view) | {
         "deep-review-dashboard.md": review_dashboard.dashboard(view),
-        "deep-review-findings-registry.json": json_text(registry(view)),
+        deeploop.REGISTRIES["review"]: json_text(registry(view)),
         "deep-review-strategy.md": updated_strategy(view, recorded.text if recorded else None),
         "review-report.md": review_report.report(view),
     }

@@ -16,7 +16,7 @@ FAILURES_MAX = 3
 # Scales a median absolute deviation to the standard deviation of a normal distribution.
 _MAD_SCALE = 1.4826
 _EVIDENCE = frozenset({"complete", "insight", "stuck"})
-_FAILED = frozenset({"error", "timeout"})
+FAILED = frozenset({"error", "timeout"})
 
 Outcome = Literal["STOP", "CONTINUE", "BLOCKED", "STUCK_RECOVERY"]
 _ACTIONS: dict[Outcome, Action] = {
@@ -86,7 +86,7 @@ class Trend:
         """`stalled` says that the ratio is no progress."""
         self.count += 1
         self.completed += is_evidence(status) or status == "thought"
-        self.failures = self.failures + 1 if status in _FAILED else 0
+        self.failures = self.failures + 1 if status in FAILED else 0
         if is_evidence(status) and ratio is not None:
             self.ratios.append(ratio)
             insort(self.ordered, ratio)
@@ -213,8 +213,8 @@ def next_of(decision: Decision, policy: Policy, work: str) -> Next:
     blockers = " ".join(dict.fromkeys(blocking))
     graph = "The graph misses a signal. Work on it, and send its new value in `graphSignals`."
     advice = {
-        "maxIterationsReached": f"All {policy.max_iterations} iterations are spent. Close the "
-        "run, or grant more with `loopledger resume --extend N`.",
+        "maxIterationsReached": f"The budget of {policy.max_iterations} is spent. Close the "
+        "run, or grant more iterations with `loopledger resume --extend N`.",
         "error": f"{FAILURES_MAX} attempts in a row failed. Mend the executor, then "
         "`loopledger resume`.",
         "converged": "The run has converged. Close it with `loopledger close`.",

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ledger import events
-from reducers.deeploop.convergence import Decision, Policy, Trend, next_of
+from reducers.deeploop.convergence import FAILED, Decision, Policy, Trend, next_of
 from reducers.deeploop.convergence_graph import Bound, Graph, judge
 from reducers.deeploop.fields import as_count, as_dict, as_ratio, pick, text_of
 from reducers.deeploop.iterations import Iteration, status_of
@@ -100,7 +100,7 @@ def count_failed_attempts(log: Log, trend: Trend) -> None:
     trend.failures = 0
     for row in log.rows:
         if row.role == "iteration":
-            failed = status_of(text_of(row.fields, "status")) in ("error", "timeout")
+            failed = status_of(text_of(row.fields, "status")) in FAILED
             trend.failures = trend.failures + 1 if failed else 0
         elif row.role == "reopening":
             trend.failures = 0

@@ -9,7 +9,8 @@ from reducers.deeploop.files import deltas_in, narrative_path
 from reducers.deeploop.iterations import Iteration
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import read_document
-from reducers.sources import Packet, Source
+from reducers.deeploop.wording import place
+from reducers.sources import Packet
 
 _VERDICT_LINE = re.compile(r"review verdict:\s*(PASS|CONDITIONAL|FAIL)", re.IGNORECASE)
 _RECEIPT = re.compile(r"(?<![a-z])i(?:ter(?:ation)?)?[-_]?(\d{1,9})(?!\d)", re.IGNORECASE)
@@ -33,13 +34,13 @@ def file_failures(packet: Packet, log: Log, number: int) -> Iterator[Failure]:
         )
     for damage in log.unreadable:
         if damage.source.path == packet.log:
-            yield Failure("state_log_malformed", f"{_place(damage.source)}: {damage.problem}")
+            yield Failure("state_log_malformed", f"{place(damage.source)}: {damage.problem}")
     if all(iteration.number != number for iteration in log.iterations):
         yield Failure("state_record_missing", f"{packet.log} has no row for iteration {number}")
     deltas = {file.path for named, file in deltas_in(packet) if named == number}
     for damage in log.unreadable:
         if damage.source.path in deltas:
-            yield Failure("delta_file_malformed", f"{_place(damage.source)}: {damage.problem}")
+            yield Failure("delta_file_malformed", f"{place(damage.source)}: {damage.problem}")
     copies = (row for row in log.deltas if row.role == "iteration" and row.number == number)
     if not any(row.source.path in deltas for row in copies):
         detail = f"deltas/iter-{number:03}.jsonl is absent or has no row for iteration {number}"
@@ -89,7 +90,3 @@ def _dispatch_failures(packet: Packet, number: int) -> Iterator[Failure]:
         codes = (facts.get(key) for key in ("exitStatus", "exitCode", "exit_code"))
         if ended := text_of(facts, "signal") or next(filter(None, codes), None):
             yield Failure("dispatch_failed", f"{path}: the executor ended with {ended}")
-
-
-def _place(source: Source) -> str:
-    return f"{source.path}:{source.line}"

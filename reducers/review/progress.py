@@ -65,7 +65,7 @@ def names_of(findings: Sequence[Finding]) -> dict[str, str]:
 class Progress:
     """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts.
 
-    `doubts` names the blockers that stand resolved, though their fix failed its replay.
+    `doubts` names the findings that stand resolved, though a replay failed or is owed.
     """
 
     def __init__(self, log: Log, findings: Sequence[Finding], unitemised: Counts) -> None:
@@ -82,8 +82,8 @@ class Progress:
         self._replays: dict[str, _Replay] = {}
         self.steps = tuple(self._step(*numbered) for numbered in enumerate(run.turns(log)))
         run.count_failed_attempts(log, self.trend)
-        self.doubts = tuple(self._failed_fixes())
         self.facts = self._present_facts()
+        self.doubts = tuple(self._unproven_fixes())
         self.decision: Decision = gates.assess(self.policy, self.trend, self.facts)
 
     def _step(self, position: int, turn: Turn) -> ReviewStep:
@@ -201,7 +201,10 @@ class Progress:
         failed = [replay.name for replay in others.values() if replay.failed]
         return len(fixes) + len(failed), unreplayed + failed
 
-    def _failed_fixes(self) -> Iterator[str]:
+    def _unproven_fixes(self) -> Iterator[str]:
+        if unreplayed := self.facts.unreplayed:
+            yield f"fixes of a security-sensitive review lack a passing replay: {unreplayed.names}"
+            return
         for finding in self._findings if self._replays else ():
             if finding.status != "resolved" or finding.severity == "P2":
                 continue

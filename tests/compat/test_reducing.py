@@ -6,7 +6,8 @@ import pytest
 
 import loopledger
 from loopledger._compat.fanout import fanout_merge
-from loopledger._compat.reducing import REGISTRIES, reduce_state
+from loopledger._compat.reducing import reduce_state
+from projections.layouts.deeploop import REGISTRIES
 from tests.compat.builders import BLOCKER, CONFIG, MAJOR, Packet, iteration
 from tests.support import FIXTURES, jsonl
 

@@ -156,9 +156,11 @@ def test_a_security_sensitive_review_replays_each_fix(ledger):
     run.append(iteration(4, resolvedFindings=["F1", "F2", "F3"]))
     assert run.blocked_by == ["fixCompletenessReplayGate"]
     assert run.advice.endswith("F1, F2.")
+    assert run.status()["verdict"] == "UNKNOWN"
     run.append(iteration(5, fixReplay=replay("F1") + replay("F2", "fail")))
     assert run.advice.endswith(": F2.")
     assert run.append(iteration(6, fixReplay=replay("F2"))).step == CONVERGED
+    assert run.status()["verdict"] == "PASS"
 
 
 def search(scope="standard", ledger=(), **coverage):
