@@ -13,7 +13,7 @@ from ledger.gateway import BadEntry
 from ledger.limits import check_run_name
 from ledger.protocol import Expectation
 from loopledger._ledger import Ledger
-from loopledger._loops import rules_of
+from loopledger._loops import reader_of, rules_of
 from reducers.lifecycle import Life
 
 Receipt = dict[str, Any]
@@ -161,18 +161,19 @@ def write(
                 refusal.message += f". Also: {warning}"
             raise
         life = ledger._states.peek(run, None if receipt.replayed else receipt.hash).life
-        warnings = _refresh_packet(ledger, run, life)
+    warnings = _refresh_packet(ledger, run, life)
     return msgspec.structs.asdict(receipt) | {"fence": life.fence} | warnings
 
 
 def _refresh_packet(ledger: Ledger, run: str, life: Life) -> dict[str, list[str]]:
-    """Under the writers' lock, so that an older packet cannot land on a newer one."""
     if life.kind is None or not life.settings.get("spec_folder"):
         return {}
     try:
         from loopledger._packet_folder import refresh
 
-        warnings = refresh(ledger, run)
+        reader_of(life.kind)  # Loading takes longer than refreshing, and needs no lock.
+        with ledger._gateway.locked():  # Or an older packet could land on a newer one.
+            warnings = refresh(ledger, run)
     except Exception as error:  # noqa: BLE001 (the event is committed, and the caller must know)
         warnings = [f"the ledger is up to date, but the packet was not refreshed: {error}"]
     return {"warnings": warnings} if warnings else {}
