@@ -122,6 +122,7 @@ class _Arrival(Replay):
 
     def __init__(self, reader: bundles.Reader) -> None:
         self._reader, self.checkpoint = reader, reader.checkpoint
+        self.trusted = frozenset(map(str, reader.verifiers))
         self._signers = tuple(map(str, self.checkpoint.signers))
         merges, batch_ends = set(), defaultdict(list)
         for proved in reader.events():
@@ -202,11 +203,14 @@ def _held(ledger: Ledger, arrival: _Arrival, run: str, dry_run: bool) -> int:
     """How many of the origin's events the ledger has. Refuses a bundle that contradicts them."""
     recorded = ledger._chain.run_events(run) if ledger._store.exists() else ()
     originals, held, last = arrival.originals(run), 0, None
+    signers: set[str] = set()
+    evidence = None
     for event in recorded:
         if event.version == 1 and not _is_from(event, arrival, run):
             raise BadInput(f"another run is named {run!r} already")
         if event.type != events.FOREIGN:
             continue
+        signers.update(foreign.decode(event.data).signers)
         held, offered = held + 1, next(originals, None)
         last = offered or last
         if offered:
@@ -214,10 +218,17 @@ def _held(ledger: Ledger, arrival: _Arrival, run: str, dry_run: bool) -> int:
         else:  # An older bundle lacks later events, but never one that its checkpoint covers.
             forked = codec.unseal(event.body)[0].seq <= arrival.checkpoint.size
         if forked and last:
-            if dry_run:
-                raise fork_refusal(arrival.wrap(last))
-            # The gateway turns it away, and records the signed evidence with the refusal.
-            ledger._gateway.append(run, [arrival.wrap(last)], keep_secrets=True)
+            evidence = evidence or arrival.wrap(last)
+    if (evidence or held < arrival.runs[run].version) and held and not signers & arrival.trusted:
+        raise CheckFailed(
+            f"run {run!r} came signed by {min(signers)}, and this bundle is by another key. "
+            "If the key was replaced, give both with --verifier"
+        )
+    if evidence:
+        if dry_run:
+            raise fork_refusal(evidence)
+        # The gateway turns it away, and records the signed evidence with the refusal.
+        ledger._gateway.append(run, [evidence], keep_secrets=True)
     return held
 
 

@@ -86,7 +86,7 @@ class Reader:
     """
 
     def __init__(self, file: BinaryIO, verifiers: Sequence[Verifier]) -> None:
-        self._file = file
+        self._file, self.verifiers = file, verifiers
         _check_magic(file.readline(_LINE_BYTES_MAX))
         checkpoint, heads = self._section("checkpoint")[0], self._section("heads")[0]
         try:

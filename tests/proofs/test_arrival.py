@@ -282,3 +282,18 @@ def test_bundles_go_into_and_out_of_either_store(home, away, location):
         path = export(shared, "r", key=home.key, out=home.folder / "on.bundle")["path"]
     loopledger.import_paths(away.ledger, path, verifiers=home.verifier)
     assert active(away, "r") == [TOKEN["title"]]
+
+
+def test_another_key_extends_a_run_only_beside_the_key_that_sent_it(home, away, site):
+    home.review("r", TOKEN)
+    away.take(home, "r")
+    copy, stranger = site("copy", copy_of=home), site("stranger")
+    rule(copy, resolve, "r", TOKEN["title"])
+    path = copy.folder / "later.bundle"
+    export(copy.ledger, "r", key=stranger.key, out=path)
+    before = away.log()
+    with pytest.raises(CheckFailed, match="another key"):
+        loopledger.import_paths(away.ledger, path, verifiers=stranger.verifier)
+    assert away.log() == before
+    loopledger.import_paths(away.ledger, path, verifiers=[home.verifier, stranger.verifier])
+    assert active(away, "r") == []
