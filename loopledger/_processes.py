@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal
@@ -69,11 +69,15 @@ def run(
     timeout_seconds: float | None,
     cwd: str | Path | None = None,
     env: Mapping[str, str] | None = None,
+    withheld: Collection[str] = (),
     stdin: bytes = b"",
     stop: threading.Event | None = None,
     output_bytes_max: int = OUTPUT_BYTES_MAX,
 ) -> Finished:
     """Run a line of `sh`, or a list of arguments. `env` adds to this process's environment.
+
+    The command does not inherit the variables in `withheld`, nor $LOOPLEDGER, which may hold a
+    password.
 
     The group is ended when the command exits, at the time-out, when `stop` is set, on an
     exception such as Ctrl-C, and when this process is killed. A child that starts a session of
@@ -82,6 +86,8 @@ def run(
     began = time.monotonic()
     deadline = float("inf") if timeout_seconds is None else began + timeout_seconds
     out, err = Capture(output_bytes_max), Capture(output_bytes_max)
+    inherited = {k: v for k, v in os.environ.items() if k != "LOOPLEDGER" and k not in withheld}
+    env = inherited | dict(env or {})
     with _spawn(command, cwd, env, stdin) as process, selectors.DefaultSelector() as streams:
         for stream, capture in ((process.stdout, out), (process.stderr, err)):
             assert stream is not None
@@ -105,7 +111,7 @@ def run(
 def _spawn(
     command: str | Sequence[str],
     cwd: str | Path | None,
-    env: Mapping[str, str] | None,
+    env: Mapping[str, str],
     stdin: bytes,
 ) -> "subprocess.Popen[bytes]":
     arguments = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
@@ -117,7 +123,7 @@ def _spawn(
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd=cwd,
-                env=os.environ | dict(env or {}),
+                env=env,
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
@@ -181,6 +187,18 @@ def _read(streams: selectors.BaseSelector) -> None:
 
 
 def _signal(process: "subprocess.Popen[bytes]", number: int) -> None:
-    # macOS answers EPERM for a group of which only zombies are left.
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, number)
+    for group in _groups(process.pid):
+        # macOS answers EPERM for a group of which only zombies are left.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+
+
+def _groups(session: int) -> set[int]:
+    """`timeout` and shells with job control make groups of their own. Linux lets us find them."""
+    groups = {session}
+    with suppress(OSError):
+        for name in os.listdir("/proc"):  # noqa: PTH208
+            with suppress(OSError):
+                if name.isdecimal() and os.getsid(int(name)) == session:
+                    groups.add(os.getpgid(int(name)))
+    return groups

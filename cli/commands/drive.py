@@ -13,7 +13,7 @@ import loopledger
 from cli import options
 from cli.output import print_json, print_status, say, warn
 from loopledger._display import one_line
-from loopledger._drive.driver import STEPS_MAX, Update
+from loopledger._drive.driver import STEPS_MAX
 from loopledger._drive.driving import CONCURRENCY, REPORTS, drive
 from loopledger._drive.executors import LABEL, Executor
 
@@ -162,10 +162,10 @@ def _ask(run: loopledger.Run, stop: threading.Event) -> bool:
 
 
 @contextmanager
-def _progress(live: bool) -> Iterator[Callable[[Update], None]]:
+def _progress(live: bool) -> Iterator[Callable[[dict[str, str]], None]]:
     """A line for each piece of news. On a terminal, the steps under way are rows with a clock."""
     if not live:
-        yield lambda update: warn(f"{update.run}: {update.text}")
+        yield lambda news: warn(f"{news['run']}: {news['text']}")
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
@@ -175,12 +175,13 @@ def _progress(live: bool) -> Iterator[Callable[[Update], None]]:
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
 
-        def show(update: Update) -> None:
-            line = one_line(f"{update.run}: {update.text}")
-            if update.run in rows:
-                display.remove_task(rows.pop(update.run))
-            if update.stage == "begun":
-                rows[update.run] = display.add_task(line, total=None)
+        def show(news: dict[str, str]) -> None:
+            run = news["run"]
+            line = one_line(f"{run}: {news['text']}")
+            if run in rows:
+                display.remove_task(rows.pop(run))
+            if news["stage"] == "begun":
+                rows[run] = display.add_task(line, total=None)
             else:
                 console.print(line, markup=False, highlight=False, emoji=False)
 

@@ -42,19 +42,11 @@ class Ending(msgspec.Struct, frozen=True):
 _INTERRUPTED = Ending("interrupted", "run the same command to go on")
 
 
-class Update(msgspec.Struct, frozen=True):
-    """News of a run: a step has `begun` or is `done`, a `warning`, or the drive has `ended`."""
-
-    run: str
-    stage: Literal["begun", "done", "warning", "ended"]
-    text: str
-
-
 class Controls(msgspec.Struct, frozen=True):
     stop: threading.Event
     max_steps: int
     confirm: Callable[[Run], bool] | None
-    progress: Callable[[Update], None] | None
+    progress: Callable[[dict[str, str]], None] | None
 
 
 def ending_of(lost: Refused) -> Ending:
@@ -107,8 +99,6 @@ class Driver:
             facts = {"executor": executors.described(self._executor)} | self._loop.survey(reading)
             self._hold = Hold(self._ledger, self._run, facts, stop)
         self._loop.prepare(self._hold)
-        for warning in self._loop.warnings:
-            self._tell("warning", warning)
         return None
 
     def _follow(self) -> Ending:
@@ -120,7 +110,8 @@ class Driver:
                     return ending
             counted, confirm = journal.tally(reading.history), self._controls.confirm
             if steps and confirm and not counted.is_second_try:
-                agreed = confirm(Run(reading))
+                with self._loop.left_to_a_person():
+                    agreed = confirm(Run(reading))
                 with self._ledger._gateway.locked():
                     reading = self._read()
                     if ending := self._end(reading, attempt, steps, declined=not agreed):
@@ -181,7 +172,9 @@ class Driver:
             rejection = {"error": counted.last.problem, "your_output": printed}
         brief = briefs.render(loop.brief(view), schema, rejection)
         about = {"run": self._run, "kind": view.kind}
-        done = executors.execute(self._executor, brief, about, loop.folder, self._hold)
+        done = executors.execute(
+            self._ledger, self._executor, brief, about, loop.folder, self._hold
+        )
         answer = read_answer(done.stdout, record_types(schema))
         return self._settle(reading, done, answer, last_try=counted.is_second_try)
 
@@ -247,9 +240,13 @@ class Driver:
     def _read(self) -> Reading:
         return journal.read(self._ledger, self._run)
 
-    def _tell(self, stage: Literal["begun", "done", "warning", "ended"], text: str) -> None:
-        if self._controls.progress:
-            self._controls.progress(Update(self._run, stage, text))
+    def _tell(self, stage: Literal["begun", "done", "ended"], text: str) -> None:
+        """The loop's warnings since the last news go first."""
+        news = [*(("warning", warning) for warning in self._loop.warnings), (stage, text)]
+        self._loop.warnings.clear()
+        if progress := self._controls.progress:
+            for name, said in news:
+                progress({"run": self._run, "stage": name, "text": said})
 
 
 def _turned_away(

@@ -10,7 +10,7 @@ import msgspec
 
 from ledger.errors import BadInput
 from loopledger._drive import journal
-from loopledger._drive.driver import STEPS_MAX, Controls, Driver, Ending, Update
+from loopledger._drive.driver import STEPS_MAX, Controls, Driver, Ending
 from loopledger._drive.executors import Executor
 from loopledger._drive.fan_out import fan_out, lineage_name, merge_name
 from loopledger._files import rebuild
@@ -30,13 +30,15 @@ def drive(
     max_steps: int = STEPS_MAX,
     out: str | os.PathLike[str] | None = None,
     confirm: Callable[[Run], bool] | None = None,
-    progress: Callable[[Update], None] | None = None,
+    progress: Callable[[dict[str, str]], None] | None = None,
     stop: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Run a live loop until it stops, and return its status, or that of the lineages' merge.
 
     The status has `drive`: `{ending, reason, report, lineages}`. `confirm` is asked between steps,
     which makes lineages run one at a time. Setting `stop` ends the executors and the drive.
+    `progress` gets `{run, stage, text}`, from each lineage's thread. The stage is `begun` or `done`
+    for a step, `warning`, or `ended`.
     """
     team = [Executor(one) if isinstance(one, str) else one for one in executors]
     if not team:

@@ -4,22 +4,24 @@ import re
 import tempfile
 import threading
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
 from ledger.errors import BadInput
+from ledger.stores.sqlite import SQLiteStore
 from loopledger import _processes
+from loopledger._ledger import Ledger
 
 LABEL = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 SETTINGS = ("model", "reasoning", "service_tier", "timeout")
 TIMEOUT_SECONDS = 900
 _TIMEOUT_SECONDS_MAX = 1_000_000
+_DATABASE_SECRETS = ("PGPASSWORD", "PGPASSFILE", "PGSERVICEFILE", "PGSSLKEY")
 
 
-class Executor(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Executor:
     """`command` is a line of `sh`. With a `label`, it runs a lineage of its own.
 
     A setting that is None is the run's, and `timeout` is in seconds.
@@ -27,6 +29,7 @@ class Executor(msgspec.Struct, frozen=True):
 
     command: str
     label: str | None = None
+    _: KW_ONLY
     model: str | None = None
     reasoning: str | None = None
     service_tier: str | None = None
@@ -43,8 +46,11 @@ class Executor(msgspec.Struct, frozen=True):
 
 def settled(executor: Executor, run_settings: Mapping[str, Any]) -> Executor:
     """With the run's settings wherever the executor has none."""
-    chosen = {n: getattr(executor, n) or run_settings.get(f"executor_{n}") for n in SETTINGS}
-    return replace(executor, **chosen | {"timeout": chosen["timeout"] or TIMEOUT_SECONDS})
+    chosen: dict[str, Any] = {
+        n: getattr(executor, n) or run_settings.get(f"executor_{n}") for n in SETTINGS
+    }
+    chosen["timeout"] = chosen["timeout"] or TIMEOUT_SECONDS
+    return replace(executor, **chosen)
 
 
 def described(executor: Executor) -> dict[str, Any]:
@@ -53,12 +59,15 @@ def described(executor: Executor) -> dict[str, Any]:
 
 
 def execute(
+    ledger: Ledger,
     executor: Executor,
     brief: str,
     about: Mapping[str, object],
     folder: str | None,
     stop: threading.Event,
 ) -> _processes.Finished:
+    # With a ledger in a folder, libpq's variables can only be for a database of the project's.
+    is_local = isinstance(ledger._store, SQLiteStore)
     with tempfile.TemporaryDirectory(prefix="loopledger-") as scratch:
         file = Path(scratch, "brief.md")
         file.write_bytes(brief.encode())
@@ -68,6 +77,7 @@ def execute(
             timeout_seconds=executor.timeout,
             cwd=folder,
             env={f"LOOPLEDGER_{name.upper()}": str(value or "") for name, value in values.items()},
+            withheld=() if is_local else _DATABASE_SECRETS,
             stdin=brief.encode(),
             stop=stop,
         )

@@ -20,10 +20,15 @@ echo "METRIC ms=$(cat src/cost)"
 @pytest.fixture
 def repo(tmp_path):
     folder = write_tree(tmp_path / "repo", {"src/cost": "10\n", "bench.sh": BENCH, "notes": "a\n"})
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Begin"]):
-        subprocess.run(["git", *arguments], cwd=folder, check=True)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    commit(folder)
     return folder
+
+
+def commit(folder):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for arguments in (["add", "."], [*identity, "commit", "-qm", "Work"]):
+        subprocess.run(["git", *arguments], cwd=folder, check=True)
 
 
 def start(ledger, repo, **more):
@@ -62,7 +67,7 @@ def test_nothing_is_undone_in_a_tree_that_was_not_clean(ledger, repo, agent):
     worker, news = agent(change(12)), []
     drive(ledger, "r", worker.command, progress=news.append)
     assert (repo / "src/cost").read_text() == "12\n"
-    assert "not clean" in news[0].text
+    assert "not clean" in news[0]["text"]
     assert "Nothing is undone for you" in worker.briefs[0]
 
 
@@ -119,6 +124,44 @@ def test_the_half_made_change_of_a_killed_driver_is_held_and_undone(sh, ledger, 
     kill_when(sh, worker, pid.exists)
     assert drive(ledger, "r", worker.command, progress=news.append)["best"] == 4
     assert not (repo / "src/half").exists()
-    held = f"{news[0].text.split()[-1]}:src/half"
+    held = f"{news[0]['text'].split()[-1]}:src/half"
     assert subprocess.check_output(["git", "show", held], cwd=repo) == b"half\n"
     assert loopledger.verify(ledger)["ok"]
+
+
+def test_a_commit_since_the_last_keep_is_not_reverted(ledger, repo, agent):
+    start(ledger, repo)
+    worker = agent(change(12))
+    drive(ledger, "r", worker.command, max_steps=1)
+    (repo / "src/draft").write_text("mine")
+    commit(repo)
+    assert drive(ledger, "r", worker.command, max_steps=1)["rows"] == 2
+    assert (repo / "src/draft").read_text() == "mine"
+
+
+def test_an_edit_while_the_question_waits_is_not_undone(ledger, repo, agent):
+    start(ledger, repo, max_iterations=1)
+    worker, draft = agent(change(12)), repo / "src/draft"
+    drive(ledger, "r", worker.command, confirm=lambda _: draft.write_text("mine") > 0)
+    assert draft.read_text() == "mine"
+    assert "Nothing is undone for you" in worker.briefs[0]
+
+
+def test_git_keeps_what_is_undone_without_a_measurement(ledger, repo):
+    start(ledger, repo)
+    news = []
+    drive(ledger, "r", "echo half > src/half; exit 1", max_steps=2, progress=news.append)
+    [warning] = [one["text"] for one in news if one["stage"] == "warning"]
+    assert not (repo / "src/half").exists()
+    held = f"{warning.split()[-1]}:src/half"
+    assert subprocess.check_output(["git", "show", held], cwd=repo) == b"half\n"
+
+
+def test_after_a_kill_edits_that_reach_outside_the_set_are_a_persons(sh, ledger, repo, agent):
+    start(ledger, repo)
+    pid = repo.parent / "pid"
+    worker = agent(hang(pid), "exit 1")
+    kill_when(sh, worker, pid.exists)
+    write_tree(repo, {"src/draft": "mine", "notes": "mine"})
+    drive(ledger, "r", worker.command, max_steps=1)
+    assert (repo / "src/draft").read_text() == "mine"

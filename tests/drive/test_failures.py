@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 
 import pytest
 
@@ -99,7 +100,7 @@ LOSSES = {
 def test_a_p0_in_output_that_was_not_taken_never_ends_in_pass(ledger, agent, turn):
     start_review(ledger)
     forgetful = agent(turn, say(iteration()))
-    timeout = 1 if "sleep" in turn else None
+    timeout = 3 if "sleep" in turn else None
     status = drive(ledger, "r", Executor(forgetful.command, timeout=timeout))
     assert (status["state"], status["verdict"]) == ("closed", "UNKNOWN")
     assert "Refund skips the currency check" in status["doubts"][0]
@@ -129,7 +130,7 @@ def test_credentials_in_failed_output_are_masked(ledger):
 
 def test_a_time_out_ends_the_process_group(ledger, tmp_path):
     start_review(ledger)
-    drive(ledger, "r", Executor(hang(tmp_path / "pid"), timeout=1), max_steps=1)
+    drive(ledger, "r", Executor(hang(tmp_path / "pid"), timeout=3), max_steps=1)
     wait_for(lambda: is_gone(tmp_path / "pid"))
     assert payloads(ledger, "r", "record") == [
         {"type": "iteration", "iteration": 1, "status": "timeout"}
@@ -187,3 +188,24 @@ def test_confirm_asks_between_steps(sh, ledger, agent):
     done = sh.run("drive", "r", "--executor", reviewer.command, "--confirm", stdin="y\nn\n", code=1)
     assert (done.stderr.count("Go on?"), len(reviewer.briefs)) == (2, 2)
     assert sh.json("status", "r")["state"] == "running"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other groups are found through /proc")
+def test_a_child_in_a_group_of_its_own_ends_with_the_executor(ledger, agent, tmp_path):
+    start_review(ledger)
+    pid = tmp_path / "pid"
+    child = agent(hang(pid)).command
+    wrapper = f"timeout 90 {child} & until [ -e {pid} ]; do sleep 0.02; done"
+    drive(ledger, "r", wrapper + "; exit 1", max_steps=1)
+    wait_for(lambda: is_gone(pid))
+
+
+def test_the_executor_is_not_told_how_to_reach_the_ledger(location, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOPLEDGER", str(location))
+    monkeypatch.setenv("PGPASSWORD", "word")
+    seen = tmp_path / "seen"
+    command = f'echo "$LOOPLEDGER:$PGPASSWORD" > {seen}; exit 1'
+    with loopledger.Ledger() as ledger:
+        start_review(ledger)
+        drive(ledger, "r", command, max_steps=1, out=tmp_path / "out")
+    assert seen.read_text() == (":\n" if "://" in str(location) else ":word\n")

@@ -213,7 +213,7 @@ def test_a_lineage_that_hangs_until_its_time_is_up_has_not_finished(ledger, agen
 
     def let_time_pass(update):
         nonlocal late
-        late += timedelta(minutes=update.text.startswith("step 3"))
+        late += timedelta(minutes=update["text"].startswith("step 3"))
 
     ledger._gateway._clock = lambda: datetime.now(UTC) + late
     tired = Executor(agent(CLEAN, CLEAN, "exit 1").command, "a")

@@ -1,5 +1,6 @@
 """What the driver does for each kind of run. Its module is found by name, and offers `Loop`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -42,6 +43,10 @@ class Base(Generic[V]):
 
     def prepare(self, hold: Hold) -> None:
         """Called after the takeover."""
+
+    def left_to_a_person(self) -> AbstractContextManager[None]:
+        """Entered while a question waits for its answer."""
+        return nullcontext()
 
     def own_step(self, hold: Hold, view: V) -> Attempt | None:
         """Take the step that is due if it needs no executor."""

@@ -1,6 +1,8 @@
 """An experiment. With an evaluator, the executor makes a change and the ledger measures it."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ _ANSWER = (
     "Make the change in the files, and do not commit it. It is measured when you end, so give no "
     f"number. Give one `change` record, with a `description` and a `hypothesis`. {PIVOT}"
 )
+_SO_KEPT = "so discarded changes are not undone"
 _UNDONE = "A change that is not kept is undone for you."
 _NOT_UNDONE = "Nothing is undone for you: first undo your `last` change, unless it was kept."
 
@@ -41,6 +44,7 @@ class Loop(Base[ExperimentView]):
         super().__init__(ledger, reading)
         self._settings = msgspec.convert(reading.history.life.settings, Settings)
         self.folder = self._settings.folder
+        self._work = WorkTree(Path(self.folder or ""))
         self._undoes = False
         self._leftovers: str | None = None
 
@@ -48,40 +52,49 @@ class Loop(Base[ExperimentView]):
         if not self._settings.evaluator:
             return {}
         if not self._settings.write_set:
-            self.warnings.append("the run has no write set, so discarded changes are not undone")
+            self.warnings.append(f"the run has no write set, {_SO_KEPT}")
         elif self._is_clean(reading):
             self._undoes = True
         else:
-            self.warnings.append("the work tree is not clean, so discarded changes are not undone")
+            self.warnings.append(f"the work tree is not clean, or not as last kept, {_SO_KEPT}")
         return {"undo": self._undoes, "leftovers": self._leftovers}
 
     def _is_clean(self, reading: Reading) -> bool:
         """Nothing is uncommitted but what an earlier driver, which began clean, left behind."""
-        work = WorkTree(Path(self.folder or ""))
-        present, commit = work.snapshot(self._settings.tree), work.commit()
+        work, state = self._work, self.ledger._states.peek(self.run).loop
+        present, commit = self._present(), work.commit()
+        known = [tree for kept in state.kept[-1:] for tree in (kept.tree, kept.tree_after)]
         if commit and not work.outside(commit, present, ()):
-            return True
+            # Undoing goes back to the last keep, which would revert what was committed since.
+            return not known or present in known
         marks = [event for event in reading.history.events if event.type in (DRIVE, DRIVEN)]
         began = next((event for event in reversed(marks) if event.type == DRIVE), None)
         if began is None or not began.fields().get("undo"):
             return False
-        state = self.ledger._states.peek(self.run).loop
-        known = [tree for kept in state.kept[-1:] for tree in (kept.tree, kept.tree_after)]
         if present in known or (state.pending and present == state.pending.tree):
             return True
-        if marks[-1] is began:  # It was killed. The edits may be a person's, so they are held.
-            self._leftovers = present
-            work.hold(present)
-        return marks[-1] is began
+        # Only a killed driver leaves edits, and none before the baseline or outside the set.
+        strayed = (work.outside(tree, present, self._settings.write_set) for tree in known if tree)
+        if marks[-1] is not began or all(strayed):
+            return False
+        self._leftovers = present
+        return True
+
+    def _present(self) -> str:
+        return self._work.snapshot(self._settings.tree)
+
+    @contextmanager
+    def left_to_a_person(self) -> Iterator[None]:
+        before = self._undoes and self._present()
+        yield
+        if before and before != self._present():
+            self._undoes = False
+            self.warnings.append(f"the work tree was edited between steps, {_SO_KEPT}")
 
     def prepare(self, hold: Hold) -> None:
         if self._leftovers:
             time.sleep(2 * WATCH_SECONDS)  # If that driver lives, it is ending its executor.
-            if not self._is_pending() and (undone := undo_changes(self.ledger, self.run)):
-                self.warnings.append(
-                    f"undid the unfinished change to {', '.join(undone)}; git keeps it as "
-                    f"refs/loopledger/{self._leftovers}"
-                )
+            self.abandon(hold)
 
     def own_step(self, hold: Hold, view: ExperimentView) -> Attempt | None:
         if view.pending:
@@ -123,8 +136,16 @@ class Loop(Base[ExperimentView]):
         return view.rows
 
     def abandon(self, hold: Hold) -> None:
-        if self._undoes and not hold.is_fenced_out() and not self._is_pending():
-            undo_changes(self.ledger, self.run)
+        """No measurement recorded these edits, and some may be a person's, so git keeps them."""
+        if not self._undoes or hold.is_fenced_out() or self._is_pending():
+            return
+        present = self._present()
+        self._work.hold(present)
+        if undone := undo_changes(self.ledger, self.run):
+            self.warnings.append(
+                f"undid the unfinished change to {', '.join(undone)}; git keeps it as "
+                f"refs/loopledger/{present}"
+            )
 
     def _is_pending(self) -> bool:
         """A change whose measurement was cut off stays, to be measured by the next driver."""
