@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_NAME = re.compile(r"[A-Za-z_]{2,40}")
 _DECIMAL = re.compile(r"\s*(\d{0,9}[.,]?\d{1,20})\s*(%?)\s*", re.ASCII)
 _WHOLE = re.compile(r"\s*\d{1,9}\s*", re.ASCII)
 
@@ -16,13 +17,26 @@ def snake(name: str) -> str:
     return re.sub(r"[\s-]+", "_", _WORD_START.sub("_", name.strip())).lower()
 
 
+@lru_cache(maxsize=1024)
+def _spellings(name: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((name, snake(name), name.lower())))
+
+
+def lower_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    """With `Severity` or `MAX_ITERATIONS` spelt as `pick` finds it. `P0` and `F1` stay."""
+    respelt = {key: snake(key) for key in fields if key[:1].isupper() and _NAME.fullmatch(key)}
+    if not respelt:
+        return fields
+    free = {key: name for key, name in respelt.items() if name not in fields}
+    return {free.get(key, key): value for key, value in fields.items()}
+
+
 def pick(fields: Mapping[str, Any], *names: str) -> Any:
-    """The first value that is not null, under these camelCase names or their snake_case twins."""
+    """The first value that is not null, under these names in camelCase, snake_case or lowercase."""
     for name in names:
-        if (value := fields.get(name)) is not None or (
-            value := fields.get(snake(name))
-        ) is not None:
-            return value
+        for spelling in _spellings(name):
+            if (value := fields.get(spelling)) is not None:
+                return value
     return None
 
 

@@ -7,14 +7,20 @@ from reducers.sources import Packet, SourceFile
 
 _NARRATIVE = re.compile(
     r"(?:iterations/(?:[^/]+/)*(?:[^/]*?iter(?:ation)?|[a-z]*)|(?:review-)?iter(?:ation)?)[-_ ]?"
-    r"(\d{1,9})(?!\d)[^/]*(?:/[^/\d]+)?\.(?:md|markdown)",
+    r"(\d{1,9})(?!\d)[^/]*(?:/[^/\d]+)?\.(?:md|markdown|txt)",
     re.IGNORECASE | re.ASCII,
 )
 _DELTA = re.compile(
     r"(?:deltas/(?:[^/]+/)*|iterations/(?=iter[a-z]*-\d+\.json))[^/\d]*(\d{0,9})[^/]*\.jsonl?",
     re.IGNORECASE | re.ASCII,
 )
-_NOT_NARRATIVES = ("prompt.md", "prompt.markdown")
+_NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
+_PROSE = re.compile(r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)", re.IGNORECASE)
+# Instructions, transcripts, earlier generations, and what is derived from the results.
+_NOT_RESULTS = re.compile(
+    r"prompt|archive|(?:^|/)logs?/|(?:strategy|dashboard|resource-map|audit-trail)\.md$",
+    re.IGNORECASE,
+)
 _REPORTS = {"review": "review-report.md", "research": "research.md"}
 
 
@@ -42,11 +48,20 @@ def deltas_in(packet: Packet) -> list[tuple[int | None, SourceFile]]:
     return sorted(found, key=lambda pair: (pair[0] is None, pair[0] or 0))
 
 
+def others_in(packet: Packet) -> tuple[SourceFile, ...]:
+    """Files that could hold results, though their names say nothing of an iteration."""
+    return tuple(
+        file
+        for path, file in packet.files.items()
+        if _PROSE.fullmatch(path) and not (_NOT_RESULTS.search(path) or is_evidence(packet, path))
+    )
+
+
 def is_evidence(packet: Packet, path: str) -> bool:
     """Whether the file holds results, and is not just derived from them or a setting."""
     return (
         path == packet.log
-        or path.removeprefix("../") in _REPORTS.values()
+        or path.removeprefix("../").lower() in _REPORTS.values()
         or narrative_number(path) is not None
         or _DELTA.fullmatch(path) is not None
     )
@@ -73,4 +88,9 @@ def report_in(packet: Packet, kind: Kind) -> SourceFile | None:
 
 
 def _first(packet: Packet, paths: list[str]) -> SourceFile | None:
-    return next((packet.files[path] for path in paths if path in packet.files), None)
+    """A name in another letter case will do, if there is none as it should be."""
+    for path in paths:
+        alike = (file for name, file in packet.files.items() if name.lower() == path.lower())
+        if file := packet.files.get(path) or next(alike, None):
+            return file
+    return None

@@ -8,16 +8,23 @@ from msgspec.structs import replace
 
 from ledger import events
 from reducers.deeploop import files
-from reducers.deeploop.fields import as_count, as_dict, pick, text_of
+from reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, text_of
 from reducers.deeploop.iterations import Iteration, gather_iterations
 from reducers.deeploop.recognition import Kind, kind_of
-from reducers.deeploop.rows import Damage, Role, Row, read_document, read_file
+from reducers.deeploop.rows import (
+    NOT_TEXT,
+    Damage,
+    Role,
+    Row,
+    document_damage,
+    read_document,
+    read_file,
+)
 from reducers.history import History
 from reducers.jsonlines import parse_objects
 from reducers.records import is_note
 from reducers.sources import Packet, Source, SourceFile
 
-_NOT_TEXT = "the file is not UTF-8 text; save it as UTF-8"
 _BUDGET_KEYS = ("maxIterations", "newMaxIterations", "maxIters", "iterationCap")
 _LIFECYCLE: dict[str, tuple[str, Role]] = {
     events.PAUSE: ("user_paused", "pause"),
@@ -35,7 +42,8 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     a live run's settings, or the config file over the log's config rows. `budget` includes
     extensions. `replaced` names the files that the next import changed, in an earlier revision.
     `recorded_at` is the ledger's clock for each event that brought in state rows, by `seq`.
-    `superseded` points at the logs of an imported run's earlier generations.
+    `superseded` points at the logs of an imported run's earlier generations. `others` are files of
+    prose that are no narrative or report by their names.
     """
 
     kind: Kind
@@ -58,6 +66,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     strategy: SourceFile | None = None
     resource_map: SourceFile | None = None
     invocation: SourceFile | None = None
+    others: tuple[SourceFile, ...] = ()
     shares_folder: bool = False
     replaced: tuple[str, ...] = ()
     recorded_at: dict[int, str] = {}
@@ -121,8 +130,8 @@ def generations(history: History) -> list[list[Packet]]:
 
 def _session_of(packet: Packet) -> str | None:
     log = packet.files.get(packet.log)
-    lines = (line for line in (log.lines if log else ()) if "session" in line)
-    rows = (row.fields for line in lines for row in parse_objects(line) if row.fields)
+    lines = (line for line in (log.lines if log else ()) if "session" in line.lower())
+    rows = (lower_keys(row.fields) for line in lines for row in parse_objects(line) if row.fields)
     config = files.companion(packet, kind_of(packet) or "review", "config.json")
     return _session(rows) or _session([read_document(config) or {}])
 
@@ -144,7 +153,7 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
     config_file = files.companion(packet, kind, "config.json")
     settings = read_document(config_file)
     if config_file and settings is None:
-        damage.append(Damage(config_file.source(1), "not a JSON object", lost=False))
+        damage.append(document_damage(config_file))
     declared = [(row.fields, row.source) for row in rows if row.role == "config"]
     declared += [(settings, config_file.source())] if config_file and settings else []
     config = {key: value for fields, _ in declared for key, value in fields.items()}
@@ -166,6 +175,7 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
         strategy=files.companion(packet, kind, "strategy.md"),
         resource_map=packet.files.get("resource-map.md"),
         invocation=packet.files.get("invocation-metadata.json"),
+        others=files.others_in(packet),
         shares_folder=files.shares_folder(packet),
         replaced=packet.replaced,
         recorded_at={event.seq: event.recorded_at for event in file.events} if file else {},
@@ -202,9 +212,7 @@ def _numbered(rows: list[Row], damage: list[Damage]) -> Iterator[Row]:
 
 def _not_text(narratives: dict[int, tuple[SourceFile, ...]]) -> Iterator[Damage]:
     for number, found in narratives.items():
-        yield from (
-            Damage(f.source(1), _NOT_TEXT, True, "", number) for f in found if not f.is_text
-        )
+        yield from (Damage(f.source(1), NOT_TEXT, True, "", number) for f in found if not f.is_text)
 
 
 def _budget(settings: dict[str, Any], rows: list[Row]) -> int | None:

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
+from reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, snake, text_of
 from reducers.jsonlines import parse_objects, read_rows
 from reducers.sources import Source, SourceFile
 
 Role = Literal["config", "iteration", "closing", "reopening", "pause", "other"]
 
+NOT_TEXT = "the file is not UTF-8 text; save it as UTF-8"
 _ITERATION = re.compile(
     r"(?:review_|research_)?iter(?:ation)?(?:_(?:completed?|done|end|ended|finish|finished|result"
     r"|summary|recorded|error|failed|failure|timeout))?"
@@ -66,7 +67,7 @@ class Damage(msgspec.Struct, frozen=True):
 
 def row_of(written: dict[str, Any], source: Source, number: int | None = None) -> Row:
     """`number` stands in when the row names no iteration."""
-    fields = _unwrapped(written)
+    fields = _unwrapped(lower_keys(written))
     type = snake(text_of(fields, "type", "recordType")[:80])
     name = snake(text_of(fields, "event", "eventType")[:80]) or type
     name = _STEM_NAMES.get(name, name)
@@ -107,7 +108,14 @@ def read_file(file: SourceFile, number: int | None = None) -> tuple[list[Row], l
 def read_document(file: SourceFile | None) -> dict[str, Any] | None:
     """The object in a JSON file, such as a registry; None if there is none to be read."""
     first = next(parse_objects(file.text), None) if file else None
-    return first.fields if first else None
+    return lower_keys(first.fields) if first and first.fields is not None else None
+
+
+def document_damage(file: SourceFile) -> Damage:
+    """Why `read_document` found nothing in a file that holds no results."""
+    first = next(parse_objects(file.text), None)
+    problem = (first and first.problem) or "the file is empty"
+    return Damage(file.source(1), f"{problem if file.is_text else NOT_TEXT}; it is ignored", False)
 
 
 def _unwrapped(fields: dict[str, Any]) -> dict[str, Any]:

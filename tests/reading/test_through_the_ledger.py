@@ -32,6 +32,22 @@ def refuse(ledger, record, **options):
         loopledger.append(ledger, "r", record, **options)
 
 
+def test_a_blocker_in_prose_stays_a_doubt_until_it_is_listed(ledger):
+    review(ledger)
+    loopledger.append(ledger, "r", row(1), narrative="Found one P0 in the refund path.")
+    assert view(ledger).verdict == "UNKNOWN"
+    loopledger.append(ledger, "r", found(2, BLOCKER))
+    loopledger.append(ledger, "r", found(3, resolvedFindings=["F1"]))
+    assert view(ledger).verdict == "PASS"
+
+
+def test_editing_away_a_blocker_in_prose_lifts_no_doubt(ledger, tmp_path):
+    for told in ("Found one P0 in the refund path.", "All is well."):
+        write_tree(tmp_path / "p", files_of(told, rows=[row(1, findingsSummary=counts())]))
+        loopledger.import_paths(ledger, tmp_path / "p", name="p")
+        assert view(ledger, "p").verdict == "UNKNOWN"
+
+
 def changes(finding):
     return [(step.change, step.iteration) for step in finding.transitions]
 

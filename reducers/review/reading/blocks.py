@@ -29,6 +29,8 @@ _FIELD = re.compile(
 _OTHER_FIELD = re.compile(r"\*{0,2}[A-Za-z]+(?:[ -][A-Za-z]+){0,2}(?::\*\*|\*{0,2}:) ")
 _SENTENCE = re.compile(r"(?![Ff]inding|[Ii]ssue)[A-Z][a-z]+ (?!\W*[A-Z][\w-]*\d)")
 _FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])")
+_ESCAPED_BREAK = re.compile(r"\\n(?:\\n|#{1,6} |[-*|] |\d\. )")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _HTML_TAG = re.compile(r"</?(?:details|summary|b|strong|li|p)>")
 # What each field is for, by its name without spaces or case.
 _ROLES = {
@@ -43,8 +45,9 @@ _ROLES = {
     "impact": "impact risk",
     "fix": "recommendation fix remediation recommendedfix suggestedfix recommendedaction",
     "dimension": "dimension category",
-    "status": "status disposition verdict decision referee refereeverdict outcome resolution "
-    "adjudication finalverdict",
+    "status": "status disposition verdict decision referee refereeverdict outcome adjudication "
+    "finalverdict",
+    "resolution": "resolution",
     "duplicate": "duplicateof sameas mergedinto",
     "counter": "counterevidencesought skeptic",
 }
@@ -75,7 +78,10 @@ def outline(lines: Sequence[str]) -> list[Block]:
     """Blocks nested by heading level and indent. A field belongs to the block before it."""
     root = Block("heading", 0, 0, "")
     path = [root]
+    lines, numbers = _unescaped(lines)
     for block in _blocks(lines):
+        for placed in (block, *block.children) if numbers else ():
+            placed.line = numbers[placed.line - 1]
         while path[-1].depth > block.depth:
             path.pop()
         if path[-1].depth == block.depth and not _belongs(block, path[-1]):
@@ -84,6 +90,23 @@ def outline(lines: Sequence[str]) -> list[Block]:
         if block.kind != "json" and path[-1].depth != block.depth:
             path.append(block)
     return root.children
+
+
+def _unescaped(lines: Sequence[str]) -> tuple[Sequence[str], list[int]]:
+    """`echo` writes a whole document on one line, with `\\n` for each break.
+
+    Returns the lines that were meant and, if they differ, the real line of each.
+    """
+    escaped = {
+        index
+        for index, line in enumerate(lines)
+        if "\\n" in line and (index == 0 or line[0] == "#") and _ESCAPED_BREAK.search(line)
+    }
+    if not escaped:
+        return lines, []
+    parts = [line.split("\\n") if i in escaped else [line] for i, line in enumerate(lines)]
+    numbers = [number for number, split in enumerate(parts, 1) for _ in split]
+    return [part for split in parts for part in split], numbers
 
 
 def _belongs(block: Block, before: Block) -> bool:
@@ -103,6 +126,8 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     fences = _fences(lines)
     while index < len(lines):
         text = lines[index][:TEXT_MAX].replace("\xa0", " ").rstrip()
+        if "\x1b" in text:
+            text = _COLOUR.sub("", text).rstrip()
         if (end := fences.get(index)) is not None:
             if index + 1 < end and lines[index + 1].lstrip().startswith(("{", "[")):
                 yield Block("json", index + 2, _JSON_DEPTH, "\n".join(lines[index + 1 : end]))

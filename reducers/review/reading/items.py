@@ -11,6 +11,7 @@ from reducers.review.reading.outcomes import (
     duplicate_in,
     duplicate_of,
     final_severity,
+    is_remedy,
     outcome_of,
     rerating_in,
 )
@@ -125,8 +126,11 @@ def _fields(blocks: list[Block]) -> dict[str, str]:
         value = block.value.strip()
         if not value and following and not following.role and following.kind != "json":
             value = following.text
-        if block.role and value and (block.role == "status" or block.role not in fields):
-            fields[block.role] = value
+        role = block.role
+        if role == "resolution":
+            role = "fix" if is_remedy(value) else "status"
+        if role and value and (role == "status" or role not in fields):
+            fields[role] = value
     return fields
 
 

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from math import sqrt
+from unicodedata import normalize
 
 from reducers.review.reading.mention import Place
 
@@ -20,13 +21,17 @@ _STEM_LENGTH = 5
 @lru_cache(maxsize=4096)
 def title_key(title: str) -> str:
     """A title without its case, spacing and markup, or the `still` of a repetition."""
-    return " ".join(re.sub(r"[`*]|\bstill\b", "", title.casefold()).split()).rstrip(".")
+    return " ".join(re.sub(r"[`*]|\bstill\b", "", _folded(title)).split()).rstrip(".")
 
 
 @lru_cache(maxsize=4096)
 def words_of(text: str) -> frozenset[str]:
-    words = _WORD.findall(text[:600].casefold())
+    words = _WORD.findall(_folded(text[:600]))
     return frozenset(word.rstrip("s")[:_STEM_LENGTH] for word in words if word not in _COMMON)
+
+
+def _folded(text: str) -> str:
+    return normalize("NFC", text).casefold()
 
 
 def likeness(first: str, second: str) -> float:

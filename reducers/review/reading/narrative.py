@@ -238,7 +238,9 @@ def _json(file: SourceFile, block: Block, section: Section) -> Iterator[Mention]
     if "everity" not in block.text:
         return
     for row in parse_objects(block.text, block.line):
-        for mention in mentions_in(row.fields or {}, "", file.source(row.line)):
+        for mention in mentions_in(
+            row.fields or {}, "", file.source(min(row.line, len(file.lines)))
+        ):
             # With only a claim, it is the adjudication packet of an item that stands elsewhere.
             least = Strength.LIKELY if mention.title else Strength.FAINT
             if section.zone == "findings" and (mention.title or mention.alias):

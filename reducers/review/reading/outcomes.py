@@ -45,6 +45,11 @@ _REJECTED = re.compile(
     r"(?:rejected|declined|ruled out|not \w+ed\W*$)",
     re.IGNORECASE,
 )
+_REMEDY = re.compile(
+    r"\W*(?:fixed|resolved|closed|addressed|remediated)\W+(?:by|via|with|after)\b"
+    r"(?! (?:commit|PR\b|pull request|iteration|#\d|[0-9a-f]{7}))",
+    re.IGNORECASE,
+)
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _SENTENCE_END = re.compile(r"\.\s|;|\bbecause\b|\bsince\b")
 _RERATING = re.compile(
@@ -82,6 +87,11 @@ def outcome_of(clause: str) -> Outcome | None:
     if match["resolved"] and _DENIAL.search(_NEXT_ID.split(clause, maxsplit=1)[0]):
         return None
     return Outcome("resolved" if match["resolved"] else "dismissed", reason)
+
+
+def is_remedy(resolution: str) -> bool:
+    """As a `Resolution`, `Fixed by a bounds check` may say how to fix it, not that someone did."""
+    return _REMEDY.match(_plain(resolution[:200])) is not None
 
 
 def rerating_in(text: str) -> Outcome | None:

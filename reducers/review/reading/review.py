@@ -1,6 +1,7 @@
 """Everything that a review's record says about its findings."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import msgspec
 
@@ -19,6 +20,7 @@ from reducers.review.reading.claims import (
 from reducers.review.reading.counts import Stated, describe, stated_in
 from reducers.review.reading.folding import Folded, fold
 from reducers.review.reading.gates import failed_gates, search_debt
+from reducers.review.reading.marks import stray_marks
 from reducers.review.reading.refusals import refused_blockers
 from reducers.review.reading.registry import Registry
 from reducers.review.reading.steps import Narratives, steps_of
@@ -50,7 +52,8 @@ def read_review(history: History, log: Log) -> ReviewReading:
     narratives: Narratives = {}
     folded = _read_log(log, narratives)
     vanished: list[Source] = []
-    for earlier in reversed(list(earlier_logs(history))):
+    earlier_first = list(earlier_logs(history))
+    for earlier in reversed(earlier_first):
         vanished += _keep_vanished(folded, _read_log(earlier, narratives))
     listed = [entry.finding() for entry in folded.registry.standing()]
     offered = refused_blockers(history, folded.registry)
@@ -60,11 +63,12 @@ def read_review(history: History, log: Log) -> ReviewReading:
     registry = registry_claim(log.registry)
     disagreement = registry_flags(registry, count_active(listed), folded.missing)
     _count_registered(folded, registry)
+    unplaced = _unplaced([log, *earlier_first], folded, narratives)
     return ReviewReading(
         findings=findings,
         refused=refused,
         unitemised=folded.missing,
-        doubts=tuple(_doubts(log, folded, blocking)),
+        doubts=(*_doubts(log, folded, blocking), *(flag.message for flag in unplaced)),
         search_debt=search_debt(log),
         failed_gates=failed_gates(log),
         claim=claim_of(log),
@@ -72,6 +76,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
             *disagreement,
             *_vanished_flags(log, vanished),
             *_unitemised_flags(folded),
+            *unplaced,
             *_reuse_flags(folded.registry),
             *_off_scale_flags(findings),
             *(_refusal_flag(history.run, finding) for finding in blocking),
@@ -165,6 +170,22 @@ def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[st
         yield f"{_where(claim.source)} says {claim.verdict}, but no P0 or P1 is listed or counted"
     for finding in refused:
         yield f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
+
+
+def _unplaced(logs: Sequence[Log], folded: Folded, narratives: Narratives) -> list[Flag]:
+    """Earlier revisions count too, since an edit withdraws nothing."""
+    found = (stray for log in logs for stray in stray_marks(log, folded, narratives))
+    strays = {(source.path or source.seq, mark.quote): (source, mark) for source, mark in found}
+    return [
+        Flag(
+            "blocker_unplaced",
+            "critical",
+            f"{_where(source)} speaks of a {mark.severity} that no finding accounts for "
+            f"({mark.quote!r}); list it as a finding, then resolve or dismiss it",
+            (source,),
+        )
+        for source, mark in islice(strays.values(), _CITED_MAX)
+    ]
 
 
 def _unexplained(log: Log, folded: Folded) -> Claim | None:

@@ -65,8 +65,7 @@ def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
         highest = 0
         for row in rows:
             highest = max(highest, row.number or 0)
-            if row.role != "config":
-                grouped.setdefault(highest if row.number is None else row.number, []).append(row)
+            grouped.setdefault(highest if row.number is None else row.number, []).append(row)
     return [
         step_of(number or None, grouped[number], log.narratives.get(number, ()), narratives)
         for number in sorted(grouped)
@@ -115,7 +114,7 @@ def _count(step: Step, rows: Sequence[Row]) -> None:
 def _sums_up(row: Row) -> bool:
     """A closing row, or one of any other name that counts findings."""
     counts = pick(row.fields, "findingsSummary", "findings")
-    return row.role == "closing" or (row.role == "other" and isinstance(counts, dict))
+    return row.role == "closing" or (row.role != "iteration" and isinstance(counts, dict))
 
 
 def _larger(first: Stated, second: Stated) -> Stated:

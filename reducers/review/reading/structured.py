@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reducers.deeploop.fields import as_dict, as_list, pick, snake, text_of
+from reducers.deeploop.fields import as_dict, as_list, lower_keys, pick, snake, text_of
 from reducers.findings import Severity
 from reducers.review.reading.lead import read_lead
 from reducers.review.reading.mention import Mention, Outcome, Place, Strength
-from reducers.review.reading.outcomes import final_severity, outcome_of
+from reducers.review.reading.outcomes import final_severity, is_remedy, outcome_of
 from reducers.review.reading.vocabulary import (
     TEXT_MAX,
     named_place,
@@ -24,7 +24,7 @@ _IDS = ("findingId", "id", "findingRef", "mergedId")
 _CLAIMS = ("summary", "claim", "description", "finding", "label", "text", "issue", "message")
 _FINAL = ("finalSeverity", "newSeverity", "severityAfter", "revisedSeverity", "new", "to")
 _BEFORE = ("severityBefore", "prevSeverity", "originalSeverity", "old", "from")
-_STATUS = ("disposition", "status", "verdict", "resolution", "outcome")
+_STATUS = ("disposition", "status", "verdict", "outcome")
 _FILES = ("file", "fileRef", "fileLine", "location", "path", "where")
 _CITING = ("files", "evidenceRefs", "evidence", "sources", "source")
 
@@ -35,6 +35,7 @@ _ELSEWHERE = re.compile(r"ruled|prior|previous|known|graph|ratio|count|total|che
 _RESOLVED = re.compile(r"(?:findings_)?(?:resolved|fixed)(?:_findings?)?(?:_ids)?|closed_findings")
 _RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
+_SHAPE = {"severity", "title"}
 _NESTING_MAX = 3
 
 
@@ -75,7 +76,7 @@ def _nested(
                 yield from _nested(value, source, implied, depth + 1)
         elif isinstance(value, list):
             # Under any other name, such as `blockers`, only what has the very shape of a finding.
-            shaped = [v for v in value if isinstance(v, dict) and v.keys() >= {"severity", "title"}]
+            shaped = [v for v in value if isinstance(v, dict) and lower_keys(v).keys() >= _SHAPE]
             for mention in _listed(shaped, source, None):
                 passed = mention.outcome is not None and mention.outcome.kind == "passed"
                 yield replace(mention, strength=Strength.FAINT if passed else Strength.LIKELY)
@@ -88,8 +89,8 @@ def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iter
             mention = mention_of(stated, source, Strength.FIRM)
             if mention.alias or mention.wording or mention.place:
                 yield mention
-        elif isinstance(item, str) and item.strip():
-            yield _string(item.strip()[:TEXT_MAX], source, severity)
+        elif type(item) in (str, int) and (text := str(item).strip()):
+            yield _string(text[:TEXT_MAX], source, severity)
 
 
 def _string(text: str, source: Source, implied: Severity | None) -> Mention:
@@ -137,6 +138,7 @@ def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Menti
 
 
 def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Mention:
+    fields = lower_keys(fields)
     written_id = pick(fields, *_IDS)
     alias = (str(written_id).strip() or None) if isinstance(written_id, str | int) else None
     title, claim = text_of(fields, "title"), text_of(fields, *_CLAIMS)
@@ -191,6 +193,8 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     if into := text_of(fields, "keptId", "duplicateOf", "mergedInto"):
         return Outcome("merged", text_of(fields, "reason")[:200], into=into)
     said = [outcome_of(text_of(fields, key)) for key in _STATUS]
+    if not is_remedy(resolution := text_of(fields, "resolution")):
+        said.append(outcome_of(resolution))
     said.insert(0, final_severity(text_of(fields, *_FINAL)))
     return strongest([outcome for outcome in said if outcome])
 

@@ -1,0 +1,196 @@
+"""The safety net under the grammar: a P0 or P1 mark that no finding accounts for.
+
+The grammar knows where findings usually stand. This looks everywhere, and only asks whether the
+words assert a blocker. What it finds is never a finding, only a reason not to pass.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from reducers.deeploop.fields import snake
+from reducers.deeploop.log import Log
+from reducers.findings import SEVERITIES, Severity
+from reducers.review.reading.folding import Folded
+from reducers.review.reading.mention import Strength
+from reducers.review.reading.sections import says_nothing
+from reducers.review.reading.steps import Narratives
+from reducers.review.reading.vocabulary import ID, TEXT_MAX
+from reducers.sources import Source, SourceFile
+
+_REACH = 120
+_RESEMBLES = 0.35
+_LOOKS_MAX = 200
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_MARK = re.compile(r"P(?<![^\W_]P)([01])s?(?![^\W_]|-\d|-[A-Z]+\b|\.\d| ?(?:->|→|[/+]))")
+_CLAUSE_END = re.compile(r"[.;!]\s|, (?:but|and|yet) | but ")
+_COUNT_BEFORE = re.compile(
+    rf"(?<![\w.=/#-])(?<!P\d[:=] )(?<!phase )(?<!iter )(?<!iteration )"
+    rf"(\d{{1,4}}|an?|another|several|some|{'|'.join(_NUMBERS)})"
+    r"(?: ?[x×])?(?: (?:new|more|open|active|further|critical|blocking|real|confirmed))*"
+    r" [*`\[]{0,2}$",
+    re.IGNORECASE,
+)
+_COUNT_AFTER = re.compile(r"(?: [A-Za-z]+)?[*` ]*[=:][*` ]*(\d{1,4})(?![\w-]|\.\d)")
+_COUNT_BESIDE = re.compile(r"(?: [A-Za-z]+)?[*` ]*[|(][*` ]*(\d{1,4})[*` ]*[|)]")
+_RATES = re.compile(r"\b(?:severity|rated|is|as)[^\w.]{1,6}$", re.IGNORECASE)
+_OPENS = re.compile(r"(?:^|[\[(*|]|[:.] )[\W\d]*$")
+_TITLED = re.compile(r"(?:[\])*:|]| [—–-])\W*(?:\w+\W+){2}\w")
+# Said of what is over, of another scale, or of what the scale means.
+_ELSEWHERE = (
+    r"\b(?:prior|previous|earlier|former|original|(?<!not )(?:resolved|fixed|closed)|closure"
+    r"|downgraded|fix (?:verification|validation)|ruled.out|dead.ends?|rejected|dismissed|refuted"
+    r"|withdrawn|legend|rubric|severity (?:scale|levels|definitions)|checklists?|(?:chk|req)-\d+)\b"
+)
+_SET_ASIDE = re.compile(_ELSEWHERE, re.IGNORECASE)
+# A supposition reaches to the end of its clause, a denial to the next comma, the rest three words.
+_EXCUSED = re.compile(
+    r"\b(?:if|unless|whether|would|could)\b|\[x\]"
+    r"|(?:\b(?:no|not|none|nothing|neither|nor|never|without)\b|n't)[^,:—]*$"
+    rf"|(?:{_ELSEWHERE}|\b(?:than|from|below|priority)\b)(?:[^\w,]++\w++){{0,3}}\W*+$",
+    re.IGNORECASE,
+)
+_OVER = re.compile(
+    r"s?(?: \w+){0,2} (?:is|are|was|were|has been|have been)(?: \w+)? (?:resolved|fixed|closed)\b"
+    r"|[\])*]*\W{0,4}(?:CHK|REQ)-\d"
+)
+_ASIDE = re.compile(r"focus|topic|target|prompt|scope|policy|rule|criteria|known|graph|checks|next")
+_HEADING = re.compile(r"(#{1,6}) ")
+_ANY_ID = re.compile(rf"(?<![\w-]){ID}")
+
+
+class Mark(msgspec.Struct, frozen=True):
+    """Words that assert `count` blockers. `title` is what follows a tag such as `[P0]`."""
+
+    severity: Severity
+    count: int
+    title: str
+    column: int
+    before: str
+    onward: str
+
+    @property
+    def quote(self) -> str:
+        return " ".join((self.before[-20:] + self.onward[:50]).split())
+
+    @property
+    def excused(self) -> bool:
+        clause = _CLAUSE_END.split(self.before)[-1]
+        return bool(_EXCUSED.search(clause) or _OVER.match(self.onward, 2))
+
+
+def stray_marks(log: Log, folded: Folded, narratives: Narratives) -> Iterator[tuple[Source, Mark]]:
+    """The first mark that nothing accounts for, in each file and row."""
+    told = [file for files in log.narratives.values() for file in files]
+    for file in (*told, *log.others, *filter(None, [log.report])):
+        if stray := _first_stray(file, folded, narratives, log):
+            yield stray
+    for row in (*log.rows, *log.deltas):
+        marks = (mark for text in _texts(row.fields) for mark in marks_in(text))
+        if mark := next(
+            (mark for mark in marks if _exceeds(mark, folded) and not mark.excused), None
+        ):
+            yield row.source, mark
+
+
+def _texts(fields: dict[str, Any]) -> Iterator[str]:
+    """The prose and the severities in a row, at any depth."""
+    for key, value in fields.items():
+        for item in value if type(value) is list else (value,):
+            if type(item) is dict and not _is_aside(key):
+                yield from _texts(item)
+            elif type(item) is str and ("P0" in item or "P1" in item) and not _is_aside(key):
+                yield f"{key}: {item}" if key.lower() == "severity" else item
+
+
+@lru_cache(maxsize=1024)
+def _is_aside(key: str) -> bool:
+    """Whether a key holds instructions, checks or what is over, and not results."""
+    return bool(_ASIDE.search(name := snake(key[:80])) or _SET_ASIDE.search(name.replace("_", " ")))
+
+
+def _first_stray(
+    file: SourceFile, folded: Folded, narratives: Narratives, log: Log
+) -> tuple[Source, Mark] | None:
+    if not (file.is_text and _MARK.search(file.text)):
+        return None
+    read = {mention.source.line: mention for mention in narratives.get(file, ())}
+    is_read, looks = file in narratives or file is log.report, 0
+    for number, line in _asserting(file.lines):
+        mention = read.get(number)
+        ruled = mention and mention.outcome and mention.outcome.kind not in ("recurs", "upheld")
+        firm = mention and mention.strength is Strength.FIRM
+        reach = len(line[:TEXT_MAX].partition("\\n")[0]) if is_read else 0
+        for mark in marks_in(line):
+            seen = mark.column < reach
+            if seen and ruled:
+                continue
+            stray = _exceeds(mark, folded)
+            # Findings that are over, or that stand elsewhere, account only for their own titles.
+            if mark.title and not stray and not (seen and (firm or _is_held(mark, folded))):
+                looks += 1
+                stray = looks > _LOOKS_MAX or not _is_known(mark, folded)
+            if stray and not mark.excused:
+                return file.source(number), mark
+    return None
+
+
+def _asserting(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Lines that may hold a mark, outside sections such as `Ruled out` or `Prior findings`."""
+    aside_at = 0
+    for number, line in enumerate(lines, 1):
+        if line.startswith("#") and (heading := _HEADING.match(line)):
+            depth = len(heading[1])
+            if not aside_at or depth <= aside_at:
+                name = line[:_REACH].partition("(")[0]
+                is_name = depth > 1 and len(name.split()) <= 6
+                aside_at = depth if is_name and _SET_ASIDE.search(name) else 0
+        if not aside_at and ("P0" in line or "P1" in line):
+            yield number, line
+
+
+def marks_in(line: str) -> Iterator[Mark]:
+    """`[P0] Title`, `severity: P1`, `found two P0s` or `P1=3`, but not `P0=0` or `P0: none`."""
+    line = line.replace("\\n", ". ")  # An escaped line break, and just as long.
+    for match in _MARK.finditer(line):
+        start, end = match.span()
+        before, after = line[max(0, start - _REACH) : start], line[end : end + _REACH]
+        title = ""
+        if counted := _COUNT_AFTER.match(after) or _counted(before) or _COUNT_BESIDE.match(after):
+            count = _number(counted[1])
+        else:
+            titled = _TITLED.match(after) and _OPENS.search(before[-12:])
+            title = after.lstrip("])*:|—–- ") if titled and not says_nothing(after) else ""
+            count = int(bool(title or _RATES.search(before[-20:])))
+        if count:
+            yield Mark(SEVERITIES[int(match[1])], count, title, start, before, match[0] + after)
+
+
+def _counted(before: str) -> re.Match[str] | None:
+    return _COUNT_BEFORE.search(before, len(before) - 40) if " " in before[-3:] else None
+
+
+def _number(word: str) -> int:
+    word = word.lower()
+    return int(word) if word.isdecimal() else _NUMBERS.index(word) + 1 if word in _NUMBERS else 1
+
+
+def _exceeds(mark: Mark, folded: Folded) -> bool:
+    """Whether it asserts more blockers of its severity than the run has ever had."""
+    worse = (severity for severity in SEVERITIES if severity <= mark.severity)
+    return mark.count > sum(folded.ever[severity] + folded.missing[severity] for severity in worse)
+
+
+def _is_held(mark: Mark, folded: Folded) -> bool:
+    worse = (severity for severity in SEVERITIES if severity <= mark.severity)
+    return any(folded.active[severity] or folded.missing[severity] for severity in worse)
+
+
+def _is_known(mark: Mark, folded: Folded) -> bool:
+    """Whether a tagged title names a finding that was read, by its id or its words."""
+    if any(folded.registry.holders(alias) for alias in _ANY_ID.findall(mark.quote)):
+        return True
+    return any(entry.likeness(mark.title) >= _RESEMBLES for entry in folded.registry.standing())
