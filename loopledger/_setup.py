@@ -130,10 +130,11 @@ def _from_config(
 ) -> Iterator[_Given]:
     formats = {".yaml": msgspec.yaml, ".yml": msgspec.yaml, ".toml": msgspec.toml}
     decode = formats.get(path.suffix.lower(), msgspec.json).decode
+    text = _text_of(path).text
     try:
-        config = decode(_text_of(path).text, type=dict[str, Any])
+        config = decode(text, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError) as error:
-        raise BadInput(f"{path} is not an object of settings: {error}") from None
+        raise BadInput(f"{path} is not an object of settings: {_cause(error, text)}") from None
     keys, unknown = CONFIG_KEYS[kind], []
     for key, value in flattened(config):
         if key in keys or key in fields:
@@ -142,6 +143,16 @@ def _from_config(
             unknown.append(key)
     if unknown:
         warnings.append(f"{path}: ignored keys that a {kind} run lacks: {', '.join(unknown)}")
+
+
+def _cause(error: Exception, text: str) -> str:
+    """A parser's complaint on one line, with the line in place of JSON's byte offset."""
+    said = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+    before, found, offset = said.rpartition("(byte ")
+    if not (found and offset[:-1].isdecimal()):
+        return said
+    line = 1 + text.encode().count(b"\n", 0, int(offset[:-1]))
+    return f"{before}(line {line})"
 
 
 def _settle(setup: Setup, given: _Given, type: Any) -> None:

@@ -31,7 +31,7 @@ class LoopSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
 class IterationBase(Record, frozen=True, kw_only=True, rename="camel"):
     iteration: Positive
     status: Literal["complete", "insight", "thought", "stuck", "timeout", "error"]
-    focus: str = ""
+    focus: str | None = None
     graph_signals: dict[str, float] = msgspec.field(default_factory=dict)
 
 

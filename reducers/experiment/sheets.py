@@ -136,7 +136,7 @@ class _Table:
 
     def read(self, number: int, line: str) -> None:
         line = line.lstrip("\ufeff")
-        if not line.strip(' \t,;"|-:='):
+        if not line.strip(' \t,;"|-:=`'):
             return
         if not self._keys and (implied := columns.implied_header(line)):
             self._open_early(number, implied)

@@ -37,9 +37,9 @@ class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", renam
     """One round of research. `sources` backs the questions that it answers."""
 
     new_info_ratio: Ratio | None = None
-    answered_questions: tuple[Text, ...] = ()
-    key_questions: tuple[Text, ...] = ()
-    sources: tuple[Text, ...] = ()
+    answered_questions: tuple[Text, ...] | None = None
+    key_questions: tuple[Text, ...] | None = None
+    sources: tuple[Text, ...] | None = None
 
 
 _RECORDS = Iteration | Recovery

@@ -7,6 +7,8 @@ import msgspec
 from reducers.deeploop.live_rules import IterationBase, Ratio
 from reducers.records import Text
 
+_Lines = Annotated[str, msgspec.Meta(pattern=r"^\d{1,8}(-\d{1,8})?$")]
+
 
 class _Part(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     pass
@@ -17,9 +19,9 @@ class FindingDetail(_Part, frozen=True, kw_only=True):
 
     severity: Text
     title: Text
-    id: str | None = None
+    id: str | int | None = None
     file: str | None = None
-    line: int | None = None
+    line: int | _Lines | None = None
     dimension: str | None = None
     refines: str | None = None
 
@@ -75,13 +77,13 @@ class Search(_Part, frozen=True, kw_only=True):
 class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", rename="camel"):
     """One pass over the target. `newFindingsRatio` is kept as a claim; the ledger computes it."""
 
-    dimensions: tuple[Text, ...] = ()
-    files_reviewed: tuple[Text, ...] = ()
-    finding_details: tuple[FindingDetail, ...] = ()
-    resolved_findings: tuple[Text, ...] = ()
-    adjudications: tuple[Packet, ...] = ()
+    dimensions: tuple[Text, ...] | None = None
+    files_reviewed: tuple[Text, ...] | None = None
+    finding_details: tuple[FindingDetail, ...] | None = None
+    resolved_findings: tuple[Text | int, ...] | None = None
+    adjudications: tuple[Packet, ...] | None = None
     traceability_checks: Traceability | None = None
-    coverage: tuple[CellEvidence, ...] = ()
-    fix_replay: tuple[FixReplay, ...] = ()
-    search_ledger: tuple[Search, ...] = ()
+    coverage: tuple[CellEvidence, ...] | None = None
+    fix_replay: tuple[FixReplay, ...] | None = None
+    search_ledger: tuple[Search, ...] | None = None
     new_findings_ratio: Ratio | None = None

@@ -1,5 +1,6 @@
 """One version of a SARIF file: its findings, and each reason why some could be missing."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +14,10 @@ from reducers.sources import Source, SourceFile
 from reducers.view import Flag
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
+# The keys without which an error would read as a warning, or a failed scan as a clean one.
+_MISCASED = re.compile(
+    rb'"(?=[A-Z])(?i:(level(?="\s*:\s*"error)|default_?configuration|execution_?successful)"\s*:)'
+)
 _ID_CHARS = 8
 _decode_result = msgspec.json.Decoder(Result).decode
 
@@ -38,6 +43,11 @@ def read_scan(file: SourceFile, roots: Sequence[str]) -> Scan:
     if log.version != "2.1.0":
         message = f"{file.path} is SARIF {log.version}, and only 2.1.0 is read"
         return Scan(problems=[_malformed(message, file.source(1))])
+
+    if miscased := _MISCASED.search(content):
+        message = f"the key {miscased[1].decode()} is not read: SARIF keys begin in lower case"
+        source = file.source(1 + content.count(b"\n", 0, miscased.start()))
+        scan.problems.append(_malformed(message, source))
 
     position, line = 0, 1
     for run in log.runs:
@@ -83,7 +93,7 @@ def _failures(run: ToolRun) -> Iterator[str]:
         notes = (
             invocation.tool_execution_notifications + invocation.tool_configuration_notifications
         )
-        errors = [note.message.text for note in notes if note.level == "error"]
+        errors = [note.message.text for note in notes if note.level.lower() == "error"]
         if errors:
             more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
             yield f"{tool} met an error, so it may have skipped code: {errors[0]}{more}"

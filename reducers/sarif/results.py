@@ -9,6 +9,8 @@ from reducers.sarif.model import ArtifactLocation, PhysicalLocation, Result, Rul
 from reducers.sources import Source
 
 _NOT_DEFECTS = ("pass", "notapplicable", "informational")
+_UNDECIDED = ("review", "open")
+_LEVELS: dict[str, Severity] = {"error": "P1", "warning": "P2", "note": "P2", "none": "P2"}
 _CRITICAL_ABOVE = 9.0
 
 
@@ -42,7 +44,7 @@ class ResultReader:
         title, _, detail = _message(result, rule).strip().partition("\n")
         title = title.strip() or rule_id or "Result without a message"
         snippet = region.snippet.text.strip() or None
-        severity = self._severity(result, rule, rule_id)
+        severity, off_scale = self._severity(result, rule, rule_id)
         status, reason = _standing(result)
         transitions = [Transition("raised", severity, source, 1)]
         if status != "active":
@@ -63,6 +65,7 @@ class ResultReader:
             dimension="security" if isinstance(tags, list) and "security" in tags else None,
             rule=rule_id,
             snippet=snippet,
+            original_severity=off_scale,
             content_hash=digest(self._run.tool.driver.name, rule_id, file, title, snippet),
             transitions=tuple(transitions),
         )
@@ -76,12 +79,17 @@ class ResultReader:
         rule_id = result.rule_id or result.rule.id
         return indexed if indexed.id == rule_id else self._rules.get(rule_id, indexed)
 
-    def _severity(self, result: Result, rule: Rule, rule_id: str | None) -> Severity:
+    def _severity(
+        self, result: Result, rule: Rule, rule_id: str | None
+    ) -> tuple[Severity, str | None]:
+        """A level that the standard does not have is returned too, and counts as an error."""
         if any(_score(part.properties) > _CRITICAL_ABOVE for part in (result, rule)):
-            return "P0"
+            return "P0", None
         configured = self._levels.get(rule_id or "") or rule.default_configuration.level
-        level = result.level or (configured if result.kind.lower() == "fail" else None)
-        return "P1" if (level or "").strip().lower() == "error" else "P2"
+        level = result.level or (None if result.kind.lower() in _UNDECIDED else configured)
+        if severity := _LEVELS.get((level or "none").strip().lower()):
+            return severity, None
+        return "P1", level
 
     def _file(self, place: ArtifactLocation) -> str | None:
         if not place.uri and 0 <= place.index < len(self._run.artifacts):
@@ -105,7 +113,7 @@ def _absolute(path: str) -> bool:
 
 def _score(properties: dict[str, object]) -> float:
     try:
-        return float(str(properties.get("security-severity")))
+        return float(str(properties.get("security-severity")).replace(",", "."))
     except ValueError:
         return 0.0
 

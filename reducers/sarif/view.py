@@ -1,5 +1,6 @@
 """A SARIF log as a review run."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from reducers.findings import Finding, FindingsView
@@ -7,7 +8,7 @@ from reducers.history import History
 from reducers.rulings import apply_rulings
 from reducers.sarif.log import Scan, read_scan
 from reducers.sources import Packet
-from reducers.view import Next
+from reducers.view import Flag, Next
 
 
 class ScanView(FindingsView, frozen=True, kw_only=True):
@@ -32,12 +33,19 @@ def view(history: History) -> ScanView:
         state=history.life.state,
         iterations=int(latest.finished),
         next=Next("stop", "scanned" if latest.finished else "error"),
-        flags=(*latest.problems, *flags),
+        flags=(*latest.problems, *_off_scale(findings), *flags),
         findings=tuple(findings),
         has_evidence=latest.finished,
         doubts=tuple(dict.fromkeys(problem.message for problem in latest.problems)),
         executor=", ".join(dict.fromkeys(filter(None, latest.tools))) or None,
     )
+
+
+def _off_scale(findings: Sequence[Finding]) -> Iterator[Flag]:
+    for level, finding in {f.original_severity: f for f in reversed(findings)}.items():
+        if level:
+            message = f"SARIF has no level {level!r}; its results count as errors"
+            yield Flag("severity_off_scale", "note", message, finding.sources[:1])
 
 
 def _read(run: str, packet: Packet) -> Scan:
