@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import Generic, TypeVar
+from itertools import islice, pairwise
+from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from ledger.codec import NO_HASH
 from ledger.errors import BadInput, Damaged
 from ledger.events import Event
 from ledger.verification import Verification
+from loopledger._findings import diff
 from loopledger._ledger import Ledger
 from loopledger._views import Reading, Replay
 from projections.site.catalogue import Catalogue
@@ -54,11 +55,25 @@ class Shelf:
         self.readings: _Recent[Reading] = _Recent(_READINGS_KEPT)
         self.rows: _Recent[Row] = _Recent(_SUMMARIES_KEPT)
         self.catalogues: _Recent[Catalogue] = _Recent(_SUMMARIES_KEPT)
+        self._origin = NO_HASH
+        self._lost: tuple[int, str] | None = None
         self._shelve(islice(ledger._chain.events(), checked.events))
+
+    def renewed(self, checked: Verification) -> "Shelf":
+        """Shelved afresh. A cut or rewritten chain verifies, so the head seen here is held to."""
+        shelf = Shelf(self.ledger, checked)
+        seq, hash = self._lost or (self.head, self.hash)
+        if shelf._origin == self._origin and (seq > shelf.head or shelf.event(seq).hash != hash):
+            shelf._lost = seq, hash
+        return shelf
 
     @property
     def problem(self) -> str | None:
         seq, problem = self.checked.first_bad, self.checked.problem
+        if self._lost and not problem:
+            return (
+                f"the chain was cut or rewritten: it has lost event {self._lost[0]}, shown before"
+            )
         return f"event {seq} is damaged: {problem}" if seq else problem
 
     def catch_up(self) -> None:
@@ -80,6 +95,8 @@ class Shelf:
 
     def _shelve(self, events: Iterable[Event]) -> None:
         for event in events:
+            if event.seq == 1:
+                self._origin = event.hash
             if event.run:
                 self.seqs.setdefault(event.run, []).append(event.seq)
             self.head, self.hash = event.seq, event.hash
@@ -96,6 +113,11 @@ class Edition:
         self.seal = Seal(self._at, hash, min(shelf.checked.events, self._at), shelf.problem)
         self.whole = not runs
         chosen = [self._replay.resolve(run) for run in runs]
+        self.pairs = [
+            pair
+            for one, other in pairwise(dict.fromkeys(chosen))
+            for pair in ((one, other), (other, one))
+        ]
         chosen += [lineage for run in chosen for lineage in self.catalogue(run).lineages]
         self._names = dict.fromkeys(sorted(chosen or filter(self._last, shelf.seqs)))
 
@@ -120,6 +142,9 @@ class Edition:
     def timeline(self, run: str) -> Sequence[int]:
         return self._shelf.seqs[run]
 
+    def changes(self, before: str, after: str) -> dict[str, Any]:
+        return diff(self._shelf.ledger, before, after, at=self._at)
+
     @cached_property
     def _replay(self) -> Replay:
         return Replay(self._shelf.ledger, self._at)
@@ -130,7 +155,7 @@ class Edition:
     def _read(self, run: str) -> Reading:
         reading = self._replay.read(run)
         view = reading.view
-        if self._shelf.checked.first_bad and isinstance(view, FindingsView):
+        if self._shelf.problem and isinstance(view, FindingsView):
             return replace(reading, view=replace(view, doubts=(_CUT_SHORT, *view.doubts)))
         return reading
 

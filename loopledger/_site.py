@@ -12,7 +12,6 @@ import msgspec
 
 from ledger.errors import BadInput, Damaged, LedgerError
 from ledger.verification import verify
-from loopledger._findings import diff
 from loopledger._ledger import Ledger
 from loopledger._reading import Progress
 from loopledger._shelf import Edition, Shelf
@@ -26,6 +25,7 @@ __all__ = ["POLICY", "Answer", "Viewer", "report"]
 _MANIFEST = ".loopledger-report.json"
 _VERIFY_PAUSE_SECONDS_MIN = 1.0
 _VERIFY_PAUSE_PER_SECOND_SPENT = 20
+_VERIFY_OVERDUE_SECONDS_MAX = 5
 _DIGITS_MAX = 18
 
 
@@ -39,6 +39,7 @@ def report(
     """Write a static site of these runs and their lineages, or of the whole ledger.
 
     A damaged chain is a result, not an error: `ok` is false, and the site ends before the damage.
+    Each run that is named is compared, finding by finding, with the next.
     Pages that an earlier report left in `out`, and this one lacks, are removed.
     """
     root, edition = Path(out), Edition(Shelf(ledger, verify(ledger._store)), at, runs)
@@ -121,8 +122,8 @@ class Viewer:
                 try:
                     return self._answer(path, query)
                 except Damaged:  # Found before the next verification would have.
-                    self._verify()
-                    self._shelf = Shelf(self._ledger, self._checked)
+                    self._verify_now()
+                    self._shelf = self._shelf.renewed(self._checked)
                     return self._answer(path, query)
         except LedgerError as error:
             return Answer(503, f"{error}\n".encode(), "text/plain")
@@ -131,7 +132,7 @@ class Viewer:
         self._follow()
         shelf = self._shelf
         if path == "head":
-            state = f"{shelf.head}:{shelf.hash}:{shelf.checked.events}:{shelf.checked.ok}"
+            state = f"{shelf.head}:{shelf.hash}:{shelf.checked.events}:{bool(shelf.problem)}"
             return Answer(200, state.encode(), "text/plain")
         try:
             return self._page(path, query)
@@ -156,34 +157,32 @@ class Viewer:
             if not 1 <= version <= len(seqs):
                 raise BadInput(f"{run} has versions 1 to {len(seqs)}")
             return Answer(303, location=f"/at/{seqs[version - 1]}/{path}")
-        if path == "compare.html":
-            return Answer(200, site.comparison(self._changes(site, edition, query)))
         content = site.page(path)
         if content is None:
             raise BadInput(f"there is no page {path} at event {edition.seal.seq}")
         return Answer(200, content, _MEDIA_TYPES.get(path.rpartition(".")[2], "text/html"))
 
-    def _changes(
-        self, site: Site, edition: Edition, query: Mapping[str, str]
-    ) -> dict[str, Any] | None:
-        before, after = (site.run_at(f"runs/{query.get(side, '')}/") for side in "ab")
-        if not (before and after and edition.row(before).verdict and edition.row(after).verdict):
-            return None
-        if edition.seal.problem:  # A finding that is lost in the damage would read as fixed.
-            return None
-        return diff(self._ledger, before, after, at=edition.seal.seq)
-
     def _follow(self) -> None:
+        if time.monotonic() > self._due + _VERIFY_OVERDUE_SECONDS_MAX and not self._is_verifying:
+            self._verify_now()  # Nobody was watching, and an old result vouches for nothing.
         checked, shelf = self._checked, self._shelf
-        if (checked.ok, checked.first_bad) != (shelf.checked.ok, shelf.checked.first_bad):
-            shelf = self._shelf = Shelf(self._ledger, checked)
+        if checked != shelf.checked and not (checked.ok and shelf.checked.ok):
+            shelf = self._shelf = shelf.renewed(checked)
         shelf.checked = checked
         shelf.catch_up()
-        busy = self._verifier is not None and self._verifier.is_alive()
-        if not busy and time.monotonic() >= self._due:
+        if not self._is_verifying and time.monotonic() >= self._due:
             self._ledger.close()  # An open database would hide that its file was replaced.
             self._verifier = threading.Thread(target=self._verify_if_there, daemon=True)
             self._verifier.start()
+
+    @property
+    def _is_verifying(self) -> bool:
+        return self._verifier is not None and self._verifier.is_alive()
+
+    def _verify_now(self) -> None:
+        self.close()  # Or the result of one that began earlier could replace this one's.
+        self._ledger.close()
+        self._verify()
 
     def _verify_if_there(self) -> None:
         with suppress(LedgerError):  # The next request meets the same error, and reports it.

@@ -19,6 +19,8 @@ def command(
 ) -> None:
     """Write a site that opens from disk: of the runs named, or of the whole ledger.
 
+    Each review that is named is compared, finding by finding, with the next.
+
     \b
     Example:
       loopledger report --out report

@@ -1,4 +1,4 @@
-"""One run's half of a comparison. The page joins two halves, so no pair needs a file."""
+"""The parts of a comparison. They are scripts, since a page opened from disk may not fetch."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,16 +7,22 @@ import msgspec
 
 from projections.document import cell_text
 from projections.output import folder_name
+from projections.site.model import Reading
 from projections.text import json_text, printable
-from reducers.view import View
 
 _NESTED = ("next", "active", "unitemised", "verdicts", "settings")
 _UNSAID = ("run", "advice")
 
 
-def side_script(view: View, html: str) -> str:
-    """A script, since a page that was opened from disk may not fetch."""
-    status = msgspec.to_builtins(view.status()) | {"audit flags": len(view.flags)}
+def changes_script(html: str) -> str:
+    return f"window.loopledgerChanges({json_text(html, -1)});\n"
+
+
+def side_script(reading: Reading, html: str) -> str:
+    """One run's half. The page joins two halves, so no pair needs a file."""
+    view = reading.view
+    status = msgspec.to_builtins(view.status())
+    status |= {"moved on": reading.moved_on, "audit flags": len(view.flags)}
     side = {"slug": folder_name(view.run), "facts": list(_facts(status)), "html": html}
     return f"window.loopledgerSide({json_text(side, -1)});\n"
 

@@ -1,8 +1,8 @@
 """What the pages are drawn from."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 import msgspec
 
@@ -23,7 +23,10 @@ class Seal(msgspec.Struct, frozen=True):
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):
-    """A run in the overview. `open` includes the findings that are counted but not listed."""
+    """A run in the overview. `open` includes the findings that are counted but not listed.
+
+    `cautions` says, in a few words each, why the result cannot be taken as it stands.
+    """
 
     run: str
     kind: str
@@ -33,6 +36,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     headline: str
     verdict: Verdict | None
     claimed: Verdict | None
+    cautions: tuple[str, ...]
     open: Counts | None
     flags: dict[Level, int]
     codes: tuple[str, ...]
@@ -61,6 +65,10 @@ class Library(Protocol):
     def whole(self) -> bool:
         """False if only some runs are shown, so that the trail of all events must not be."""
 
+    @property
+    def pairs(self) -> Sequence[tuple[str, str]]:
+        """The runs whose `changes` a report holds. All pairs would be too many."""
+
     def names(self) -> Sequence[str]: ...
 
     def __contains__(self, run: str) -> bool: ...
@@ -76,6 +84,9 @@ class Library(Protocol):
 
     def timeline(self, run: str) -> Sequence[int]:
         """The `seq` of each of the run's events, later ones included."""
+
+    def changes(self, before: str, after: str) -> dict[str, Any]:
+        """What `diff` says of two runs that have verdicts."""
 
 
 def row_of(reading: Reading) -> Row:
@@ -96,9 +107,20 @@ def row_of(reading: Reading) -> Row:
         headline=view.headline(),
         verdict=verdict,
         claimed=claimed,
+        cautions=tuple(_cautions(reading)),
         open=counts,
         flags={level: levels[level] for level in LEVELS},
         codes=tuple(dict.fromkeys(flag.code for flag in view.flags)),
         recorded_at=history.events[-1].recorded_at,
         retracted=history.life.retracted,
     )
+
+
+def _cautions(reading: Reading) -> Iterator[str]:
+    status = reading.view.status()
+    if status.get("doubts") or status.get("complete") is False:
+        yield "may hide a blocker" if isinstance(reading.view, FindingsView) else "incomplete"
+    if reading.moved_on:
+        yield "a lineage moved on"
+    if reading.history.life.retracted:
+        yield "retracted"

@@ -1,7 +1,7 @@
 """Every page of the site, by its path."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from importlib.resources import files
 from typing import Any
@@ -11,6 +11,7 @@ from ledger.events import Event
 from ledger.proofs.foreign import unwrap
 from projections import trail
 from projections.layouts import layout_of
+from projections.output import folder_name
 from projections.site import markup
 from projections.site.catalogue import (
     EVENTS_PER_PAGE,
@@ -21,7 +22,7 @@ from projections.site.catalogue import (
     texts_of,
     trail_path,
 )
-from projections.site.comparison import side_script
+from projections.site.comparison import changes_script, side_script
 from projections.site.kinds import plots_of
 from projections.site.links import TRAIL_FOLDER, Links
 from projections.site.model import Library, Reading
@@ -31,6 +32,7 @@ Drawers = dict[str, Callable[[str], str]]
 
 _ASSETS = ("site.css", "theme.js", "site.js", "compare.js", "live.js", "icon.svg")
 _TRAIL_PAGE = re.compile(rf"{TRAIL_FOLDER}/events-([1-9][0-9]{{0,15}})\.html")
+_CHANGES = re.compile(r"runs/[^/]+/versus-([^/]+)\.js")
 
 
 class Site:
@@ -49,21 +51,23 @@ class Site:
         for page in range(1, self._trail_pages + 1):
             path = trail_path(TRAIL_FOLDER, page)
             yield path, self._ledger_trail(page, path).encode()
+        for before, after in self._library.pairs:
+            path = f"{run_folder(before)}/versus-{folder_name(after)}.js"
+            yield path, self._changes(before, after).encode()
         yield from _drawn(self._top_pages())
 
     def page(self, path: str) -> bytes | None:
-        run = self.run_at(path)
-        drawers = self._top_pages() if run is None else self._run_pages(run)
         if (paged := _TRAIL_PAGE.fullmatch(path)) and int(paged[1]) <= self._trail_pages:
             return self._ledger_trail(int(paged[1]), path).encode()
+        run = self.run_at(path)
+        if run and (pair := _CHANGES.fullmatch(path)):
+            after = self.run_at(f"runs/{pair[1]}/")
+            return self._changes(run, after).encode() if after else None
+        drawers = self._top_pages() if run is None else self._run_pages(run)
         return drawers[path](path).encode() if path in drawers else None
 
     def run_at(self, path: str) -> str | None:
         return self._runs_by_folder.get(path.rpartition("/")[0])
-
-    def comparison(self, changes: Mapping[str, Any] | None) -> bytes:
-        """The comparing page, with what `diff` says of the two runs."""
-        return self._compare("compare.html", changes).encode()
 
     def notice(self, path: str, title: str, message: str) -> bytes:
         return self._render(path, "notice.html", title=title, message=message).encode()
@@ -95,8 +99,17 @@ class Site:
         rows = list(map(self._library.row, self._library.names()))
         return self._render(path, "overview.html", all_rows=rows, whole=self._library.whole)
 
-    def _compare(self, path: str, changes: Mapping[str, Any] | None = None) -> str:
-        return self._render(path, "compare.html", names=self._library.names(), changes=changes)
+    def _compare(self, path: str) -> str:
+        pairs = ["/".join(map(folder_name, pair)) for pair in self._library.pairs]
+        return self._render(path, "compare.html", names=self._library.names(), pairs=pairs)
+
+    def _changes(self, before: str, after: str) -> str:
+        library = self._library
+        rated = library.row(before).verdict and library.row(after).verdict
+        # A finding that is lost in damage would read as fixed.
+        changes = library.changes(before, after) if rated and not library.seal.problem else None
+        html = self._render("compare.html", "changes.html", changes=changes) if rated else ""
+        return changes_script(html)
 
     def _run_pages(self, run: str) -> Drawers:
         reading, folder = self._library.reading(run), run_folder(run)
@@ -130,7 +143,7 @@ class Site:
             moved_on=reading.moved_on,
             row=self._library.row(view.run),
             plots=plots_of(view),
-            summary=partial(_summary, reading),
+            summary=lambda: layout_of(view).summary(view),
             texts=sorted(texts.values(), key=lambda text: text.path),
             timeline=self._library.timeline(view.run),
         )
@@ -138,7 +151,7 @@ class Site:
     def _side(self, reading: Reading, _: str) -> str:
         view, row = reading.view, self._library.row(reading.view.run)
         html = self._render("compare.html", "side.html", view=view, row=row, plots=plots_of(view))
-        return side_script(view, html)
+        return side_script(reading, html)
 
     def _text(self, reading: Reading, text: SourceFile, page: int | str, path: str) -> str:
         skipped = (page - 1) * LINES_PER_PAGE if isinstance(page, int) else 0
@@ -185,7 +198,3 @@ def _drawn(drawers: Drawers) -> Iterator[tuple[str, bytes]]:
 
 def _asset(path: str) -> str:
     return files("projections.site").joinpath(path).read_text("utf-8")
-
-
-def _summary(reading: Reading) -> object:
-    return layout_of(reading.view).summary(reading.view)

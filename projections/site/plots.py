@@ -5,6 +5,7 @@ obeys the content security policy, follows the theme and has the same bytes ever
 """
 
 import re
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count
@@ -15,6 +16,10 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import msgspec
 import pygal  # type: ignore[import-untyped]
 from markupsafe import Markup
+
+# pygal installs an import hook of an obsolete kind for its maps, which breaks tools that ask each
+# hook for `find_spec`.
+sys.meta_path[:] = [hook for hook in sys.meta_path if type(hook).__module__ != "pygal"]
 
 Shape = Literal["dot", "ring", "square", "triangle", "diamond", "cross"]
 # Its points, and whether they are marked and joined.

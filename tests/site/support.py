@@ -1,5 +1,6 @@
 """Builders, and a reader of pages that needs no browser."""
 
+import json
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
@@ -28,12 +29,23 @@ def page_of(run, name="index.html"):
     return f"{run_folder(run)}/{name}"
 
 
-def tamper(folder, old, new):
+def sql(folder, statement, *values):
     with closing(sqlite3.connect(folder / "ledger.db")) as db, db:
-        for rowid, state in db.execute("SELECT rowid, state FROM stored_events").fetchall():
-            if old in state:
-                changed = state.replace(old, new)
-                db.execute("UPDATE stored_events SET state=? WHERE rowid=?", (changed, rowid))
+        db.execute("PRAGMA writable_schema = ON")
+        return db.execute(statement, values).fetchall()
+
+
+def tamper(folder, old, new):
+    for rowid, state in sql(folder, "SELECT rowid, state FROM stored_events"):
+        if old in state:
+            changed = state.replace(old, new)
+            sql(folder, "UPDATE stored_events SET state=? WHERE rowid=?", changed, rowid)
+
+
+def scripted(script):
+    """The markup that a part of a comparison brings."""
+    part = json.loads(script[script.index("(") + 1 : script.rindex(")")])
+    return Page(part if isinstance(part, str) else part["html"])
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 import loopledger
 from loopledger._merging import merge
 from loopledger._site import report
-from tests.site.support import finding, iterate, page_of, review, serving
+from tests.site.support import Page, finding, iterate, page_of, review, serving
 
 expect.set_options(timeout=20_000)
 
@@ -54,10 +54,22 @@ def test_two_runs_side_by_side_from_disk(site, page):
     expect(page.locator("#sides .picture svg")).to_have_count(4)
     verdicts = page.locator(".differs", has_text="verdict").locator("td")
     expect(verdicts).to_have_text(["verdict ≠", "FAIL", "PASS"])
+    expect(page.locator("#unpaired")).to_be_visible()
     alike = page.locator(".versus tbody tr:not(.differs)")
     expect(alike).to_have_count(0)
     page.get_by_label("Only differences").uncheck()
     expect(alike.first).to_have_text("kindreviewreview")
+
+
+def test_a_report_of_two_reviews_says_what_is_new_fixed_and_persisting(ledger, tmp_path, page):
+    lasting = finding("F1", "P1", "Retry has no upper bound")
+    review(ledger, "first", lasting, finding("F2", "P2", "A stale comment"))
+    review(ledger, "second", lasting | {"severity": "P0"}, finding("F3", "P1", "Tokens leak"))
+    report(ledger, "first", "second", out=tmp_path / "out")
+    page.goto(f"{(tmp_path / 'out' / 'compare.html').as_uri()}?a=first&b=second")
+    rows = [r"new.*Tokens leak", r"persisting.*upper bound.*was P1", r"fixed.*stale comment"]
+    expect(page.locator("#changes tbody tr")).to_have_text([re.compile(r, re.S) for r in rows])
+    expect(page.locator("#unpaired")).to_be_hidden()
 
 
 def test_a_live_append_arrives_and_the_reader_keeps_their_place(ledger, tmp_path, page):
@@ -94,7 +106,10 @@ def test_a_live_append_arrives_and_the_reader_keeps_their_place(ledger, tmp_path
         expect(page.locator("tbody tr:visible a.name")).to_have_text(["s", "r"])
         expect(page.get_by_label("Compare r", exact=True)).to_be_checked()
         expect(page.get_by_label("Kind")).to_have_value("review")
+        expect(page.get_by_text("Chain verified")).to_be_visible()
     expect(page.locator("#pulse")).to_contain_text("Not following")
+    expect(page.get_by_role("alert")).to_contain_text("may be out of date")
+    expect(page.get_by_text("Chain verified")).to_be_hidden()
 
 
 def test_a_title_holding_a_script_does_nothing(ledger, tmp_path, page):
@@ -107,18 +122,23 @@ def test_a_title_holding_a_script_does_nothing(ledger, tmp_path, page):
     trial = {"type": "experiment", "metric": 1, "status": "keep", "description": TRAP}
     loopledger.append(ledger, "e", trial)
     out = tmp_path / "out"
-    report(ledger, out=out)
+    report(ledger, "plain", run, "both", "e", out=out)
     slug = page_of(run).split("/")[1]
 
     def assert_inert():
         assert page.evaluate("window.sprung") is None
         assert page.locator("main :is(script, img, [href^=javascript])").count() == 0
 
-    for path in (path for path in out.rglob("*.html") if b"sprung" in path.read_bytes()):
-        page.goto(path.as_uri())
-        assert_inert()
+    for path in out.rglob("*.html"):
+        parsed = Page(path.read_bytes())
+        assert all("assets/" in a.get("src", "") for t, a in parsed.tags if t in ("script", "img"))
+        assert not any("javascript:" in address for address in parsed.values("href"))
     page.goto((out / page_of(run)).as_uri())
     expect(page.locator("tr[data-row] summary")).to_contain_text(TRAP)
+    assert_inert()
+    page.goto(f"{(out / 'compare.html').as_uri()}?a=plain&b={slug}")
+    expect(page.locator("#changes tbody")).to_contain_text(TRAP)
+    assert_inert()
     page.goto(f"{(out / 'compare.html').as_uri()}?a={slug}&b=e")
     expect(page.locator("#sides h2")).to_have_count(2)
     expect(page.locator("#sides .checks")).to_contain_text(TRAP)
@@ -156,3 +176,15 @@ def test_the_theme_follows_the_system_until_one_is_chosen(site, page):
     page.locator("#theme").click()
     page.reload()
     assert not is_dark()
+
+
+def test_a_lone_plot_keeps_its_size_and_the_missing_one_is_explained(ledger, tmp_path, page):
+    log = tmp_path / "research" / "deep-research-state.jsonl"
+    log.parent.mkdir()
+    log.write_text('{"type": "iteration", "iteration": 1, "status": "complete"}\n')
+    loopledger.import_paths(ledger, log.parent)
+    report(ledger, out=tmp_path / "out")
+    [path] = (tmp_path / "out").glob("runs/*/index.html")
+    page.goto(path.as_uri())
+    assert page.locator(".plot").bounding_box()["width"] < page.viewport_size["width"] / 2
+    expect(page.locator("main")).to_contain_text("No iteration reports its share")

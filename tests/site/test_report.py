@@ -1,3 +1,4 @@
+import json
 import posixpath
 import re
 import shutil
@@ -16,9 +17,11 @@ from projections.site.catalogue import EVENTS_PER_PAGE, LINES_PER_PAGE
 from projections.site.markup import inline, markdown
 from projections.site.pages import Site
 from reducers.experiment.model import ExperimentView
+from reducers.task.records import NODES_MAX
 from tests.proofs.support import Site as Machine
-from tests.site.support import Page, finding, iterate, page_of, review, tamper
+from tests.site.support import Page, finding, iterate, page_of, review, scripted, tamper
 from tests.support import FIXTURES, read_tree
+from tests.tasks.support import MINING, PROBE, node, plan
 
 
 def shown(folder, path):
@@ -53,6 +56,7 @@ def test_every_page_has_the_policy_and_nothing_that_it_forbids(site):
     for path in site.rglob("*.html"):
         page = Page(path.read_bytes())
         assert page.values("content")[0].startswith("default-src 'none'; script-src 'self';")
+        assert ("meta", {"http-equiv": "X-DNS-Prefetch-Control", "content": "off"}) in page.tags
         assert not page.values("style")
         assert all("src" in attrs for tag, attrs in page.tags if tag in ("script", "style"))
 
@@ -241,3 +245,51 @@ def test_runs_from_a_bundle_say_so_and_keep_their_links(tmp_path):
     assert "From a bundle" in page.text
     assert {"to-line", "to-event"} <= set(page.values("class"))
     assert_links_lead_somewhere(tmp_path / "out")
+
+
+def test_what_qualifies_a_verdict_stands_beside_it_wherever_it_is_shown(ledger, tmp_path):
+    for run in ("a", "b", "paused"):
+        review(ledger, run)
+    merge(ledger, "a", "b", into="ab")
+    blocker = finding("F1", "P0", "Tokens never expire")
+    iterate(ledger, "a", 2, blocker)
+    iterate(ledger, "paused", 2, finding("F2", "P1", "Retry has no upper bound"))
+    loopledger.pause(ledger, "paused")
+    with pytest.raises(loopledger.Refused):
+        iterate(ledger, "paused", 3, blocker)
+    loopledger.retract(ledger, "b", reason="wrong target")
+    out = tmp_path / "out"
+    report(ledger, out=out)
+    overview = shown(out, "index.html").text
+    assert "In doubt2" in overview
+    for run, words in (("ab", "PASS ! a lineage moved on"), ("paused", "! may hide a blocker")):
+        assert words in overview
+        assert words in scripted((out / page_of(run, "side.js")).read_text("utf-8")).text
+    assert "! retracted" in scripted((out / page_of("b", "side.js")).read_text("utf-8")).text
+    assert "merge ab --into ab --catch-up" in shown(out, page_of("ab")).text
+
+
+def test_a_side_of_a_comparison_counts_the_findings_that_are_not_listed(ledger, tmp_path):
+    log = tmp_path / "review" / "deep-review-state.jsonl"
+    log.parent.mkdir()
+    row = {"type": "iteration", "iteration": 1, "status": "complete"}
+    log.write_text(json.dumps(row | {"findingsSummary": {"P0": 2, "P1": 0, "P2": 0}}) + "\n")
+    loopledger.import_paths(ledger, log.parent)
+    report(ledger, out=tmp_path / "out")
+    [side] = (tmp_path / "out").glob("runs/*/side.js")
+    assert "P02 counted, not listed" in scripted(side.read_text("utf-8")).text
+
+
+def test_the_deepest_tree_can_be_drawn(ledger, tmp_path):
+    loopledger.start(ledger, "task", "t", {"requirement": "Export orders"})
+    chain = (node(f"N{n}", f"N{n - 1}" if n else None) for n in range(NODES_MAX))
+    loopledger.append(ledger, "t", PROBE, MINING, plan(*chain))
+    report(ledger, out=tmp_path / "out")
+    html = (tmp_path / "out" / page_of("t")).read_text("utf-8")
+    assert html.count('id="node-') == NODES_MAX
+    assert html.count("<ul") == html.count("</ul>")
+
+
+def test_plotting_leaves_no_broken_import_hook():
+    assert "pygal" in sys.modules
+    assert all(hasattr(hook, "find_spec") for hook in sys.meta_path)

@@ -14,7 +14,17 @@ import pytest
 import loopledger
 from loopledger._merging import merge
 from loopledger._site import Viewer
-from tests.site.support import Page, finding, iterate, page_of, review, serving, tamper
+from tests.site.support import (
+    Page,
+    finding,
+    iterate,
+    page_of,
+    review,
+    scripted,
+    serving,
+    sql,
+    tamper,
+)
 from tests.support import BIN
 
 
@@ -24,6 +34,14 @@ def ask(url, path, method="GET", **headers):
         response = connection.getresponse()
         response.text = response.read().decode()
         return response
+
+
+def wait_for(url, words):
+    deadline = time.monotonic() + 60
+    while words not in (overview := ask(url, "/").text):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return overview
 
 
 @pytest.fixture
@@ -53,6 +71,15 @@ def test_it_only_reads_and_only_its_own_pages(url, ledger):
     for path in (
         *("/assets/../pages.py", "/runs/none/", "/runs/r/events-2.html", "/trail/events-0.html"),
         *("/at/0/", "/at/99/", "/at/x/", "/?at=", "/runs/r/?version=9", "/at/1/runs/r/"),
+        *(
+            "/runs/r/versus-none.js",
+            "/?at=%ff",
+            "/?at=%C2%B2",
+            f"/?at={'9' * 5000}",
+            "/%00",
+            "/at/",
+        ),
+        *("/runs/r/?version=-1", "/assets/..%2f..%2fledger.db", "//x/", "/at/2/at/2/"),
     ):
         assert ask(url, path).status == 404, path
     assert loopledger.verify(ledger) == before
@@ -95,9 +122,9 @@ def test_only_runs_that_changed_are_read_again(ledger):
         assert b"Moved on since this merge" in viewer.answer(page_of("ab"), {}).content
 
 
-def test_a_comparison_says_what_is_new_and_fixed(url, ledger):
+def test_any_two_reviews_can_be_compared(url, ledger):
     review(ledger, "later", finding("F9", "P0", "Tokens never expire"))
-    text = Page(ask(url, "/compare.html?a=r&b=later").text).text
+    text = scripted(ask(url, "/runs/r/versus-later.js").text).text
     assert "+ newP0 Tokens never expire" in text
     assert "− fixedP1 Retry has no upper bound" in text
 
@@ -105,11 +132,53 @@ def test_a_comparison_says_what_is_new_and_fixed(url, ledger):
 def test_tampering_while_it_serves_is_noticed(url, tmp_path):
     assert "Chain verified" in ask(url, "/").text
     tamper(tmp_path / ".loopledger", b'"P1"', b'"P2"')
-    deadline = time.monotonic() + 60
-    while "Chain damaged" not in ask(url, "/").text:
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+    wait_for(url, "Chain damaged")
     assert "UNKNOWN" in ask(url, "/runs/r/").text
+    assert "Not compared" in ask(url, "/runs/r/versus-r.js").text
+
+
+def test_after_an_idle_spell_the_first_page_is_verified_afresh(ledger, tmp_path):
+    review(ledger, "r", finding("F1", "P1", "Retry has no upper bound"))
+    with closing(Viewer(ledger)) as viewer:
+        assert b"Chain verified" in viewer.answer("index.html", {}).content
+        viewer.close()
+        tamper(tmp_path / ".loopledger", b'"P1"', b'"P2"')
+        viewer._due -= 3600
+        assert b"Chain damaged" in viewer.answer("index.html", {}).content
+
+
+def test_a_tail_that_is_cut_while_it_serves_never_reads_as_a_pass(ledger, tmp_path):
+    review(ledger, "r")
+    [(last,)] = sql(tmp_path / ".loopledger", "SELECT max(rowid) FROM stored_events")
+    lost = iterate(ledger, "r", 2, finding("F1", "P0", "Tokens never expire"))["seq"]
+    with closing(Viewer(ledger)) as viewer:
+        sql(tmp_path / ".loopledger", "DELETE FROM stored_events WHERE rowid > ?", last)
+        assert loopledger.verify(ledger)["ok"]
+        for run in ("s", "t"):  # Nor once the chain has grown past where it was.
+            text = Page(viewer.answer("index.html", {}).content).text
+            assert f"it has lost event {lost}" in text
+            assert "✓ PASS" not in text
+            assert "Chain verified" not in text
+            review(ledger, run)
+
+
+def test_a_damaged_database_with_sound_events_passes_nothing_and_is_still_followed(
+    ledger, tmp_path
+):
+    review(ledger, "r")
+    for statement in ("CREATE TABLE extra (n)", "INSERT INTO extra VALUES (NULL)"):
+        sql(tmp_path / ".loopledger", statement)
+    breach = "UPDATE sqlite_master SET sql = 'CREATE TABLE extra (n NOT NULL)' WHERE name = 'extra'"
+    sql(tmp_path / ".loopledger", breach)
+    ledger.close()
+    with closing(Viewer(ledger)) as viewer:
+        text = Page(viewer.answer("index.html", {}).content).text
+        assert "the events are sound" in text
+        assert "✓ PASS" not in text
+        iterate(ledger, "r", 2, finding("F1", "P0", "Tokens never expire"))
+        viewer.close()
+        viewer._due -= 3600
+        assert b"Tokens never expire" in viewer.answer(page_of("r"), {}).content
 
 
 def test_a_ledger_that_is_made_anew_is_shown_anew(url, ledger, tmp_path):
@@ -118,10 +187,7 @@ def test_a_ledger_that_is_made_anew_is_shown_anew(url, ledger, tmp_path):
     shutil.rmtree(tmp_path / ".loopledger")
     with loopledger.Ledger(tmp_path / ".loopledger") as another:
         review(another, "second")
-    deadline = time.monotonic() + 60
-    while "run-second" not in ask(url, "/").text:
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+    assert "Chain verified" in wait_for(url, "run-second")
 
 
 def test_the_command_listens_on_loopback_and_stops_cleanly(ledger, sh):

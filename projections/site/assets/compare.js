@@ -4,17 +4,24 @@
   const selects = [...document.querySelectorAll("#choose select")];
   const facts = document.getElementById("facts");
   const onlyDifferences = document.getElementById("only-differences");
+  const changes = document.getElementById("changes");
   const sides = new Map();
 
   for (const select of selects) select.value = state.get(select.name) ?? "";
   // Only a listed run is loaded, whatever the address says.
   const slugs = selects.map((select) => select.value);
 
+  // A server compares any two runs, and a report only those that it lists.
+  const paired = slugs.every(Boolean) && (changes.dataset.pairs?.split(" ").includes(slugs.join("/")) ?? true);
+  document.getElementById("unpaired")?.toggleAttribute("hidden", paired);
+
   function load() {
-    for (const slug of new Set(slugs.filter(Boolean))) {
+    const paths = [...new Set(slugs.filter(Boolean))].map((slug) => `${slug}/side`);
+    if (paired) paths.push(slugs.join("/versus-"));
+    for (const path of paths) {
       const script = document.createElement("script");
-      script.src = `runs/${slug}/side.js`;
-      script.onload = () => script.remove();
+      script.src = `runs/${path}.js`;
+      script.onload = script.onerror = () => script.remove();
       document.head.append(script);
     }
   }
@@ -42,6 +49,11 @@
     }
     sides.set(side.slug, side);
     showFacts();
+  };
+
+  let shownChanges = "";
+  window.loopledgerChanges = (html) => {
+    if (html !== shownChanges) changes.innerHTML = shownChanges = html;
   };
 
   onlyDifferences.addEventListener("change", showFacts);

@@ -3,6 +3,7 @@
 {
   const POLL_MILLISECONDS = 500;
   const pulse = document.getElementById("pulse");
+  const adrift = document.getElementById("adrift");
   let shown = null;
 
   const keyOf = (node) => `${node.nodeName} ${node.id || (node.nodeName === "OPTION" ? node.value : "")}`;
@@ -62,7 +63,9 @@
 
   function say(text, tone, why = "") {
     if (pulse.textContent !== text) pulse.textContent = text;
-    Object.assign(pulse, { className: `badge ${tone}`, title: why });
+    pulse.className = `badge ${tone}`;
+    if (adrift.textContent !== why) adrift.textContent = why;
+    adrift.hidden = !why;
   }
 
   async function follow() {
@@ -74,7 +77,7 @@
         say("● Live", "good");
       }
     } catch (error) {
-      say("✕ Not following", "bad", error.message);
+      say("✕ Not following", "bad", `This page may be out of date: ${error.message}`);
     }
     setTimeout(follow, POLL_MILLISECONDS);
   }

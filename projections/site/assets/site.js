@@ -111,7 +111,7 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("[data-search]");
-  if (event.key === "/" && search && !event.target.matches("input, select")) {
+  if (event.key === "/" && search && !event.ctrlKey && !event.metaKey && !event.target.matches("input, select")) {
     event.preventDefault();
     search.focus();
   }
