@@ -17,7 +17,6 @@ import loopledger
 from loopledger._display import json_text
 from loopledger._drive import advising
 from loopledger._findings import Filter, Selection
-from loopledger._merging import merge
 
 _INSTRUCTIONS = (
     "loopledger keeps the record of a loop and decides when it is done. Call `start`, then repeat: "
@@ -158,7 +157,7 @@ class _Handlers:
     ) -> Result:
         """Merge runs of one kind as they stand: each defect once, and the strictest verdict."""
         with self._tool():
-            return merge(self._ledger, *runs, into=into).status()
+            return loopledger.merge(self._ledger, *runs, into=into).status()
 
     def runs(self) -> str:
         """Every run in outline, with the address of its dashboard."""

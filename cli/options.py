@@ -18,3 +18,9 @@ out_folder = click.option(
     help="The folder to write under.",
 )
 reason = click.option("--reason", default="", metavar="TEXT", help="Why, for the record.")
+required_reason = click.option(
+    "--reason", required=True, metavar="TEXT", help="Why, for the record."
+)
+start_key = click.option(
+    "--key", help="Makes a retry safe: the same key and settings start one run."
+)

@@ -3,7 +3,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import count, print_json, progress, say, warn
-from loopledger._copying import copy
 
 
 @click.command("copy")
@@ -23,7 +22,7 @@ def command(ledger: loopledger.Ledger, to: str, as_json: bool) -> None:
       loopledger copy --to /backups/ledger
     """
     with progress("Copying") as report:
-        result = copy(ledger, to, progress=report)
+        result = loopledger.copy(ledger, to, progress=report)
     if as_json:
         print_json(result)
     else:

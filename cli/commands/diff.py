@@ -4,7 +4,7 @@ import loopledger
 from cli import options
 from cli.output import print_json, progress, warn
 from loopledger._display import show
-from loopledger._findings import diff, diff_report
+from loopledger._findings import diff_report
 
 
 @click.command("diff")
@@ -23,7 +23,7 @@ def command(
       loopledger diff main.sarif branch.sarif
     """
     with progress("Comparing"):
-        changes = diff(ledger, before, after, at=at)
+        changes = loopledger.diff(ledger, before, after, at=at)
     if as_json:
         print_json(changes)
     else:

@@ -3,13 +3,12 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_receipt
-from loopledger._rulings import dismiss
 
 
 @click.command("dismiss")
 @click.argument("run")
 @click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
-@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@options.required_reason
 @click.option("--undo", is_flag=True, help="Make the findings active again.")
 @options.as_json
 @click.pass_obj
@@ -27,5 +26,5 @@ def command(
     Example:
       loopledger dismiss checkout F003 --reason "the input is a constant"
     """
-    receipt = dismiss(ledger, run, *ids, reason=reason, undo=undo)
+    receipt = loopledger.dismiss(ledger, run, *ids, reason=reason, undo=undo)
     print_receipt(receipt, as_json, "reopened" if undo else "dismissed")

@@ -14,8 +14,8 @@ from cli import options
 from cli.output import print_json, print_status, say, warn
 from loopledger._display import one_line
 from loopledger._drive.driver import STEPS_MAX
-from loopledger._drive.driving import CONCURRENCY, REPORTS, drive
-from loopledger._drive.executors import LABEL, Executor
+from loopledger._drive.driving import CONCURRENCY, REPORTS
+from loopledger._drive.executors import LABEL
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 1, "paused": 3, "fenced_out": 3}
 _INTERRUPTED = 130
@@ -87,7 +87,7 @@ def command(
     """
     team, stop = _team(commands, settings), threading.Event()
     with _signals_set(stop), _progress(live=sys.stderr.isatty() and not confirm) as progress:
-        status = drive(
+        status = loopledger.drive(
             ledger,
             run,
             *team,
@@ -109,7 +109,9 @@ def command(
     raise SystemExit(_EXIT_CODES.get(result["ending"], _INTERRUPTED))
 
 
-def _team(commands: Sequence[str], settings: dict[str, tuple[str, ...]]) -> list[Executor]:
+def _team(
+    commands: Sequence[str], settings: dict[str, tuple[str, ...]]
+) -> list[loopledger.Executor]:
     pairs = list(map(_labelled, commands))
     if len(pairs) == 1 and (pairs[0][0] or "").isupper():  # As in `DEBUG=1 ./agent`.
         pairs = [(None, commands[0])]
@@ -122,7 +124,9 @@ def _team(commands: Sequence[str], settings: dict[str, tuple[str, ...]]) -> list
             if name == "timeout" and not re.fullmatch(r"[0-9]{1,9}", value):
                 raise loopledger.BadInput(f"{flag} is a whole number of seconds, not {value!r}")
             chosen[label][name] = int(value) if name == "timeout" else value.strip() or None
-    return [Executor(line, label, **chosen[None] | chosen[label]) for label, line in pairs]
+    return [
+        loopledger.Executor(line, label, **chosen[None] | chosen[label]) for label, line in pairs
+    ]
 
 
 def _labelled(given: str) -> tuple[str | None, str]:

@@ -3,13 +3,12 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_receipt
-from loopledger._rulings import link
 
 
 @click.command("link")
 @click.argument("run")
 @click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
-@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@options.required_reason
 @options.as_json
 @click.pass_obj
 def command(
@@ -21,5 +20,5 @@ def command(
     Example:
       loopledger link checkout M-3f9a01c2d4 M-77b0e5a913 --reason "one missing lock"
     """
-    receipt = link(ledger, run, *ids, reason=reason)
+    receipt = loopledger.link(ledger, run, *ids, reason=reason)
     print_receipt(receipt, as_json, "linked")

@@ -3,7 +3,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import count, print_json, say, warn
-from loopledger._measuring import measure
 
 
 @click.command("measure")
@@ -36,7 +35,7 @@ def command(
     Example:
       loopledger measure faster-sort -m "merge short runs first" --undo
     """
-    result = measure(
+    result = loopledger.measure(
         ledger,
         run,
         description=description,

@@ -3,7 +3,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_status, progress
-from loopledger._merging import merge
 
 
 @click.command("merge")
@@ -24,5 +23,5 @@ def command(
       loopledger merge agent-review ruff.sarif bandit.sarif --into checkout
     """
     with progress("Merging"):
-        merged = merge(ledger, *runs, into=into, catch_up=catch_up)
+        merged = loopledger.merge(ledger, *runs, into=into, catch_up=catch_up)
     print_status(merged, as_json)

@@ -5,13 +5,12 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_receipt
-from loopledger._rulings import rerate
 
 
 @click.command("rerate")
 @click.argument("run")
 @click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
-@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@options.required_reason
 @click.option(
     "--to",
     "severity",
@@ -36,5 +35,5 @@ def command(
     Example:
       loopledger rerate checkout F003 --to P2 --reason "only an admin can reach it"
     """
-    receipt = rerate(ledger, run, *ids, reason=reason, severity=severity)
+    receipt = loopledger.rerate(ledger, run, *ids, reason=reason, severity=severity)
     print_receipt(receipt, as_json, f"rated {severity}")

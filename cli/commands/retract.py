@@ -7,7 +7,7 @@ from cli.output import print_receipt
 
 @click.command("retract")
 @click.argument("run")
-@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@options.required_reason
 @click.option("--undo", is_flag=True, help="Put a retracted run back.")
 @options.as_json
 @click.pass_obj

@@ -3,13 +3,12 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_receipt
-from loopledger._rulings import unlink
 
 
 @click.command("unlink")
 @click.argument("run")
 @click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
-@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@options.required_reason
 @options.as_json
 @click.pass_obj
 def command(
@@ -24,5 +23,5 @@ def command(
     Example:
       loopledger unlink checkout M-3f9a01c2d4 --reason "two separate queries"
     """
-    receipt = unlink(ledger, run, *ids, reason=reason)
+    receipt = loopledger.unlink(ledger, run, *ids, reason=reason)
     print_receipt(receipt, as_json, "unlinked")

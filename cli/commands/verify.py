@@ -5,7 +5,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import count, print_json, progress, say
-from loopledger._verifying import verify_bundle, verify_proof
 
 
 @click.command("verify")
@@ -48,9 +47,11 @@ def command(
         raise click.UsageError("--hash goes with --proof.")
     with progress("Verifying") as report:
         if bundle is not None:
-            result = verify_bundle(bundle, verifiers)
+            result = loopledger.verify_bundle(bundle, verifiers)
         elif proof is not None:
-            result = verify_proof(proof, verifiers, event_hash=event_hash, checkpoint=checkpoint)
+            result = loopledger.verify_proof(
+                proof, verifiers, event_hash=event_hash, checkpoint=checkpoint
+            )
         else:
             result = loopledger.verify(
                 ledger, checkpoint=checkpoint, verifiers=verifiers, progress=report

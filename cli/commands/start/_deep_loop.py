@@ -10,7 +10,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_receipt, warn
-from loopledger._setup import resolve_setup
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 # No flag has a default of its own: that would hide the config file's value.
@@ -37,7 +36,7 @@ _OPTIONS = (
         "--answers", type=_FILE, help="Holds a PRE-BOUND SETUP ANSWERS: block, which beats flags."
     ),
     click.option("--config", type=_FILE, help="JSON, YAML or TOML settings, which flags beat."),
-    click.option("--key", help="Makes a retry safe: the same key and settings start one run."),
+    options.start_key,
     options.keep_secrets,
     options.as_json,
 )
@@ -62,7 +61,7 @@ def start_loop(
     **flags: Any,
 ) -> None:
     ask = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
-    setup = resolve_setup(kind, flags, answers=answers, config=config, ask=ask)
+    setup = loopledger.resolve_setup(kind, flags, answers=answers, config=config, ask=ask)
     for warning in setup.warnings:
         warn(f"warning: {warning}")
     receipt = loopledger.start(

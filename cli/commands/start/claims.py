@@ -21,7 +21,7 @@ from cli.output import print_receipt
 @click.option(
     "--dimension", "dimensions", multiple=True, help="A side of the question. May be repeated."
 )
-@click.option("--key", help="Makes a retry safe: the same key and settings start the run once.")
+@options.start_key
 @options.keep_secrets
 @options.as_json
 @click.pass_obj

@@ -6,7 +6,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_receipt, say, warn
-from loopledger._measure_setup import start_experiment
 
 
 @click.command("experiment")
@@ -48,7 +47,7 @@ from loopledger._measure_setup import start_experiment
     default=".",
     help="Where the commands run, and where paths start. Default: here.",
 )
-@click.option("--key", help="Makes a retry safe: the same key and settings start one run.")
+@options.start_key
 @options.as_json
 @click.pass_obj
 def command(
@@ -78,7 +77,7 @@ def command(
         raise click.UsageError("Give one of --minimize and --maximize.")
     settings = {name: value for name, value in given.items() if value is not None}
     settings["direction"] = "minimize" if minimize else "maximize"
-    receipt = start_experiment(
+    receipt = loopledger.start_experiment(
         ledger,
         run,
         settings,

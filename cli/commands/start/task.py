@@ -13,7 +13,7 @@ from cli.output import print_receipt, warn
     "--budget", type=int, metavar="TOKENS", help="Held to 10000..500000.  [default: 80000]"
 )
 @click.option("--auto", is_flag=True, help="Do not wait for the user to confirm the plan.")
-@click.option("--key", metavar="K", help="Makes it safe to send this start again.")
+@options.start_key
 @options.keep_secrets
 @options.as_json
 @click.pass_obj
