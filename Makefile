@@ -2,13 +2,19 @@ PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SOURCES = pyproject.toml constraints.txt
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-wheel lint bench clean
 
 demo: .venv-demo/installed
 	@PATH="$(CURDIR)/.venv-demo/bin:$$PATH" sh scripts/demo.sh build/demo
 
 test: .venv/installed
 	.venv/bin/python -m pytest --numprocesses auto $(ARGS)
+
+# The manual's commands, from a built wheel, on the newest Python installed.
+test-wheel:
+	"$$($(PYTHON) scripts/newest_python.py)" -m venv --clear .venv-wheel
+	.venv-wheel/bin/python $(PIP) . pytest hypothesis
+	.venv-wheel/bin/python -m pytest tests/test_manual.py tests/test_command_line.py tests/formats
 
 lint: .venv/installed
 	.venv/bin/ruff check .
