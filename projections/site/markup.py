@@ -1,6 +1,7 @@
 """The templates, and the only ways in which recorded text becomes markup."""
 
 import html
+import shlex
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -128,6 +129,7 @@ def _environment() -> Environment:
         "cell": cell_text,
         "json": json_text,
         "slug": folder_name,
+        "shell_word": shlex.quote,
         "told_at": told_at,
         "block_kind": lambda block: type(block).__name__,
         "thousands": "{:,}".format,

@@ -250,7 +250,7 @@ def test_runs_from_a_bundle_say_so_and_keep_their_links(tmp_path):
 def test_what_qualifies_a_verdict_stands_beside_it_wherever_it_is_shown(ledger, tmp_path):
     for run in ("a", "b", "paused"):
         review(ledger, run)
-    merge(ledger, "a", "b", into="ab")
+    merge(ledger, "a", "b", into="a; b")
     blocker = finding("F1", "P0", "Tokens never expire")
     iterate(ledger, "a", 2, blocker)
     iterate(ledger, "paused", 2, finding("F2", "P1", "Retry has no upper bound"))
@@ -262,11 +262,11 @@ def test_what_qualifies_a_verdict_stands_beside_it_wherever_it_is_shown(ledger, 
     report(ledger, out=out)
     overview = shown(out, "index.html").text
     assert "In doubt2" in overview
-    for run, words in (("ab", "PASS ! a lineage moved on"), ("paused", "! may hide a blocker")):
+    for run, words in (("a; b", "PASS ! a lineage moved on"), ("paused", "! may hide a blocker")):
         assert words in overview
         assert words in scripted((out / page_of(run, "side.js")).read_text("utf-8")).text
     assert "! retracted" in scripted((out / page_of("b", "side.js")).read_text("utf-8")).text
-    assert "merge ab --into ab --catch-up" in shown(out, page_of("ab")).text
+    assert "merge 'a; b' --into 'a; b' --catch-up" in shown(out, page_of("a; b")).text
 
 
 def test_a_side_of_a_comparison_counts_the_findings_that_are_not_listed(ledger, tmp_path):
