@@ -97,7 +97,8 @@ def _of_tools(type: str, payload: dict[str, Any]) -> str:
                 ": ", _joined(" at ", status, payload.get("metric")), payload.get("reason")
             )
         case "drive", {"executor": dict(executor)}:
-            return _joined(", ", f"executor {executor.get('label')}", executor.get("model"))
+            named = _joined(" ", "executor", executor.get("label"))
+            return _joined(", ", named, executor.get("model"))
         case "drive", {"lineages": lineages}:
             return f"lineages {', '.join(as_strings(lineages))}"
         case "attempt", {"outcome": outcome}:

@@ -29,6 +29,8 @@ RULING = {"action": "rerate", "severity": "P2", "reason": "admins only"}
         ("measuring", {"description": "wider batch", "base": "00"}, "wider batch"),
         ("measured", {"status": "keep", "metric": 0, "reason": "better"}, "keep at 0: better"),
         ("drive", {"executor": {"label": "cli", "model": None}}, "executor cli"),
+        ("drive", {"executor": {"label": None, "model": None}}, "executor"),
+        ("drive", {"executor": {"label": None, "model": "large"}}, "executor, large"),
         ("attempt", {"outcome": "timeout", "seconds": 9.04}, "timeout after 9.0 s"),
         ("driven", {"ending": "done", "reason": "converged"}, "done: converged"),
         ("merge", {"lineages": 3}, "lineages=3"),
