@@ -35,10 +35,11 @@ class _Stopped(Exception):
 class _Bench:
     """The commands of one measurement, and what they printed."""
 
-    def __init__(self, settings: Settings, stop: threading.Event | None) -> None:
+    def __init__(self, ledger: Ledger, settings: Settings, stop: threading.Event | None) -> None:
         self.samples: list[Sample] = []
         self.transcript = b""
         self._settings, self._stop = settings, stop
+        self._withheld = _processes.secrets_of(ledger)
 
     def measure(self, runs: int, kept: list[float | None]) -> judging.Verdict:
         settings = self._settings
@@ -60,6 +61,7 @@ class _Bench:
             cwd=settings.folder,
             # Python would run stale bytecode after an edit of equal size in the same second.
             env={"PYTHONDONTWRITEBYTECODE": "1"},
+            withheld=self._withheld,
             stop=self._stop,
         )
         if done.ending == "stopped":
@@ -68,8 +70,7 @@ class _Bench:
         if done.ending == "timed_out":
             problem = f"timed out after {settings.timeout_seconds:g} s"
         elif done.exit_code:
-            last = done.stderr[-200:].decode(errors="replace").strip().rpartition("\n")[2]
-            problem = f"exited with {done.exit_code}" + (f": {last}" if last else "")
+            problem = done.complaint(bytes_max=200)
         elif "stdout" in done.clipped and role != "guard":
             problem = f"printed more than {_processes.OUTPUT_BYTES_MAX >> 20} MiB"
         text = "" if role == "guard" else done.stdout.decode("utf-8-sig", errors="replace")
@@ -118,7 +119,7 @@ def measure(
         _need_write_set(settings)
     expected = Expectation(fence=fence)
     receipt, start, kept = _begin(ledger, run, description, hypothesis, again, expected)
-    bench = _Bench(settings, stop)
+    bench = _Bench(ledger, settings, stop)
     try:
         verdict = bench.measure(runs, [one.value for one in kept])
     except _Stopped:

@@ -15,9 +15,11 @@ from typing import IO, Literal
 import msgspec
 
 from ledger.errors import BadInput
+from loopledger._ledger import Ledger
 
 OUTPUT_BYTES_MAX = 16 << 20
 TIMED_OUT = 124
+_DATABASE_SECRETS = ("PGPASSWORD", "PGPASSFILE", "PGSERVICEFILE", "PGSSLKEY")
 _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.02
 _CHUNK_BYTES = 1 << 16
@@ -40,6 +42,11 @@ class Finished(msgspec.Struct, frozen=True):
     stderr: bytes
     clipped: tuple[str, ...] = ()
 
+    def complaint(self, bytes_max: int) -> str:
+        """The exit code, and the last line of standard error."""
+        last = self.stderr[-bytes_max:].decode(errors="replace").strip().rpartition("\n")[2]
+        return f"exited with {self.exit_code}" + (f": {last}" if last else "")
+
 
 class Capture:
     """The first and last bytes of a stream, at most `bytes_max` together."""
@@ -61,6 +68,15 @@ class Capture:
     def content(self) -> bytes:
         gap = f"\n[{self.dropped} bytes left out]\n".encode() if self.dropped else b""
         return bytes(self._head + gap + self._tail)
+
+
+def secrets_of(ledger: Ledger) -> tuple[str, ...]:
+    """The variables that would let a command into the ledger's database.
+
+    With a ledger in a folder, libpq's variables can only be for a database of the project's.
+    """
+    is_folder = Path(ledger._store.label).is_absolute()
+    return () if is_folder else _DATABASE_SECRETS
 
 
 def run(

@@ -223,8 +223,7 @@ class Driver:
             return Attempt("error", f"printed more than {OUTPUT_BYTES_MAX >> 20} MiB", True)
         if done.exit_code in (_SCANNER_EXITS if self._loop.is_scan(answer) else (0,)):
             return None
-        last = done.stderr[-300:].decode(errors="replace").strip().rpartition("\n")[2]
-        return Attempt("error", f"exited with {done.exit_code}" + f": {last}" * bool(last), True)
+        return Attempt("error", done.complaint(bytes_max=300), True)
 
     def _record(self, attempt: Attempt, done: Finished | None, with_row: bool = False) -> Attempt:
         """`with_row` adds the loop's own record of a failure. A fenced-out driver adds nothing."""

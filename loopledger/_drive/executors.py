@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from ledger.errors import BadInput
-from ledger.stores.sqlite import SQLiteStore
 from loopledger import _processes
 from loopledger._ledger import Ledger
 
@@ -17,7 +16,6 @@ LABEL = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 SETTINGS = ("model", "reasoning", "service_tier", "timeout")
 TIMEOUT_SECONDS = 900
 _TIMEOUT_SECONDS_MAX = 1_000_000
-_DATABASE_SECRETS = ("PGPASSWORD", "PGPASSFILE", "PGSERVICEFILE", "PGSSLKEY")
 
 
 @dataclass(frozen=True)
@@ -66,8 +64,6 @@ def execute(
     folder: str | None,
     stop: threading.Event,
 ) -> _processes.Finished:
-    # With a ledger in a folder, libpq's variables can only be for a database of the project's.
-    is_local = isinstance(ledger._store, SQLiteStore)
     with tempfile.TemporaryDirectory(prefix="loopledger-") as scratch:
         file = Path(scratch, "brief.md")
         file.write_bytes(brief.encode())
@@ -77,7 +73,7 @@ def execute(
             timeout_seconds=executor.timeout,
             cwd=folder,
             env={f"LOOPLEDGER_{name.upper()}": str(value or "") for name, value in values.items()},
-            withheld=() if is_local else _DATABASE_SECRETS,
+            withheld=_processes.secrets_of(ledger),
             stdin=brief.encode(),
             stop=stop,
         )

@@ -362,3 +362,14 @@ def test_a_refused_result_is_not_pending_in_a_bundle_with_local_notes(sh, ledger
     with pytest.raises(Refused, match="while the evaluator ran"):
         measure(ledger, "e")
     assert other.json("status", send())["pending"] is None
+
+
+def test_no_command_is_told_how_to_reach_the_ledger(location, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOPLEDGER", str(location))
+    monkeypatch.setenv("PGPASSWORD", "word")
+    tell = 'echo "$LOOPLEDGER:$PGPASSWORD" >> seen'
+    with loopledger.Ledger() as ledger:
+        begin(ledger, tmp_path, f"{tell}; echo METRIC ms=1", guard=tell, noise_runs=1)
+        assert measure(ledger, "e")["outcome"] == "baseline"
+    told = ":" if "://" in str(location) else ":word"
+    assert (tmp_path / "seen").read_text().split() == [told, told]
