@@ -46,11 +46,7 @@ def ten_times(scratch: Path, shell: Shell, corpus: Path) -> Iterator[Figure]:
         where = ("--out", next(sites)) if command == "report" else ()
         shell.loopledger(ledger, command, *where, "--json")
 
-    offered = shell.loopledger(small, "--help").decode()
     for command in ("runs", "findings", "audit", "report"):
-        if f"\n  {command} " not in offered:
-            print(f"`{command}` is left out: this loopledger has no such command.")
-            continue
         read(small, command)
         times = in_turn([partial(read, ledger, command) for ledger in (large, small)], 1)
         yield time_ratio(f"{command}: time on ten copies against one", *times, at_most=12)

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
+import loopledger
 from benchmarks.measuring import Figure, Shell, in_turn, seconds, speed_ratio, time_ratio
 from benchmarks.peers import MLflow, Ours, Peer, Raw, Record, Stock
 from benchmarks.records import notes
@@ -99,11 +100,27 @@ def _appends_at_size(shell: Shell, large: Path, long_run: str, events: int) -> I
     empty, line = large.with_name("empty"), json.dumps(notes(1)[0]).encode()
     for ledger in (large, empty):
         shell.loopledger(ledger, "start", "research", "new", "--topic", "caching")
-    targets = [(large, long_run), (large, "new"), (empty, "new")]
+    length = events // RUNS
+    _fill_with_iterations(large.with_name("iterations"), length)
+    targets = [
+        (empty, "new"),
+        (large, long_run),
+        (large, "new"),
+        (large.with_name("iterations"), "r"),
+    ]
     works = [partial(shell.loopledger, at, "append", run, stdin=line) for at, run in targets]
-    to_long, to_new, to_empty = in_turn(works, PROCESS_ROUNDS)
-    for what, times in ((f"run of {events // RUNS:,}", to_long), (f"ledger of {events:,}", to_new)):
-        yield time_ratio(f"append to a {what}: time against empty", times, to_empty, 1.25)
+    to_empty, *others = in_turn(works, PROCESS_ROUNDS)
+    names = (f"a run of {length:,} notes", f"a ledger of {events:,}", f"{length:,} iterations")
+    for name, times in zip(names, others, strict=True):
+        yield time_ratio(f"append to {name}: time against empty", times, to_empty, 1.25)
+
+
+def _fill_with_iterations(folder: Path, length: int) -> None:
+    """Unlike notes, each iteration leaves an entry in the state that an append loads."""
+    record = {"type": "iteration", "status": "complete", "newInfoRatio": 0.5}
+    with loopledger.Ledger(folder) as ledger:
+        loopledger.start(ledger, "research", "r", {"topic": "caching", "max_iterations": length})
+        loopledger.append(ledger, "r", *(record | {"iteration": n + 1} for n in range(length)))
 
 
 def _status_at_size(shell: Shell, large: Path, events: int) -> Figure:

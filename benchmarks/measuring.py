@@ -36,7 +36,7 @@ class Figure(NamedTuple):
             goal = f">= {self.at_least:g} {'met' if self.value >= self.at_least else 'MISSED'}"
         elif self.at_most is not None:
             goal = f"<= {self.at_most:g} {'met' if self.value <= self.at_most else 'MISSED'}"
-        return f"{self.work:<52} {self.value:>6.2f}{self.unit:<3} {goal:<15} {self.behind}"
+        return f"{self.work:<56} {self.value:>6.2f}{self.unit:<3} {goal:<15} {self.behind}"
 
 
 def seconds(work: Work) -> float:
@@ -77,9 +77,10 @@ class Shell:
 
     def run(self, *command: object, stdin: bytes = b"") -> bytes:
         words = list(map(str, command))
-        return subprocess.run(
-            words, input=stdin, stdout=subprocess.PIPE, env=self._environment, check=True
-        ).stdout
+        done = subprocess.run(words, input=stdin, capture_output=True, env=self._environment)
+        if done.returncode:
+            sys.exit(f"{' '.join(words)} failed:\n{done.stderr.decode(errors='replace')}")
+        return done.stdout
 
     def loopledger(self, ledger: Path, *arguments: object, stdin: bytes = b"") -> bytes:
         return self.run(LOOPLEDGER, "--ledger", ledger, *arguments, stdin=stdin)

@@ -1,10 +1,11 @@
 import sys
+from contextlib import nullcontext
 
 import click
 
 import loopledger
 from cli import options
-from cli.output import say
+from cli.output import progress, say
 from loopledger._display import json_text
 from loopledger._listings import summarise
 
@@ -20,6 +21,13 @@ def command(ledger: loopledger.Ledger, run: str | None, as_json: bool) -> None:
     Example:
       loopledger log checkout --json
     """
+    # On a terminal or in a pager the lines are their own progress, and a bar would garble them.
+    to_file = sys.stdout.seekable() and not sys.stdout.isatty()
+    with progress("Writing") if to_file else nullcontext():
+        _print(ledger, run, as_json)
+
+
+def _print(ledger: loopledger.Ledger, run: str | None, as_json: bool) -> None:
     for event in loopledger.log(ledger, run):
         if as_json:
             sys.stdout.write(json_text(event, indent=-1))
