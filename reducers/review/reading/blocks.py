@@ -7,6 +7,7 @@ be a field of its own, fences are left open, and some files are megabytes of ter
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from reducers.review.reading.vocabulary import TEXT_MAX
@@ -70,6 +71,7 @@ class Block:
     children: list["Block"] = field(default_factory=list)
 
 
+@lru_cache(maxsize=1024)
 def role_of(name: str) -> str | None:
     return _ROLE_OF.get(_NOT_NAME.sub("", name.lower()))
 
@@ -178,6 +180,8 @@ def _fences(lines: Sequence[str]) -> dict[int, int]:
 
 
 def _depth(text: str) -> int:
+    if not text[0].isspace():
+        return _LINE_DEPTH
     indent = len(text[: len(text) - len(text.lstrip())].expandtabs(4))
     return _LINE_DEPTH + (min(indent, _INDENT_MAX) + 1 if indent > 1 else 0)
 
@@ -193,7 +197,7 @@ def _block(line: int, text: str) -> Block:
         block = Block("line", line, _depth(text), text.lstrip("> \t") or text)
     block.role, block.value = _field(block.text)
     # One line may hold several fields: `Severity: P1 | File: a.py`.
-    for part in block.text.split(" | ")[1:8]:
+    for part in block.text.split(" | ")[1:8] if " | " in text else ():
         role, value = _field(part)
         if role:
             block.children.append(Block("line", line, block.depth + 1, part, role, value))

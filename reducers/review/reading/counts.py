@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -77,15 +78,24 @@ def _flat(fields: Mapping[str, Any]) -> dict[str, Counts]:
     """Counts under keys such as `p0`, `newP0` or `activeP0`, by what the key says they count."""
     found: dict[str, Counts] = {}
     for key, value in fields.items():
-        match = _KEY.fullmatch(snake(key[:40]))
+        if not (named := _counted_by(key[:40])):
+            continue
         count = len(value) if isinstance(value, list) else as_count(value)
-        if match and count is not None:
-            words = {match[1], match[3]} - {None, "finding", "findings", "count"}
-            meaning = "new" if "new" in words else "total" if words else "either"
+        if count is not None:
+            meaning, level = named
             counts = found.setdefault(meaning, no_counts())
-            severity = SEVERITIES[min(int(match[2]), 2)]
-            counts[severity] = counts[severity] + count if match[2] > "2" else count
+            severity = SEVERITIES[min(level, 2)]
+            counts[severity] = counts[severity] + count if level > 2 else count
     return found
+
+
+@lru_cache(maxsize=1024)  # Every row of a run has much the same keys.
+def _counted_by(key: str) -> tuple[str, int] | None:
+    match = _KEY.fullmatch(snake(key))
+    if not match:
+        return None
+    words = {match[1], match[3]} - {None, "finding", "findings", "count"}
+    return "new" if "new" in words else "total" if words else "either", int(match[2])
 
 
 def _by_word(fields: Mapping[str, Any]) -> Counts | None:

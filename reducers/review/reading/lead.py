@@ -74,7 +74,7 @@ class Lead(msgspec.Struct):
     refers: bool = False
 
 
-@lru_cache(maxsize=256)  # Headings repeat, and a block is looked at more than once.
+@lru_cache(maxsize=1024)  # Headings repeat, and a block is looked at more than once.
 def read_lead(text: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
     text = _ITALIC_SEVERITY.sub(r"\1\2", text.replace(_BOLD, " ").replace("**", _BOLD))

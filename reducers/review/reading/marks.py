@@ -5,7 +5,7 @@ words assert a blocker. What it finds is never a finding, only a reason not to p
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -24,21 +24,29 @@ from reducers.sources import Source, SourceFile
 _REACH = 120
 _RESEMBLES = 0.35
 _LOOKS_MAX = 200
+_MARKS_MAX = 1000
+_UNCOUNTABLE = 10**9
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_MARK = re.compile(r"P(?<![^\W_]P)([01])s?(?![^\W_]|-\d|-[A-Z]+\b|\.\d| ?(?:->|→|[/+]))")
+_MARK = re.compile(
+    r"[Pp](?<![^\W_].)(?<![-/.].)([01])(?:s|(-\d{1,4}))?"
+    r"(?![^\W_]|-\d|-[A-Z]+\b|\.\w| ?(?:->|→|[/+]))"
+)
 _CLAUSE_END = re.compile(r"[.;!]\s|, (?:but|and|yet) | but ")
 _COUNT_BEFORE = re.compile(
     rf"(?<![\w.=/#-])(?<!P\d[:=] )(?<!phase )(?<!iter )(?<!iteration )"
     rf"(\d{{1,4}}|an?|another|several|some|{'|'.join(_NUMBERS)})"
     r"(?: ?[x×])?(?: (?:new|more|open|active|further|critical|blocking|real|confirmed))*"
-    r" [*`\[]{0,2}$",
+    r" [*`\[(]{0,2}$",
     re.IGNORECASE,
 )
 _COUNT_AFTER = re.compile(r"(?: [A-Za-z]+)?[*` ]*[=:][*` ]*(\d{1,4})(?![\w-]|\.\d)")
 _COUNT_BESIDE = re.compile(r"(?: [A-Za-z]+)?[*` ]*[|(][*` ]*(\d{1,4})[*` ]*[|)]")
-_RATES = re.compile(r"\b(?:severity|rated|is|as)[^\w.]{1,6}$", re.IGNORECASE)
+_RATES = re.compile(r"\b(?:severity|rated|is|as|found|there are)[^\w.]{1,6}$", re.IGNORECASE)
 _OPENS = re.compile(r"(?:^|[\[(*|]|[:.] )[\W\d]*$")
-_TITLED = re.compile(r"(?:[\])*:|]| [—–-])\W*(?:\w+\W+){2}\w")
+_WORDS = r"[\W_]*+(?=(?:\w+\W+){2}\w)"
+_TITLED = re.compile(rf"(?:[\])*:|]| [—–-]| (?:issue|finding|bug|defect):){_WORDS}")
+_ID_TITLED = re.compile(rf"(?:[\])*:|]| [—–-]| (?=[A-Z][a-z])){_WORDS}")
+_BARE_HEADING = re.compile(r"#+ P[01] *")
 # Said of what is over, of another scale, or of what the scale means.
 _ELSEWHERE = (
     r"\b(?:prior|previous|earlier|former|original|(?<!not )(?:resolved|fixed|closed)|closure"
@@ -102,7 +110,7 @@ def _texts(fields: dict[str, Any]) -> Iterator[str]:
         for item in value if type(value) is list else (value,):
             if type(item) is dict and not _is_aside(key):
                 yield from _texts(item)
-            elif type(item) is str and ("P0" in item or "P1" in item) and not _is_aside(key):
+            elif type(item) is str and _may_mark(item) and not _is_aside(key):
                 yield f"{key}: {item}" if key.lower() == "severity" else item
 
 
@@ -115,7 +123,7 @@ def _is_aside(key: str) -> bool:
 def _first_stray(
     file: SourceFile, folded: Folded, narratives: Narratives, log: Log
 ) -> tuple[Source, Mark] | None:
-    if not (file.is_text and _MARK.search(file.text)):
+    if not (file.is_text and _may_mark(file.text)):
         return None
     read = {mention.source.line: mention for mention in narratives.get(file, ())}
     is_read, looks = file in narratives or file is log.report, 0
@@ -138,35 +146,54 @@ def _first_stray(
     return None
 
 
-def _asserting(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _asserting(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Lines that may hold a mark, outside sections such as `Ruled out` or `Prior findings`."""
     aside_at = 0
     for number, line in enumerate(lines, 1):
-        if line.startswith("#") and (heading := _HEADING.match(line)):
+        if line[:1] == "#" and (heading := _HEADING.match(line)):
             depth = len(heading[1])
             if not aside_at or depth <= aside_at:
-                name = line[:_REACH].partition("(")[0]
-                is_name = depth > 1 and len(name.split()) <= 6
-                aside_at = depth if is_name and _SET_ASIDE.search(name) else 0
-        if not aside_at and ("P0" in line or "P1" in line):
+                aside_at = depth if depth > 1 and _names_aside(line[:_REACH]) else 0
+            if _BARE_HEADING.fullmatch(line):
+                # It tags the text below it.
+                below = next(filter(str.strip, lines[number : number + 3]), "#")
+                line = line if below[0] in "#|" else f"{line.rstrip()}: {below[:_REACH]}"
+        if not aside_at and _may_mark(line):
             yield number, line
+
+
+def _may_mark(text: str) -> bool:
+    return "P1" in text or "P0" in text or "p0" in text or "p1" in text
+
+
+@lru_cache(maxsize=256)
+def _names_aside(heading: str) -> bool:
+    name = heading.partition("(")[0]
+    return len(name.split()) <= 6 and _SET_ASIDE.search(name) is not None
 
 
 def marks_in(line: str) -> Iterator[Mark]:
     """`[P0] Title`, `severity: P1`, `found two P0s` or `P1=3`, but not `P0=0` or `P0: none`."""
     line = line.replace("\\n", ". ")  # An escaped line break, and just as long.
-    for match in _MARK.finditer(line):
+    for index, match in enumerate(_MARK.finditer(line)):
         start, end = match.span()
+        severity = SEVERITIES[int(match[1])]
+        if index == _MARKS_MAX:  # Too many to weigh, so nothing can account for them.
+            yield Mark(severity, _UNCOUNTABLE, "", start, "", match[0])
+            return
         before, after = line[max(0, start - _REACH) : start], line[end : end + _REACH]
         title = ""
-        if counted := _COUNT_AFTER.match(after) or _counted(before) or _COUNT_BESIDE.match(after):
+        counted = _COUNT_AFTER.match(after) or _counted(before) or _COUNT_BESIDE.match(after)
+        if counted and not match[2]:
             count = _number(counted[1])
         else:
-            titled = _TITLED.match(after) and _OPENS.search(before[-12:])
-            title = after.lstrip("])*:|—–- ") if titled and not says_nothing(after) else ""
-            count = int(bool(title or _RATES.search(before[-20:])))
+            titled = (_ID_TITLED if match[2] else _TITLED).match(after)
+            opens = titled and ((match[2] and after[0] == ":") or _OPENS.search(before[-12:]))
+            if titled and opens and not says_nothing(after[titled.end() :]):
+                title = after[titled.end() :]
+            count = int(bool(title or (not match[2] and _RATES.search(before[-20:]))))
         if count:
-            yield Mark(SEVERITIES[int(match[1])], count, title, start, before, match[0] + after)
+            yield Mark(severity, count, title, start, before, match[0] + after)
 
 
 def _counted(before: str) -> re.Match[str] | None:

@@ -74,7 +74,7 @@ def _may_matter(block: Block) -> bool:
 
 
 def _has_fields(block: Block) -> bool:
-    return any(child.role for child in block.children)
+    return bool(block.children) and any(child.role for child in block.children)
 
 
 def _lead(block: Block, section: Section) -> Lead:

@@ -100,12 +100,12 @@ def _failed(row: Row) -> bool:
 def _count(step: Step, rows: Sequence[Row]) -> None:
     counting = [row for row in rows if row.role == "iteration"]
     counting += [row for row in rows if row.role == "other" and row.name.endswith(_COUNTING)]
-    for row in counting:
-        stated = _larger(step.stated, stated_in(row.fields))
+    counted = [(row, stated_in(row.fields)) for row in counting]
+    for row, own in counted:
+        stated = _larger(step.stated, own)
         if stated != step.stated:
             step.stated, step.source = stated, step.source or row.source
-    for row in (*counting, *filter(_sums_up, rows)):
-        stated = stated_in(row.fields)
+    for row, stated in counted + [(row, stated_in(row.fields)) for row in rows if _sums_up(row)]:
         for counts in filter(None, (stated.total, stated.either)):
             step.floor = {severity: max(step.floor[severity], n) for severity, n in counts.items()}
             step.source = step.source or row.source
