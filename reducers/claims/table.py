@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 import msgspec
 
+from reducers.markdown import is_rule, split_row, unescape
+
 COLUMNS = ("id", "claim", "source-url", "raw-pointer", "self-tag", "verdict", "confidence")
 _ALIASES = {
     "#": "id",
@@ -19,8 +21,6 @@ _ALIASES = {
     "tags": "self-tag",
     "self-tags": "self-tag",
 }
-_ESCAPE_OR_BAR = re.compile(r"\\.|\|")
-_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _RULE = re.compile(r"[-:| \t]+")
 
 
@@ -32,10 +32,6 @@ class Row(msgspec.Struct, frozen=True):
     problem: str | None = None
 
 
-def unescape(text: str) -> str:
-    return _ESCAPE.sub(r"\1", text)
-
-
 def bare(cell: str) -> str:
     """A short value without its emphasis or code marks. A dash stands for nothing."""
     text = cell.strip("*` ") if cell.startswith(("*", "`")) else cell
@@ -45,7 +41,7 @@ def bare(cell: str) -> str:
 def read_rows(lines: list[str]) -> Iterator[Row]:
     columns: tuple[str, ...] | None = COLUMNS
     for number, text in enumerate(lines, 1):
-        cells = _cells(text)
+        cells = split_row(text)
         if len(cells) < 3 and not text.lstrip().startswith("|"):
             if "raw/" in text and "#L" in text:
                 yield Row(number, None, "it has a pointer but is not a row of the table")
@@ -53,22 +49,15 @@ def read_rows(lines: list[str]) -> Iterator[Row]:
             continue
         elif {"claim", "raw-pointer"} <= set(names := tuple(map(_column, cells))):
             columns = names
-        elif "#L" not in text and number < len(lines) and _is_rule(lines[number]):
+        elif "#L" not in text and number < len(lines) and _ends_header(lines[number]):
             columns = None
             yield Row(number, None, "this table has no claim and raw-pointer columns")
         elif columns or "#L" in text:
             yield _row(number, cells, columns or COLUMNS)
 
 
-def _is_rule(text: str) -> bool:
-    return "-" in text and "|" in text and bool(_RULE.fullmatch(text))
-
-
-def _cells(text: str) -> list[str]:
-    text = text.strip()
-    bars = [match.start() for match in _ESCAPE_OR_BAR.finditer(text) if match[0] == "|"]
-    cells = [text[a + 1 : b] for a, b in zip([-1, *bars], [*bars, len(text)], strict=True)]
-    return cells[not cells[0] : -1 if not cells[-1] else None]
+def _ends_header(line: str) -> bool:
+    return "|" in line and is_rule(line)
 
 
 def _column(cell: str) -> str:

@@ -6,7 +6,7 @@ from typing import cast
 from reducers.claims.checks import check_round
 from reducers.claims.dossier import Dossier
 from reducers.claims.model import DimensionState
-from reducers.claims.table import unescape
+from reducers.markdown import unescape
 from reducers.sources import SourceFile
 
 _GAP = r"[\s*_`:=]{1,8}"

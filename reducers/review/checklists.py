@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from reducers.markdown import is_rule
+
 _SHARED = {
     "licence": "A licence is stated, and third-party material is credited",
     "secrets": "No credentials or personal data are included",
@@ -117,16 +119,12 @@ def read_resource_map(lines: Sequence[str]) -> list[str]:
     cells = []
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if line.lstrip().startswith("|"):
-            if not _is_rule(line) and not _is_rule(following):
+            if not is_rule(line) and not is_rule(following):
                 cells.append(line.split("|")[1])
         elif item := _ITEM.fullmatch(line):
             cells.append(item[1])
     paths = map(_path_in, cells) if cells else _plain(lines)
     return list(dict.fromkeys(filter(None, paths)))
-
-
-def _is_rule(line: str) -> bool:
-    return "-" in line and not line.strip("|-: \t")
 
 
 def _path_in(cell: str) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import msgspec
+
+from reducers.markdown import is_rule, split_row, unescape
 
 _FRONT_MATTER_CHARS_MAX = 2 << 20
 _CELLS_MAX = 64
@@ -16,8 +17,6 @@ _SECTIONS = {
     "counter": "counters",
     "audit trail": "trail",
 }
-_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
-_ESCAPE_OR_BAR = re.compile(r"\\.|\|")
 _BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:\s+|$)")
 
 
@@ -95,7 +94,7 @@ def plain(text: str) -> str:
     for mark in ("**", "`"):
         if text.count(mark) == 2 and text.startswith(mark) and text.endswith(mark):
             text = text[len(mark) : -len(mark)].strip()
-    return "".join(_ESCAPED.split(text))
+    return unescape(text)
 
 
 def unbulleted(text: str) -> str:
@@ -104,17 +103,7 @@ def unbulleted(text: str) -> str:
 
 
 def cells_of(text: str) -> list[str]:
-    """The cells of a row. The last one holds whatever lies past `_CELLS_MAX`."""
-    found = (match.start() for match in _ESCAPE_OR_BAR.finditer(text) if match[0] == "|")
-    bars = list(islice(found, _CELLS_MAX))
-    cells = [text[start + 1 : end] for start, end in zip([-1, *bars], [*bars, None], strict=True)]
-    if bars and bars[-1] == len(text) - 1:
-        cells.pop()
-    return [plain(cell) for cell in (cells[1:] if text.startswith("|") else cells)]
-
-
-def is_rule(text: str) -> bool:
-    return "-" in text and not text.strip("|-: \t")
+    return [plain(cell) for cell in split_row(text, _CELLS_MAX)]
 
 
 def with_headers(lines: list[Line]) -> Iterator[tuple[Line, list[str] | None]]:

@@ -31,7 +31,7 @@ _PARTS = {
 _OUTCOMES: dict[str, Outcome] = {"✅": "passed", "⚠": "caveat", "❌": "failed"}
 _CONCLUSION = re.compile(r"[*`]{0,2}\[([\w.\\-]{1,80})\][*`]{0,2}")
 _COUNT = r"[*` ]{0,4}[:=][*` ]{0,4}(\d{1,9})"
-_RETRIES = re.compile(rf"(?<![\w.-])({outline.NODE_ID}) ?(?:→|->|=>|=|:|×) ?(\d{{1,9}})\b")
+_RETRIES = re.compile(rf"(?<![\w.-])({r.NODE_ID}) ?(?:→|->|=>|=|:|×) ?(\d{{1,9}})\b")
 _SUMMED = ("probes", "replans")
 
 

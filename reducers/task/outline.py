@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from reducers.task.checkpoint import Line, cells_of, plain, unbulleted, with_headers
-from reducers.task.records import PRIORITIES, Node, Priority
+from reducers.task.records import NODE_ID, PRIORITIES, Node, Priority
 from reducers.task.tree import MARKS, Status
 
-NODE_ID = r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}"
 _DECORATION = "".join(MARKS.values()) + "⚠\ufe0f*`[] \t"
 _TWIGS = "│├└─ \t"
 _LISTED = re.compile(r"([A-Za-z]{0,8}\d[A-Za-z0-9._-]{0,30})(?![\w])")

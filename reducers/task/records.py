@@ -17,8 +17,9 @@ AXES = ("Complete", "Correct", "Quality", "Usable")
 Priority = Literal["main", "boundary", "enhance"]
 PRIORITIES: tuple[Priority, ...] = ("main", "boundary", "enhance")
 Condition = Literal["a", "b", "c", "d"]
+NODE_ID = r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}"
 # In Python, `$` alone would let a final newline through.
-NodeId = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$(?!\n)")]
+NodeId = Annotated[str, msgspec.Meta(pattern=rf"^{NODE_ID}$(?!\n)")]
 Tokens = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 
 
