@@ -6,6 +6,7 @@ from typing import Literal
 from reducers.claims.dossier import Dossier
 from reducers.claims.model import Claim, review_queue
 from reducers.view import Next
+from reducers.wording import listed
 
 _NAMES_SHOWN = 20
 
@@ -51,8 +52,8 @@ def next_step(dossier: Dossier, claims: tuple[Claim, ...], state: str) -> Next:
         advice = "Mend the lines that `loopledger audit` names, and import the folder again."
         return Next("blocked", "unreadable_rows", ("unreadable_rows",), advice)
     if queue:
-        listed = _some([f"{claim.id} ({claim.citations[0].pointer})" for claim in queue])
-        advice = f"Review {listed}. {'' if dossier.imported else _REVIEW}"
+        named = _some([f"{claim.id} ({claim.citations[0].pointer})" for claim in queue])
+        advice = f"Review {named}. {'' if dossier.imported else _REVIEW}"
         return Next("continue", "review", ("review_queue",), advice.strip())
     if stop:
         why = "The research is saturated" if stop == "saturation" else "The loop cap is reached"
@@ -93,5 +94,4 @@ def _leads(dossier: Dossier, claims: tuple[Claim, ...]) -> list[str]:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return listed(names, len(names), _NAMES_SHOWN)

@@ -9,6 +9,7 @@ from typing import Literal
 
 import msgspec
 
+from reducers.deeploop.live_rules import FAILED
 from reducers.view import Action, Next
 
 STOP_SCORE = 0.60
@@ -16,7 +17,6 @@ FAILURES_MAX = 3
 # Scales a median absolute deviation to the standard deviation of a normal distribution.
 _MAD_SCALE = 1.4826
 _EVIDENCE = frozenset({"complete", "insight", "stuck"})
-FAILED = frozenset({"error", "timeout"})
 
 Outcome = Literal["STOP", "CONTINUE", "BLOCKED", "STUCK_RECOVERY"]
 _ACTIONS: dict[Outcome, Action] = {

@@ -1,24 +1,24 @@
 """Between a run's log and the stop decision: what reviews and research share."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from itertools import islice
 from typing import Any
 
 import msgspec
 
 from ledger import events
-from reducers.deeploop.convergence import FAILED, Decision, Policy, Trend, next_of
+from reducers.deeploop.convergence import Decision, Policy, Trend, next_of
 from reducers.deeploop.convergence_graph import Bound, Graph, judge
 from reducers.deeploop.fields import as_count, as_dict, as_ratio, pick, text_of
 from reducers.deeploop.iterations import Iteration, status_of
+from reducers.deeploop.live_rules import FAILED
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import Row
 from reducers.deeploop.wording import iterations_named
 from reducers.history import History
 from reducers.view import Next
 
-_NAMES_SHOWN = 5
+RECOVERIES = ("stuck_recovery", "recovery")
 
 
 class WouldStop(msgspec.Struct, frozen=True):
@@ -41,13 +41,6 @@ class Turn(msgspec.Struct, frozen=True):
     iteration: Iteration
     fields: dict[str, Any]
     after: list[Row]
-
-
-def listed(names: Iterable[object], count: int) -> str:
-    """The first few of `count` names."""
-    shown = [str(name) for name in islice(names, _NAMES_SHOWN)]
-    more = count - len(shown)
-    return ", ".join(shown) + (f" and {more} more" if shown and more > 0 else "")
 
 
 def policy_of(log: Log, defaults: Policy) -> Policy:
@@ -80,7 +73,7 @@ def turns(log: Log) -> list[Turn]:
 
 
 def recovers(turn: Turn) -> bool:
-    return any(row.name in ("stuck_recovery", "recovery") for row in turn.after)
+    return any(row.name in RECOVERIES for row in turn.after)
 
 
 def graph_after(turn: Turn, bounds: Mapping[str, Bound], before: Graph | None) -> Graph | None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
+
 from ledger import events
 from reducers.deeploop.fields import as_dict, as_strings, text_of
 from reducers.deeploop.log import Log
@@ -12,6 +14,16 @@ from reducers.sources import Source
 from reducers.view import Flag, Lineage, Next, View
 
 MISSING = "is missing or unfinished"
+
+
+class Contributor(msgspec.Struct, frozen=True):
+    """A lineage as a merge lists it. Each kind of merge adds what the lineage brought."""
+
+    label: str
+    run: str
+    version: int
+    executor: str | None
+    iterations: int
 
 
 def next_of(lineages: Sequence[Lineage]) -> Next:

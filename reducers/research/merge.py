@@ -11,7 +11,14 @@ from reducers.findings import Finding, digest
 from reducers.history import History
 from reducers.identity.clusters import Pair, cluster
 from reducers.identity.likeness import contradiction
-from reducers.identity.lineages import MISSING, executors, missing_flags, missing_of, next_of
+from reducers.identity.lineages import (
+    MISSING,
+    Contributor,
+    executors,
+    missing_flags,
+    missing_of,
+    next_of,
+)
 from reducers.identity.traits import Traits, traits_of
 from reducers.research.view import ResearchView
 from reducers.sources import Source
@@ -75,14 +82,9 @@ class Conflict(msgspec.Struct, frozen=True):
     sides: tuple[Statement, Statement]
 
 
-class Attribution(msgspec.Struct, frozen=True):
+class Attribution(Contributor, frozen=True):
     """`unique` and `shared` count key findings."""
 
-    label: str
-    run: str
-    version: int
-    executor: str | None
-    iterations: int
     outcome: str
     unique: int
     shared: int

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reducers.deeploop import convergence_run as run
 from reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
 from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Turn, WouldStop, listed
+from reducers.deeploop.convergence_run import Turn, WouldStop
 from reducers.deeploop.fields import as_list, as_ratio, pick
 from reducers.deeploop.log import Log
 from reducers.research import guards
@@ -17,6 +17,7 @@ from reducers.research.guards import SOURCES_MIN, Facts
 from reducers.research.reading.model import Question, Research
 from reducers.research.reading.questions import texts
 from reducers.sources import Source
+from reducers.wording import listed
 
 
 class ResearchStep(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,12 +34,12 @@ class ResearchStep(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Progress:
-    """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts."""
+    """`facts` and `decision` are the present ones."""
 
     def __init__(self, log: Log, research: Research) -> None:
         questions = research.questions
         self.policy: Policy = run.policy_of(log, guards.DEFAULTS)
-        self.trend = Trend()
+        self._trend = Trend()
         self.would_stop: WouldStop | None = None
         self._log = log
         answered = [question for question in questions if question.answered]
@@ -50,7 +51,7 @@ class Progress:
         self._strays: tuple[str, ...] | None = None
         self._graph: Graph | None = None
         self.steps = tuple(map(self._step, run.turns(log)))
-        run.count_failed_attempts(log, self.trend)
+        run.count_failed_attempts(log, self._trend)
         self.facts = replace(
             self._facts_after(0),
             questions=len(questions),
@@ -58,20 +59,20 @@ class Progress:
             thin=len(thin) if any(question.citations for question in answered) else None,
             thin_names=listed((repr(question.text) for question in thin), len(thin)),
         )
-        self.decision: Decision = guards.assess(self.policy, self.trend, self.facts)
+        self.decision: Decision = guards.assess(self.policy, self._trend, self.facts)
 
     def _step(self, turn: Turn) -> ResearchStep:
         iteration = turn.iteration
         ratio = as_ratio(turn.fields.get("newInfoRatio")) if self._log.live else iteration.ratio
         stalled = ratio is not None and guards.is_stalled(ratio, self.policy)
-        self.trend.add(iteration.status, ratio, stalled)
+        self._trend.add(iteration.status, ratio, stalled)
         if is_evidence(iteration.status):
             self._strays = self._strays_in(turn)
         if run.recovers(turn):
-            self.trend.recover()
+            self._trend.recover()
         self._graph = run.graph_after(turn, guards.GRAPH_BOUNDS, self._graph)
         facts = self._facts_after(iteration.number)
-        decision = guards.assess(self.policy, self.trend, facts)
+        decision = guards.assess(self.policy, self._trend, facts)
         self.would_stop = self.would_stop or run.would_stop(self._log, iteration.number, decision)
         return ResearchStep(
             number=iteration.number,

@@ -5,7 +5,7 @@ import msgspec
 from reducers.deeploop import convergence
 from reducers.deeploop.convergence import STOP_SCORE, Decision, Gate, Policy, Signal, Trend, tidy
 from reducers.deeploop.convergence_graph import Bound, Graph
-from reducers.deeploop.convergence_run import listed
+from reducers.wording import listed
 
 DEFAULTS = Policy(max_iterations=7, min_iterations=2, threshold=0.10, stuck_threshold=2)
 GRAPH_BOUNDS = {

@@ -5,14 +5,20 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from reducers.deeploop.files import narratives_in
 from reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_counts
 from reducers.history import History
 from reducers.identity.defects import Defect, merge_reports
-from reducers.identity.lineages import MISSING, executors, missing_flags, missing_of, next_of
+from reducers.identity.lineages import (
+    MISSING,
+    Contributor,
+    executors,
+    missing_flags,
+    missing_of,
+    next_of,
+)
 from reducers.review.reading.claims import audit_claims, registry_claim
 from reducers.view import Lineage
 
@@ -20,14 +26,9 @@ _UNNAMED = "(unnamed)"
 _REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
-class Attribution(msgspec.Struct, frozen=True):
+class Attribution(Contributor, frozen=True):
     """What one lineage brought. `unique` and `shared` count merged findings of any status."""
 
-    label: str
-    run: str
-    version: int
-    executor: str | None
-    iterations: int
     verdict: Verdict
     active: Counts
     unique: int

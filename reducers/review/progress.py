@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from reducers.deeploop import convergence_run as run
 from reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
 from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Turn, WouldStop, listed
+from reducers.deeploop.convergence_run import Turn, WouldStop
 from reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
 from reducers.deeploop.log import Log
 from reducers.findings import Counts, Finding
@@ -23,6 +23,7 @@ from reducers.review.reading.vocabulary import id_key
 from reducers.review.search import Search
 from reducers.review.timeline import Timeline, is_located
 from reducers.sources import Source
+from reducers.wording import listed
 
 _COVER_KEYS = {"dimension": "`dimensions`", "file": "`filesReviewed`"}
 

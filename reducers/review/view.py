@@ -10,7 +10,7 @@ from ledger import events
 from reducers.deeploop.audit import log_flags
 from reducers.deeploop.convergence import Decision, Gate, Policy, is_evidence
 from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Gap, WouldStop, listed
+from reducers.deeploop.convergence_run import Gap, WouldStop
 from reducers.deeploop.fields import as_dict, text_of
 from reducers.deeploop.log import Log, read_log
 from reducers.deeploop.wording import first_sources
@@ -25,6 +25,7 @@ from reducers.review.reading.claims import verdict_flags
 from reducers.review.reading.review import read_review
 from reducers.review.scope import Scope
 from reducers.view import Flag
+from reducers.wording import listed
 
 _LIVE_TOLERANCE = 0.01
 _IMPORT_TOLERANCE = 0.05
@@ -51,8 +52,12 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
     terminal_gates: tuple[Gate, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
+    @property
+    def uncovered(self) -> list[Cell]:
+        return [cell for cell in self.cells if not cell.covered]
+
     def status(self) -> dict[str, Any]:
-        uncovered = [cell.id for cell in self.cells if not cell.covered]
+        uncovered = [cell.id for cell in self.uncovered]
         return super().status() | {
             "target": self.target,
             "generation": self.generation,

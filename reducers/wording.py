@@ -1,0 +1,11 @@
+"""How a message names a few cases and counts the rest."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+def listed(names: Iterable[object], count: int, shown_max: int = 5) -> str:
+    """The first few of `count` names. Those that are not shown are never worked out."""
+    shown = [str(name) for name in islice(names, shown_max)]
+    more = count - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if shown and more > 0 else "")
