@@ -11,6 +11,8 @@ from typing import Any
 
 import msgspec
 
+from ledger.errors import BadInput
+
 _BROKEN_OBJECTS_MAX = 200
 _NEARBY_CHARS = 200
 _OPENING = re.compile(r"""\{\s{0,200}["']""")
@@ -42,6 +44,12 @@ class Answer(msgspec.Struct, frozen=True):
 
     def of_type(self, *types: str) -> list[Offer]:
         return [record for record in self.records if record.type in types]
+
+    def only(self, type: str) -> Offer:
+        given = self.of_type(type)
+        if len(given) != 1:
+            raise BadInput(f"one `{type}` record is wanted, and the output holds {len(given)}")
+        return given[0]
 
 
 def read_answer(printed: bytes, types: Collection[str]) -> Answer:

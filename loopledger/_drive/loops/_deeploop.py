@@ -2,7 +2,6 @@
 
 from typing import TypeVar
 
-from ledger.errors import BadInput
 from ledger.events import RECORD, Entry
 from ledger.limits import check_entry
 from loopledger._drive.answers import Answer
@@ -32,21 +31,19 @@ class DeepLoop(Base[V]):
 
     def take(self, hold: Hold, view: V, answer: Answer, key: str) -> Attempt:
         hold.write(self.entries(view, answer), key)
-        status = answer.of_type("iteration")[0].fields["status"]
+        status = answer.only("iteration").fields["status"]
         if status in FAILED:
             return Attempt(status, f"the executor gave its iteration the status {status}", True)
         return Attempt("accepted")
 
     def entries(self, view: V, answer: Answer) -> list[Entry]:
         entries = super().entries(view, answer)
-        given = answer.of_type("iteration")
-        if len(given) != 1:
-            raise BadInput(f"one `iteration` record is wanted, and the output holds {len(given)}")
-        place, number = answer.records.index(given[0]), next_iteration(view.log)
-        data = given[0].data
-        if given[0].fields.get("iteration") != number:
+        given = answer.only("iteration")
+        place, number = answer.records.index(given), next_iteration(view.log)
+        data = given.data
+        if given.fields.get("iteration") != number:
             check_entry(entries[place])  # A key that is given twice would be lost unseen.
-            data = entry_of(RECORD, given[0].fields | {"iteration": number}).data
+            data = entry_of(RECORD, given.fields | {"iteration": number}).data
         entries[place] = Entry(RECORD, data, answer.narrative.encode())
         return entries
 

@@ -115,17 +115,14 @@ class Loop(Base[ExperimentView]):
 
     def take(self, hold: Hold, view: ExperimentView, answer: Answer, key: str) -> Attempt:
         entries = self.entries(view, answer)
-        wanted = "change" if self._settings.evaluator else "experiment"
-        given = answer.of_type(wanted)
-        if len(given) != 1:
-            raise BadInput(f"one `{wanted}` record is wanted, and the output holds {len(given)}")
+        given = answer.only("change" if self._settings.evaluator else "experiment")
         if view.next.action in ("pivot", "deep_pivot") and not answer.of_type("pivot"):
             raise BadInput("a pivot is due: take another strategy, and give a `pivot` record first")
         if not self._settings.evaluator:
             hold.write(entries, key)
             return Attempt("accepted")
         try:
-            change = msgspec.json.decode(given[0].data, type=Change)
+            change = msgspec.json.decode(given.data, type=Change)
         except msgspec.DecodeError as error:
             raise BadInput(f"the `change` record: {error}") from None
         if others := [Entry(RECORD, one.data) for one in answer.of_type("pivot", "note")]:
