@@ -10,7 +10,7 @@ from ledger.errors import BadInput
 from loopledger._ledger import Ledger
 from loopledger._views import Replay, view_of
 from projections import output
-from projections.layouts import deeploop, layout_of
+from projections.layouts import deeploop, packet_layout_of
 from projections.layouts.deeploop_packet import OWNER_KEY, SEQ_KEY, narrative_files
 from reducers.deeploop.fields import as_count, as_dict
 from reducers.deeploop.files import narrative_path
@@ -32,7 +32,7 @@ def refresh(ledger: Ledger, run: str) -> list[str]:
     """Write the packet, each file in one step. Returns warnings about what was found in the way."""
     history = Replay(ledger).history(run)
     view: Any = view_of(history)
-    layout: Any = layout_of(view)
+    layout = packet_layout_of(view)
     log, spec = view.log, Path(view.settings["spec_folder"])
     try:
         folder = _folder_of(spec, log)

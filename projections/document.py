@@ -63,3 +63,13 @@ def cell_text(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "yes" if cell else "no"
     return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
+
+
+def stated(*pairs: tuple[str, Cell]) -> Facts:
+    """The pairs that have something to say."""
+    return Facts([(label, value) for label, value in pairs if value not in (None, "")])
+
+
+def left_out(count: int, shown: int, advice: str) -> list[Block]:
+    """The line under a list of `count` items that was cut short, if it was."""
+    return [f"And {count - shown} more: {advice}."] if count > shown else []

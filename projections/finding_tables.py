@@ -4,9 +4,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from posixpath import commonprefix
 from typing import Any
 
-from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
+from projections.document import (
+    Block,
+    Bullets,
+    Cell,
+    Document,
+    Facts,
+    Section,
+    Table,
+    left_out,
+    stated,
+)
 from projections.text import cite, location
-from reducers.findings import Counts, Finding, FindingsView
+from reducers.findings import Finding, FindingsView, active_findings, counts_text
 from reducers.identity.defects import Defect, report_name
 
 SUMMARY_ROWS_MAX = 25
@@ -14,33 +24,34 @@ SUMMARY_ROWS_MAX = 25
 
 def verdict(view: FindingsView, *more: tuple[str, Cell]) -> list[Block]:
     """The verdict and its grounds, then the doubts about it."""
-    claimed = view.claimed_verdict
-    facts: list[tuple[str, Cell]] = [
+    return [stated(*grounds(view, "Its own report says"), *more), *doubts(view)]
+
+
+def grounds(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]]:
+    """The run's own verdict is given, under `claim_label`, only where it differs."""
+    claimed, unitemised = view.claimed_verdict, view.unitemised
+    return [
         ("Verdict", view.verdict),
-        ("Its own report says", claimed if claimed != view.verdict else None),
-        ("Active", _counts(view.active)),
-        ("Counted, not listed", _counts(view.unitemised) if any(view.unitemised.values()) else ""),
+        (claim_label, claimed if claimed != view.verdict else None),
+        ("Active", counts_text(view.active)),
+        ("Counted, not listed", counts_text(unitemised) if any(unitemised.values()) else None),
         ("Failed gates", ", ".join(view.failed_gates)),
         ("Search debt", ", ".join(view.search_debt)),
-        *more,
     ]
-    doubts = [Section("A blocker could be hidden", [Bullets(view.doubts)])] if view.doubts else []
-    return [Facts([(label, value) for label, value in facts if value]), *doubts]
 
 
-def _counts(counts: Counts) -> str:
-    return ", ".join(f"{count} {severity}" for severity, count in counts.items())
+def doubts(view: FindingsView) -> list[Block]:
+    return [Section("A blocker could be hidden", [Bullets(view.doubts)])] if view.doubts else []
 
 
 def active(view: FindingsView) -> Section:
-    found = sorted((f for f in view.findings if f.status == "active"), key=lambda f: f.severity)
-    return shortened("Active findings", table(found), "`loopledger findings` lists all")
+    found = table(active_findings(view.findings))
+    return shortened("Active findings", found, "`loopledger findings` lists all")
 
 
 def shortened(title: str, whole: Table, advice: str) -> Section:
-    left_out = len(whole.rows) - SUMMARY_ROWS_MAX
-    more = [f"And {left_out} more: {advice}."] if left_out > 0 else []
-    return Section(title, [Table(whole.headers, whole.rows[:SUMMARY_ROWS_MAX]), *more])
+    rest = left_out(len(whole.rows), SUMMARY_ROWS_MAX, advice)
+    return Section(title, [Table(whole.headers, whole.rows[:SUMMARY_ROWS_MAX]), *rest])
 
 
 def listing(by_run: Mapping[str, Sequence[Finding]], headed: bool, details: bool) -> Document:
@@ -110,8 +121,8 @@ def _facts(finding: Finding, titled: bool) -> Facts:
         + (f" ({step.reason})" if step.reason else "")
         for step in finding.transitions
     )
-    pairs = (
-        ("Finding", titled and f"{finding.severity} ({finding.status}): {finding.title}"),
+    return stated(
+        ("Finding", f"{finding.severity} ({finding.status}): {finding.title}" if titled else None),
         ("Where", location(finding.file, finding.line)),
         ("Called", ", ".join(finding.aliases)),
         ("Rule", finding.rule),
@@ -119,7 +130,6 @@ def _facts(finding: Finding, titled: bool) -> Facts:
         ("Recommendation", finding.recommendation),
         ("History", "; ".join(steps)),
     )
-    return Facts([(label, value) for label, value in pairs if value])
 
 
 def changes(diff: Mapping[str, Any]) -> Document:

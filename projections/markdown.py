@@ -16,7 +16,7 @@ from projections.document import (
     Verbatim,
     cell_text,
 )
-from projections.text import one_line, printable
+from projections.text import is_web, one_line, printable
 
 # An underscore inside a word, and a bracket that cannot start a link, are already inert.
 _MARKUP = re.compile(r"[\\`*<|~]|(?<!\w)_|_(?!\w)|_(?=_)|\](?=[(\[:])|&(?=#?\w+;)|#$")
@@ -61,6 +61,6 @@ def _block(block: Block, level: int) -> str:
 def _line(item: str | Link) -> str:
     if isinstance(item, str):
         return _BLOCK_MARKER.sub(r"\1\\", escape(item))
-    if item.url.lower().startswith(("http://", "https://")):
+    if is_web(item.url):
         return f"{_line(item.text)} <{quote(item.url, safe='%/:?#[]@!$&()+,;=')}>".lstrip()
     return _line(f"{item.text} {item.url}")

@@ -8,6 +8,7 @@ import msgspec
 
 if TYPE_CHECKING:
     from reducers.sources import Source
+    from reducers.view import Next
 
 # Controls could move a terminal's cursor; bidirectional overrides could reorder what is read.
 # It is slow to compile, and most short texts have no need of it.
@@ -40,3 +41,11 @@ def location(file: str | None, line: int | None) -> str | None:
 def cite(source: "Source") -> str:
     place = location(source.path, source.line)
     return f"{place} (event {source.seq})" if place else f"event {source.seq}"
+
+
+def next_text(step: "Next") -> str:
+    return f"{step.action} ({step.reason}). {step.advice}"
+
+
+def is_web(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ledger.events import Event
-from reducers.findings import Counts, FindingsView
+from reducers.findings import FindingsView
 
 
 def receipt(kind: str, event: Event, event_id: str, event_type: str) -> dict[str, Any]:
@@ -27,13 +27,8 @@ def _camel(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
-def open_counts(view: FindingsView) -> Counts:
-    """A workflow that reads only these numbers must also see what was counted and not listed."""
-    return {severity: count + view.unitemised[severity] for severity, count in view.active.items()}
-
-
 def verdict(view: FindingsView) -> dict[str, Any]:
-    counts = open_counts(view)
+    counts = view.outstanding
     return {
         "status": "ok",
         "verdict": view.verdict,

@@ -5,8 +5,8 @@ from typing import Any
 
 from projections import markdown
 from projections.document import Cell, Document, Table
-from projections.layouts import research_registry, review_registry
-from projections.upstream import open_counts
+from projections.layouts import packet_layout_of, review_registry
+from projections.layouts.review_registry import SEARCH_LISTS
 from reducers.deeploop.fields import as_dict, text_of
 from reducers.deeploop.rows import read_document
 from reducers.research.merge import ResearchMerge, United
@@ -17,7 +17,6 @@ from reducers.sources import Packet
 
 Fields = dict[str, Any]
 _WORST_FIRST = ("fail", "blocked", "partial", "pass", "notApplicable")
-_SEARCH_LISTS = ("covered", "ruledOut", "deferred", "blocked")
 _HEADERS = ("Label", "Kind", "Model", "Iterations", "Convergence", "Salvaged", "Verdict")
 
 
@@ -26,10 +25,7 @@ class Leaf:
 
     def __init__(self, label: str, view: ReviewView | ResearchView, packet: Packet | None) -> None:
         self.label, self.view = label, view
-        if isinstance(view, ReviewView):
-            self.registry = review_registry.registry(view)
-        else:
-            self.registry = research_registry.registry(view)
+        self.registry = packet_layout_of(view).registry(view)
         metadata = read_document(packet.files.get("invocation-metadata.json")) if packet else None
         config = view.log.config
         own = as_dict(config.get("executor")) or {"kind": text_of(config, "executor")}
@@ -50,7 +46,7 @@ def review(view: ReviewMerge, leaves: Sequence[Leaf]) -> Fields:
     covered: dict[str, bool] = {}
     for name, done in (pair for one in own for pair in one["dimensionCoverage"].items()):
         covered[name] = covered.get(name, False) or done
-    searched = {key: _union(one["candidateCoverage"][key] for one in own) for key in _SEARCH_LISTS}
+    searched = {key: _union(one["candidateCoverage"][key] for one in own) for key in SEARCH_LISTS}
     return _origins(leaves) | {
         "mergedVerdict": view.verdict,
         "complete": view.complete,
@@ -62,7 +58,7 @@ def review(view: ReviewMerge, leaves: Sequence[Leaf]) -> Fields:
         "unitemisedBySeverity": view.unitemised,
         "openFindingsCount": len(active),
         "resolvedFindingsCount": len(entries) - len(active),
-        **{f"active{severity}": count for severity, count in open_counts(view).items()},
+        **{f"active{severity}": count for severity, count in view.outstanding.items()},
         "searchDebt": [{"bugClass": name} for name in view.search_debt],
         "dimensionCoverage": covered,
         "traceability": _traceability(own),

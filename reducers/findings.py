@@ -70,6 +70,19 @@ def count_active(findings: Iterable[Finding]) -> Counts:
     return counts
 
 
+def counts_text(counts: Counts) -> str:
+    return ", ".join(f"{counts[severity]} {severity}" for severity in SEVERITIES)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: finding.severity)
+
+
+def active_findings(findings: Iterable[Finding]) -> list[Finding]:
+    """Worst first."""
+    return worst_first(finding for finding in findings if finding.status == "active")
+
+
 class FindingsView(View, frozen=True, kw_only=True):
     """A run with a verdict: a review, a scanner's log, or a merge of them.
 
@@ -93,13 +106,17 @@ class FindingsView(View, frozen=True, kw_only=True):
         return count_active(self.findings)
 
     @property
+    def outstanding(self) -> Counts:
+        """The active findings, and those that were counted and not listed."""
+        return {severity: n + self.unitemised[severity] for severity, n in self.active.items()}
+
+    @property
     def complete(self) -> bool:
         return self.has_evidence and not self.doubts
 
     @property
     def worst(self) -> Severity | None:
-        active = self.active
-        return next((s for s in SEVERITIES if active[s] or self.unitemised[s]), None)
+        return next((severity for severity, count in self.outstanding.items() if count), None)
 
     @property
     def verdict(self) -> Verdict:

@@ -11,7 +11,7 @@ from loopledger._compat import packet as packets
 from loopledger._compat.packet import Adopted
 from loopledger._ledger import Ledger
 from loopledger._views import view_of
-from projections.layouts import layout_of, research_registry, review_registry
+from projections.layouts import packet_layout_of
 from projections.layouts.deeploop import GENERATED, REGISTRIES
 from projections.text import cite, json_text
 from reducers.deeploop.recognition import Kind
@@ -106,10 +106,7 @@ def _fault(view: ReviewView | ResearchView) -> dict[str, str] | None:
 
 
 def _registry(view: ReviewView | ResearchView, log: Path) -> dict[str, Any]:
-    if isinstance(view, ReviewView):
-        registry = review_registry.registry(view)
-    else:
-        registry = research_registry.registry(view)
+    registry = packet_layout_of(view).registry(view)
     is_paused = packets.pause_sentinel(log, view.kind) and not view.log.closing
     return registry | {"status": "PAUSED"} if is_paused else registry
 
@@ -134,7 +131,7 @@ def _texts(
     registry: dict[str, Any],
     names: dict[str, str],
 ) -> dict[str, str]:
-    layout: Any = layout_of(view)
+    layout = packet_layout_of(view)
     drawn, strategy = layout.files(view), adopted.folder / names["strategyPath"]
     # Bytes that are not UTF-8 pass through unchanged.
     before = read_file(strategy).decode(errors="surrogateescape") if strategy.is_file() else None

@@ -11,15 +11,14 @@ from loopledger._compat.marks import offers
 from loopledger._compat.packet import Adopted
 from loopledger._compat.reducing import loop_view
 from loopledger._ledger import Ledger
-from projections.upstream import open_counts
 from reducers.deeploop.fields import as_count, as_list, pick
 from reducers.deeploop.iterations import Iteration
 from reducers.deeploop.log import read_packet
 from reducers.deeploop.recognition import Kind
 from reducers.deeploop.upstream_checks import Failure, file_failures, route_failures, verdict_lines
-from reducers.findings import Counts
+from reducers.findings import Counts, counts_text
 from reducers.research.view import ResearchView
-from reducers.review.reading.counts import describe, stated_in
+from reducers.review.reading.counts import stated_in
 from reducers.review.view import ReviewView
 from reducers.sources import Packet, SourceFile
 
@@ -113,13 +112,13 @@ def _contradictions(view: ReviewView, iteration: Iteration, alone: bool) -> Iter
         own = {s: max(count, min(stated[s], view.unitemised[s])) for s, count in own.items()}
     # What is unitemised, owed or failed is known only of the run as it stands.
     is_last = step is view.steps[-1]
-    active = open_counts(view) if is_last else {s: max(n, own[s]) for s, n in step.active.items()}
+    active = view.outstanding if is_last else {s: max(n, own[s]) for s, n in step.active.items()}
     due = max(_rank(active), is_last * max(bool(view.search_debt), 2 * bool(view.failed_gates)))
     for said, place in verdict_lines(view.log, iteration.number):
         fits_own = min(_rank(own), due) <= _LENIENT_FIRST.index(said) <= due
         if said != _LENIENT_FIRST[due] and not (alone and fits_own):
             grounds = [
-                f"{describe(active)} active",
+                f"{counts_text(active)} active",
                 *(view.search_debt + view.failed_gates) * is_last,
             ]
             detail = f"{place} says {said}, but the run is {_LENIENT_FIRST[due]}"

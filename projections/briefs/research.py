@@ -20,8 +20,8 @@ def brief(view: ResearchView) -> Brief:
     facts = {
         "topic": view.topic,
         **progress(view.log),
-        "open_questions": [one.text for one in reading.questions if not one.answered],
-        "answered_questions": latest([one.text for one in reading.questions if one.answered]),
+        "open_questions": view.open_questions,
+        "answered_questions": latest(view.answered_questions),
         "known": latest([finding.text for finding in reading.key_findings]),
         "ruled_out": latest([one.direction for one in reading.ruled_out]),
     }

@@ -4,7 +4,7 @@ from typing import Any
 from projections.briefs import Brief, latest
 from projections.briefs._deeploop import RECOVERY, progress
 from projections.text import location
-from reducers.findings import Finding
+from reducers.findings import Finding, active_findings
 from reducers.review.view import ReviewView
 
 _WORK = (
@@ -31,7 +31,7 @@ def brief(view: ReviewView) -> Brief:
         "target": view.target,
         "scope": view.settings.get("scope_files", ()),
         **progress(view.log),
-        "uncovered": [{"cell": c.id, "about": c.label} for c in view.cells if not c.covered],
+        "uncovered": [{"cell": c.id, "about": c.label} for c in view.uncovered],
         "open_protocols": [protocol.name for protocol in view.protocols if protocol.open],
         "open_findings": _active(view.findings),
         "refused_findings": _active(view.refused),
@@ -50,6 +50,5 @@ def _active(findings: Iterable[Finding]) -> list[dict[str, Any]]:
             "file": location(finding.file, finding.line),
             "adjudicated": finding.adjudicated,
         }
-        for finding in sorted(findings, key=lambda finding: finding.severity)
-        if finding.status == "active"
+        for finding in active_findings(findings)
     ]

@@ -15,5 +15,19 @@ class Layout(Protocol):
         """What `rebuild` writes, by relative path: a dashboard, and whatever else the kind has."""
 
 
+class PacketLayout(Layout, Protocol):
+    """The layouts of reviews and research, whose files upstream's workflows read."""
+
+    def registry(self, view: Any) -> dict[str, Any]:
+        """The findings registry."""
+
+    def updated_strategy(self, view: Any, existing: str | None) -> str:
+        """The strategy file, with the ledger's sections brought up to date."""
+
+
 def layout_of(view: View) -> Layout:
     return cast(Layout, import_module(f"{__name__}.{view.layout}"))
+
+
+def packet_layout_of(view: View) -> PacketLayout:
+    return cast(PacketLayout, layout_of(view))

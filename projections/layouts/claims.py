@@ -4,7 +4,7 @@ import re
 
 from projections import markdown
 from projections.document import Block, Bullets, Document, Facts, Section, Table, Verbatim
-from projections.layouts.claims_report import report
+from projections.layouts.claims_report import report, verdicts_text
 from projections.text import cite
 from reducers.claims.model import CONTESTED, SINGLE_SOURCE, Citation, Claim, ClaimsView, Round
 from reducers.claims.recognise import LEDGER
@@ -35,7 +35,7 @@ def files(view: ClaimsView) -> dict[str, str]:
 
 
 def _overview(view: ClaimsView, rows_max: int) -> list[Block]:
-    verdicts = ", ".join(f"{n} {verdict.lower()}" for verdict, n in view.verdicts.items() if n)
+    verdicts = verdicts_text(view)
     facts = [
         ("Question", view.question),
         ("State", view.state),

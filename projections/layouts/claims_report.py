@@ -25,6 +25,10 @@ def report(view: ClaimsView) -> Document:
     return Document(view.question, [dateline, *sections])
 
 
+def verdicts_text(view: ClaimsView) -> str:
+    return ", ".join(f"{n} {verdict.lower()}" for verdict, n in view.verdicts.items() if n)
+
+
 def _stop_reason(view: ClaimsView) -> str:
     if view.stop_reason == "loop_cap":
         return f"loop cap {view.loop_cap}"
@@ -57,7 +61,7 @@ class _Report:
 
     def summary(self) -> list[Block]:
         claims = self._view.claims
-        counts = ", ".join(f"{n} {v.lower()}" for v, n in self._view.verdicts.items() if n)
+        counts = verdicts_text(self._view)
         blocks: list[Block] = [f"Claims: {counts or 'none'}. Sources cited: {len(self.cited)}."]
         main = [claim for claim in claims if claim.load_bearing] or claims
         stands = [c for c in main if c.verdict in UPHELD and c.grade != "active debate"]

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from projections import markdown
-from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
-from projections.text import cite, json_text
+from projections.document import Block, Bullets, Cell, Document, Section, Table, stated
+from projections.text import cite, json_text, next_text
 from reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
+from reducers.deeploop.convergence_run import RECOVERIES
 from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
 
 if TYPE_CHECKING:
@@ -25,15 +26,6 @@ def generated(title: str, blocks: Sequence[Block]) -> str:
     return f"{GENERATED}\n{markdown.render(Document(title, blocks))}"
 
 
-def facts(*pairs: tuple[str, Cell]) -> Facts:
-    """The pairs that have something to say."""
-    return Facts([(label, value) for label, value in pairs if value not in (None, "")])
-
-
-def more(count: int, where: str) -> list[Block]:
-    return [f"And {count - SUMMARY_ROWS_MAX} more: {where}."] if count > SUMMARY_ROWS_MAX else []
-
-
 def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 3)
 
@@ -45,13 +37,13 @@ def phase(view: "LoopView") -> str:
         return "COMPLETE"
     if log.rows and log.rows[-1].role == "pause":
         return "PAUSED"
-    if log.rows and log.rows[-1].name in ("stuck_recovery", "recovery"):
+    if log.rows and log.rows[-1].name in RECOVERIES:
         return "RECOVERING"
     return "ITERATING" if log.iterations else "INITIALIZED"
 
 
 def progress_facts(view: "LoopView") -> list[tuple[str, Cell]]:
-    log, step, early = view.log, view.next, view.would_have_stopped
+    log, early = view.log, view.would_have_stopped
     stage = "closed" if log.closing else "paused" if phase(view) == "PAUSED" else "not closed"
     stopped = "would not have stopped yet"
     if early:
@@ -66,7 +58,7 @@ def progress_facts(view: "LoopView") -> list[tuple[str, Cell]]:
         ),
         ("The rules", None if log.live else stopped),
         ("Audit", ", ".join(codes)),
-        ("Next", f"{step.action} ({step.reason}). {step.advice}"),
+        ("Next", next_text(view.next)),
     ]
 
 
@@ -109,7 +101,7 @@ def ratios(view: "LoopView") -> list[float]:
 
 def trend(view: "LoopView", title: str) -> Section:
     last = " → ".join(f"{ratio:.2f}" for ratio in ratios(view)[-5:])
-    return Section(title, [facts(("Last ratios", last)), signals(view)], "trend")
+    return Section(title, [stated(("Last ratios", last)), signals(view)], "trend")
 
 
 def blocked_stop_history(view: "LoopView") -> list[dict[str, Any]]:

@@ -11,7 +11,8 @@ from projections.layouts.experiment_reports import (
     research_log,
     trial_table,
 )
-from projections.text import one_line
+from projections.spreadsheet import inert
+from projections.text import next_text
 from reducers.experiment.model import ExperimentView, Segment, Trial, percent
 
 _RECENT_ROWS = 10
@@ -42,7 +43,7 @@ def files(view: ExperimentView) -> dict[str, str]:
 
 
 def _overview(view: ExperimentView) -> list[Block]:
-    following = f"{view.next.action} ({view.next.reason}). {view.next.advice}"
+    following = next_text(view.next)
     pairs: list[tuple[str, Cell]] = [("State", view.state), *facts(view), ("Next", following)]
     if pending := view.pending:
         pairs.append(("Pending", f"since {pending.started_at} {pending.description}"))
@@ -87,18 +88,12 @@ def _result(trial: Trial, baseline: float | None) -> list[str]:
     value = None if trial.is_baseline else trial.value
     change = percent(value, baseline)
     return [
-        _inert(trial.label),
+        inert(trial.label),
         "-" if trial.value is None else repr(trial.value),
         "-" if value is None or baseline is None else cell_text(value - baseline),
         "-" if change is None else f"{change:.1f}%",
         _STATUSES.get(trial.outcome, trial.outcome) if trial.counts else "reference",
-        _inert(trial.description) or "-",
+        inert(trial.description) or "-",
         _SOURCES[trial.origin],
         trial.time or "-",
     ]
-
-
-def _inert(text: str) -> str:
-    """One line that no spreadsheet takes for a formula."""
-    text = one_line(text)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -1,20 +1,20 @@
 """A research run: its summary, and its packet under upstream's file names."""
 
 from projections import strategy
-from projections.document import Block, Bullets, Document, Section
+from projections.document import Block, Bullets, Document, Section, left_out, stated
 from projections.layouts import deeploop, research_dashboard, research_report
 from projections.layouts.deeploop import SUMMARY_ROWS_MAX
 from projections.layouts.deeploop_packet import packet_files
-from projections.layouts.research_dashboard import open_questions, result_facts
+from projections.layouts.research_dashboard import result_facts
 from projections.layouts.research_registry import registry
 from projections.text import json_text
 from reducers.research.view import ResearchView
 
 
 def summary(view: ResearchView) -> Document:
-    blocks: list[Block] = [deeploop.facts(*result_facts(view), *deeploop.progress_facts(view))]
-    if unanswered := open_questions(view):
-        rest = deeploop.more(len(unanswered), "`status --json` lists all")
+    blocks: list[Block] = [stated(*result_facts(view), *deeploop.progress_facts(view))]
+    if unanswered := view.open_questions:
+        rest = left_out(len(unanswered), SUMMARY_ROWS_MAX, "`status --json` lists all")
         blocks.append(Section("Open questions", [Bullets(unanswered[:SUMMARY_ROWS_MAX]), *rest]))
     return Document(f"Research: {view.run}", [*blocks, *deeploop.convergence(view, "Guards")])
 
@@ -41,7 +41,7 @@ def _state_files(view: ResearchView) -> dict[str, str]:
     questions, closing = view.reading.questions, view.log.closing
     outcome = {
         "totalIterations": view.iterations,
-        "answeredCount": sum(question.answered for question in questions),
+        "answeredCount": len(view.answered_questions),
         "totalQuestions": len(questions),
         "stopReason": view.stop_reason,
     }

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from projections.document import Block, Bullets, Cell, Section, Table
+from projections.document import Block, Bullets, Cell, Section, Table, stated
 from projections.layouts import deeploop
+from reducers.deeploop.convergence_run import RECOVERIES
 from reducers.deeploop.fields import text_of
 from reducers.research.view import ResearchView
 
@@ -12,7 +13,7 @@ _FRONT_MATTER = "---\ndescription: Auto-generated reducer view over the research
 
 
 def dashboard(view: ResearchView) -> str:
-    status = deeploop.facts(
+    status = stated(
         *result_facts(view),
         *deeploop.progress_facts(view),
         ("Status", deeploop.phase(view)),
@@ -27,7 +28,7 @@ def dashboard(view: ResearchView) -> str:
         Section("2. Status", [status], "status"),
         Section("3. Progress", [progress_table(view)], "progress"),
         Section("4. Questions", [_questions(view)], "questions"),
-        Section("Uncovered questions", [Bullets(open_questions(view))], "uncovered-questions"),
+        Section("Uncovered questions", [Bullets(view.open_questions)], "uncovered-questions"),
         deeploop.trend(view, "5. Trend"),
         Section("6. Dead ends", [ruled_out(view)], "dead-ends"),
         Section("6A. Divergent pivots", [_changes_of_course(view)], "divergent-pivots"),
@@ -53,10 +54,9 @@ def strategy_sections(view: ResearchView) -> list[Section]:
             (worked if progressed else failed).append(f"{told} (ratio {step.ratio:.2f})")
     directions = list(dict.fromkeys(entry.direction for entry in view.reading.ruled_out))
     carried = [q.text for q in questions if q.added_at and not q.answered]
-    answered = [question.text for question in questions if question.answered]
     return [
         Section("Key questions", [_questions(view)], "key-questions"),
-        Section("Answered questions", [Bullets(answered)], "answered-questions"),
+        Section("Answered questions", [Bullets(view.answered_questions)], "answered-questions"),
         Section("What worked", [Bullets(worked)], "what-worked"),
         Section("What failed", [Bullets(failed)], "what-failed"),
         Section("Exhausted approaches", [Bullets(directions)], "exhausted-approaches"),
@@ -69,17 +69,12 @@ def strategy_sections(view: ResearchView) -> list[Section]:
 
 def result_facts(view: ResearchView) -> list[tuple[str, Cell]]:
     reading = view.reading
-    total, answered = len(reading.questions), sum(q.answered for q in reading.questions)
     return [
         ("Topic", view.topic),
-        ("Questions", f"{answered} of {total} answered" if total else "none recorded"),
+        ("Questions", view.headline() if reading.questions else "none recorded"),
         ("Key findings", len(reading.key_findings)),
         ("Ruled out", len(reading.ruled_out)),
     ]
-
-
-def open_questions(view: ResearchView) -> list[str]:
-    return [question.text for question in view.reading.questions if not question.answered]
 
 
 def progress_table(view: ResearchView) -> Table:
@@ -105,5 +100,5 @@ def _questions(view: ResearchView) -> Bullets:
 
 
 def _changes_of_course(view: ResearchView) -> Bullets:
-    rows = (r for r in view.log.rows if r.name.startswith(("pivot", "stuck_recovery", "recovery")))
+    rows = (r for r in view.log.rows if r.name.startswith(("pivot", *RECOVERIES)))
     return Bullets([text_of(row.fields, "strategy", "reason", "focus") or row.name for row in rows])

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from projections.layouts import deeploop
+from projections.text import is_web
 from reducers.research.reading.model import Question
 from reducers.research.view import ResearchView
 
@@ -20,7 +21,7 @@ def registry(view: ResearchView) -> dict[str, Any]:
         "openQuestions": [*map(_question, unanswered)],
         "resolvedQuestions": [*map(_question, answered)],
         "carriedForwardOpenQuestions": [_question(q) for q in unanswered if q.added_at],
-        "uncoveredQuestions": [question.text for question in unanswered],
+        "uncoveredQuestions": view.open_questions,
         "keyFindings": [
             {"id": f.id, "text": f.text, "addedAtIteration": f.iteration, "sources": f.citations}
             for f in reading.key_findings
@@ -47,10 +48,6 @@ def registry(view: ResearchView) -> dict[str, Any]:
             "coverageBySources": dict(forms),
         },
     }
-
-
-def is_web(citation: str) -> bool:
-    return citation.lower().startswith(("http://", "https://"))
 
 
 def _question(question: Question) -> dict[str, Any]:

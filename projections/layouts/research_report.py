@@ -3,16 +3,14 @@
 import re
 from itertools import groupby
 
-from projections.document import Block, Bullets, Link, Section, Table
+from projections.document import Block, Bullets, Link, Section, Table, stated
 from projections.layouts import deeploop
 from projections.layouts.research_dashboard import (
-    open_questions,
     progress_table,
     result_facts,
     ruled_out,
 )
-from projections.layouts.research_registry import is_web
-from projections.text import cite
+from projections.text import cite, is_web
 from reducers.research.reading.model import KeyFinding
 from reducers.research.view import ResearchView
 
@@ -27,9 +25,9 @@ def report(view: ResearchView) -> str:
         answered.append(Section("Answers to no listed question", [Bullets(reading.stray_answers)]))
     references = [Link("", name) if is_web(name) else name for name in _cited(view)]
     sections = [
-        Section("Summary", [deeploop.facts(*result_facts(view), *deeploop.progress_facts(view))]),
+        Section("Summary", [stated(*result_facts(view), *deeploop.progress_facts(view))]),
         Section("Answered questions", answered),
-        Section("Open questions", [Bullets(open_questions(view))]),
+        Section("Open questions", [Bullets(view.open_questions)]),
         Section("Key findings", _findings(view) or ["None."]),
         Section("Ruled out", [ruled_out(view)]),
         Section("References", [Bullets(references)]),

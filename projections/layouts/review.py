@@ -1,30 +1,29 @@
 """A review: its summary, and its packet under upstream's file names."""
 
 from projections import finding_tables, strategy
-from projections.document import Block, Bullets, Document, Section
+from projections.document import Block, Bullets, Document, Section, left_out, stated
 from projections.layouts import deeploop, review_dashboard, review_report
 from projections.layouts.deeploop import SUMMARY_ROWS_MAX
-from projections.layouts.review_parts import active_findings, verdict_facts
+from projections.layouts.review_parts import verdict_facts
 from projections.layouts.review_registry import registry
 from projections.layouts.review_state import state_files
 from projections.text import json_text
+from reducers.findings import active_findings
 from reducers.review.view import ReviewView
 
 
 def summary(view: ReviewView) -> Document:
-    head = deeploop.facts(*verdict_facts(view), *deeploop.progress_facts(view))
-    blocks: list[Block] = [head]
-    if view.doubts:
-        blocks.append(Section("A blocker could be hidden", [Bullets(view.doubts)]))
-    if active := active_findings(view):
+    head = stated(*verdict_facts(view), *deeploop.progress_facts(view))
+    blocks: list[Block] = [head, *finding_tables.doubts(view)]
+    if active := active_findings(view.findings):
         shown = finding_tables.table(active[:SUMMARY_ROWS_MAX])
-        rest = deeploop.more(len(active), "`loopledger findings` lists all")
+        rest = left_out(len(active), SUMMARY_ROWS_MAX, "`loopledger findings` lists all")
         blocks.append(Section("Active findings", [shown, *rest]))
     blocks += deeploop.convergence(view, "Gates")
     if view.terminal_gates:
         blocks.append(Section("Terminal gates", [deeploop.gates(view.terminal_gates)]))
-    if uncovered := [cell.id for cell in view.cells if not cell.covered]:
-        rest = deeploop.more(len(uncovered), "`status --json` lists all")
+    if uncovered := [cell.id for cell in view.uncovered]:
+        rest = left_out(len(uncovered), SUMMARY_ROWS_MAX, "`status --json` lists all")
         title = f"Uncovered: {len(uncovered)} of {len(view.cells)}"
         blocks.append(Section(title, [Bullets(uncovered[:SUMMARY_ROWS_MAX]), *rest]))
     return Document(f"Review: {view.run}", blocks)

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from projections import finding_tables
-from projections.document import Bullets, Section, Table
+from projections.document import Bullets, Section, Table, stated
 from projections.layouts import deeploop
 from projections.layouts.review_parts import (
-    active_findings,
     coverage_table,
     progress_table,
     readiness,
@@ -14,20 +13,23 @@ from projections.layouts.review_parts import (
     verdict_facts,
 )
 from reducers.deeploop.fields import as_list, as_strings, pick, text_of
-from reducers.findings import SEVERITIES
+from reducers.findings import SEVERITIES, active_findings
 from reducers.review.coverage import Cell
 from reducers.review.view import ReviewView
 
 
 def dashboard(view: ReviewView) -> str:
-    status = deeploop.facts(
+    status = stated(
         *verdict_facts(view),
         *deeploop.progress_facts(view),
         ("Status", deeploop.phase(view)),
         ("Release readiness", readiness(view)),
         ("Session", deeploop.session_id(view)),
     )
-    findings = [_by_severity(view), finding_tables.table(active_findings(view), "None is active.")]
+    findings = [
+        _by_severity(view),
+        finding_tables.table(active_findings(view.findings), "None is active."),
+    ]
     later = [cell.label for cell in view.cells if cell.group != "dimension"]
     expansion = f"Cells to cover beyond the dimensions: {len(later)}."
     sections = [
@@ -53,7 +55,7 @@ def dashboard(view: ReviewView) -> str:
 
 
 def strategy_sections(view: ReviewView) -> list[Section]:
-    remaining = deeploop.checklist((False, _named(c)) for c in view.cells if not c.covered)
+    remaining = deeploop.checklist((False, _named(c)) for c in view.uncovered)
     done = deeploop.checklist((True, _named(c)) for c in view.cells if c.covered)
     exhausted = Bullets(list(dict.fromkeys(_ruled_out(view))))
     return [

@@ -1,37 +1,20 @@
 """Pieces that several of a review's files show."""
 
-from collections.abc import Iterable
-
+from projections import finding_tables
 from projections.document import Cell, Table
 from projections.layouts.deeploop import rounded
 from reducers.deeploop.fields import as_dict, as_list, pick, text_of
-from reducers.findings import Counts, Finding
+from reducers.findings import Finding
 from reducers.review.view import ReviewView
 
 
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: finding.severity)
-
-
-def active_findings(view: ReviewView) -> list[Finding]:
-    return worst_first(finding for finding in view.findings if finding.status == "active")
-
-
-def counts_text(counts: Counts) -> str:
-    return ", ".join(f"{count} {severity}" for severity, count in counts.items())
+def own_id(finding: Finding) -> str:
+    """The run's name for a finding, which upstream's files go by."""
+    return finding.aliases[0] if finding.aliases else finding.id
 
 
 def verdict_facts(view: ReviewView) -> list[tuple[str, Cell]]:
-    claimed, unitemised = view.claimed_verdict, view.unitemised
-    return [
-        ("Verdict", view.verdict),
-        ("The run says", claimed if claimed != view.verdict else None),
-        ("Active", counts_text(view.active)),
-        ("Counted, not listed", counts_text(unitemised) if any(unitemised.values()) else None),
-        ("Failed gates", ", ".join(view.failed_gates)),
-        ("Search debt", ", ".join(view.search_debt)),
-        ("Target", view.target),
-    ]
+    return [*finding_tables.grounds(view, "The run says"), ("Target", view.target)]
 
 
 def readiness(view: ReviewView) -> str:

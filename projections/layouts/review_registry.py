@@ -3,13 +3,13 @@
 from typing import Any
 
 from projections.layouts import deeploop
-from projections.layouts.review_parts import readiness, searches, worst_first
-from projections.upstream import open_counts
+from projections.layouts.review_parts import own_id, readiness, searches
 from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
-from reducers.findings import Finding
+from reducers.findings import Finding, worst_first
 from reducers.review.view import ReviewView
 
 _PLACEHOLDERS_MAX = 1000
+SEARCH_LISTS = ("covered", "ruledOut", "deferred", "blocked")
 _PROTOCOL_RESULTS = ("pass", "partial", "fail", "blocked", "notApplicable")
 
 
@@ -18,7 +18,7 @@ def registry(view: ReviewView) -> dict[str, Any]:
     active = [finding for finding in findings if finding.status == "active"]
     settled = [finding for finding in findings if finding.status != "active"]
     repeated = [finding for finding in active if len(_iterations(finding)) > 1]
-    counts, ratios = open_counts(view), deeploop.ratios(view)
+    counts, ratios = view.outstanding, deeploop.ratios(view)
     return deeploop.registry_keys(view) | {
         "verdict": view.verdict,
         "complete": view.complete,
@@ -47,7 +47,7 @@ def entry(finding: Finding) -> dict[str, Any]:
     before = [None, *(step.severity for step in finding.transitions)]
     resolution = {"resolution": "false_positive"} if finding.status == "dismissed" else {}
     return {
-        "findingId": finding.aliases[0] if finding.aliases else finding.id,
+        "findingId": own_id(finding),
         "id": finding.id,
         "severity": finding.severity,
         "title": finding.title,
@@ -134,10 +134,7 @@ def _search(view: ReviewView) -> dict[str, Any]:
     ruled_out = searches(view, "ruled_out")
     return {
         "searchCoverage": coverage,
-        "candidateCoverage": {
-            key: as_strings(pick(coverage, key))
-            for key in ("covered", "ruledOut", "deferred", "blocked")
-        },
+        "candidateCoverage": {key: as_strings(pick(coverage, key)) for key in SEARCH_LISTS},
         "searchDebt": [owed.get(name, {"bugClass": name}) for name in view.search_debt],
         "ruledOutCandidates": ruled_out,
         "cleanSearchProof": [search for search in ruled_out if pick(search, "searchActions")],

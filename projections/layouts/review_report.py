@@ -4,20 +4,24 @@ from collections.abc import Iterable, Sequence
 from posixpath import dirname
 
 from projections import finding_tables
-from projections.document import Block, Bullets, Section, Table
+from projections.document import Block, Bullets, Section, Table, stated
 from projections.layouts import deeploop
 from projections.layouts.review_parts import (
-    active_findings,
-    counts_text,
     coverage_table,
     progress_table,
     readiness,
     verdict_facts,
-    worst_first,
 )
 from projections.text import location
 from reducers.deeploop.fields import as_strings, pick
-from reducers.findings import SEVERITIES, Finding, count_active
+from reducers.findings import (
+    SEVERITIES,
+    Finding,
+    active_findings,
+    count_active,
+    counts_text,
+    worst_first,
+)
 from reducers.review.scope import path_of
 from reducers.review.view import ReviewView
 
@@ -30,7 +34,7 @@ _TRIGGERS = {
 
 
 def report(view: ReviewView) -> str:
-    active = active_findings(view)
+    active = active_findings(view.findings)
     required = [finding for finding in active if finding.severity != "P2"]
     streams = _workstreams(required)
     sections: list[tuple[str, Sequence[Block]]] = [
@@ -79,15 +83,14 @@ def resource_map(view: ReviewView) -> str:
 
 def _executive_summary(view: ReviewView) -> list[Block]:
     covered = sum(cell.covered for cell in view.cells)
-    head = deeploop.facts(
+    head = stated(
         *verdict_facts(view),
         ("Complete", view.complete),
         ("Release readiness", readiness(view)),
         ("Coverage", f"{covered} of {len(view.cells)} cells"),
         *deeploop.progress_facts(view),
     )
-    doubts = [Section("A blocker could be hidden", [Bullets(view.doubts)])] if view.doubts else []
-    return [head, *doubts]
+    return [head, *finding_tables.doubts(view)]
 
 
 def _workstreams(required: Iterable[Finding]) -> dict[str, list[Finding]]:
@@ -133,7 +136,7 @@ def _deferred(view: ReviewView, active: Sequence[Finding]) -> list[str]:
     return [
         *(_named(finding) for finding in active if finding.severity == "P2"),
         *(f"Not searched: {name}" for name in view.search_debt),
-        *(f"Not covered: {cell.label}" for cell in view.cells if not cell.covered),
+        *(f"Not covered: {cell.label}" for cell in view.uncovered),
     ]
 
 

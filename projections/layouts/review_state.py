@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from projections.layouts.deeploop_packet import Fields, packet_files
-from projections.layouts.review_parts import readiness
+from projections.layouts.review_parts import own_id, readiness
 from projections.layouts.review_registry import terminal_gates
 from projections.text import location
-from projections.upstream import open_counts
 from reducers.findings import Finding, Transition
 from reducers.review.view import ReviewView
 
@@ -31,7 +30,7 @@ def _computed(view: ReviewView) -> Iterator[tuple[int, Fields]]:
         ratios = {"newFindingsRatio": step.ratio, "claimedNewFindingsRatio": step.claimed_ratio}
         yield step.source.seq, counts | ratios
     if closing := view.log.closing:
-        totals = {f"active{severity}": count for severity, count in open_counts(view).items()}
+        totals = {f"active{severity}": count for severity, count in view.outstanding.items()}
         outcome = {
             "totalIterations": view.iterations,
             "verdict": view.verdict,
@@ -75,7 +74,7 @@ def _ruling(finding: Finding, step: Transition, after: int) -> Fields:
 def _finding(finding: Finding) -> Fields:
     return {
         "type": "finding",
-        "id": finding.aliases[0] if finding.aliases else finding.id,
+        "id": own_id(finding),
         "severity": finding.severity,
         "title": finding.title,
         "file": location(finding.file, finding.line),

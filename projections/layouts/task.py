@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from projections import markdown
 from projections.document import Block, Bullets, Document, Facts, Section, Table
+from projections.text import next_text
 from reducers.task.model import MINING_TITLES, OUTCOME_MARKS, TRAIL, Brake, Branch, TaskView
 from reducers.task.records import AXES
 from reducers.task.tree import MARKS
@@ -20,7 +21,7 @@ def summary(view: TaskView) -> Document:
         ("Requirement", view.requirement),
         ("State", f"{view.state}, phase {view.phase}"),
         ("Verdict", view.verdict or "none yet"),
-        ("Next", f"{view.next.action} ({view.next.reason}). {view.next.advice}"),
+        ("Next", next_text(view.next)),
         ("Brakes", f"{_counters(view)} · tokens: {_spent(view.brakes.tokens)}"),
     ]
     if view.flags:

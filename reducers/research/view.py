@@ -36,17 +36,24 @@ class ResearchView(View, frozen=True, kw_only=True):
     steps: tuple[ResearchStep, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
+    @property
+    def open_questions(self) -> list[str]:
+        return _open(self.reading.questions)
+
+    @property
+    def answered_questions(self) -> list[str]:
+        return [question.text for question in self.reading.questions if question.answered]
+
     def status(self) -> dict[str, Any]:
-        questions = self.reading.questions
         return super().status() | {
             "topic": self.topic,
             "generation": self.generation,
             "max_iterations": self.policy.max_iterations,
             "threshold": self.policy.threshold,
             "questions": {
-                "total": len(questions),
-                "answered": sum(question.answered for question in questions),
-                "open": [question.text for question in questions if not question.answered],
+                "total": len(self.reading.questions),
+                "answered": len(self.answered_questions),
+                "open": self.open_questions,
             },
             "key_findings": len(self.reading.key_findings),
             "ratios": [{"iteration": step.number, "claimed": step.ratio} for step in self.steps],
@@ -62,9 +69,8 @@ class ResearchView(View, frozen=True, kw_only=True):
         }
 
     def headline(self) -> str:
-        questions = self.reading.questions
-        answered = sum(question.answered for question in questions)
-        return f"{answered} of {len(questions)} answered" if questions else self.next.reason
+        total = len(self.reading.questions)
+        return f"{len(self.answered_questions)} of {total} answered" if total else self.next.reason
 
     def closing(self) -> dict[str, Any]:
         return {"stop_reason": self.stop_reason, "whole": not self.gaps, "gaps": self.gaps}
@@ -98,8 +104,12 @@ def view(history: History) -> ResearchView:
     )
 
 
+def _open(questions: Sequence[Question]) -> list[str]:
+    return [question.text for question in questions if not question.answered]
+
+
 def _work(questions: Sequence[Question]) -> str:
-    unanswered = [question.text for question in questions if not question.answered]
+    unanswered = _open(questions)
     if not unanswered:
         return "Look for what is still unknown about the topic, or for evidence against an answer."
     return (

@@ -233,6 +233,12 @@ def test_written_results_read_back_and_hold_no_formula(load, ledger, tmp_path):
     has(load(text, "again.tsv"), **READ)
 
 
+def test_a_full_width_sign_starts_no_formula_either(load, ledger, tmp_path):
+    load(LOG.replace("too wide", "\uff1d1+1"))
+    paths = loopledger.rebuild(ledger, out=tmp_path / "out")
+    assert "\t'\uff1d1+1\t" in next(p for p in paths if p.name == "results.tsv").read_text()
+
+
 CELLS = st.sampled_from(
     [
         "keep",
