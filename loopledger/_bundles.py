@@ -101,7 +101,7 @@ def import_bundle(
         kinds = {run: arrival.try_reading(run) for run in arrival.runs}
         with nullcontext() if dry_run else ledger._gateway.locked(create=True):
             is_home = arrival.is_held_by(ledger)
-            held = {} if is_home else {run: _held(ledger, arrival, run, dry_run) for run in kinds}
+            held = {} if is_home else _held(ledger, arrival, dry_run)
             for run, entries in () if dry_run else arrival.batches(held):
                 # Masking would break the hashes, and was the first ledger's to do.
                 ledger._gateway.append(run, entries, keep_secrets=True)
@@ -199,8 +199,19 @@ class _Arrival(Replay):
         )
 
 
-def _held(ledger: Ledger, arrival: _Arrival, run: str, dry_run: bool) -> int:
-    """How many of the origin's events the ledger has. Refuses a bundle that contradicts them."""
+def _held(ledger: Ledger, arrival: _Arrival, dry_run: bool) -> dict[str, int]:
+    """How many events of each run the ledger has. Refuses a bundle that contradicts them."""
+    compared = {run: _compare(ledger, arrival, run) for run in arrival.runs}
+    forks = {run: evidence for run, (_, evidence) in compared.items() if evidence}
+    for run, evidence in () if dry_run else forks.items():
+        ledger._gateway.record_refusal(run, [evidence], fork_refusal(evidence))
+    if forks:
+        raise fork_refusal(next(iter(forks.values())))
+    return {run: count for run, (count, _) in compared.items()}
+
+
+def _compare(ledger: Ledger, arrival: _Arrival, run: str) -> tuple[int, Entry | None]:
+    """How many of the origin's events the ledger has, and the signed evidence of any fork."""
     recorded = ledger._chain.run_events(run) if ledger._store.exists() else ()
     originals, held, last = arrival.originals(run), 0, None
     signers: set[str] = set()
@@ -224,12 +235,7 @@ def _held(ledger: Ledger, arrival: _Arrival, run: str, dry_run: bool) -> int:
             f"run {run!r} came signed by {min(signers)}, and this bundle is by another key. "
             "If the key was replaced, give both with --verifier"
         )
-    if evidence:
-        if dry_run:
-            raise fork_refusal(evidence)
-        # The gateway turns it away, and records the signed evidence with the refusal.
-        ledger._gateway.append(run, [evidence], keep_secrets=True)
-    return held
+    return held, evidence
 
 
 def _is_from(event: Event, arrival: _Arrival, run: str) -> bool:

@@ -91,7 +91,7 @@ def parse_verifiers(verifiers: Verifiers) -> list[Verifier]:
 def read_checkpoint(path: File, verifiers: Verifiers) -> Checkpoint:
     keys = parse_verifiers(verifiers)
     with files.naming(Path(path)):
-        signed = Checkpoint.open(files.read_text(Path(path)), keys)
+        signed = Checkpoint.open(checkpoints.note_in(files.read_text(Path(path))), keys)
         if not signed.size:
             raise BadInput("the checkpoint covers no event, so it shows nothing")
     return signed

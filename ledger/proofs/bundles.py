@@ -90,11 +90,16 @@ class Reader:
         _check_magic(file.readline(_LINE_BYTES_MAX))
         checkpoint, heads = self._section("checkpoint")[0], self._section("heads")[0]
         try:
-            self.checkpoint = Checkpoint.open(checkpoint.decode(), verifiers)
-            listed = open_note(heads.decode(), verifiers).text
+            signed = Checkpoint.open(checkpoint.decode(), verifiers)
+            listed = open_note(heads.decode(), verifiers)
         except (BadInput, UnicodeDecodeError) as error:
             raise CheckFailed(f"its checkpoint or its list of runs is damaged: {error}") from None
-        self.heads = _parse_heads(listed, self.checkpoint)
+        # Or one trusted key could drop another's last events, and leave that one's name on it.
+        signers = [signer for signer in signed.signers if signer in listed.signers]
+        if not signers:
+            raise CheckFailed("its checkpoint and its list of runs are signed by different keys")
+        self.checkpoint = Checkpoint.open(signed.note, signers)
+        self.heads = _parse_heads(listed.text, self.checkpoint)
         self._offsets: dict[str, int] = {}
 
     def events(self) -> Iterator[Proved]:

@@ -79,6 +79,11 @@ def consistency_text(old_size: int, path: Sequence[bytes], checkpoint: Checkpoin
     return "\n".join((f"old {old_size}", *map(to_base64, path), "", checkpoint.note))
 
 
+def note_in(text: str) -> str:
+    """The checkpoint that a proof ends in. Any other text is taken for a checkpoint itself."""
+    return text.partition("\n\n")[2] if text.startswith((f"{PROOF_MAGIC}\n", "old ")) else text
+
+
 def open_inclusion(
     proof: str, leaf: bytes, verifiers: Sequence[Verifier]
 ) -> tuple[int, Checkpoint]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger.errors import BadInput, CheckFailed
 from ledger.proofs.checkpoints import TEXT_BYTES_MAX
-from ledger.proofs.notes import Signer
+from ledger.proofs.notes import SIGNER_PREFIX, Signer
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
 
 
 def read_key(path: Path) -> Signer:
-    if str(path).startswith("PRIVATE+KEY+"):
+    if str(path).startswith(SIGNER_PREFIX):
         raise BadInput("--key takes the path of a key file, not the key itself")
     with naming(path):
         return Signer.parse(read_text(path))

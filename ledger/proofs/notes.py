@@ -23,10 +23,10 @@ from ledger.errors import BadInput, CheckFailed
 
 NAME_BYTES_MAX = 255
 SIGNATURES_MAX = 100
+SIGNER_PREFIX = "PRIVATE+KEY+"
 _ED25519 = b"\1"
 _KEY_BYTES = 32
 _ID_BYTES = 4
-_PRIVATE = "PRIVATE+KEY+"
 _DASH = "—"
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\ud800-\udfff]")
 _NOT_IN_NAME = re.compile("[\\s+\x00-\x1f\ud800-\udfff]")
@@ -54,7 +54,7 @@ class Verifier(msgspec.Struct, frozen=True):
     @classmethod
     def parse(cls, text: str) -> Self:
         # The text is never quoted back: it could be a secret, pasted by mistake.
-        if _PRIVATE in text:
+        if SIGNER_PREFIX in text:
             raise BadInput("that is a signing key; give the verifier key that `keygen` printed")
         name, key_id, public = _split_key(text, "a verifier key, NAME+ID+KEY, as `keygen` prints")
         verifier = cls(name, public)
@@ -98,9 +98,9 @@ class Signer:
     @classmethod
     def parse(cls, text: str) -> Self:
         wanted = "a signing key, as `loopledger keygen --out` writes"
-        if not text.lstrip().startswith(_PRIVATE):
+        if not text.lstrip().startswith(SIGNER_PREFIX):
             raise BadInput(f"expected {wanted}")
-        name, key_id, seed = _split_key(text.lstrip().removeprefix(_PRIVATE), wanted)
+        name, key_id, seed = _split_key(text.lstrip().removeprefix(SIGNER_PREFIX), wanted)
         signer = cls(name, Ed25519PrivateKey.from_private_bytes(seed))
         if key_id != signer.verifier.id.hex():
             raise BadInput("the signing key does not match its own id, so it is damaged")
@@ -108,7 +108,7 @@ class Signer:
 
     def secret(self) -> str:
         seed = to_base64(_ED25519 + self._key.private_bytes_raw())
-        return f"{_PRIVATE}{self.verifier.label}+{seed}"
+        return f"{SIGNER_PREFIX}{self.verifier.label}+{seed}"
 
     def sign(self, text: str) -> str:
         if not text.endswith("\n") or _CONTROL.search(text):

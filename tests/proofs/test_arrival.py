@@ -1,6 +1,7 @@
 """A run that came in a bundle reads as it did at home, and is never live."""
 
 import shutil
+from functools import partial
 
 import pytest
 
@@ -12,7 +13,7 @@ from loopledger._measure_setup import start_experiment
 from loopledger._measuring import measure
 from loopledger._merging import merge
 from loopledger._proofs import checkpoint, origin_proof
-from loopledger._rulings import dismiss, resolve
+from loopledger._rulings import dismiss, rerate, resolve
 from loopledger._verifying import verify_proof
 from tests.proofs.support import finding, iteration, note
 from tests.support import FIXTURES, read_tree
@@ -261,6 +262,20 @@ def test_a_merges_ruling_keeps_its_place_in_time(home, away, site, lineages_firs
     assert [active(one, run) for one in (away, third) for run in ("outer", "local")] == [
         expected
     ] * 4
+
+
+def test_a_ruling_that_a_merge_took_over_stays_before_its_own_later_one(home, away, site):
+    home.review("a", QUERY)
+    for into, severity in (("inner", "P2"), ("outer", "P0")):
+        merge(home.ledger, "a", into=into)
+        rule(home, partial(rerate, severity=severity), into, QUERY["title"])
+    merge(home.ledger, "outer", "inner", into="outer")
+    home.append("a", note("after both rulings, and the first to arrive"))
+    away.take(home, "a")
+    away.take(home, "outer")
+    third = site("third")
+    third.take(away, "outer")
+    assert [one.status("outer")["verdict"] for one in (home, away, third)] == ["FAIL"] * 3
 
 
 def test_an_import_that_stopped_halfway_does_not_pass(home, away):

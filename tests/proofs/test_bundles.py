@@ -1,10 +1,13 @@
 """What a bundle holds, and what its reader refuses."""
 
 import io
+import re
 
 import pytest
+from msgspec.structs import replace
 
 import loopledger
+from ledger.events import Pin
 from ledger.limits import FOREIGN_BYTES_MAX
 from ledger.proofs import bundles, files
 from loopledger import BadInput, CheckFailed
@@ -66,6 +69,41 @@ def test_an_older_list_of_heads_does_not_fit_a_newer_checkpoint(signer):
     spliced = new[: new.index(b"\nheads ")] + heads + new[new.index(b"\nevent ") :]
     with pytest.raises(CheckFailed, match="another checkpoint"):
         read(spliced, signer)
+
+
+def test_one_trusted_key_cannot_drop_the_last_events_of_anothers_run(signer, away):
+    other = files.read_key(away.key)
+    *kept, _ = read(whole := handmade(signer, START, NOTE), signer)
+    signed = bundles.Reader(io.BytesIO(whole), [signer.verifier]).checkpoint
+
+    def shortened(checkpoint):
+        heads, proved = [Pin("r", 1, kept[0].event.hash)], [(kept[0].stored, kept[0].path)]
+        content = b"".join(bundles.encode(checkpoint, heads, other, proved))
+        return bundles.Reader(io.BytesIO(content), [signer.verifier, other.verifier])
+
+    with pytest.raises(CheckFailed, match="different keys"):
+        shortened(signed)
+    signature = other.sign(signed.note.partition("\n\n")[0] + "\n").partition("\n\n")[2]
+    cosigned = shortened(replace(signed, note=signed.note + signature))
+    assert cosigned.checkpoint.signers == (other.verifier,)
+
+
+def test_no_splice_of_two_genuine_bundles_is_a_third(signer):
+    events = START, ("s", *START[1:]), NOTE, ("s", *NOTE[1:])
+    pins = bundles.Reader(io.BytesIO(handmade(signer, *events)), [signer.verifier]).heads
+    genuine = [
+        handmade(signer, START),
+        handmade(signer, *events, heads=[pins["r"]], keep=[0, 2]),
+        handmade(signer, *events, heads=[pins["s"]], keep=[1, 3]),
+        handmade(signer, *events, keep=[0, 2, 1, 3]),
+    ]
+    assert [len(read(one, signer)) for one in genuine] == [1, 2, 2, 4]
+    parts = [re.split(rb"(?m)^(?=(?:heads|event) [0-9])", one) for one in genuine]
+    heads = {b"".join(one[:cut]) for one in parts for cut in range(1, len(one) + 1)}
+    tails = {b"".join(one[cut:]) for one in parts for cut in range(len(one) + 1)}
+    for spliced in {head + tail for head in heads for tail in tails}.difference(genuine):
+        with pytest.raises(CheckFailed):
+            read(spliced, signer)
 
 
 def test_a_length_past_the_limit_is_refused_before_it_is_read(signer):

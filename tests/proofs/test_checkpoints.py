@@ -153,6 +153,17 @@ def test_a_consistency_proof_does_not_fit_a_forks_checkpoint(home, site):
     assert not verify_proof(proof, home.verifier, checkpoint=copy.checkpoint())["ok"]
 
 
+def test_a_proof_serves_as_the_checkpoint_that_it_ends_in(home):
+    last = home.save("inclusion", prove(home.ledger, 2, key=home.key))
+    for day in ("monday", "tuesday"):
+        home.append("r", note(day))
+        proof = home.save(day, prove_consistency(home.ledger, last, key=home.key))
+        assert verify_proof(proof, home.verifier, checkpoint=last)["ok"]
+        last = proof
+    result = against(home, last)
+    assert (result["ok"], result["checkpoint"]["size"]) == (True, 5)
+
+
 def test_signing_does_not_hold_the_payloads(home):
     def peak_after(count):
         for number in range(count):
