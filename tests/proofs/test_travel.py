@@ -1,4 +1,8 @@
-"""Whatever a run went through, it reads the same one and two ledgers away."""
+"""Whatever a run went through, it reads the same one and two ledgers away.
+
+A few seeds, such as 25 and 28, meet the one exception, which ends docs/proofs.md: a finding that
+a merge resolved reads as open when the lineages arrive out of order.
+"""
 
 import random
 from contextlib import suppress
