@@ -19,7 +19,7 @@ from reducers import rulings
 from reducers.findings import FindingsView
 from reducers.history import History, Origin, gather
 from reducers.sources import Source
-from reducers.view import LEVELS, Flag, Next, View
+from reducers.view import LEVELS, Flag, Lineage, Next, View
 
 Recorded = Callable[[str], Iterator[Event]]
 # When a ruling counts as made: a `seq` for each ledger, from this one back to its own.
@@ -68,12 +68,14 @@ def _is_retracted(own: Sequence[Event]) -> bool:
     return retracted
 
 
-def with_origin_flags(view: View, history: History, is_head: bool = True) -> View:
-    """Add what could mean that the origin's run is not as this copy has it.
-
-    A merge may pin a version in the middle of a bundle, which is no sign of a broken import.
-    """
-    flags = [f for f in _origin_flags(history) if is_head or f.code != "import_unfinished"]
+def with_origin_flags(view: View, history: History, lineages: Sequence[Lineage] = ()) -> View:
+    """Add what could mean that the run, or a lineage of it, is not at home as it is here."""
+    flags = [*_origin_flags(history)] + [
+        replace(flag, message=f"{one.label}: {flag.message}")
+        for one in lineages
+        for flag in one.view.flags
+        if flag.code in ("origin_forked", "import_unfinished")
+    ]
     if critical := [flag for flag in flags if flag.level == "critical"]:
         view = _in_doubt(view, critical)
     ordered = sorted((*flags, *view.flags), key=lambda flag: LEVELS.index(flag.level))

@@ -162,7 +162,8 @@ def _rulings_to_carry(given: Sequence[History], target: History) -> list[Entry]:
     """Rulings on a leaf come with its pin. Those on a merge must be copied, as it is not pinned."""
     known = {recorded.origin for recorded in recorded_rulings(target)}
     offered = {r.origin: r.ruling for one in given if one.merge for r in recorded_rulings(one)}
-    return [
+    return [  # Rulings from a bundle can share a `seq`, and must then keep their order.
         Entry.of(events.RULING, replace(offered[origin], origin=origin))
-        for origin in sorted(offered.keys() - known, key=lambda origin: origin.seq)
+        for origin in sorted(offered, key=lambda origin: origin.seq)
+        if origin not in known
     ]

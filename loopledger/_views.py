@@ -118,8 +118,9 @@ class Replay:
             label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
             history = self._gather(pin.run, stored)
             view = view_of(history)
-            if history.origin:
-                view = with_origin_flags(view, history, not self._goes_on(pin.run, pin.version))
+            if history.origin:  # A fork that shows later puts the pinned part in doubt too.
+                moved_on = self._goes_on(pin.run, pin.version)
+                view = with_origin_flags(view, self.history(pin.run) if moved_on else history)
             lineages.append(Lineage(label, view, pin.version))
         return sorted(lineages, key=lambda lineage: lineage.label)
 
@@ -131,7 +132,7 @@ class Replay:
         assert merger is not None
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
         view = _flagged(merger.merge(history, lineages), history)
-        return Reading(history, with_origin_flags(view, history), moved_on)
+        return Reading(history, with_origin_flags(view, history, lineages), moved_on)
 
     def _goes_on(self, run: str, version: int) -> bool:
         return next(self.recorded(run, version, version + 1), None) is not None

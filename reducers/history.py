@@ -12,7 +12,7 @@ from reducers.sources import Packet, SourceFile
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """Where a run that came in a bundle is at home, and who vouched for its latest `version`.
+    """Where a run that came in a bundle is at home, and every key that signed a part of it.
 
     `whole` is false while the bundle's import has not finished.
     """

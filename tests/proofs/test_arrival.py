@@ -278,6 +278,20 @@ def test_a_ruling_that_a_merge_took_over_stays_before_its_own_later_one(home, aw
     assert [one.status("outer")["verdict"] for one in (home, away, third)] == ["FAIL"] * 3
 
 
+def test_rulings_that_arrived_together_keep_their_order_in_a_new_merge(home, away):
+    home.review("a", TOKEN)
+    merge(home.ledger, "a", into="all")
+    [id] = [one["id"] for one in findings(home.ledger, "all")]
+    for turn in range(8):
+        resolve(home.ledger, "all", id, reason=str(turn), undo=bool(turn % 2))
+    home.append("a", note("after the rulings, and the first to arrive"))
+    away.take(home, "a")
+    away.take(home, "all")
+    assert merge(away.ledger, "all", into="here").status()["verdict"] == "FAIL"
+    carried = [event["payload"]["reason"] for event in away.log("here")[1:]]
+    assert carried == list("01234567")
+
+
 def test_an_import_that_stopped_halfway_does_not_pass(home, away):
     home.review("a")
     merge(home.ledger, "a", into="all")

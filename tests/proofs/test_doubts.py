@@ -121,3 +121,17 @@ def test_a_run_that_was_put_back_stays_so_when_it_is_forwarded(home, away, site)
     third.take(away, "r")
     for one in (away, third):
         assert [run.status()["verdict"] for run in loopledger.runs(one.ledger)] == ["FAIL"]
+
+
+def test_a_fork_reaches_a_merge_that_was_made_before_it_showed(home, away, site):
+    home.review("review")
+    loopledger.import_paths(home.ledger, FIXTURES / "research/sales-tax", name="research")
+    copy = fork(home, away, site, "review", "research")
+    for run in ("review", "research"):
+        merge(away.ledger, run, into=f"all-{run}")
+    assert away.status("all-review")["verdict"] == "PASS"
+    offer(away, copy, "review", "research")
+    assert away.status("all-review")["verdict"] == "UNKNOWN"
+    for run in ("all-review", "all-research"):
+        assert "origin_forked" in codes(away, run)
+        assert sum("another history" in doubt for doubt in away.status(run)["doubts"]) == 1
