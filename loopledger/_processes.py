@@ -25,6 +25,8 @@ _POLL_SECONDS = 0.02
 _CHUNK_BYTES = 1 << 16
 # Its input closes when we die, however that happens, and it then ends the group.
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
+# A shell line waits here until its watchdog stands, and never runs if we die before that.
+_GATED = 'read -r _ <"/dev/fd/$1" && exec /bin/sh -c "$0"'
 
 Ending = Literal["exited", "timed_out", "stopped"]
 
@@ -104,11 +106,16 @@ def run(
     out, err = Capture(output_bytes_max), Capture(output_bytes_max)
     inherited = {k: v for k, v in os.environ.items() if k != "LOOPLEDGER" and k not in withheld}
     env = inherited | dict(env or {})
-    with _spawn(command, cwd, env, stdin) as process, selectors.DefaultSelector() as streams:
+    with (
+        _gate() as (gate, opener),
+        _spawn(command, cwd, env, stdin, gate) as process,
+        selectors.DefaultSelector() as streams,
+    ):
         for stream, capture in ((process.stdout, out), (process.stderr, err)):
             assert stream is not None
             streams.register(stream, selectors.EVENT_READ, capture)
         with _ending_group(process):
+            os.write(opener, b"\n")
             ending = _wait(process, streams, deadline, stop)
             seconds = time.monotonic() - began
             if ending != "exited":
@@ -129,8 +136,10 @@ def _spawn(
     cwd: str | Path | None,
     env: Mapping[str, str],
     stdin: bytes,
+    gate: int,
 ) -> "subprocess.Popen[bytes]":
-    arguments = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    is_line = isinstance(command, str)
+    arguments = ["/bin/sh", "-c", _GATED, str(command), str(gate)] if is_line else list(command)
     with _as_file(stdin) as source:
         try:
             return subprocess.Popen(
@@ -140,10 +149,21 @@ def _spawn(
                 stderr=subprocess.PIPE,
                 cwd=cwd,
                 env=env,
+                pass_fds=[gate],
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
             raise BadInput(f"cannot run {command!r}: {error}") from None
+
+
+@contextmanager
+def _gate() -> Iterator[tuple[int, int]]:
+    ends = os.pipe()
+    try:
+        yield ends
+    finally:
+        for end in ends:
+            os.close(end)
 
 
 @contextmanager

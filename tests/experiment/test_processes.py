@@ -71,3 +71,17 @@ def test_the_group_ends_with_the_caller(tmp_path, number):
         eventually((tmp_path / "pid").exists)
         caller.send_signal(number)
     assert_ended(tmp_path)
+
+
+def test_nothing_runs_if_the_caller_dies_before_the_watchdog_stands(tmp_path):
+    code = (
+        "import os, sys\n"
+        "from loopledger._processes import run\n"
+        "def die(event, arguments):\n"
+        "    if event == 'subprocess.Popen' and 'kill' in arguments[1][2]:\n"
+        "        open('pid', 'w').write(arguments[1][3]); os._exit(9)\n"
+        "sys.addaudithook(die); run('touch ran; sleep 60', timeout_seconds=60)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 9
+    assert_ended(tmp_path)
+    assert not (tmp_path / "ran").exists()
