@@ -16,6 +16,6 @@ def command(ledger: loopledger.Ledger) -> None:
         from cli.mcp_server import build
     except ImportError as error:
         raise loopledger.BadInput(
-            f"this needs the extra `mcp` ({error}): pip install 'loopledger[mcp]'"
+            f"this needs the extra `mcp` ({error}): pip install '.[mcp]' in a clone"
         ) from None
     build(ledger).run("stdio")

@@ -38,7 +38,7 @@ def command(
       loopledger serve --open
     """
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise loopledger.BadInput("`serve` needs the extra `web`: pip install 'loopledger[web]'")
+        raise loopledger.BadInput("`serve` needs the extra `web`: pip install '.[web]' in a clone")
     from cli.server import Server
 
     with Server(ledger, host, port, names) as server:

@@ -151,7 +151,7 @@ def test_without_the_extra_the_error_names_it():
     program = "import sys; sys.modules['mcp'] = None; from cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", program, "mcp"], capture_output=True, text=True)
     assert done.returncode == 2
-    assert "pip install 'loopledger[mcp]'" in done.stderr
+    assert "pip install '.[mcp]'" in done.stderr
 
 
 def test_the_findings_of_research_have_no_severity(ledger):

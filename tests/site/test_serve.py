@@ -214,4 +214,4 @@ def test_what_keeps_it_from_starting_is_named(ledger, sh):
     done = subprocess.run(
         [sys.executable, "-c", without, "serve"], env=sh.env, capture_output=True, text=True
     )
-    assert (done.returncode, "loopledger[web]" in done.stderr) == (2, True)
+    assert (done.returncode, ".[web]" in done.stderr) == (2, True)
