@@ -12,7 +12,7 @@ from loopledger._views import Replay, view_of
 from projections import output
 from projections.layouts import deeploop, packet_layout_of
 from projections.layouts.deeploop_packet import OWNER_KEY, SEQ_KEY, narrative_files
-from reducers.deeploop.fields import as_count, as_dict
+from reducers.deeploop.fields import as_count, as_dict, with_lineage
 from reducers.deeploop.files import narrative_path
 from reducers.deeploop.log import Log
 from reducers.history import History
@@ -81,7 +81,7 @@ def _config_in(folder: Path, log: Log) -> dict[str, Any]:
 def _archive_older_generation(spec: Path, folder: Path, log: Log, session: str | None) -> None:
     """As upstream does at a restart. The strategy stays, since it holds a person's text."""
     config = _config_in(folder, log)
-    earlier = (as_dict(config.get("lineage")) | config).get("sessionId", session)
+    earlier = with_lineage(config).get("sessionId", session)
     if earlier == session:
         return
     restarted = next(iter(log.recorded_at.values())).replace(":", "-")

@@ -8,7 +8,7 @@ from projections.document import Block, Bullets, Cell, Document, Section, Table,
 from projections.text import cite, json_text, next_text
 from reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
 from reducers.deeploop.convergence_run import RECOVERIES
-from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
+from reducers.deeploop.fields import as_strings, pick, text_of, with_lineage
 
 if TYPE_CHECKING:
     from reducers.research.view import ResearchView
@@ -149,7 +149,7 @@ def session_id(view: "LoopView") -> str | None:
 
 
 def lineage(view: "LoopView") -> dict[str, Any]:
-    config = as_dict(view.log.config.get("lineage")) | view.log.config
+    config = with_lineage(view.log.config)
     mode = "restart" if view.generation > 1 else "new"
     return {
         "sessionId": session_id(view),

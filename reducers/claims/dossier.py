@@ -101,7 +101,6 @@ class Dossier:
             quote=quote,
             name=name,
             first=first,
-            last=last,
             lines=shown,
             truncated=len(lines) <= last - first or list(shown) != lines,
             source=file.source(first)

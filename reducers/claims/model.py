@@ -43,7 +43,6 @@ class Citation(msgspec.Struct, frozen=True, kw_only=True):
     quote: str | None = None
     name: str | None = None
     first: int | None = None
-    last: int | None = None
     lines: tuple[str, ...] = ()
     truncated: bool = False
     source: Source | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reducers.deeploop.budget import over_budget
-from reducers.deeploop.fields import as_count, as_dict, pick, text_of
+from reducers.deeploop.fields import as_count, pick, text_of, with_lineage
 from reducers.deeploop.iterations import by_number, status_of
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import Row
@@ -14,9 +14,9 @@ from reducers.deeploop.wording import (
     iterations_in,
     iterations_named,
     place,
-    some,
 )
 from reducers.view import Flag, Level
+from reducers.wording import listed
 
 _TOTAL_KEYS = (
     "totalIterations",
@@ -49,15 +49,15 @@ def _malformed(log: Log) -> Iterator[Flag]:
     for lost, level, outcome in outcomes:
         if found := [damage for damage in log.damage if damage.lost == lost]:
             cases = list(dict.fromkeys(f"{place(d.source)} ({d.problem})" for d in found))
-            message = f"{counted(len(cases), 'line')} {outcome}: {some(cases, shown=3)}"
+            named = listed(cases, len(cases), shown_max=3)
+            message = f"{counted(len(cases), 'line')} {outcome}: {named}"
             yield Flag("malformed_line", level, message, first_sources(d.source for d in found))
 
 
 def _gaps(log: Log) -> Iterator[Flag]:
     if not log.iterations:
         return
-    lineage = as_dict(log.config.get("lineage")) | log.config
-    continued = as_count(pick(lineage, "continuedFromRun")) or 0
+    continued = as_count(pick(with_lineage(log.config), "continuedFromRun")) or 0
     previous = continued if continued < log.iterations[0].number else 0
     spans, sources = [], []
     for iteration in log.iterations:
@@ -97,11 +97,7 @@ def _duplicates(log: Log) -> Iterator[Flag]:
 
 
 def _narratives_missing(log: Log) -> Iterator[Flag]:
-    untold = [
-        iteration
-        for iteration in log.iterations
-        if iteration.completed and not any(file.content.strip() for file in iteration.narratives)
-    ]
+    untold = [one for one in log.iterations if one.completed and not one.has_narrative]
     if untold:
         named = iterations_named(iteration.number for iteration in untold)
         message = f"the log completes {named}, but the narrative is missing or blank"

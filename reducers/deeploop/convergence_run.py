@@ -160,15 +160,11 @@ def _overtime(history: History) -> int | None:
     return minutes if spent >= timedelta(minutes=minutes) else None
 
 
-def has_narrative(iteration: Iteration) -> bool:
-    return any(file.content.strip() for file in iteration.narratives)
-
-
 def narrative_gaps(iterations: Sequence[Iteration]) -> Iterator[Gap]:
     completed = [one for one in iterations if one.completed]
     if not completed:
         yield Gap("no_iteration", "no iteration was completed")
-    if bare := [one.number for one in completed if not has_narrative(one)]:
+    if bare := [one.number for one in completed if not one.has_narrative]:
         yield Gap("narrative_missing", f"no narrative for {iterations_named(bare)}")
     if failed := [one.number for one in iterations if one.failed]:
         yield Gap("iteration_failed", f"{iterations_named(failed)} failed, with no later attempt")

@@ -56,6 +56,11 @@ def as_dict(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def with_lineage(config: dict[str, Any]) -> dict[str, Any]:
+    """A config with its session's keys at the top, since some keep them under `lineage`."""
+    return as_dict(config.get("lineage")) | config
+
+
 def as_strings(value: object) -> list[str]:
     return [item.strip() for item in as_list(value) if isinstance(item, str) and item.strip()]
 

@@ -2,7 +2,7 @@
 
 import re
 
-from reducers.deeploop.recognition import Kind, prefix_of
+from reducers.deeploop.recognition import LOGS, Kind, prefix_of
 from reducers.sources import Packet, SourceFile
 
 _NARRATIVE = re.compile(
@@ -69,7 +69,7 @@ def is_evidence(packet: Packet, path: str) -> bool:
 
 def shares_folder(packet: Packet) -> bool:
     """Whether another run's log lies beside this one's, over the same iteration files."""
-    logs = {"deep-review-state.jsonl", "deep-research-state.jsonl"} & packet.files.keys()
+    logs = packet.files.keys() & LOGS
     return bool(packet.log and logs - {packet.log})
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from reducers.deeploop.fields import as_ratio, as_strings, pick, snake, text_of
+from reducers.deeploop.live_rules import FAILED
 from reducers.deeploop.rows import Row
 from reducers.sources import Source, SourceFile
 
@@ -52,11 +53,15 @@ class Iteration(msgspec.Struct, frozen=True):
 
     @property
     def failed(self) -> bool:
-        return self.status in ("error", "timeout")
+        return self.status in FAILED
 
     @property
     def completed(self) -> bool:
         return not self.failed and self.status != "unfinished"
+
+    @property
+    def has_narrative(self) -> bool:
+        return any(file.content.strip() for file in self.narratives)
 
     @property
     def source(self) -> Source:

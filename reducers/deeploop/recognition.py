@@ -9,7 +9,7 @@ from reducers.sources import Packet
 Kind = Literal["review", "research"]
 
 _BARE_LOG = "state.jsonl"
-_LOGS = frozenset({"deep-review-state.jsonl", "deep-research-state.jsonl"})
+LOGS = frozenset({"deep-review-state.jsonl", "deep-research-state.jsonl"})
 _LOOP_KEYS = re.compile(
     rb'"(?:new_?(?:info|findings)_?ratio|convergence_?threshold|findings_?summary|finding_?details'
     rb'|answered_?questions|review_?target)"|"deep[-_](?:review|research)',
@@ -27,7 +27,7 @@ _SEVERITY_KEYS = re.compile(rb'"(?:findingsSummary|findingDetails|[pP]0)"\s*:')
 def recognise(probe: Probe, kind: Kind) -> Found | None:
     """Answer for one of the two loops. Old packets kept their report one folder up."""
     name = probe.name.lower()
-    if name not in _LOGS:
+    if name not in LOGS:
         may_be_log = name == _BARE_LOG or (probe.named and name.endswith(".jsonl"))
         if not may_be_log or not _is_state_log(name, probe.head()):
             return None
@@ -44,7 +44,7 @@ def kind_of(packet: Packet) -> Kind | None:
         return _kind_without_log(packet)
     name = packet.log.lower()
     log = packet.files[packet.log].content if packet.log in packet.files else b""
-    if name not in _LOGS and not (name.endswith(".jsonl") and _is_state_log(name, log)):
+    if name not in LOGS and not (name.endswith(".jsonl") and _is_state_log(name, log)):
         return None
     config = packet.files.get(f"{prefix_of(packet.log)}config.json")
     settings = config.content if config else b""

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from reducers.sources import Source
+from reducers.wording import listed
 
-_SHOWN = 6
+_SPANS_SHOWN = 6
 _SOURCES_MAX = 50
 
 
@@ -13,16 +14,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def some(items: Sequence[str], separator: str = ", ", shown: int = _SHOWN) -> str:
-    rest = len(items) - shown
-    return separator.join(items[:shown]) + (f" and {rest} more" if rest > 0 else "")
-
-
 def iterations_in(spans: Sequence[tuple[int, int]]) -> str:
     """`iteration 4`, or `iterations 1-3, 7`."""
     plural = len(spans) > 1 or spans[0][0] != spans[0][1]
     shown = [str(first) if first == last else f"{first}-{last}" for first, last in spans]
-    return f"iteration{'s' * plural} {some(shown)}"
+    return f"iteration{'s' * plural} {listed(shown, len(shown), _SPANS_SHOWN)}"
 
 
 def iterations_named(numbers: Iterable[int]) -> str:

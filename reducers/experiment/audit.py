@@ -8,6 +8,7 @@ from reducers.experiment.outcomes import STANDING, gain
 from reducers.experiment.progress import pivot_due
 from reducers.experiment.records import Direction
 from reducers.view import Flag, Level
+from reducers.wording import listed
 
 _ROWS_NAMED = 5
 
@@ -145,10 +146,6 @@ def _result(row: Trial | Superseded) -> str:
 
 def _flag(code: str, level: Level, what: str, trials: Sequence[Trial]) -> Iterator[Flag]:
     if trials:
-        named = ", ".join(
-            t.label[:30] + ("" if t.value is None else f" ({t.value:.10g})")
-            for t in trials[:_ROWS_NAMED]
-        )
-        more = f" and {len(trials) - _ROWS_NAMED} more" if len(trials) > _ROWS_NAMED else ""
-        message = f"{what}: iteration {named}{more}"
+        names = (t.label[:30] + ("" if t.value is None else f" ({t.value:.10g})") for t in trials)
+        message = f"{what}: iteration {listed(names, len(trials), _ROWS_NAMED)}"
         yield Flag(code, level, message, tuple(trial.source for trial in trials))

@@ -21,15 +21,13 @@ from reducers.wording import listed
 
 
 class ResearchStep(msgspec.Struct, frozen=True, kw_only=True):
-    """An iteration. `ratio` is its own claim; `score` and `answered` are as they stood after it."""
+    """An iteration. `ratio` is its own claim; `answered` is as it stood after it."""
 
     number: int
     status: str
     focus: str
     source: Source
-    has_narrative: bool
     ratio: float | None
-    score: float
     answered: int
 
 
@@ -79,9 +77,7 @@ class Progress:
             status=iteration.status,
             focus=iteration.focus,
             source=iteration.source,
-            has_narrative=run.has_narrative(iteration),
             ratio=ratio,
-            score=decision.weighted_stop_score,
             answered=facts.answered,
         )
 

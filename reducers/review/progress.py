@@ -29,20 +29,17 @@ _COVER_KEYS = {"dimension": "`dimensions`", "file": "`filesReviewed`"}
 
 
 class ReviewStep(msgspec.Struct, frozen=True, kw_only=True):
-    """An iteration. `score` and `active` are as they stood after it."""
+    """An iteration. `active` is as it stood after it."""
 
     number: int
     status: str
     focus: str
     dimensions: tuple[str, ...]
     source: Source
-    has_narrative: bool
     ratio: float
     claimed_ratio: float | None
-    score: float
     new: Counts
     active: Counts
-    raised: tuple[str, ...]
     resolved: tuple[str, ...]
 
 
@@ -106,13 +103,10 @@ class Progress:
             focus=iteration.focus,
             dimensions=dimensions,
             source=iteration.source,
-            has_narrative=run.has_narrative(iteration),
             ratio=ratio,
             claimed_ratio=iteration.ratio,
-            score=decision.weighted_stop_score,
             new=moved.new,
             active=dict(self._timeline.active),
-            raised=moved.raised,
             resolved=moved.resolved,
         )
 

@@ -15,11 +15,10 @@ _ACTIVE_AFTER = {"raised": True, "reopened": True, "resolved": False, "dismissed
 
 
 class Movement(msgspec.Struct, frozen=True):
-    """What one iteration changed. `raised` and `resolved` hold the ids of findings."""
+    """What one iteration changed. `resolved` holds the ids of findings."""
 
     ratio: float
     new: Counts
-    raised: tuple[str, ...]
     resolved: tuple[str, ...]
 
 
@@ -59,18 +58,17 @@ class Timeline:
             self._stand(index, _ACTIVE_AFTER.get(step.change, was_active), step.severity)
             if step.iteration == self._numbers[position]:
                 own.setdefault(index, set()).add(step.change)
-        new, refined, raised, resolved = no_counts(), 0, [], []
+        new, refined, resolved = no_counts(), 0, []
         for index, changes in own.items():
             severity = self._standing[index][1]
             if changes & {"raised", "reopened"}:
                 new[severity] += 1
-                raised.append(self._findings[index].id)
             elif changes & {"refined", "rerated"}:
                 refined += WEIGHTS[severity]
             if changes & {"resolved", "dismissed"}:
                 resolved.append(self._findings[index].id)
         ratio = new_findings_ratio(new, refined, self._weight)
-        return Movement(ratio, new, tuple(raised), tuple(resolved))
+        return Movement(ratio, new, tuple(resolved))
 
     def _stand(self, index: int, active: bool, severity: Severity) -> None:
         if index in self._standing:
