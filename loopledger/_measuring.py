@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from ledger.errors import BadInput
+from ledger.masking import mask
 from ledger.protocol import Expectation
 from loopledger import _processes
 from loopledger._ledger import Ledger
@@ -38,6 +39,7 @@ class _Bench:
     def __init__(self, ledger: Ledger, settings: Settings, stop: threading.Event | None) -> None:
         self.samples: list[Sample] = []
         self.transcript = b""
+        self.masked = 0
         self._settings, self._stop = settings, stop
         self._withheld = _processes.secrets_of(ledger)
 
@@ -87,7 +89,10 @@ class _Bench:
             )
         )
         for name, stream in (("stdout", done.stdout), ("stderr", done.stderr)):
-            if content := _processes.Capture(RECORDED_OUTPUT_BYTES_MAX, stream).content():
+            # Masked first: half a credential at the cut would no longer have its shape.
+            whole, masked = mask(stream)
+            self.masked += masked
+            if content := _processes.Capture(RECORDED_OUTPUT_BYTES_MAX, whole).content():
                 heading = f"--- run {len(self.samples)}, {role}, {name}\n".encode()
                 self.transcript += heading + content.removesuffix(b"\n") + b"\n"
 
@@ -139,7 +144,7 @@ def measure(
     return (
         ended
         | _result(verdict.status, verdict.value, verdict.reason, bench, start)
-        | {"masked": receipt["masked"] + ended["masked"]}
+        | {"masked": receipt["masked"] + ended["masked"] + bench.masked}
         | {"undone": undo_changes(ledger, run) if undo and kept and not is_kept else []}
     )
 

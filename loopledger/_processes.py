@@ -15,6 +15,7 @@ from typing import IO, Literal
 import msgspec
 
 from ledger.errors import BadInput
+from ledger.masking import mask
 from loopledger._ledger import Ledger
 
 OUTPUT_BYTES_MAX = 16 << 20
@@ -46,7 +47,8 @@ class Finished(msgspec.Struct, frozen=True):
 
     def complaint(self, bytes_max: int) -> str:
         """The exit code, and the last line of standard error."""
-        last = self.stderr[-bytes_max:].decode(errors="replace").strip().rpartition("\n")[2]
+        tail = mask(self.stderr)[0][-bytes_max:]
+        last = tail.decode(errors="replace").strip().rpartition("\n")[2]
         return f"exited with {self.exit_code}" + (f": {last}" if last else "")
 
 

@@ -8,7 +8,7 @@ import pytest
 import loopledger
 from loopledger import BadInput, Refused
 from loopledger._measure_setup import start_experiment
-from loopledger._measuring import measure, undo_changes
+from loopledger._measuring import RECORDED_OUTPUT_BYTES_MAX, measure, undo_changes
 from reducers.experiment.judging import read_output
 from reducers.experiment.records import Settings
 from tests.experiment.test_processes import SLEEPER, assert_ended, eventually
@@ -373,3 +373,13 @@ def test_no_command_is_told_how_to_reach_the_ledger(location, tmp_path, monkeypa
         assert measure(ledger, "e")["outcome"] == "baseline"
     told = ":" if "://" in str(location) else ":word"
     assert (tmp_path / "seen").read_text().split() == [told, told]
+
+
+def test_no_part_of_a_credential_survives_a_cut_in_the_output(ledger, tmp_path):
+    token = "ghp_" + "a1" * 18
+    before, after = " " * (RECORDED_OUTPUT_BYTES_MAX // 2 - 20), " " * RECORDED_OUTPUT_BYTES_MAX
+    write_tree(tmp_path, {"out": before + token + after, "err": token + " " + "x" * 180})
+    settings = {"metric": "ms", "direction": "minimize", "evaluator": "cat out; cat err >&2; false"}
+    start_experiment(ledger, "e", settings, folder=tmp_path)
+    assert measure(ledger, "e")["masked"] == 2
+    assert not any(b"a1a1a1a1" in data for data in read_tree(tmp_path / ".loopledger").values())
