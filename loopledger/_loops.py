@@ -30,10 +30,6 @@ def _module(loop: str, module: str) -> Any:
     return import_module(f"reducers.{loop}.{module}")
 
 
-def live_kinds() -> tuple[str, ...]:
-    return _having("rules")
-
-
 @cache
 def rules_of(kind: str) -> "LoopRules":
     return cast("LoopRules", _module(kind, "rules"))

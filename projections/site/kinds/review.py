@@ -3,7 +3,7 @@
 from projections.site.kinds._steps import convergence, counts, points
 from projections.site.plots import Plot, Series, Shape
 from reducers.deeploop.convergence import is_evidence
-from reducers.findings import Severity
+from reducers.findings import Severity, counts_text
 from reducers.review.view import ReviewView
 
 _SHAPES: dict[Severity, Shape] = {"P2": "ring", "P1": "triangle", "P0": "square"}
@@ -23,7 +23,7 @@ def plots(view: ReviewView) -> list[Plot]:
         Series(p, p.lower(), points(p, ((s.number, s.active[p]) for s in steps)), shape, "solid")
         for p, shape in _SHAPES.items()
     ]
-    now = ", ".join(f"{count} {severity}" for severity, count in view.active.items())
+    now = counts_text(view.active)
     title = "Active findings after each iteration"
     if unlisted := sum(view.unitemised.values()):
         title += f", without the {unlisted:,} that are not listed"

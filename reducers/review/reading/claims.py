@@ -9,8 +9,16 @@ import msgspec
 from reducers.deeploop.fields import as_dict, pick, text_of
 from reducers.deeploop.log import Log
 from reducers.deeploop.rows import read_document
-from reducers.findings import SEVERITIES, Counts, Finding, FindingsView, Verdict, no_counts
-from reducers.review.reading.counts import describe, stated_in
+from reducers.findings import (
+    SEVERITIES,
+    Counts,
+    Finding,
+    FindingsView,
+    Verdict,
+    counts_text,
+    no_counts,
+)
+from reducers.review.reading.counts import stated_in
 from reducers.review.reading.mention import Strength
 from reducers.review.reading.structured import mention_of
 from reducers.sources import Packet, Source, SourceFile
@@ -114,8 +122,8 @@ def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
     lenient = _LENIENT_FIRST.index(claim.verdict or "FAIL") < _LENIENT_FIRST.index(view.verdict)
     if view.verdict == "UNKNOWN" and not lenient:
         return ()
-    grounds = [f"active findings are {describe(view.active)}"]
-    grounds += [f"{describe(view.unitemised)} are unitemised"] * any(view.unitemised.values())
+    grounds = [f"active findings are {counts_text(view.active)}"]
+    grounds += [f"{counts_text(view.unitemised)} are unitemised"] * any(view.unitemised.values())
     grounds += [f"the terminal gate {gate} failed" for gate in view.failed_gates]
     grounds += ["there is search debt"] * bool(view.search_debt)
     grounds += ["the record is not complete"] * (not view.complete)
@@ -130,9 +138,8 @@ def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> t
     if claim is None or claim.counts is None or claim.counts == found:
         return ()
     hides = any(found[severity] and not claim.counts[severity] for severity in ("P0", "P1"))
-    message = (
-        f"the registry has {describe(claim.counts)} open, but the record holds {describe(found)}"
-    )
+    message = f"the registry has {counts_text(claim.counts)} open, "
+        f"but the record holds {counts_text(found)}"
     level: Level = "critical" if hides else "warning"
     return (Flag("registry_disagrees", level, message, (claim.source,)),)
 

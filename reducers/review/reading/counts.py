@@ -126,7 +126,3 @@ def counts_in(text: str) -> Counts | None:
     ]
     found = {SEVERITIES[int(level)]: int(count) for level, count in reversed(pairs)}
     return no_counts() | found if found else None
-
-
-def describe(counts: Counts) -> str:
-    return ", ".join(f"{counts[severity]} {severity}" for severity in SEVERITIES)

@@ -8,7 +8,7 @@ import msgspec
 from reducers.deeploop.log import Log, earlier_logs
 from reducers.deeploop.rows import Row
 from reducers.deeploop.wording import counted
-from reducers.findings import SEVERITIES, Counts, Finding, count_active, no_counts
+from reducers.findings import SEVERITIES, Counts, Finding, count_active, counts_text, no_counts
 from reducers.history import History
 from reducers.review.reading.claims import (
     Claim,
@@ -17,7 +17,7 @@ from reducers.review.reading.claims import (
     registry_flags,
     report_claim,
 )
-from reducers.review.reading.counts import Stated, describe, stated_in
+from reducers.review.reading.counts import Stated, stated_in
 from reducers.review.reading.folding import Folded, fold
 from reducers.review.reading.gates import failed_gates, search_debt
 from reducers.review.reading.marks import stray_marks
@@ -230,7 +230,7 @@ def _vanished_flags(log: Log, vanished: list[Source]) -> Iterator[Flag]:
 def _unitemised_flags(folded: Folded) -> Iterator[Flag]:
     if any(folded.missing.values()):
         message = (
-            f"the run counts {describe(folded.missing)} more than its rows and narratives list; "
+            f"the run counts {counts_text(folded.missing)} more than its rows and narratives list; "
             "they count toward the verdict"
         )
         level: Level = "warning" if folded.missing["P0"] or folded.missing["P1"] else "note"
