@@ -138,8 +138,10 @@ def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> t
     if claim is None or claim.counts is None or claim.counts == found:
         return ()
     hides = any(found[severity] and not claim.counts[severity] for severity in ("P0", "P1"))
-    message = f"the registry has {counts_text(claim.counts)} open, "
+    message = (
+        f"the registry has {counts_text(claim.counts)} open, "
         f"but the record holds {counts_text(found)}"
+    )
     level: Level = "critical" if hides else "warning"
     return (Flag("registry_disagrees", level, message, (claim.source,)),)
 
