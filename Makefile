@@ -1,5 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# An editable install has no bytecode, unlike a wheel, and Python may be told not to write any.
+COMPILE = -m compileall -q cli ledger loopledger projections reducers
 SOURCES = pyproject.toml constraints.txt
 
 .PHONY: demo test test-wheel lint bench clean
@@ -31,14 +33,17 @@ clean:
 .venv/installed: $(SOURCES)
 	$(PYTHON) -m venv .venv
 	.venv/bin/python $(PIP) --editable '.[test,lint]'
+	.venv/bin/python $(COMPILE)
 	@touch $@
 
 .venv-demo/installed: $(SOURCES)
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/python $(PIP) --editable .
+	.venv-demo/bin/python $(COMPILE)
 	@touch $@
 
 .venv-bench/installed: $(SOURCES)
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python $(PIP) --editable '.[bench]'
+	.venv-bench/bin/python $(COMPILE)
 	@touch $@
