@@ -39,8 +39,12 @@ def print_receipt(receipt: Mapping[str, Any], as_json: bool, done: str = "record
         + (f"fence {receipt['fence']}, " if receipt.get("fence") else "")
         + f"hash {receipt['hash'][:12]})"
     )
-    if receipt["masked"]:
-        warn(f"masked {count(receipt['masked'], 'credential')}; --keep-secrets turns that off")
+    warn_of_masking(receipt["masked"])
+
+
+def warn_of_masking(masked: int) -> None:
+    if masked:
+        warn(f"masked {count(masked, 'credential')}; --keep-secrets turns that off")
 
 
 def print_status(run: "Run", as_json: bool) -> None:

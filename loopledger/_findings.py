@@ -13,7 +13,7 @@ from loopledger._views import Progress, Reading, Replay
 from projections import finding_tables
 from projections.document import Document
 from projections.text import json_text
-from reducers.findings import SEVERITIES, Finding, FindingsView, Standing
+from reducers.findings import SEVERITIES, Finding, FindingsView, Standing, worst_first
 from reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
 from reducers.research.view import ResearchView
 from reducers.view import View
@@ -71,7 +71,7 @@ class Selection:
     def _add(self, view: FindingsView) -> None:
         self._unfiltered[view.run] = view.findings
         admitted = filter(self._wanted.admits, view.findings)
-        self.by_run[view.run] = sorted(admitted, key=lambda finding: finding.severity)
+        self.by_run[view.run] = worst_first(admitted)
         if caveat := _caveat(view):
             self.caveats[view.run] = caveat
 

@@ -12,7 +12,7 @@ from ledger.limits import check_run_name
 from loopledger import _loops
 from loopledger._ledger import Ledger
 from loopledger._reading import Run
-from loopledger._views import Replay, _merged_kind
+from loopledger._views import Replay, merged_kind
 from reducers.history import History
 from reducers.identity.lineages import missing_of
 from reducers.loop import Merger
@@ -105,7 +105,7 @@ def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger:
     for history in given:
         # A lineage that died before it wrote a log has no kind to disagree with.
         if history.merge or not history.packet or history.packet.log:
-            kind = _merged_kind([by_run[pin.run] for pin in _leaves(history)])
+            kind = merged_kind([by_run[pin.run] for pin in _leaves(history)])
             kinds.setdefault(kind, history.run)
     if len(kinds) > 1:
         which = ", ".join(f"{run!r} is of kind {kind}" for kind, run in kinds.items())

@@ -128,7 +128,7 @@ class Replay:
         if history.merge is None:
             return _read_leaf(history)
         lineages = self.lineages(history.merge.lineages)
-        merger = _loops.merger_of(_merged_kind(lineages)) or _loops.merger_of(_loops.FALLBACK)
+        merger = _loops.merger_of(merged_kind(lineages)) or _loops.merger_of(_loops.FALLBACK)
         assert merger is not None
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
         view = _flagged(merger.merge(history, lineages), history)
@@ -166,7 +166,7 @@ def _flagged(view: View, history: History) -> View:
     return replace(view, flags=tuple(flags))
 
 
-def _merged_kind(lineages: Sequence[Lineage]) -> str:
+def merged_kind(lineages: Sequence[Lineage]) -> str:
     """Only an imported fan-out can mix kinds. A review decides, so that no blocker is dropped."""
     kinds = {one.view.kind for one in lineages if one.view.iterations}
     kinds = kinds or {one.view.kind for one in lineages}

@@ -5,7 +5,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import print_json, progress
-from loopledger._proofs import checkpoint
 
 
 @click.command("checkpoint")
@@ -22,7 +21,7 @@ def command(ledger: loopledger.Ledger, key: str, as_json: bool) -> None:
       loopledger checkpoint --key ~/team.key > friday.checkpoint
     """
     with progress("Verifying"):
-        note = checkpoint(ledger, key=key)
+        note = loopledger.checkpoint(ledger, key=key)
     if as_json:
         print_json({"checkpoint": note})
     else:

@@ -3,7 +3,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import count, print_json, progress, say
-from loopledger._bundles import export
 
 
 @click.command("export")
@@ -24,7 +23,7 @@ def command(
       loopledger export checkout --key ~/team.key --out checkout.bundle
     """
     with progress("Exporting"):
-        result = export(ledger, *runs, key=key, out=out)
+        result = loopledger.export(ledger, *runs, key=key, out=out)
     if as_json:
         print_json(result)
         return

@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from cli import options
-from cli.output import count, print_json, progress, say, warn
+from cli.output import count, print_json, progress, say, warn, warn_of_masking
 
 
 @click.command("import")
@@ -66,8 +66,7 @@ def command(
             f"{'Would record' if dry_run else 'Recorded'} {count(result['appended'], 'event')} of "
             f"{count(len(changed), 'run')}; {len(result['runs']) - len(changed)} unchanged."
         )
-    if result["masked"]:
-        warn(f"masked {count(result['masked'], 'credential')}; --keep-secrets turns that off")
+    warn_of_masking(result["masked"])
     for path in result["skipped"]:
         warn(f"not followed, as it is no plain file: {path}")
     for error in result["errors"]:

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+import loopledger
 from cli import options
 from cli.output import print_json, say, warn
-from loopledger._proofs import keygen
 
 
 @click.command("keygen")
@@ -24,7 +24,7 @@ def command(name: str, out: Path, as_json: bool) -> None:
     Example:
       loopledger keygen --name example.org/team --out ~/team.key
     """
-    verifier = keygen(name, out=out)
+    verifier = loopledger.keygen(name, out=out)
     if as_json:
         print_json({"verifier": verifier, "path": str(out)})
     else:

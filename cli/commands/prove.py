@@ -6,7 +6,6 @@ import loopledger
 from cli import options
 from cli.output import print_json, progress
 from loopledger._display import printable
-from loopledger._proofs import origin_proof, prove, prove_consistency
 
 
 @click.command("prove")
@@ -45,11 +44,11 @@ def command(
     """
     with progress("Proving"):
         if seq is not None and origin and not (key or since or verifiers):
-            proof = origin_proof(ledger, seq)
+            proof = loopledger.origin_proof(ledger, seq)
         elif seq is not None and key and not (origin or since or verifiers):
-            proof = prove(ledger, seq, key=key)
+            proof = loopledger.prove(ledger, seq, key=key)
         elif seq is None and key and since and not origin:
-            proof = prove_consistency(ledger, since, key=key, verifiers=verifiers)
+            proof = loopledger.prove_consistency(ledger, since, key=key, verifiers=verifiers)
         else:
             raise click.UsageError(
                 "Give SEQ --key FILE, or --since FILE --key FILE, or SEQ --origin."

@@ -5,7 +5,6 @@ import click
 import loopledger
 from cli import options
 from cli.output import count, print_json, progress, say, warn
-from loopledger._site import report
 
 
 @click.command("report")
@@ -26,7 +25,7 @@ def command(
       loopledger report --out report
     """
     with progress("Drawing") as done:
-        written = report(ledger, *runs, out=out, at=at, progress=done)
+        written = loopledger.report(ledger, *runs, out=out, at=at, progress=done)
     if as_json:
         print_json(written)
     else:
