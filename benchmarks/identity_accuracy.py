@@ -18,12 +18,12 @@ from typing import NamedTuple
 import msgspec
 
 import loopledger
-from loopledger._findings import findings
-from reducers.findings import Finding
-from reducers.identity.candidates import candidate_pairs
-from reducers.identity.clusters import cluster
-from reducers.identity.likeness import Likeness, compare
-from reducers.identity.traits import traits_of
+from loopledger.reading.findings import findings
+from loopledger.reducers.findings import Finding
+from loopledger.reducers.identity.candidates import candidate_pairs
+from loopledger.reducers.identity.clusters import cluster
+from loopledger.reducers.identity.likeness import Likeness, compare
+from loopledger.reducers.identity.traits import traits_of
 
 LABELS = Path(__file__).with_name("identity_labels.tsv")
 

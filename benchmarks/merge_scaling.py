@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import loopledger
-from loopledger._merging import merge
+from loopledger.recording.merges import merge
 
 LINEAGES, SIZES, RATIO_MAX, REPEATS = 16, (200, 2000), 15, 3
 PLACES: dict[str, Callable[[int], str]] = {

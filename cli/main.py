@@ -10,9 +10,9 @@ from typing import Any, TextIO
 import click
 
 import loopledger
-from cli.lazy import LazyGroup
-from cli.output import warn
-from loopledger._display import printable
+from loopledger.cli.lazy import LazyGroup
+from loopledger.cli.output import warn
+from loopledger.reading.display import printable
 
 _UNAVAILABLE = 4
 # More would wait on the one process that reads the store, and each takes about 25 MB.
@@ -38,7 +38,7 @@ class _Commands(LazyGroup):
 @click.group(
     "loopledger",
     cls=_Commands,
-    package="cli.commands",
+    package="loopledger.cli.commands",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 1 a check said no, 2 bad usage or input, 3 refused by a rule, "
     "4 ledger missing or unavailable.",

@@ -14,9 +14,9 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 import loopledger
-from loopledger._display import json_text
-from loopledger._drive import advising
-from loopledger._findings import Filter, Selection
+from loopledger.driving import advising
+from loopledger.reading.display import json_text
+from loopledger.reading.findings import Filter, Selection
 
 _INSTRUCTIONS = (
     "loopledger keeps the record of a loop and decides when it is done. Call `start`, then repeat: "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from loopledger._display import json_text, one_line, printable, show
+from loopledger.reading.display import json_text, one_line, printable, show
 
 if TYPE_CHECKING:
     from loopledger import Run
@@ -48,7 +48,7 @@ def warn_of_masking(masked: int) -> None:
 
 
 def print_status(run: "Run", as_json: bool) -> None:
-    from loopledger._listings import summary_of
+    from loopledger.reading.listings import summary_of
 
     if as_json:
         print_json(run.status())
@@ -65,7 +65,7 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
-    from cli.progress_bar import ProgressBar
+    from loopledger.cli.progress_bar import ProgressBar
 
     with ProgressBar(label) as bar:
         yield bar.report

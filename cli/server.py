@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 import loopledger
-from loopledger._site import POLICY, Answer, Viewer
+from loopledger.viewer.site import POLICY, Answer, Viewer
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from eventsourcing.persistence import StoredEvent
 
-from ledger import codec
-from ledger.codec import Header
-from ledger.errors import Damaged
-from ledger.events import Event
-from ledger.stores.base import Store
+from loopledger.ledger import codec
+from loopledger.ledger.codec import Header
+from loopledger.ledger.errors import Damaged
+from loopledger.ledger.events import Event
+from loopledger.ledger.stores.base import Store
 
 
 class Chain:
@@ -85,7 +85,7 @@ class Chain:
 
     def events(self) -> Iterator[Event]:
         """Every event by `seq`, verified, as far as the first that is damaged."""
-        from ledger.verification import sound_events  # An append has no use for it.
+        from loopledger.ledger.verification import sound_events  # An append has no use for it.
 
         seq = 1
         try:

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 import msgspec
 from blake3 import blake3
 
-from ledger.errors import Damaged, Unavailable
-from ledger.events import Entry, Event
+from loopledger.ledger.errors import Damaged, Unavailable
+from loopledger.ledger.events import Entry, Event
 
 FORMAT = 1
 NO_HASH = "0" * 64

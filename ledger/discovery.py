@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.errors import BadInput
-from ledger.protocol import Found, Probe, Recogniser
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.protocol import Found, Probe, Recogniser
 
 HEAD_BYTES = 64 << 10
 LINEAGES = "lineages"

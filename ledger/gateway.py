@@ -10,14 +10,14 @@ from typing import Generic, Protocol
 import msgspec
 from blake3 import blake3
 
-from ledger import codec, events, limits
-from ledger.chain import Chain
-from ledger.codec import Header, Row
-from ledger.errors import BadInput, Refused
-from ledger.events import Entry, Event, Offered, Refusal
-from ledger.masking import mask, may_hold_credential
-from ledger.protocol import Expectation, Rules, State
-from ledger.stores.base import Store
+from loopledger.ledger import codec, events, limits
+from loopledger.ledger.chain import Chain
+from loopledger.ledger.codec import Header, Row
+from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.events import Entry, Event, Offered, Refusal
+from loopledger.ledger.masking import mask, may_hold_credential
+from loopledger.ledger.protocol import Expectation, Rules, State
+from loopledger.ledger.stores.base import Store
 
 _ANYTHING = Expectation()
 _REPLICA_BYTES = 4 << 20

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from ledger.errors import BadInput
-from ledger.events import FOREIGN, Entry
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.events import FOREIGN, Entry
 
 RECORD_BYTES_MAX = 1 << 20
 RECORD_DEPTH_MAX = 64

@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from ledger import codec
-from ledger.chain import Chain
-from ledger.errors import BadInput, Damaged
-from ledger.events import Event
+from loopledger.ledger import codec
+from loopledger.ledger.chain import Chain
+from loopledger.ledger.errors import BadInput, Damaged
+from loopledger.ledger.events import Event
 
 
 class Past:

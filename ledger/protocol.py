@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
-from ledger.events import Entry, Event
+from loopledger.ledger.events import Entry, Event
 
 State = TypeVar("State")
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ledger.errors import BadInput
-from ledger.limits import FILE_BYTES_MAX
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.limits import FILE_BYTES_MAX
 
 
 def size_of(path: Path) -> int:

@@ -6,13 +6,13 @@ from pathlib import Path
 import msgspec
 from blake3 import blake3
 
-from ledger import events
-from ledger.discovery import Candidate
-from ledger.errors import BadInput
-from ledger.events import Entry, Event, FilePart, Import
-from ledger.limits import PACKET_BYTES_MAX
-from ledger.masking import mask
-from ledger.reading import read_file, size_of
+from loopledger.ledger import events
+from loopledger.ledger.discovery import Candidate
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.events import Entry, Event, FilePart, Import
+from loopledger.ledger.limits import PACKET_BYTES_MAX
+from loopledger.ledger.masking import mask
+from loopledger.ledger.reading import read_file, size_of
 
 
 def check_sizes(candidate: Candidate) -> None:

@@ -14,10 +14,10 @@ from typing import Any
 
 import msgspec
 
-from ledger import codec
-from ledger.codec import Header, Row
-from ledger.errors import Damaged, Unavailable, Unreadable
-from ledger.stores.base import Store
+from loopledger.ledger import codec
+from loopledger.ledger.codec import Header, Row
+from loopledger.ledger.errors import Damaged, Unavailable, Unreadable
+from loopledger.ledger.stores.base import Store
 
 STRETCH_ROWS = 20_000
 # Below this many stretches, starting processes costs more than it saves.
@@ -66,13 +66,12 @@ def verify(
                 progress(count)
     except Damaged as error:
         return Verification(False, count, head, count + 1, str(error))
-    problem = structural_problem(store)
+    problem = structural_problem(store.structural_fault())
     return Verification(problem is None, count, head, None, problem)
 
 
-def structural_problem(store: Store) -> str | None:
+def structural_problem(fault: str | None) -> str | None:
     """Readers find rows through an index, so sound rows alone do not make a sound ledger."""
-    fault = store.structural_fault()
     return fault and (
         f"the events are sound, but the database that holds them is not ({fault}). "
         "`loopledger copy` moves them to a new one"

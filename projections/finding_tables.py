@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from posixpath import commonprefix
 from typing import Any
 
-from projections.document import (
+from loopledger.projections.document import (
     Block,
     Bullets,
     Cell,
@@ -15,9 +15,9 @@ from projections.document import (
     left_out,
     stated,
 )
-from projections.text import cite, location
-from reducers.findings import Finding, FindingsView, active_findings, counts_text
-from reducers.identity.defects import Defect, report_name
+from loopledger.projections.text import cite, location
+from loopledger.reducers.findings import Finding, FindingsView, active_findings, counts_text
+from loopledger.reducers.identity.defects import Defect, report_name
 
 SUMMARY_ROWS_MAX = 25
 

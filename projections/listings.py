@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from projections.document import Block, Bullets, Cell, Document, Section, Table
-from projections.text import location
-from reducers.view import LEVELS
+from loopledger.projections.document import Block, Bullets, Cell, Document, Section, Table
+from loopledger.projections.text import location
+from loopledger.reducers.view import LEVELS
 
 _PLACES_SHOWN = 3
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from projections.document import (
+from loopledger.projections.document import (
     Block,
     Bullets,
     Cell,
@@ -16,7 +16,7 @@ from projections.document import (
     Verbatim,
     cell_text,
 )
-from projections.text import is_web, one_line, printable
+from loopledger.projections.text import is_web, one_line, printable
 
 # An underscore inside a word, and a bracket that cannot start a link, are already inert.
 _MARKUP = re.compile(r"[\\`*<|~]|(?<!\w)_|_(?!\w)|_(?=_)|\](?=[(\[:])|&(?=#?\w+;)|#$")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from ledger.errors import BadInput, Unavailable
+from loopledger.ledger.errors import BadInput, Unavailable
 
 _FOLDER_NAME_CHARS_MAX = 80
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

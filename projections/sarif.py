@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from reducers.findings import Finding, digest
-from reducers.identity.defects import Defect
+from loopledger.reducers.findings import Finding, digest
+from loopledger.reducers.identity.defects import Defect
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

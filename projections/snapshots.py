@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 import msgspec
 from blake3 import blake3
 
-import reducers
-from ledger.chain import Chain
-from ledger.events import Event
-from reducers.run import RunRules, RunState
+from loopledger import reducers
+from loopledger.ledger.chain import Chain
+from loopledger.ledger.events import Event
+from loopledger.reducers.run import RunRules, RunState
 
 if TYPE_CHECKING:
-    from reducers.loop import LoopRules
+    from loopledger.reducers.loop import LoopRules
 
 # Replaying fewer events than this is quicker than keeping a file up to date.
 SNAPSHOT_EVERY = 64

@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
-from projections.text import cite, one_line
-from reducers.findings import Finding
+from loopledger.projections.text import cite, one_line
+from loopledger.reducers.findings import Finding
 
 _HEADERS = (
     "run",

@@ -8,8 +8,8 @@ the end, since nobody can tell where the person's text would begin.
 import re
 from collections.abc import Iterator, Sequence
 
-from projections import markdown
-from projections.document import Section
+from loopledger.projections import markdown
+from loopledger.projections.document import Section
 
 _MARKER = re.compile(r"<!-- *(/?)ANCHOR: *([\w-]+) *-->")
 _CHECKBOX = re.compile(r" {0,3}(?:[-*+]|\d{1,4}[.)]) +\[[ xX]\] +(.*)")

@@ -8,7 +8,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from projections.document import (
+from loopledger.projections.document import (
     Block,
     Bullets,
     Cell,
@@ -20,7 +20,7 @@ from projections.document import (
     Verbatim,
     cell_text,
 )
-from projections.text import one_line, printable
+from loopledger.projections.text import one_line, printable
 
 _STYLES = {
     **dict.fromkeys(("FAIL", "P0", "critical", "fail"), "bold red"),

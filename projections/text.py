@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 if TYPE_CHECKING:
-    from reducers.sources import Source
-    from reducers.view import Next
+    from loopledger.reducers.sources import Source
+    from loopledger.reducers.view import Next
 
 # Controls could move a terminal's cursor; bidirectional overrides could reorder what is read.
 # It is slow to compile, and most short texts have no need of it.

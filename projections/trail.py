@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ledger import events
-from ledger.events import Event
-from projections.document import Document, Section, Table
-from projections.text import cite, one_line
-from reducers.deeploop.fields import as_dict, as_list, as_strings, text_of
-from reducers.view import View
+from loopledger.ledger import events
+from loopledger.ledger.events import Event
+from loopledger.projections.document import Document, Section, Table
+from loopledger.projections.text import cite, one_line
+from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, text_of
+from loopledger.reducers.view import View
 
 _SUMMARY_CHARS_MAX = 160
 # An experiment has a `target` too, so its metric comes first.

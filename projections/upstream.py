@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ledger.events import Event
-from reducers.findings import FindingsView
+from loopledger.ledger.events import Event
+from loopledger.reducers.findings import FindingsView
 
 
 def receipt(kind: str, event: Event, event_id: str, event_type: str) -> dict[str, Any]:

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from projections import markdown
-from projections.document import Cell, Document, Table
-from projections.layouts import packet_layout_of, review_registry
-from projections.layouts.review_registry import SEARCH_LISTS
-from reducers.deeploop.fields import as_dict, text_of
-from reducers.deeploop.rows import read_document
-from reducers.research.merge import ResearchMerge, United
-from reducers.research.view import ResearchView
-from reducers.review.merge import ReviewMerge
-from reducers.review.view import ReviewView
-from reducers.sources import Packet
+from loopledger.projections import markdown
+from loopledger.projections.document import Cell, Document, Table
+from loopledger.projections.layouts import packet_layout_of, review_registry
+from loopledger.projections.layouts.review_registry import SEARCH_LISTS
+from loopledger.reducers.deeploop.fields import as_dict, text_of
+from loopledger.reducers.deeploop.rows import read_document
+from loopledger.reducers.research.merge import ResearchMerge, United
+from loopledger.reducers.research.view import ResearchView
+from loopledger.reducers.review.merge import ReviewMerge
+from loopledger.reducers.review.view import ReviewView
+from loopledger.reducers.sources import Packet
 
 Fields = dict[str, Any]
 _WORST_FIRST = ("fail", "blocked", "partial", "pass", "notApplicable")

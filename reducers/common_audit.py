@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ledger import events
-from reducers.deeploop.log import generations
-from reducers.deeploop.recognition import kind_of
-from reducers.history import History
-from reducers.sources import Packet, Source
-from reducers.view import Flag
+from loopledger.ledger import events
+from loopledger.reducers.deeploop.log import generations
+from loopledger.reducers.deeploop.recognition import kind_of
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Packet, Source
+from loopledger.reducers.view import Flag
 
 
 def common_flags(history: History, log_only_grows: bool) -> Iterator[Flag]:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import msgspec
 from blake3 import blake3
 
-from reducers.sources import Source
-from reducers.view import View
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import View
 
 Severity = Literal["P0", "P1", "P2"]
 SEVERITIES: tuple[Severity, ...] = ("P0", "P1", "P2")  # Worst first, so `min` is the worst.

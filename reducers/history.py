@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ledger import events
-from ledger.events import Event, FilePart, Import, Merge
-from reducers import lifecycle
-from reducers.lifecycle import Life
-from reducers.sources import Packet, SourceFile
+from loopledger.ledger import events
+from loopledger.ledger.events import Event, FilePart, Import, Merge
+from loopledger.reducers import lifecycle
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.sources import Packet, SourceFile
 
 
 class Origin(msgspec.Struct, frozen=True):

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from ledger.limits import RECORD_DEPTH_MAX, is_too_deep
-from reducers.sources import SourceFile
+from loopledger.ledger.limits import RECORD_DEPTH_MAX, is_too_deep
+from loopledger.reducers.sources import SourceFile
 
 _BLANK = re.compile(r"[\s,\ufeff]*")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")

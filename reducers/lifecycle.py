@@ -5,9 +5,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from ledger.errors import Refused
-from ledger.events import Entry, Event, Start
+from loopledger.ledger import events
+from loopledger.ledger.errors import Refused
+from loopledger.ledger.events import Entry, Event, Start
 
 
 class Life(msgspec.Struct, frozen=True):

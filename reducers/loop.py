@@ -6,12 +6,12 @@ They are apart so that each command loads only what it needs: an append loads `r
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from ledger.events import Entry, Event
-from ledger.protocol import Found, Probe
-from reducers.history import History
-from reducers.lifecycle import Life
-from reducers.sources import Packet
-from reducers.view import Lineage, View
+from loopledger.ledger.events import Entry, Event
+from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.history import History
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.sources import Packet
+from loopledger.reducers.view import Lineage, View
 
 
 class Recognition(Protocol):

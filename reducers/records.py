@@ -4,8 +4,8 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from ledger.errors import BadInput
-from ledger.events import RECORD, Entry
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.events import RECORD, Entry
 
 Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 T = TypeVar("T")

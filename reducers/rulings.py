@@ -11,11 +11,11 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from reducers.findings import Change, Finding, Severity, Standing, Transition
-from reducers.history import History
-from reducers.sources import Source
-from reducers.view import Flag
+from loopledger.ledger import events
+from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag
 
 _SNIPPET_CHARS_MAX = 200
 

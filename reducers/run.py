@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ledger import events
-from ledger.errors import BadInput, Refused
-from ledger.events import Entry, Event
-from ledger.protocol import Expectation
-from reducers import lifecycle
-from reducers.lifecycle import Life
-from reducers.records import Note, is_note, parse
+from loopledger.ledger import events
+from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.events import Entry, Event
+from loopledger.ledger.protocol import Expectation
+from loopledger.reducers import lifecycle
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.records import Note, is_note, parse
 
 if TYPE_CHECKING:  # It would load the readers' types into every append.
-    from reducers.loop import LoopRules
+    from loopledger.reducers.loop import LoopRules
 
 _NOTE = msgspec.json.Decoder(Note)
 _FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import msgspec
 
-from ledger.events import FILE, Event
+from loopledger.ledger.events import FILE, Event
 
 
 class Source(msgspec.Struct, frozen=True, gc=False):

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from reducers.sources import Source
+from loopledger.reducers.sources import Source
 
 Action = Literal["continue", "stop", "blocked", "recover", "pivot", "deep_pivot"]
 Level = Literal["critical", "warning", "note"]

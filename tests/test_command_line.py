@@ -11,7 +11,7 @@ from importlib.metadata import version
 import click
 import pytest
 
-from cli.main import group
+from loopledger.cli.main import group
 from tests.support import BIN, FIXTURES
 
 

@@ -7,7 +7,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import click
 
-from cli.lazy import LazyGroup
+from loopledger.cli.lazy import LazyGroup
 from tests.cluster import PASSWORD
 from tests.support import BIN, FIXTURES, Shell, jsonl, read_tree, write_tree
 
@@ -159,5 +159,5 @@ def test_every_command_works_and_none_shows_the_password(tmp_path, location):
     sh = Walk(tmp_path, location)
     for stretch in (review, other_loops, compat, proofs, reading, servers):
         stretch(sh)
-    assert set(commands(LazyGroup(package="cli.commands"))) - sh.ran == set()
+    assert set(commands(LazyGroup(package="loopledger.cli.commands"))) - sh.ran == set()
     assert [name for name, data in read_tree(tmp_path).items() if PASSWORD.encode() in data] == []

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 import loopledger
-from cli.main import group
-from ledger import events
+from loopledger.cli.main import group
+from loopledger.ledger import events
 from tests.support import FIXTURES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -4,9 +4,9 @@ from typing import BinaryIO
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_receipt
-from loopledger._records import append_stream
+from loopledger.cli import options
+from loopledger.cli.output import print_receipt
+from loopledger.recording.streams import append_stream
 
 
 @click.command("append")

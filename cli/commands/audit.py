@@ -1,10 +1,10 @@
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_json, progress
-from loopledger._display import show
-from loopledger._listings import audit_report
+from loopledger.cli import options
+from loopledger.cli.output import print_json, progress
+from loopledger.reading.display import show
+from loopledger.reading.listings import audit_report
 
 
 @click.command("audit")

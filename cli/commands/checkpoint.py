@@ -3,8 +3,8 @@ import sys
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_json, progress
+from loopledger.cli import options
+from loopledger.cli.output import print_json, progress
 
 
 @click.command("checkpoint")

@@ -1,10 +1,10 @@
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_json, progress, warn
-from loopledger._display import show
-from loopledger._findings import diff_report
+from loopledger.cli import options
+from loopledger.cli.output import print_json, progress, warn
+from loopledger.reading.display import show
+from loopledger.reading.findings import diff_report
 
 
 @click.command("diff")

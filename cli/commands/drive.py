@@ -10,12 +10,12 @@ from typing import Any
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_json, print_status, say, warn
-from loopledger._display import one_line
-from loopledger._drive.driver import STEPS_MAX
-from loopledger._drive.driving import CONCURRENCY, REPORTS
-from loopledger._drive.executors import LABEL
+from loopledger.cli import options
+from loopledger.cli.output import print_json, print_status, say, warn
+from loopledger.driving.driver import STEPS_MAX
+from loopledger.driving.driving import CONCURRENCY, REPORTS
+from loopledger.driving.executors import LABEL
+from loopledger.reading.display import one_line
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 1, "paused": 3, "fenced_out": 3}
 _INTERRUPTED = 130

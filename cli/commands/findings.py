@@ -3,10 +3,10 @@ import sys
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_json, progress, warn
-from loopledger._display import show
-from loopledger._findings import STATUSES, Filter, Selection
+from loopledger.cli import options
+from loopledger.cli.output import print_json, progress, warn
+from loopledger.reading.display import show
+from loopledger.reading.findings import STATUSES, Filter, Selection
 
 _CAVEATS_SHOWN = 3
 

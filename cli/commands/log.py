@@ -4,10 +4,10 @@ from contextlib import nullcontext
 import click
 
 import loopledger
-from cli import options
-from cli.output import progress, say
-from loopledger._display import json_text
-from loopledger._listings import summarise
+from loopledger.cli import options
+from loopledger.cli.output import progress, say
+from loopledger.reading.display import json_text
+from loopledger.reading.listings import summarise
 
 
 @click.command("log")

@@ -13,7 +13,7 @@ def command(ledger: loopledger.Ledger) -> None:
       claude mcp add loopledger -- loopledger mcp
     """
     try:
-        from cli.mcp_server import build
+        from loopledger.cli.mcp_server import build
     except ImportError as error:
         raise loopledger.BadInput(
             f"this needs the extra `mcp` ({error}): pip install '.[mcp]' in a clone"

@@ -1,8 +1,8 @@
 import click
 
 import loopledger
-from cli import options
-from cli.output import count, print_json, say, warn
+from loopledger.cli import options
+from loopledger.cli.output import count, print_json, say, warn
 
 
 @click.command("measure")

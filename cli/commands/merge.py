@@ -1,8 +1,8 @@
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_status, progress
+from loopledger.cli import options
+from loopledger.cli.output import print_status, progress
 
 
 @click.command("merge")

@@ -3,9 +3,9 @@ import sys
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_json, progress
-from loopledger._display import printable
+from loopledger.cli import options
+from loopledger.cli.output import print_json, progress
+from loopledger.reading.display import printable
 
 
 @click.command("prove")

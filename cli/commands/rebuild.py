@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 import loopledger
-from cli import options
-from cli.output import count, print_json, progress, say
+from loopledger.cli import options
+from loopledger.cli.output import count, print_json, progress, say
 
 
 @click.command("rebuild")

@@ -3,8 +3,8 @@ import shlex
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_receipt, say
+from loopledger.cli import options
+from loopledger.cli.output import print_receipt, say
 
 
 @click.command("restart")

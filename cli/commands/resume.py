@@ -1,8 +1,8 @@
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_receipt
+from loopledger.cli import options
+from loopledger.cli.output import print_receipt
 
 
 @click.command("resume")

@@ -4,8 +4,8 @@ from importlib.util import find_spec
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_json, say, warn
+from loopledger.cli import options
+from loopledger.cli.output import print_json, say, warn
 
 
 @click.command("serve")
@@ -39,7 +39,7 @@ def command(
     """
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise loopledger.BadInput("`serve` needs the extra `web`: pip install '.[web]' in a clone")
-    from cli.server import Server
+    from loopledger.cli.server import Server
 
     with Server(ledger, host, port, names) as server:
         if not server.is_local:

@@ -19,12 +19,12 @@ from typing import BinaryIO
 
 import msgspec
 
-from ledger import codec, events, limits
-from ledger.errors import BadInput, CheckFailed, LedgerError
-from ledger.events import Entry, Event, Pin
-from ledger.proofs import BUNDLE_FAMILY, checkpoints, foreign, merkle, opens_bundle
-from ledger.proofs.checkpoints import Checkpoint
-from ledger.proofs.notes import Signer, Verifier, open_note, to_base64
+from loopledger.ledger import codec, events, limits
+from loopledger.ledger.errors import BadInput, CheckFailed, LedgerError
+from loopledger.ledger.events import Entry, Event, Pin
+from loopledger.ledger.proofs import BUNDLE_FAMILY, checkpoints, foreign, merkle, opens_bundle
+from loopledger.ledger.proofs.checkpoints import Checkpoint
+from loopledger.ledger.proofs.notes import Signer, Verifier, open_note, to_base64
 
 MAGIC = BUNDLE_FAMILY + b"v1\n"
 HEADS_BYTES_MAX = 16 << 20

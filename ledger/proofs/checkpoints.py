@@ -13,9 +13,9 @@ from typing import Self
 
 import msgspec
 
-from ledger.errors import BadInput, CheckFailed
-from ledger.proofs import merkle
-from ledger.proofs.notes import Signer, Verifier, from_base64, open_note, to_base64
+from loopledger.ledger.errors import BadInput, CheckFailed
+from loopledger.ledger.proofs import merkle
+from loopledger.ledger.proofs.notes import Signer, Verifier, from_base64, open_note, to_base64
 
 TEXT_BYTES_MAX = 1 << 20
 PROOF_MAGIC = "c2sp.org/tlog-proof@v1"

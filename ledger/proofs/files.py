@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ledger.errors import BadInput, CheckFailed
-from ledger.proofs.checkpoints import TEXT_BYTES_MAX
-from ledger.proofs.notes import SIGNER_PREFIX, Signer
+from loopledger.ledger.errors import BadInput, CheckFailed
+from loopledger.ledger.proofs.checkpoints import TEXT_BYTES_MAX
+from loopledger.ledger.proofs.notes import SIGNER_PREFIX, Signer
 
 
 @contextmanager

@@ -13,10 +13,10 @@ import msgspec
 from blake3 import blake3
 from msgspec.structs import replace
 
-from ledger import codec
-from ledger.errors import Damaged
-from ledger.events import FOREIGN, MERGE, Event, Merge, Pin
-from ledger.limits import RUN_NAME_BYTES_MAX
+from loopledger.ledger import codec
+from loopledger.ledger.errors import Damaged
+from loopledger.ledger.events import FOREIGN, MERGE, Event, Merge, Pin
+from loopledger.ledger.limits import RUN_NAME_BYTES_MAX
 
 LAYERS_MAX = 16
 _ID_CHARS = 12

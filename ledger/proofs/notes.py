@@ -19,7 +19,7 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from ledger.errors import BadInput, CheckFailed
+from loopledger.ledger.errors import BadInput, CheckFailed
 
 NAME_BYTES_MAX = 255
 SIGNATURES_MAX = 100

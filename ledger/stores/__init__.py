@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from ledger.errors import BadInput, Unavailable
-from ledger.stores.base import Store
+from loopledger.ledger.errors import BadInput, Unavailable
+from loopledger.ledger.stores.base import Store
 
 FOLDER_NAME = ".loopledger"
 
@@ -14,7 +14,7 @@ def open_store(location: str | os.PathLike[str] | None, wait_seconds: float) -> 
     chosen = os.fspath(location or os.environ.get("LOOPLEDGER") or _nearest())
     if chosen.startswith(("postgresql://", "postgres://")):
         try:
-            from ledger.stores.postgres import PostgresStore
+            from loopledger.ledger.stores.postgres import PostgresStore
         except ImportError as error:
             raise Unavailable(
                 f"PostgreSQL needs loopledger's extra `postgres`, and {error.name} is not installed"
@@ -23,7 +23,7 @@ def open_store(location: str | os.PathLike[str] | None, wait_seconds: float) -> 
     # A mistyped address must not become a folder's name, which messages would show.
     if "://" in chosen or "password=" in chosen or chosen.startswith(("postgres:", "postgresql:")):
         raise BadInput("a ledger is a folder, or an address that starts with postgresql://")
-    from ledger.stores.sqlite import SQLiteStore
+    from loopledger.ledger.stores.sqlite import SQLiteStore
 
     return SQLiteStore(Path(chosen).expanduser().resolve(), wait_seconds)
 

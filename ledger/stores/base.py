@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
 
-from ledger.codec import Row
-from ledger.errors import Unreadable
+from loopledger.ledger.codec import Row
+from loopledger.ledger.errors import Unreadable
 
 _PAGE_ROWS_FIRST = 32
 _PAGE_ROWS_MAX = 1024

@@ -15,8 +15,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 from psycopg.types.composite import register_composite
 
-from ledger.errors import BadInput, Unavailable, Unreadable
-from ledger.stores.base import Store, lock_timed_out
+from loopledger.ledger.errors import BadInput, Unavailable, Unreadable
+from loopledger.ledger.stores.base import Store, lock_timed_out
 
 Connection = psycopg.Connection[DictRow]
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from eventsourcing.persistence import PersistenceError
 from eventsourcing.sqlite import SQLiteApplicationRecorder
 
-from ledger.errors import BadInput, Unavailable, Unreadable
-from ledger.stores.base import Store, lock_timed_out
-from ledger.stores.sqlite_file import Database, error_code
+from loopledger.ledger.errors import BadInput, Unavailable, Unreadable
+from loopledger.ledger.stores.base import Store, lock_timed_out
+from loopledger.ledger.stores.sqlite_file import Database, error_code
 
 DATABASE_NAME = "ledger.db"
 _POLL_SECONDS_MAX = 0.005

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from projections.text import json_text
-from reducers.view import View
+from loopledger.projections.text import json_text
+from loopledger.reducers.view import View
 
 ITEMS_MAX = 50
 # A text in a list is one of many. One that stands alone, such as the goal, gets more room.

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from projections.briefs import latest
-from reducers.deeploop.log import Log
+from loopledger.projections.briefs import latest
+from loopledger.reducers.deeploop.log import Log
 
 RECOVERY = "If `next.action` is `recover`, change your approach and give a `recovery` record first."
 

@@ -1,7 +1,7 @@
 from typing import Any
 
-from projections.briefs import Brief, latest
-from reducers.claims.model import Claim, ClaimsView
+from loopledger.projections.briefs import Brief, latest
+from loopledger.reducers.claims.model import Claim, ClaimsView
 
 _WORK = (
     "Research `question`, one step, as `next.advice` says. Store the text of each source as you "

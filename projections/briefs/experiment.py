@@ -1,5 +1,5 @@
-from projections.briefs import Brief, latest
-from reducers.experiment.model import ExperimentView
+from loopledger.projections.briefs import Brief, latest
+from loopledger.reducers.experiment.model import ExperimentView
 
 PIVOT = (
     "If `next.action` is `pivot` or `deep_pivot`, take another strategy and give a `pivot` record "

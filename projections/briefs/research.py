@@ -1,6 +1,6 @@
-from projections.briefs import Brief, latest
-from projections.briefs._deeploop import RECOVERY, progress
-from reducers.research.view import ResearchView
+from loopledger.projections.briefs import Brief, latest
+from loopledger.projections.briefs._deeploop import RECOVERY, progress
+from loopledger.reducers.research.view import ResearchView
 
 _WORK = (
     "Do one round of research on `topic`. Begin with `next.advice` and `open_questions`. Do not "

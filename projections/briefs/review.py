@@ -1,11 +1,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from projections.briefs import Brief, latest
-from projections.briefs._deeploop import RECOVERY, progress
-from projections.text import location
-from reducers.findings import Finding, active_findings
-from reducers.review.view import ReviewView
+from loopledger.projections.briefs import Brief, latest
+from loopledger.projections.briefs._deeploop import RECOVERY, progress
+from loopledger.projections.text import location
+from loopledger.reducers.findings import Finding, active_findings
+from loopledger.reducers.review.view import ReviewView
 
 _WORK = (
     "Do one pass of a code review of `target`. Read the code, and change nothing. Begin with "

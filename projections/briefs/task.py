@@ -1,7 +1,7 @@
 from typing import Any
 
-from projections.briefs import Brief, latest
-from reducers.task.model import Branch, Row, TaskView
+from loopledger.projections.briefs import Brief, latest
+from loopledger.reducers.task.model import Branch, Row, TaskView
 
 _WORK = (
     "Take the next step toward `requirement`, as `next.advice` says. Work on `node` alone, within "

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from projections.document import Document
-from reducers.view import View
+from loopledger.projections.document import Document
+from loopledger.reducers.view import View
 
 
 class Layout(Protocol):

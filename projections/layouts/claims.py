@@ -2,13 +2,28 @@
 
 import re
 
-from projections import markdown
-from projections.document import Block, Bullets, Document, Facts, Section, Table, Verbatim
-from projections.layouts.claims_report import report, verdicts_text
-from projections.text import cite
-from reducers.claims.model import CONTESTED, SINGLE_SOURCE, Citation, Claim, ClaimsView, Round
-from reducers.claims.recognise import LEDGER
-from reducers.claims.table import COLUMNS
+from loopledger.projections import markdown
+from loopledger.projections.document import (
+    Block,
+    Bullets,
+    Document,
+    Facts,
+    Section,
+    Table,
+    Verbatim,
+)
+from loopledger.projections.layouts.claims_report import report, verdicts_text
+from loopledger.projections.text import cite
+from loopledger.reducers.claims.model import (
+    CONTESTED,
+    SINGLE_SOURCE,
+    Citation,
+    Claim,
+    ClaimsView,
+    Round,
+)
+from loopledger.reducers.claims.recognise import LEDGER
+from loopledger.reducers.claims.table import COLUMNS
 
 _QUEUE_ROWS_SHOWN = 20
 _AUTOLINK = re.compile(r"https?://[\w%/:?#@!$&()*+,;=.~-]+")

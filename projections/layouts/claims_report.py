@@ -2,8 +2,15 @@
 
 from collections import defaultdict
 
-from projections.document import Block, Bullets, Document, Link, Section
-from reducers.claims.model import UPHELD, VERDICTS, Claim, ClaimsView, Conflict, RawSource
+from loopledger.projections.document import Block, Bullets, Document, Link, Section
+from loopledger.reducers.claims.model import (
+    UPHELD,
+    VERDICTS,
+    Claim,
+    ClaimsView,
+    Conflict,
+    RawSource,
+)
 
 # A source is stale when it is more than this many calendar years older than the research.
 _FRESH_YEARS = {"day": 1, "week": 1, "month": 2, "year": 5}

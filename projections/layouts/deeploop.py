@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from projections import markdown
-from projections.document import Block, Bullets, Cell, Document, Section, Table, stated
-from projections.text import cite, json_text, next_text
-from reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
-from reducers.deeploop.convergence_run import RECOVERIES
-from reducers.deeploop.fields import as_strings, pick, text_of, with_lineage
+from loopledger.projections import markdown
+from loopledger.projections.document import Block, Bullets, Cell, Document, Section, Table, stated
+from loopledger.projections.text import cite, json_text, next_text
+from loopledger.reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
+from loopledger.reducers.deeploop.convergence_run import RECOVERIES
+from loopledger.reducers.deeploop.fields import as_strings, pick, text_of, with_lineage
 
 if TYPE_CHECKING:
-    from reducers.research.view import ResearchView
-    from reducers.review.view import ReviewView
+    from loopledger.reducers.research.view import ResearchView
+    from loopledger.reducers.review.view import ReviewView
 
     LoopView = ReviewView | ResearchView
 

@@ -6,15 +6,15 @@ An imported run has its own, which `restore` returns.
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from projections.layouts.deeploop import json_lines, lineage, session_id
-from projections.text import json_text
-from reducers.deeploop.files import narrative_path
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import Row
-from reducers.sources import SourceFile
+from loopledger.projections.layouts.deeploop import json_lines, lineage, session_id
+from loopledger.projections.text import json_text
+from loopledger.reducers.deeploop.files import narrative_path
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.sources import SourceFile
 
 if TYPE_CHECKING:
-    from projections.layouts.deeploop import LoopView
+    from loopledger.projections.layouts.deeploop import LoopView
 
 # Every row that the ledger writes names its event under this key.
 SEQ_KEY = "ledgerSeq"

@@ -3,17 +3,17 @@
 import csv
 import io
 
-from projections import markdown
-from projections.document import Block, Cell, Document, Facts, Section, Table, cell_text
-from projections.layouts.experiment_reports import (
+from loopledger.projections import markdown
+from loopledger.projections.document import Block, Cell, Document, Facts, Section, Table, cell_text
+from loopledger.projections.layouts.experiment_reports import (
     facts,
     final_report,
     research_log,
     trial_table,
 )
-from projections.spreadsheet import inert
-from projections.text import next_text
-from reducers.experiment.model import ExperimentView, Segment, Trial, percent
+from loopledger.projections.spreadsheet import inert
+from loopledger.projections.text import next_text
+from loopledger.reducers.experiment.model import ExperimentView, Segment, Trial, percent
 
 _RECENT_ROWS = 10
 _COLUMNS = "iteration metric_value delta delta_pct status description evaluator_source timestamp"

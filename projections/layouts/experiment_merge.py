@@ -1,8 +1,8 @@
 """A merge of experiments, as a leaderboard."""
 
-from projections import markdown
-from projections.document import Bullets, Document, Facts, Section, Table
-from reducers.experiment.merge import Leaderboard
+from loopledger.projections import markdown
+from loopledger.projections.document import Bullets, Document, Facts, Section, Table
+from loopledger.reducers.experiment.merge import Leaderboard
 
 _HEADERS = ("Rank", "Run", "Baseline", "Best", "Change", "Rows", "Kept", "Number", "Best idea")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from projections.document import (
+from loopledger.projections.document import (
     Block,
     Bullets,
     Cell,
@@ -14,10 +14,17 @@ from projections.document import (
     Verbatim,
     cell_text,
 )
-from projections.text import cite
-from reducers.experiment.model import ExperimentView, Known, Segment, Trial, Turn, percent
-from reducers.experiment.outcomes import FAILURES
-from reducers.experiment.progress import target_met
+from loopledger.projections.text import cite
+from loopledger.reducers.experiment.model import (
+    ExperimentView,
+    Known,
+    Segment,
+    Trial,
+    Turn,
+    percent,
+)
+from loopledger.reducers.experiment.outcomes import FAILURES
+from loopledger.reducers.experiment.progress import target_met
 
 _TITLE_CHARS_MAX = 80
 

@@ -1,14 +1,14 @@
 """A research run: its summary, and its packet under upstream's file names."""
 
-from projections import strategy
-from projections.document import Block, Bullets, Document, Section, left_out, stated
-from projections.layouts import deeploop, research_dashboard, research_report
-from projections.layouts.deeploop import SUMMARY_ROWS_MAX
-from projections.layouts.deeploop_packet import packet_files
-from projections.layouts.research_dashboard import result_facts
-from projections.layouts.research_registry import registry
-from projections.text import json_text
-from reducers.research.view import ResearchView
+from loopledger.projections import strategy
+from loopledger.projections.document import Block, Bullets, Document, Section, left_out, stated
+from loopledger.projections.layouts import deeploop, research_dashboard, research_report
+from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
+from loopledger.projections.layouts.deeploop_packet import packet_files
+from loopledger.projections.layouts.research_dashboard import result_facts
+from loopledger.projections.layouts.research_registry import registry
+from loopledger.projections.text import json_text
+from loopledger.reducers.research.view import ResearchView
 
 
 def summary(view: ResearchView) -> Document:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from projections.document import Block, Bullets, Cell, Section, Table, stated
-from projections.layouts import deeploop
-from reducers.deeploop.convergence_run import RECOVERIES
-from reducers.deeploop.fields import text_of
-from reducers.research.view import ResearchView
+from loopledger.projections.document import Block, Bullets, Cell, Section, Table, stated
+from loopledger.projections.layouts import deeploop
+from loopledger.reducers.deeploop.convergence_run import RECOVERIES
+from loopledger.reducers.deeploop.fields import text_of
+from loopledger.reducers.research.view import ResearchView
 
 # Upstream's merge refuses a lineage whose dashboard lacks exactly this description.
 _FRONT_MATTER = "---\ndescription: Auto-generated reducer view over the research packet.\n---\n"

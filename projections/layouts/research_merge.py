@@ -1,9 +1,9 @@
 """A merge of research runs: what they found together, and their conflicts side by side."""
 
-from projections import markdown
-from projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
-from projections.text import json_text
-from reducers.research.merge import ResearchMerge, Statement
+from loopledger.projections import markdown
+from loopledger.projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
+from loopledger.projections.text import json_text
+from loopledger.reducers.research.merge import ResearchMerge, Statement
 
 
 def summary(view: ResearchMerge) -> Document:

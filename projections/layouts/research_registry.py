@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
-from projections.layouts import deeploop
-from projections.text import is_web
-from reducers.research.reading.model import Question
-from reducers.research.view import ResearchView
+from loopledger.projections.layouts import deeploop
+from loopledger.projections.text import is_web
+from loopledger.reducers.research.reading.model import Question
+from loopledger.reducers.research.view import ResearchView
 
 
 def registry(view: ResearchView) -> dict[str, Any]:

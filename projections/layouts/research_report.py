@@ -3,16 +3,16 @@
 import re
 from itertools import groupby
 
-from projections.document import Block, Bullets, Link, Section, Table, stated
-from projections.layouts import deeploop
-from projections.layouts.research_dashboard import (
+from loopledger.projections.document import Block, Bullets, Link, Section, Table, stated
+from loopledger.projections.layouts import deeploop
+from loopledger.projections.layouts.research_dashboard import (
     progress_table,
     result_facts,
     ruled_out,
 )
-from projections.text import cite, is_web
-from reducers.research.reading.model import KeyFinding
-from reducers.research.view import ResearchView
+from loopledger.projections.text import cite, is_web
+from loopledger.reducers.research.reading.model import KeyFinding
+from loopledger.reducers.research.view import ResearchView
 
 _LINES = re.compile(r":\d[\d,-]{0,80}$")
 

@@ -1,15 +1,15 @@
 """A review: its summary, and its packet under upstream's file names."""
 
-from projections import finding_tables, strategy
-from projections.document import Block, Bullets, Document, Section, left_out, stated
-from projections.layouts import deeploop, review_dashboard, review_report
-from projections.layouts.deeploop import SUMMARY_ROWS_MAX
-from projections.layouts.review_parts import verdict_facts
-from projections.layouts.review_registry import registry
-from projections.layouts.review_state import state_files
-from projections.text import json_text
-from reducers.findings import active_findings
-from reducers.review.view import ReviewView
+from loopledger.projections import finding_tables, strategy
+from loopledger.projections.document import Block, Bullets, Document, Section, left_out, stated
+from loopledger.projections.layouts import deeploop, review_dashboard, review_report
+from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
+from loopledger.projections.layouts.review_parts import verdict_facts
+from loopledger.projections.layouts.review_registry import registry
+from loopledger.projections.layouts.review_state import state_files
+from loopledger.projections.text import json_text
+from loopledger.reducers.findings import active_findings
+from loopledger.reducers.review.view import ReviewView
 
 
 def summary(view: ReviewView) -> Document:

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from projections import finding_tables
-from projections.document import Bullets, Section, Table, stated
-from projections.layouts import deeploop
-from projections.layouts.review_parts import (
+from loopledger.projections import finding_tables
+from loopledger.projections.document import Bullets, Section, Table, stated
+from loopledger.projections.layouts import deeploop
+from loopledger.projections.layouts.review_parts import (
     coverage_table,
     progress_table,
     readiness,
     searches,
     verdict_facts,
 )
-from reducers.deeploop.fields import as_list, as_strings, pick, text_of
-from reducers.findings import SEVERITIES, active_findings
-from reducers.review.coverage import Cell
-from reducers.review.view import ReviewView
+from loopledger.reducers.deeploop.fields import as_list, as_strings, pick, text_of
+from loopledger.reducers.findings import SEVERITIES, active_findings
+from loopledger.reducers.review.coverage import Cell
+from loopledger.reducers.review.view import ReviewView
 
 
 def dashboard(view: ReviewView) -> str:

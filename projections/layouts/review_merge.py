@@ -1,9 +1,9 @@
 """A merge of reviews: the verdict, who found what, and where the lineages disagree."""
 
-from projections import finding_tables, markdown
-from projections.document import Block, Cell, Document, Section, Table
-from projections.text import json_text, location
-from reducers.review.merge import ReviewMerge
+from loopledger.projections import finding_tables, markdown
+from loopledger.projections.document import Block, Cell, Document, Section, Table
+from loopledger.projections.text import json_text, location
+from loopledger.reducers.review.merge import ReviewMerge
 
 _RELATED = "Possibly one defect, kept apart"
 

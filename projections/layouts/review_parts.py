@@ -1,11 +1,11 @@
 """Pieces that several of a review's files show."""
 
-from projections import finding_tables
-from projections.document import Cell, Table
-from projections.layouts.deeploop import rounded
-from reducers.deeploop.fields import as_dict, as_list, pick, text_of
-from reducers.findings import Finding
-from reducers.review.view import ReviewView
+from loopledger.projections import finding_tables
+from loopledger.projections.document import Cell, Table
+from loopledger.projections.layouts.deeploop import rounded
+from loopledger.reducers.deeploop.fields import as_dict, as_list, pick, text_of
+from loopledger.reducers.findings import Finding
+from loopledger.reducers.review.view import ReviewView
 
 
 def own_id(finding: Finding) -> str:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from projections.layouts import deeploop
-from projections.layouts.review_parts import own_id, readiness, searches
-from reducers.deeploop.fields import as_dict, as_strings, pick, text_of
-from reducers.findings import Finding, worst_first
-from reducers.review.view import ReviewView
+from loopledger.projections.layouts import deeploop
+from loopledger.projections.layouts.review_parts import own_id, readiness, searches
+from loopledger.reducers.deeploop.fields import as_dict, as_strings, pick, text_of
+from loopledger.reducers.findings import Finding, worst_first
+from loopledger.reducers.review.view import ReviewView
 
 _PLACEHOLDERS_MAX = 1000
 SEARCH_LISTS = ("covered", "ruledOut", "deferred", "blocked")

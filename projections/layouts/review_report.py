@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Sequence
 from posixpath import dirname
 
-from projections import finding_tables
-from projections.document import Block, Bullets, Section, Table, stated
-from projections.layouts import deeploop
-from projections.layouts.review_parts import (
+from loopledger.projections import finding_tables
+from loopledger.projections.document import Block, Bullets, Section, Table, stated
+from loopledger.projections.layouts import deeploop
+from loopledger.projections.layouts.review_parts import (
     coverage_table,
     progress_table,
     readiness,
     verdict_facts,
 )
-from projections.text import location
-from reducers.deeploop.fields import as_strings, pick
-from reducers.findings import (
+from loopledger.projections.text import location
+from loopledger.reducers.deeploop.fields import as_strings, pick
+from loopledger.reducers.findings import (
     SEVERITIES,
     Finding,
     active_findings,
@@ -22,8 +22,8 @@ from reducers.findings import (
     counts_text,
     worst_first,
 )
-from reducers.review.scope import path_of
-from reducers.review.view import ReviewView
+from loopledger.reducers.review.scope import path_of
+from loopledger.reducers.review.view import ReviewView
 
 _TRIGGERS = {
     "FAIL": "Plan the remediation now: the target must not be released as it is.",

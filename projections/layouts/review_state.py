@@ -4,12 +4,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate
 
-from projections.layouts.deeploop_packet import Fields, packet_files
-from projections.layouts.review_parts import own_id, readiness
-from projections.layouts.review_registry import terminal_gates
-from projections.text import location
-from reducers.findings import Finding, Transition
-from reducers.review.view import ReviewView
+from loopledger.projections.layouts.deeploop_packet import Fields, packet_files
+from loopledger.projections.layouts.review_parts import own_id, readiness
+from loopledger.projections.layouts.review_registry import terminal_gates
+from loopledger.projections.text import location
+from loopledger.reducers.findings import Finding, Transition
+from loopledger.reducers.review.view import ReviewView
 
 
 def state_files(view: ReviewView) -> dict[str, str]:

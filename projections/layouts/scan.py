@@ -1,9 +1,9 @@
 """A scanner's log: its verdict and its findings."""
 
-from projections import finding_tables, markdown
-from projections.document import Document, Section
-from projections.text import json_text
-from reducers.sarif.view import ScanView
+from loopledger.projections import finding_tables, markdown
+from loopledger.projections.document import Document, Section
+from loopledger.projections.text import json_text
+from loopledger.reducers.sarif.view import ScanView
 
 
 def summary(view: ScanView) -> Document:

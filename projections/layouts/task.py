@@ -4,12 +4,19 @@ import json
 import re
 from collections.abc import Iterator
 
-from projections import markdown
-from projections.document import Block, Bullets, Document, Facts, Section, Table
-from projections.text import next_text
-from reducers.task.model import MINING_TITLES, OUTCOME_MARKS, TRAIL, Brake, Branch, TaskView
-from reducers.task.records import AXES
-from reducers.task.tree import MARKS
+from loopledger.projections import markdown
+from loopledger.projections.document import Block, Bullets, Document, Facts, Section, Table
+from loopledger.projections.text import next_text
+from loopledger.reducers.task.model import (
+    MINING_TITLES,
+    OUTCOME_MARKS,
+    TRAIL,
+    Brake,
+    Branch,
+    TaskView,
+)
+from loopledger.reducers.task.records import AXES
+from loopledger.reducers.task.tree import MARKS
 
 _COLUMNS = "ID|Parent|Goal|Input|Constraints|Output format|Verification|Priority"
 # YAML reads these as line breaks, or not at all, unless they are escaped.

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from ledger.events import Event
-from projections.output import folder_name
-from reducers.deeploop.files import narrative_path
-from reducers.history import History
-from reducers.sources import Source, SourceFile
+from loopledger.ledger import events
+from loopledger.ledger.events import Event
+from loopledger.projections.output import folder_name
+from loopledger.reducers.deeploop.files import narrative_path
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Source, SourceFile
 
 EVENTS_PER_PAGE = 100
 LINES_PER_PAGE = 5000

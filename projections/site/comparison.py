@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from projections.document import cell_text
-from projections.output import folder_name
-from projections.site.model import Reading
-from projections.text import json_text, printable
+from loopledger.projections.document import cell_text
+from loopledger.projections.output import folder_name
+from loopledger.projections.site.model import Reading
+from loopledger.projections.text import json_text, printable
 
 _NESTED = ("next", "active", "unitemised", "verdicts", "settings")
 _UNSAID = ("run", "advice")

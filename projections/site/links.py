@@ -1,9 +1,9 @@
 """Addresses as seen from one page. All are relative, so the site works from any folder."""
 
-from ledger.events import Event
-from projections.site.catalogue import EVENTS_PER_PAGE, page_of, run_folder, trail_path
-from projections.site.model import Library
-from reducers.sources import Source
+from loopledger.ledger.events import Event
+from loopledger.projections.site.catalogue import EVENTS_PER_PAGE, page_of, run_folder, trail_path
+from loopledger.projections.site.model import Library
+from loopledger.reducers.sources import Source
 
 TRAIL_FOLDER = "trail"
 

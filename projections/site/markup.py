@@ -11,12 +11,12 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from projections.document import cell_text
-from projections.output import folder_name
-from projections.site.plots import draw
-from projections.text import json_text, location, printable
-from reducers.findings import Finding
-from reducers.sources import Source
+from loopledger.projections.document import cell_text
+from loopledger.projections.output import folder_name
+from loopledger.projections.site.plots import draw
+from loopledger.projections.text import json_text, location, printable
+from loopledger.reducers.findings import Finding
+from loopledger.reducers.sources import Source
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -110,7 +110,7 @@ def told_at(finding: Finding) -> Source | None:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("projections.site"),
+        loader=PackageLoader("loopledger.projections.site"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import msgspec
 
-from ledger.events import Event
-from projections.site.catalogue import Catalogue
-from reducers.findings import SEVERITIES, Counts, FindingsView, Verdict
-from reducers.history import History
-from reducers.view import LEVELS, Level, View
+from loopledger.ledger.events import Event
+from loopledger.projections.site.catalogue import Catalogue
+from loopledger.reducers.findings import SEVERITIES, Counts, FindingsView, Verdict
+from loopledger.reducers.history import History
+from loopledger.reducers.view import LEVELS, Level, View
 
 
 class Seal(msgspec.Struct, frozen=True):

@@ -6,14 +6,14 @@ from functools import cached_property, partial
 from importlib.resources import files
 from typing import Any
 
-from ledger import events
-from ledger.events import Event
-from ledger.proofs.foreign import unwrap
-from projections import trail
-from projections.layouts import layout_of
-from projections.output import folder_name
-from projections.site import markup
-from projections.site.catalogue import (
+from loopledger.ledger import events
+from loopledger.ledger.events import Event
+from loopledger.ledger.proofs.foreign import unwrap
+from loopledger.projections import trail
+from loopledger.projections.layouts import layout_of
+from loopledger.projections.output import folder_name
+from loopledger.projections.site import markup
+from loopledger.projections.site.catalogue import (
     EVENTS_PER_PAGE,
     LINES_PER_PAGE,
     page_of,
@@ -22,11 +22,11 @@ from projections.site.catalogue import (
     texts_of,
     trail_path,
 )
-from projections.site.comparison import changes_script, side_script
-from projections.site.kinds import plots_of
-from projections.site.links import TRAIL_FOLDER, Links
-from projections.site.model import Library, Reading
-from reducers.sources import SourceFile
+from loopledger.projections.site.comparison import changes_script, side_script
+from loopledger.projections.site.kinds import plots_of
+from loopledger.projections.site.links import TRAIL_FOLDER, Links
+from loopledger.projections.site.model import Library, Reading
+from loopledger.reducers.sources import SourceFile
 
 Drawers = dict[str, Callable[[str], str]]
 
@@ -197,4 +197,4 @@ def _drawn(drawers: Drawers) -> Iterator[tuple[str, bytes]]:
 
 
 def _asset(path: str) -> str:
-    return files("projections.site").joinpath(path).read_text("utf-8")
+    return files("loopledger.projections.site").joinpath(path).read_text("utf-8")

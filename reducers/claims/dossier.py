@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from reducers.claims.checks import check_citation, parse_pointer
-from reducers.claims.model import (
+from loopledger.reducers.claims.checks import check_citation, parse_pointer
+from loopledger.reducers.claims.model import (
     CONTESTED,
     UPHELD,
     VERDICTS,
@@ -19,9 +19,9 @@ from reducers.claims.model import (
     Review,
     Round,
 )
-from reducers.claims.records import Verdict
-from reducers.sources import Source, SourceFile, split_lines
-from reducers.view import Flag, Level
+from loopledger.reducers.claims.records import Verdict
+from loopledger.reducers.sources import Source, SourceFile, split_lines
+from loopledger.reducers.view import Flag, Level
 
 EXCERPT_LINES_MAX = 40
 EXCERPT_LINE_CHARS_MAX = 2000

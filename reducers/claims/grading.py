@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from reducers.claims.dossier import Dossier, evidenced_verdict, in_dispute
-from reducers.claims.model import (
+from loopledger.reducers.claims.dossier import Dossier, evidenced_verdict, in_dispute
+from loopledger.reducers.claims.model import (
     CONTESTED,
     LOAD_BEARING,
     SINGLE_SOURCE,
@@ -15,7 +15,7 @@ from reducers.claims.model import (
     Grade,
     tagged_kind,
 )
-from reducers.claims.origins import origins
+from loopledger.reducers.claims.origins import origins
 
 
 def graded_claims(dossier: Dossier) -> tuple[Claim, ...]:

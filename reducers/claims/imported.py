@@ -5,13 +5,20 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from reducers.claims.dossier import Dossier
-from reducers.claims.model import CONTESTED, VERDICTS, Claim, RawSource, Review, tagged_kind
-from reducers.claims.records import Verdict
-from reducers.claims.table import bare, read_rows
-from reducers.claims.topic_map import read_topic_map
-from reducers.markdown import unescape
-from reducers.sources import Packet, Source, SourceFile
+from loopledger.reducers.claims.dossier import Dossier
+from loopledger.reducers.claims.model import (
+    CONTESTED,
+    VERDICTS,
+    Claim,
+    RawSource,
+    Review,
+    tagged_kind,
+)
+from loopledger.reducers.claims.records import Verdict
+from loopledger.reducers.claims.table import bare, read_rows
+from loopledger.reducers.claims.topic_map import read_topic_map
+from loopledger.reducers.markdown import unescape
+from loopledger.reducers.sources import Packet, Source, SourceFile
 
 _VERDICTS: dict[str, Verdict] = {verdict.lower(): verdict for verdict in VERDICTS} | {
     "partial": "Partially supported"

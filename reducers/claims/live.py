@@ -3,11 +3,11 @@
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from ledger.events import Event, Refusal
-from reducers.claims import records
-from reducers.claims.dossier import Dossier, in_dispute
-from reducers.claims.model import (
+from loopledger.ledger import events
+from loopledger.ledger.events import Event, Refusal
+from loopledger.reducers.claims import records
+from loopledger.reducers.claims.dossier import Dossier, in_dispute
+from loopledger.reducers.claims.model import (
     CONTESTED,
     LOAD_BEARING,
     SURPRISING,
@@ -17,7 +17,7 @@ from reducers.claims.model import (
     Review,
     Round,
 )
-from reducers.claims.records import (
+from loopledger.reducers.claims.records import (
     ClaimRecord,
     ConflictRecord,
     DimensionRecord,
@@ -28,8 +28,8 @@ from reducers.claims.records import (
     Verdict,
     VerdictRecord,
 )
-from reducers.history import History
-from reducers.sources import Source
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Source
 
 
 class _Changes(msgspec.Struct):

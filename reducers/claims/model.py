@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from reducers.claims.records import Verdict
-from reducers.sources import Source
-from reducers.view import View
+from loopledger.reducers.claims.records import Verdict
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import View
 
 VERDICTS: tuple[Verdict, ...] = ("Supported", "Partially supported", "Uncertain", "Unsupported")
 UPHELD = VERDICTS[:2]

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-from reducers.claims.model import RawSource
-from reducers.findings import digest
+from loopledger.reducers.claims.model import RawSource
+from loopledger.reducers.findings import digest
 
 _Key = tuple[str, str]
 

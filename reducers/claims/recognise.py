@@ -1,7 +1,7 @@
 """A research folder is known by its findings ledger, whatever the folder is called."""
 
-from ledger.protocol import Found, Probe
-from reducers.sources import Packet
+from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.sources import Packet
 
 KIND = "claims"
 LEDGER = "findings-ledger.md"

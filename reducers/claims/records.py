@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ledger.events import RECORD, Entry
-from reducers.records import Record, Text
+from loopledger.ledger.events import RECORD, Entry
+from loopledger.reducers.records import Record, Text
 
 # `$` alone would let a trailing newline through.
 Id = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)", max_length=64)]

@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from ledger.errors import BadInput, Refused
-from ledger.events import Entry, Event
-from reducers.claims import records
-from reducers.claims.checks import check_citation, check_round, parse_pointer
-from reducers.claims.records import (
+from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.events import Entry, Event
+from loopledger.reducers.claims import records
+from loopledger.reducers.claims.checks import check_citation, check_round, parse_pointer
+from loopledger.reducers.claims.records import (
     AnyRecord,
     ClaimRecord,
     ConflictRecord,
@@ -20,9 +20,9 @@ from reducers.claims.records import (
     SourceRecord,
     VerdictRecord,
 )
-from reducers.lifecycle import Life
-from reducers.records import parse, schema_of
-from reducers.sources import split_lines
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.records import parse, schema_of
+from loopledger.reducers.sources import split_lines
 
 Settings = records.Settings
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from reducers.claims.dossier import Dossier
-from reducers.claims.model import Claim, review_queue
-from reducers.view import Next
-from reducers.wording import listed
+from loopledger.reducers.claims.dossier import Dossier
+from loopledger.reducers.claims.model import Claim, review_queue
+from loopledger.reducers.view import Next
+from loopledger.reducers.wording import listed
 
 _NAMES_SHOWN = 20
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from reducers.markdown import is_rule, split_row, unescape
+from loopledger.reducers.markdown import is_rule, split_row, unescape
 
 COLUMNS = ("id", "claim", "source-url", "raw-pointer", "self-tag", "verdict", "confidence")
 _ALIASES = {

@@ -3,11 +3,11 @@
 import re
 from typing import cast
 
-from reducers.claims.checks import check_round
-from reducers.claims.dossier import Dossier
-from reducers.claims.model import DimensionState
-from reducers.markdown import unescape
-from reducers.sources import SourceFile
+from loopledger.reducers.claims.checks import check_round
+from loopledger.reducers.claims.dossier import Dossier
+from loopledger.reducers.claims.model import DimensionState
+from loopledger.reducers.markdown import unescape
+from loopledger.reducers.sources import SourceFile
 
 _GAP = r"[\s*_`:=]{1,8}"
 _DATE = re.compile(rf"\bdate{_GAP}([^\s|·;*`][^|·;*`]{{0,40}})", re.IGNORECASE)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from reducers.claims import imported, live
-from reducers.claims.dossier import Dossier
-from reducers.claims.grading import graded_claims
-from reducers.claims.model import Claim, ClaimsView, Dimension, RawSource
-from reducers.claims.recognise import KIND
-from reducers.claims.steering import next_step, stop_reason
-from reducers.history import History
-from reducers.view import Flag
+from loopledger.reducers.claims import imported, live
+from loopledger.reducers.claims.dossier import Dossier
+from loopledger.reducers.claims.grading import graded_claims
+from loopledger.reducers.claims.model import Claim, ClaimsView, Dimension, RawSource
+from loopledger.reducers.claims.recognise import KIND
+from loopledger.reducers.claims.steering import next_step, stop_reason
+from loopledger.reducers.history import History
+from loopledger.reducers.view import Flag
 
 
 def view(history: History) -> ClaimsView:

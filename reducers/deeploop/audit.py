@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from reducers.deeploop.budget import over_budget
-from reducers.deeploop.fields import as_count, pick, text_of, with_lineage
-from reducers.deeploop.iterations import by_number, status_of
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import Row
-from reducers.deeploop.times import time_flags
-from reducers.deeploop.wording import (
+from loopledger.reducers.deeploop.budget import over_budget
+from loopledger.reducers.deeploop.fields import as_count, pick, text_of, with_lineage
+from loopledger.reducers.deeploop.iterations import by_number, status_of
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.times import time_flags
+from loopledger.reducers.deeploop.wording import (
     counted,
     first_sources,
     iterations_in,
     iterations_named,
     place,
 )
-from reducers.view import Flag, Level
-from reducers.wording import listed
+from loopledger.reducers.view import Flag, Level
+from loopledger.reducers.wording import listed
 
 _TOTAL_KEYS = (
     "totalIterations",

@@ -9,8 +9,8 @@ from typing import Literal
 
 import msgspec
 
-from reducers.deeploop.live_rules import FAILED
-from reducers.view import Action, Next
+from loopledger.reducers.deeploop.live_rules import FAILED
+from loopledger.reducers.view import Action, Next
 
 STOP_SCORE = 0.60
 FAILURES_MAX = 3

@@ -6,17 +6,17 @@ from typing import Any
 
 import msgspec
 
-from ledger import events
-from reducers.deeploop.convergence import Decision, Policy, Trend, next_of
-from reducers.deeploop.convergence_graph import Bound, Graph, judge
-from reducers.deeploop.fields import as_count, as_dict, as_ratio, pick, text_of
-from reducers.deeploop.iterations import Iteration, status_of
-from reducers.deeploop.live_rules import FAILED
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import Row
-from reducers.deeploop.wording import iterations_named
-from reducers.history import History
-from reducers.view import Next
+from loopledger.ledger import events
+from loopledger.reducers.deeploop.convergence import Decision, Policy, Trend, next_of
+from loopledger.reducers.deeploop.convergence_graph import Bound, Graph, judge
+from loopledger.reducers.deeploop.fields import as_count, as_dict, as_ratio, pick, text_of
+from loopledger.reducers.deeploop.iterations import Iteration, status_of
+from loopledger.reducers.deeploop.live_rules import FAILED
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.wording import iterations_named
+from loopledger.reducers.history import History
+from loopledger.reducers.view import Next
 
 RECOVERIES = ("stuck_recovery", "recovery")
 

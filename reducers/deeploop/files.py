@@ -2,8 +2,8 @@
 
 import re
 
-from reducers.deeploop.recognition import LOGS, Kind, prefix_of
-from reducers.sources import Packet, SourceFile
+from loopledger.reducers.deeploop.recognition import LOGS, Kind, prefix_of
+from loopledger.reducers.sources import Packet, SourceFile
 
 _NARRATIVE = re.compile(
     r"(?:iterations/(?:[^/]+/)*(?:[^/]*?iter(?:ation)?|[a-z]*)|(?:review-)?iter(?:ation)?)[-_ ]?"

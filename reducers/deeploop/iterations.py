@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from reducers.deeploop.fields import as_ratio, as_strings, pick, snake, text_of
-from reducers.deeploop.live_rules import FAILED
-from reducers.deeploop.rows import Row
-from reducers.sources import Source, SourceFile
+from loopledger.reducers.deeploop.fields import as_ratio, as_strings, pick, snake, text_of
+from loopledger.reducers.deeploop.live_rules import FAILED
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.sources import Source, SourceFile
 
 Status = Literal["complete", "insight", "thought", "stuck", "timeout", "error", "unfinished"]
 

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ledger.errors import Refused
-from ledger.events import RECORD, Entry, Event
-from reducers.deeploop.budget import over_budget
-from reducers.lifecycle import Life
-from reducers.records import Record, Text
+from loopledger.ledger.errors import Refused
+from loopledger.ledger.events import RECORD, Entry, Event
+from loopledger.reducers.deeploop.budget import over_budget
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.records import Record, Text
 
 Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
 Ratio = Annotated[float, msgspec.Meta(ge=0, le=1)]

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from reducers.deeploop import files
-from reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, text_of
-from reducers.deeploop.iterations import Iteration, gather_iterations
-from reducers.deeploop.recognition import Kind, kind_of
-from reducers.deeploop.rows import (
+from loopledger.ledger import events
+from loopledger.reducers.deeploop import files
+from loopledger.reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, text_of
+from loopledger.reducers.deeploop.iterations import Iteration, gather_iterations
+from loopledger.reducers.deeploop.recognition import Kind, kind_of
+from loopledger.reducers.deeploop.rows import (
     NOT_TEXT,
     Damage,
     Role,
@@ -20,10 +20,10 @@ from reducers.deeploop.rows import (
     read_document,
     read_file,
 )
-from reducers.history import History
-from reducers.jsonlines import parse_objects
-from reducers.records import is_note
-from reducers.sources import Packet, Source, SourceFile
+from loopledger.reducers.history import History
+from loopledger.reducers.jsonlines import parse_objects
+from loopledger.reducers.records import is_note
+from loopledger.reducers.sources import Packet, Source, SourceFile
 
 _BUDGET_KEYS = ("maxIterations", "newMaxIterations", "maxIters", "iterationCap")
 _LIFECYCLE: dict[str, tuple[str, Role]] = {

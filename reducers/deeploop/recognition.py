@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-from ledger.protocol import Found, Probe
-from reducers.sources import Packet
+from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.sources import Packet
 
 Kind = Literal["review", "research"]
 

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, snake, text_of
-from reducers.jsonlines import parse_objects, read_rows
-from reducers.sources import Source, SourceFile
+from loopledger.reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, snake, text_of
+from loopledger.reducers.jsonlines import parse_objects, read_rows
+from loopledger.reducers.sources import Source, SourceFile
 
 Role = Literal["config", "iteration", "closing", "reopening", "pause", "other"]
 

@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from ledger.errors import BadInput
+from loopledger.ledger.errors import BadInput
 
 HEADING = "PRE-BOUND SETUP ANSWERS:"
 _PAIR = re.compile(r"([A-Za-z_][\w.-]*+):(?:[ \t](.*))?")

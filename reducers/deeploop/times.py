@@ -8,11 +8,11 @@ from typing import Literal
 
 import msgspec
 
-from reducers.deeploop.fields import pick
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import Row
-from reducers.deeploop.wording import counted, first_sources, place
-from reducers.view import Flag
+from loopledger.reducers.deeploop.fields import pick
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.wording import counted, first_sources, place
+from loopledger.reducers.view import Flag
 
 _TIME_KEYS = ("timestamp", "completedAt", "at", "ts", "createdAt", "startedAt", "runDate")
 _DATE = re.compile(r"\d{4}-?\d\d-?\d\d")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from reducers.deeploop.fields import as_count, as_dict, text_of
-from reducers.deeploop.files import deltas_in, narrative_path
-from reducers.deeploop.iterations import Iteration
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import read_document
-from reducers.deeploop.wording import place
-from reducers.sources import Packet
+from loopledger.reducers.deeploop.fields import as_count, as_dict, text_of
+from loopledger.reducers.deeploop.files import deltas_in, narrative_path
+from loopledger.reducers.deeploop.iterations import Iteration
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import read_document
+from loopledger.reducers.deeploop.wording import place
+from loopledger.reducers.sources import Packet
 
 _VERDICT_LINE = re.compile(r"review verdict:\s*(PASS|CONDITIONAL|FAIL)", re.IGNORECASE)
 _RECEIPT = re.compile(r"(?<![a-z])i(?:ter(?:ation)?)?[-_]?(\d{1,9})(?!\d)", re.IGNORECASE)

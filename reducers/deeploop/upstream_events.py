@@ -2,12 +2,12 @@
 
 import msgspec
 
-from ledger.errors import BadInput
-from reducers.deeploop.fields import as_dict, pick, text_of
-from reducers.deeploop.recognition import Kind
-from reducers.deeploop.rows import row_of
-from reducers.deeploop.upstream_stems import STEMS, Fields
-from reducers.sources import SourceFile
+from loopledger.ledger.errors import BadInput
+from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
+from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.deeploop.rows import row_of
+from loopledger.reducers.deeploop.upstream_stems import STEMS, Fields
+from loopledger.reducers.sources import SourceFile
 
 _PREPARED = {"canonicalDigest", "canonicalBytes", "identity", "envelope"}
 _NOWHERE = SourceFile.unrecorded("", b"").source()

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from reducers.deeploop.fields import as_dict, pick
-from reducers.deeploop.recognition import Kind
-from reducers.deeploop.rows import number_of
+from loopledger.reducers.deeploop.fields import as_dict, pick
+from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.deeploop.rows import number_of
 
 Fields = dict[str, Any]
 

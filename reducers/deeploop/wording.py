@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from reducers.sources import Source
-from reducers.wording import listed
+from loopledger.reducers.sources import Source
+from loopledger.reducers.wording import listed
 
 _SPANS_SHOWN = 6
 _SOURCES_MAX = 50

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from reducers.experiment.model import Segment, Superseded, Trial, Turn
-from reducers.experiment.outcomes import STANDING, gain
-from reducers.experiment.progress import pivot_due
-from reducers.experiment.records import Direction
-from reducers.view import Flag, Level
-from reducers.wording import listed
+from loopledger.reducers.experiment.model import Segment, Superseded, Trial, Turn
+from loopledger.reducers.experiment.outcomes import STANDING, gain
+from loopledger.reducers.experiment.progress import pivot_due
+from loopledger.reducers.experiment.records import Direction
+from loopledger.reducers.view import Flag, Level
+from loopledger.reducers.wording import listed
 
 _ROWS_NAMED = 5
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from reducers.experiment.outcomes import FULL_WIDTH
-from reducers.experiment.records import MAGNITUDE_MAX
+from loopledger.reducers.experiment.outcomes import FULL_WIDTH
+from loopledger.reducers.experiment.records import MAGNITUDE_MAX
 
 _CELL_CHARS_MAX = 120
 _MISSING = frozenset(

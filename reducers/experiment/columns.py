@@ -5,8 +5,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from reducers.experiment.cells import is_number
-from reducers.experiment.outcomes import outcome_of
+from loopledger.reducers.experiment.cells import is_number
+from loopledger.reducers.experiment.outcomes import outcome_of
 
 Role = Literal["status", "description", "hypothesis", "id", "commit", "time", "guard", "origin"]
 

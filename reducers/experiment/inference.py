@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from reducers.experiment.cells import is_missing, is_number
-from reducers.experiment.columns import key_of, role_of
-from reducers.experiment.model import Known, Trial
-from reducers.experiment.outcomes import STANDING, Outcome
-from reducers.experiment.records import Direction
-from reducers.experiment.sheets import Sheet
+from loopledger.reducers.experiment.cells import is_missing, is_number
+from loopledger.reducers.experiment.columns import key_of, role_of
+from loopledger.reducers.experiment.model import Known, Trial
+from loopledger.reducers.experiment.outcomes import STANDING, Outcome
+from loopledger.reducers.experiment.records import Direction
+from loopledger.reducers.experiment.sheets import Sheet
 
 Result = tuple[float | None, Outcome]
 

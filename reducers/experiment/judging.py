@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from reducers.experiment.cells import finite
-from reducers.experiment.outcomes import gain, improves
-from reducers.experiment.records import Judgement, Sample, Settings
-from reducers.sources import split_lines
+from loopledger.reducers.experiment.cells import finite
+from loopledger.reducers.experiment.outcomes import gain, improves
+from loopledger.reducers.experiment.records import Judgement, Sample, Settings
+from loopledger.reducers.sources import split_lines
 
 _METRIC_LINE = re.compile(r"METRIC[ \t]+([^=\s][^=]{0,199})=[ \t]*(\S{1,64})")
 _METRICS_MAX = 100

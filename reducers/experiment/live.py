@@ -3,15 +3,15 @@
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from ledger.events import Event, Refusal
-from reducers.experiment import records, rules
-from reducers.experiment.model import Superseded, Trial, Turn, Unfinished
-from reducers.experiment.outcomes import outcome_of, value_of
-from reducers.experiment.records import MEASURED, MEASURING, Experiment, Pivot, Settings
-from reducers.records import is_note
-from reducers.sources import Source
-from reducers.view import Flag
+from loopledger.ledger import events
+from loopledger.ledger.events import Event, Refusal
+from loopledger.reducers.experiment import records, rules
+from loopledger.reducers.experiment.model import Superseded, Trial, Turn, Unfinished
+from loopledger.reducers.experiment.outcomes import outcome_of, value_of
+from loopledger.reducers.experiment.records import MEASURED, MEASURING, Experiment, Pivot, Settings
+from loopledger.reducers.records import is_note
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag
 
 _TAMPERING = ("evaluator_changed", "write_outside_set", "typed_over_measured")
 

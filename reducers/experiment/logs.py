@@ -6,15 +6,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reducers.experiment import inference
-from reducers.experiment.cells import Numbers, is_missing, time_of
-from reducers.experiment.columns import NAMES, Role, key_of
-from reducers.experiment.model import Known, Segment, Trial
-from reducers.experiment.outcomes import FAILURES, Outcome, outcome_of, value_of
-from reducers.experiment.records import Direction
-from reducers.experiment.sheets import Sheet, read_sheets
-from reducers.sources import SourceFile
-from reducers.view import Flag
+from loopledger.reducers.experiment import inference
+from loopledger.reducers.experiment.cells import Numbers, is_missing, time_of
+from loopledger.reducers.experiment.columns import NAMES, Role, key_of
+from loopledger.reducers.experiment.model import Known, Segment, Trial
+from loopledger.reducers.experiment.outcomes import FAILURES, Outcome, outcome_of, value_of
+from loopledger.reducers.experiment.records import Direction
+from loopledger.reducers.experiment.sheets import Sheet, read_sheets
+from loopledger.reducers.sources import SourceFile
+from loopledger.reducers.view import Flag
 
 _DIRECTION_KEYS = ("best_direction", "metric_direction", "direction", "goal_direction")
 _REASON_KEYS = ("rollback_reason", "reject_reason", "reason")

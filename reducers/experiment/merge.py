@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from ledger.errors import Refused
-from reducers.experiment.columns import key_of
-from reducers.experiment.model import ExperimentView, Origin, headline
-from reducers.experiment.records import Direction
-from reducers.history import History
-from reducers.identity.lineages import missing_flags, next_of
-from reducers.sources import Source
-from reducers.view import Flag, Lineage, View
+from loopledger.ledger.errors import Refused
+from loopledger.reducers.experiment.columns import key_of
+from loopledger.reducers.experiment.model import ExperimentView, Origin, headline
+from loopledger.reducers.experiment.records import Direction
+from loopledger.reducers.history import History
+from loopledger.reducers.identity.lineages import missing_flags, next_of
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag, Lineage, View
 
 _Member = tuple[Lineage, ExperimentView]
 

@@ -4,10 +4,10 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from reducers.experiment.outcomes import Outcome
-from reducers.experiment.records import Direction, Settings
-from reducers.sources import Source
-from reducers.view import View
+from loopledger.reducers.experiment.outcomes import Outcome
+from loopledger.reducers.experiment.records import Direction, Settings
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import View
 
 # Measured by the ledger, typed into it, or read from a log.
 Origin = Literal["measured", "typed", "logged"]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from reducers.experiment.records import Direction
+from loopledger.reducers.experiment.records import Direction
 
 Outcome = Literal[
     "baseline", "keep", "discard", "crash", "checks_failed", "failed", "reference", "unknown"

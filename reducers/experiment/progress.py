@@ -6,10 +6,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from reducers.experiment.cells import finite
-from reducers.experiment.model import Idea, Segment, Trial
-from reducers.experiment.outcomes import FAILURES, STANDING, gain, improves, may_be_baseline
-from reducers.experiment.records import Direction, Settings
+from loopledger.reducers.experiment.cells import finite
+from loopledger.reducers.experiment.model import Idea, Segment, Trial
+from loopledger.reducers.experiment.outcomes import (
+    FAILURES,
+    STANDING,
+    gain,
+    improves,
+    may_be_baseline,
+)
+from loopledger.reducers.experiment.records import Direction, Settings
 
 PIVOT_STREAK = 3
 DEEP_PIVOT_STREAK = 5

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ledger.errors import BadInput
-from ledger.protocol import Found, Probe
-from reducers.experiment import columns
-from reducers.experiment.cells import is_number
-from reducers.experiment.columns import NAMES, header_of, key_of, role_of, split
-from reducers.experiment.outcomes import outcome_of
-from reducers.jsonlines import parse_objects
-from reducers.sources import Packet, split_lines
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.experiment import columns
+from loopledger.reducers.experiment.cells import is_number
+from loopledger.reducers.experiment.columns import NAMES, header_of, key_of, role_of, split
+from loopledger.reducers.experiment.outcomes import outcome_of
+from loopledger.reducers.jsonlines import parse_objects
+from loopledger.reducers.sources import Packet, split_lines
 
 KIND = "experiment"
 

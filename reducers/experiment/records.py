@@ -5,7 +5,7 @@ from typing import Annotated, Final, Literal
 import msgspec
 from msgspec import Meta
 
-from reducers.records import Record, Text
+from loopledger.reducers.records import Record, Text
 
 MEASURING: Final = "measuring"
 MEASURED: Final = "measured"

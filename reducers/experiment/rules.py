@@ -4,15 +4,21 @@ from typing import Any
 
 import msgspec
 
-from ledger import events
-from ledger.errors import BadInput, Refused
-from ledger.events import Entry, Event
-from reducers.experiment import records
-from reducers.experiment.outcomes import may_be_baseline, outcome_of, value_of
-from reducers.experiment.records import MEASURED, MEASURING, Experiment, Inspection, Pivot
-from reducers.experiment.records import Settings as Settings
-from reducers.lifecycle import Life
-from reducers.records import parse, schema_of
+from loopledger.ledger import events
+from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.events import Entry, Event
+from loopledger.reducers.experiment import records
+from loopledger.reducers.experiment.outcomes import may_be_baseline, outcome_of, value_of
+from loopledger.reducers.experiment.records import (
+    MEASURED,
+    MEASURING,
+    Experiment,
+    Inspection,
+    Pivot,
+)
+from loopledger.reducers.experiment.records import Settings as Settings
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.records import parse, schema_of
 
 _PATHS_SHOWN = 5
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import msgspec
 
-from reducers.experiment import columns
-from reducers.experiment.cells import is_number
-from reducers.experiment.columns import header_of, is_bare_status, key_of, role_of, split
-from reducers.experiment.outcomes import outcome_of
-from reducers.experiment.recognise import is_json_lines
-from reducers.jsonlines import read_rows
-from reducers.sources import SourceFile
-from reducers.view import Flag, Level
+from loopledger.reducers.experiment import columns
+from loopledger.reducers.experiment.cells import is_number
+from loopledger.reducers.experiment.columns import header_of, is_bare_status, key_of, role_of, split
+from loopledger.reducers.experiment.outcomes import outcome_of
+from loopledger.reducers.experiment.recognise import is_json_lines
+from loopledger.reducers.jsonlines import read_rows
+from loopledger.reducers.sources import SourceFile
+from loopledger.reducers.view import Flag, Level
 
 _SETTING = re.compile(r"#\s*+([\w -]{1,40})[:=](.*)")
 _SPILLED_LINES_MAX = 20

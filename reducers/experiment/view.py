@@ -5,15 +5,21 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from reducers.experiment import audit
-from reducers.experiment.live import Journal
-from reducers.experiment.logs import read_log
-from reducers.experiment.model import ExperimentView, Known, Segment, Turn
-from reducers.experiment.progress import DEEP_PIVOT_STREAK, assess, ideas_of, pivot_due, target_met
-from reducers.experiment.records import Settings
-from reducers.history import History
-from reducers.sources import Packet, Source
-from reducers.view import Flag, Next
+from loopledger.reducers.experiment import audit
+from loopledger.reducers.experiment.live import Journal
+from loopledger.reducers.experiment.logs import read_log
+from loopledger.reducers.experiment.model import ExperimentView, Known, Segment, Turn
+from loopledger.reducers.experiment.progress import (
+    DEEP_PIVOT_STREAK,
+    assess,
+    ideas_of,
+    pivot_due,
+    target_met,
+)
+from loopledger.reducers.experiment.records import Settings
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Packet, Source
+from loopledger.reducers.view import Flag, Next
 
 
 def view(history: History) -> ExperimentView:

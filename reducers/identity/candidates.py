@@ -6,8 +6,8 @@ Findings meet in buckets: by title and place, by the lines they cite, and by the
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from reducers.identity.likeness import NEAR_LINES
-from reducers.identity.traits import Traits
+from loopledger.reducers.identity.likeness import NEAR_LINES
+from loopledger.reducers.identity.traits import Traits
 
 _RARE_WORDS = 3
 # A bucket that holds more findings of one lineage says little about any of them.

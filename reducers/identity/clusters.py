@@ -6,10 +6,10 @@ from itertools import combinations, product
 
 import msgspec
 
-from reducers.findings import Finding
-from reducers.identity.candidates import candidate_pairs
-from reducers.identity.likeness import Likeness, compare, explain, lines_between
-from reducers.identity.traits import Traits, traits_of
+from loopledger.reducers.findings import Finding
+from loopledger.reducers.identity.candidates import candidate_pairs
+from loopledger.reducers.identity.likeness import Likeness, compare, explain, lines_between
+from loopledger.reducers.identity.traits import Traits, traits_of
 
 _RELATED_MAX = 5
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import asdict, replace
 
-from reducers.findings import Finding, Standing, Transition, digest
-from reducers.history import History
-from reducers.identity.clusters import Instruction, cluster
-from reducers.rulings import Citations, apply_rulings, recorded_rulings
-from reducers.view import Flag
+from loopledger.reducers.findings import Finding, Standing, Transition, digest
+from loopledger.reducers.history import History
+from loopledger.reducers.identity.clusters import Instruction, cluster
+from loopledger.reducers.rulings import Citations, apply_rulings, recorded_rulings
+from loopledger.reducers.view import Flag
 
 _ID_CHARS = 10
 _STRONGEST_FIRST: tuple[Standing, ...] = ("active", "dismissed", "resolved")

@@ -7,7 +7,7 @@ from itertools import groupby
 import msgspec
 from rapidfuzz.distance import Hamming, Postfix, Prefix
 
-from reducers.identity.traits import Traits
+from loopledger.reducers.identity.traits import Traits
 
 NEAR_LINES = 10
 

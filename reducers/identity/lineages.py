@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from ledger import events
-from reducers.deeploop.fields import as_dict, as_strings, text_of
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import read_document
-from reducers.history import History
-from reducers.sources import Source
-from reducers.view import Flag, Lineage, Next, View
+from loopledger.ledger import events
+from loopledger.reducers.deeploop.fields import as_dict, as_strings, text_of
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import read_document
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag, Lineage, Next, View
 
 MISSING = "is missing or unfinished"
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from reducers.findings import Finding
+from loopledger.reducers.findings import Finding
 
 # Identity is settled by how a text opens, and a text may be very long.
 _TITLE_CHARS_MAX = 400

@@ -2,9 +2,17 @@
 
 import msgspec
 
-from reducers.deeploop import convergence
-from reducers.deeploop.convergence import STOP_SCORE, Decision, Gate, Policy, Signal, Trend, tidy
-from reducers.deeploop.convergence_graph import Bound, Graph
+from loopledger.reducers.deeploop import convergence
+from loopledger.reducers.deeploop.convergence import (
+    STOP_SCORE,
+    Decision,
+    Gate,
+    Policy,
+    Signal,
+    Trend,
+    tidy,
+)
+from loopledger.reducers.deeploop.convergence_graph import Bound, Graph
 
 DEFAULTS = Policy(max_iterations=10, min_iterations=3, threshold=0.05, stuck_threshold=3)
 ANSWERED_SHARE = 0.85

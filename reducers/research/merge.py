@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from reducers.findings import Finding, digest
-from reducers.history import History
-from reducers.identity.clusters import Pair, cluster
-from reducers.identity.likeness import contradiction
-from reducers.identity.lineages import (
+from loopledger.reducers.findings import Finding, digest
+from loopledger.reducers.history import History
+from loopledger.reducers.identity.clusters import Pair, cluster
+from loopledger.reducers.identity.likeness import contradiction
+from loopledger.reducers.identity.lineages import (
     MISSING,
     Contributor,
     executors,
@@ -19,10 +19,10 @@ from reducers.identity.lineages import (
     missing_of,
     next_of,
 )
-from reducers.identity.traits import Traits, traits_of
-from reducers.research.view import ResearchView
-from reducers.sources import Source
-from reducers.view import Lineage, View
+from loopledger.reducers.identity.traits import Traits, traits_of
+from loopledger.reducers.research.view import ResearchView
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Lineage, View
 
 # A word that more findings than this hold is the topic, and points to none of them.
 _MENTIONS_MAX = 50

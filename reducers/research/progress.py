@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from reducers.deeploop import convergence_run as run
-from reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
-from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Turn, WouldStop
-from reducers.deeploop.fields import as_list, as_ratio, pick
-from reducers.deeploop.log import Log
-from reducers.research import guards
-from reducers.research.guards import SOURCES_MIN, Facts
-from reducers.research.reading.model import Question, Research
-from reducers.research.reading.questions import texts
-from reducers.sources import Source
-from reducers.wording import listed
+from loopledger.reducers.deeploop import convergence_run as run
+from loopledger.reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
+from loopledger.reducers.deeploop.convergence_graph import Graph
+from loopledger.reducers.deeploop.convergence_run import Turn, WouldStop
+from loopledger.reducers.deeploop.fields import as_list, as_ratio, pick
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.research import guards
+from loopledger.reducers.research.guards import SOURCES_MIN, Facts
+from loopledger.reducers.research.reading.model import Question, Research
+from loopledger.reducers.research.reading.questions import texts
+from loopledger.reducers.sources import Source
+from loopledger.reducers.wording import listed
 
 
 class ResearchStep(msgspec.Struct, frozen=True, kw_only=True):

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from ledger.errors import BadInput
-from ledger.events import Entry
-from reducers.deeploop.live_rules import (
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.events import Entry
+from loopledger.reducers.deeploop.live_rules import (
     FAILED,
     IterationBase,
     LoopSettings,
@@ -19,7 +19,7 @@ from reducers.deeploop.live_rules import (
     initial_state,
     repeats,
 )
-from reducers.records import Text, parse, schema_of
+from loopledger.reducers.records import Text, parse, schema_of
 
 __all__ = ["Settings", "State", "decide", "evolve", "initial_state", "repeats"]
 

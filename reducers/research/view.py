@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from reducers.deeploop.audit import log_flags
-from reducers.deeploop.convergence import Decision, Policy
-from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Gap, WouldStop, narrative_gaps, next_step
-from reducers.deeploop.log import Log, read_log
-from reducers.history import History
-from reducers.research.progress import Progress, ResearchStep
-from reducers.research.reading import read_research
-from reducers.research.reading.model import Question, Research
-from reducers.view import View
+from loopledger.reducers.deeploop.audit import log_flags
+from loopledger.reducers.deeploop.convergence import Decision, Policy
+from loopledger.reducers.deeploop.convergence_graph import Graph
+from loopledger.reducers.deeploop.convergence_run import Gap, WouldStop, narrative_gaps, next_step
+from loopledger.reducers.deeploop.log import Log, read_log
+from loopledger.reducers.history import History
+from loopledger.reducers.research.progress import Progress, ResearchStep
+from loopledger.reducers.research.reading import read_research
+from loopledger.reducers.research.reading.model import Question, Research
+from loopledger.reducers.view import View
 
 
 class ResearchView(View, frozen=True, kw_only=True):

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from reducers.deeploop.convergence_run import next_step
-from reducers.deeploop.log import Log
-from reducers.findings import Finding
-from reducers.history import History
-from reducers.review.closing import terminal_gates
-from reducers.review.gates import Facts, blocker_gate, coverage_gate
-from reducers.review.progress import Progress
-from reducers.review.scope import Scope
-from reducers.view import Next
+from loopledger.reducers.deeploop.convergence_run import next_step
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.findings import Finding
+from loopledger.reducers.history import History
+from loopledger.reducers.review.closing import terminal_gates
+from loopledger.reducers.review.gates import Facts, blocker_gate, coverage_gate
+from loopledger.reducers.review.progress import Progress
+from loopledger.reducers.review.scope import Scope
+from loopledger.reducers.view import Next
 
 
 def advise(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from reducers.markdown import is_rule
+from loopledger.reducers.markdown import is_rule
 
 _SHARED = {
     "licence": "A licence is stated, and third-party material is credited",

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from reducers.deeploop.convergence import Gate
-from reducers.deeploop.convergence_run import Gap, narrative_gaps
-from reducers.deeploop.log import Log
-from reducers.findings import Counts, Finding
-from reducers.review.gates import Facts, coverage_gate, evidence_gate
-from reducers.review.progress import names_of
-from reducers.review.scope import Scope
-from reducers.review.timeline import is_located
-from reducers.wording import listed
+from loopledger.reducers.deeploop.convergence import Gate
+from loopledger.reducers.deeploop.convergence_run import Gap, narrative_gaps
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.findings import Counts, Finding
+from loopledger.reducers.review.gates import Facts, coverage_gate, evidence_gate
+from loopledger.reducers.review.progress import names_of
+from loopledger.reducers.review.scope import Scope
+from loopledger.reducers.review.timeline import is_located
+from loopledger.reducers.wording import listed
 
 
 def terminal_gates(facts: Facts, findings: Sequence[Finding], scope: Scope) -> tuple[Gate, ...]:

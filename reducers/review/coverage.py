@@ -7,11 +7,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from reducers.deeploop.convergence_run import Turn
-from reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
-from reducers.review.rules import DIMENSIONS
-from reducers.review.scope import path_of
-from reducers.sources import Source
+from loopledger.reducers.deeploop.convergence_run import Turn
+from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
+from loopledger.reducers.review.rules import DIMENSIONS
+from loopledger.reducers.review.scope import path_of
+from loopledger.reducers.sources import Source
 
 STRIDE = (
     "spoofing",

@@ -2,10 +2,18 @@
 
 import msgspec
 
-from reducers.deeploop import convergence
-from reducers.deeploop.convergence import STOP_SCORE, Decision, Gate, Policy, Signal, Trend, tidy
-from reducers.deeploop.convergence_graph import Bound, Graph
-from reducers.wording import listed
+from loopledger.reducers.deeploop import convergence
+from loopledger.reducers.deeploop.convergence import (
+    STOP_SCORE,
+    Decision,
+    Gate,
+    Policy,
+    Signal,
+    Trend,
+    tidy,
+)
+from loopledger.reducers.deeploop.convergence_graph import Bound, Graph
+from loopledger.reducers.wording import listed
 
 DEFAULTS = Policy(max_iterations=7, min_iterations=2, threshold=0.10, stuck_threshold=2)
 GRAPH_BOUNDS = {

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reducers.deeploop.files import narratives_in
-from reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_counts
-from reducers.history import History
-from reducers.identity.defects import Defect, merge_reports
-from reducers.identity.lineages import (
+from loopledger.reducers.deeploop.files import narratives_in
+from loopledger.reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_counts
+from loopledger.reducers.history import History
+from loopledger.reducers.identity.defects import Defect, merge_reports
+from loopledger.reducers.identity.lineages import (
     MISSING,
     Contributor,
     executors,
@@ -19,8 +19,8 @@ from reducers.identity.lineages import (
     missing_of,
     next_of,
 )
-from reducers.review.reading.claims import audit_claims, registry_claim
-from reducers.view import Lineage
+from loopledger.reducers.review.reading.claims import audit_claims, registry_claim
+from loopledger.reducers.view import Lineage
 
 _UNNAMED = "(unnamed)"
 _REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")

@@ -9,21 +9,21 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from reducers.deeploop import convergence_run as run
-from reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
-from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Turn, WouldStop
-from reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
-from reducers.deeploop.log import Log
-from reducers.findings import Counts, Finding
-from reducers.review import gates
-from reducers.review.coverage import Coverage
-from reducers.review.gates import Facts, SearchFacts, Tally
-from reducers.review.reading.vocabulary import id_key
-from reducers.review.search import Search
-from reducers.review.timeline import Timeline, is_located
-from reducers.sources import Source
-from reducers.wording import listed
+from loopledger.reducers.deeploop import convergence_run as run
+from loopledger.reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
+from loopledger.reducers.deeploop.convergence_graph import Graph
+from loopledger.reducers.deeploop.convergence_run import Turn, WouldStop
+from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.findings import Counts, Finding
+from loopledger.reducers.review import gates
+from loopledger.reducers.review.coverage import Coverage
+from loopledger.reducers.review.gates import Facts, SearchFacts, Tally
+from loopledger.reducers.review.reading.vocabulary import id_key
+from loopledger.reducers.review.search import Search
+from loopledger.reducers.review.timeline import Timeline, is_located
+from loopledger.reducers.sources import Source
+from loopledger.reducers.wording import listed
 
 _COVER_KEYS = {"dimension": "`dimensions`", "file": "`filesReviewed`"}
 

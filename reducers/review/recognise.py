@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from ledger.protocol import Found, Probe
-from reducers.deeploop import recognition
-from reducers.sources import Packet
+from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.deeploop import recognition
+from loopledger.reducers.sources import Packet
 
 KIND: Final = "review"
 

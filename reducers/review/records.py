@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from reducers.deeploop.live_rules import IterationBase, Ratio
-from reducers.records import Text
+from loopledger.reducers.deeploop.live_rules import IterationBase, Ratio
+from loopledger.reducers.records import Text
 
 _Lines = Annotated[str, msgspec.Meta(pattern=r"^\d{1,8}(-\d{1,8})?$")]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from ledger.events import Entry
-from reducers.deeploop.live_rules import (
+from loopledger.ledger.events import Entry
+from loopledger.reducers.deeploop.live_rules import (
     LoopSettings,
     Positive,
     Ratio,
@@ -16,8 +16,8 @@ from reducers.deeploop.live_rules import (
     initial_state,
     repeats,
 )
-from reducers.records import Text, parse, schema_of
-from reducers.review.records import Adjudication, Iteration
+from loopledger.reducers.records import Text, parse, schema_of
+from loopledger.reducers.review.records import Adjudication, Iteration
 
 __all__ = ["Settings", "State", "decide", "evolve", "initial_state", "repeats"]
 

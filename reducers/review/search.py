@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reducers.deeploop.fields import as_count, as_dict, as_list, as_strings, pick, text_of
+from loopledger.reducers.deeploop.fields import (
+    as_count,
+    as_dict,
+    as_list,
+    as_strings,
+    pick,
+    text_of,
+)
 
 
 class Search:

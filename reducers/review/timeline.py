@@ -6,9 +6,9 @@ from itertools import accumulate
 
 import msgspec
 
-from reducers.deeploop.convergence import tidy
-from reducers.deeploop.iterations import Iteration
-from reducers.findings import Counts, Finding, Severity, Transition, no_counts
+from loopledger.reducers.deeploop.convergence import tidy
+from loopledger.reducers.deeploop.iterations import Iteration
+from loopledger.reducers.findings import Counts, Finding, Severity, Transition, no_counts
 
 WEIGHTS: dict[Severity, int] = {"P0": 10, "P1": 5, "P2": 1}
 _ACTIVE_AFTER = {"raised": True, "reopened": True, "resolved": False, "dismissed": False}

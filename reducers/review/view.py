@@ -6,26 +6,26 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from reducers.deeploop.audit import log_flags
-from reducers.deeploop.convergence import Decision, Gate, Policy, is_evidence
-from reducers.deeploop.convergence_graph import Graph
-from reducers.deeploop.convergence_run import Gap, WouldStop
-from reducers.deeploop.fields import as_dict, text_of
-from reducers.deeploop.log import Log, read_log
-from reducers.deeploop.wording import first_sources
-from reducers.findings import Finding, FindingsView
-from reducers.history import History, gather
-from reducers.review import closing
-from reducers.review.advice import advise
-from reducers.review.coverage import Cell, ProtocolResult
-from reducers.review.gates import Facts
-from reducers.review.progress import Progress, ReviewStep
-from reducers.review.reading.claims import verdict_flags
-from reducers.review.reading.review import read_review
-from reducers.review.scope import Scope
-from reducers.view import Flag
-from reducers.wording import listed
+from loopledger.ledger import events
+from loopledger.reducers.deeploop.audit import log_flags
+from loopledger.reducers.deeploop.convergence import Decision, Gate, Policy, is_evidence
+from loopledger.reducers.deeploop.convergence_graph import Graph
+from loopledger.reducers.deeploop.convergence_run import Gap, WouldStop
+from loopledger.reducers.deeploop.fields import as_dict, text_of
+from loopledger.reducers.deeploop.log import Log, read_log
+from loopledger.reducers.deeploop.wording import first_sources
+from loopledger.reducers.findings import Finding, FindingsView
+from loopledger.reducers.history import History, gather
+from loopledger.reducers.review import closing
+from loopledger.reducers.review.advice import advise
+from loopledger.reducers.review.coverage import Cell, ProtocolResult
+from loopledger.reducers.review.gates import Facts
+from loopledger.reducers.review.progress import Progress, ReviewStep
+from loopledger.reducers.review.reading.claims import verdict_flags
+from loopledger.reducers.review.reading.review import read_review
+from loopledger.reducers.review.scope import Scope
+from loopledger.reducers.view import Flag
+from loopledger.reducers.wording import listed
 
 _LIVE_TOLERANCE = 0.01
 _IMPORT_TOLERANCE = 0.05

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from reducers.findings import Finding, digest
-from reducers.sarif.model import Log, Result, ToolRun
-from reducers.sarif.results import ResultReader
-from reducers.sources import Source, SourceFile
-from reducers.view import Flag
+from loopledger.reducers.findings import Finding, digest
+from loopledger.reducers.sarif.model import Log, Result, ToolRun
+from loopledger.reducers.sarif.results import ResultReader
+from loopledger.reducers.sources import Source, SourceFile
+from loopledger.reducers.view import Flag
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
 # The keys without which an error would read as a warning, or a failed scan as a clean one.

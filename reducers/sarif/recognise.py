@@ -2,8 +2,8 @@
 
 import re
 
-from ledger.protocol import Found, Probe
-from reducers.sources import Packet
+from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.sources import Packet
 
 KIND = "review"
 _HEAD_BYTES = 64 << 10

@@ -4,9 +4,15 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from reducers.findings import Finding, Severity, Standing, Transition, digest
-from reducers.sarif.model import ArtifactLocation, PhysicalLocation, Result, Rule, ToolRun
-from reducers.sources import Source
+from loopledger.reducers.findings import Finding, Severity, Standing, Transition, digest
+from loopledger.reducers.sarif.model import (
+    ArtifactLocation,
+    PhysicalLocation,
+    Result,
+    Rule,
+    ToolRun,
+)
+from loopledger.reducers.sources import Source
 
 _NOT_DEFECTS = ("pass", "notapplicable", "informational")
 _UNDECIDED = ("review", "open")

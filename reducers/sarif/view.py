@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
-from reducers.findings import Finding, FindingsView
-from reducers.history import History
-from reducers.rulings import apply_rulings
-from reducers.sarif.log import Scan, read_scan
-from reducers.sources import Packet
-from reducers.view import Flag, Next
+from loopledger.reducers.findings import Finding, FindingsView
+from loopledger.reducers.history import History
+from loopledger.reducers.rulings import apply_rulings
+from loopledger.reducers.sarif.log import Scan, read_scan
+from loopledger.reducers.sources import Packet
+from loopledger.reducers.view import Flag, Next
 
 
 class ScanView(FindingsView, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from reducers.markdown import is_rule, split_row, unescape
+from loopledger.reducers.markdown import is_rule, split_row, unescape
 
 _FRONT_MATTER_CHARS_MAX = 2 << 20
 _CELLS_MAX = 64

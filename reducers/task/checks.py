@@ -6,8 +6,8 @@ Each returns the breach, or None.
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
-from reducers.task import records as r
-from reducers.task.state import (
+from loopledger.reducers.task import records as r
+from loopledger.reducers.task.state import (
     State,
     cost,
     current,
@@ -16,7 +16,7 @@ from reducers.task.state import (
     retries_spent,
     standing_stop,
 )
-from reducers.task.tree import Tree, children_of, rank, ready
+from loopledger.reducers.task.tree import Tree, children_of, rank, ready
 
 
 class Breach(NamedTuple):

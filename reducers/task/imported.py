@@ -8,15 +8,22 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from reducers.history import History
-from reducers.sources import Packet
-from reducers.task import checks, outline
-from reducers.task import records as r
-from reducers.task.checkpoint import Line, cells_of, parse, plain, unbulleted, with_headers
-from reducers.task.model import PARTIAL, TRAIL, Conclusion, Dossier, Outcome, Row
-from reducers.task.state import State, method_key, retries_spent
-from reducers.task.tree import Slot, ready, unrooted
-from reducers.view import Flag, Level
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Packet
+from loopledger.reducers.task import checks, outline
+from loopledger.reducers.task import records as r
+from loopledger.reducers.task.checkpoint import (
+    Line,
+    cells_of,
+    parse,
+    plain,
+    unbulleted,
+    with_headers,
+)
+from loopledger.reducers.task.model import PARTIAL, TRAIL, Conclusion, Dossier, Outcome, Row
+from loopledger.reducers.task.state import State, method_key, retries_spent
+from loopledger.reducers.task.tree import Slot, ready, unrooted
+from loopledger.reducers.view import Flag, Level
 
 _PARTS = {
     "literal": "literal",

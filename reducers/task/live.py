@@ -5,15 +5,15 @@ import re
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from ledger.events import Event
-from reducers.history import History
-from reducers.sources import Source
-from reducers.task import records as r
-from reducers.task import rules
-from reducers.task.model import Conclusion, Delivery, Dossier, Outcome, Row
-from reducers.task.state import edited, retries_spent, standing_stop
-from reducers.view import Flag, Level
+from loopledger.ledger import events
+from loopledger.ledger.events import Event
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Source
+from loopledger.reducers.task import records as r
+from loopledger.reducers.task import rules
+from loopledger.reducers.task.model import Conclusion, Delivery, Dossier, Outcome, Row
+from loopledger.reducers.task.state import edited, retries_spent, standing_stop
+from loopledger.reducers.view import Flag, Level
 
 _SLUG_CHARS_MAX = 40
 _RESTATEMENT_LINES_MAX = 5

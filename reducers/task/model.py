@@ -4,11 +4,11 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from reducers.sources import Source
-from reducers.task.records import Acceptance, Condition, Node, Priority
-from reducers.task.state import State
-from reducers.task.tree import Status
-from reducers.view import Flag, View
+from loopledger.reducers.sources import Source
+from loopledger.reducers.task.records import Acceptance, Condition, Node, Priority
+from loopledger.reducers.task.state import State
+from loopledger.reducers.task.tree import Status
+from loopledger.reducers.view import Flag, View
 
 Phase = Literal["probe", "mine", "plan", "execute", "deliver"]
 Outcome = Literal["passed", "caveat", "failed"]

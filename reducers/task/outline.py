@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
-from reducers.task.checkpoint import Line, cells_of, plain, unbulleted, with_headers
-from reducers.task.records import NODE_ID, PRIORITIES, Node, Priority
-from reducers.task.tree import MARKS, Status
+from loopledger.reducers.task.checkpoint import Line, cells_of, plain, unbulleted, with_headers
+from loopledger.reducers.task.records import NODE_ID, PRIORITIES, Node, Priority
+from loopledger.reducers.task.tree import MARKS, Status
 
 _DECORATION = "".join(MARKS.values()) + "⚠\ufe0f*`[] \t"
 _TWIGS = "│├└─ \t"

@@ -2,9 +2,9 @@
 
 import re
 
-from ledger.errors import BadInput
-from ledger.protocol import Found, Probe
-from reducers.sources import Packet
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.sources import Packet
 
 KIND = "task"
 _FOLDER = "dev-deep"

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from reducers.records import Record, Text
+from loopledger.reducers.records import Record, Text
 
 PROBES_MAX = 2
 REPLANS_MAX = 2

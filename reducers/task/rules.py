@@ -5,16 +5,16 @@ from typing import Any
 
 import msgspec
 
-from ledger import events
-from ledger.errors import BadInput, Refused
-from ledger.events import Entry, Event
-from reducers.lifecycle import Life
-from reducers.records import parse, schema_of
-from reducers.task import records as r
-from reducers.task.checks import breach_of
-from reducers.task.records import Settings
-from reducers.task.state import State, apply, edited
-from reducers.task.tree import Tree, unrooted, walk
+from loopledger.ledger import events
+from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.events import Entry, Event
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.records import parse, schema_of
+from loopledger.reducers.task import records as r
+from loopledger.reducers.task.checks import breach_of
+from loopledger.reducers.task.records import Settings
+from loopledger.reducers.task.state import State, apply, edited
+from loopledger.reducers.task.tree import Tree, unrooted, walk
 
 __all__ = ["Settings", "State"]
 

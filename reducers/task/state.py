@@ -5,8 +5,16 @@ from typing import Literal
 import msgspec
 from blake3 import blake3
 
-from reducers.task import records as r
-from reducers.task.tree import Slot, Tree, children_of, fail_upwards, line_of, ready, walk
+from loopledger.reducers.task import records as r
+from loopledger.reducers.task.tree import (
+    Slot,
+    Tree,
+    children_of,
+    fail_upwards,
+    line_of,
+    ready,
+    walk,
+)
 
 
 class State(msgspec.Struct, kw_only=True):

@@ -2,12 +2,12 @@
 
 from shlex import quote
 
-from reducers.task import records as r
-from reducers.task.checks import unmined
-from reducers.task.model import Dossier, Phase, RecoveryCard
-from reducers.task.state import State, failed_gate, retries_spent
-from reducers.task.tree import children_of, ready, walk
-from reducers.view import Next
+from loopledger.reducers.task import records as r
+from loopledger.reducers.task.checks import unmined
+from loopledger.reducers.task.model import Dossier, Phase, RecoveryCard
+from loopledger.reducers.task.state import State, failed_gate, retries_spent
+from loopledger.reducers.task.tree import children_of, ready, walk
+from loopledger.reducers.view import Next
 
 _VERIFY = "`verify` {node, passed, by: programmatic|third_party|self_check, evidence}"
 _PLAN = "`plan` {restatement, nodes: [{id, parent, goal, verification, priority}]}"

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from reducers.task.records import PRIORITIES, Priority
+from loopledger.reducers.task.records import PRIORITIES, Priority
 
 Status = Literal["done", "current", "pending", "cut", "failed"]
 MARKS: dict[Status, str] = {

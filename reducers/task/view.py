@@ -3,13 +3,21 @@
 from collections.abc import Iterator
 from shlex import quote
 
-from reducers.history import History
-from reducers.task import live, steps
-from reducers.task import records as r
-from reducers.task.model import COMPLETED, PARTIAL, Brake, Brakes, Branch, Dossier, TaskView
-from reducers.task.state import standing_stop
-from reducers.task.tree import line_of, rank, walk
-from reducers.view import Flag, Next
+from loopledger.reducers.history import History
+from loopledger.reducers.task import live, steps
+from loopledger.reducers.task import records as r
+from loopledger.reducers.task.model import (
+    COMPLETED,
+    PARTIAL,
+    Brake,
+    Brakes,
+    Branch,
+    Dossier,
+    TaskView,
+)
+from loopledger.reducers.task.state import standing_stop
+from loopledger.reducers.task.tree import line_of, rank, walk
+from loopledger.reducers.view import Flag, Next
 
 _NODES_USUAL = range(3, 9)
 _LEVELS_USUAL = 3
@@ -17,7 +25,7 @@ _LEVELS_USUAL = 3
 
 def view(history: History) -> TaskView:
     if history.packet:
-        from reducers.task import imported
+        from loopledger.reducers.task import imported
 
         dossier = imported.read(history)
     else:

@@ -1,7 +1,7 @@
 """Builders for research runs."""
 
 import loopledger
-from loopledger._views import Replay
+from loopledger.reading.replay import Replay
 from tests.support import write_tree
 
 TEXT = "Ferry\nIt runs all\nyear, “weather permitting”.\n"

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loopledger
-from projections.layouts import layout_of
-from projections.text import json_text, one_line
-from reducers.claims.recognise import LEDGER
+from loopledger.projections.layouts import layout_of
+from loopledger.projections.text import json_text, one_line
+from loopledger.reducers.claims.recognise import LEDGER
 from tests.claims.support import (
     HEADER,
     Research,

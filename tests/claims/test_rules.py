@@ -2,7 +2,7 @@ import jsonschema
 import pytest
 
 import loopledger
-from projections.snapshots import SNAPSHOT_EVERY
+from loopledger.projections.snapshots import SNAPSHOT_EVERY
 from tests.claims.support import Research, claim, codes, end, imported, row, source, verdict
 from tests.support import jsonl
 

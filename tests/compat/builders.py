@@ -3,8 +3,8 @@
 import json
 
 import loopledger
-from loopledger._compat.gateway import append_mode_event
-from loopledger._compat.reducing import reduce_state
+from loopledger.compat.gateway import append_mode_event
+from loopledger.compat.reducing import reduce_state
 from tests.support import jsonl, write_tree
 
 BLOCKER = {"id": "F1", "severity": "P0", "title": "Refund skips currency", "file": "refund.py:8"}

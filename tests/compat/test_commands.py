@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from cli.main import group
+from loopledger.cli.main import group
 from tests.compat.builders import BLOCKER, CONFIG, iteration
 
 LOG = "--state-log spec/review/deep-review-state.jsonl"

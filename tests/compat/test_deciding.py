@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from loopledger._compat.deciding import FixReplay, convergence, review_verdict
-from loopledger._compat.verifying import verify_iteration
+from loopledger.compat.deciding import FixReplay, convergence, review_verdict
+from loopledger.compat.verifying import verify_iteration
 from tests.compat.builders import BLOCKER, CONFIG, MAJOR, iteration
 from tests.support import FIXTURES, jsonl
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import loopledger
-from loopledger._compat.gateway import exit_code
-from loopledger._compat.packet import log_for, write_row
-from reducers.deeploop.upstream_events import translate
-from reducers.deeploop.upstream_stems import STEMS
+from loopledger.compat.gateway import exit_code
+from loopledger.compat.packet import log_for, write_row
+from loopledger.reducers.deeploop.upstream_events import translate
+from loopledger.reducers.deeploop.upstream_stems import STEMS
 from tests.compat.builders import BLOCKER, CONFIG, MAJOR, Packet, iteration
 from tests.support import BIN, jsonl
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import loopledger
-from loopledger._compat.fanout import fanout_merge
-from loopledger._compat.reducing import reduce_state
-from projections.layouts.deeploop import REGISTRIES
+from loopledger.compat.fanout import fanout_merge
+from loopledger.compat.reducing import reduce_state
+from loopledger.projections.layouts.deeploop import REGISTRIES
 from tests.compat.builders import BLOCKER, CONFIG, MAJOR, Packet, iteration
 from tests.support import FIXTURES, jsonl
 

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import loopledger
-from ledger import limits
 from loopledger import BadInput, Refused
-from projections.snapshots import SNAPSHOT_EVERY
+from loopledger.access.handle import backend
+from loopledger.ledger import limits
+from loopledger.projections.snapshots import SNAPSHOT_EVERY
 from tests.support import Shell, jsonl
 
 
@@ -143,7 +144,10 @@ def test_what_readers_could_disagree_on_is_bad_input(ledger, record):
 
 def test_a_record_is_stored_as_it_was_written(ledger):
     written = b'{"type": "note",\n "text": "a", "x": 0.12345678901234567890123}'
-    assert ledger._chain.event_at(loopledger.append(ledger, "r", written)["seq"]).data == written
+    assert (
+        backend(ledger).chain.event_at(loopledger.append(ledger, "r", written)["seq"]).data
+        == written
+    )
 
 
 def test_a_second_handle_sees_what_the_first_wrote(ledger, location):
@@ -175,7 +179,7 @@ def test_processes_that_race_to_create_a_ledger_make_one_chain(tmp_path, locatio
 @pytest.mark.parametrize("harm", ["none", "garbage", "another chain"])
 def test_a_snapshot_never_changes_a_decision(ledger, location, tmp_path, harm):
     loopledger.append(ledger, "r", iteration(1), *(note("a") for _ in range(SNAPSHOT_EVERY)))
-    (snapshot,) = ledger._store.cache_folder.glob("*.state")
+    (snapshot,) = backend(ledger)._store.cache_folder.glob("*.state")
     if harm == "garbage":
         snapshot.write_bytes(snapshot.read_bytes().replace(b"running", b"closed"))
     if harm == "another chain":

@@ -3,8 +3,8 @@ import os
 import pytest
 
 import loopledger
-from ledger.limits import FILE_BYTES_MAX
 from loopledger import BadInput
+from loopledger.ledger.limits import FILE_BYTES_MAX
 from tests.support import jsonl, read_tree, write_tree
 
 LOG = "deep-review-state.jsonl"

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from projections.text import json_text
-from reducers.jsonlines import read_rows
-from reducers.sources import SourceFile
+from loopledger.projections.text import json_text
+from loopledger.reducers.jsonlines import read_rows
+from loopledger.reducers.sources import SourceFile
 
 
 def rows(content):

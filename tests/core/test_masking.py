@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import loopledger
-from ledger.masking import mask
+from loopledger.ledger.masking import mask
 from tests.support import read_tree
 
 # Built from parts, so that no scanner takes this file for a leak.

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import loopledger
-from projections import markdown, output
-from projections.document import Bullets, Document, Facts, Section, Table
-from projections.text import one_line
+from loopledger.projections import markdown, output
+from loopledger.projections.document import Bullets, Document, Facts, Section, Table
+from loopledger.projections.text import one_line
 from tests.support import FIXTURES, read_tree
 
 

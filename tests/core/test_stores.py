@@ -9,7 +9,7 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, Ledger
-from loopledger._copying import copy
+from loopledger.sharing.copying import copy
 from tests.cluster import PASSWORD
 from tests.support import FIXTURES, ROOT, Shell, read_tree, write_tree
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger.limits import check_entry
-from loopledger._drive.answers import read_answer
-from loopledger._drive.salvaging import refusals_of_answer
+from loopledger.driving.answers import read_answer
+from loopledger.driving.salvaging import refusals_of_answer
+from loopledger.ledger.limits import check_entry
 
 ROW = '{"type": "iteration", "focus": "a } b"}'
 TYPES = {"iteration"}

@@ -4,7 +4,7 @@ import re
 import subprocess
 import textwrap
 
-from loopledger._drive.driving import drive
+from loopledger.driving.driving import drive
 from tests.drive.support import say, start_review
 from tests.support import ROOT
 

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 import loopledger
-from loopledger._drive.driving import drive
-from loopledger._measure_setup import start_experiment
+from loopledger.driving.driving import drive
+from loopledger.measuring.setup import start_experiment
 from tests.drive.support import hang, outcomes, say, spawn, wait_for
 from tests.support import write_tree
 

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 import loopledger
-from loopledger._drive.driving import drive
-from loopledger._drive.executors import Executor
+from loopledger.access.handle import backend
+from loopledger.driving.driving import drive
+from loopledger.driving.executors import Executor
 from tests.drive.support import (
     finding,
     hang,
@@ -123,7 +124,7 @@ def test_credentials_in_failed_output_are_masked(ledger):
     start_review(ledger)
     token = "ghp_" + "a1B2" * 9
     drive(ledger, "r", say(f"using {token}") + f"echo {token} >&2; exit 1", max_steps=1)
-    stored = list(ledger._chain.run_events("r"))
+    stored = list(backend(ledger).chain.run_events("r"))
     assert any(b"using " in event.body for event in stored)
     assert not any(token.encode() in event.data + event.body for event in stored)
 

@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import loopledger
-from loopledger._drive.driving import drive
-from loopledger._drive.executors import Executor
-from loopledger._findings import findings
+from loopledger.access.handle import backend
+from loopledger.driving.driving import drive
+from loopledger.driving.executors import Executor
+from loopledger.reading.findings import findings
 from tests.drive.support import (
     finding,
     hang,
@@ -215,7 +216,7 @@ def test_a_lineage_that_hangs_until_its_time_is_up_has_not_finished(ledger, agen
         nonlocal late
         late += timedelta(minutes=update["text"].startswith("step 3"))
 
-    ledger._gateway._clock = lambda: datetime.now(UTC) + late
+    backend(ledger).gateway._clock = lambda: datetime.now(UTC) + late
     tired = Executor(agent(CLEAN, CLEAN, "exit 1").command, "a")
     status = drive(ledger, "r", tired, progress=let_time_pass)
     assert "minutes" in status["drive"]["lineages"]["a"]["reason"]

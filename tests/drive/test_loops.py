@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import loopledger
-from loopledger._drive.driving import drive
-from loopledger._drive.executors import Executor
+from loopledger.driving.driving import drive
+from loopledger.driving.executors import Executor
 from tests.drive.support import finding, iteration, outcomes, payloads, say, start_review
 from tests.support import read_tree
 from tests.tasks import support as task

@@ -4,7 +4,7 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, Refused
-from loopledger._merging import merge
+from loopledger.recording.merges import merge
 
 
 def start(ledger, *results, run="e", **settings):

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import loopledger
-from ledger.events import Event
-from projections.layouts import experiment as layout
-from reducers.experiment.cells import Numbers
-from reducers.experiment.view import view
-from reducers.history import History
-from reducers.lifecycle import Life
-from reducers.sources import Packet, SourceFile
+from loopledger.ledger.events import Event
+from loopledger.projections.layouts import experiment as layout
+from loopledger.reducers.experiment.cells import Numbers
+from loopledger.reducers.experiment.view import view
+from loopledger.reducers.history import History
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.sources import Packet, SourceFile
 from tests.support import FIXTURES, jsonl, write_tree
 
 LOG = (

@@ -7,10 +7,10 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, Refused
-from loopledger._measure_setup import start_experiment
-from loopledger._measuring import RECORDED_OUTPUT_BYTES_MAX, measure, undo_changes
-from reducers.experiment.judging import read_output
-from reducers.experiment.records import Settings
+from loopledger.measuring.evaluator import RECORDED_OUTPUT_BYTES_MAX, measure, undo_changes
+from loopledger.measuring.setup import start_experiment
+from loopledger.reducers.experiment.judging import read_output
+from loopledger.reducers.experiment.records import Settings
 from tests.experiment.test_processes import SLEEPER, assert_ended, eventually
 from tests.support import BIN, FIXTURES, Shell, read_tree, write_tree
 

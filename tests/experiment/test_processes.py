@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from ledger.errors import BadInput
-from loopledger._processes import run
+from loopledger.ledger.errors import BadInput
+from loopledger.processes.commands import run
 
 SLEEPER = "sleep 60 & echo $! > pid.new; mv pid.new pid"
 
@@ -65,7 +65,7 @@ def test_another_thread_can_stop_it(tmp_path):
 def test_the_group_ends_with_the_caller(tmp_path, number):
     code = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        f"from loopledger._processes import run; run('{SLEEPER}; wait', timeout_seconds=60)"
+        f"from loopledger.processes.commands import run; run('{SLEEPER}; wait', timeout_seconds=60)"
     )
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as caller:
         eventually((tmp_path / "pid").exists)
@@ -76,7 +76,7 @@ def test_the_group_ends_with_the_caller(tmp_path, number):
 def test_nothing_runs_if_the_caller_dies_before_the_watchdog_stands(tmp_path):
     code = (
         "import os, sys\n"
-        "from loopledger._processes import run\n"
+        "from loopledger.processes.commands import run\n"
         "def die(event, arguments):\n"
         "    if event == 'subprocess.Popen' and 'kill' in arguments[1][2]:\n"
         "        open('pid', 'w').write(arguments[1][3]); os._exit(9)\n"

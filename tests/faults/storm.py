@@ -12,6 +12,7 @@ import time
 from collections import Counter
 
 import loopledger
+from loopledger.access.handle import backend
 from tests.faults.support import until
 
 WRITERS, BATCH = 16, 3
@@ -101,7 +102,7 @@ class Storm:
         with ledger, (self._folder / f"receipts-{lane}").open("ab", buffering=0) as receipts:
             while True:
                 try:
-                    with ledger._gateway.locked():
+                    with backend(ledger).gateway.locked():
                         self._holder.value = lane
                         batch, key = _batch(lane, number), f"{lane}.{number}"
                         receipt = loopledger.append(ledger, "r", *batch, key=key)

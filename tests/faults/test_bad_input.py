@@ -11,8 +11,9 @@ import sys
 import pytest
 
 import loopledger
-from ledger import recording
-from loopledger._findings import findings
+from loopledger.access.handle import backend
+from loopledger.ledger import recording
+from loopledger.reading.findings import findings
 from tests.faults.support import (
     BLOCKER,
     begin,
@@ -150,8 +151,8 @@ def test_a_mistyped_address_does_not_show_its_password(sh, command):
 def test_a_recorded_path_cannot_lead_out_of_restore(ledger, tmp_path):
     paths = ["../up", "a/../../../far", f"{tmp_path}/absolute", "link/through"]
     entries, _ = recording.changes(tmp_path, "", [(path, b"x") for path in paths], None, False)
-    with ledger._gateway.locked(create=True):
-        ledger._gateway.append("r", entries)
+    with backend(ledger).gateway.locked(create=True):
+        backend(ledger).gateway.append("r", entries)
     out = tmp_path / "a/b/out"
     assert len(loopledger.restore(ledger, "r", out=out)) == len(read_tree(tmp_path / "a")) == 4
     shutil.rmtree(out / "link")

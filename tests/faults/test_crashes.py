@@ -17,15 +17,17 @@ from tests.support import FIXTURES, Shell, jsonl, read_tree
 
 HOLD = """
 import loopledger, sys
-with loopledger.Ledger()._gateway.locked():
+from loopledger.access.handle import backend
+with backend(loopledger.Ledger()).gateway.locked():
     print(flush=True)
     sys.stdin.read()
 """
 # Python ignores SIGXFSZ. With its default action, the process dies in the middle of a write.
 DIE_WRITING = """
-import signal, cli.main
+import signal
+from loopledger.cli.main import main
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-cli.main.main()
+main()
 """
 
 

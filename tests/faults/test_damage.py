@@ -11,9 +11,10 @@ import pytest
 from blake3 import blake3
 
 import loopledger
-from ledger import codec
 from loopledger import Ledger, Unavailable
-from loopledger._copying import copy
+from loopledger.access.handle import backend
+from loopledger.ledger import codec
+from loopledger.sharing.copying import copy
 from tests.faults.support import begin, complaint, note, sql, verified
 from tests.support import read_tree, write_tree
 
@@ -213,7 +214,7 @@ def test_a_newer_format_says_to_upgrade(at):
     header = codec.Header(2, 5, head, "r", 4, "record", "", "", blake3(b"{}").hexdigest())
     with Ledger(at.location) as ledger:
         event, link = codec.rows_of(header, *codec.seal(header, b"{}"))
-        ledger._store.insert([event, (*link[:2], "format-2", link[3])])
+        backend(ledger)._store.insert([event, (*link[:2], "format-2", link[3])])
         for use in (loopledger.runs, loopledger.log, lambda ledger: loopledger.pause(ledger, "r")):
             with pytest.raises(Unavailable, match="Upgrade"):
                 use(ledger)

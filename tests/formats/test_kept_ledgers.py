@@ -10,7 +10,7 @@ import pytest
 from blake3 import blake3
 
 import loopledger
-from ledger import events
+from loopledger.ledger import events
 
 HEAD = "af8592fb48cb3f80643842331b0eb23f1a3f57fc1e3e2a7540c7c9b083d05676"
 EVENTS = 37

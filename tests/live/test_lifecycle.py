@@ -7,7 +7,8 @@ import jsonschema
 import pytest
 
 import loopledger
-from reducers.review.scope import Scope
+from loopledger.access.handle import backend
+from loopledger.reducers.review.scope import Scope
 from tests.live.runs import COVERED, Live, adjudication, finding, iteration
 from tests.support import jsonl
 
@@ -45,9 +46,9 @@ def test_three_failed_attempts_stop_the_run_until_it_is_resumed(ledger):
 @pytest.mark.parametrize(("minutes", "action"), [(119, "continue"), (120, "stop")])
 def test_the_time_limit_is_read_from_the_ledgers_clock(ledger, minutes, action):
     began = datetime(2026, 3, 1, tzinfo=UTC)
-    ledger._gateway._clock = lambda: began
+    backend(ledger).gateway._clock = lambda: began
     run = Live(ledger)
-    ledger._gateway._clock = lambda: began + timedelta(minutes=minutes)
+    backend(ledger).gateway._clock = lambda: began + timedelta(minutes=minutes)
     assert run.append(iteration(1)).step[0] == action
     assert run.resume().step[0] == "continue"
 

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import loopledger
-from loopledger._loops import rules_of
-from loopledger._views import Replay
-from projections.snapshots import SNAPSHOT_EVERY
-from reducers.run import RunRules, RunState
+from loopledger.access.handle import backend
+from loopledger.kinds.registry import rules_of
+from loopledger.projections.snapshots import SNAPSHOT_EVERY
+from loopledger.reading.replay import Replay
+from loopledger.reducers.run import RunRules, RunState
 from tests.live.runs import finding, iteration
 
 BUDGET = 3
@@ -123,8 +124,8 @@ class Machine(RuleBasedStateMachine):
             self.folded = rules.evolve(self.folded, event)
         assert self.folded == replayed
         with loopledger.Ledger(self.folder) as newcomer:
-            assert newcomer._states.peek("r") == replayed
-        assert self.ledger._states.peek("r") == replayed
+            assert backend(newcomer).state("r") == replayed
+        assert backend(self.ledger).state("r") == replayed
 
     @invariant()
     def the_status_matches_the_model(self):

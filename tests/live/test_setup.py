@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 import loopledger
-from loopledger._setup import resolve_setup
-from reducers.review.checklists import BUILT_IN
+from loopledger.recording.setup import resolve_setup
+from loopledger.reducers.review.checklists import BUILT_IN
 from tests.support import BIN
 
 HEADING = "PRE-BOUND SETUP ANSWERS:\n"

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from reducers.deeploop.convergence import Trend, median_deviation
-from reducers.deeploop.convergence_graph import judge
-from reducers.research import guards
-from reducers.review import gates
-from reducers.review.gates import Tally
+from loopledger.reducers.deeploop.convergence import Trend, median_deviation
+from loopledger.reducers.deeploop.convergence_graph import judge
+from loopledger.reducers.research import guards
+from loopledger.reducers.review import gates
+from loopledger.reducers.review.gates import Tally
 
 OPEN = gates.Facts(cells=4, uncovered=Tally(1, "security"))
 CLEAN = gates.Facts(cells=4, age=1)

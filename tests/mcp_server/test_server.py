@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 import loopledger
-from cli.mcp_server import build
+from loopledger.cli.mcp_server import build
 from tests.support import BIN
 
 REVIEW = {"kind": "review", "run": "shop/r 1", "settings": {"target": "shop"}}
@@ -148,7 +148,7 @@ def test_calls_at_once_and_then_a_merge(ledger):
 
 
 def test_without_the_extra_the_error_names_it():
-    program = "import sys; sys.modules['mcp'] = None; from cli.main import main; main()"
+    program = "import sys; sys.modules['mcp'] = None; from loopledger.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", program, "mcp"], capture_output=True, text=True)
     assert done.returncode == 2
     assert "pip install '.[mcp]'" in done.stderr

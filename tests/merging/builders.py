@@ -3,7 +3,7 @@
 import json
 
 import loopledger
-from loopledger._findings import findings
+from loopledger.reading.findings import findings
 
 QUERY = "Query is built by string concatenation"
 COOKIE = "Session cookie lacks the Secure flag"

@@ -6,9 +6,9 @@ import pytest
 
 import loopledger
 from loopledger import BadInput
-from loopledger._findings import diff, export_findings, findings
-from loopledger._merging import merge
-from loopledger._rulings import dismiss, rerate, resolve
+from loopledger.reading.findings import diff, export_findings, findings
+from loopledger.recording.merges import merge
+from loopledger.recording.rulings import dismiss, rerate, resolve
 from tests.merging.builders import COOKIE, QUERY, RETRY, item, review, scan
 
 

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reducers.findings import Finding
-from reducers.identity.candidates import candidate_pairs
-from reducers.identity.clusters import cluster
-from reducers.identity.diff import follow
-from reducers.identity.likeness import compare
-from reducers.identity.traits import traits_of
+from loopledger.reducers.findings import Finding
+from loopledger.reducers.identity.candidates import candidate_pairs
+from loopledger.reducers.identity.clusters import cluster
+from loopledger.reducers.identity.diff import follow
+from loopledger.reducers.identity.likeness import compare
+from loopledger.reducers.identity.traits import traits_of
 
 
 def found(title, where="app/db.py:10", **more):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import loopledger
 from loopledger import BadInput, Refused
-from loopledger._findings import findings
-from loopledger._merging import merge
+from loopledger.reading.findings import findings
+from loopledger.recording.merges import merge
 from tests.merging.builders import (
     COOKIE,
     QUERY,

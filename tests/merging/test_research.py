@@ -3,8 +3,8 @@ import json
 import pytest
 
 import loopledger
-from loopledger._findings import export_findings, findings
-from loopledger._merging import merge
+from loopledger.reading.findings import export_findings, findings
+from loopledger.recording.merges import merge
 from tests.support import read_tree
 
 COST, SPEED = "What does a CDN cost?", "Why are images slow?"

@@ -2,10 +2,10 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, Refused
-from loopledger._findings import findings
-from loopledger._live import entry_of, write
-from loopledger._merging import merge
-from loopledger._rulings import dismiss, link, rerate, resolve, unlink
+from loopledger.reading.findings import findings
+from loopledger.recording.live import entry_of, write
+from loopledger.recording.merges import merge
+from loopledger.recording.rulings import dismiss, link, rerate, resolve, unlink
 from tests.merging.builders import (
     COOKIE,
     QUERY,

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import loopledger
-from loopledger._setup import resolve_setup
-from reducers.deeploop.log import read_packet
-from reducers.sarif.log import read_scan
-from reducers.sources import Packet, SourceFile
+from loopledger.recording.setup import resolve_setup
+from loopledger.reducers.deeploop.log import read_packet
+from loopledger.reducers.sarif.log import read_scan
+from loopledger.reducers.sources import Packet, SourceFile
 from tests.reading.support import LOG, active, counts, read, row
 from tests.support import jsonl, write_tree
 

@@ -3,12 +3,12 @@
 import json
 
 import loopledger
-from reducers.deeploop.audit import log_flags
-from reducers.deeploop.log import read_packet
-from reducers.history import History
-from reducers.lifecycle import Life
-from reducers.research.reading import read_research
-from reducers.sources import Packet, SourceFile
+from loopledger.reducers.deeploop.audit import log_flags
+from loopledger.reducers.deeploop.log import read_packet
+from loopledger.reducers.history import History
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.research.reading import read_research
+from loopledger.reducers.sources import Packet, SourceFile
 from tests.support import jsonl
 
 REVIEW_LOG = "deep-review-state.jsonl"

@@ -1,6 +1,6 @@
 import pytest
 
-from reducers.deeploop.files import narrative_number
+from loopledger.reducers.deeploop.files import narrative_number
 from tests.packets.support import CLOSING, log_of, row
 from tests.support import jsonl
 

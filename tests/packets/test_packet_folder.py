@@ -3,7 +3,7 @@ import json
 import pytest
 
 import loopledger
-from loopledger._packet_folder import refresh
+from loopledger.recording.packet_folder import refresh
 from tests.packets.support import REVIEW_LOG, codes, finding, imported, row
 from tests.support import jsonl, read_tree, write_tree
 

@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loopledger
-from loopledger._views import view_of
-from projections import markdown
-from projections.layouts import layout_of
-from projections.text import json_text
-from reducers.history import History
-from reducers.lifecycle import Life
+from loopledger.projections import markdown
+from loopledger.projections.layouts import layout_of
+from loopledger.projections.text import json_text
+from loopledger.reading.replay import view_of
+from loopledger.reducers.history import History
+from loopledger.reducers.lifecycle import Life
 from tests.packets.support import CLOSING, RESEARCH_LOG, REVIEW_LOG, finding, packet_of, row
 from tests.support import jsonl, write_tree
 

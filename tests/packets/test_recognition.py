@@ -1,7 +1,7 @@
 import pytest
 
 import loopledger
-from reducers.deeploop.recognition import kind_of
+from loopledger.reducers.deeploop.recognition import kind_of
 from tests.packets.support import RESEARCH_LOG, REVIEW_LOG, log_of, packet_of, row
 from tests.support import FIXTURES, jsonl, write_tree
 

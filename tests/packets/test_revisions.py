@@ -1,6 +1,6 @@
 import loopledger
-from loopledger._views import Replay
-from reducers.deeploop.log import earlier_logs
+from loopledger.reading.replay import Replay
+from loopledger.reducers.deeploop.log import earlier_logs
 from tests.packets.support import RESEARCH_LOG, REVIEW_LOG, codes, finding, imported, row
 from tests.support import jsonl, write_tree
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from projections.document import Bullets, Section
-from projections.strategy import update
+from loopledger.projections.document import Bullets, Section
+from loopledger.projections.strategy import update
 
 OPEN, CLOSE = "<!-- ANCHOR:next-focus -->", "<!-- /ANCHOR:next-focus -->"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from projections.trail import summarise
+from loopledger.projections.trail import summarise
 
 ROW = {"type": "iteration", "iteration": 2, "status": "complete"}
 OPENING = {"source": "specs/cart", "log": "state.jsonl"}

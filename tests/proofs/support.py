@@ -5,13 +5,13 @@ from contextlib import closing
 from blake3 import blake3
 
 import loopledger
-from ledger import codec
-from ledger.events import Pin
-from ledger.proofs import bundles
-from ledger.proofs.checkpoints import Checkpoint
-from ledger.proofs.merkle import Tree
-from loopledger._bundles import export
-from loopledger._proofs import checkpoint, keygen
+from loopledger.ledger import codec
+from loopledger.ledger.events import Pin
+from loopledger.ledger.proofs import bundles
+from loopledger.ledger.proofs.checkpoints import Checkpoint
+from loopledger.ledger.proofs.merkle import Tree
+from loopledger.sharing.bundles import export
+from loopledger.sharing.proofs import checkpoint, keygen
 
 
 def note(text):

@@ -7,14 +7,15 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, CheckFailed, Refused
-from loopledger._bundles import export
-from loopledger._findings import findings
-from loopledger._measure_setup import start_experiment
-from loopledger._measuring import measure
-from loopledger._merging import merge
-from loopledger._proofs import checkpoint, origin_proof
-from loopledger._rulings import dismiss, rerate, resolve
-from loopledger._verifying import verify_proof
+from loopledger.access.handle import backend
+from loopledger.measuring.evaluator import measure
+from loopledger.measuring.setup import start_experiment
+from loopledger.reading.findings import findings
+from loopledger.recording.merges import merge
+from loopledger.recording.rulings import dismiss, rerate, resolve
+from loopledger.sharing.bundles import export
+from loopledger.sharing.proofs import checkpoint, origin_proof
+from loopledger.sharing.verifying import verify_proof
 from tests.proofs.support import finding, iteration, note
 from tests.support import FIXTURES, read_tree
 
@@ -139,7 +140,7 @@ def test_a_ledger_takes_nothing_from_its_own_bundle_but_does_from_a_copys(home, 
 def test_it_is_not_live(home, away):
     home.review("r")
     name = away.take(home, "r")["runs"][0]["run"]
-    life = away.ledger._states.peek(name).life
+    life = backend(away.ledger).state(name).life
     assert (life.state, life.kind, life.settings) == ("imported", None, {})
     with pytest.raises(BadInput, match="not live"):
         away.append(name, iteration(2))

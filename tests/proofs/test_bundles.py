@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 import loopledger
-from ledger.events import Pin
-from ledger.limits import FOREIGN_BYTES_MAX
-from ledger.proofs import bundles, files
 from loopledger import BadInput, CheckFailed
-from loopledger._verifying import verify_bundle
+from loopledger.ledger.events import Pin
+from loopledger.ledger.limits import FOREIGN_BYTES_MAX
+from loopledger.ledger.proofs import bundles, files
+from loopledger.sharing.verifying import verify_bundle
 from tests.proofs.support import finding, handmade, note
 from tests.support import Shell
 

@@ -5,8 +5,8 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, CheckFailed
-from loopledger._proofs import checkpoint, keygen, prove, prove_consistency
-from loopledger._verifying import verify_proof
+from loopledger.sharing.proofs import checkpoint, keygen, prove, prove_consistency
+from loopledger.sharing.verifying import verify_proof
 from tests.proofs.support import note
 
 

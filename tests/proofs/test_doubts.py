@@ -5,10 +5,11 @@ import re
 import pytest
 
 import loopledger
-from ledger.proofs import bundles, files
 from loopledger import CheckFailed, Refused
-from loopledger._bundles import _Arrival, export
-from loopledger._merging import merge
+from loopledger.access.handle import backend
+from loopledger.ledger.proofs import bundles, files
+from loopledger.recording.merges import merge
+from loopledger.sharing.bundles import _Arrival, export
 from tests.proofs.support import finding, iteration, note
 from tests.support import FIXTURES
 
@@ -36,10 +37,10 @@ def offer(away, copy, *runs):
 
 def import_only(site, sender, path, count):
     """What an import leaves that is killed after its first batches."""
-    with path.open("rb") as file, site.ledger._gateway.locked(create=True):
+    with path.open("rb") as file, backend(site.ledger).gateway.locked(create=True):
         arrival = _Arrival(bundles.Reader(file, [files.read_key(sender.key).verifier]))
         for run, entries in list(arrival.batches(dict.fromkeys(arrival.runs, 0)))[:count]:
-            site.ledger._gateway.append(run, entries, keep_secrets=True)
+            backend(site.ledger).gateway.append(run, entries, keep_secrets=True)
 
 
 def test_every_run_that_a_bundle_contradicts_is_in_doubt(home, away, site, tmp_path):

@@ -7,11 +7,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.errors import BadInput, CheckFailed
-from ledger.proofs import bundles, checkpoints
-from ledger.proofs.checkpoints import Checkpoint
-from ledger.proofs.merkle import Tree
-from ledger.proofs.notes import Signer, Verifier, open_note
+from loopledger.ledger.errors import BadInput, CheckFailed
+from loopledger.ledger.proofs import bundles, checkpoints
+from loopledger.ledger.proofs.checkpoints import Checkpoint
+from loopledger.ledger.proofs.merkle import Tree
+from loopledger.ledger.proofs.notes import Signer, Verifier, open_note
 from tests.proofs.support import handmade
 
 SIGNER = Signer("example.org/fuzz", Ed25519PrivateKey.from_private_bytes(bytes(32)))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ledger.proofs.notes import Verifier, open_note
-from loopledger._proofs import prove, prove_consistency
+from loopledger.ledger.proofs.notes import Verifier, open_note
+from loopledger.sharing.proofs import prove, prove_consistency
 from tests.proofs.support import note
 
 GOPATH = Path("/usr/share/gocode")

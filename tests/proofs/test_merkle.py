@@ -2,7 +2,7 @@ from hashlib import sha256
 
 import pytest
 
-from ledger.proofs.merkle import Tree, check_consistency, check_inclusion
+from loopledger.ledger.proofs.merkle import Tree, check_consistency, check_inclusion
 
 # The test vectors of transparency-dev/merkle.
 LEAVES = [

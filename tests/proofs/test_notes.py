@@ -1,8 +1,8 @@
 import pytest
 
-from ledger.errors import BadInput, CheckFailed
-from ledger.proofs.checkpoints import parse_body
-from ledger.proofs.notes import Signer, Verifier, open_note
+from loopledger.ledger.errors import BadInput, CheckFailed
+from loopledger.ledger.proofs.checkpoints import parse_body
+from loopledger.ledger.proofs.notes import Signer, Verifier, open_note
 
 # The example of C2SP's signed-note specification.
 EXAMPLE_KEY = "example.com/foo+530d903a+AekyeRrm56hApGFkyQR4ZCbV54Id2LKaANYcrnKv3U2k"

@@ -11,11 +11,11 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, Refused
-from loopledger._drive.driving import drive
-from loopledger._drive.executors import Executor
-from loopledger._findings import findings
-from loopledger._merging import merge
-from loopledger._rulings import dismiss, rerate, resolve
+from loopledger.driving.driving import drive
+from loopledger.driving.executors import Executor
+from loopledger.reading.findings import findings
+from loopledger.recording.merges import merge
+from loopledger.recording.rulings import dismiss, rerate, resolve
 from tests.compat import builders as compat
 from tests.drive import support as driven
 from tests.proofs.support import finding, iteration

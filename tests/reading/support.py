@@ -1,11 +1,11 @@
 """Reads packets that are held in memory."""
 
-from reducers.deeploop.log import read_packet
-from reducers.findings import count_active
-from reducers.history import History
-from reducers.lifecycle import Life
-from reducers.review.reading.review import read_review
-from reducers.sources import Packet, SourceFile
+from loopledger.reducers.deeploop.log import read_packet
+from loopledger.reducers.findings import count_active
+from loopledger.reducers.history import History
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.review.reading.review import read_review
+from loopledger.reducers.sources import Packet, SourceFile
 from tests.support import jsonl
 
 LOG = "deep-review-state.jsonl"

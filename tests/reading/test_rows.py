@@ -7,8 +7,8 @@ import json
 
 import pytest
 
-from reducers.review.reading.claims import report_claim
-from reducers.sources import SourceFile
+from loopledger.reducers.review.reading.claims import report_claim
+from loopledger.reducers.sources import SourceFile
 from tests.reading.support import active, codes, counts, read, row, unitemised
 from tests.support import jsonl
 

@@ -3,7 +3,7 @@
 import pytest
 
 import loopledger
-from loopledger._rulings import dismiss
+from loopledger.recording.rulings import dismiss
 from tests.reading.support import counts, files_of, row
 from tests.support import write_tree
 

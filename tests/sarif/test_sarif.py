@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import loopledger
-from projections.sarif import sarif_log
-from projections.spreadsheet import findings_csv
-from reducers.findings import Finding
-from reducers.sarif.log import read_scan
-from reducers.sources import SourceFile
+from loopledger.projections.sarif import sarif_log
+from loopledger.projections.spreadsheet import findings_csv
+from loopledger.reducers.findings import Finding
+from loopledger.reducers.sarif.log import read_scan
+from loopledger.reducers.sources import SourceFile
 from tests.support import BIN, write_tree
 
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import loopledger
-from loopledger._merging import merge
-from loopledger._site import report
+from loopledger.recording.merges import merge
+from loopledger.viewer.site import report
 from tests.site.support import finding, review
 from tests.support import FIXTURES
 

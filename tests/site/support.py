@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from html.parser import HTMLParser
 
 import loopledger
-from cli.server import Server
-from projections.site.catalogue import run_folder
+from loopledger.cli.server import Server
+from loopledger.projections.site.catalogue import run_folder
 
 
 def finding(alias, severity, title, **more):

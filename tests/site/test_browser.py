@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 import loopledger
-from loopledger._merging import merge
-from loopledger._site import report
+from loopledger.recording.merges import merge
+from loopledger.viewer.site import report
 from tests.site.support import Page, finding, iterate, page_of, review, serving
 
 expect.set_options(timeout=20_000)

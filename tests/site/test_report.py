@@ -8,16 +8,16 @@ from urllib.parse import urlsplit
 import pytest
 
 import loopledger
-from ledger.verification import verify
-from loopledger._merging import merge
-from loopledger._shelf import Edition, Shelf
-from loopledger._site import report
-from projections.layouts import experiment
-from projections.site.catalogue import EVENTS_PER_PAGE, LINES_PER_PAGE
-from projections.site.markup import inline, markdown
-from projections.site.pages import Site
-from reducers.experiment.model import ExperimentView
-from reducers.task.records import NODES_MAX
+from loopledger.access.handle import backend
+from loopledger.projections.layouts import experiment
+from loopledger.projections.site.catalogue import EVENTS_PER_PAGE, LINES_PER_PAGE
+from loopledger.projections.site.markup import inline, markdown
+from loopledger.projections.site.pages import Site
+from loopledger.recording.merges import merge
+from loopledger.reducers.experiment.model import ExperimentView
+from loopledger.reducers.task.records import NODES_MAX
+from loopledger.viewer.index import Edition, Shelf
+from loopledger.viewer.site import report
 from tests.proofs.support import Site as Machine
 from tests.site.support import Page, finding, iterate, page_of, review, scripted, tamper
 from tests.support import FIXTURES, read_tree
@@ -82,8 +82,8 @@ def test_each_kind_shows_its_own_facts(site, run, expected):
 def test_a_kind_without_a_template_shows_its_summary(ledger, monkeypatch):
     loopledger.start(ledger, "experiment", "e", {"metric": "loss", "direction": "minimize"})
     monkeypatch.setattr(ExperimentView, "layout", "experiment_again")
-    monkeypatch.setitem(sys.modules, "projections.layouts.experiment_again", experiment)
-    site = Site(Edition(Shelf(ledger, verify(ledger._store))))
+    monkeypatch.setitem(sys.modules, "loopledger.projections.layouts.experiment_again", experiment)
+    site = Site(Edition(Shelf(ledger, backend(ledger).verify())))
     page = Page(site.page(page_of("e")))
     assert "card facts" in page.values("class")
     assert "minimize" in page.text

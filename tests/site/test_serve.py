@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import pytest
 
 import loopledger
-from loopledger._merging import merge
-from loopledger._site import Viewer
+from loopledger.recording.merges import merge
+from loopledger.viewer.site import Viewer
 from tests.site.support import (
     Page,
     finding,
@@ -210,7 +210,9 @@ def test_what_keeps_it_from_starting_is_named(ledger, sh):
     review(ledger, "r")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in sh.run("serve", "--port", taken.getsockname()[1], code=2).stderr
-    without = "import sys; sys.modules['uvicorn'] = None; from cli.main import main; main()"
+    without = (
+        "import sys; sys.modules['uvicorn'] = None; from loopledger.cli.main import main; main()"
+    )
     done = subprocess.run(
         [sys.executable, "-c", without, "serve"], env=sh.env, capture_output=True, text=True
     )

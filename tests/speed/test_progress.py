@@ -6,6 +6,7 @@ import select
 import subprocess
 
 import loopledger
+from loopledger.access.handle import backend
 from tests.support import BIN
 
 
@@ -22,7 +23,7 @@ def test_a_command_that_waits_shows_a_bar_and_then_only_its_result(ledger, sh):
     terminal, its_end = pty.openpty()
     command = [BIN / "loopledger", "merge", "r", "--json", "--into"]
     piped = {"env": sh.env | {"TERM": "xterm"}, "stdout": subprocess.PIPE}
-    with ledger._gateway.locked():
+    with backend(ledger).gateway.locked():
         unseen = subprocess.Popen([*command, "a"], stderr=subprocess.PIPE, **piped)
         seen = subprocess.Popen([*command, "b"], stderr=its_end, **piped)
         assert b"Merging" in read_until(terminal, b"2 s")

@@ -3,8 +3,8 @@
 import pytest
 
 import loopledger
-from ledger import masking
-from projections.text import printable
+from loopledger.ledger import masking
+from loopledger.projections.text import printable
 
 NOTE = {"type": "note", "text": "hello"}
 
@@ -50,6 +50,12 @@ def test_an_append_loads_no_reader(sh):
     timed = {"PYTHONPROFILEIMPORTTIME": "1"}
     done = sh.run("append", "r", stdin='{"type":"note","text":"x"}', env=timed)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "ledger.gateway" in loaded
-    slow = {"rich", "multiprocessing", "yaml", "reducers.history", "projections.document"}
+    assert "loopledger.ledger.gateway" in loaded
+    slow = {
+        "rich",
+        "multiprocessing",
+        "yaml",
+        "loopledger.reducers.history",
+        "loopledger.projections.document",
+    }
     assert not loaded & slow

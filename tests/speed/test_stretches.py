@@ -8,7 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 import loopledger
-from ledger import codec, verification
+from loopledger.access.handle import backend
+from loopledger.ledger import codec, verification
 
 NOTE = {"type": "note", "text": "hello"}
 EVENTS, ROWS = 15, 36
@@ -30,7 +31,7 @@ def sound(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sound") / "ledger"
     with loopledger.Ledger(folder) as ledger:
         fill(ledger)
-        assert ledger._store.last_row().id == ROWS
+        assert backend(ledger)._store.last_row().id == ROWS
     return folder
 
 
@@ -44,8 +45,8 @@ def both_ways(sound, copy, damage):
     with closing(sqlite3.connect(copy / "ledger.db")) as db, db:
         damage(db)
     with loopledger.Ledger(copy) as ledger:
-        result = verification.verify(ledger._store)
-        assert verification.verify(ledger._store, spread=in_process) == result
+        result = verification.verify(backend(ledger)._store)
+        assert verification.verify(backend(ledger)._store, spread=in_process) == result
     return result
 
 

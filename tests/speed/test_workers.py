@@ -8,9 +8,9 @@ from functools import partial
 import pytest
 
 import loopledger
-from loopledger import _parallel
-from loopledger._listings import standings
-from loopledger._parallel import Here, spread
+from loopledger.processes import workers as pool
+from loopledger.processes.workers import Here, spread
+from loopledger.reading.listings import standings
 from tests.support import FIXTURES, read_tree
 
 
@@ -30,7 +30,7 @@ def test_every_kind_of_run_reads_alike_in_a_worker(ledger, tmp_path, monkeypatch
     loopledger.merge(ledger, "live", into="merged")
     alone = everything(ledger, tmp_path / "alone")
     assert all(alone)
-    monkeypatch.setattr(_parallel, "ALONE_SECONDS", 0)
+    monkeypatch.setattr(pool, "ALONE_SECONDS", 0)
     with loopledger.Ledger(tmp_path / ".loopledger", workers=2) as shared:
         assert everything(shared, tmp_path / "shared") == alone
 
@@ -51,7 +51,7 @@ def test_a_worker_that_dies_is_an_error_and_not_a_shorter_list():
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_end_when_their_parent_is_killed(method):
     script = (
-        "import functools, os, time; from loopledger._parallel import spread\n"
+        "import functools, os, time; from loopledger.processes.workers import spread\n"
         f"results = spread(2, [os.getpid, *[functools.partial(time.sleep, 90)] * 2], {method!r})\n"
         "print(next(results), flush=True); time.sleep(90)"
     )

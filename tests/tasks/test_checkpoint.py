@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loopledger
-from ledger.protocol import Probe
-from reducers.task.recognise import recognise
+from loopledger.ledger.protocol import Probe
+from loopledger.reducers.task.recognise import recognise
 from tests.support import FIXTURES
 from tests.tasks import support as make
 from tests.tasks.support import Task

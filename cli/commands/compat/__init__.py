@@ -2,7 +2,7 @@
 
 import click
 
-from cli.lazy import LazyGroup
+from loopledger.cli.lazy import LazyGroup
 
 
 @click.group("compat", cls=LazyGroup, package=__name__, subcommand_metavar="SCRIPT [OPTIONS]")

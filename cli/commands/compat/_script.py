@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from loopledger import BadInput, LedgerError
-from loopledger._display import json_text
+from loopledger.reading.display import json_text
 
 PATH = click.Path(path_type=Path, readable=False)
 # Upstream's scripts always print JSON.

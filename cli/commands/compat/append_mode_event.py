@@ -3,11 +3,11 @@ from typing import Any, NoReturn
 
 import click
 
-from cli import options
-from cli.commands.compat import _script
-from cli.commands.compat._script import PATH, Script, finish, message_of
 from loopledger import Ledger
-from loopledger._compat.gateway import append_mode_event, exit_code, failure
+from loopledger.cli import options
+from loopledger.cli.commands.compat import _script
+from loopledger.cli.commands.compat._script import PATH, Script, finish, message_of
+from loopledger.compat.gateway import append_mode_event, exit_code, failure
 
 
 class _Gateway(Script):

@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from cli import options
-from cli.commands.compat import _script
-from cli.commands.compat._script import PATH, Script, finish
 from loopledger import Ledger
-from loopledger._compat.deciding import FixReplay, convergence
-from loopledger._compat.packet import log_for
+from loopledger.cli import options
+from loopledger.cli.commands.compat import _script
+from loopledger.cli.commands.compat._script import PATH, Script, finish
+from loopledger.compat.deciding import FixReplay, convergence
+from loopledger.compat.packet import log_for
 
 _ROWS: dict[str, Any] = {"type": click.IntRange(min=0), "default": 0, "metavar": "N"}
 _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no effect."}

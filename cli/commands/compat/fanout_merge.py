@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from cli import options
-from cli.commands.compat import _script
-from cli.commands.compat._script import Script, finish
 from loopledger import Ledger
-from loopledger._compat.fanout import fanout_merge
+from loopledger.cli import options
+from loopledger.cli.commands.compat import _script
+from loopledger.cli.commands.compat._script import Script, finish
+from loopledger.compat.fanout import fanout_merge
 
 
 @click.command("fanout-merge", cls=Script, exit_codes=(3, 1))

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from cli import options
-from cli.commands.compat import _script
-from cli.commands.compat._script import PATH, Script, finish
 from loopledger import Ledger
-from loopledger._compat.reducing import reduce_state
+from loopledger.cli import options
+from loopledger.cli.commands.compat import _script
+from loopledger.cli.commands.compat._script import PATH, Script, finish
+from loopledger.compat.reducing import reduce_state
 
 
 @click.command("reduce-state", cls=Script, exit_codes=(3, 3))

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from cli import options
-from cli.commands.compat import _script
-from cli.commands.compat._script import PATH, Script, finish
 from loopledger import Ledger
-from loopledger._compat.deciding import review_verdict
+from loopledger.cli import options
+from loopledger.cli.commands.compat import _script
+from loopledger.cli.commands.compat._script import PATH, Script, finish
+from loopledger.compat.deciding import review_verdict
 
 
 @click.command("review-verdict", cls=Script, exit_codes=(2, 2))

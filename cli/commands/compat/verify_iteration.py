@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from cli import options
-from cli.commands.compat import _script
-from cli.commands.compat._script import Script, finish
-from cli.output import say, warn
 from loopledger import Ledger
-from loopledger._compat.verifying import verify_iteration
+from loopledger.cli import options
+from loopledger.cli.commands.compat import _script
+from loopledger.cli.commands.compat._script import Script, finish
+from loopledger.cli.output import say, warn
+from loopledger.compat.verifying import verify_iteration
 
 
 class _Verifier(Script):

@@ -2,7 +2,7 @@
 
 import click
 
-from cli.lazy import LazyGroup
+from loopledger.cli.lazy import LazyGroup
 
 
 @click.group("start", cls=LazyGroup, package=__name__, subcommand_metavar="KIND RUN [OPTIONS]")

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_receipt, warn
+from loopledger.cli import options
+from loopledger.cli.output import print_receipt, warn
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 # No flag has a default of its own: that would hide the config file's value.

@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 import loopledger
-from cli import options
-from cli.output import print_receipt, say, warn
+from loopledger.cli import options
+from loopledger.cli.output import print_receipt, say, warn
 
 
 @click.command("experiment")

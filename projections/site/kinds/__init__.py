@@ -3,8 +3,8 @@
 from importlib import import_module
 from importlib.util import find_spec
 
-from projections.site.plots import Plot
-from reducers.view import View
+from loopledger.projections.site.plots import Plot
+from loopledger.reducers.view import View
 
 
 def plots_of(view: View) -> list[Plot]:

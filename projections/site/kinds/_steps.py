@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from projections.site.plots import VALUE_MAX, Plot, Point, Series, level
+from loopledger.projections.site.plots import VALUE_MAX, Plot, Point, Series, level
 
 
 def points(label: str, values: Iterable[tuple[int, float | None]]) -> list[Point]:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from projections.site.plots import VALUE_MAX, Plot, Point, Series, Shape, level
-from reducers.experiment.model import ExperimentView, Segment, Trial, Turn, headline
-from reducers.experiment.outcomes import FAILURES, STANDING
+from loopledger.projections.site.plots import VALUE_MAX, Plot, Point, Series, Shape, level
+from loopledger.reducers.experiment.model import ExperimentView, Segment, Trial, Turn, headline
+from loopledger.reducers.experiment.outcomes import FAILURES, STANDING
 
 _MARKS: dict[str, tuple[str, Shape]] = {
     "discarded": ("muted", "ring"),

@@ -2,10 +2,10 @@
 
 from bisect import bisect_right
 
-from projections.site.kinds._steps import convergence, counts, points
-from projections.site.plots import Plot, Series
-from reducers.deeploop.convergence import is_evidence
-from reducers.research.view import ResearchView
+from loopledger.projections.site.kinds._steps import convergence, counts, points
+from loopledger.projections.site.plots import Plot, Series
+from loopledger.reducers.deeploop.convergence import is_evidence
+from loopledger.reducers.research.view import ResearchView
 
 
 def plots(view: ResearchView) -> list[Plot]:

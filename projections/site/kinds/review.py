@@ -1,10 +1,10 @@
 """A review's convergence, and its findings over time."""
 
-from projections.site.kinds._steps import convergence, counts, points
-from projections.site.plots import Plot, Series, Shape
-from reducers.deeploop.convergence import is_evidence
-from reducers.findings import Severity, counts_text
-from reducers.review.view import ReviewView
+from loopledger.projections.site.kinds._steps import convergence, counts, points
+from loopledger.projections.site.plots import Plot, Series, Shape
+from loopledger.reducers.deeploop.convergence import is_evidence
+from loopledger.reducers.findings import Severity, counts_text
+from loopledger.reducers.review.view import ReviewView
 
 _SHAPES: dict[Severity, Shape] = {"P2": "ring", "P1": "triangle", "P0": "square"}
 

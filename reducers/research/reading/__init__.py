@@ -1,13 +1,13 @@
 """Reads what a research run asked, found and ruled out."""
 
-from reducers.deeploop.fields import text_of
-from reducers.deeploop.log import Log, earlier_logs
-from reducers.deeploop.rows import read_document
-from reducers.history import History
-from reducers.research.reading.model import Research
-from reducers.research.reading.questions import Questions
-from reducers.research.reading.registry import registry_flags
-from reducers.research.reading.results import Results
+from loopledger.reducers.deeploop.fields import text_of
+from loopledger.reducers.deeploop.log import Log, earlier_logs
+from loopledger.reducers.deeploop.rows import read_document
+from loopledger.reducers.history import History
+from loopledger.reducers.research.reading.model import Research
+from loopledger.reducers.research.reading.questions import Questions
+from loopledger.reducers.research.reading.registry import registry_flags
+from loopledger.reducers.research.reading.results import Results
 
 
 def read_research(history: History, log: Log) -> Research:

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import msgspec
 
-from reducers.sources import Source
-from reducers.view import Flag
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag
 
 _WORD = re.compile(r"\w+")
 _SLUG_CHARS_MAX = 80

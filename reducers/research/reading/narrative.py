@@ -10,7 +10,7 @@ from itertools import takewhile
 
 import msgspec
 
-from reducers.sources import Source, SourceFile
+from loopledger.reducers.sources import Source, SourceFile
 
 _TEXT_CHARS_MAX = 1000
 _HEADING = re.compile(r"(#{1,6})[ \t]+(.{0,1000})")

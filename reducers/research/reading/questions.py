@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
-from reducers.deeploop.fields import as_count, as_dict, as_list, pick, text_of
-from reducers.deeploop.iterations import Iteration
-from reducers.deeploop.log import Log
-from reducers.research.reading.model import Question, slug, wording
-from reducers.research.reading.narrative import outline, plain
-from reducers.sources import Source, SourceFile
+from loopledger.reducers.deeploop.fields import as_count, as_dict, as_list, pick, text_of
+from loopledger.reducers.deeploop.iterations import Iteration
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.research.reading.model import Question, slug, wording
+from loopledger.reducers.research.reading.narrative import outline, plain
+from loopledger.reducers.sources import Source, SourceFile
 
 _LABEL = re.compile(
     r"\W{0,4}(?:[A-Z]?Q|question)[-_ ]?(\d{1,4}(?:\.\d{1,3}|[a-z])?)\b", re.I | re.A

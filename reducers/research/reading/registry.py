@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reducers.deeploop.fields import as_count, as_dict, pick
-from reducers.deeploop.log import Log
-from reducers.deeploop.wording import counted, first_sources, place
-from reducers.research.reading.questions import Questions, listed, texts
-from reducers.research.reading.results import FINDING_LISTS, Results
-from reducers.view import Flag
+from loopledger.reducers.deeploop.fields import as_count, as_dict, pick
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.wording import counted, first_sources, place
+from loopledger.reducers.research.reading.questions import Questions, listed, texts
+from loopledger.reducers.research.reading.results import FINDING_LISTS, Results
+from loopledger.reducers.view import Flag
 
 
 def registry_flags(

@@ -8,13 +8,26 @@ from typing import Any
 
 import msgspec
 
-from reducers.deeploop.fields import as_count, as_dict, as_list, as_strings, pick, text_of
-from reducers.deeploop.iterations import by_number
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import Row
-from reducers.research.reading.model import KeyFinding, RuledOut, slug, wording
-from reducers.research.reading.narrative import Item, Narrative, citations_in, plain, read_narrative
-from reducers.sources import Source, SourceFile
+from loopledger.reducers.deeploop.fields import (
+    as_count,
+    as_dict,
+    as_list,
+    as_strings,
+    pick,
+    text_of,
+)
+from loopledger.reducers.deeploop.iterations import by_number
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.research.reading.model import KeyFinding, RuledOut, slug, wording
+from loopledger.reducers.research.reading.narrative import (
+    Item,
+    Narrative,
+    citations_in,
+    plain,
+    read_narrative,
+)
+from loopledger.reducers.sources import Source, SourceFile
 
 FINDING_LISTS = ("keyFindings", "findings", "findingDetails", "newFindings")
 _RULED_OUT_LISTS = ("ruledOut", "ruledOutDirections", "deadEnds")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from reducers.review.reading.vocabulary import TEXT_MAX
+from loopledger.reducers.review.reading.vocabulary import TEXT_MAX
 
 Kind = Literal["heading", "line", "bullet", "row", "json"]
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from reducers.deeploop.fields import as_dict, pick, text_of
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import read_document
-from reducers.findings import (
+from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import read_document
+from loopledger.reducers.findings import (
     SEVERITIES,
     Counts,
     Finding,
@@ -18,11 +18,11 @@ from reducers.findings import (
     counts_text,
     no_counts,
 )
-from reducers.review.reading.counts import stated_in
-from reducers.review.reading.mention import Strength
-from reducers.review.reading.structured import mention_of
-from reducers.sources import Packet, Source, SourceFile
-from reducers.view import Flag, Level
+from loopledger.reducers.review.reading.counts import stated_in
+from loopledger.reducers.review.reading.mention import Strength
+from loopledger.reducers.review.reading.structured import mention_of
+from loopledger.reducers.sources import Packet, Source, SourceFile
+from loopledger.reducers.view import Flag, Level
 
 _LENIENT_FIRST: tuple[Verdict, ...] = ("PASS", "UNKNOWN", "CONDITIONAL", "FAIL")
 _WORD = re.compile(r"\W*(CONDITIONAL|PASS|FAIL)(?:ED)?(?![a-z]| ?[/|] ?(?:COND|FAIL|PASS))", re.I)

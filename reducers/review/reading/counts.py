@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
-from reducers.findings import SEVERITIES, Counts, no_counts
-from reducers.review.reading.vocabulary import severity_in, severity_of_id
+from loopledger.reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
+from loopledger.reducers.findings import SEVERITIES, Counts, no_counts
+from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
 
 _NEW = ("findingsNew", "newFindings", "newFindingsBySeverity")
 _TOTAL = ("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity")

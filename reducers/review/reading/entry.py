@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import astuple
 
-from reducers.findings import Change, Finding, Severity, Standing, Transition, digest
-from reducers.review.reading.likeness import likeness, same_file, title_key
-from reducers.review.reading.mention import Mention, Outcome, Place, Strength
-from reducers.review.reading.vocabulary import TITLE_MAX, id_key
-from reducers.sources import Source
+from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
+from loopledger.reducers.review.reading.likeness import likeness, same_file, title_key
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
+from loopledger.reducers.review.reading.vocabulary import TITLE_MAX, id_key
+from loopledger.reducers.sources import Source
 
 _TITLES_MAX = 8
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from reducers.findings import SEVERITIES, Counts, Severity, no_counts
-from reducers.review.reading.entry import Entry
-from reducers.review.reading.likeness import likeness, other_line, same_file, same_line
-from reducers.review.reading.mention import Mention, Strength
-from reducers.review.reading.registry import Registry
-from reducers.review.reading.steps import Step
-from reducers.review.reading.vocabulary import id_key, names_iteration, severity_of_id
-from reducers.sources import Source
+from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
+from loopledger.reducers.review.reading.entry import Entry
+from loopledger.reducers.review.reading.likeness import likeness, other_line, same_file, same_line
+from loopledger.reducers.review.reading.mention import Mention, Strength
+from loopledger.reducers.review.reading.registry import Registry
+from loopledger.reducers.review.reading.steps import Step
+from loopledger.reducers.review.reading.vocabulary import id_key, names_iteration, severity_of_id
+from loopledger.reducers.sources import Source
 
 _RESEMBLES = 0.35
 # Enough in an iteration that counts nothing as new and yet lists several findings.

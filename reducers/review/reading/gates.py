@@ -1,7 +1,7 @@
 """What bears on a verdict besides findings: search debt, and recorded terminal gates."""
 
-from reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
-from reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
+from loopledger.reducers.deeploop.log import Log
 
 _OWED = ("deferred", "blocked")
 

@@ -2,12 +2,12 @@
 
 import re
 
-from reducers.findings import Severity
-from reducers.jsonlines import parse_objects
-from reducers.review.reading.blocks import Block
-from reducers.review.reading.lead import Lead, read_lead
-from reducers.review.reading.mention import Mention, Outcome, Place, Strength
-from reducers.review.reading.outcomes import (
+from loopledger.reducers.findings import Severity
+from loopledger.reducers.jsonlines import parse_objects
+from loopledger.reducers.review.reading.blocks import Block
+from loopledger.reducers.review.reading.lead import Lead, read_lead
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
+from loopledger.reducers.review.reading.outcomes import (
     duplicate_in,
     duplicate_of,
     final_severity,
@@ -15,8 +15,8 @@ from reducers.review.reading.outcomes import (
     outcome_of,
     rerating_in,
 )
-from reducers.review.reading.structured import mention_of, strongest
-from reducers.review.reading.vocabulary import (
+from loopledger.reducers.review.reading.structured import mention_of, strongest
+from loopledger.reducers.review.reading.vocabulary import (
     ID,
     TEXT_MAX,
     TITLE_MAX,
@@ -26,7 +26,7 @@ from reducers.review.reading.vocabulary import (
     severity_in,
     severity_of_id,
 )
-from reducers.sources import Source
+from loopledger.reducers.sources import Source
 
 _BODY_BLOCKS_MAX = 60
 _RERATED = re.compile(r"graded|demoted|re-?rated|reclassified", re.IGNORECASE)

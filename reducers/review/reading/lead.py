@@ -11,10 +11,10 @@ from functools import lru_cache
 
 import msgspec
 
-from reducers.findings import Severity
-from reducers.review.reading.mention import Place
-from reducers.review.reading.outcomes import outcome_of
-from reducers.review.reading.vocabulary import (
+from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading.mention import Place
+from loopledger.reducers.review.reading.outcomes import outcome_of
+from loopledger.reducers.review.reading.vocabulary import (
     ID,
     SEVERITY_WORD,
     TITLE_MAX,

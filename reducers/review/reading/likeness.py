@@ -5,7 +5,7 @@ from functools import lru_cache
 from math import sqrt
 from unicodedata import normalize
 
-from reducers.review.reading.mention import Place
+from loopledger.reducers.review.reading.mention import Place
 
 _WORD = re.compile(r"[^\W_]+")
 _COMMON = frozenset(

@@ -11,15 +11,15 @@ from typing import Any
 
 import msgspec
 
-from reducers.deeploop.fields import snake
-from reducers.deeploop.log import Log
-from reducers.findings import SEVERITIES, Severity
-from reducers.review.reading.folding import Folded
-from reducers.review.reading.mention import Strength
-from reducers.review.reading.sections import says_nothing
-from reducers.review.reading.steps import Narratives
-from reducers.review.reading.vocabulary import ID, TEXT_MAX
-from reducers.sources import Source, SourceFile
+from loopledger.reducers.deeploop.fields import snake
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.findings import SEVERITIES, Severity
+from loopledger.reducers.review.reading.folding import Folded
+from loopledger.reducers.review.reading.mention import Strength
+from loopledger.reducers.review.reading.sections import says_nothing
+from loopledger.reducers.review.reading.steps import Narratives
+from loopledger.reducers.review.reading.vocabulary import ID, TEXT_MAX
+from loopledger.reducers.sources import Source, SourceFile
 
 _REACH = 120
 _RESEMBLES = 0.35

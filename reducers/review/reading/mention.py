@@ -6,8 +6,8 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from reducers.findings import Severity
-from reducers.sources import Source
+from loopledger.reducers.findings import Severity
+from loopledger.reducers.sources import Source
 
 
 class Strength(IntEnum):

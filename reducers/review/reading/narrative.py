@@ -5,22 +5,28 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from reducers.jsonlines import parse_objects
-from reducers.review.reading.blocks import Block, outline
-from reducers.review.reading.items import read_item
-from reducers.review.reading.lead import Lead, read_lead
-from reducers.review.reading.mention import Mention, Outcome, Strength
-from reducers.review.reading.outcomes import duplicate_of, outcome_of, rerating_in
-from reducers.review.reading.sections import CARRIED, Section, enter, is_label, says_nothing
-from reducers.review.reading.structured import mentions_in
-from reducers.review.reading.vocabulary import (
+from loopledger.reducers.jsonlines import parse_objects
+from loopledger.reducers.review.reading.blocks import Block, outline
+from loopledger.reducers.review.reading.items import read_item
+from loopledger.reducers.review.reading.lead import Lead, read_lead
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
+from loopledger.reducers.review.reading.outcomes import duplicate_of, outcome_of, rerating_in
+from loopledger.reducers.review.reading.sections import (
+    CARRIED,
+    Section,
+    enter,
+    is_label,
+    says_nothing,
+)
+from loopledger.reducers.review.reading.structured import mentions_in
+from loopledger.reducers.review.reading.vocabulary import (
     ID,
     SEVERITY_WORD,
     is_finding_id,
     place_in,
     severity_of_id,
 )
-from reducers.sources import SourceFile
+from loopledger.reducers.sources import SourceFile
 
 _OPENING = re.compile(
     rf"\W{{0,8}}+(?:[A-Za-z]+\W{{1,5}}){{0,3}}?[A-Z][A-Z-]{{0,16}}\d|\W{{0,8}}+(?:iter\d|{SEVERITY_WORD})"

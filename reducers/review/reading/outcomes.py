@@ -6,8 +6,8 @@ They count only as a statement of their own, at the start of a clause. `not fixe
 
 import re
 
-from reducers.review.reading.mention import Outcome
-from reducers.review.reading.vocabulary import ID, severity_in
+from loopledger.reducers.review.reading.mention import Outcome
+from loopledger.reducers.review.reading.vocabulary import ID, severity_in
 
 _FILLER = (
     r"(?:(?:is|was|are|were|has|have|been|now|already|fully|as|a|an|therefore|marked|confirmed"

@@ -6,20 +6,20 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ledger import events
-from ledger.events import Event, Refusal
-from reducers.deeploop.files import narrative_path
-from reducers.deeploop.rows import row_of
-from reducers.findings import Finding, Severity
-from reducers.history import History
-from reducers.jsonlines import read_rows
-from reducers.records import is_note
-from reducers.review.reading.entry import Entry
-from reducers.review.reading.folding import fold
-from reducers.review.reading.mention import Mention, Strength
-from reducers.review.reading.registry import Registry
-from reducers.review.reading.steps import Step, step_of
-from reducers.sources import Source, SourceFile
+from loopledger.ledger import events
+from loopledger.ledger.events import Event, Refusal
+from loopledger.reducers.deeploop.files import narrative_path
+from loopledger.reducers.deeploop.rows import row_of
+from loopledger.reducers.findings import Finding, Severity
+from loopledger.reducers.history import History
+from loopledger.reducers.jsonlines import read_rows
+from loopledger.reducers.records import is_note
+from loopledger.reducers.review.reading.entry import Entry
+from loopledger.reducers.review.reading.folding import fold
+from loopledger.reducers.review.reading.mention import Mention, Strength
+from loopledger.reducers.review.reading.registry import Registry
+from loopledger.reducers.review.reading.steps import Step, step_of
+from loopledger.reducers.sources import Source, SourceFile
 
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
 

@@ -3,17 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from reducers.findings import Severity, digest
-from reducers.review.reading.entry import Entry
-from reducers.review.reading.likeness import (
+from loopledger.reducers.findings import Severity, digest
+from loopledger.reducers.review.reading.entry import Entry
+from loopledger.reducers.review.reading.likeness import (
     other_file,
     other_line,
     same_file,
     title_key,
     words_of,
 )
-from reducers.review.reading.mention import Mention, Place, Strength
-from reducers.review.reading.vocabulary import id_key
+from loopledger.reducers.review.reading.mention import Mention, Place, Strength
+from loopledger.reducers.review.reading.vocabulary import id_key
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
 _CANDIDATES_MAX = 24

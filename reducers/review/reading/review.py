@@ -5,28 +5,35 @@ from itertools import islice
 
 import msgspec
 
-from reducers.deeploop.log import Log, earlier_logs
-from reducers.deeploop.rows import Row
-from reducers.deeploop.wording import counted
-from reducers.findings import SEVERITIES, Counts, Finding, count_active, counts_text, no_counts
-from reducers.history import History
-from reducers.review.reading.claims import (
+from loopledger.reducers.deeploop.log import Log, earlier_logs
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.wording import counted
+from loopledger.reducers.findings import (
+    SEVERITIES,
+    Counts,
+    Finding,
+    count_active,
+    counts_text,
+    no_counts,
+)
+from loopledger.reducers.history import History
+from loopledger.reducers.review.reading.claims import (
     Claim,
     claim_of,
     registry_claim,
     registry_flags,
     report_claim,
 )
-from reducers.review.reading.counts import Stated, stated_in
-from reducers.review.reading.folding import Folded, fold
-from reducers.review.reading.gates import failed_gates, search_debt
-from reducers.review.reading.marks import stray_marks
-from reducers.review.reading.refusals import refused_blockers
-from reducers.review.reading.registry import Registry
-from reducers.review.reading.steps import Narratives, steps_of
-from reducers.rulings import apply_rulings
-from reducers.sources import Source
-from reducers.view import Flag, Level
+from loopledger.reducers.review.reading.counts import Stated, stated_in
+from loopledger.reducers.review.reading.folding import Folded, fold
+from loopledger.reducers.review.reading.gates import failed_gates, search_debt
+from loopledger.reducers.review.reading.marks import stray_marks
+from loopledger.reducers.review.reading.refusals import refused_blockers
+from loopledger.reducers.review.reading.registry import Registry
+from loopledger.reducers.review.reading.steps import Narratives, steps_of
+from loopledger.reducers.rulings import apply_rulings
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag, Level
 
 _CITED_MAX = 8
 

@@ -6,12 +6,12 @@ from typing import Literal
 
 import msgspec
 
-from reducers.findings import Severity
-from reducers.review.reading.blocks import Block
-from reducers.review.reading.lead import Lead, read_lead
-from reducers.review.reading.mention import Outcome
-from reducers.review.reading.outcomes import outcome_of, rerating_in
-from reducers.review.reading.vocabulary import is_finding_id, severity_in
+from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading.blocks import Block
+from loopledger.reducers.review.reading.lead import Lead, read_lead
+from loopledger.reducers.review.reading.mention import Outcome
+from loopledger.reducers.review.reading.outcomes import outcome_of, rerating_in
+from loopledger.reducers.review.reading.vocabulary import is_finding_id, severity_in
 
 Zone = Literal["findings", "recheck", "recap", "neutral"]
 

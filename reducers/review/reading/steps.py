@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from reducers.deeploop.fields import pick, text_of
-from reducers.deeploop.iterations import status_of
-from reducers.deeploop.log import Log
-from reducers.deeploop.rows import Row
-from reducers.findings import Counts, no_counts
-from reducers.review.reading.counts import Stated, stated_in
-from reducers.review.reading.mention import Mention
-from reducers.review.reading.narrative import read_narrative
-from reducers.review.reading.structured import mentions_in
-from reducers.sources import Source, SourceFile
+from loopledger.reducers.deeploop.fields import pick, text_of
+from loopledger.reducers.deeploop.iterations import status_of
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.findings import Counts, no_counts
+from loopledger.reducers.review.reading.counts import Stated, stated_in
+from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.narrative import read_narrative
+from loopledger.reducers.review.reading.structured import mentions_in
+from loopledger.reducers.sources import Source, SourceFile
 
 _COUNTING = ("summary", "metrics", "delta")
 Narratives = dict[SourceFile, list[Mention]]

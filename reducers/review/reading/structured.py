@@ -6,19 +6,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reducers.deeploop.fields import as_dict, as_list, lower_keys, pick, snake, text_of
-from reducers.findings import Severity
-from reducers.review.reading.lead import read_lead
-from reducers.review.reading.mention import Mention, Outcome, Place, Strength
-from reducers.review.reading.outcomes import final_severity, is_remedy, outcome_of
-from reducers.review.reading.vocabulary import (
+from loopledger.reducers.deeploop.fields import as_dict, as_list, lower_keys, pick, snake, text_of
+from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading.lead import read_lead
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
+from loopledger.reducers.review.reading.outcomes import final_severity, is_remedy, outcome_of
+from loopledger.reducers.review.reading.vocabulary import (
     TEXT_MAX,
     named_place,
     place_in,
     severity_in,
     severity_of_id,
 )
-from reducers.sources import Source
+from loopledger.reducers.sources import Source
 
 _IDS = ("findingId", "id", "findingRef", "mergedId")
 _CLAIMS = ("summary", "claim", "description", "finding", "label", "text", "issue", "message")

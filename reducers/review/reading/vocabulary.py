@@ -2,8 +2,8 @@
 
 import re
 
-from reducers.findings import SEVERITIES, Severity
-from reducers.review.reading.mention import Place
+from loopledger.reducers.findings import SEVERITIES, Severity
+from loopledger.reducers.review.reading.mention import Place
 
 # Only the start of a line is searched, so no pattern's cost depends on the size of a file.
 TEXT_MAX = 1500

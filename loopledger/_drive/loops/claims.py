@@ -1,7 +1,0 @@
-from loopledger._drive.loops import Base
-from reducers.claims.model import ClaimsView
-
-
-class Loop(Base[ClaimsView]):
-    def progress(self, view: ClaimsView) -> object:
-        return super().progress(view), len(view.sources), len(view.claims), view.verdicts

@@ -1,4 +1,0 @@
-from loopledger._drive.loops._deeploop import DeepLoop
-from reducers.research.view import ResearchView
-
-Loop = DeepLoop[ResearchView]

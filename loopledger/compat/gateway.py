@@ -1,0 +1,164 @@
+"""`append-mode-event`: a row goes into the chain, and then into the state log."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.compat import packet as packets
+from loopledger.compat.marks import Marked, Offer, marks_of
+from loopledger.compat.packet import Adopted
+from loopledger.ledger import codec, events, limits, recording
+from loopledger.ledger.errors import BadInput, LedgerError, Refused
+from loopledger.ledger.events import Entry, Event
+from loopledger.ledger.masking import mask
+from loopledger.ledger.reading import read_file
+from loopledger.projections import upstream
+from loopledger.projections.text import json_text
+from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.deeploop.upstream_events import Translation, translate
+from loopledger.reducers.findings import digest
+from loopledger.reducers.jsonlines import read_rows
+
+Answer = dict[str, Any]
+_EXIT_CODES = {"INPUT_ERROR": 1, "RUNTIME_ERROR": 1, "INPUT_VALIDATION": 3}
+
+
+def failure(phase: str, code: str, reason: object) -> Answer:
+    return {"ok": False, "phase": phase, "reason": str(reason), "code": code}
+
+
+def exit_code(answer: Answer) -> int:
+    return 0 if answer["ok"] else _EXIT_CODES.get(answer["code"], 2)
+
+
+def append_mode_event(
+    ledger: Ledger, kind: Kind, directory: Path, event_file: Path, keep_secrets: bool = False
+) -> Answer:
+    """Upstream's answer, of success or of failure."""
+    try:
+        data, masked = _read_event(event_file, keep_secrets)
+    except BadInput as error:
+        return failure("input", "INPUT_ERROR", error)
+    given = msgspec.json.decode(data)
+    try:
+        event = translate(kind, given, _now())
+    except BadInput as error:
+        return failure("runtime", "RUNTIME_ERROR", f"{event_file}: {error}")
+    line = _one_line(data) if event.row is given else msgspec.json.encode(event.row)
+    try:
+        log = packets.log_for(directory, kind)
+        with backend(ledger).gateway.locked(create=True):
+            adopted = packets.adopt(ledger, log, keep_secrets, create=True)
+            answer = _Append(ledger, adopted, kind, event, keep_secrets).run(given, line)
+    except Refused as refusal:
+        return failure("append", "IDEMPOTENCY_CONFLICT", refusal)
+    except (LedgerError, OSError) as error:
+        return failure("append", "APPEND_FAILED", error)
+    warnings = [*adopted.warnings, *packets.masking_warnings(masked)]
+    if event.is_iteration and (sentinel := packets.pause_sentinel(log, kind)):
+        warnings.append(f"the iteration is recorded, though {sentinel} pauses the run")
+    return answer | ({"warnings": warnings} if warnings else {})
+
+
+def _read_event(path: Path, keep_secrets: bool) -> tuple[bytes, int]:
+    data = read_file(path).removeprefix(b"\xef\xbb\xbf").strip()
+    try:
+        if b"\0" in data:
+            raise BadInput("not UTF-8 text; save it as UTF-8")
+        limits.check_entry(Entry(events.RECORD, data))
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+    return (data, 0) if keep_secrets else mask(data)
+
+
+def _one_line(data: bytes) -> bytes:
+    return msgspec.json.format(data, indent=-1) if b"\n" in data or b"\r" in data else data
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _fingerprint(value: object) -> str:
+    return digest(msgspec.Raw(msgspec.json.encode(value, order="sorted")))
+
+
+class _Append:
+    def __init__(
+        self, ledger: Ledger, adopted: Adopted, kind: Kind, event: Translation, keep_secrets: bool
+    ) -> None:
+        self._ledger, self._adopted, self._kind, self._event = ledger, adopted, kind, event
+        self._keep_secrets = keep_secrets
+        self._log = adopted.folder / adopted.packet.log
+        # A key holds for one life of the log: after a restart the same row is news again.
+        lives = sum(packet.log in packet.replaced for packet in adopted.history.packets)
+        self._scope = f"{adopted.run}\n{lives}"
+
+    def run(self, given: object, line: bytes) -> Answer:
+        event, content = self._event, _fingerprint(self._event.content)
+        key = f"given:{event.key}" if event.key else f"input:{_fingerprint(given)}"
+        event_id = event.event_id or f"event-{digest(self._scope, key)[:32]}"
+        if keyed := backend(self._ledger).chain.keyed(codec.key_digest(self._scope, key)):
+            earlier = marks_of(self._adopted.history.events[keyed[1].version - 2]).gateway
+            if earlier and earlier.content == content:
+                return self._answer(keyed[1], earlier.event_id) | {"idempotentReplay": True}
+        elif not event.key and (holder := self._holder()):
+            return self._answer(holder, event_id) | {"idempotentReplay": True}
+        found = read_file(self._log)
+        if b"\0" in found[:1024]:
+            raise BadInput(f"{self._log} is not UTF-8 text; save it as UTF-8")
+        row = (b"\n" if found and not found.endswith(b"\n") else b"") + line + b"\n"
+        if len(found) + len(row) > limits.FILE_BYTES_MAX:
+            raise BadInput(f"{self._log}: a source file is at most 64 MiB; restart the run")
+        offer = Offer(len(found), len(row), content, event_id, event.event_type)
+        answer = self._answer(self._record(key, offer, found + row), event_id)
+        try:
+            packets.write_row(self._log, offer.at, row)
+        except OSError as error:
+            return answer | self._unprojected(f"{self._log}: {error.strerror}")
+        return answer
+
+    def _holder(self) -> Event | None:
+        """The event that brought in this very row, if it was also written straight to the log."""
+        file = self._adopted.packet.files.get(self._log.name)
+        for row in read_rows(file) if file else ():
+            if file and row.fields == self._event.row:
+                seq = file.source(row.line).seq
+                return next(event for event in file.events if event.seq == seq)
+        return None
+
+    def _record(self, key: str, offer: Offer, grown: bytes) -> Event:
+        """Under a key that is taken, the gateway refuses the row and records that."""
+        adopted, name = self._adopted, self._log.name
+        known = recording.recorded_files(adopted.history.events)
+        before = {name: known[name]} if name in known else {}
+        (_, part), _ = recording.changes(
+            adopted.folder, name, [(name, grown)], before, self._keep_secrets
+        )
+        opening = Entry.of(events.IMPORT, Marked(adopted.packet.source, name, gateway=offer))
+        receipt = backend(self._ledger).gateway.append(
+            adopted.run, [opening, part], key=key, key_scope=self._scope, keep_secrets=True
+        )
+        return backend(self._ledger).chain.event(adopted.run, receipt.version)
+
+    def _answer(self, holder: Event, event_id: str) -> Answer:
+        receipt = upstream.receipt(self._kind, holder, event_id, self._event.event_type)
+        return {
+            "ok": True,
+            "receipt": receipt,
+            "projectionRefreshed": True,
+            "projectionError": None,
+        }
+
+    def _unprojected(self, cause: str) -> Answer:
+        reason = f"{cause}. The row is in the ledger, and the next call writes it to the log"
+        failed = failure("projection", "PROJECTION_FAILED", reason)
+        entry = {"at": _now(), "mode": self._kind, "stem": self._event.stem} | failed
+        del entry["ok"]
+        with suppress(OSError), (self._log.parent / "gateway-refusals.jsonl").open("ab") as file:
+            file.write(json_text(entry, indent=-1).encode())
+        return failed | {"projectionRefreshed": False, "projectionError": cause}

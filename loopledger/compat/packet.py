@@ -1,0 +1,184 @@
+"""Finding a packet's log, bringing its folder into the chain, and writing files back."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from blake3 import blake3
+from msgspec.structs import replace
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.compat.marks import Marked, projections_of, unwritten_row, with_row
+from loopledger.importing.importer import Importer
+from loopledger.kinds import registry
+from loopledger.ledger import events
+from loopledger.ledger.discovery import HEAD_BYTES, LINEAGES, Discovery
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.events import Entry
+from loopledger.ledger.reading import read_file
+from loopledger.projections import output
+from loopledger.reducers.deeploop import files
+from loopledger.reducers.deeploop.recognition import Kind, kind_of
+from loopledger.reducers.findings import FindingsView
+from loopledger.reducers.history import History, gather
+from loopledger.reducers.sources import Packet, SourceFile
+from loopledger.reducers.view import View
+
+_View = TypeVar("_View", bound=View)
+_OLD_LOGS = ("deep-research-state.jsonl", "state.jsonl")
+
+
+class Adopted:
+    """A run whose folder has just been recorded. Use it under the gateway's lock.
+
+    `doubts` names the results on disk that could not be recorded. They are warnings too.
+    """
+
+    def __init__(self, ledger: Ledger, run: str, folder: Path, warnings: list[str]) -> None:
+        self._ledger, self.run, self.folder = ledger, run, folder
+        self.doubts = tuple(
+            f"{link} is a symbolic link, which is not read; put the file there"
+            for link in _linked_results(folder)
+        )
+        self.warnings = [*warnings, *self.doubts]
+        self.history = history_of(ledger, run)
+        assert self.history.packet is not None
+        self.packet = self.history.packet
+
+    def with_files(self, changed: Mapping[str, SourceFile | None]) -> History:
+        """The run as if these files were different or gone."""
+        kept = {path: file for path, file in {**self.packet.files, **changed}.items() if file}
+        packets = [*self.history.packets[:-1], replace(self.packet, files=kept)]
+        return replace(self.history, packets=packets)
+
+    def doubted(self, view: _View) -> _View:
+        if self.doubts and isinstance(view, FindingsView):
+            return replace(view, doubts=(*view.doubts, *self.doubts))
+        return view
+
+    def project(self, texts: Mapping[str, str], superseded: Iterable[str]) -> None:
+        """Note the digests, then write the files. `superseded` are the run's own, now replaced."""
+        contents = {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
+        digests = {(name, blake3(content).hexdigest()) for name, content in contents.items()}
+        written = dict(sorted(digests - projections_of(self.history)))
+        removed = sorted(self.packet.files.keys() & superseded)
+        if written or removed:
+            mark = Marked(self.packet.source, self.packet.log, removed, written=written)
+            backend(self._ledger).gateway.append(self.run, [Entry.of(events.IMPORT, mark)])
+        for name, content in contents.items():
+            output.write_under(self.folder, name, content)
+
+
+def _linked_results(folder: Path) -> list[Path]:
+    """Among the deltas and narratives of a packet or of its lineages."""
+    homes = [folder, *folder.glob(f"{LINEAGES}/*")]
+    holders = [home / name for home in homes for name in ("deltas", "iterations")]
+    paths = [
+        *holders,
+        *(path for holder in holders if not holder.is_symlink() for path in holder.glob("*")),
+        *(path for home in homes for path in home.glob("iteration-*.md")),
+    ]
+    return sorted(path for path in paths if path.is_symlink())
+
+
+def history_of(ledger: Ledger, run: str) -> History:
+    return gather(run, backend(ledger).chain.run_events(run))
+
+
+def log_in(folder: Path, kind: Kind) -> Path | None:
+    """The log of this kind in a folder, under today's name or an old one."""
+    if (path := folder / f"deep-{kind}-state.jsonl").is_file():
+        return path
+    for path in (folder / name for name in _OLD_LOGS):
+        if path.is_file():
+            head = SourceFile.unrecorded(path.name, read_file(path)[:HEAD_BYTES])
+            if kind_of(Packet("", path.name, {path.name: head})) == kind:
+                return path
+    return None
+
+
+def log_for(directory: Path, kind: Kind) -> Path:
+    """Where upstream keeps the log of a run directory, whether or not it exists yet."""
+    folder = Path(os.path.normpath(directory.absolute()))
+    is_packet = kind in (folder.name, folder.parent.name) or folder.parent.name == LINEAGES
+    home = folder if is_packet else folder / kind
+    return log_in(home, kind) or log_in(folder, kind) or home / f"deep-{kind}-state.jsonl"
+
+
+def adopt(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = False) -> Adopted:
+    """Record what changed in the log's folder. With `create`, a missing log is begun."""
+    log, warnings = Path(os.path.realpath(log)), []
+    importer = Importer(ledger, keep_secrets=keep_secrets)
+    run = importer._run_from(importer._place(log))
+    if run and (mended := _mend(history_of(ledger, run), log)):
+        warnings.append(mended)
+    is_new = create and not log.exists()
+    if is_new:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.touch()
+    found = Discovery(registry.recognise)
+    found.add(log)
+    if not found.runs or not found.runs[0].whole_folder:
+        raise BadInput(next(iter(found.problems), f"{log} is not a review or research state log"))
+    candidate = found.runs[0]
+    if is_new:  # What an earlier log at this path held is not due in this one.
+        candidate.files.remove(log.name)
+    importer.add(candidate, None, {})
+    if importer.errors:
+        raise BadInput(importer.errors[0])
+    warnings += masking_warnings(importer.masked)
+    return Adopted(ledger, importer.runs[log.parent, log.name]["run"], log.parent, warnings)
+
+
+def masking_warnings(count: int) -> list[str]:
+    return [f"credentials masked: {count}; --keep-secrets turns that off"] if count else []
+
+
+def _mend(history: History, log: Path) -> str | None:
+    """Give the log back what the chain has and it lacks."""
+    packet = history.packet
+    if packet is None or log.name not in packet.files:
+        return None
+    if log.exists():
+        if due := unwritten_row(history, read_file(log)):
+            write_row(log, *due)
+            return f"{log} lacked the last row that was recorded; it is back in its place"
+    elif _is_still_there(packet, log.parent):
+        output.write_under(log.parent, log.name, packet.files[log.name].content)
+        return f"{log} was missing; it is restored from the ledger"
+    return None
+
+
+def _is_still_there(packet: Packet, folder: Path) -> bool:
+    """A restart moves the config and the narratives away with the log."""
+    return any(
+        output.holds(folder / path, file.content)
+        for path, file in packet.files.items()
+        if path.endswith("config.json") or files.narrative_number(path) is not None
+    )
+
+
+def write_row(log: Path, at: int, row: bytes) -> None:
+    """Put a recorded row at its offset, ahead of any that others have appended since.
+
+    The file grows only by appending, and is never replaced, so that no other writer loses a row.
+    """
+    with log.open("ab") as end, log.open("r+b") as file:
+        file.seek(at)
+        rest = file.read()
+        if row not in rest:
+            end.write(row[len(rest) :] if row.startswith(rest) else row)
+            end.flush()
+            file.seek(at)
+            rest = file.read()
+        if not rest.startswith(row) and row in rest:
+            file.seek(at)
+            file.write(with_row(rest[: rest.index(row) + len(row)], 0, row))
+            file.flush()
+        os.fsync(file.fileno())
+
+
+def pause_sentinel(log: Path, kind: str) -> Path | None:
+    names = (f".deep-{kind}-pause", f".{log.name.removesuffix('state.jsonl')}pause")
+    return next((log.parent / name for name in names if (log.parent / name).exists()), None)

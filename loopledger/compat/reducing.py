@@ -1,0 +1,142 @@
+"""`reduce-state`: a packet's registry, dashboard and strategy, from the chain."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.compat import packet as packets
+from loopledger.compat.packet import Adopted
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.reading import read_file
+from loopledger.projections.layouts import packet_layout_of
+from loopledger.projections.layouts.deeploop import GENERATED, REGISTRIES
+from loopledger.projections.text import cite, json_text
+from loopledger.reading.replay import view_of
+from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.research.view import ResearchView
+from loopledger.reducers.review.view import ReviewView
+
+_KINDS: tuple[Kind, ...] = ("review", "research")
+_MAP = "resource-map.md"
+
+
+def reduce_state(
+    ledger: Ledger,
+    spec: Path,
+    *,
+    kind: Kind | None = None,
+    artifact_dir: Path | None = None,
+    lenient: bool = False,
+    resource_map: bool = False,
+    keep_secrets: bool = False,
+) -> dict[str, Any]:
+    """Upstream's summary. Its `status` is `error` for a corrupt line or a missing config."""
+    log = _find_log(artifact_dir or spec, kind)
+    with backend(ledger).gateway.locked(create=True):
+        adopted = packets.adopt(ledger, log, keep_secrets)
+        view, superseded = _view_without_own_registry(adopted)
+        fault = None if lenient else _fault(view)
+        if fault and view.kind == "research":
+            return fault
+        names = {
+            "registryPath": REGISTRIES[view.kind],
+            "dashboardPath": f"deep-{view.kind}-dashboard.md",
+            "strategyPath": _strategy_name(view),
+        } | ({"resourceMapPath": _map_name(adopted)} if resource_map else {})
+        registry = _registry(view, log)
+        texts = _texts(adopted, view, registry, names)
+        adopted.project(texts, superseded)
+    paths = {key: str(adopted.folder / name) for key, name in names.items()}
+    counted = ("openFindingsCount", "resolvedFindingsCount", "convergenceScore", "verdict")
+    figures = registry.get("metrics") or {key: registry[key] for key in counted}
+    rest = {"corruptionCount": len(view.log.unreadable), "warnings": adopted.warnings}
+    return {"status": "ok", "run": view.run} | paths | figures | rest | (fault or {})
+
+
+def _find_log(folder: Path, kind: Kind | None) -> Path:
+    kinds = [kind] if kind else _KINDS
+    logs = {packets.log_for(folder, one) for one in kinds}
+    if not any(log.is_file() for log in logs):
+        parts = (part for one in kinds for part in folder.glob(f"{one}/*-pt-*"))
+        logs |= {packets.log_for(part, one) for part in parts for one in kinds}
+    found = sorted(log for log in logs if log.is_file())
+    if len(found) > 1:
+        raise BadInput(f"{found[0]} and {found[1]} both fit; choose with --mode or --artifact-dir")
+    if not found:
+        raise BadInput(f"{folder} has no state log; check the path, or give --artifact-dir")
+    return found[0]
+
+
+def loop_view(adopted: Adopted, *without: str) -> ReviewView | ResearchView:
+    view = view_of(adopted.with_files(dict.fromkeys(without)))
+    if not isinstance(view, ReviewView | ResearchView):
+        raise BadInput(f"{adopted.folder} holds a {view.kind} run, not a review or research")
+    return adopted.doubted(view)
+
+
+def _view_without_own_registry(adopted: Adopted) -> tuple[ReviewView | ResearchView, list[str]]:
+    """The registry that is overwritten stops being a claim, unless results stand only in it."""
+    view = loop_view(adopted)
+    own = REGISTRIES[view.kind]
+    if own not in adopted.packet.files:
+        return view, []
+    bare = loop_view(adopted, own)
+    if _results(bare) != _results(view):
+        return view, []
+    return bare, [own]
+
+
+def _results(view: ReviewView | ResearchView) -> object:
+    if isinstance(view, ReviewView):
+        return view.findings, view.unitemised, view.verdict
+    questions = [replace(one, source=None) for one in view.reading.questions]
+    return questions, view.reading.key_findings, view.reading.ruled_out
+
+
+def _fault(view: ReviewView | ResearchView) -> dict[str, str] | None:
+    if lost := view.log.unreadable:
+        problem, code = f"{cite(lost[0].source)}: {lost[0].problem}", "STATE_CORRUPTION"
+    elif view.log.config_source is None:
+        problem, code = f"deep-{view.kind}-config.json is missing", "CONFIG_MISSING"
+    else:
+        return None
+    return {"status": "error", "error": f"{problem}. Mend it, or pass --lenient", "code": code}
+
+
+def _registry(view: ReviewView | ResearchView, log: Path) -> dict[str, Any]:
+    registry = packet_layout_of(view).registry(view)
+    is_paused = packets.pause_sentinel(log, view.kind) and not view.log.closing
+    return registry | {"status": "PAUSED"} if is_paused else registry
+
+
+def _strategy_name(view: ReviewView | ResearchView) -> str:
+    return view.log.strategy.path if view.log.strategy else f"deep-{view.kind}-strategy.md"
+
+
+def _map_name(adopted: Adopted) -> str:
+    """A resource map that someone wrote is input, and stays."""
+    own = adopted.packet.files.get(_MAP)
+    if own is None or own.text.startswith(GENERATED):
+        return _MAP
+    other = "resource-map.ledger.md"
+    adopted.warnings.append(f"{_MAP} is not the ledger's, so it stays; see {other} beside it")
+    return other
+
+
+def _texts(
+    adopted: Adopted,
+    view: ReviewView | ResearchView,
+    registry: dict[str, Any],
+    names: dict[str, str],
+) -> dict[str, str]:
+    layout = packet_layout_of(view)
+    drawn, strategy = layout.files(view), adopted.folder / names["strategyPath"]
+    # Bytes that are not UTF-8 pass through unchanged.
+    before = read_file(strategy).decode(errors="surrogateescape") if strategy.is_file() else None
+    return {
+        names["registryPath"]: json_text(registry),
+        names["dashboardPath"]: drawn[names["dashboardPath"]],
+        names["strategyPath"]: layout.updated_strategy(view, before),
+    } | ({names["resourceMapPath"]: drawn[_MAP]} if "resourceMapPath" in names else {})

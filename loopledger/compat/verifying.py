@@ -1,0 +1,136 @@
+"""`verify-iteration`: upstream's checks, and the verdict line against the findings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.compat import packet as packets
+from loopledger.compat.marks import offers
+from loopledger.compat.packet import Adopted
+from loopledger.compat.reducing import loop_view
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.reading import read_file
+from loopledger.reducers.deeploop.fields import as_count, as_list, pick
+from loopledger.reducers.deeploop.iterations import Iteration
+from loopledger.reducers.deeploop.log import read_packet
+from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.deeploop.upstream_checks import (
+    Failure,
+    file_failures,
+    route_failures,
+    verdict_lines,
+)
+from loopledger.reducers.findings import Counts, counts_text
+from loopledger.reducers.research.view import ResearchView
+from loopledger.reducers.review.reading.counts import stated_in
+from loopledger.reducers.review.view import ReviewView
+from loopledger.reducers.sources import Packet, SourceFile
+
+_LENIENT_FIRST = ("PASS", "CONDITIONAL", "FAIL")
+
+
+def verify_iteration(
+    ledger: Ledger,
+    kind: Kind,
+    folder: Path,
+    number: int,
+    *,
+    alone: bool = False,
+    keep_secrets: bool = False,
+) -> dict[str, Any]:
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder")
+    log = packets.log_in(folder, kind) or packets.log_for(folder, kind)
+    if not log.is_file():
+        return _answer(_failure_without_log(folder, log, number), number)
+    with backend(ledger).gateway.locked(create=True):
+        adopted = packets.adopt(ledger, log, keep_secrets)
+    view = loop_view(adopted)
+    iteration = next((one for one in view.log.iterations if one.number == number), None)
+    failure = next(_failures(adopted, view, kind, number, iteration), None)
+    if failure is None and iteration and isinstance(view, ReviewView):
+        failure = next(_contradictions(view, iteration, alone), None)
+    answer = _answer(failure, number)
+    if iteration:
+        source = iteration.source
+        answer["ledgerBacking"] = {"status": "backed", "run": view.run, "seq": source.seq}
+        if all(event.seq != source.seq for _, event in offers(adopted.history)):
+            adopted.warnings.append(f"iteration {number} was adopted from the log, not appended")
+    return answer | ({"warnings": adopted.warnings} if adopted.warnings else {})
+
+
+def _answer(failure: Failure | None, number: int) -> dict[str, Any]:
+    reason, detail = failure or (None, f"iteration {number} is complete")
+    return {"ok": failure is None, "reason": reason, "detail": detail}
+
+
+def _failure_without_log(folder: Path, log: Path, number: int) -> Failure:
+    """There is no run to record yet, but an earlier reason than the missing row still wins."""
+    paths = (*folder.glob("iterations/*.md"), *folder.glob("dispatch-receipts/*.json"))
+    found = {path.relative_to(folder).as_posix(): read_file(path) for path in paths}
+    files = {name: SourceFile.unrecorded(name, content) for name, content in found.items()}
+    packet = Packet(str(folder), log.name, files)
+    return next(file_failures(packet, read_packet(packet), number))
+
+
+def _failures(
+    adopted: Adopted,
+    view: ReviewView | ResearchView,
+    kind: Kind,
+    number: int,
+    iteration: Iteration | None,
+) -> Iterator[Failure]:
+    yield from file_failures(adopted.packet, view.log, number)
+    if iteration is None:
+        return
+    claimed, listed = _enumeration(view, iteration)
+    if claimed and not listed:
+        detail = f"iteration {number} counts {claimed} new findings and lists none"
+        yield Failure("findings_not_enumerated", detail)
+    yield from route_failures(kind, iteration)
+
+
+def _enumeration(view: ReviewView | ResearchView, iteration: Iteration) -> tuple[int, bool]:
+    """How many new findings the iteration claims, and whether it lists any."""
+    fields, number = iteration.fields, iteration.number
+    if isinstance(view, ResearchView):
+        listed = any(finding.iteration == number for finding in view.reading.key_findings)
+        return as_count(pick(fields, "findingsCount")) or 0, listed
+    new, given = stated_in(fields).new, pick(fields, "findingsNew")
+    claimed = sum(new.values()) if new else as_count(given)
+    if claimed is None and given is None:
+        claimed = sum(view.unitemised.values()) and as_count(pick(fields, "findingsCount"))
+    steps = (step for finding in view.findings for step in finding.transitions)
+    listed = any(step.iteration == number for step in steps) or any(
+        row.name == "finding" for row in iteration.deltas
+    )
+    listed = listed or bool(as_list(pick(fields, "findingDetails")))
+    return (len(as_list(given)) if claimed is None else claimed), listed
+
+
+def _contradictions(view: ReviewView, iteration: Iteration, alone: bool) -> Iterator[Failure]:
+    """The line speaks for the run as the iteration left it. `alone`, it may speak for less."""
+    step = next(one for one in view.steps if one.number == iteration.number)
+    own = {severity: min(count, step.active[severity]) for severity, count in step.new.items()}
+    if stated := stated_in(iteration.fields).new:
+        own = {s: max(count, min(stated[s], view.unitemised[s])) for s, count in own.items()}
+    # What is unitemised, owed or failed is known only of the run as it stands.
+    is_last = step is view.steps[-1]
+    active = view.outstanding if is_last else {s: max(n, own[s]) for s, n in step.active.items()}
+    due = max(_rank(active), is_last * max(bool(view.search_debt), 2 * bool(view.failed_gates)))
+    for said, place in verdict_lines(view.log, iteration.number):
+        fits_own = min(_rank(own), due) <= _LENIENT_FIRST.index(said) <= due
+        if said != _LENIENT_FIRST[due] and not (alone and fits_own):
+            grounds = [
+                f"{counts_text(active)} active",
+                *(view.search_debt + view.failed_gates) * is_last,
+            ]
+            detail = f"{place} says {said}, but the run is {_LENIENT_FIRST[due]}"
+            hint = ". If the line judges this iteration alone, pass --verdict-per-iteration"
+            detail += f": {'; '.join(grounds)}{hint * fits_own}"
+            yield Failure("iteration_verdict_contradicts", detail)
+
+
+def _rank(counts: Counts) -> int:
+    return 2 if counts["P0"] else 1 if counts["P1"] else 0

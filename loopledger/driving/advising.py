@@ -1,0 +1,58 @@
+"""For an agent that runs the loop itself: what to do next, and what it may set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from loopledger.access.handle import Ledger
+from loopledger.kinds.registry import rules_of
+from loopledger.ledger.errors import BadInput
+from loopledger.projections.briefs import brief_of
+from loopledger.projections.layouts import layout_of
+from loopledger.reading.runs import Run
+from loopledger.recording import live
+
+# Those that name no command, no executor, and no place to read or write.
+_PLAIN_SETTINGS = frozenset(
+    """target topic question questions requirement metric direction dimensions scope_files stride
+    checklist resource_map security_sensitive max_iterations min_iterations max_minutes convergence
+    stuck_threshold stop_policy min_delta depth precision retry budget auto""".split()  # noqa: SIM905
+)
+_OUTLINE = (
+    *("run", "kind", "state", "iterations", "next", "version", "fence"),
+    *("verdict", "complete", "active", "doubts", "baseline", "best"),
+)
+
+
+def start_plain(
+    ledger: Ledger, kind: str, run: str, settings: Mapping[str, Any], key: str | None
+) -> dict[str, Any]:
+    """`start` for a caller who may not choose what the ledger runs or where it writes."""
+    names = [field.name for field in msgspec.structs.fields(rules_of(kind).Settings)]
+    allowed = [name for name in names if name in _PLAIN_SETTINGS]
+    if barred := [name for name in settings if name not in allowed]:
+        why = "can only be set with `loopledger start`" if barred[0] in names else "is no setting"
+        raise BadInput(f"{barred[0]!r} {why}. A {kind} run takes: {', '.join(allowed)}")
+    return live.start(ledger, kind, run, settings, key=key)
+
+
+def outline(run: Run) -> dict[str, Any]:
+    status = run.status()
+    return {key: status[key] for key in _OUTLINE if key in status}
+
+
+def advice(run: Run) -> dict[str, Any]:
+    """The outline, and for a live run that has not stopped, its brief."""
+    view, history = run._reading.view, run._reading.history
+    if history.origin or history.life.state != "running" or view.next.action == "stop":
+        return outline(run)
+    brief = brief_of(view)
+    facts = {key: value for key, value in brief.facts.items() if key not in ("run", "next")}
+    return outline(run) | {"work": brief.work, "answer": brief.answer, "facts": facts}
+
+
+def dashboard(run: Run) -> str:
+    view = run._reading.view
+    files = layout_of(view).files(view)
+    return next((files[name] for name in sorted(files) if name.endswith("dashboard.md")), str(run))

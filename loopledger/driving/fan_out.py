@@ -1,0 +1,153 @@
+"""Several executors, a lineage each, and one merge of them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.driving import executors, journal
+from loopledger.driving.driver import Controls, Driver, Ending, ending_of, standstill
+from loopledger.driving.executors import SETTINGS, Executor
+from loopledger.driving.journal import DRIVEN, Hold
+from loopledger.driving.loops import loop_of
+from loopledger.ledger import events
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.events import Merge, Pin
+from loopledger.ledger.limits import check_run_name
+from loopledger.reading.replay import Reading, Replay
+from loopledger.recording import live
+from loopledger.recording.live import entry_of
+from loopledger.reducers.findings import FindingsView
+from loopledger.reducers.history import History
+
+
+def lineage_name(run: str, label: str | None) -> str:
+    return f"{run}/lineages/{label}"
+
+
+def merge_name(run: str) -> str:
+    return f"{run}/merged"
+
+
+def fan_out(
+    ledger: Ledger, run: str, team: Sequence[Executor], concurrency: int, controls: Controls
+) -> tuple[Ending, dict[str, Ending]]:
+    """The ending of the whole and of each lineage. Only if none was cut off are they merged."""
+    with backend(ledger).gateway.locked():
+        reading = journal.read_live(ledger, run)
+        _check(ledger, reading, team)
+        if reading.view.state != "running":
+            return Ending("paused", f"{run!r} is {reading.view.state}; resume it first"), {}
+        for executor in team:
+            _open_lineage(ledger, reading.history, executor)
+        # The run's own fence stands for the whole, so a second driver takes over every lineage.
+        hold = Hold(ledger, run, {"lineages": [one.label for one in team]}, controls.stop)
+    shared = replace(controls, stop=hold)
+    drivers = [Driver(ledger, lineage_name(run, one.label), one, shared) for one in team]
+    ended = _drive_all(drivers, concurrency, hold)
+    endings = {str(one.label): ending for one, ending in zip(team, ended, strict=True)}
+    with backend(ledger).gateway.locked():
+        if lost := hold.lost():
+            return ending_of(lost), endings
+        cut_off = (one for one in ended if one.ending in ("interrupted", "fenced_out"))
+        ending = next(cut_off, None) or _merge(ledger, run)
+        hold.write([entry_of(DRIVEN, ending)])
+    return ending, endings
+
+
+def _check(ledger: Ledger, reading: Reading, team: Sequence[Executor]) -> None:
+    run, labels = reading.view.run, [one.label for one in team]
+    if None in labels or len(set(labels)) < len(labels):
+        raise BadInput("each of several executors needs a label of its own: LABEL=CMD")
+    if not loop_of(ledger, reading).fans_out:
+        raise BadInput(
+            f"{run!r} is of kind {reading.view.kind}, and only reviews and research fan out. "
+            "Give one executor, with no label"
+        )
+    replay = Replay(ledger)
+    check_run_name(merge_name(run))
+    if (target := replay.history(merge_name(run))).events and not target.merge:
+        raise BadInput(f"{target.run!r} is a run already, and the merge needs that name")
+    for name in (lineage_name(run, label) for label in labels):
+        check_run_name(name)
+        if replay.history(name).events and (
+            journal.read_live(ledger, name).view.kind != reading.view.kind
+        ):
+            raise BadInput(f"{name!r} is a run of another kind; choose another label")
+
+
+def _open_lineage(ledger: Ledger, parent: History, executor: Executor) -> None:
+    name, life = lineage_name(parent.run, executor.label), parent.life
+    lineage = Replay(ledger).history(name)
+    if lineage.events:
+        if _predates_restart(lineage, parent):
+            live.restart(ledger, name, reason=f"{parent.run} was restarted")
+        return
+    chosen = executors.settled(executor, life.settings)
+    own = {f"executor_{setting}": getattr(chosen, setting) for setting in SETTINGS} | {
+        "executor": executor.label,
+        "max_iterations": life.settings["max_iterations"] + life.extended,
+        "spec_folder": None,  # Lineages would write over one another's packet.
+    }
+    changed = [key for key, value in own.items() if value != life.settings.get(key)]
+    origins = life.origins | dict.fromkeys(changed, "drive")
+    live.start(ledger, life.kind or "", name, life.settings | own, origins=origins)
+
+
+def _predates_restart(lineage: History, parent: History) -> bool:
+    opening = parent.current[0]
+    return opening.type == events.RESTART and lineage.current[0].seq < opening.seq
+
+
+def _drive_all(drivers: Sequence[Driver], concurrency: int, hold: Hold) -> list[Ending]:
+    if concurrency == 1:  # In this thread, where a question can be asked and interrupted.
+        return [driver.drive() for driver in drivers]
+
+    def drive(driver: Driver) -> Ending:
+        try:
+            return driver.drive()
+        except BaseException:
+            hold.set()
+            raise
+
+    with ThreadPoolExecutor(concurrency) as pool:
+        try:
+            return list(pool.map(drive, drivers))
+        except BaseException:
+            hold.set()
+            raise
+
+
+def _merge(ledger: Ledger, run: str) -> Ending:
+    """Every lineage is merged, so leaving a failed one out of the command hides nothing."""
+    replay, prefix = Replay(ledger), lineage_name(run, "")
+    names = [name for name in replay.names() if name.startswith(prefix)]
+    read = (replay.read(name) for name in names if "/" not in name.removeprefix(prefix))
+    lineages = [one for one in read if not (one.history.life.retracted or one.history.merge)]
+    unfinished = [one for one in lineages if not _is_finished(one)]
+    own = replay.read(run)
+    if own.view.iterations or (isinstance(own.view, FindingsView) and own.view.refused):
+        lineages.append(own)
+    heads = (one.history.events[-1] for one in lineages)
+    # A lineage that stopped half way could pass on what it had seen so far.
+    missing = [one.view.run for one in unfinished if not _is_doubted(one)]
+    merged = Merge(sorted(Pin(head.run, head.version, head.hash) for head in heads), missing)
+    if merged != replay.history(merge_name(run)).merge:
+        backend(ledger).gateway.append(
+            merge_name(run), [entry_of(events.MERGE, merged)], keep_secrets=True
+        )
+    if not unfinished:
+        return Ending("finished", "every lineage finished")
+    failed = any((end := standstill(one)) and end.ending == "failed" for one in unfinished)
+    labels = ", ".join(one.view.run.removeprefix(prefix) for one in unfinished)
+    return Ending("failed" if failed else "waiting", f"not finished: {labels}")
+
+
+def _is_finished(lineage: Reading) -> bool:
+    ending = standstill(lineage)
+    return lineage.view.state == "imported" or (ending is not None and ending.ending == "finished")
+
+
+def _is_doubted(lineage: Reading) -> bool:
+    return isinstance(lineage.view, FindingsView) and not lineage.view.complete

@@ -1,0 +1,168 @@
+"""An experiment. With an evaluator, the executor makes a change and the ledger measures it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.driving.answers import Answer
+from loopledger.driving.journal import DRIVE, DRIVEN, WATCH_SECONDS, Attempt, Hold, read
+from loopledger.driving.loops import Base
+from loopledger.git.worktree import WorkTree
+from loopledger.ledger.errors import BadInput
+from loopledger.ledger.events import RECORD, Entry
+from loopledger.measuring.evaluator import measure, undo_changes
+from loopledger.projections.briefs import Brief
+from loopledger.projections.briefs.experiment import PIVOT
+from loopledger.reading.replay import Reading
+from loopledger.reducers.experiment.model import ExperimentView
+from loopledger.reducers.experiment.records import Pivot, Settings
+from loopledger.reducers.records import Record, Text, schema_of
+
+_ANSWER = (
+    "Make the change in the files, and do not commit it. It is measured when you end, so give no "
+    f"number. Give one `change` record, with a `description` and a `hypothesis`. {PIVOT}"
+)
+_SO_KEPT = "so discarded changes are not undone"
+_UNDONE = "A change that is not kept is undone for you."
+_NOT_UNDONE = "Nothing is undone for you: first undo your `last` change, unless it was kept."
+
+
+class Change(Record, frozen=True, kw_only=True, tag="change"):
+    """What was changed in the files, and why it should help."""
+
+    description: Text
+    hypothesis: str = ""
+
+
+class Loop(Base[ExperimentView]):
+    def __init__(self, ledger: Ledger, reading: Reading) -> None:
+        super().__init__(ledger, reading)
+        self._settings = msgspec.convert(reading.history.life.settings, Settings)
+        self.folder = self._settings.folder
+        self._work = WorkTree(Path(self.folder or ""))
+        self._undoes = False
+        self._leftovers: str | None = None
+
+    def survey(self, reading: Reading) -> dict[str, Any]:
+        if not self._settings.evaluator:
+            return {}
+        if not self._settings.write_set:
+            self.warnings.append(f"the run has no write set, {_SO_KEPT}")
+        elif self._is_clean(reading):
+            self._undoes = True
+        else:
+            self.warnings.append(f"the work tree is not clean, or not as last kept, {_SO_KEPT}")
+        return {"undo": self._undoes, "leftovers": self._leftovers}
+
+    def _is_clean(self, reading: Reading) -> bool:
+        """Nothing is uncommitted but what an earlier driver, which began clean, left behind."""
+        work, state = self._work, backend(self.ledger).state(self.run).loop
+        present, commit = self._present(), work.commit()
+        known = [tree for kept in state.kept[-1:] for tree in (kept.tree, kept.tree_after)]
+        if commit and not work.outside(commit, present, ()):
+            # Undoing goes back to the last keep, which would revert what was committed since.
+            return not known or present in known
+        marks = [event for event in reading.history.events if event.type in (DRIVE, DRIVEN)]
+        began = next((event for event in reversed(marks) if event.type == DRIVE), None)
+        if began is None or not began.fields().get("undo"):
+            return False
+        if present in known or (state.pending and present == state.pending.tree):
+            return True
+        # Only a killed driver leaves edits, and none before the baseline or outside the set.
+        strayed = (work.outside(tree, present, self._settings.write_set) for tree in known if tree)
+        if marks[-1] is not began or all(strayed):
+            return False
+        self._leftovers = present
+        return True
+
+    def _present(self) -> str:
+        return self._work.snapshot(self._settings.tree)
+
+    @contextmanager
+    def left_to_a_person(self) -> Iterator[None]:
+        before = self._undoes and self._present()
+        yield
+        if before and before != self._present():
+            self._undoes = False
+            self.warnings.append(f"the work tree was edited between steps, {_SO_KEPT}")
+
+    def prepare(self, hold: Hold) -> None:
+        if self._leftovers:
+            time.sleep(2 * WATCH_SECONDS)  # If that driver lives, it is ending its executor.
+            self.abandon(hold)
+
+    def own_step(self, hold: Hold, view: ExperimentView) -> Attempt | None:
+        if view.pending:
+            return self._measure(hold, view.pending.description)
+        if not self._settings.evaluator or view.next.reason != "no_baseline":
+            return None
+        return self._measure(hold, "baseline", is_baseline=True)
+
+    def brief(self, view: ExperimentView) -> Brief:
+        brief = super().brief(view)
+        if not self._settings.evaluator:
+            return brief
+        undoing = _UNDONE if self._undoes else _NOT_UNDONE
+        return msgspec.structs.replace(brief, work=f"{brief.work} {undoing}", answer=_ANSWER)
+
+    def schema(self) -> dict[str, Any]:
+        return schema_of(Change | Pivot) if self._settings.evaluator else super().schema()
+
+    def take(self, hold: Hold, view: ExperimentView, answer: Answer, key: str) -> Attempt:
+        entries = self.entries(view, answer)
+        given = answer.only("change" if self._settings.evaluator else "experiment")
+        if view.next.action in ("pivot", "deep_pivot") and not answer.of_type("pivot"):
+            raise BadInput("a pivot is due: take another strategy, and give a `pivot` record first")
+        if not self._settings.evaluator:
+            hold.write(entries, key)
+            return Attempt("accepted")
+        try:
+            change = msgspec.json.decode(given.data, type=Change)
+        except msgspec.DecodeError as error:
+            raise BadInput(f"the `change` record: {error}") from None
+        if others := [Entry(RECORD, one.data) for one in answer.of_type("pivot", "note")]:
+            hold.write(others, key)
+        return self._measure(hold, change.description, change.hypothesis)
+
+    def progress(self, view: ExperimentView) -> object:
+        return view.rows
+
+    def abandon(self, hold: Hold) -> None:
+        """No measurement recorded these edits, and some may be a person's, so git keeps them."""
+        if not self._undoes or hold.is_fenced_out() or self._is_pending():
+            return
+        present = self._present()
+        self._work.hold(present)
+        if undone := undo_changes(self.ledger, self.run):
+            self.warnings.append(
+                f"undid the unfinished change to {', '.join(undone)}; git keeps it as "
+                f"refs/loopledger/{present}"
+            )
+
+    def _is_pending(self) -> bool:
+        """A change whose measurement was cut off stays, to be measured by the next driver."""
+        view = read(self.ledger, self.run).view
+        return isinstance(view, ExperimentView) and view.pending is not None
+
+    def _measure(
+        self, hold: Hold, description: str, hypothesis: str = "", is_baseline: bool = False
+    ) -> Attempt:
+        result = measure(
+            self.ledger,
+            self.run,
+            description=description,
+            hypothesis=hypothesis,
+            undo=self._undoes and not is_baseline,
+            fence=hold.fence,
+            stop=hold,
+        )
+        if result["outcome"] == "pending":
+            return Attempt("interrupted")
+        if is_baseline and result["outcome"] != "baseline":
+            return Attempt("error", f"the baseline could not be measured: {result['reason']}", True)
+        return Attempt("accepted")

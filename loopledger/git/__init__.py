@@ -1,0 +1,1 @@
+"""All that is read from, or done to, a git repository."""

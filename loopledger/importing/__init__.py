@@ -1,0 +1,1 @@
+"""Finds runs on disk and records their files."""

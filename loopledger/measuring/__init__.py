@@ -1,0 +1,1 @@
+"""Runs an experiment's evaluator, and keeps or undoes the change."""

@@ -1,0 +1,1 @@
+"""Replays runs from the chain, and lists, filters and writes out what they hold."""

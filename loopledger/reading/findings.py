@@ -1,0 +1,233 @@
+"""Findings of one run or of the whole ledger, and how they change from run to run."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.ledger.errors import BadInput
+from loopledger.projections import finding_tables
+from loopledger.projections.document import Document
+from loopledger.projections.text import json_text
+from loopledger.reading.replay import Progress, Reading, Replay
+from loopledger.reading.runs import plain
+from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Standing, worst_first
+from loopledger.reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
+from loopledger.reducers.research.view import ResearchView
+from loopledger.reducers.view import View
+
+STATUSES: tuple[Standing, ...] = get_args(Standing)
+
+
+class Filter(msgspec.Struct, frozen=True):
+    """An empty field lets every finding through."""
+
+    status: Collection[str] = ("active",)
+    severity: Collection[str] = ()
+    file: str | None = None
+    text: str | None = None
+
+    def __post_init__(self) -> None:
+        for given, known in ((self.status, STATUSES), (self.severity, SEVERITIES)):
+            if unknown := [word for word in given if word not in known]:
+                raise BadInput(f"{unknown[0]!r} is not one of {', '.join(known)}")
+
+    def admits(self, finding: Finding) -> bool:
+        reports = (finding, *getattr(finding, "reports", ()))
+        return (
+            (not self.status or finding.status in self.status)
+            and (not self.severity or finding.severity in self.severity)
+            and (not self.file or any(_is_in(report.file, self.file) for report in reports))
+            and (not self.text or any(_says(report, self.text) for report in reports))
+        )
+
+
+class Selection:
+    """The findings that a filter admits, by run, and what those runs do not list."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        run: str | None,
+        wanted: Filter,
+        at: int | None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._root, self._run, self._wanted = str(backend(ledger).root), run, wanted
+        self._unfiltered: dict[str, Sequence[Finding]] = {}
+        self._research: dict[str, list[KeyFinding]] = {}
+        self.by_run: dict[str, list[Finding]] = {}
+        self.caveats: dict[str, str] = {}
+        replay = Replay(ledger, at)
+        named = [] if run is None else [replay.read(replay.resolve(run)).view]
+        for view in named or _leaf_reviews(replay, progress):
+            if isinstance(view, ResearchView | ResearchMerge):
+                self._research[view.run] = _key_findings(view, wanted)
+            else:
+                self._add(_as_review(view))
+
+    def _add(self, view: FindingsView) -> None:
+        self._unfiltered[view.run] = view.findings
+        admitted = filter(self._wanted.admits, view.findings)
+        self.by_run[view.run] = worst_first(admitted)
+        if caveat := _caveat(view):
+            self.caveats[view.run] = caveat
+
+    def entries(self) -> list[dict[str, Any]]:
+        by_run: Mapping[str, Sequence[Finding | KeyFinding]] = self._research or self.by_run
+        return [_entry(run, one) for run, found in by_run.items() for one in found]
+
+    def document(self, details: bool) -> Document:
+        if self._research:
+            return finding_tables.key_findings(self.entries())
+        return finding_tables.listing(self.by_run, self._run is None, details)
+
+    def formatted(self, format: str) -> str:
+        if self._research:
+            raise BadInput(f"{self._run!r} is research, whose findings are not rated; use --json")
+        if format == "sarif":
+            from loopledger.projections.sarif import sarif_log
+
+            caveats = [
+                f"{run} may hold more than it lists ({c})" for run, c in self.caveats.items()
+            ]
+            return json_text(sarif_log(self._unfiltered, self._root, self._wanted.admits, caveats))
+        if format == "csv":
+            from loopledger.projections.spreadsheet import findings_csv
+
+            return findings_csv(self.by_run)
+        raise BadInput(f"the formats are sarif and csv, not {format!r}")
+
+
+def findings(
+    ledger: Ledger,
+    run: str | None = None,
+    *,
+    status: str | Collection[str] = "active",
+    severity: str | Collection[str] = (),
+    file: str | None = None,
+    text: str | None = None,
+    at: int | None = None,
+) -> list[dict[str, Any]]:
+    """The findings of a run, or else of every review that is not a merge. `status=()` is any.
+
+    `file` is a file, a folder or a glob; `text` is words that a finding's texts must all hold.
+    A research run gives its key findings, whose `severity` is None.
+    """
+    wanted = Filter(_several(status), _several(severity), file, text)
+    return Selection(ledger, run, wanted, at).entries()
+
+
+def export_findings(
+    ledger: Ledger,
+    run: str | None = None,
+    *,
+    format: Literal["sarif", "csv"],
+    status: str | Collection[str] = "active",
+    severity: str | Collection[str] = (),
+    file: str | None = None,
+    text: str | None = None,
+    at: int | None = None,
+) -> str:
+    """What `findings` returns, as a SARIF log or as CSV."""
+    wanted = Filter(_several(status), _several(severity), file, text)
+    return Selection(ledger, run, wanted, at).formatted(format)
+
+
+def diff(ledger: Ledger, before: str, after: str, *, at: int | None = None) -> dict[str, Any]:
+    """Which active findings are `new`, `fixed`, `persisting` or `dismissed` in the later run.
+
+    `caveats` says, by run, why its list may be short: a finding left out of it only looks fixed.
+    """
+    from loopledger.reducers.identity.diff import follow
+
+    replay = Replay(ledger, at)
+    earlier, later = review_of(replay, before), review_of(replay, after)
+    was = [finding for finding in earlier.findings if finding.status == "active"]
+    now = [finding for finding in later.findings if finding.status != "resolved"]
+    origins = follow(was, now)
+    changes: dict[str, Any] = {"new": [], "fixed": [], "persisting": [], "dismissed": []}
+    for index, finding in enumerate(now):
+        entry = _entry(later.run, finding)
+        if index in origins:
+            entry["was"] = _outline(was[origins[index]])
+            changes["persisting" if finding.status == "active" else "dismissed"].append(entry)
+        elif finding.status == "active":
+            changes["new"].append(entry)
+    gone = sorted(set(range(len(was))) - set(origins.values()))
+    changes["fixed"] = [_entry(earlier.run, was[index]) for index in gone]
+    for entries in changes.values():
+        entries.sort(key=lambda entry: entry["severity"])
+    caveats = {view.run: caveat for view in (earlier, later) if (caveat := _caveat(view))}
+    return changes | {"caveats": caveats}
+
+
+def diff_report(changes: Mapping[str, Any]) -> Document:
+    return finding_tables.changes(changes)
+
+
+def review_of(replay: Replay, run: str) -> FindingsView:
+    return _as_review(replay.read(replay.resolve(run)).view)
+
+
+def _as_review(view: View) -> FindingsView:
+    if not isinstance(view, FindingsView):
+        raise BadInput(
+            f"{view.run!r} is not a review or a merge of reviews, so it has no rated findings; "
+            "`loopledger status` shows what it holds"
+        )
+    return view
+
+
+def _key_findings(view: ResearchView | ResearchMerge, wanted: Filter) -> list[KeyFinding]:
+    if wanted.severity or wanted.file:
+        raise BadInput(f"{view.run!r} is research, whose findings have no severity or file")
+    found = key_findings_of(view) if not wanted.status or "active" in wanted.status else []
+    return [one for one in found if _holds((one.id, one.title, *one.citations), wanted.text or "")]
+
+
+def _leaf_reviews(replay: Replay, progress: Progress | None) -> Iterator[FindingsView]:
+    """A merge would only repeat the findings of its lineages."""
+    leaves = (history for history in replay.histories(progress=progress) if history.merge is None)
+    return filter(None, replay.project(_review_in, leaves))
+
+
+def _review_in(reading: Reading) -> FindingsView | None:
+    return reading.view if isinstance(reading.view, FindingsView) else None
+
+
+def _caveat(view: FindingsView) -> str:
+    reasons = list(view.status()["doubts"])
+    if unlisted := ", ".join(f"{n} {severity}" for severity, n in view.unitemised.items() if n):
+        reasons.append(f"counted but not listed: {unlisted}")
+    return "; ".join(reasons)
+
+
+def _entry(run: str, finding: Finding | KeyFinding) -> dict[str, Any]:
+    return plain({"run": run} | msgspec.structs.asdict(finding))
+
+
+def _outline(finding: Finding) -> dict[str, Any]:
+    return {key: getattr(finding, key) for key in ("id", "severity", "title", "file", "line")}
+
+
+def _several(given: str | Collection[str]) -> Sequence[str]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _is_in(file: str | None, pattern: str) -> bool:
+    """Whole segments of the path must match, wherever in it they stand."""
+    path, wanted = f"/{file or ''}/", pattern.removeprefix("./").strip("/")
+    return bool(file) and (f"/{wanted}/" in path or fnmatchcase(path, f"*/{wanted}/*"))
+
+
+def _says(finding: Finding, words: str) -> bool:
+    parts = (finding.id, *finding.aliases, finding.rule or "", finding.title, finding.description)
+    return _holds((*parts, finding.recommendation), words)
+
+
+def _holds(texts: Sequence[str], words: str) -> bool:
+    text = " ".join(texts).casefold()
+    return all(word in text for word in words.casefold().split())

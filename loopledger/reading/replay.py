@@ -1,0 +1,178 @@
+"""Replays runs from the chain into views. No snapshot is read here."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.kinds import registry
+from loopledger.ledger import events
+from loopledger.ledger.errors import BadInput, Damaged
+from loopledger.ledger.events import Event, Pin
+from loopledger.ledger.past import Past
+from loopledger.ledger.proofs.foreign import has_hash
+from loopledger.processes.workers import Here, share
+from loopledger.reading.foreign import foreign_history, with_origin_flags
+from loopledger.reducers.common_audit import common_flags
+from loopledger.reducers.history import History, gather
+from loopledger.reducers.view import LEVELS, Lineage, View
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+
+_NAMES_SHOWN = 5
+# A run past either of these is not sent to a worker: it would cost more than it saves.
+_SENT_EVENTS_MAX, _SENT_BYTES_MAX = 2000, 8 << 20
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """`moved_on` names the lineages of a merge that have events after their pins."""
+
+    history: History
+    view: View
+    moved_on: tuple[str, ...] = ()
+
+
+class Replay:
+    """The ledger as it stood at one event, by default its head, whatever is written meanwhile."""
+
+    def __init__(self, ledger: Ledger, at: int | None = None) -> None:
+        self._past = Past(backend(ledger).chain, at)
+        self.at, self._workers = self._past.at, backend(ledger).workers
+
+    def names(self) -> list[str]:
+        return sorted(self._past.runs(all_of_them=True))
+
+    def resolve(self, given: str) -> str:
+        """The run with this name, or the only one whose name ends in these path segments."""
+        if self._past.has_run(given):  # The whole name spares a listing of every run.
+            return given
+        names = sorted(self._past.runs())
+        wanted = given if given in names else given.removeprefix("./").rstrip("/")
+        matches = [wanted] if wanted in names else [n for n in names if n.endswith(f"/{wanted}")]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            shown = ", ".join(matches[:_NAMES_SHOWN]) + ", …" * (len(matches) > _NAMES_SHOWN)
+            raise BadInput(f"{given!r} fits {len(matches)} runs: {shown}. Give more of the name")
+        raise BadInput(
+            f"there is no run {given!r} at event {self.at}; `loopledger runs` lists them"
+        )
+
+    def recorded(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
+        """A run's events as they are stored, those from a bundle still wrapped."""
+        return self._past.run_events(run, after, upto)
+
+    def history(self, run: str, version: int | None = None) -> History:
+        return self._gather(run, list(self.recorded(run))[:version])
+
+    def _gather(self, run: str, stored: list[Event]) -> History:
+        if stored and stored[0].type == events.FOREIGN:
+            return foreign_history(run, stored, self.recorded)
+        return gather(run, stored)
+
+    def read(self, run: str) -> Reading:
+        return self._read(self.history(run))
+
+    def histories(
+        self, given: Sequence[str] = (), retracted: bool = False, progress: Progress | None = None
+    ) -> Iterator[History]:
+        """The runs given, or else all that are not retracted, one in memory at a time."""
+        names = dict.fromkeys(map(self.resolve, given)) if given else self.names()
+        for done, run in enumerate(names, 1):
+            history = self.history(run)
+            if given or retracted or not history.life.retracted:
+                yield history
+            if progress:
+                progress(done, len(names))
+
+    def read_all(self, given: Sequence[str] = (), retracted: bool = False) -> Iterator[Reading]:
+        return map(self._read, self.histories(given, retracted))
+
+    def project(self, take: Callable[[Reading], T], histories: Iterator[History]) -> Iterator[T]:
+        """What `take` makes of each run, in order, with the help of the ledger's workers.
+
+        `take` is pure, and it and its results must pickle.
+        """
+
+        def job(history: History) -> Callable[[], T]:
+            if history.merge is None and _is_light(history):
+                return partial(_take_leaf, take, history)
+            return Here(lambda: take(self._read(history)))
+
+        return share(self._workers, map(job, histories))
+
+    def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
+        labels = {pin.run: _label(pin.run) for pin in pins}
+        taken = Counter(labels.values())
+        lineages = []
+        for pin in pins:
+            stored = list(self.recorded(pin.run))[: pin.version]
+            if not stored or not has_hash(stored[-1], pin.hash):
+                raise Damaged(f"{pin.run!r} is not as a merge pinned it; run `loopledger verify`")
+            label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
+            history = self._gather(pin.run, stored)
+            view = view_of(history)
+            if history.origin:  # A fork that shows later puts the pinned part in doubt too.
+                moved_on = self._goes_on(pin.run, pin.version)
+                view = with_origin_flags(view, self.history(pin.run) if moved_on else history)
+            lineages.append(Lineage(label, view, pin.version))
+        return sorted(lineages, key=lambda lineage: lineage.label)
+
+    def _read(self, history: History) -> Reading:
+        if history.merge is None:
+            return _read_leaf(history)
+        lineages = self.lineages(history.merge.lineages)
+        merger = registry.merger_of(merged_kind(lineages)) or registry.merger_of(registry.FALLBACK)
+        assert merger is not None
+        moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
+        view = _flagged(merger.merge(history, lineages), history)
+        return Reading(history, with_origin_flags(view, history, lineages), moved_on)
+
+    def _goes_on(self, run: str, version: int) -> bool:
+        return next(self.recorded(run, version, version + 1), None) is not None
+
+
+def _is_light(history: History) -> bool:
+    sizes = (len(event.data) + len(event.body) for event in history.events)
+    return len(history.events) <= _SENT_EVENTS_MAX and sum(sizes) <= _SENT_BYTES_MAX
+
+
+def _take_leaf(take: Callable[[Reading], T], history: History) -> T:
+    return take(_read_leaf(history))
+
+
+def _read_leaf(history: History) -> Reading:
+    return Reading(history, with_origin_flags(view_of(history), history))
+
+
+def view_of(history: History) -> View:
+    """The view of a run that is not a merge."""
+    packet = history.packet
+    loop = history.life.kind or (registry.loop_that_reads(packet) if packet else registry.FALLBACK)
+    return _flagged(registry.reader_of(loop).view(history), history)
+
+
+def _flagged(view: View, history: History) -> View:
+    flags = sorted(
+        (*view.flags, *common_flags(history, view.log_only_grows)),
+        key=lambda f: LEVELS.index(f.level),
+    )
+    return replace(view, flags=tuple(flags))
+
+
+def merged_kind(lineages: Sequence[Lineage]) -> str:
+    """Only an imported fan-out can mix kinds. A review decides, so that no blocker is dropped."""
+    kinds = {one.view.kind for one in lineages if one.view.iterations}
+    kinds = kinds or {one.view.kind for one in lineages}
+    return registry.FALLBACK if len(kinds) != 1 else kinds.pop()
+
+
+def _label(run: str) -> str:
+    labels = re.findall(r"(?:^|/)lineages/([^/]+)", run)
+    return labels[-1] if labels else run

@@ -1,0 +1,1 @@
+"""Writes live runs, rulings and merges through the gateway."""

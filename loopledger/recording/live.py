@@ -1,0 +1,186 @@
+"""Writing to a run: start, append, and the steps of its life."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.kinds.registry import reader_of, rules_of
+from loopledger.ledger import events
+from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.events import Entry, Start
+from loopledger.ledger.gateway import BadEntry
+from loopledger.ledger.limits import check_run_name
+from loopledger.ledger.protocol import Expectation
+from loopledger.reducers.lifecycle import Life
+
+Receipt = dict[str, Any]
+
+
+def start(
+    ledger: Ledger,
+    kind: str,
+    run: str,
+    settings: Mapping[str, Any],
+    *,
+    origins: Mapping[str, str] | None = None,
+    key: str | None = None,
+    keep_secrets: bool = False,
+) -> Receipt:
+    """Open a live run and fix its settings. `origins` says where each given one came from."""
+    check_run_name(run)
+    try:
+        checked: object = msgspec.convert(dict(settings), rules_of(kind).Settings)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"bad settings for a {kind} run: {error}") from None
+    whole = msgspec.to_builtins(checked)
+    if whole.get("spec_folder"):  # Later writers may stand in another folder.
+        whole["spec_folder"] = str(Path(whole["spec_folder"]).expanduser().absolute())
+    given = dict.fromkeys(settings, "argument") | dict(origins or {})
+    opening = Start(kind, whole, {name: given.get(name, "default") for name in whole})
+    with backend(ledger).gateway.locked(create=True):
+        entry = entry_of(events.START, opening)
+        return write(ledger, run, [entry], key=key, keep_secrets=keep_secrets)
+
+
+def append(
+    ledger: Ledger,
+    run: str,
+    *records: Mapping[str, Any] | bytes,
+    key: str | None = None,
+    expect: int | None = None,
+    fence: int | None = None,
+    narrative: str | bytes | None = None,
+    keep_secrets: bool = False,
+) -> Receipt:
+    """Record one or more records, all or none. JSON given as bytes is stored as it is."""
+    labels = (f"record {number}" for number in range(1, len(records) + 1))
+    return append_labelled(
+        ledger, run, records, labels, key, Expectation(expect, fence), narrative, keep_secrets
+    )
+
+
+def append_labelled(
+    ledger: Ledger,
+    run: str,
+    records: Iterable[Mapping[str, Any] | bytes],
+    labels: Iterable[str],
+    key: str | None,
+    expected: Expectation,
+    narrative: str | bytes | None,
+    keep_secrets: bool,
+) -> Receipt:
+    """`append`, where an error names the bad record by its label."""
+    entries = [
+        Entry(events.RECORD, r) if isinstance(r, bytes) else entry_of(events.RECORD, r)
+        for r in records
+    ]
+    if narrative is not None:
+        if len(entries) != 1:
+            raise BadInput(f"a narrative goes with one record, and {len(entries)} were given")
+        body = narrative.encode(errors="replace") if isinstance(narrative, str) else narrative
+        entries = [Entry(events.RECORD, entries[0].data, body)]
+    try:
+        return write(ledger, run, entries, key=key, expected=expected, keep_secrets=keep_secrets)
+    except BadEntry as error:
+        raise BadInput(f"{list(labels)[error.index]}: {error}") from None
+
+
+def pause(ledger: Ledger, run: str, *, reason: str = "", fence: int | None = None) -> Receipt:
+    """Refuse records until the run is resumed."""
+    return _step(ledger, run, events.PAUSE, {"reason": reason}, fence)
+
+
+def resume(ledger: Ledger, run: str, *, extend: int = 0, reason: str = "") -> Receipt:
+    """Take over a paused or running run, raising its fence. `extend` grants more iterations."""
+    if type(extend) is not int or extend < 0:
+        raise BadInput("a run is extended by a whole number of iterations, 0 or more")
+    return _step(ledger, run, events.RESUME, {"extend": extend, "reason": reason})
+
+
+def restart(ledger: Ledger, run: str, *, reason: str = "") -> Receipt:
+    """Begin a new generation under the same settings. The old one stays readable."""
+    return _step(ledger, run, events.RESTART, {"reason": reason})
+
+
+def close(ledger: Ledger, run: str, *, reason: str = "", fence: int | None = None) -> Receipt:
+    """End a run. The receipt also holds what its loop has to say of the ending."""
+    from loopledger.reading.replay import Replay
+
+    receipt = _step(ledger, run, events.CLOSE, {"reason": reason}, fence)
+    view = Replay(ledger, receipt["seq"]).read(run).view
+    return dict(msgspec.to_builtins(view.closing())) | receipt
+
+
+def retract(ledger: Ledger, run: str, *, reason: str, undo: bool = False) -> Receipt:
+    """Take a run out of listings, or with `undo` put it back. Its events stay."""
+    if not reason.strip():
+        raise BadInput("a retraction needs a reason")
+    return _step(ledger, run, events.REINSTATE if undo else events.RETRACT, {"reason": reason})
+
+
+def schema(kind: str) -> dict[str, Any]:
+    """JSON Schema of the records that a kind of run accepts."""
+    return rules_of(kind).schema()
+
+
+def entry_of(type: str, fields: object, body: bytes = b"") -> Entry:
+    """An entry from a caller's values, which need not be JSON."""
+    try:
+        entry = Entry.of(type, fields, body)
+        if b"null" in entry.data:  # Which is how msgspec writes NaN and infinity.
+            import json
+
+            json.dumps(msgspec.to_builtins(fields), allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadInput(f"cannot be recorded as JSON: {error}") from None
+    return entry
+
+
+def write(
+    ledger: Ledger,
+    run: str,
+    entries: list[Entry],
+    *,
+    key: str | None = None,
+    expected: Expectation | None = None,
+    keep_secrets: bool = False,
+) -> Receipt:
+    """Every write to a live run passes here."""
+    with backend(ledger).gateway.locked():
+        try:
+            receipt = backend(ledger).gateway.append(
+                run, entries, key=key, expected=expected or Expectation(), keep_secrets=keep_secrets
+            )
+        except Refused as refusal:
+            # A refused blocker changes the verdict.
+            life = backend(ledger).state(run).life
+            for warning in _refresh_packet(ledger, run, life).get("warnings", ()):
+                refusal.message += f". Also: {warning}"
+            raise
+        life = backend(ledger).state(run, None if receipt.replayed else receipt.hash).life
+    warnings = _refresh_packet(ledger, run, life)
+    return msgspec.structs.asdict(receipt) | {"fence": life.fence} | warnings
+
+
+def _refresh_packet(ledger: Ledger, run: str, life: Life) -> dict[str, list[str]]:
+    if life.kind is None or not life.settings.get("spec_folder"):
+        return {}
+    try:
+        from loopledger.recording.packet_folder import refresh
+
+        reader_of(life.kind)  # Loading takes longer than refreshing, and needs no lock.
+        with backend(ledger).gateway.locked():  # Or an older packet could land on a newer one.
+            warnings = refresh(ledger, run)
+    except Exception as error:  # noqa: BLE001 (the event is committed, and the caller must know)
+        warnings = [f"the ledger is up to date, but the packet was not refreshed: {error}"]
+    return {"warnings": warnings} if warnings else {}
+
+
+def _step(
+    ledger: Ledger, run: str, type: str, fields: dict[str, Any], fence: int | None = None
+) -> Receipt:
+    given = {name: value for name, value in fields.items() if value}
+    return write(ledger, run, [entry_of(type, given)], expected=Expectation(fence=fence))

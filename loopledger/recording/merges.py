@@ -1,0 +1,169 @@
+"""Recording a merge: a flat set of runs, each pinned at one version."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.kinds import registry
+from loopledger.ledger import events
+from loopledger.ledger.discovery import LINEAGES
+from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.events import Entry, Merge, Pin
+from loopledger.ledger.limits import check_run_name
+from loopledger.reading.replay import Replay, merged_kind
+from loopledger.reading.runs import Run
+from loopledger.reducers.history import History
+from loopledger.reducers.identity.lineages import missing_of
+from loopledger.reducers.loop import Merger
+from loopledger.reducers.rulings import recorded_rulings
+from loopledger.reducers.view import Lineage
+
+
+class _JustMerged(Replay):
+    """Spares the new merge's view a second reading of the lineages that were checked."""
+
+    def __init__(self, ledger: Ledger, checked: list[Lineage]) -> None:
+        super().__init__(ledger)
+        self._checked = checked
+
+    def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
+        return self._checked
+
+
+def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
+    """Merge runs as they stand. A merge among them gives its lineages as it pinned them.
+
+    With `catch_up` those are taken as they stand too. Merging again under one name may add
+    lineages or newer versions, and records nothing if there are neither.
+    """
+    check_run_name(into)
+    if not runs:
+        raise BadInput("name at least one run to merge")
+    with backend(ledger).gateway.locked():
+        replay = Replay(ledger)
+        given = [replay.history(run) for run in sorted(set(map(replay.resolve, runs)))]
+        target = replay.history(into)
+        _check_target(target)
+        pins = _pins(replay, given, target, catch_up)
+        lineages = replay.lineages(pins)
+        merged = Merge(pins, _missing(replay, given, target, lineages))
+        try:
+            _merger(given, lineages).check(lineages)
+        except Refused as refusal:
+            backend(ledger).gateway.record_refusal(into, [Entry.of(events.MERGE, merged)], refusal)
+            raise
+        entries = [Entry.of(events.MERGE, merged)] if merged != target.merge else []
+        entries += _rulings_to_carry(given, target)
+        if entries:
+            backend(ledger).gateway.append(into, entries, keep_secrets=True)
+        after = _JustMerged(ledger, lineages)
+    return Run(after.read(into))
+
+
+def _check_target(target: History) -> None:
+    if target.events and target.merge is None:
+        raise BadInput(f"{target.run!r} is a run already, and not a merge; choose another name")
+    _check_not_retracted(target)
+
+
+def _check_not_retracted(history: History) -> None:
+    if history.life.retracted:
+        raise BadInput(
+            f"{history.run!r} is retracted; leave it out, or put it back with "
+            "`loopledger retract --undo`"
+        )
+
+
+def _pins(replay: Replay, given: Sequence[History], target: History, catch_up: bool) -> list[Pin]:
+    pins = []
+    for history in given:
+        _check_not_retracted(history)
+        pins += _leaves(history)
+    named = {pin.run for pin in pins}
+    for run in sorted(named - {history.run for history in given}):
+        leaf = replay.history(run)
+        _check_not_retracted(leaf)
+        pins += _leaves(leaf) if catch_up else []
+    before = target.merge.lineages if target.merge else []
+    if dropped := [pin.run for pin in before if pin.run not in named]:
+        raise BadInput(
+            f"this would drop {', '.join(dropped)} from the merge {target.run!r}. Name "
+            f"{target.run!r} among the runs to keep its lineages, or merge into a new name"
+        )
+    return list({pin.run: pin for pin in sorted((*pins, *before))}.values())
+
+
+def _leaves(history: History) -> list[Pin]:
+    head = history.events[-1]
+    return history.merge.lineages if history.merge else [Pin(head.run, head.version, head.hash)]
+
+
+def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger:
+    by_run = {lineage.view.run: lineage for lineage in lineages}
+    kinds: dict[str, str] = {}
+    for history in given:
+        # A lineage that died before it wrote a log has no kind to disagree with.
+        if history.merge or not history.packet or history.packet.log:
+            kind = merged_kind([by_run[pin.run] for pin in _leaves(history)])
+            kinds.setdefault(kind, history.run)
+    if len(kinds) > 1:
+        which = ", ".join(f"{run!r} is of kind {kind}" for kind, run in kinds.items())
+        raise BadInput(f"only runs of one kind can be merged: {which}")
+    kind = next(iter(kinds), registry.FALLBACK)
+    merger = registry.merger_of(kind)
+    if merger is None:
+        raise BadInput(f"{kinds[kind]!r} is a {kind} run, and those cannot be merged")
+    return merger
+
+
+def _missing(
+    replay: Replay, given: Sequence[History], target: History, lineages: Sequence[Lineage]
+) -> list[str]:
+    """A missing lineage stays so until the merge takes it in mended."""
+    names = _whole_names(target, target.merge.missing if target.merge else ())
+    pinned = {pin.run: pin.version for pin in target.merge.lineages} if target.merge else {}
+    for one in lineages:
+        run = one.view.run
+        own = {name for name in names if f"{run}/".startswith(f"{name}/")}
+        if own and _is_mended(replay, one, pinned.get(run, 0)):
+            names -= own
+    for history in given:
+        if history.run != target.run:
+            names |= _whole_names(history, _missing_in(replay, history))
+    return sorted(name.removeprefix(_lineages_folder(target)) for name in names)
+
+
+def _missing_in(replay: Replay, history: History) -> Sequence[str]:
+    """A fan-out's own files, which an outer merge does not see, can show that one is missing."""
+    view = replay.read(history.run).view if history.merge and history.packet else None
+    return getattr(view, "missing", ()) or missing_of(history)
+
+
+def _is_mended(replay: Replay, lineage: Lineage, since: int) -> bool:
+    """A note or a ruling moves a lineage on too, and brings in nothing that it lacked."""
+    history = replay.history(lineage.view.run, lineage.version)
+    if history.packet:
+        return any(event.type == events.IMPORT for event in history.events[since:])
+    return lineage.version > since and lineage.view.next.action == "stop"
+
+
+def _whole_names(history: History, missing: Sequence[str]) -> set[str]:
+    """A fan-out knows its missing lineages by label, which means nothing in another merge."""
+    return {name if "/" in name else _lineages_folder(history) + name for name in missing}
+
+
+def _lineages_folder(history: History) -> str:
+    is_folder = f"/{history.run}".endswith(f"/{LINEAGES}")
+    return f"{history.run}/" if is_folder else f"{history.run}/{LINEAGES}/"
+
+
+def _rulings_to_carry(given: Sequence[History], target: History) -> list[Entry]:
+    """Rulings on a leaf come with its pin. Those on a merge must be copied, as it is not pinned."""
+    known = {recorded.origin for recorded in recorded_rulings(target)}
+    offered = {r.origin: r.ruling for one in given if one.merge for r in recorded_rulings(one)}
+    return [  # Rulings from a bundle can share a `seq`, and must then keep their order.
+        Entry.of(events.RULING, replace(offered[origin], origin=origin))
+        for origin in sorted(offered, key=lambda origin: origin.seq)
+        if origin not in known
+    ]

@@ -1,0 +1,126 @@
+"""Recording a person's rulings on findings."""
+
+from collections.abc import Sequence
+
+from loopledger.access.handle import Ledger
+from loopledger.ledger import events
+from loopledger.ledger.errors import BadInput
+from loopledger.reading.findings import review_of
+from loopledger.reading.replay import Replay
+from loopledger.recording.live import Receipt, entry_of, write
+from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity
+from loopledger.reducers.identity.defects import Defect, report_name
+from loopledger.reducers.rulings import Action, Citation, Citations, Ruling
+
+_IDS_SHOWN = 5
+
+
+def resolve(ledger: Ledger, run: str, *ids: str, reason: str, undo: bool = False) -> Receipt:
+    """Record that findings are fixed. One that is raised again later reopens."""
+    return _rule(ledger, run, "reopen" if undo else "resolve", ids, reason)
+
+
+def dismiss(ledger: Ledger, run: str, *ids: str, reason: str, undo: bool = False) -> Receipt:
+    """Record that findings, or blockers that a rule refused, are wrong or accepted as they are."""
+    return _rule(ledger, run, "reopen" if undo else "dismiss", ids, reason)
+
+
+def rerate(ledger: Ledger, run: str, *ids: str, severity: Severity, reason: str) -> Receipt:
+    """Give findings another severity."""
+    if severity not in SEVERITIES:
+        raise BadInput(f"the severities are P0, P1 and P2, not {severity!r}")
+    return _rule(ledger, run, "rerate", ids, reason, severity)
+
+
+def link(ledger: Ledger, run: str, *ids: str, reason: str) -> Receipt:
+    """Record that two or more findings of a merge are one defect."""
+    return _rule(ledger, run, "link", ids, reason)
+
+
+def unlink(ledger: Ledger, run: str, *ids: str, reason: str) -> Receipt:
+    """Record that findings of a merge are different defects.
+
+    One finding is split into its reports. One report, as `lineage:id`, is parted from the rest.
+    """
+    return _rule(ledger, run, "unlink", ids, reason)
+
+
+class _Reports:
+    """A run's findings as its lineages reported them, and the names that each answers to."""
+
+    def __init__(self, view: FindingsView) -> None:
+        self._run = view.run
+        self._findings = (*view.findings, *view.refused)
+        self._reports = [report for finding in self._findings for report in _reports_of(finding)]
+
+    def named(self, given: str) -> list[Finding]:
+        """The reports of the finding with this id, or else with this alias."""
+        found = [finding for finding in self._findings if finding.id == given]
+        if not found:
+            wanted = given.casefold()
+            found = [f for f in self._findings if wanted in map(str.casefold, (f.id, *f.aliases))]
+            found = found or [r for r in self._reports if wanted in map(str.casefold, _names(r))]
+        if len(found) > 1:
+            shown = ", ".join(f"{f.id} ({f.title[:40]})" for f in found[:_IDS_SHOWN])
+            raise BadInput(f"{given!r} fits {len(found)} findings: {shown}. Give the id")
+        if not found:
+            raise BadInput(
+                f"{self._run!r} has no finding {given!r}; `loopledger findings --all` lists them"
+            )
+        return list(_reports_of(found[0]))
+
+    def cite(self, named: Sequence[Sequence[Finding]]) -> tuple[tuple[Citation, ...], ...]:
+        citations = Citations(self._reports)
+        position = {id(report): index for index, report in enumerate(self._reports)}
+        return tuple(tuple(citations.cite(position[id(r)]) for r in reports) for reports in named)
+
+    def split(self, named: list[Finding]) -> list[list[Finding]]:
+        """What `unlink` means by a single name."""
+        if len(named) > 1:
+            return [[report] for report in named]
+        whole = next(_reports_of(f) for f in self._findings if named[0] in _reports_of(f))
+        return [named, [report for report in whole if report is not named[0]]]
+
+
+def _reports_of(finding: Finding) -> Sequence[Finding]:
+    return finding.reports if isinstance(finding, Defect) else (finding,)
+
+
+def _names(report: Finding) -> list[str]:
+    qualified = (f"{label}:{alias}" for label in report.lineages for alias in report.aliases)
+    return [report.id, report_name(report), *qualified] if report.lineages else []
+
+
+def _rule(
+    ledger: Ledger,
+    run: str,
+    action: Action,
+    ids: Sequence[str],
+    reason: str,
+    severity: Severity | None = None,
+) -> Receipt:
+    if not reason.strip():
+        raise BadInput("a ruling needs a reason")
+    if not ids:
+        raise BadInput("name at least one finding")
+    replay = Replay(ledger)
+    if run not in replay.names():
+        raise BadInput(f"a ruling needs a run's whole name, such as {replay.resolve(run)!r}")
+    view = review_of(replay, run)
+    known = _Reports(view)
+    named = [known.named(given) for given in dict.fromkeys(ids)]
+    if action in ("link", "unlink"):
+        named = known.split(named[0]) if action == "unlink" and len(named) == 1 else named
+        _check_sides(view, action, named)
+    ruling = Ruling(action, reason, known.cite(named), severity)
+    return write(ledger, run, [entry_of(events.RULING, ruling)])
+
+
+def _check_sides(view: FindingsView, action: Action, sides: Sequence[Sequence[Finding]]) -> None:
+    if view.kind != "merge":
+        raise BadInput(
+            f"{view.run!r} is not a merge; {action} findings in one, even of this run alone"
+        )
+    reports = [report_name(report) for side in sides for report in side]
+    if len(sides) < 2 or not all(sides) or len(set(reports)) < len(reports):
+        raise BadInput(f"{action} needs two different findings, or reports given as lineage:id")

@@ -1,0 +1,1 @@
+"""Verifies a ledger, and lets it travel: keys, proofs, bundles and copies."""

@@ -1,0 +1,1 @@
+"""Hands the pages their data, for `report` and `serve`."""

@@ -1,0 +1,169 @@
+"""Hands the viewer a ledger at any event, and remembers what later events cannot change."""
+
+from bisect import bisect_right
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import islice, pairwise
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.ledger.codec import NO_HASH
+from loopledger.ledger.errors import BadInput, Damaged
+from loopledger.ledger.events import Event
+from loopledger.ledger.verification import Verification
+from loopledger.projections.site.catalogue import Catalogue
+from loopledger.projections.site.model import Row, Seal, row_of
+from loopledger.reading.findings import diff
+from loopledger.reading.replay import Reading, Replay
+from loopledger.reducers.findings import FindingsView
+
+T = TypeVar("T")
+
+_READINGS_KEPT = 8
+_SUMMARIES_KEPT = 20_000
+_CUT_SHORT = "the chain is damaged, and what was recorded after the damage is not shown"
+
+
+class _Recent(Generic[T]):
+    """By run and the last `seq` that bears on it, so that nothing here goes stale."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._kept: OrderedDict[tuple[str, int], T] = OrderedDict()
+
+    def get(self, run: str, seq: int, make: Callable[[str], T]) -> T:
+        if (run, seq) not in self._kept:
+            self._kept[run, seq] = make(run)
+            if len(self._kept) > self._size:
+                self._kept.popitem(last=False)
+        self._kept.move_to_end((run, seq))
+        return self._kept[run, seq]
+
+
+class Shelf:
+    """The events up to `head`, by run. If the chain is damaged, only those before the damage."""
+
+    def __init__(self, ledger: Ledger, checked: Verification) -> None:
+        if not checked.ok and not checked.events:
+            raise Damaged(f"event 1 is damaged, so there is nothing to show: {checked.problem}")
+        self.ledger, self.checked = ledger, checked
+        self.head, self.hash = 0, NO_HASH
+        self.seqs: dict[str, list[int]] = {}
+        self.readings: _Recent[Reading] = _Recent(_READINGS_KEPT)
+        self.rows: _Recent[Row] = _Recent(_SUMMARIES_KEPT)
+        self.catalogues: _Recent[Catalogue] = _Recent(_SUMMARIES_KEPT)
+        self._origin = NO_HASH
+        self._lost: tuple[int, str] | None = None
+        self._shelve(islice(backend(ledger).chain.events(), checked.events))
+
+    def renewed(self, checked: Verification) -> "Shelf":
+        """Shelved afresh. A cut or rewritten chain verifies, so the head seen here is held to."""
+        shelf = Shelf(self.ledger, checked)
+        seq, hash = self._lost or (self.head, self.hash)
+        if shelf._origin == self._origin and (seq > shelf.head or shelf.event(seq).hash != hash):
+            shelf._lost = seq, hash
+        return shelf
+
+    @property
+    def problem(self) -> str | None:
+        seq, problem = self.checked.first_bad, self.checked.problem
+        if self._lost and not problem:
+            return (
+                f"the chain was cut or rewritten: it has lost event {self._lost[0]}, shown before"
+            )
+        return f"event {seq} is damaged: {problem}" if seq else problem
+
+    def catch_up(self) -> None:
+        """Take in new events. Raises Damaged if the chain is not the one that was shelved."""
+        if not self.checked.ok:
+            return
+        head, hash = backend(self.ledger).chain.head()
+        if (head, hash) == (self.head, self.hash):
+            return
+        if head <= self.head or (self.head and self.event(self.head).hash != self.hash):
+            raise Damaged("the chain was cut or replaced while it was being shown")
+        self._shelve(map(self.event, range(self.head + 1, head + 1)))
+
+    def event(self, seq: int) -> Event:
+        event = backend(self.ledger).chain.event_at(seq)
+        if event is None:
+            raise Damaged(f"event {seq} is missing; run `loopledger verify`")
+        return event
+
+    def _shelve(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if event.seq == 1:
+                self._origin = event.hash
+            if event.run:
+                self.seqs.setdefault(event.run, []).append(event.seq)
+            self.head, self.hash = event.seq, event.hash
+
+
+class Edition:
+    """A `projections.site.model.Library`: all runs, or those given and their lineages."""
+
+    def __init__(self, shelf: Shelf, at: int | None = None, runs: Sequence[str] = ()) -> None:
+        if at is not None and not 1 <= at <= shelf.head:
+            raise BadInput(f"there is no event {at}; the ledger has events 1 to {shelf.head}")
+        self._shelf, self._at = shelf, at or shelf.head
+        hash = shelf.event(at).hash if at else shelf.hash
+        self.seal = Seal(self._at, hash, min(shelf.checked.events, self._at), shelf.problem)
+        self.whole = not runs
+        chosen = [self._replay.resolve(run) for run in runs]
+        self.pairs = [
+            pair
+            for one, other in pairwise(dict.fromkeys(chosen))
+            for pair in ((one, other), (other, one))
+        ]
+        chosen += [lineage for run in chosen for lineage in self.catalogue(run).lineages]
+        self._names = dict.fromkeys(sorted(chosen or filter(self._last, shelf.seqs)))
+
+    def names(self) -> list[str]:
+        return list(self._names)
+
+    def __contains__(self, run: str) -> bool:
+        return run in self._names
+
+    def reading(self, run: str) -> Reading:
+        return self._shelf.readings.get(run, self._stamp(run), self._read)
+
+    def row(self, run: str) -> Row:
+        return self._shelf.rows.get(run, self._stamp(run), lambda run: row_of(self.reading(run)))
+
+    def catalogue(self, run: str) -> Catalogue:
+        return self._shelf.catalogues.get(run, self._last(run), self._list)
+
+    def events(self, seqs: Iterable[int]) -> list[Event]:
+        return list(map(self._shelf.event, seqs))
+
+    def timeline(self, run: str) -> Sequence[int]:
+        return self._shelf.seqs[run]
+
+    def changes(self, before: str, after: str) -> dict[str, Any]:
+        return diff(self._shelf.ledger, before, after, at=self._at)
+
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(self._shelf.ledger, self._at)
+
+    def _list(self, run: str) -> Catalogue:
+        return Catalogue(self._replay.history(run))
+
+    def _read(self, run: str) -> Reading:
+        reading = self._replay.read(run)
+        view = reading.view
+        if self._shelf.problem and isinstance(view, FindingsView):
+            return replace(reading, view=replace(view, doubts=(_CUT_SHORT, *view.doubts)))
+        return reading
+
+    def _stamp(self, run: str) -> int:
+        """A merge also changes when a lineage moves on."""
+        return max(map(self._last, (run, *self.catalogue(run).lineages)))
+
+    def _last(self, run: str) -> int:
+        seqs = self._shelf.seqs.get(run, ())
+        count = bisect_right(seqs, self._at)
+        return seqs[count - 1] if count else 0

@@ -1,0 +1,200 @@
+"""The viewer: a report as files, and the same pages on request."""
+
+import os
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loopledger.access.handle import Ledger, backend
+from loopledger.ledger.errors import BadInput, Damaged, LedgerError
+from loopledger.projections.output import path_under, write_under
+from loopledger.projections.site.markup import POLICY
+from loopledger.projections.site.pages import Site
+from loopledger.projections.text import json_text
+from loopledger.reading.runs import Progress
+from loopledger.viewer.index import Edition, Shelf
+
+__all__ = ["POLICY", "Answer", "Viewer", "report"]
+
+_MANIFEST = ".loopledger-report.json"
+_VERIFY_PAUSE_SECONDS_MIN = 1.0
+_VERIFY_PAUSE_PER_SECOND_SPENT = 20
+_VERIFY_OVERDUE_SECONDS_MAX = 5
+_DIGITS_MAX = 18
+
+
+def report(
+    ledger: Ledger,
+    *runs: str,
+    out: str | os.PathLike[str],
+    at: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Write a static site of these runs and their lineages, or of the whole ledger.
+
+    A damaged chain is a result, not an error: `ok` is false, and the site ends before the damage.
+    Each run that is named is compared, finding by finding, with the next.
+    Pages that an earlier report left in `out`, and this one lacks, are removed.
+    """
+    root, edition = Path(out), Edition(Shelf(ledger, backend(ledger).verify()), at, runs)
+    earlier = _earlier_pages(root)
+    sizes: dict[str, int] = {}
+    try:
+        for path, content in Site(edition).paths(progress):
+            write_under(root, path, content)
+            sizes[path] = len(content)
+        for path in sorted(earlier - sizes.keys()):
+            _remove(path_under(root, path))
+        earlier = set()
+    finally:
+        write_under(root, _MANIFEST, json_text(sorted(earlier | sizes.keys())).encode())
+    seal = edition.seal
+    return {
+        "index": str(root.resolve() / "index.html"),
+        "runs": len(edition.names()),
+        "files": len(sizes),
+        "bytes": sum(sizes.values()),
+        "events": seal.seq,
+        "head": seal.hash,
+        "ok": seal.problem is None,
+        "problem": seal.problem,
+    }
+
+
+def _earlier_pages(root: Path) -> set[str]:
+    try:
+        return msgspec.json.decode((root / _MANIFEST).read_bytes(), type=set[str])
+    except (OSError, msgspec.MsgspecError):
+        if os.path.lexists(root / "index.html"):
+            raise BadInput(
+                f"{root / 'index.html'} is not part of a report; give --out another folder"
+            ) from None
+        return set()
+
+
+def _remove(page: Path) -> None:
+    try:
+        page.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot remove the stale page {page}: {error.strerror}") from None
+    with suppress(OSError):  # Only an empty folder goes.
+        page.parent.rmdir()
+
+
+class Answer(msgspec.Struct, frozen=True):
+    """With `location`, a redirection."""
+
+    status: int
+    content: bytes = b""
+    media_type: str = "text/html"
+    location: str | None = None
+
+
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+
+class Viewer:
+    """Answers requests for pages, from any thread. It only ever reads.
+
+    While pages are open the chain is verified again and again, in a twentieth of the time.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._lock = ledger, threading.Lock()
+        self._verify()
+        self._shelf = Shelf(ledger, self._checked)
+        self._verifier: threading.Thread | None = None
+
+    def close(self) -> None:
+        if self._verifier:
+            self._verifier.join()
+
+    def answer(self, path: str, query: Mapping[str, str]) -> Answer:
+        """`path` is that of a report's file, under `at/SEQ/` for an earlier event; or `head`."""
+        try:
+            with self._lock:
+                try:
+                    return self._answer(path, query)
+                except Damaged:  # Found before the next verification would have.
+                    self._verify_now()
+                    self._shelf = self._shelf.renewed(self._checked)
+                    return self._answer(path, query)
+        except LedgerError as error:
+            return Answer(503, f"{error}\n".encode(), "text/plain")
+
+    def _answer(self, path: str, query: Mapping[str, str]) -> Answer:
+        self._follow()
+        shelf = self._shelf
+        if path == "head":
+            state = f"{shelf.head}:{shelf.hash}:{shelf.checked.events}:{bool(shelf.problem)}"
+            return Answer(200, state.encode(), "text/plain")
+        try:
+            return self._page(path, query)
+        except BadInput as error:
+            notice = Site(Edition(shelf), served=True).notice(path, "Not found", str(error))
+            return Answer(404, notice)
+
+    def _page(self, path: str, query: Mapping[str, str]) -> Answer:
+        at = None
+        if path.startswith("at/"):
+            seq, slash, path = path.removeprefix("at/").partition("/")
+            at = _whole_number(seq)
+            if not slash:
+                return Answer(303, location=f"/at/{at}/")
+        path += "index.html" if not path or path.endswith("/") else ""
+        edition = Edition(self._shelf, at)
+        site = Site(edition, served=True, pinned=at is not None)
+        if path == "index.html" and "at" in query:
+            return Answer(303, location=f"/at/{_whole_number(query['at'])}/index.html")
+        if "version" in query and (run := site.run_at(path)):
+            seqs, version = edition.timeline(run), _whole_number(query["version"])
+            if not 1 <= version <= len(seqs):
+                raise BadInput(f"{run} has versions 1 to {len(seqs)}")
+            return Answer(303, location=f"/at/{seqs[version - 1]}/{path}")
+        content = site.page(path)
+        if content is None:
+            raise BadInput(f"there is no page {path} at event {edition.seal.seq}")
+        return Answer(200, content, _MEDIA_TYPES.get(path.rpartition(".")[2], "text/html"))
+
+    def _follow(self) -> None:
+        if time.monotonic() > self._due + _VERIFY_OVERDUE_SECONDS_MAX and not self._is_verifying:
+            self._verify_now()  # Nobody was watching, and an old result vouches for nothing.
+        checked, shelf = self._checked, self._shelf
+        if checked != shelf.checked and not (checked.ok and shelf.checked.ok):
+            shelf = self._shelf = shelf.renewed(checked)
+        shelf.checked = checked
+        shelf.catch_up()
+        if not self._is_verifying and time.monotonic() >= self._due:
+            self._ledger.close()  # An open database would hide that its file was replaced.
+            self._verifier = threading.Thread(target=self._verify_if_there, daemon=True)
+            self._verifier.start()
+
+    @property
+    def _is_verifying(self) -> bool:
+        return self._verifier is not None and self._verifier.is_alive()
+
+    def _verify_now(self) -> None:
+        self.close()  # Or the result of one that began earlier could replace this one's.
+        self._ledger.close()
+        self._verify()
+
+    def _verify_if_there(self) -> None:
+        with suppress(LedgerError):  # The next request meets the same error, and reports it.
+            self._verify()
+
+    def _verify(self) -> None:
+        began = time.monotonic()
+        self._checked = backend(self._ledger).verify()
+        pause = (time.monotonic() - began) * _VERIFY_PAUSE_PER_SECOND_SPENT
+        self._due = time.monotonic() + max(pause, _VERIFY_PAUSE_SECONDS_MIN)
+
+
+def _whole_number(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) <= _DIGITS_MAX):
+        raise BadInput(f"an event is given by its number, not {text!r}")
+    return int(text)
