@@ -1,7 +1,7 @@
 """Between a run's log and the stop decision: what reviews and research share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import msgspec
@@ -16,6 +16,7 @@ from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import Row
 from loopledger.reducers.deeploop.wording import iterations_named
 from loopledger.reducers.history import History
+from loopledger.reducers.times import parse_time
 from loopledger.reducers.view import Next
 
 RECOVERIES = ("stuck_recovery", "recovery")
@@ -156,8 +157,8 @@ def _overtime(history: History) -> int | None:
             last = event
     if not (minutes and began and last):
         return None
-    spent = datetime.fromisoformat(last.recorded_at) - datetime.fromisoformat(began.recorded_at)
-    return minutes if spent >= timedelta(minutes=minutes) else None
+    start, end = parse_time(began.recorded_at), parse_time(last.recorded_at)
+    return minutes if start and end and end.utc - start.utc >= timedelta(minutes=minutes) else None
 
 
 def narrative_gaps(iterations: Sequence[Iteration]) -> Iterator[Gap]:

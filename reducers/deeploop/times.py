@@ -1,8 +1,7 @@
 """The times that a run claims, checked against each other and against the ledger's clock."""
 
-import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
@@ -12,11 +11,10 @@ from loopledger.reducers.deeploop.fields import pick
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import Row
 from loopledger.reducers.deeploop.wording import counted, first_sources, place
+from loopledger.reducers.times import parse_time
 from loopledger.reducers.view import Flag
 
 _TIME_KEYS = ("timestamp", "completedAt", "at", "ts", "createdAt", "startedAt", "runDate")
-_DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PATTERN_ROWS_MIN = 3
 _CLOCK_SKEW = timedelta(minutes=5)
 # A time without a zone may be this far from UTC, and a bare date a day more.
@@ -25,11 +23,9 @@ _DAY = timedelta(days=1)
 
 
 class _Stamp(msgspec.Struct, frozen=True):
-    """`moment` is measured from the epoch, as if a time without a zone were in UTC."""
-
     row: Row
     written: str
-    moment: timedelta
+    moment: datetime
     form: Literal["zoned", "local", "date"]
 
 
@@ -59,20 +55,8 @@ def time_flags(log: Log) -> Iterator[Flag]:
 
 
 def _stamp(row: Row, value: object) -> _Stamp | None:
-    if isinstance(value, int | float) and 10**9 <= value < 10**13:
-        seconds = value / 1000 if value >= 10**12 else value
-        return _Stamp(row, str(value), timedelta(seconds=seconds), "zoned")
-    if not isinstance(value, str):
-        return None
-    written = value.strip()
-    try:
-        moment = datetime.fromisoformat(written.upper().replace("/", "-").replace(" UTC", "Z"))
-    except ValueError:
-        return None
-    if moment.tzinfo:
-        return _Stamp(row, written, moment - _EPOCH, "zoned")
-    since = moment.replace(tzinfo=UTC) - _EPOCH
-    return _Stamp(row, written, since, "date" if _DATE.fullmatch(written) else "local")
+    time = parse_time(value)
+    return _Stamp(row, str(value).strip(), time.utc, time.form) if time else None
 
 
 def _doubt(before: _Stamp, after: _Stamp) -> timedelta:
@@ -121,7 +105,7 @@ def _pattern(stamps: Sequence[_Stamp]) -> str | None:
     steps = {after.moment - before.moment for before, after in pairwise(stamps)}
     if steps == {timedelta()}:
         return f"are {stamps[0].written}"
-    on_minutes = not any(stamp.moment % timedelta(minutes=1) for stamp in stamps)
+    on_minutes = not any(stamp.moment.second or stamp.moment.microsecond for stamp in stamps)
     # Two equal steps, to the second, can be chance.
     if len(steps) == 1 and (on_minutes or len(stamps) > _PATTERN_ROWS_MIN):
         return f"are exactly {abs(steps.pop()).total_seconds():g} s apart"

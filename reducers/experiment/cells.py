@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
 
 from loopledger.reducers.experiment.outcomes import FULL_WIDTH
 from loopledger.reducers.experiment.records import MAGNITUDE_MAX
+from loopledger.reducers.times import parse_time
 
 _CELL_CHARS_MAX = 120
 _MISSING = frozenset(
@@ -27,7 +27,6 @@ _SCALES: tuple[dict[str, float], ...] = (
     {"B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30},
     {"": 1, "k": 1e3, "K": 1e3, "M": 1e6},
 )
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def finite(value: object) -> float | None:
@@ -91,16 +90,5 @@ class Numbers:
 
 
 def time_of(cell: object) -> str | None:
-    """An ISO time or epoch seconds or milliseconds, in UTC. No zone is taken to mean UTC."""
-    try:
-        if isinstance(cell, str) and not cell.replace(".", "", 1).isdecimal():
-            moment = datetime.fromisoformat(cell)
-            moment -= moment.utcoffset() or timedelta()
-        else:
-            number = finite(float(cell) if isinstance(cell, str) else cell) or 0
-            if number < 1e8:
-                return None
-            moment = _EPOCH + timedelta(seconds=number / 1000 if number > 1e11 else number)
-    except (ValueError, OverflowError):
-        return None
-    return moment.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+    time = parse_time(cell)
+    return time.utc.isoformat(timespec="seconds").replace("+00:00", "Z") if time else None

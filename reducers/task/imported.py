@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from datetime import datetime
 from itertools import pairwise
 from typing import cast
 
@@ -23,6 +22,7 @@ from loopledger.reducers.task.checkpoint import (
 from loopledger.reducers.task.model import PARTIAL, TRAIL, Conclusion, Dossier, Outcome, Row
 from loopledger.reducers.task.state import State, method_key, retries_spent
 from loopledger.reducers.task.tree import Slot, ready, unrooted
+from loopledger.reducers.times import parse_time
 from loopledger.reducers.view import Flag, Level
 
 _PARTS = {
@@ -137,14 +137,11 @@ class _Reader:
         self._check_time(dossier.timestamp)
 
     def _check_time(self, claimed: str) -> None:
-        recorded = self._file.events[-1].recorded_at
-        try:
-            is_future = datetime.fromisoformat(claimed) > datetime.fromisoformat(recorded)
-        except (ValueError, TypeError):
+        time, recorded = parse_time(claimed), parse_time(self._file.events[-1].recorded_at)
+        if time is None or time.form != "zoned":
             message = f"The timestamp {claimed[:40]!r} is not of the form YYYY-MM-DDTHH:MM:SSZ"
             self._flag("time_suspect", message, 1, "note")
-            return
-        if is_future:
+        elif recorded and time.utc > recorded.utc:
             self._flag("time_suspect", f"The timestamp {claimed} is later than its import", 1)
 
     def _mining(self) -> None:
