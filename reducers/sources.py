@@ -29,6 +29,11 @@ def split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def is_binary(content: bytes) -> bool:
+    """Whether a NUL comes early, as in UTF-16 and most binary formats. A late one is damage."""
+    return b"\0" in content[:1024]
+
+
 class SourceFile:
     """One version of a file: the bodies of `events`, in order, since a file can grow."""
 
@@ -58,8 +63,7 @@ class SourceFile:
 
     @property
     def is_text(self) -> bool:
-        """False for binary and UTF-16 files, whose `text` would be nonsense."""
-        return b"\0" not in self.content[:1024]
+        return not is_binary(self.content)
 
     def source(self, line: int | None = None) -> Source:
         """Point at a line, counted from 1, and at the event that brought in its first byte."""

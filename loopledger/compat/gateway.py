@@ -22,6 +22,7 @@ from loopledger.reducers.deeploop.recognition import Kind
 from loopledger.reducers.deeploop.upstream_events import Translation, translate
 from loopledger.reducers.findings import digest
 from loopledger.reducers.jsonlines import read_rows
+from loopledger.reducers.sources import is_binary
 
 Answer = dict[str, Any]
 _EXIT_CODES = {"INPUT_ERROR": 1, "RUNTIME_ERROR": 1, "INPUT_VALIDATION": 3}
@@ -67,7 +68,7 @@ def append_mode_event(
 def _read_event(path: Path, keep_secrets: bool) -> tuple[bytes, int]:
     data = read_file(path).removeprefix(b"\xef\xbb\xbf").strip()
     try:
-        if b"\0" in data:
+        if is_binary(data):
             raise BadInput("not UTF-8 text; save it as UTF-8")
         limits.check_entry(Entry(events.RECORD, data))
     except BadInput as error:
@@ -109,7 +110,7 @@ class _Append:
         elif not event.key and (holder := self._holder()):
             return self._answer(holder, event_id) | {"idempotentReplay": True}
         found = read_file(self._log)
-        if b"\0" in found[:1024]:
+        if is_binary(found):
             raise BadInput(f"{self._log} is not UTF-8 text; save it as UTF-8")
         row = (b"\n" if found and not found.endswith(b"\n") else b"") + line + b"\n"
         if len(found) + len(row) > limits.FILE_BYTES_MAX:

@@ -11,6 +11,7 @@ from loopledger.ledger.limits import APPEND_BYTES_MAX, APPEND_LINES_MAX, RECORD_
 from loopledger.ledger.protocol import Expectation
 from loopledger.ledger.reading import read_file
 from loopledger.recording.live import Receipt, append_labelled
+from loopledger.reducers.sources import is_binary
 
 
 def append_stream(
@@ -50,7 +51,7 @@ def split_records(stream: BinaryIO, name: str) -> tuple[list[bytes], list[str]]:
         if not record:
             continue
         label = f"{name}, line {number}"
-        if b"\0" in record:
+        if is_binary(record):
             raise BadInput(f"{label}: not UTF-8 text; save it as UTF-8")
         if len(record) > RECORD_BYTES_MAX:
             raise BadInput(f"{label}: a record is at most 1 MiB; put long text in a narrative")

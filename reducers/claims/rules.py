@@ -22,7 +22,7 @@ from loopledger.reducers.claims.records import (
 )
 from loopledger.reducers.lifecycle import Life
 from loopledger.reducers.records import parse, schema_of
-from loopledger.reducers.sources import split_lines
+from loopledger.reducers.sources import is_binary, split_lines
 
 Settings = records.Settings
 
@@ -70,7 +70,7 @@ def _validate_source(record: SourceRecord, body: bytes) -> None:
     if (record.text is not None and body) or not (record.text or body):
         raise BadInput("a source needs its text once: either in `text` or with --narrative FILE")
     try:
-        is_text = "\0" not in (record.text or body.decode())
+        is_text = not is_binary((record.text or body.decode()).encode())
     except UnicodeDecodeError:
         is_text = False
     if not is_text:

@@ -11,7 +11,7 @@ from loopledger.reducers.experiment.cells import is_number
 from loopledger.reducers.experiment.columns import NAMES, header_of, key_of, role_of, split
 from loopledger.reducers.experiment.outcomes import outcome_of
 from loopledger.reducers.jsonlines import parse_objects
-from loopledger.reducers.sources import Packet, split_lines
+from loopledger.reducers.sources import Packet, is_binary, split_lines
 
 KIND = "experiment"
 
@@ -29,7 +29,7 @@ def recognise(probe: Probe) -> Found | None:
     if not (_may_be_named(name) if probe.named else name.endswith(_WALKED)):
         return None
     head = probe.head()
-    if b"\0" not in head[:1024]:
+    if not is_binary(head):
         return Found(whole_folder=False) if _is_log(name, head, probe.named) else None
     if probe.named and name.endswith(_WALKED):
         raise BadInput("the file is not UTF-8 text; save it as UTF-8")

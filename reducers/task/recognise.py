@@ -4,7 +4,7 @@ import re
 
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.protocol import Found, Probe
-from loopledger.reducers.sources import Packet
+from loopledger.reducers.sources import Packet, is_binary
 
 KIND = "task"
 _FOLDER = "dev-deep"
@@ -16,7 +16,7 @@ def recognise(probe: Probe) -> Found | None:
     is_narrative = name.startswith("iteration-") and not probe.named and probe.folder != _FOLDER
     if not name.endswith(".md") or is_narrative:
         return None
-    if probe.folder == _FOLDER and b"\0" in probe.head():
+    if probe.folder == _FOLDER and is_binary(probe.head()):
         raise BadInput("the file is not UTF-8 text; save it as UTF-8")
     return Found(whole_folder=False) if _is_checkpoint(probe.head()) else None
 
