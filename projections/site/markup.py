@@ -13,7 +13,6 @@ from markupsafe import Markup, escape
 
 from loopledger.projections.document import cell_text
 from loopledger.projections.output import folder_name
-from loopledger.projections.site.plots import draw
 from loopledger.projections.text import json_text, location, printable
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.sources import Source
@@ -117,8 +116,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"policy": POLICY, "draw": draw, "location": location}
-    environment.globals["source_of"] = Source.of
+    environment.globals |= {"policy": POLICY, "location": location, "source_of": Source.of}
     environment.tests["safe_link"] = is_safe_link
     environment.filters |= {
         "markdown": markdown,

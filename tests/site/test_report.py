@@ -13,6 +13,7 @@ from loopledger.projections.layouts import experiment
 from loopledger.projections.site.catalogue import EVENTS_PER_PAGE, LINES_PER_PAGE
 from loopledger.projections.site.markup import inline, markdown
 from loopledger.projections.site.pages import Site
+from loopledger.projections.site.plots import Plot, Point, Series
 from loopledger.recording.merges import merge
 from loopledger.reducers.experiment.model import ExperimentView
 from loopledger.reducers.task.records import NODES_MAX
@@ -290,6 +291,19 @@ def test_the_deepest_tree_can_be_drawn(ledger, tmp_path):
     assert html.count("<ul") == html.count("</ul>")
 
 
-def test_plotting_leaves_no_broken_import_hook():
-    assert "pygal" in sys.modules
-    assert all(hasattr(hook, "find_spec") for hook in sys.meta_path)
+@pytest.mark.parametrize(
+    ("ys", "whole_numbers", "labels"),
+    [
+        ((0, 1), False, "0 0.2 0.4 0.6 0.8 1"),
+        ((0, 3), True, "0 1 2 3"),
+        ((0.3, 0.7), False, "0.3 0.4 0.5 0.6 0.7"),
+        ((-12, 31), False, "-10 0 10 20 30"),
+        ((5, 5), False, "4.6 4.8 5 5.2 5.4"),
+    ],
+)
+def test_an_axis_has_round_ticks_and_spans_its_points(ys, whole_numbers, labels):
+    points = [Point(x, y) for x, y in enumerate(ys, 1)]
+    x, y = Plot("", "", "", [Series("", "", points)], whole_numbers=whole_numbers).axes()
+    assert " ".join(x.ticks.values()) == "1 2"
+    assert " ".join(y.ticks.values()) == labels
+    assert y.start >= float(y.at(ys[0])) >= float(y.at(ys[1])) >= y.end
