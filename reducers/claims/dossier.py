@@ -20,7 +20,8 @@ from loopledger.reducers.claims.model import (
     Round,
 )
 from loopledger.reducers.claims.records import Verdict
-from loopledger.reducers.sources import Source, SourceFile, split_lines
+from loopledger.reducers.claims.rules import State
+from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
 EXCERPT_LINES_MAX = 40
@@ -35,14 +36,17 @@ def slug(name: str) -> str:
 
 
 class Dossier:
-    """`progress` says whether a round is under way, and else whether the last added anything."""
+    """`state` is that of the rules, which holds the sources' lines and the count of rounds.
+
+    `progress` says whether a round is under way, and else whether the last added anything.
+    """
 
     def __init__(self, question: str, imported: bool) -> None:
         self.question, self.imported = question, imported
         self.date: str | None = None
         self.precision: str | None = None
         self.loop_cap: int | None = None
-        self.iterations = 0
+        self.state = State()
         self.progress: Progress = "mid_round"
         self.complete = True
         self.sources: dict[str, RawSource] = {}
@@ -52,7 +56,6 @@ class Dossier:
         self.rounds: list[Round] = []
         self.open_questions: list[str] = []
         self.flags: list[Flag] = []
-        self._lines: dict[str, list[str]] = {}
         self._files: dict[str, SourceFile] = {}
         self._by_slug: dict[str, str] = {}
         self._by_first_word: dict[str, list[str]] = defaultdict(list)
@@ -60,11 +63,10 @@ class Dossier:
     def flag(self, code: str, level: Level, message: str, *sources: Source) -> None:
         self.flags.append(Flag(code, level, message, sources))
 
-    def add_source(self, source: RawSource, file: SourceFile | None = None) -> None:
-        self.sources[source.name] = source
-        self._lines[source.name] = split_lines(source.text)
-        if file:
-            self._files[source.name] = file
+    def add_file(self, file: SourceFile) -> None:
+        text, lines = (file.text, file.lines) if file.is_text else ("", [])
+        self.sources[file.path] = RawSource(name=file.path, text=text, source=file.source())
+        self.state.sources[file.path], self._files[file.path] = lines, file
 
     def add_dimension(self, name: str) -> str:
         """The dimension's name as first spelt."""
@@ -86,14 +88,14 @@ class Dossier:
 
     def cite(self, written: str, quote: str | None, by: str, where: Source) -> Citation:
         """Look a pointer up, and flag it if the evidence is not there."""
-        pointer, breach = parse_pointer(written), check_citation(self._lines, written, quote)
+        pointer, breach = parse_pointer(written), check_citation(self.state.sources, written, quote)
         if breach:
             self.flag(breach.rule, "critical", f"{by}: {breach.message}", where)
         if pointer is None or breach:
             name, problem = pointer.name if pointer else None, breach.message if breach else None
             return Citation(pointer=written, quote=quote, name=name, problem=problem)
         name, first, last = pointer.name, pointer.first, pointer.last
-        lines = self._lines[name][first - 1 : min(last, first - 1 + EXCERPT_LINES_MAX)]
+        lines = self.state.sources[name][first - 1 : min(last, first - 1 + EXCERPT_LINES_MAX)]
         shown = tuple(line[:EXCERPT_LINE_CHARS_MAX] for line in lines)
         stored, file = self.sources[name].source, self._files.get(name)
         return Citation(

@@ -10,7 +10,6 @@ from loopledger.reducers.claims.model import (
     CONTESTED,
     VERDICTS,
     Claim,
-    RawSource,
     Review,
     tagged_kind,
 )
@@ -34,9 +33,9 @@ def read(packets: list[Packet]) -> Dossier:
     dossier = Dossier(packet.source.rpartition("/")[2], imported=True)
     for path, file in packet.files.items():
         if path.startswith("raw/"):
-            text = file.text if _is_text(dossier, file) else ""
-            dossier.add_source(RawSource(name=path, text=text, source=file.source()), file)
-        elif path.lower() == "topic-map.md" and _is_text(dossier, file):
+            _check_text(dossier, file)
+            dossier.add_file(file)
+        elif path.lower() == "topic-map.md" and _check_text(dossier, file):
             read_topic_map(file, dossier)
     rows = _current_rows(dossier, packet)
     rows += _lost_rows(dossier, packets, rows)
@@ -49,7 +48,7 @@ def read(packets: list[Packet]) -> Dossier:
     return dossier
 
 
-def _is_text(dossier: Dossier, file: SourceFile) -> bool:
+def _check_text(dossier: Dossier, file: SourceFile) -> bool:
     if not file.is_text:
         message = f"{file.path} is not UTF-8 text, so it was not read. Save it as UTF-8"
         dossier.flag("file_unreadable", "warning", message, file.source())
@@ -58,7 +57,7 @@ def _is_text(dossier: Dossier, file: SourceFile) -> bool:
 
 def _current_rows(dossier: Dossier, packet: Packet) -> list[tuple[Cells, Source]]:
     log, rows = packet.files.get(packet.log), []
-    if log is None or not _is_text(dossier, log):
+    if log is None or not _check_text(dossier, log):
         dossier.complete = False
         return []
     for row in read_rows(log.lines):

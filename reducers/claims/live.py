@@ -1,11 +1,11 @@
-"""Folds a live run's records into a dossier."""
+"""Reads a live run: replays it through the rules, and keeps the words that they do not."""
 
 import msgspec
 from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
-from loopledger.reducers.claims import records
+from loopledger.reducers.claims import records, rules
 from loopledger.reducers.claims.dossier import Dossier, in_dispute
 from loopledger.reducers.claims.model import (
     CONTESTED,
@@ -48,22 +48,24 @@ def read(history: History) -> Dossier:
     dossier.date = history.current[0].recorded_at[:10]
     dossier.precision = settings["precision"]
     dossier.loop_cap = records.loop_cap(settings, history.life.extended)
-    fold = _Fold(dossier)
+    reader = _Reader(dossier)
     for name in settings["dimensions"]:
-        fold.dimension(name)
+        reader.dimension(name)
     for event in history.current:
-        fold.apply(event)
-    fold.finish()
+        reader.take(event)
+    reader.finish()
     _flag_refused(dossier, history.current)
     return dossier
 
 
-class _Fold:
+class _Reader:
+    """Each record is read against the state before it."""
+
     def __init__(self, dossier: Dossier) -> None:
         self._dossier, self._changes = dossier, _Changes()
         self._tagged_contested: set[str] = set()
 
-    def apply(self, event: Event) -> None:
+    def take(self, event: Event) -> None:
         record, where = records.record_of(event), Source.of(event)
         match record:
             case SourceRecord():
@@ -82,6 +84,7 @@ class _Fold:
                 self.dimension(record.name, record.dead_end)
             case RoundRecord():
                 self._round(record, where)
+        rules.evolve(self._dossier.state, event)
 
     def finish(self) -> None:
         dossier, changes = self._dossier, self._changes
@@ -104,17 +107,15 @@ class _Fold:
 
     def _source(self, record: SourceRecord, event: Event) -> None:
         self._changes.sources += 1
-        self._dossier.add_source(
-            RawSource(
-                name=record.name,
-                text=records.text_of(record, event),
-                source=Source.of(event, record.name),
-                url=record.url,
-                title=record.title,
-                published=record.published,
-                kind=record.kind,
-                origin=record.origin,
-            )
+        self._dossier.sources[record.name] = RawSource(
+            name=record.name,
+            text=records.text_of(record, event),
+            source=Source.of(event, record.name),
+            url=record.url,
+            title=record.title,
+            published=record.published,
+            kind=record.kind,
+            origin=record.origin,
         )
 
     def _claim(self, record: ClaimRecord, where: Source) -> None:
@@ -130,7 +131,7 @@ class _Fold:
             source=where,
             url=stored.url if stored else "",
             dimension=dimension,
-            round=dossier.iterations + 1,
+            round=dossier.state.rounds + 1,
         )
         self._changes.claims.append(record.id)
         self._mark(record.id, record, where)
@@ -206,7 +207,6 @@ class _Fold:
                 contested=tuple(contested),
             )
         )
-        dossier.iterations += 1
         dossier.open_questions = list(record.open_questions)
         self._changes = _Changes()
 

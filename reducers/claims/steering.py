@@ -29,7 +29,7 @@ def stop_reason(
         return None
     if claims and dossier.complete and not _against_saturation(dossier, claims):
         return "saturation"
-    at_cap = dossier.loop_cap is not None and dossier.iterations > dossier.loop_cap
+    at_cap = dossier.loop_cap is not None and dossier.state.rounds > dossier.loop_cap
     return "loop_cap" if at_cap else None
 
 
@@ -62,7 +62,7 @@ def next_step(dossier: Dossier, claims: tuple[Claim, ...], state: str) -> Next:
 
 
 def _next_round(dossier: Dossier, claims: tuple[Claim, ...]) -> Next:
-    number, leads = dossier.iterations + 1, _leads(dossier, claims)
+    number, leads = dossier.state.rounds + 1, _leads(dossier, claims)
     blocked_by = _against_saturation(dossier, claims)
     reason = "expand" if claims else "explore"
     if dossier.imported:

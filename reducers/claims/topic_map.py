@@ -52,11 +52,11 @@ def _read_settings(line: str, dossier: Dossier) -> None:
 def _read_rounds(line: str, dossier: Dossier) -> None:
     """`loop` counts follow-ups, which come after the first pass."""
     if rounds := _ROUNDS.search(line):
-        dossier.iterations = int(rounds[2]) + (rounds[1].lower() == "loop")
+        dossier.state.rounds = int(rounds[2]) + (rounds[1].lower() == "loop")
 
 
 def _check_cap(dossier: Dossier, file: SourceFile, number: int, line: str) -> None:
     if dossier.loop_cap is None or not (_CAP.search(line) or _ROUNDS.search(line)):
         return
-    if breach := check_round(dossier.iterations, dossier.loop_cap):
+    if breach := check_round(dossier.state.rounds, dossier.loop_cap):
         dossier.flag(breach.rule, "warning", breach.message, file.source(number))

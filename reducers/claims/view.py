@@ -24,7 +24,7 @@ def view(history: History) -> ClaimsView:
         run=history.run,
         kind=KIND,
         state=state,
-        iterations=dossier.iterations,
+        iterations=dossier.state.rounds,
         next=next_step(dossier, claims, state),
         flags=(*dossier.flags, *_claim_flags(claims, at_rest), *_run_flags(dossier)),
         question=dossier.question,
