@@ -25,9 +25,9 @@ class Journal:
         self.flags: list[Flag] = []
         self._state = rules.State(has_evaluator=bool(settings.evaluator))
         self._places: dict[int, int] = {}
-        # The last start, and the same while it is pending. A late writer's refusal can end that.
-        self._latest: Event | None = None
-        self._started: Event | None = None
+        self._events = {event.version: event for event in recorded}
+        # The rules see no refusal, so to them a measurement with a refused result is pending.
+        self._refused_result: rules.Pending | None = None
         for event in recorded:
             try:
                 self._read(event)
@@ -48,8 +48,9 @@ class Journal:
 
     @property
     def pending(self) -> Unfinished | None:
-        if (event := self._started) is None:
+        if (pending := self._state.pending) is None or pending == self._refused_result:
             return None
+        event = self._events[pending.version]
         description = records.decode_measuring(event.data).description
         return Unfinished(description, event.recorded_at, Source.of(event))
 
@@ -66,10 +67,8 @@ class Journal:
                 self.flags.append(
                     Flag("measurement_abandoned", "warning", message, (pending.source,))
                 )
-            self._started = self._latest = event
-        elif event.type == MEASURED and self._latest:
-            self._measured(self._latest, event)
-            self._started = None
+        elif event.type == MEASURED and self._state.pending:
+            self._measured(self._events[self._state.pending.version], event)
         elif event.type == events.REFUSAL:
             self._refused(msgspec.json.decode(event.data, type=Refusal), event)
 
@@ -148,7 +147,7 @@ class Journal:
         """A result that was refused leaves nothing pending, unless another overtook it."""
         is_result = any(offer.type == MEASURED for offer in refusal.offered)
         if is_result and refusal.rule != "measurement_overtaken":
-            self._started = None
+            self._refused_result = self._state.pending
         if refusal.rule in _TAMPERING or is_result:
             code = refusal.rule if refusal.rule in _TAMPERING else "result_refused"
             message = f"refused: {refusal.message}"
