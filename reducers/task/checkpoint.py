@@ -27,11 +27,16 @@ class Line(NamedTuple):
 
 
 class Checkpoint(msgspec.Struct):
-    """`problems` are lines that could not be read, with the cause."""
+    """`problems` and `bad_front_matter` give a line that could not be read, and the cause."""
 
     fields: dict[str, str] = {}
     sections: dict[str, list[Line]] = {}
     problems: list[tuple[int, str]] = []
+    bad_front_matter: tuple[int, str] | None = None
+
+
+class _BadFrontMatter(Exception):
+    """Its arguments are the cause, and the line within the front matter, from 0."""
 
 
 def parse(texts: list[str]) -> Checkpoint:
@@ -55,13 +60,11 @@ def _front_matter(texts: list[str], found: Checkpoint) -> int:
     if first is None or last is None or any(text.strip() for text in texts[:first]):
         found.problems.append((1, "There is no front matter between two `---` lines"))
         return 0
-    matter = texts[first + 1 : last]
     try:
-        found.fields = _load_yaml("\n".join(matter))
-    except ValueError as error:
-        found.problems.append((first + 1, f"The front matter {error}, so it was read line by line"))
-        pairs = (text.partition(":") for text in matter)
-        found.fields = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs}
+        found.fields = _load_yaml("\n".join(texts[first + 1 : last]))
+    except _BadFrontMatter as error:
+        cause, offset = error.args
+        found.bad_front_matter = first + 2 + offset, f"The front matter {cause}"
     return last + 1
 
 
@@ -69,14 +72,18 @@ def _load_yaml(text: str) -> dict[str, str]:
     import yaml
 
     if len(text) > _FRONT_MATTER_CHARS_MAX:
-        raise ValueError(f"is over {_FRONT_MATTER_CHARS_MAX:,} characters")
+        raise _BadFrontMatter(f"is over {_FRONT_MATTER_CHARS_MAX:,} characters", 0)
     try:
         # Nodes only: nothing is constructed, no alias is expanded, and every value stays text.
         root = yaml.compose(text, Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
-        raise ValueError("is not valid YAML") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        hint = 'Put each value in double quotes, and write a quote inside one as \\"'
+        raise _BadFrontMatter(f"is not valid YAML: {error.problem}. {hint}", line) from None
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+        raise _BadFrontMatter(f"is not valid YAML: {str(error).splitlines()[0]}", 0) from None
     if not isinstance(root, yaml.MappingNode):
-        raise ValueError("is not a mapping")
+        raise _BadFrontMatter("is not a YAML mapping of keys to values", 0)
     fields = {}
     for key, value in root.value:
         items = value.value if isinstance(value, yaml.SequenceNode) else [value]

@@ -45,7 +45,7 @@ _SUMMED = ("probes", "replans")
 def read(history: History) -> Dossier:
     dossiers = [_Reader(packet).read() for packet in history.packets if packet.log in packet.files]
     latest = dossiers[-1]
-    for before, after in pairwise(dossiers):
+    for before, after in pairwise(one for one in dossiers if not one.unreadable):
         latest.flags += _rewrite_flags(before, after)
     return latest
 
@@ -95,6 +95,9 @@ class _Reader:
     def read(self) -> Dossier:
         for line, problem in self._parsed.problems:
             self._flag("malformed_line", problem, line)
+        if self._parsed.bad_front_matter:
+            line, self._dossier.unreadable = self._parsed.bad_front_matter
+            self._flag("malformed_line", self._dossier.unreadable, line)
         self._settings()
         self._mining()
         self._tree()
@@ -134,7 +137,8 @@ class _Reader:
         if budget and budget != str(state.budget):
             message = f"The budget {budget[:20]} is out of range, so {state.budget} is used"
             self._flag("budget_off_scale", message, 1)
-        self._check_time(dossier.timestamp)
+        if not dossier.unreadable:
+            self._check_time(dossier.timestamp)
 
     def _check_time(self, claimed: str) -> None:
         time, recorded = parse_time(claimed), parse_time(self._file.events[-1].recorded_at)
@@ -256,9 +260,11 @@ class _Reader:
             state.retries[node] = self._at_least(name, claimed.get(node, 0), retried[node], at)
         self._breach(checks.probe_brake(state.probes), at)
         self._breach(checks.replan_brake(state.replans), at)
+        # The run's own limit is in the front matter.
+        limit = r.RETRY_MAX if self._dossier.unreadable else state.retry
         for node, own in state.retries.items():
             spent = retries_spent(state, node) if node in state.tree else own
-            self._breach(checks.retry_brake(node, spent, state.retry), at)
+            self._breach(checks.retry_brake(node, spent, limit), at)
         self._methods(rows)
 
     def _at_least(self, name: str, claimed: int, shown: int, line: int) -> int:
@@ -312,6 +318,6 @@ class _Reader:
             if waiting := ready(state.tree) or ["the plan"] * (not state.tree):
                 message = f"The status is completed, but {', '.join(waiting)} is unfinished"
                 self._doubt("status_contradicts_tree", message, 1)
-        elif status != "running":
+        elif status != "running" and not dossier.unreadable:
             message = f"The status {status[:40]!r} is not running, stopped or completed"
             self._flag("status_unreadable", message, 1)

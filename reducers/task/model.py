@@ -61,7 +61,10 @@ class Delivery(msgspec.Struct, frozen=True):
 
 
 class Dossier(msgspec.Struct, kw_only=True):
-    """What a reader gathers. `doubted` says that a node could be hidden or misread."""
+    """What a reader gathers. `doubted` says that a node could be hidden or misread.
+
+    `unreadable` says why a checkpoint's front matter, and so its status, could not be read.
+    """
 
     state: State
     source: Source
@@ -79,6 +82,7 @@ class Dossier(msgspec.Struct, kw_only=True):
     stopped: bool = False
     delivery: Delivery | None = None
     doubted: bool = False
+    unreadable: str = ""
     flags: list[Flag] = []
 
 

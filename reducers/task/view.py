@@ -37,7 +37,10 @@ def view(history: History) -> TaskView:
         condition = condition or "d"
 
     verdict, card, step = None, None, steps.step_of(state)
-    if condition or dossier.stopped:
+    if dossier.unreadable:
+        advice = f"{dossier.unreadable}. Correct it, and import the checkpoint again."
+        step = Next("blocked", "unreadable", ("unreadable",), advice)
+    elif condition or dossier.stopped:
         verdict = f"Stopped (condition {condition or 'unknown'})"
         card = steps.recovery_card(dossier, condition, *_way_back(history, dossier, condition))
         step = steps.stopped(card)

@@ -127,6 +127,23 @@ def test_doubt_is_never_completed(ledger, tmp_path, old, new, code):
     assert code in codes
 
 
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [("Export: CSV", "mapping values are not allowed"), ('"A "CSV" export"', "expected")],
+)
+def test_bad_yaml_is_named_and_the_rest_is_read(ledger, tmp_path, written, cause):
+    text = WHOLE.replace("--retry=2", "--retry=3").replace("N4 → 2", "N4 → 3")
+    good, _ = load(ledger, tmp_path, text)
+    status, codes = load(ledger, tmp_path, text.replace(f'"{good["requirement"]}"', written))
+    assert (status["verdict"], status["next"]["reason"]) == (None, "unreadable")
+    assert (codes, shape(status)) == ({"malformed_line"}, shape(good))
+    [flag] = loopledger.audit(ledger, status["run"])
+    assert f"not valid YAML: {cause}" in flag["message"]
+    assert flag["sources"][0]["line"] == 5
+    status, codes = load(ledger, tmp_path, text)
+    assert (status["verdict"], codes) == ("Completed", set())
+
+
 def test_a_rewrite_may_not_lower_a_counter(ledger, tmp_path):
     load(ledger, tmp_path, EXPORT)
     assert load(ledger, tmp_path, EXPORT.replace("probes: 1", "probes: 2"))[1] == set()
