@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 
 from loopledger.projections import markdown
 from loopledger.projections.document import Section
+from loopledger.reducers.markdown import code_blocks, scan_line
 
 _MARKER = re.compile(r"<!-- *(/?)ANCHOR: *([\w-]+) *-->")
-_CHECKBOX = re.compile(r" {0,3}(?:[-*+]|\d{1,4}[.)]) +\[[ xX]\] +(.*)")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 # People also put questions here by hand, and one that the ledger has not seen must survive.
 _SHARED_ANCHOR = "key-questions"
@@ -44,7 +44,8 @@ def update(existing: str | None, title: str, sections: Sequence[Section]) -> str
 
 def _spans(lines: list[str]) -> Iterator[tuple[str, int, int]]:
     """Each pair of anchors with no other marker between them, and the lines that they stand on."""
-    quoted, opened = _in_code_blocks(lines), None
+    quoted = {number for block in code_blocks(lines).items() for number in range(*block)}
+    opened = None
     for number, line in enumerate(lines):
         if number in quoted or "ANCHOR" not in line:
             continue
@@ -53,20 +54,6 @@ def _spans(lines: list[str]) -> Iterator[tuple[str, int, int]]:
             yield marker[2], opened[1], number
         if _MARKER.search(line.replace("\\<", "")):
             opened = (marker[2], number) if marker and not marker[1] else None
-
-
-def _in_code_blocks(lines: list[str]) -> set[int]:
-    """A fence that is never closed quotes nothing, or it would hide all that is added below."""
-    quoted: set[int] = set()
-    fence, first = "", 0
-    for number, line in enumerate(lines):
-        start = line.lstrip()[:3]
-        if fence and start == fence:
-            quoted.update(range(first, number))
-            fence = ""
-        elif not fence and start in ("```", "~~~") and line.count(start) == 1:
-            fence, first = start, number
-    return quoted
 
 
 def _body(section: Section, before: list[str]) -> list[str]:
@@ -78,5 +65,5 @@ def _body(section: Section, before: list[str]) -> list[str]:
 
 
 def _question(line: str) -> str | None:
-    box = _CHECKBOX.match(line)
+    box = scan_line(line).checkbox
     return "".join(filter(str.isalnum, box[1])).casefold() if box else None

@@ -1,15 +1,10 @@
-"""Reads `findings-ledger.md`.
+"""Reads `findings-ledger.md`, whose rows are appended by hand and may stand anywhere."""
 
-A Markdown parser would end the table at a blank line and drop surplus cells. Rows are appended
-by hand, so both happen, and either would lose a claim.
-"""
-
-import re
 from collections.abc import Iterator
 
 import msgspec
 
-from loopledger.reducers.markdown import is_rule, split_row, unescape
+from loopledger.reducers.markdown import scan, split_row, unescape
 
 COLUMNS = ("id", "claim", "source-url", "raw-pointer", "self-tag", "verdict", "confidence")
 _ALIASES = {
@@ -21,7 +16,6 @@ _ALIASES = {
     "tags": "self-tag",
     "self-tags": "self-tag",
 }
-_RULE = re.compile(r"[-:| \t]+")
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -40,24 +34,20 @@ def bare(cell: str) -> str:
 
 def read_rows(lines: list[str]) -> Iterator[Row]:
     columns: tuple[str, ...] | None = COLUMNS
-    for number, text in enumerate(lines, 1):
-        cells = split_row(text)
-        if len(cells) < 3 and not text.lstrip().startswith("|"):
+    for line in scan(lines, read_code=True):
+        number, text, cells = line.number, line.raw, split_row(line.raw)
+        if not text.strip("-:| \t"):
+            continue
+        if len(cells) < 3 and line.kind != "row":
             if "raw/" in text and "#L" in text:
                 yield Row(number, None, "it has a pointer but is not a row of the table")
-        elif _RULE.fullmatch(text):
-            continue
         elif {"claim", "raw-pointer"} <= set(names := tuple(map(_column, cells))):
             columns = names
-        elif "#L" not in text and number < len(lines) and _ends_header(lines[number]):
+        elif "#L" not in text and line.is_header:
             columns = None
             yield Row(number, None, "this table has no claim and raw-pointer columns")
         elif columns or "#L" in text:
             yield _row(number, cells, columns or COLUMNS)
-
-
-def _ends_header(line: str) -> bool:
-    return "|" in line and is_rule(line)
 
 
 def _column(cell: str) -> str:

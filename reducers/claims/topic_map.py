@@ -6,7 +6,7 @@ from typing import cast
 from loopledger.reducers.claims.checks import check_round
 from loopledger.reducers.claims.dossier import Dossier
 from loopledger.reducers.claims.model import DimensionState
-from loopledger.reducers.markdown import unescape
+from loopledger.reducers.markdown import scan, unescape
 from loopledger.reducers.sources import SourceFile
 
 _GAP = r"[\s*_`:=]{1,8}"
@@ -17,27 +17,26 @@ _CAP = re.compile(rf"\bloop[ _-]cap{_GAP}([0-9]{{1,6}})", re.IGNORECASE)
 _ROUNDS = re.compile(rf"\b(rounds|loop){_GAP}([0-9]{{1,6}})", re.IGNORECASE)
 _STATE = re.compile(r"[`*]{0,2}\[(new|open|saturated|dead[ -]end)\][`*]{0,2}", re.I | re.ASCII)
 _HEADING = re.compile(r"#|\W{0,4}(?:open questions|dimensions)", re.IGNORECASE)
-_ITEM = re.compile(r"\s*(?:[-*+]|[0-9]{1,6}[.)])\s+(.*)")
 
 
 def read_topic_map(file: SourceFile, dossier: Dossier) -> None:
     titled = in_questions = False
-    for number, line in enumerate(file.lines, 1):
-        item = _ITEM.fullmatch(line)
-        if line.startswith("#") and line[1:2].isspace() and not titled:
-            dossier.question, titled = unescape(line[2:].strip()), True
-        elif not item and _HEADING.match(line):
-            in_questions = "question" in line.lower()
-        elif item and in_questions:
-            dossier.open_questions.append(unescape(item[1].strip()))
-        elif item and (state := _STATE.search(item[1])):
-            name = item[1][state.end() :] if state.start() == 0 else item[1][: state.start()]
+    for line in scan(file.lines, read_code=True):
+        text, is_item = line.content, line.kind == "item"
+        if line.marker == "#" and not titled:
+            dossier.question, titled = unescape(line.text[1:].strip()), True
+        elif not is_item and _HEADING.match(line.raw):
+            in_questions = "question" in text.lower()
+        elif is_item and in_questions:
+            dossier.open_questions.append(unescape(text))
+        elif is_item and (state := _STATE.search(text)):
+            name = text[state.end() :] if state.start() == 0 else text[: state.start()]
             name = dossier.add_dimension(unescape(name.partition(" — ")[0].strip(" *`:–—")))
             dossier.dimensions[name] = cast(DimensionState, state[1].lower().replace(" ", "-"))
         elif not dossier.dimensions:
-            _read_settings(line, dossier)
-            _read_rounds(line, dossier)
-            _check_cap(dossier, file, number, line)
+            _read_settings(line.text, dossier)
+            _read_rounds(line.text, dossier)
+            _check_cap(dossier, file, line.number, line.text)
 
 
 def _read_settings(line: str, dossier: Dossier) -> None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from loopledger.reducers.markdown import is_rule
+from loopledger.reducers.markdown import Line, scan, split_row
 
 _SHARED = {
     "licence": "A licence is stated, and third-party material is credited",
@@ -93,7 +93,6 @@ _ALIASES = {
     "dataset": "model-or-dataset",
     "docs": "documentation-site",
 }
-_ITEM = re.compile(r"\s*+(?:[-*+]|\d++[.)])\s++(?:\[[ xX]?\]\s*+)?(.*)")
 _ID_WORDS = 5
 
 
@@ -104,10 +103,11 @@ def built_in(name: str) -> dict[str, str] | None:
 
 def read_checklist(lines: Sequence[str]) -> dict[str, str]:
     """Items by id: a Markdown list's, or one a line. A ticked box is a claim, so it is an item."""
-    items = [match[1] for line in lines if (match := _ITEM.fullmatch(line))] or _plain(lines)
+    scanned = scan(lines, read_code=True)
+    items = [_item(line) for line in scanned if line.kind == "item"] or _plain(scanned)
     checklist: dict[str, str] = {}
     seen: Counter[str] = Counter()
-    for text in dict.fromkeys(filter(None, map(str.strip, items))):
+    for text in dict.fromkeys(filter(None, items)):
         slug = "-".join(_words(text)[:_ID_WORDS]) or "item"
         seen[slug] += 1
         checklist[slug if seen[slug] == 1 else f"{slug}.{seen[slug]}"] = text
@@ -116,14 +116,13 @@ def read_checklist(lines: Sequence[str]) -> dict[str, str]:
 
 def read_resource_map(lines: Sequence[str]) -> list[str]:
     """Paths from the first column of Markdown tables and from lists, or else one a line."""
-    cells = []
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if line.lstrip().startswith("|"):
-            if not is_rule(line) and not is_rule(following):
-                cells.append(line.split("|")[1])
-        elif item := _ITEM.fullmatch(line):
-            cells.append(item[1])
-    paths = map(_path_in, cells) if cells else _plain(lines)
+    scanned = scan(lines, read_code=True)
+    cells = [
+        _item(line) if line.kind == "item" else "".join(split_row(line.text)[:1])
+        for line in scanned
+        if line.kind in ("item", "row") and not line.is_header
+    ]
+    paths = map(_path_in, cells) if cells else _plain(scanned)
     return list(dict.fromkeys(filter(None, paths)))
 
 
@@ -137,8 +136,12 @@ def _path_in(cell: str) -> str:
     return first if not rest or "/" in first else ""
 
 
-def _plain(lines: Sequence[str]) -> list[str]:
-    return [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
+def _item(line: Line) -> str:
+    return box[1] if (box := line.checkbox) else line.content
+
+
+def _plain(lines: Sequence[Line]) -> list[str]:
+    return [line.text for line in lines if line.kind == "text" and line.text[0] != "#"]
 
 
 def _words(text: str) -> list[str]:

@@ -1,12 +1,10 @@
 """The syntax of a checkpoint file: front matter, sections, table rows and list items."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 
-from loopledger.reducers.markdown import is_rule, split_row, unescape
+from loopledger.reducers.markdown import Line, scan, scan_line, split_row, unescape
 
 _FRONT_MATTER_CHARS_MAX = 2 << 20
 _CELLS_MAX = 64
@@ -17,13 +15,6 @@ _SECTIONS = {
     "counter": "counters",
     "audit trail": "trail",
 }
-_BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:\s+|$)")
-
-
-class Line(NamedTuple):
-    number: int
-    indent: int
-    text: str
 
 
 class Checkpoint(msgspec.Struct):
@@ -43,13 +34,13 @@ def parse(texts: list[str]) -> Checkpoint:
     found = Checkpoint()
     section: list[Line] = []
     body = _front_matter(texts, found)
-    for number, raw in enumerate(texts[body:], body + 1):
-        text = raw.strip()
-        title = text.lstrip("#0123456789.* ").casefold() if text.startswith("#") else ""
+    # A tree is often drawn in a code block.
+    for line in scan(texts[body:], start=body + 1, read_code=True):
+        title = line.text.lstrip("#0123456789.* ").casefold() if line.text[:1] == "#" else ""
         if name := next((n for start, n in _SECTIONS.items() if title.startswith(start)), None):
             section = found.sections.setdefault(name, [])
-        elif text and not text.startswith(("```", "~~~")):
-            section.append(Line(number, len(raw) - len(raw.lstrip()), text))
+        elif line.kind not in ("blank", "fence"):
+            section.append(line)
     return found
 
 
@@ -105,8 +96,8 @@ def plain(text: str) -> str:
 
 
 def unbulleted(text: str) -> str:
-    bullet = _BULLET.match(text)
-    return text[bullet.end() :] if bullet else text
+    line = scan_line(text)
+    return line.content if line.kind in ("item", "rule") else text
 
 
 def cells_of(text: str) -> list[str]:
@@ -116,14 +107,14 @@ def cells_of(text: str) -> list[str]:
 def with_headers(lines: list[Line]) -> Iterator[tuple[Line, list[str] | None]]:
     """Each line with its table's header, or None. Headers and rules themselves are left out."""
     header, in_table = None, False
-    for line, following in zip(lines, [*lines[1:], None], strict=False):
-        if is_rule(line.text):
+    for line in lines:
+        if line.kind == "rule":
             continue
         if "|" not in line.text:
             in_table = False
             yield line, None
         # A rule between two rows does not make a header of the first, which would hide it.
-        elif not in_table and following and "|" in following.text and is_rule(following.text):
+        elif not in_table and line.is_header:
             header, in_table = cells_of(line.text), True
         elif not in_table or cells_of(line.text) != header:
             yield line, header

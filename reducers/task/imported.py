@@ -8,17 +8,11 @@ from typing import cast
 from msgspec.structs import replace
 
 from loopledger.reducers.history import History
+from loopledger.reducers.markdown import Line
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.task import checks, outline
 from loopledger.reducers.task import records as r
-from loopledger.reducers.task.checkpoint import (
-    Line,
-    cells_of,
-    parse,
-    plain,
-    unbulleted,
-    with_headers,
-)
+from loopledger.reducers.task.checkpoint import cells_of, parse, plain, unbulleted, with_headers
 from loopledger.reducers.task.model import PARTIAL, TRAIL, Conclusion, Dossier, Outcome, Row
 from loopledger.reducers.task.state import State, method_key, retries_spent
 from loopledger.reducers.task.tree import Slot, ready, unrooted

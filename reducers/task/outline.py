@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
-from loopledger.reducers.task.checkpoint import Line, cells_of, plain, unbulleted, with_headers
+from loopledger.reducers.markdown import Line
+from loopledger.reducers.task.checkpoint import cells_of, plain, unbulleted, with_headers
 from loopledger.reducers.task.records import NODE_ID, PRIORITIES, Node, Priority
 from loopledger.reducers.task.tree import MARKS, Status
 

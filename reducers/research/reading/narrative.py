@@ -10,10 +10,10 @@ from itertools import takewhile
 
 import msgspec
 
+from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.sources import Source, SourceFile
 
 _TEXT_CHARS_MAX = 1000
-_HEADING = re.compile(r"(#{1,6})[ \t]+(.{0,1000})")
 _RULED_OUT = re.compile(r"ruled[- ]out|dead[- ]ends?\b|negative findings|non-findings", re.I)
 _FINDINGS = re.compile(r"\W*(?:\w+\W+){0,3}(?:findings|insights|discoveries)\b", re.I)
 _RESTATED = re.compile(r"\b(?:cumulative|prior|previous|earlier|carried|summary|count)\b", re.I)
@@ -24,9 +24,9 @@ _CONCLUSION = re.compile(r"\W*(?:\w+\W+)?(?:conclusions?|answer|results?)\W*", r
 _SOURCES = re.compile(r"\W*(?:\d+\W+)?(?:sources|evidence|references|citations)\b", re.I)
 _ORDINAL = re.compile(r"^(?:\d{1,3}[.)]|finding(?: \d{1,3})?:) +", re.I)
 _GROUP = re.compile(r"\W*(?:P\d|critical|high|medium|low)\W*(?:\w+\W*)?|.*\bfindings\W*", re.I)
-_LIST_ITEM = re.compile(r" ?(?:[-*+]|\d{1,4}[.)])[ \t]+")
-_TABLE_RULE = re.compile(r"\|[-:| ]+")
-_LABELLED = re.compile(r"\W{0,4}(?:confidence|severity|priority|status)\W{0,4}:.{0,30}$", re.I)
+_IGNORED = re.compile(
+    r"<!--|[-*]{3}$|\W{0,4}(?:confidence|severity|priority|status)\W{0,4}:.{0,30}$", re.I
+)
 _NOTHING = re.compile(
     r"\W*(?:(?:none|n/a|nothing)\b.{0,60}|no (?:new |further )?(?:findings|dead).*|)", re.I
 )
@@ -51,12 +51,12 @@ class Narrative(msgspec.Struct, frozen=True):
 
 
 class Part(msgspec.Struct, frozen=True):
-    """A heading and the lines up to the next, each with its number. Code blocks are left out."""
+    """A heading and the lines up to the next. Code blocks are left out."""
 
     level: int
     title: str
     line: int
-    body: list[tuple[int, str]]
+    body: list[Line]
     children: list["Part"]
 
 
@@ -75,7 +75,7 @@ def read_narrative(file: SourceFile) -> Narrative:
         elif _is_findings(part):
             findings += _items(part, file, ruled_out)
         else:
-            evidence += (line for _, line in part.body) if _SOURCES.match(part.title) else ()
+            evidence += (line.text for line in part.body) if _SOURCES.match(part.title) else ()
             conclusions += [part] if _CONCLUSION.fullmatch(part.title) else []
             pending += reversed(part.children)
     consulted = citations_in("\n".join(evidence))
@@ -91,20 +91,16 @@ def _resting_on(item: Item, consulted: tuple[str, ...]) -> Item:
 
 def outline(file: SourceFile) -> Part:
     root = Part(0, "", 1, [], [])
-    path, fence = [root], ""
-    for number, line in enumerate(file.lines if file.is_text else (), 1):
-        if (start := line.lstrip()[:3]) in ("```", "~~~") and line.count(start) == 1:
-            fence = "" if fence == start else fence or start
-        elif fence:
-            continue
-        elif line.startswith("#") and (match := _HEADING.match(line)):
-            part = Part(len(match[1]), match[2].rstrip("# \t"), number, [], [])
+    path = [root]
+    for line in scan(file.lines if file.is_text else ()):
+        if line.kind == "heading":
+            part = Part(len(line.marker), line.content[:_TEXT_CHARS_MAX], line.number, [], [])
             while path[-1].level >= part.level:
                 path.pop()
             path[-1].children.append(part)
             path.append(part)
-        else:
-            path[-1].body.append((number, line))
+        elif line.kind not in ("code", "fence"):
+            path[-1].body.append(line)
     return root
 
 
@@ -150,7 +146,7 @@ def _is_group(part: Part) -> bool:
     """Whether a subheading sorts findings, and is not one itself."""
     if _ONE_FINDING.match(part.title):
         return False
-    first = next((line for _, line in part.body if line.strip()), "")
+    first = next((line.text for line in part.body if line.text), "")
     lists_ids = first.lower().replace(" ", "").startswith("|id|")
     return lists_ids or bool(_GROUP.fullmatch(part.title)) or (not first and bool(part.children))
 
@@ -165,7 +161,7 @@ def _whole(part: Part, file: SourceFile) -> Item:
 
 
 def _lines_below(part: Part) -> Iterator[str]:
-    yield from (line for _, line in part.body)
+    yield from (line.text for line in part.body)
     for child in part.children:
         yield from _lines_below(child)
 
@@ -189,29 +185,26 @@ def _entries(part: Part, file: SourceFile, paragraphs: bool = True) -> Iterator[
         yield Item(plain(text), citations_in("\n".join(lines)), file.source(line))
 
 
-def _blocks(body: Sequence[tuple[int, str]]) -> list[tuple[str, int, list[str]]]:
+def _blocks(body: Sequence[Line]) -> list[tuple[str, int, list[str]]]:
     """List items, table rows and paragraphs at the margin: their form, first line and lines."""
     blocks: list[tuple[str, int, list[str]]] = []
     after_blank = True
-    for number, line in body:
-        text = line.strip()
-        if not text or text in ("---", "***") or text.startswith("<!--") or _LABELLED.match(text):
+    for line in body:
+        text = line.text
+        frames_table = line.kind == "rule" or (line.kind == "row" and line.is_header)
+        if not text or _IGNORED.match(text) or (frames_table and not line.indent):
             after_blank = True
             continue
-        if marker := _LIST_ITEM.match(line):
-            form = "number" if marker[0].strip()[0].isdigit() else "bullet"
-            blocks.append((form, number, [line[marker.end() :]]))
-        elif _TABLE_RULE.fullmatch(line.rstrip()):
-            if blocks and blocks[-1][0] == "row":
-                blocks.pop()  # The row above the rule is the table's header.
-        elif line.startswith("|"):
-            blocks.append(
-                ("row", number, [" · ".join(filter(None, map(str.strip, text.split("|"))))])
-            )
-        elif blocks and (line[0] in " \t" or not after_blank):
+        if line.kind == "item" and line.indent <= 1:
+            form = "number" if line.marker[0].isdigit() else "bullet"
+            blocks.append((form, line.number, [line.content]))
+        elif line.kind == "row" and not line.indent:
+            cells = filter(None, map(str.strip, split_row(text)))
+            blocks.append(("row", line.number, [" · ".join(cells)]))
+        elif blocks and (line.indent or not after_blank):
             blocks[-1][2].append(text)
         else:
-            blocks.append(("text", number, [text]))
+            blocks.append(("text", line.number, [text]))
         after_blank = False
     return blocks
 

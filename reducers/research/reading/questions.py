@@ -27,7 +27,6 @@ _HEDGE = re.compile(
 _HEDGE_WORDS_MAX = 3
 _ANSWERS = re.compile(r"questions answered|answered questions", re.I)
 _ANSWER = re.compile(r"\**:|\W*(?:is )?\W*(?:fully )?(?:answered|resolved)\b", re.I)
-_CHECKBOX = re.compile(r"\s{0,3}(?:[-*+]|\d{1,4}[.)]) +\[([ xX])\] +")
 _ESCAPE = re.compile(r"\\(?=[*_`<|~&\[\]#])")
 _DECLARED_KEYS = ("questions", "keyQuestions", "researchQuestions", "originalKeyQuestions")
 _ASKED_KEYS = ("keyQuestions", "questionsAddressed", "questionsRemaining", "openQuestions")
@@ -183,9 +182,9 @@ def _answers(narrative: SourceFile) -> Iterator[str]:
     while pending:
         part = pending.pop()
         pending += part.children
-        for _, line in part.body if _ANSWERS.search(part.title) else ():
-            match, label = _LABEL.match(line), _label(line)
-            said = line[match.end() :][:80] if match else ""
+        for line in part.body if _ANSWERS.search(part.title) else ():
+            match, label = _LABEL.match(line.raw), _label(line.raw)
+            said = line.raw[match.end() :][:80] if match else ""
             if label and _ANSWER.match(said) and not _HEDGE.search(said):
                 yield label
 
@@ -196,9 +195,8 @@ def _checkboxes(strategy: SourceFile) -> Iterator[tuple[str, bool, Source]]:
         part, inside = pending.pop()
         title = part.title.lower()
         inside = (inside or "question" in title) and "carried" not in title
-        for number, line in part.body if inside else ():
-            if (box := _CHECKBOX.match(line)) and (
-                text := plain(_ESCAPE.sub("", line[box.end() :]))
-            ):
-                yield text, box[1] != " ", strategy.source(number)
+        for line in part.body if inside else ():
+            box = line.checkbox if line.indent <= 3 else None
+            if box and (text := plain(_ESCAPE.sub("", box[1]))):
+                yield text, box[0], strategy.source(line.number)
         pending += [(child, inside and part.level > 1) for child in reversed(part.children)]

@@ -1,8 +1,4 @@
-"""Markdown as an outline of blocks, read in one pass.
-
-A CommonMark parser is no help here: narratives are not CommonMark. Each line of a paragraph may
-be a field of its own, fences are left open, and some files are megabytes of terminal output.
-"""
+"""A review's narrative as an outline of blocks, in which each line may be a finding's field."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,18 +6,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
+from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.vocabulary import TEXT_MAX
 
 Kind = Literal["heading", "line", "bullet", "row", "json"]
 
 _LINE_DEPTH, _INDENT_MAX = 7, 12
 _JSON_DEPTH = 99  # It belongs to whatever stands before it.
-# One `#` must be set as Markdown wants it, since it also opens comments in code.
-_HEADING = re.compile(r"(?: {0,3}(?=#[ \t])| {0,8}(?=##))(#{1,6}+)[ \t]*(\S.*)")
-_BULLET = re.compile(r"([ \t]{0,40})(?:[-*+•]|\d{1,4}[.)])[ \t]+(\S.*)")
-_FENCE = re.compile(r"[ \t]{0,40}(`{3,9}|~{3,9})[ \t]*([^`]*)$")
-_TABLE_RULE = re.compile(r"[ \t]*\|?[ :]*-[-:| \t]*$")
-_CELL_BREAK = re.compile(r"(?<!\\)\|")
 _FIELD = re.compile(
     r"[*_`]{0,2}(file:line|[a-z][a-z _/-]{0,28}?)(?: ?\([^()]{0,40}\))?"
     r"(?:[*_`]{0,2}:[*_`]{0,2}(?: +|$)|\*\*$)",
@@ -29,10 +20,8 @@ _FIELD = re.compile(
 )
 _OTHER_FIELD = re.compile(r"\*{0,2}[A-Za-z]+(?:[ -][A-Za-z]+){0,2}(?::\*\*|\*{0,2}:) ")
 _SENTENCE = re.compile(r"(?![Ff]inding|[Ii]ssue)[A-Z][a-z]+ (?!\W*[A-Z][\w-]*\d)")
+# A model may write a finding's fields in a code block.
 _FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])")
-_ESCAPED_BREAK = re.compile(r"\\n(?:\\n|#{1,6} |[-*|] |\d\. )")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_HTML_TAG = re.compile(r"</?(?:details|summary|b|strong|li|p)>")
 # What each field is for, by its name without spaces or case.
 _ROLES = {
     "id": "id findingid",
@@ -80,10 +69,7 @@ def outline(lines: Sequence[str]) -> list[Block]:
     """Blocks nested by heading level and indent. A field belongs to the block before it."""
     root = Block("heading", 0, 0, "")
     path = [root]
-    lines, numbers = _unescaped(lines)
     for block in _blocks(lines):
-        for placed in (block, *block.children) if numbers else ():
-            placed.line = numbers[placed.line - 1]
         while path[-1].depth > block.depth:
             path.pop()
         if path[-1].depth == block.depth and not _belongs(block, path[-1]):
@@ -92,23 +78,6 @@ def outline(lines: Sequence[str]) -> list[Block]:
         if block.kind != "json" and path[-1].depth != block.depth:
             path.append(block)
     return root.children
-
-
-def _unescaped(lines: Sequence[str]) -> tuple[Sequence[str], list[int]]:
-    """`echo` writes a whole document on one line, with `\\n` for each break.
-
-    Returns the lines that were meant and, if they differ, the real line of each.
-    """
-    escaped = {
-        index
-        for index, line in enumerate(lines)
-        if "\\n" in line and (index == 0 or line[0] == "#") and _ESCAPED_BREAK.search(line)
-    }
-    if not escaped:
-        return lines, []
-    parts = [line.split("\\n") if i in escaped else [line] for i, line in enumerate(lines)]
-    numbers = [number for number, split in enumerate(parts, 1) for _ in split]
-    return [part for split in parts for part in split], numbers
 
 
 def _belongs(block: Block, before: Block) -> bool:
@@ -124,83 +93,51 @@ def _belongs(block: Block, before: Block) -> bool:
 
 
 def _blocks(lines: Sequence[str]) -> Iterator[Block]:
-    index, header, last = 0, None, None
-    fences = _fences(lines)
-    while index < len(lines):
-        text = lines[index][:TEXT_MAX].replace("\xa0", " ").rstrip()
-        if "\x1b" in text:
-            text = _COLOUR.sub("", text).rstrip()
-        if (end := fences.get(index)) is not None:
-            if index + 1 < end and lines[index + 1].lstrip().startswith(("{", "[")):
-                yield Block("json", index + 2, _JSON_DEPTH, "\n".join(lines[index + 1 : end]))
-            index, last = end, None
-        elif text.lstrip().startswith("|"):
-            cells = [cell.strip() for cell in _CELL_BREAK.split(text.strip().strip("|"))]
+    header = last = None
+    for line in scan(lines, read_code=_FENCED_FINDING.match, width=TEXT_MAX):
+        if line.kind == "code":
+            if line.text.partition("\n")[0].lstrip().startswith(("{", "[")):
+                yield Block("json", line.number, _JSON_DEPTH, line.text)
+            last = None
+        elif line.text.startswith("|"):
+            # Agents also double the bars at the ends of a row.
+            cells = [cell.strip() for cell in split_row(f"|{line.text.strip('|')}|")]
             if header is None:
                 header = [role_of(cell) or _COLUMN_ROLES.get(cell.lower()) for cell in cells]
-            elif not _TABLE_RULE.match(text):
-                yield _row(index + 1, header, cells)
-        elif not text or _TABLE_RULE.match(text):
+            elif line.kind == "row":
+                yield _row(line.number, header, cells)
+        elif line.kind in ("blank", "rule"):
             header = last = None
-        elif (block := _block(index + 1, text)).kind == "line" and _wraps(block, last):
-            assert last is not None
+        elif (block := _block(line)).kind == "line" and last and _wraps(block, last):
             last.text += " " + block.text
             last.value += " " + block.text
         else:
             header, last = None, block
             yield block
-        index += 1
 
 
-def _wraps(block: Block, last: Block | None) -> bool:
+def _wraps(block: Block, last: Block) -> bool:
     """Whether a line goes on with the sentence of the line above."""
-    if last is None or last.kind == "heading" or block.role or len(last.text) > TEXT_MAX:
+    if last.kind == "heading" or block.role or len(last.text) > TEXT_MAX:
         return False
     open_bold = last.text.count("**") % 2 == 1
     return open_bold or (block.text[0].islower() and last.text[-1] not in ".:*")
 
 
-def _fences(lines: Sequence[str]) -> dict[int, int]:
-    """The last line of each fenced block, by its first. One that never closes hides nothing."""
-    spans: dict[int, int] = {}
-    opened, mark = -1, ""
-    for index, line in enumerate(lines):
-        match = _FENCE.match(line[:200]) if "```" in line or "~~~" in line else None
-        if not match:
-            continue
-        if not mark or (match[1] == mark and match[2].strip()):
-            opened, mark = index, match[1]
-        elif match[1].startswith(mark) and not match[2].strip():
-            # A model may wrap its whole answer in one fence, or write a finding's fields in one.
-            whole = opened <= 2 and lines[opened].rstrip().endswith(("markdown", "md"))
-            if not whole and not _FENCED_FINDING.match(lines[opened + 1]):
-                spans[opened] = index
-            mark = ""
-    return spans
-
-
-def _depth(text: str) -> int:
-    if not text[0].isspace():
-        return _LINE_DEPTH
-    indent = len(text[: len(text) - len(text.lstrip())].expandtabs(4))
-    return _LINE_DEPTH + (min(indent, _INDENT_MAX) + 1 if indent > 1 else 0)
-
-
-def _block(line: int, text: str) -> Block:
-    if "#" in text[:9] and (match := _HEADING.match(text)):
-        return Block("heading", line, len(match[1]), match[2].rstrip("# "))
-    if text[0] == "<":
-        text = _HTML_TAG.sub("", text) or text
-    if match := _BULLET.match(text):
-        block = Block("bullet", line, max(_depth(text), _LINE_DEPTH + 1), match[2])
+def _block(line: Line) -> Block:
+    if line.kind == "heading":
+        return Block("heading", line.number, len(line.marker), line.content)
+    depth = _LINE_DEPTH + (min(line.indent, _INDENT_MAX) + 1 if line.indent > 1 else 0)
+    if line.kind == "item":
+        block = Block("bullet", line.number, max(depth, _LINE_DEPTH + 1), line.content)
     else:
-        block = Block("line", line, _depth(text), text.lstrip("> \t") or text)
+        block = Block("line", line.number, depth, line.content)
     block.role, block.value = _field(block.text)
     # One line may hold several fields: `Severity: P1 | File: a.py`.
-    for part in block.text.split(" | ")[1:8] if " | " in text else ():
+    for part in block.text.split(" | ")[1:8]:
         role, value = _field(part)
         if role:
-            block.children.append(Block("line", line, block.depth + 1, part, role, value))
+            block.children.append(Block("line", line.number, block.depth + 1, part, role, value))
             block.value = block.value.partition(" | ")[0]
     return block
 

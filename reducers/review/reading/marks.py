@@ -14,6 +14,7 @@ import msgspec
 from loopledger.reducers.deeploop.fields import snake
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.findings import SEVERITIES, Severity
+from loopledger.reducers.markdown import scan_line
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.sections import says_nothing
@@ -66,7 +67,6 @@ _OVER = re.compile(
     r"|[\])*]*\W{0,4}(?:CHK|REQ)-\d"
 )
 _ASIDE = re.compile(r"focus|topic|target|prompt|scope|policy|rule|criteria|known|graph|checks|next")
-_HEADING = re.compile(r"(#{1,6}) ")
 _ANY_ID = re.compile(rf"(?<![\w-]){ID}")
 
 
@@ -150,10 +150,10 @@ def _asserting(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Lines that may hold a mark, outside sections such as `Ruled out` or `Prior findings`."""
     aside_at = 0
     for number, line in enumerate(lines, 1):
-        if line[:1] == "#" and (heading := _HEADING.match(line)):
-            depth = len(heading[1])
+        if line[:1] == "#" and (depth := len(scan_line(line).marker)):
             if not aside_at or depth <= aside_at:
-                aside_at = depth if depth > 1 and _names_aside(line[:_REACH]) else 0
+                is_section = depth > 1 and line[depth] == " "
+                aside_at = depth if is_section and _names_aside(line[:_REACH]) else 0
             if _BARE_HEADING.fullmatch(line):
                 # It tags the text below it.
                 below = next(filter(str.strip, lines[number : number + 3]), "#")
