@@ -22,24 +22,24 @@ from loopledger.reading.findings import findings
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.identity.candidates import candidate_pairs
 from loopledger.reducers.identity.clusters import cluster
-from loopledger.reducers.identity.likeness import Likeness, compare
-from loopledger.reducers.identity.traits import traits_of
+from loopledger.reducers.identity.features import features_of
+from loopledger.reducers.identity.similarity import Similarity, compare
 
 LABELS = Path(__file__).with_name("identity_labels.tsv")
 
 
 class Labelled(NamedTuple):
-    """`likeness` is what a merge of the two whole runs makes of the pair."""
+    """`similarity` is what a merge of the two whole runs makes of the pair."""
 
     split: str
     same: bool
     origin: str
     pair: tuple[Finding, Finding]
-    likeness: Likeness | None
+    similarity: Similarity | None
 
     @property
     def is_joined(self) -> bool:
-        return self.likeness is not None and self.likeness.same
+        return self.similarity is not None and self.similarity.same
 
 
 def read_run(path: Path) -> list[Finding]:
@@ -67,8 +67,8 @@ def labelled_pairs(
             for s in "ab"
         )
         if a and b and a is not b:
-            likeness = judge(a, runs[row["run_a"]], b, runs[row["run_b"]])
-            yield Labelled(row["split"], row["label"] == "same", origin_of(row), (a, b), likeness)
+            similarity = judge(a, runs[row["run_a"]], b, runs[row["run_b"]])
+            yield Labelled(row["split"], row["label"] == "same", origin_of(row), (a, b), similarity)
 
 
 def origin_of(row: Mapping[str, str]) -> str:
@@ -79,12 +79,12 @@ def origin_of(row: Mapping[str, str]) -> str:
 
 def judge(
     a: Finding, run_a: Sequence[Finding], b: Finding, run_b: Sequence[Finding]
-) -> Likeness | None:
+) -> Similarity | None:
     owners = "a" * len(run_a) + "b" * len(run_b)
-    traits = traits_of([*run_a, *run_b], owners)
+    features = features_of([*run_a, *run_b], owners)
     first, second = run_a.index(a), len(run_a) + run_b.index(b)
-    is_compared = (first, second) in candidate_pairs(traits, owners)
-    return compare(traits[first], traits[second]) if is_compared else None
+    is_compared = (first, second) in candidate_pairs(features, owners)
+    return compare(features[first], features[second]) if is_compared else None
 
 
 def has_one_key(pair: Sequence[Finding]) -> bool:
@@ -93,7 +93,7 @@ def has_one_key(pair: Sequence[Finding]) -> bool:
 
 METHODS: dict[str, Callable[[Labelled], bool]] = {
     "joined": lambda one: one.is_joined,
-    "joined or related": lambda one: one.likeness is not None,
+    "joined or related": lambda one: one.similarity is not None,
     "joined, if alone": lambda one: bool(cluster(one.pair, "ab").joined),
     "exact key": lambda one: has_one_key(one.pair),
 }

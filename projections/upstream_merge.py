@@ -9,7 +9,7 @@ from loopledger.projections.layouts import packet_layout_of, review_registry
 from loopledger.projections.layouts.review_registry import SEARCH_LISTS
 from loopledger.reducers.deeploop.fields import as_dict, text_of
 from loopledger.reducers.deeploop.rows import read_document
-from loopledger.reducers.research.merge import ResearchMerge, United
+from loopledger.reducers.research.merge import Merged, ResearchMerge
 from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review.merge import ReviewMerge
 from loopledger.reducers.review.view import ReviewView
@@ -104,7 +104,7 @@ def _origins(leaves: Sequence[Leaf]) -> Fields:
     }
 
 
-def _entries(prefix: str, united: Sequence[United]) -> list[Fields]:
+def _entries(prefix: str, united: Sequence[Merged]) -> list[Fields]:
     return [
         {
             "id": f"{prefix}-{place}",

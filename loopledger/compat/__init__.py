@@ -1,1 +1,1 @@
-"""Stand-ins for the scripts of the upstream deep loops, over imported runs."""
+"""Replacements for the scripts of MichelKerkmeester/skilled-agent-harness_spec-driven-loops."""

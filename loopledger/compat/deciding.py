@@ -1,4 +1,4 @@
-"""`review-verdict` and `convergence`: what the chain says, in upstream's words."""
+"""`review-verdict` and `convergence`: the ledger's answers, in spec-driven-loops' format."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat import packet as packets
-from loopledger.compat.fanout import adopt_fanout
-from loopledger.compat.packet import Adopted
+from loopledger.compat.fanout import import_fanout
+from loopledger.compat.packet import Imported
 from loopledger.compat.reducing import loop_view
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
@@ -41,16 +41,16 @@ def review_verdict(
     claim = registry_claim(_document(registry))
     with backend(ledger).gateway.locked(create=True):
         is_beside = log.resolve().is_relative_to(registry.parent.resolve())
-        adopted = adopt_fanout(ledger, registry.parent, keep_secrets) if is_beside else None
-        adopted = adopted or packets.adopt(ledger, log, keep_secrets)
-        view = adopted.doubted(Replay(ledger).read(adopted.run).view)
+        imported = import_fanout(ledger, registry.parent, keep_secrets) if is_beside else None
+        imported = imported or packets.import_packet(ledger, log, keep_secrets)
+        view = imported.with_doubts(Replay(ledger).read(imported.run).view)
     if not isinstance(view, FindingsView):
         raise BadInput(f"{log} is not the log of a review")
     if claim and claim.counts and _has_unknown_blocker(claim.counts, view):
         doubt = f"{registry} counts a blocker that no row, delta or narrative holds"
         view = replace(view, doubts=(*view.doubts, doubt))
     differences = [flag.message for flag in registry_flags(claim, view.active, view.unitemised)]
-    return upstream.verdict(view) | {"warnings": [*adopted.warnings, *differences]}
+    return upstream.verdict(view) | {"warnings": [*imported.warnings, *differences]}
 
 
 def _has_unknown_blocker(claimed: Counts, view: FindingsView) -> bool:
@@ -77,8 +77,8 @@ def convergence(
     keep_secrets: bool = False,
 ) -> dict[str, Any]:
     with backend(ledger).gateway.locked(create=True):
-        adopted = packets.adopt(ledger, log, keep_secrets)
-    view = _configured(adopted, config)
+        imported = packets.import_packet(ledger, log, keep_secrets)
+    view = _configured(imported, config)
     if view.kind != kind:
         raise BadInput(f"{log} reads as a {view.kind} run; check --loop-type")
     decision = view.decision
@@ -102,22 +102,22 @@ def convergence(
         "graph_signals": {signal.name: signal.value for signal in signals},
         "graph_blockers": [signal.name for signal in signals if signal.blocking and not signal.met],
         "run": view.run,
-        "warnings": adopted.warnings,
+        "warnings": imported.warnings,
     }
 
 
-def _configured(adopted: Adopted, config: Path | None) -> ReviewView | ResearchView:
-    """A config from elsewhere steers this one decision, and is not recorded."""
-    view, name = loop_view(adopted), f"{prefix_of(adopted.packet.log)}config.json"
+def _configured(imported: Imported, config: Path | None) -> ReviewView | ResearchView:
+    """A config from elsewhere applies to this one decision, and is not recorded."""
+    view, name = loop_view(imported), f"{prefix_of(imported.packet.log)}config.json"
     if config is None:
         return view
     settings = _document(config)
-    if config.resolve() == adopted.folder / name:
+    if config.resolve() == imported.folder / name:
         return view
-    adopted.warnings.append(f"{config} is not the packet's config; `status` goes by {name}")
-    steered = view_of(adopted.with_files({name: settings}))
-    assert isinstance(steered, ReviewView | ResearchView)
-    return steered
+    imported.warnings.append(f"{config} is not the packet's config; `status` goes by {name}")
+    configured = view_of(imported.with_files({name: settings}))
+    assert isinstance(configured, ReviewView | ResearchView)
+    return configured
 
 
 def _sensitive(view: ReviewView, replay: FixReplay) -> Decision:

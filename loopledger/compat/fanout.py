@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from loopledger.access.handle import Ledger, backend
-from loopledger.compat.packet import Adopted, masking_warnings
+from loopledger.compat.packet import Imported, masking_warnings
 from loopledger.importing.importer import Importer
 from loopledger.kinds import registry
 from loopledger.ledger.discovery import LINEAGES, Discovery
@@ -24,7 +24,7 @@ _ATTRIBUTION = "fanout-attribution.md"
 _OLD_REGISTRY = "deep-research-findings-registry.json"
 
 
-def adopt_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Adopted | None:
+def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported | None:
     """Record a fan-out's lineages and their merge. None if no lineage has a log."""
     folder = folder.resolve()
     if not (folder / LINEAGES).is_dir():
@@ -45,7 +45,7 @@ def adopt_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Adopted | 
     if importer.errors:
         raise BadInput(importer.errors[0])
     run = importer.runs[folder, ""]["run"]
-    return Adopted(ledger, run, folder, masking_warnings(importer.masked))
+    return Imported(ledger, run, folder, masking_warnings(importer.masked))
 
 
 def fanout_merge(
@@ -54,43 +54,45 @@ def fanout_merge(
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
     with backend(ledger).gateway.locked(create=True):
-        adopted = adopt_fanout(ledger, folder, keep_secrets)
-        if adopted is None:
+        imported = import_fanout(ledger, folder, keep_secrets)
+        if imported is None:
             return {"status": "ok", "message": f"no lineages in {folder}", "merged": 0}
         replay = Replay(ledger)
-        view, leaves = adopted.doubted(replay.read(adopted.run).view), _leaves(replay, adopted)
+        view = imported.with_doubts(replay.read(imported.run).view)
+        leaves = _leaves(replay, imported)
         names = [REGISTRIES[kind]]
         if kind == "review" and isinstance(view, ReviewMerge):
-            registry, told = upstream_merge.review(view, leaves), upstream.verdict(view)
+            registry, verdict = upstream_merge.review(view, leaves), upstream.verdict(view)
             shown = ("active_p0", "active_p1", "failed_required_gate_ids", "complete", "doubts")
-            outcome = {"merged_verdict": view.verdict} | {key: told[key] for key in shown}
+            outcome = {"merged_verdict": view.verdict} | {key: verdict[key] for key in shown}
         elif kind == "research" and isinstance(view, ResearchMerge):
             registry = upstream_merge.research(view, leaves)
             names.append(_OLD_REGISTRY)
             outcome = {
                 "key_findings": len(view.key_findings),
-                "compatibility_registry_path": str(adopted.folder / _OLD_REGISTRY),
+                "compatibility_registry_path": str(imported.folder / _OLD_REGISTRY),
                 "doubts": view.doubts,
             }
         else:
             raise BadInput(f"the lineages in {folder} are not {kind} runs; check --loop-type")
         texts = dict.fromkeys(names, json_text(registry))
-        adopted.project(texts | {_ATTRIBUTION: upstream_merge.attribution(leaves)}, names)
+        texts[_ATTRIBUTION] = upstream_merge.attribution(leaves)
+        imported.write_projections(texts, names)
     return {
         "status": "ok",
         "loop_type": kind,
         "merged_lineages": len(leaves),
         "skipped_no_registry": 0,
-        "merged_registry_path": str(adopted.folder / names[0]),
-        "attribution_path": str(adopted.folder / _ATTRIBUTION),
+        "merged_registry_path": str(imported.folder / names[0]),
+        "attribution_path": str(imported.folder / _ATTRIBUTION),
         **outcome,
-        "run": adopted.run,
-        "warnings": adopted.warnings,
+        "run": imported.run,
+        "warnings": imported.warnings,
     }
 
 
-def _leaves(replay: Replay, adopted: Adopted) -> list[Leaf]:
-    pins = adopted.history.merge.lineages if adopted.history.merge else []
+def _leaves(replay: Replay, imported: Imported) -> list[Leaf]:
+    pins = imported.history.merge.lineages if imported.history.merge else []
     return [
         Leaf(one.label, one.view, replay.history(one.view.run, one.version).packet)
         for one in replay.lineages(pins)

@@ -9,8 +9,8 @@ import msgspec
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat import packet as packets
-from loopledger.compat.marks import Marked, Offer, marks_of
-from loopledger.compat.packet import Adopted
+from loopledger.compat.annotations import CompatImport, GatewayAppend, annotations_of
+from loopledger.compat.packet import Imported
 from loopledger.ledger import codec, events, limits, recording
 from loopledger.ledger.errors import BadInput, LedgerError, Refused
 from loopledger.ledger.events import Entry, Event
@@ -39,7 +39,7 @@ def exit_code(answer: Answer) -> int:
 def append_mode_event(
     ledger: Ledger, kind: Kind, directory: Path, event_file: Path, keep_secrets: bool = False
 ) -> Answer:
-    """Upstream's answer, of success or of failure."""
+    """The success or failure, in the format of spec-driven-loops."""
     try:
         data, masked = _read_event(event_file, keep_secrets)
     except BadInput as error:
@@ -53,13 +53,13 @@ def append_mode_event(
     try:
         log = packets.log_for(directory, kind)
         with backend(ledger).gateway.locked(create=True):
-            adopted = packets.adopt(ledger, log, keep_secrets, create=True)
-            answer = _Append(ledger, adopted, kind, event, keep_secrets).run(given, line)
+            imported = packets.import_packet(ledger, log, keep_secrets, create=True)
+            answer = _Append(ledger, imported, kind, event, keep_secrets).run(given, line)
     except Refused as refusal:
         return failure("append", "IDEMPOTENCY_CONFLICT", refusal)
     except (LedgerError, OSError) as error:
         return failure("append", "APPEND_FAILED", error)
-    warnings = [*adopted.warnings, *packets.masking_warnings(masked)]
+    warnings = [*imported.warnings, *packets.masking_warnings(masked)]
     if event.is_iteration and (sentinel := packets.pause_sentinel(log, kind)):
         warnings.append(f"the iteration is recorded, though {sentinel} pauses the run")
     return answer | ({"warnings": warnings} if warnings else {})
@@ -90,64 +90,65 @@ def _fingerprint(value: object) -> str:
 
 class _Append:
     def __init__(
-        self, ledger: Ledger, adopted: Adopted, kind: Kind, event: Translation, keep_secrets: bool
+        self, ledger: Ledger, imported: Imported, kind: Kind, event: Translation, keep_secrets: bool
     ) -> None:
-        self._ledger, self._adopted, self._kind, self._event = ledger, adopted, kind, event
+        self._ledger, self._imported, self._kind, self._event = ledger, imported, kind, event
         self._keep_secrets = keep_secrets
-        self._log = adopted.folder / adopted.packet.log
-        # A key holds for one life of the log: after a restart the same row is news again.
-        lives = sum(packet.log in packet.replaced for packet in adopted.history.packets)
-        self._scope = f"{adopted.run}\n{lives}"
+        self._log = imported.folder / imported.packet.log
+        # A key holds until the log is replaced: after a restart the same row is no retry.
+        rewrites = sum(packet.log in packet.replaced for packet in imported.history.packets)
+        self._scope = f"{imported.run}\n{rewrites}"
 
     def run(self, given: object, line: bytes) -> Answer:
         event, content = self._event, _fingerprint(self._event.content)
         key = f"given:{event.key}" if event.key else f"input:{_fingerprint(given)}"
         event_id = event.event_id or f"event-{digest(self._scope, key)[:32]}"
         if keyed := backend(self._ledger).chain.keyed(codec.key_digest(self._scope, key)):
-            earlier = marks_of(self._adopted.history.events[keyed[1].version - 2]).gateway
+            earlier = annotations_of(self._imported.history.events[keyed[1].version - 2]).gateway
             if earlier and earlier.content == content:
                 return self._answer(keyed[1], earlier.event_id) | {"idempotentReplay": True}
-        elif not event.key and (holder := self._holder()):
-            return self._answer(holder, event_id) | {"idempotentReplay": True}
+        elif not event.key and (recorded := self._event_with_row()):
+            return self._answer(recorded, event_id) | {"idempotentReplay": True}
         found = read_file(self._log)
         if is_binary(found):
             raise BadInput(f"{self._log} is not UTF-8 text; save it as UTF-8")
         row = (b"\n" if found and not found.endswith(b"\n") else b"") + line + b"\n"
         if len(found) + len(row) > limits.FILE_BYTES_MAX:
             raise BadInput(f"{self._log}: a source file is at most 64 MiB; restart the run")
-        offer = Offer(len(found), len(row), content, event_id, event.event_type)
-        answer = self._answer(self._record(key, offer, found + row), event_id)
+        append = GatewayAppend(len(found), len(row), content, event_id, event.event_type)
+        answer = self._answer(self._record(key, append, found + row), event_id)
         try:
-            packets.write_row(self._log, offer.at, row)
+            packets.write_row(self._log, append.at, row)
         except OSError as error:
             return answer | self._unprojected(f"{self._log}: {error.strerror}")
         return answer
 
-    def _holder(self) -> Event | None:
+    def _event_with_row(self) -> Event | None:
         """The event that brought in this very row, if it was also written straight to the log."""
-        file = self._adopted.packet.files.get(self._log.name)
+        file = self._imported.packet.files.get(self._log.name)
         for row in read_rows(file) if file else ():
             if file and row.fields == self._event.row:
                 seq = file.source(row.line).seq
                 return next(event for event in file.events if event.seq == seq)
         return None
 
-    def _record(self, key: str, offer: Offer, grown: bytes) -> Event:
+    def _record(self, key: str, append: GatewayAppend, grown: bytes) -> Event:
         """Under a key that is taken, the gateway refuses the row and records that."""
-        adopted, name = self._adopted, self._log.name
-        known = recording.recorded_files(adopted.history.events)
+        imported, name = self._imported, self._log.name
+        known = recording.recorded_files(imported.history.events)
         before = {name: known[name]} if name in known else {}
         (_, part), _ = recording.changes(
-            adopted.folder, name, [(name, grown)], before, self._keep_secrets
+            imported.folder, name, [(name, grown)], before, self._keep_secrets
         )
-        opening = Entry.of(events.IMPORT, Marked(adopted.packet.source, name, gateway=offer))
+        note = CompatImport(imported.packet.source, name, gateway=append)
+        entries = [Entry.of(events.IMPORT, note), part]
         receipt = backend(self._ledger).gateway.append(
-            adopted.run, [opening, part], key=key, key_scope=self._scope, keep_secrets=True
+            imported.run, entries, key=key, key_scope=self._scope, keep_secrets=True
         )
-        return backend(self._ledger).chain.event(adopted.run, receipt.version)
+        return backend(self._ledger).chain.event(imported.run, receipt.version)
 
-    def _answer(self, holder: Event, event_id: str) -> Answer:
-        receipt = upstream.receipt(self._kind, holder, event_id, self._event.event_type)
+    def _answer(self, recorded: Event, event_id: str) -> Answer:
+        receipt = upstream.receipt(self._kind, recorded, event_id, self._event.event_type)
         return {
             "ok": True,
             "receipt": receipt,

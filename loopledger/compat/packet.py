@@ -9,7 +9,7 @@ from blake3 import blake3
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
-from loopledger.compat.marks import Marked, projections_of, unwritten_row, with_row
+from loopledger.compat.annotations import CompatImport, projections_of, unwritten_row, with_row
 from loopledger.importing.importer import Importer
 from loopledger.kinds import registry
 from loopledger.ledger import events
@@ -29,7 +29,7 @@ _View = TypeVar("_View", bound=View)
 _OLD_LOGS = ("deep-research-state.jsonl", "state.jsonl")
 
 
-class Adopted:
+class Imported:
     """A run whose folder has just been recorded. Use it under the gateway's lock.
 
     `doubts` names the results on disk that could not be recorded. They are warnings too.
@@ -52,32 +52,32 @@ class Adopted:
         packets = [*self.history.packets[:-1], replace(self.packet, files=kept)]
         return replace(self.history, packets=packets)
 
-    def doubted(self, view: _View) -> _View:
+    def with_doubts(self, view: _View) -> _View:
         if self.doubts and isinstance(view, FindingsView):
             return replace(view, doubts=(*view.doubts, *self.doubts))
         return view
 
-    def project(self, texts: Mapping[str, str], superseded: Iterable[str]) -> None:
+    def write_projections(self, texts: Mapping[str, str], superseded: Iterable[str]) -> None:
         """Note the digests, then write the files. `superseded` are the run's own, now replaced."""
         contents = {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
         digests = {(name, blake3(content).hexdigest()) for name, content in contents.items()}
         written = dict(sorted(digests - projections_of(self.history)))
         removed = sorted(self.packet.files.keys() & superseded)
         if written or removed:
-            mark = Marked(self.packet.source, self.packet.log, removed, written=written)
-            backend(self._ledger).gateway.append(self.run, [Entry.of(events.IMPORT, mark)])
+            note = CompatImport(self.packet.source, self.packet.log, removed, written=written)
+            backend(self._ledger).gateway.append(self.run, [Entry.of(events.IMPORT, note)])
         for name, content in contents.items():
             output.write_under(self.folder, name, content)
 
 
 def _linked_results(folder: Path) -> list[Path]:
     """Among the deltas and narratives of a packet or of its lineages."""
-    homes = [folder, *folder.glob(f"{LINEAGES}/*")]
-    holders = [home / name for home in homes for name in ("deltas", "iterations")]
+    folders = [folder, *folder.glob(f"{LINEAGES}/*")]
+    subfolders = [home / name for home in folders for name in ("deltas", "iterations")]
     paths = [
-        *holders,
-        *(path for holder in holders if not holder.is_symlink() for path in holder.glob("*")),
-        *(path for home in homes for path in home.glob("iteration-*.md")),
+        *subfolders,
+        *(path for sub in subfolders if not sub.is_symlink() for path in sub.glob("*")),
+        *(path for home in folders for path in home.glob("iteration-*.md")),
     ]
     return sorted(path for path in paths if path.is_symlink())
 
@@ -99,20 +99,20 @@ def log_in(folder: Path, kind: Kind) -> Path | None:
 
 
 def log_for(directory: Path, kind: Kind) -> Path:
-    """Where upstream keeps the log of a run directory, whether or not it exists yet."""
+    """Where spec-driven-loops keeps a run directory's log, whether or not it exists yet."""
     folder = Path(os.path.normpath(directory.absolute()))
     is_packet = kind in (folder.name, folder.parent.name) or folder.parent.name == LINEAGES
     home = folder if is_packet else folder / kind
     return log_in(home, kind) or log_in(folder, kind) or home / f"deep-{kind}-state.jsonl"
 
 
-def adopt(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = False) -> Adopted:
+def import_packet(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = False) -> Imported:
     """Record what changed in the log's folder. With `create`, a missing log is begun."""
     log, warnings = Path(os.path.realpath(log)), []
     importer = Importer(ledger, keep_secrets=keep_secrets)
     run = importer._run_from(importer._place(log))
-    if run and (mended := _mend(history_of(ledger, run), log)):
-        warnings.append(mended)
+    if run and (repaired := _repair_log(history_of(ledger, run), log)):
+        warnings.append(repaired)
     is_new = create and not log.exists()
     if is_new:
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -128,14 +128,14 @@ def adopt(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = False) -
     if importer.errors:
         raise BadInput(importer.errors[0])
     warnings += masking_warnings(importer.masked)
-    return Adopted(ledger, importer.runs[log.parent, log.name]["run"], log.parent, warnings)
+    return Imported(ledger, importer.runs[log.parent, log.name]["run"], log.parent, warnings)
 
 
 def masking_warnings(count: int) -> list[str]:
     return [f"credentials masked: {count}; --keep-secrets turns that off"] if count else []
 
 
-def _mend(history: History, log: Path) -> str | None:
+def _repair_log(history: History, log: Path) -> str | None:
     """Give the log back what the chain has and it lacks."""
     packet = history.packet
     if packet is None or log.name not in packet.files:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat import packet as packets
-from loopledger.compat.packet import Adopted
+from loopledger.compat.packet import Imported
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
 from loopledger.projections.layouts import packet_layout_of
@@ -32,11 +32,11 @@ def reduce_state(
     resource_map: bool = False,
     keep_secrets: bool = False,
 ) -> dict[str, Any]:
-    """Upstream's summary. Its `status` is `error` for a corrupt line or a missing config."""
+    """spec-driven-loops' summary, whose `status` is `error` for a corrupt line or no config."""
     log = _find_log(artifact_dir or spec, kind)
     with backend(ledger).gateway.locked(create=True):
-        adopted = packets.adopt(ledger, log, keep_secrets)
-        view, superseded = _view_without_own_registry(adopted)
+        imported = packets.import_packet(ledger, log, keep_secrets)
+        view, superseded = _view_without_own_registry(imported)
         fault = None if lenient else _fault(view)
         if fault and view.kind == "research":
             return fault
@@ -44,14 +44,14 @@ def reduce_state(
             "registryPath": REGISTRIES[view.kind],
             "dashboardPath": f"deep-{view.kind}-dashboard.md",
             "strategyPath": _strategy_name(view),
-        } | ({"resourceMapPath": _map_name(adopted)} if resource_map else {})
+        } | ({"resourceMapPath": _map_name(imported)} if resource_map else {})
         registry = _registry(view, log)
-        texts = _texts(adopted, view, registry, names)
-        adopted.project(texts, superseded)
-    paths = {key: str(adopted.folder / name) for key, name in names.items()}
+        texts = _texts(imported, view, registry, names)
+        imported.write_projections(texts, superseded)
+    paths = {key: str(imported.folder / name) for key, name in names.items()}
     counted = ("openFindingsCount", "resolvedFindingsCount", "convergenceScore", "verdict")
     figures = registry.get("metrics") or {key: registry[key] for key in counted}
-    rest = {"corruptionCount": len(view.log.unreadable), "warnings": adopted.warnings}
+    rest = {"corruptionCount": len(view.log.unreadable), "warnings": imported.warnings}
     return {"status": "ok", "run": view.run} | paths | figures | rest | (fault or {})
 
 
@@ -69,20 +69,20 @@ def _find_log(folder: Path, kind: Kind | None) -> Path:
     return found[0]
 
 
-def loop_view(adopted: Adopted, *without: str) -> ReviewView | ResearchView:
-    view = view_of(adopted.with_files(dict.fromkeys(without)))
+def loop_view(imported: Imported, *without: str) -> ReviewView | ResearchView:
+    view = view_of(imported.with_files(dict.fromkeys(without)))
     if not isinstance(view, ReviewView | ResearchView):
-        raise BadInput(f"{adopted.folder} holds a {view.kind} run, not a review or research")
-    return adopted.doubted(view)
+        raise BadInput(f"{imported.folder} holds a {view.kind} run, not a review or research")
+    return imported.with_doubts(view)
 
 
-def _view_without_own_registry(adopted: Adopted) -> tuple[ReviewView | ResearchView, list[str]]:
+def _view_without_own_registry(imported: Imported) -> tuple[ReviewView | ResearchView, list[str]]:
     """The registry that is overwritten stops being a claim, unless results stand only in it."""
-    view = loop_view(adopted)
+    view = loop_view(imported)
     own = REGISTRIES[view.kind]
-    if own not in adopted.packet.files:
+    if own not in imported.packet.files:
         return view, []
-    bare = loop_view(adopted, own)
+    bare = loop_view(imported, own)
     if _results(bare) != _results(view):
         return view, []
     return bare, [own]
@@ -102,7 +102,7 @@ def _fault(view: ReviewView | ResearchView) -> dict[str, str] | None:
         problem, code = f"deep-{view.kind}-config.json is missing", "CONFIG_MISSING"
     else:
         return None
-    return {"status": "error", "error": f"{problem}. Mend it, or pass --lenient", "code": code}
+    return {"status": "error", "error": f"{problem}. Fix it, or pass --lenient", "code": code}
 
 
 def _registry(view: ReviewView | ResearchView, log: Path) -> dict[str, Any]:
@@ -115,28 +115,28 @@ def _strategy_name(view: ReviewView | ResearchView) -> str:
     return view.log.strategy.path if view.log.strategy else f"deep-{view.kind}-strategy.md"
 
 
-def _map_name(adopted: Adopted) -> str:
+def _map_name(imported: Imported) -> str:
     """A resource map that someone wrote is input, and stays."""
-    own = adopted.packet.files.get(_MAP)
+    own = imported.packet.files.get(_MAP)
     if own is None or own.text.startswith(GENERATED):
         return _MAP
     other = "resource-map.ledger.md"
-    adopted.warnings.append(f"{_MAP} is not the ledger's, so it stays; see {other} beside it")
+    imported.warnings.append(f"{_MAP} is not the ledger's, so it stays; see {other} beside it")
     return other
 
 
 def _texts(
-    adopted: Adopted,
+    imported: Imported,
     view: ReviewView | ResearchView,
     registry: dict[str, Any],
     names: dict[str, str],
 ) -> dict[str, str]:
     layout = packet_layout_of(view)
-    drawn, strategy = layout.files(view), adopted.folder / names["strategyPath"]
+    rendered, strategy = layout.files(view), imported.folder / names["strategyPath"]
     # Bytes that are not UTF-8 pass through unchanged.
     before = read_file(strategy).decode(errors="surrogateescape") if strategy.is_file() else None
     return {
         names["registryPath"]: json_text(registry),
-        names["dashboardPath"]: drawn[names["dashboardPath"]],
+        names["dashboardPath"]: rendered[names["dashboardPath"]],
         names["strategyPath"]: layout.updated_strategy(view, before),
-    } | ({names["resourceMapPath"]: drawn[_MAP]} if "resourceMapPath" in names else {})
+    } | ({names["resourceMapPath"]: rendered[_MAP]} if "resourceMapPath" in names else {})

@@ -1,4 +1,4 @@
-"""`verify-iteration`: upstream's checks, and the verdict line against the findings."""
+"""`verify-iteration`: spec-driven-loops' checks, and the verdict line against the findings."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import Any
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat import packet as packets
-from loopledger.compat.marks import offers
-from loopledger.compat.packet import Adopted
+from loopledger.compat.annotations import gateway_appends
+from loopledger.compat.packet import Imported
 from loopledger.compat.reducing import loop_view
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
@@ -45,19 +45,19 @@ def verify_iteration(
     if not log.is_file():
         return _answer(_failure_without_log(folder, log, number), number)
     with backend(ledger).gateway.locked(create=True):
-        adopted = packets.adopt(ledger, log, keep_secrets)
-    view = loop_view(adopted)
+        imported = packets.import_packet(ledger, log, keep_secrets)
+    view = loop_view(imported)
     iteration = next((one for one in view.log.iterations if one.number == number), None)
-    failure = next(_failures(adopted, view, kind, number, iteration), None)
+    failure = next(_failures(imported, view, kind, number, iteration), None)
     if failure is None and iteration and isinstance(view, ReviewView):
         failure = next(_contradictions(view, iteration, alone), None)
     answer = _answer(failure, number)
     if iteration:
         source = iteration.source
         answer["ledgerBacking"] = {"status": "backed", "run": view.run, "seq": source.seq}
-        if all(event.seq != source.seq for _, event in offers(adopted.history)):
-            adopted.warnings.append(f"iteration {number} was adopted from the log, not appended")
-    return answer | ({"warnings": adopted.warnings} if adopted.warnings else {})
+        if all(event.seq != source.seq for _, event in gateway_appends(imported.history)):
+            imported.warnings.append(f"iteration {number} was imported from the log, not appended")
+    return answer | ({"warnings": imported.warnings} if imported.warnings else {})
 
 
 def _answer(failure: Failure | None, number: int) -> dict[str, Any]:
@@ -75,13 +75,13 @@ def _failure_without_log(folder: Path, log: Path, number: int) -> Failure:
 
 
 def _failures(
-    adopted: Adopted,
+    imported: Imported,
     view: ReviewView | ResearchView,
     kind: Kind,
     number: int,
     iteration: Iteration | None,
 ) -> Iterator[Failure]:
-    yield from file_failures(adopted.packet, view.log, number)
+    yield from file_failures(imported.packet, view.log, number)
     if iteration is None:
         return
     claimed, listed = _enumeration(view, iteration)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from loopledger.access.handle import Ledger, backend
-from loopledger.compat.marks import reconcile
+from loopledger.compat.annotations import reconcile
 from loopledger.kinds import registry
 from loopledger.ledger import codec, events, recording
 from loopledger.ledger.discovery import LINEAGES, Candidate, Discovery, Fanout

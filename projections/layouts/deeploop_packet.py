@@ -10,7 +10,7 @@ from loopledger.projections.layouts.deeploop import json_lines, lineage, session
 from loopledger.projections.text import json_text
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.sources import SourceFile
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _config(view: "LoopView") -> Fields:
     } | (lineage(view) if log.kind == "review" else {"lineage": lineage(view)})
 
 
-def _row(view: "LoopView", row: Row, computed: Mapping[int, Fields]) -> Fields:
+def _row(view: "LoopView", row: LogRow, computed: Mapping[int, Fields]) -> Fields:
     """The ledger's clock times a row. The time that the record gave is kept as a claim."""
     event = {"type": "event", "event": _EVENT_NAMES.get(row.name, row.name)}
     own = {"type": "iteration"} if row.role == "iteration" else event

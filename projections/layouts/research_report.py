@@ -21,8 +21,10 @@ def report(view: ResearchView) -> str:
     reading = view.reading
     answers = [(q.text, q.resolved_at, len(q.citations)) for q in reading.questions if q.answered]
     answered: list[Block] = [Table(("Question", "Iteration", "Sources"), answers)]
-    if reading.stray_answers:
-        answered.append(Section("Answers to no listed question", [Bullets(reading.stray_answers)]))
+    if reading.unmatched_answers:
+        answered.append(
+            Section("Answers to no listed question", [Bullets(reading.unmatched_answers)])
+        )
     references = [Link("", name) if is_web(name) else name for name in _cited(view)]
     sections = [
         Section("Summary", [stated(*result_facts(view), *deeploop.progress_facts(view))]),

@@ -6,7 +6,7 @@ from loopledger.reducers.deeploop.budget import over_budget
 from loopledger.reducers.deeploop.fields import as_count, pick, text_of, with_lineage
 from loopledger.reducers.deeploop.iterations import by_number, status_of
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.times import time_flags
 from loopledger.reducers.deeploop.wording import (
     counted,
@@ -72,8 +72,8 @@ def _gaps(log: Log) -> Iterator[Flag]:
 
 def _duplicates(log: Log) -> Iterator[Flag]:
     """A retry after a failure is none, nor is an end marker beside the iteration's own row."""
-    seen: dict[tuple[int | None, str], Row] = {}
-    repeats: list[Row] = []
+    seen: dict[tuple[int | None, str], LogRow] = {}
+    repeats: list[LogRow] = []
     for row in log.rows:
         if row.name == "restarted":
             seen.clear()
@@ -97,11 +97,11 @@ def _duplicates(log: Log) -> Iterator[Flag]:
 
 
 def _narratives_missing(log: Log) -> Iterator[Flag]:
-    untold = [one for one in log.iterations if one.completed and not one.has_narrative]
-    if untold:
-        named = iterations_named(iteration.number for iteration in untold)
+    without_narrative = [one for one in log.iterations if one.completed and not one.has_narrative]
+    if without_narrative:
+        named = iterations_named(iteration.number for iteration in without_narrative)
         message = f"the log completes {named}, but the narrative is missing or blank"
-        sources = first_sources(iteration.source for iteration in untold)
+        sources = first_sources(iteration.source for iteration in without_narrative)
         yield Flag("narrative_missing", "note" if log.live else "warning", message, sources)
 
 
@@ -137,9 +137,9 @@ def _over_budget(log: Log) -> Iterator[Flag]:
 
 
 def _after_close(log: Log) -> Iterator[Flag]:
-    closing: Row | None = None
+    closing: LogRow | None = None
     logged: set[int | None] = set()
-    late: list[tuple[Row, Row]] = []
+    late: list[tuple[LogRow, LogRow]] = []
     for row in log.rows:
         if row.role == "closing":
             closing = closing or row
@@ -159,7 +159,7 @@ def _after_close(log: Log) -> Iterator[Flag]:
         yield Flag("after_close", "warning", message, sources)
 
 
-def _is_newer(row: Row, closing: Row) -> bool:
+def _is_newer(row: LogRow, closing: LogRow) -> bool:
     closed = as_count(closing.fields.get("generation"))
     return closed is not None and (as_count(row.fields.get("generation")) or 0) > closed
 

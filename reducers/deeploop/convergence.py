@@ -58,7 +58,7 @@ class Gate(msgspec.Struct, frozen=True):
 
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
-    """Upstream's `stop_decision`. `reason_detail` names the branch that decided."""
+    """The `stop_decision` of spec-driven-loops. `reason_detail` names the branch that decided."""
 
     decision: Outcome
     stop_reason: str | None
@@ -102,16 +102,16 @@ def is_evidence(status: str) -> bool:
     return status in _EVIDENCE
 
 
-def tidy(value: float) -> float:
+def rounded(value: float) -> float:
     """Six decimals, so that binary rounding never decides a comparison at its threshold."""
     return round(value, 6)
 
 
 def rolling_mean(trend: Trend, rows: int, limit: float, inclusive: bool) -> Signal:
-    ratios, limit = trend.ratios, tidy(limit)
+    ratios, limit = trend.ratios, rounded(limit)
     if len(ratios) < rows:
         return Signal("rollingAverage", 0.30, None, None, limit, _too_few(rows, ratios))
-    mean = tidy(sum(ratios[-rows:]) / rows)
+    mean = rounded(sum(ratios[-rows:]) / rows)
     stop = mean <= limit if inclusive else mean < limit
     needed = "at or below" if inclusive else "below"
     detail = f"mean of the last {rows} ratios is {mean:.3g}; stops {needed} {limit:.3g}"
@@ -122,8 +122,8 @@ def noise_floor(trend: Trend, rows: int, weight: float) -> Signal:
     ratios = trend.ratios
     if len(ratios) < rows:
         return Signal("noiseFloor", weight, None, None, None, _too_few(rows, ratios))
-    floor = tidy(_MAD_SCALE * median_deviation(trend.ordered))
-    latest = tidy(ratios[-1])
+    floor = rounded(_MAD_SCALE * median_deviation(trend.ordered))
+    latest = rounded(ratios[-1])
     detail = f"latest ratio is {latest:.3g}; stops at or below the noise floor of {floor:.3g}"
     return Signal("noiseFloor", weight, latest <= floor, latest, floor, detail)
 
@@ -152,7 +152,7 @@ def _too_few(rows: int, ratios: Sequence[float]) -> str:
 def stop_score(signals: Sequence[Signal]) -> float:
     available = sum(signal.weight for signal in signals if signal.stop is not None)
     voting = sum(signal.weight for signal in signals if signal.stop)
-    return tidy(voting / available) if available else 0.0
+    return rounded(voting / available) if available else 0.0
 
 
 def decide(
@@ -207,7 +207,7 @@ def decide(
 
 
 def next_of(decision: Decision, policy: Policy, work: str) -> Next:
-    """The decision as a step. `work` is the loop's sentence on what is still to be done."""
+    """The decision as a step. `work` is what the loop still has to do."""
     reason = decision.stop_reason or decision.reason_detail
     blocking = (gate.advice for gate in decision.gates if gate.name in decision.blocked_by)
     blockers = " ".join(dict.fromkeys(blocking))
@@ -215,7 +215,7 @@ def next_of(decision: Decision, policy: Policy, work: str) -> Next:
     advice = {
         "maxIterationsReached": f"The budget of {policy.max_iterations} is spent. Close the "
         "run, or grant more iterations with `loopledger resume --extend N`.",
-        "error": f"{FAILURES_MAX} attempts in a row failed. Mend the executor, then "
+        "error": f"{FAILURES_MAX} attempts in a row failed. Fix the executor, then "
         "`loopledger resume`.",
         "converged": "The run has converged. Close it with `loopledger close`.",
         "stuckRecovery": f"{decision.stuck_count} iterations in a row made no progress. Change "

@@ -27,7 +27,7 @@ class Graph(msgspec.Struct, frozen=True):
     signals: tuple[GraphSignal, ...] = ()
 
 
-def judge(
+def evaluate(
     bounds: Mapping[str, Bound],
     supplied: object,
     claimed: object = None,

@@ -8,12 +8,12 @@ import msgspec
 
 from loopledger.ledger import events
 from loopledger.reducers.deeploop.convergence import Decision, Policy, Trend, next_of
-from loopledger.reducers.deeploop.convergence_graph import Bound, Graph, judge
+from loopledger.reducers.deeploop.convergence_graph import Bound, Graph, evaluate
 from loopledger.reducers.deeploop.fields import as_count, as_dict, as_ratio, pick, text_of
 from loopledger.reducers.deeploop.iterations import Iteration, status_of
 from loopledger.reducers.deeploop.live_rules import FAILED
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import iterations_named
 from loopledger.reducers.history import History
 from loopledger.reducers.times import parse_time
@@ -41,7 +41,7 @@ class Turn(msgspec.Struct, frozen=True):
 
     iteration: Iteration
     fields: dict[str, Any]
-    after: list[Row]
+    after: list[LogRow]
 
 
 def policy_of(log: Log, defaults: Policy) -> Policy:
@@ -80,10 +80,10 @@ def recovers(turn: Turn) -> bool:
 def graph_after(turn: Turn, bounds: Mapping[str, Bound], before: Graph | None) -> Graph | None:
     graph = before
     if turn.iteration.completed and (supplied := pick(turn.fields, "graphSignals")):
-        graph = judge(bounds, supplied, before=graph)
+        graph = evaluate(bounds, supplied, before=graph)
     for row in turn.after:
         if row.name == "graph_convergence":
-            graph = judge(bounds, row.fields.get("signals"), row.fields.get("decision"), graph)
+            graph = evaluate(bounds, row.fields.get("signals"), row.fields.get("decision"), graph)
     return graph
 
 
@@ -107,7 +107,7 @@ def would_stop(log: Log, number: int, decision: Decision) -> WouldStop | None:
 
 
 def next_step(history: History, log: Log, decision: Decision, policy: Policy, work: str) -> Next:
-    """The decision, in the light of the run's stage of life and the ledger's clock."""
+    """The decision, given the run's lifecycle state and its time limit."""
     step = next_of(decision, policy, work)
     if not log.live:
         return _next_of_import(log, step)

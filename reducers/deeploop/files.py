@@ -73,7 +73,7 @@ def shares_folder(packet: Packet) -> bool:
     return bool(packet.log and logs - {packet.log})
 
 
-def companion(packet: Packet, kind: Kind, suffix: str) -> SourceFile | None:
+def own_file(packet: Packet, kind: Kind, suffix: str) -> SourceFile | None:
     """The run's own `config.json`, `dashboard.md`, `strategy.md` or `findings-registry.json`."""
     prefixes = [prefix_of(packet.log)] if packet.log else []
     if not shares_folder(packet):

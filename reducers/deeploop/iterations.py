@@ -8,7 +8,7 @@ import msgspec
 
 from loopledger.reducers.deeploop.fields import as_ratio, as_strings, pick, snake, text_of
 from loopledger.reducers.deeploop.live_rules import FAILED
-from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.sources import Source, SourceFile
 
 Status = Literal["complete", "insight", "thought", "stuck", "timeout", "error", "unfinished"]
@@ -37,7 +37,7 @@ class Iteration(msgspec.Struct, frozen=True):
     """`rows` are its iteration rows in the state log, oldest first; `deltas` all its delta rows.
 
     `fields` is what they say together: a later row overrides an earlier one, and the delta's copy
-    of the row fills what the log lacks. In a live run only the last attempt speaks.
+    of the row fills what the log lacks. In a live run only the last attempt counts.
     `ratio` is the run's own claim.
     """
 
@@ -47,8 +47,8 @@ class Iteration(msgspec.Struct, frozen=True):
     focus: str
     dimensions: tuple[str, ...]
     fields: dict[str, Any]
-    rows: tuple[Row, ...]
-    deltas: tuple[Row, ...]
+    rows: tuple[LogRow, ...]
+    deltas: tuple[LogRow, ...]
     narratives: tuple[SourceFile, ...]
 
     @property
@@ -74,8 +74,8 @@ def status_of(word: str) -> Status:
     return next((status for status, words in _STATUSES if words.fullmatch(name)), "complete")
 
 
-def by_number(rows: Iterable[Row]) -> dict[int, list[Row]]:
-    grouped: dict[int, list[Row]] = {}
+def by_number(rows: Iterable[LogRow]) -> dict[int, list[LogRow]]:
+    grouped: dict[int, list[LogRow]] = {}
     for row in rows:
         if row.number is not None:
             grouped.setdefault(row.number, []).append(row)
@@ -84,8 +84,8 @@ def by_number(rows: Iterable[Row]) -> dict[int, list[Row]]:
 
 def gather_iterations(
     kind: str,
-    rows: Iterable[Row],
-    deltas: Iterable[Row],
+    rows: Iterable[LogRow],
+    deltas: Iterable[LogRow],
     narratives: Mapping[int, tuple[SourceFile, ...]],
     live: bool = False,
 ) -> tuple[Iteration, ...]:
@@ -100,8 +100,8 @@ def _iteration(
     kind: str,
     live: bool,
     number: int,
-    rows: Sequence[Row],
-    deltas: Sequence[Row],
+    rows: Sequence[LogRow],
+    deltas: Sequence[LogRow],
     narratives: tuple[SourceFile, ...],
 ) -> Iteration:
     fields: dict[str, Any] = {}
@@ -123,7 +123,7 @@ def _iteration(
     )
 
 
-def _status(rows: Sequence[Row], fields: dict[str, Any]) -> Status:
+def _status(rows: Sequence[LogRow], fields: dict[str, Any]) -> Status:
     """The last attempt decides. A bare `iteration_completed` marker says only that it ended."""
     for row in reversed(rows):
         if (named := status_of(row.name)) != "complete":

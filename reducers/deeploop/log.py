@@ -14,8 +14,8 @@ from loopledger.reducers.deeploop.recognition import Kind, kind_of
 from loopledger.reducers.deeploop.rows import (
     NOT_TEXT,
     Damage,
+    LogRow,
     Role,
-    Row,
     document_damage,
     read_document,
     read_file,
@@ -32,7 +32,7 @@ _LIFECYCLE: dict[str, tuple[str, Role]] = {
     events.RESTART: ("restarted", "reopening"),
     events.CLOSE: ("closed", "closing"),
 }
-_Parsed = dict[SourceFile, tuple[list[Row], list[Damage]]]
+_Parsed = dict[SourceFile, tuple[list[LogRow], list[Damage]]]
 
 
 class Log(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,8 +54,8 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     session: str | None = None
     generation: int = 1
     superseded: tuple[Source, ...] = ()
-    rows: tuple[Row, ...] = ()
-    deltas: tuple[Row, ...] = ()
+    rows: tuple[LogRow, ...] = ()
+    deltas: tuple[LogRow, ...] = ()
     iterations: tuple[Iteration, ...] = ()
     narratives: dict[int, tuple[SourceFile, ...]] = {}
     damage: tuple[Damage, ...] = ()
@@ -77,14 +77,14 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
         return tuple(damage for damage in self.damage if damage.lost)
 
     @property
-    def closing(self) -> Row | None:
+    def closing(self) -> LogRow | None:
         """The last closing row, unless an iteration or a reopening follows it."""
         for row in reversed(self.rows):
             if row.role in ("closing", "iteration", "reopening"):
                 return row if row.role == "closing" else None
         return None
 
-    def named(self, *names: str) -> list[Row]:
+    def named(self, *names: str) -> list[LogRow]:
         """The state rows with one of these snake_case names."""
         return [row for row in self.rows if row.name in names]
 
@@ -132,7 +132,7 @@ def _session_of(packet: Packet) -> str | None:
     log = packet.files.get(packet.log)
     lines = (line for line in (log.lines if log else ()) if "session" in line.lower())
     rows = (lower_keys(row.fields) for line in lines for row in parse_objects(line) if row.fields)
-    config = files.companion(packet, kind_of(packet) or "review", "config.json")
+    config = files.own_file(packet, kind_of(packet) or "review", "config.json")
     return _session(rows) or _session([read_document(config) or {}])
 
 
@@ -150,7 +150,7 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
     rows = list(_numbered(rows, damage))
     deltas, delta_damage = _rows_of(files.deltas_in(packet), parsed)
     narratives = files.narratives_in(packet)
-    config_file = files.companion(packet, kind, "config.json")
+    config_file = files.own_file(packet, kind, "config.json")
     settings = read_document(config_file)
     if config_file and settings is None:
         damage.append(document_damage(config_file))
@@ -170,9 +170,9 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
         damage=(*damage, *delta_damage, *_not_text(narratives)),
         file=file,
         report=files.report_in(packet, kind),
-        registry=files.companion(packet, kind, "findings-registry.json"),
-        dashboard=files.companion(packet, kind, "dashboard.md"),
-        strategy=files.companion(packet, kind, "strategy.md"),
+        registry=files.own_file(packet, kind, "findings-registry.json"),
+        dashboard=files.own_file(packet, kind, "dashboard.md"),
+        strategy=files.own_file(packet, kind, "strategy.md"),
         resource_map=packet.files.get("resource-map.md"),
         invocation=packet.files.get("invocation-metadata.json"),
         others=files.others_in(packet),
@@ -184,7 +184,7 @@ def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
 
 def _rows_of(
     numbered: list[tuple[int | None, SourceFile]], parsed: _Parsed
-) -> tuple[list[Row], list[Damage]]:
+) -> tuple[list[LogRow], list[Damage]]:
     rows, damage = [], []
     for number, file in numbered:
         if file not in parsed:
@@ -194,7 +194,7 @@ def _rows_of(
     return rows, damage
 
 
-def _numbered(rows: list[Row], damage: list[Damage]) -> Iterator[Row]:
+def _numbered(rows: list[LogRow], damage: list[Damage]) -> Iterator[LogRow]:
     """An iteration row without a number follows the highest so far, so its results still count."""
     highest = 0
     for row in rows:
@@ -215,7 +215,7 @@ def _not_text(narratives: dict[int, tuple[SourceFile, ...]]) -> Iterator[Damage]
         yield from (Damage(f.source(1), NOT_TEXT, True, "", number) for f in found if not f.is_text)
 
 
-def _budget(settings: dict[str, Any], rows: list[Row]) -> int | None:
+def _budget(settings: dict[str, Any], rows: list[LogRow]) -> int | None:
     """The most that the run granted itself: in its config, or in a row that extends it."""
     budget = None
     for row in rows:
@@ -234,12 +234,12 @@ def _read_live(history: History) -> Log:
     narratives: dict[int, tuple[SourceFile, ...]] = {}
     for event in history.current:
         if event.type in _LIFECYCLE:
-            rows.append(Row(event.fields(), Source.of(event), *_LIFECYCLE[event.type], None))
+            rows.append(LogRow(event.fields(), Source.of(event), *_LIFECYCLE[event.type], None))
         elif event.type == events.RECORD and not is_note(event):
             rows.append(row := _live_row(event))
             if event.body and row.number is not None:
-                told = SourceFile(files.narrative_path(row.number), event)
-                narratives[row.number] = (*narratives.get(row.number, ()), told)
+                narrative = SourceFile(files.narrative_path(row.number), event)
+                narratives[row.number] = (*narratives.get(row.number, ()), narrative)
     kind: Kind = "research" if life.kind == "research" else "review"
     granted = as_count(pick(life.settings, "maxIterations"))
     return Log(
@@ -257,10 +257,10 @@ def _read_live(history: History) -> Log:
     )
 
 
-def _live_row(event: events.Event) -> Row:
-    """A record means what the gateway took it for. Its extra keys are in no dialect."""
-    fields = event.fields()
+def _live_row(event: events.Event) -> LogRow:
+    """A record means what the gateway took it for. Its extra keys are not interpreted."""
+    fields, source = event.fields(), Source.of(event)
     name = text_of(fields, "type")
     if name == "iteration":
-        return Row(fields, Source.of(event), name, "iteration", as_count(fields.get("iteration")))
-    return Row(fields, Source.of(event), name, "other", None)
+        return LogRow(fields, source, name, "iteration", as_count(fields.get("iteration")))
+    return LogRow(fields, source, name, "other", None)

@@ -29,7 +29,7 @@ _REOPENING = re.compile(
 _INTERIM = ("interim", "partial", "progressive", "wave", "batch", "phase", "iteration", "pre_")
 _PAUSE = re.compile(r"(?:user_|run_|loop_)?paused?")
 _LABEL_NUMBER = re.compile(r"^(\d{1,5}) ?(?:/|of )|(?<![\d:.])(\d{1,5})[a-z]?$", re.ASCII)
-# The names under which upstream's state log shows the stems of its ledger.
+# The names that spec-driven-loops' state log gives to its events ("stems").
 _STEM_NAMES = {
     "run_resumed": "resumed",
     "run_restarted": "restarted",
@@ -42,7 +42,7 @@ _STEM_NAMES = {
 }
 
 
-class Row(msgspec.Struct, frozen=True):
+class LogRow(msgspec.Struct, frozen=True):
     """One JSON object. `name` is its `event`, else its `type`, in snake_case; empty if untyped.
 
     `number` is the iteration that it names or, in a delta, that its file is named for.
@@ -65,7 +65,7 @@ class Damage(msgspec.Struct, frozen=True):
     number: int | None = None
 
 
-def row_of(written: dict[str, Any], source: Source, number: int | None = None) -> Row:
+def row_of(written: dict[str, Any], source: Source, number: int | None = None) -> LogRow:
     """`number` stands in when the row names no iteration."""
     fields = _unwrapped(lower_keys(written))
     type = snake(text_of(fields, "type", "recordType")[:80])
@@ -73,7 +73,7 @@ def row_of(written: dict[str, Any], source: Source, number: int | None = None) -
     name = _STEM_NAMES.get(name, name)
     own = number_of(fields)
     role: Role = "iteration" if type == "iteration" else _role(name, fields, own)
-    return Row(fields, source, name, role, number if own is None else own)
+    return LogRow(fields, source, name, role, number if own is None else own)
 
 
 def number_of(fields: dict[str, Any]) -> int | None:
@@ -88,7 +88,7 @@ def number_of(fields: dict[str, Any]) -> int | None:
     return None
 
 
-def read_file(file: SourceFile, number: int | None = None) -> tuple[list[Row], list[Damage]]:
+def read_file(file: SourceFile, number: int | None = None) -> tuple[list[LogRow], list[Damage]]:
     """The rows of a file of JSON Lines or of JSON, and what was wrong with it."""
     parsed = list(parse_objects(file.text)) if file.path.endswith(".json") else []
     if not parsed or any(item.fields is None for item in parsed):
@@ -119,7 +119,7 @@ def document_damage(file: SourceFile) -> Damage:
 
 
 def _unwrapped(fields: dict[str, Any]) -> dict[str, Any]:
-    """Upstream's envelopes and `{stem, scope, data}` events, as the flat rows they stand for."""
+    """Envelopes and `{stem, scope, data}` events, as the flat rows they stand for."""
     inner = fields["payload"] if "stem" in as_dict(fields.get("payload")) else fields
     if fields.get("type") == "iteration" or not isinstance(stem := inner.get("stem"), str):
         return fields

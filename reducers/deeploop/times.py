@@ -9,7 +9,7 @@ import msgspec
 
 from loopledger.reducers.deeploop.fields import pick
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import counted, first_sources, place
 from loopledger.reducers.times import parse_time
 from loopledger.reducers.view import Flag
@@ -23,7 +23,7 @@ _DAY = timedelta(days=1)
 
 
 class _Stamp(msgspec.Struct, frozen=True):
-    row: Row
+    row: LogRow
     written: str
     moment: datetime
     form: Literal["zoned", "local", "date"]
@@ -54,7 +54,7 @@ def time_flags(log: Log) -> Iterator[Flag]:
         )
 
 
-def _stamp(row: Row, value: object) -> _Stamp | None:
+def _stamp(row: LogRow, value: object) -> _Stamp | None:
     time = parse_time(value)
     return _Stamp(row, str(value).strip(), time.utc, time.form) if time else None
 

@@ -1,4 +1,4 @@
-"""Upstream's check that an iteration left all that it should. The first failure wins."""
+"""spec-driven-loops' check that an iteration is complete. The first failure wins."""
 
 import re
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ class Failure(NamedTuple):
 
 def file_failures(packet: Packet, log: Log, number: int) -> Iterator[Failure]:
     """Whether the narrative, the row and the delta are there and can be read."""
-    told = [file for file in log.narratives.get(number, ()) if file.text.strip()]
-    if not told:
+    narratives = [file for file in log.narratives.get(number, ()) if file.text.strip()]
+    if not narratives:
         yield from _dispatch_failures(packet, number)
         yield Failure("iteration_file_missing", f"{narrative_path(number)} is absent or blank")
     if log.kind == "review" and not verdict_lines(log, number):

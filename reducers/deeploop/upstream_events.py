@@ -1,4 +1,4 @@
-"""Reads what upstream's gateway is given, in any of its four shapes, as a row of the state log."""
+"""Reads an event for spec-driven-loops' gateway, in any of its four shapes, as a log row."""
 
 import msgspec
 

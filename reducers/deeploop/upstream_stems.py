@@ -1,4 +1,4 @@
-"""The stems of upstream's gateway: the keys that each needs, and the row that it becomes."""
+"""The event names ("stems") of spec-driven-loops: the keys each needs, and the row it becomes."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -84,16 +84,8 @@ def _recovering(given: Fields) -> Fields:
     }
 
 
-def _extended(_: Fields) -> Fields:
-    return {"event": "extended"}
-
-
 def _iteration(_: Fields) -> Fields:
     return {"type": "iteration", "event": None}
-
-
-def _failed(_: Fields) -> Fields:
-    return {"type": "iteration", "status": "error"}
 
 
 _RUN = "runId sessionId"
@@ -119,9 +111,9 @@ _REVIEW = {
         _GENERATION, f"{_REOPENING} sourceSessionId resumeReason continuedFromRunId", _resumed
     ),
     "run_restarted": Stem(_GENERATION, _RESTART, _restarted),
-    "run_extended": Stem(_GENERATION, "", _extended),
+    "run_extended": Stem(_GENERATION, shape=lambda _: {"event": "extended"}),
     "iteration_recorded": Stem(_RUN, "record"),
-    "iteration_error": Stem(_RUN, "", _failed),
+    "iteration_error": Stem(_RUN, shape=lambda _: {"type": "iteration", "status": "error"}),
     "graph_convergence_evaluated": Stem(
         _ITERATION,
         "rawSignals weightedSignals dimensionCoverageDigest protocolCoverageDigest "
@@ -162,8 +154,8 @@ _RESEARCH = {
     ),
     "run_resumed": Stem(_LINEAGE, "", _resumed),
     "run_restarted": Stem(_LINEAGE, f"{_RESTART} generation", _restarted),
-    "run_extended": Stem(_LINEAGE, "", _extended),
-    "iteration_completed": Stem(f"{_LINEAGE} iteration", "", _iteration),
+    "run_extended": Stem(_LINEAGE, shape=lambda _: {"event": "extended"}),
+    "iteration_completed": Stem(f"{_LINEAGE} iteration", shape=_iteration),
     "synthesis_complete": Stem(_LINEAGE, "totalIterations answeredCount totalQuestions stopReason"),
     "synthesis_incomplete": Stem(_LINEAGE),
     "idea_promoted": Stem(_LINEAGE),

@@ -8,8 +8,8 @@ import msgspec
 
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.identity.candidates import candidate_pairs
-from loopledger.reducers.identity.likeness import Likeness, compare, explain, lines_between
-from loopledger.reducers.identity.traits import Traits, traits_of
+from loopledger.reducers.identity.features import Features, features_of
+from loopledger.reducers.identity.similarity import Similarity, compare, explain, lines_between
 
 _RELATED_MAX = 5
 
@@ -22,8 +22,8 @@ class Pair(msgspec.Struct, frozen=True, gc=False):
     why: str
 
 
-class Instruction(msgspec.Struct, frozen=True):
-    """A person's word that these sets of findings are one defect, or are each another."""
+class Constraint(msgspec.Struct, frozen=True):
+    """A person's ruling that these sets of findings are one defect, or are each another."""
 
     together: bool
     sets: Sequence[Sequence[int]]
@@ -39,44 +39,44 @@ class Clustering(msgspec.Struct, frozen=True):
 
 
 def cluster(
-    findings: Sequence[Finding], owners: Sequence[str], instructions: Sequence[Instruction] = ()
+    findings: Sequence[Finding], owners: Sequence[str], constraints: Sequence[Constraint] = ()
 ) -> Clustering:
-    """`owners` names each finding's lineage. Of two instructions that clash, the later wins."""
-    traits = traits_of(findings, owners)
-    groups = _Groups(traits, owners)
-    for instruction in reversed(instructions):
-        groups.obey(instruction)
-    alike = _alike_pairs(traits, owners)
-    for first, second, likeness in alike:
-        if likeness.same:
-            groups.offer(first, second, likeness)
+    """`owners` names each finding's lineage. Of two constraints that clash, the later wins."""
+    features = features_of(findings, owners)
+    groups = _Groups(features, owners)
+    for constraint in reversed(constraints):
+        groups.apply(constraint)
+    alike = _alike_pairs(features, owners)
+    for first, second, similarity in alike:
+        if similarity.same:
+            groups.try_join(first, second, similarity)
     return Clustering(groups.members(), groups.joined, list(groups.related(alike)))
 
 
 def _alike_pairs(
-    traits: Sequence[Traits], owners: Sequence[str]
-) -> list[tuple[int, int, Likeness]]:
+    features: Sequence[Features], owners: Sequence[str]
+) -> list[tuple[int, int, Similarity]]:
     """Surest first."""
     ranked = []
-    for first, second in candidate_pairs(traits, owners):
-        a, b = traits[first], traits[second]
-        if likeness := compare(a, b):
+    for first, second in candidate_pairs(features, owners):
+        a, b = features[first], features[second]
+        if similarity := compare(a, b):
             rank = (
-                -likeness.score,
-                -likeness.place,
+                -similarity.score,
+                -similarity.place,
                 lines_between(a, b),
                 a.path != b.path,
                 a.vocabulary != b.vocabulary,
             )
-            ranked.append((*rank, first, second, likeness))
+            ranked.append((*rank, first, second, similarity))
     return [entry[-3:] for entry in sorted(ranked)]
 
 
 class _Groups:
-    def __init__(self, traits: Sequence[Traits], owners: Sequence[str]) -> None:
-        self._traits, self._owners = traits, owners
-        self._group_of = list(range(len(traits)))
-        self._members = {index: [index] for index in range(len(traits))}
+    def __init__(self, features: Sequence[Features], owners: Sequence[str]) -> None:
+        self._features, self._owners = features, owners
+        self._group_of = list(range(len(features)))
+        self._members = {index: [index] for index in range(len(features))}
         self._linked: set[int] = set()
         self._apart: dict[int, set[int]] = defaultdict(set)
         self.joined: list[Pair] = []
@@ -84,27 +84,27 @@ class _Groups:
     def members(self) -> list[list[int]]:
         return sorted(map(sorted, self._members.values()))
 
-    def obey(self, instruction: Instruction) -> None:
-        """Instructions come newest first, so whatever stands in the way was said later."""
-        if not instruction.together:
-            for these, those in combinations(instruction.sets, 2):
+    def apply(self, constraint: Constraint) -> None:
+        """Constraints come newest first, so whatever stands in the way was said later."""
+        if not constraint.together:
+            for these, those in combinations(constraint.sets, 2):
                 for first, second in product(these, those):
                     self._apart[first].add(second)
                     self._apart[second].add(first)
             return
-        for first, second in combinations([i for each in instruction.sets for i in each], 2):
+        for first, second in combinations([i for each in constraint.sets for i in each], 2):
             if not self._is_settled(first, second):
                 self._linked |= {first, second}
-                self._join(Pair(first, second, instruction.why))
+                self._join(Pair(first, second, constraint.why))
 
-    def offer(self, first: int, second: int, likeness: Likeness) -> None:
-        if not self._is_settled(first, second) and not self._obstacle(first, second):
-            why = explain(self._traits[first], self._traits[second], likeness)
+    def try_join(self, first: int, second: int, similarity: Similarity) -> None:
+        if not self._is_settled(first, second) and not self._why_not_joined(first, second):
+            why = explain(self._features[first], self._features[second], similarity)
             self._join(Pair(first, second, why))
 
-    def related(self, alike: Sequence[tuple[int, int, Likeness]]) -> Iterator[Pair]:
+    def related(self, alike: Sequence[tuple[int, int, Similarity]]) -> Iterator[Pair]:
         shown: dict[int, set[int]] = defaultdict(set)
-        for first, second, likeness in alike:
+        for first, second, similarity in alike:
             one, other = self._group_of[first], self._group_of[second]
             if one == other or other in shown[one]:
                 continue
@@ -112,8 +112,8 @@ class _Groups:
             if not full and not self._is_settled(first, second):
                 shown[one].add(other)
                 shown[other].add(one)
-                why = explain(self._traits[first], self._traits[second], likeness)
-                but = f"; but {self._obstacle(first, second)}" if likeness.same else ""
+                why = explain(self._features[first], self._features[second], similarity)
+                but = f"; but {self._why_not_joined(first, second)}" if similarity.same else ""
                 yield Pair(first, second, why + but)
 
     def _is_settled(self, first: int, second: int) -> bool:
@@ -124,16 +124,16 @@ class _Groups:
         banned = (i for member in self._members[one] for i in self._apart.get(member, ()))
         return any(self._group_of[index] == other for index in banned)
 
-    def _obstacle(self, first: int, second: int) -> str:
+    def _why_not_joined(self, first: int, second: int) -> str:
         these, those = (self._members[self._group_of[index]] for index in (first, second))
         if not {self._owners[i] for i in these}.isdisjoint(self._owners[i] for i in those):
             return "one lineage reports them as two"
         # Every pair must agree, or a vague finding could unite two defects. A person has already
-        # vouched for those that are linked.
+        # confirmed those that are linked.
         these = [i for i in these if i == first or i not in self._linked]
         those = [i for i in those if i == second or i not in self._linked]
-        pairs = (compare(self._traits[a], self._traits[b]) for a, b in product(these, those))
-        agreed = all(likeness and likeness.same for likeness in pairs)
+        pairs = (compare(self._features[a], self._features[b]) for a, b in product(these, those))
+        agreed = all(similarity and similarity.same for similarity in pairs)
         return "" if agreed else "other reports of the two do not agree"
 
     def _join(self, pair: Pair) -> None:

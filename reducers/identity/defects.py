@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from loopledger.reducers.findings import Finding, Standing, Transition, digest
 from loopledger.reducers.history import History
-from loopledger.reducers.identity.clusters import Instruction, cluster
+from loopledger.reducers.identity.clusters import Constraint, cluster
 from loopledger.reducers.rulings import Citations, apply_rulings, recorded_rulings
 from loopledger.reducers.view import Flag
 
@@ -48,7 +48,7 @@ def merge_reports(
     """The defects, worst first. Each report has its lineage's label as its one `lineages` item."""
     reports, flags = apply_rulings(reports, history)
     owners = [report.lineages[0] for report in reports]
-    clustering = cluster(reports, owners, list(_instructions(reports, history)))
+    clustering = cluster(reports, owners, list(_constraints(reports, history)))
     ids = [_id_of([reports[index] for index in group]) for group in clustering.groups]
     id_at = {index: id for id, group in zip(ids, clustering.groups, strict=True) for index in group}
 
@@ -69,13 +69,13 @@ def merge_reports(
     return tuple(defects), flags
 
 
-def _instructions(reports: Sequence[Finding], history: History) -> Iterator[Instruction]:
+def _constraints(reports: Sequence[Finding], history: History) -> Iterator[Constraint]:
     rulings = [r for r in recorded_rulings(history) if r.ruling.action in ("link", "unlink")]
     citations = Citations(reports if rulings else ())
     for recorded in rulings:
         found = (map(citations.find, cited) for cited in recorded.ruling.findings)
         sets = [[index for index in each if index is not None] for each in found]
-        yield Instruction(recorded.ruling.action == "link", sets, f"linked by {recorded.reason}")
+        yield Constraint(recorded.ruling.action == "link", sets, f"linked by {recorded.reason}")
 
 
 def _id_of(reports: Sequence[Finding]) -> str:
@@ -86,7 +86,7 @@ def _id_of(reports: Sequence[Finding]) -> str:
 
 def _defect(id: str, reports: list[Finding], joined: list[Join], related: list[Related]) -> Defect:
     status = min((report.status for report in reports), key=_STRONGEST_FIRST.index)
-    # A report that a person dismissed does not make another lineage's report graver.
+    # A report that a person dismissed does not make another lineage's report more severe.
     standing = [report for report in reports if report.status != "dismissed"] or reports
     lead = min(standing, key=lambda report: (report.severity, not report.file, not report.line))
     in_order = [lead, *(report for report in reports if report is not lead)]

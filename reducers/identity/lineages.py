@@ -85,5 +85,5 @@ def _own_registry(history: History) -> dict[str, Any]:
 def missing_flags(history: History, names: Sequence[str] = ()) -> Iterator[Flag]:
     for name in names or missing_of(history):
         event = next(e for e in reversed(history.events) if e.type == events.MERGE)
-        message = f"the lineage {name} {MISSING}; mend or finish it, then import or drive again"
+        message = f"the lineage {name} {MISSING}; fix or finish it, then import or drive again"
         yield Flag("lineage_missing", "critical", message, (Source.of(event),))

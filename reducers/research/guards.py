@@ -10,7 +10,7 @@ from loopledger.reducers.deeploop.convergence import (
     Policy,
     Signal,
     Trend,
-    tidy,
+    rounded,
 )
 from loopledger.reducers.deeploop.convergence_graph import Bound, Graph
 
@@ -27,22 +27,22 @@ GRAPH_BOUNDS = {
 
 
 class Facts(msgspec.Struct, frozen=True, kw_only=True):
-    """`thin` counts answers with too few sources, and is None if no answer cites any.
+    """`weak` counts answers with too few sources, and is None if no answer cites any.
 
-    `strays` holds the latest iteration's answers to questions that are not key questions, and is
+    `off_topic` holds the latest iteration's answers to questions that are not key questions, and is
     None if it gave none or there are no key questions.
     """
 
     questions: int = 0
     answered: int = 0
-    thin: int | None = None
-    thin_names: str = ""
-    strays: tuple[str, ...] | None = None
+    weak: int | None = None
+    weak_names: str = ""
+    off_topic: tuple[str, ...] | None = None
     graph: Graph | None = None
 
 
 def is_stalled(ratio: float, policy: Policy) -> bool:
-    return tidy(ratio) < tidy(policy.threshold)
+    return rounded(ratio) < rounded(policy.threshold)
 
 
 def assess(policy: Policy, trend: Trend, facts: Facts) -> Decision:
@@ -65,7 +65,7 @@ def _question_coverage(facts: Facts) -> Signal:
     name, weight = "questionCoverage", 0.35
     if not facts.questions:
         return Signal(name, weight, None, None, ANSWERED_SHARE, "there are no key questions")
-    share = tidy(facts.answered / facts.questions)
+    share = rounded(facts.answered / facts.questions)
     detail = (
         f"{facts.answered} of {facts.questions} questions answered; stops at {ANSWERED_SHARE:.0%}"
     )
@@ -74,22 +74,23 @@ def _question_coverage(facts: Facts) -> Signal:
 
 def _source_guard(facts: Facts) -> Gate:
     name = "sourceDiversityGuard"
-    if facts.thin is None:
+    if facts.weak is None:
         return Gate(name, True, "skipped: no answer cites a source")
-    detail = f"answers with fewer than {SOURCES_MIN} sources: {facts.thin} of {facts.answered}"
+    detail = f"answers with fewer than {SOURCES_MIN} sources: {facts.weak} of {facts.answered}"
     advice = (
-        f"Find {SOURCES_MIN} sources for {facts.thin_names or 'each answer'}. Give them in "
+        f"Find {SOURCES_MIN} sources for {facts.weak_names or 'each answer'}. Give them in "
         "`sources`, with the question in `answeredQuestions` again."
     )
-    return Gate(name, not facts.thin, detail, advice if facts.thin else "")
+    return Gate(name, not facts.weak, detail, advice if facts.weak else "")
 
 
 def _focus_guard(facts: Facts) -> Gate:
     name = "focusAlignmentGuard"
-    if facts.strays is None:
+    if facts.off_topic is None:
         return Gate(name, True, "skipped: no answers to compare with key questions")
-    detail = f"latest answers outside the key questions: {len(facts.strays)}"
-    if not facts.strays:
+    detail = f"latest answers outside the key questions: {len(facts.off_topic)}"
+    if not facts.off_topic:
         return Gate(name, True, detail)
-    advice = f"Keep to the key questions, or add to `keyQuestions`: {facts.strays[0]!r} is not one."
+    first = facts.off_topic[0]
+    advice = f"Keep to the key questions, or add to `keyQuestions`: {first!r} is not one."
     return Gate(name, False, detail, advice)

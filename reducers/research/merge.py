@@ -10,7 +10,7 @@ import msgspec
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.clusters import Pair, cluster
-from loopledger.reducers.identity.likeness import contradiction
+from loopledger.reducers.identity.features import Features, features_of
 from loopledger.reducers.identity.lineages import (
     MISSING,
     Contributor,
@@ -19,7 +19,7 @@ from loopledger.reducers.identity.lineages import (
     missing_of,
     next_of,
 )
-from loopledger.reducers.identity.traits import Traits, traits_of
+from loopledger.reducers.identity.similarity import contradiction
 from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Lineage, View
@@ -43,7 +43,7 @@ class Statement(msgspec.Struct, frozen=True):
     note: str = ""
 
 
-class United(msgspec.Struct, frozen=True):
+class Merged(msgspec.Struct, frozen=True):
     """One question, finding or direction, as each lineage put it."""
 
     text: str
@@ -95,9 +95,9 @@ class ResearchMerge(View, frozen=True, kw_only=True):
 
     layout = "research_merge"
 
-    questions: tuple[United, ...]
-    key_findings: tuple[United, ...]
-    ruled_out: tuple[United, ...]
+    questions: tuple[Merged, ...]
+    key_findings: tuple[Merged, ...]
+    ruled_out: tuple[Merged, ...]
     conflicts: tuple[Conflict, ...]
     lineages: tuple[Attribution, ...]
     doubts: tuple[str, ...]
@@ -156,8 +156,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
         for label, research in read
         for one in research.ruled_out
     ]
-    key_findings, alike = _unite(found)
-    ruled_out = _unite(dropped)[0]
+    key_findings, alike = _group(found)
+    ruled_out = _group(dropped)[0]
     return ResearchMerge(
         run=history.run,
         kind="merge",
@@ -165,7 +165,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
         iterations=sum(one.view.iterations for one in lineages),
         next=next_of(lineages),
         flags=tuple(missing_flags(history)),
-        questions=_unite(asked)[0],
+        questions=_group(asked)[0],
         key_findings=key_findings,
         ruled_out=ruled_out,
         conflicts=(*_contradictions(found, alike), *_disputed_directions(ruled_out, found)),
@@ -180,41 +180,41 @@ def _as_finding(statement: Statement) -> Finding:
     return Finding(id="", severity="P2", title=statement.text, aliases=aliases)
 
 
-def _traits(statement: Statement) -> Traits:
-    return traits_of([_as_finding(statement)], [statement.lineage])[0]
+def _features(statement: Statement) -> Features:
+    return features_of([_as_finding(statement)], [statement.lineage])[0]
 
 
-def _unite(statements: Sequence[Statement]) -> tuple[tuple[United, ...], list[Pair]]:
+def _group(statements: Sequence[Statement]) -> tuple[tuple[Merged, ...], list[Pair]]:
     """Also the pairs that look alike and were left apart."""
     clustering = cluster([*map(_as_finding, statements)], [one.lineage for one in statements])
     groups = (tuple(statements[index] for index in group) for group in clustering.groups)
-    united = (United(group[0].text, tuple(one.lineage for one in group), group) for group in groups)
-    return tuple(united), clustering.related
+    merged = (Merged(group[0].text, tuple(one.lineage for one in group), group) for group in groups)
+    return tuple(merged), clustering.related
 
 
 def _contradictions(found: Sequence[Statement], alike: Sequence[Pair]) -> Iterator[Conflict]:
     for pair in alike:
         sides = found[pair.first], found[pair.second]
-        if why := contradiction(*map(_traits, sides)):
+        if why := contradiction(*map(_features, sides)):
             yield Conflict(why, sides)
 
 
 def _disputed_directions(
-    ruled_out: Sequence[United], found: Sequence[Statement]
+    ruled_out: Sequence[Merged], found: Sequence[Statement]
 ) -> Iterator[Conflict]:
     """A finding that holds every word of a direction which only other lineages gave up."""
-    traits = [*map(_traits, found)]
+    features = [*map(_features, found)]
     mentions: dict[str, list[int]] = defaultdict(list)
-    for index, one in enumerate(traits):
+    for index, one in enumerate(features):
         for word in () if one.is_negative else one.words:
             mentions[word].append(index)
     for direction in ruled_out:
-        words = _traits(direction.statements[0]).words
+        words = _features(direction.statements[0]).words
         if len(words) < _DIRECTION_WORDS_MIN:
             continue
         fewest = min((mentions[word] for word in sorted(words)), key=len)
         for index in fewest if len(fewest) <= _MENTIONS_MAX else ():
-            said = traits[index].words
+            said = features[index].words
             is_subject = words <= said and len(said) <= _FINDING_WORDS_PER_WORD * len(words)
             if is_subject and found[index].lineage not in direction.lineages:
                 why = "one ruled out what the other has a finding on"
@@ -222,7 +222,7 @@ def _disputed_directions(
 
 
 def _attributions(
-    history: History, lineages: Sequence[Lineage], found: Sequence[United]
+    history: History, lineages: Sequence[Lineage], found: Sequence[Merged]
 ) -> Iterator[Attribution]:
     counts = Counter((label, len(one.lineages) > 1) for one in found for label in one.lineages)
     executor = executors(history, lineages)

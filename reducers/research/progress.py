@@ -14,7 +14,8 @@ from loopledger.reducers.deeploop.fields import as_list, as_ratio, pick
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.research import guards
 from loopledger.reducers.research.guards import SOURCES_MIN, Facts
-from loopledger.reducers.research.reading.model import Question, Research
+from loopledger.reducers.research.reading import Research
+from loopledger.reducers.research.reading.model import Question
 from loopledger.reducers.research.reading.questions import texts
 from loopledger.reducers.sources import Source
 from loopledger.reducers.wording import listed
@@ -41,12 +42,12 @@ class Progress:
         self.would_stop: WouldStop | None = None
         self._log = log
         answered = [question for question in questions if question.answered]
-        thin = [question for question in answered if len(set(question.citations)) < SOURCES_MIN]
+        weak = [question for question in answered if len(set(question.citations)) < SOURCES_MIN]
         self._added = sorted(question.added_at or 0 for question in questions)
-        self._answered, self._thin = _dates(answered), _dates(thin)
+        self._answered, self._weak = _dates(answered), _dates(weak)
         self._cited = _dates([question for question in answered if question.citations])
-        self._stray_answers = frozenset(research.stray_answers)
-        self._strays: tuple[str, ...] | None = None
+        self._unmatched = frozenset(research.unmatched_answers)
+        self._off_topic: tuple[str, ...] | None = None
         self._graph: Graph | None = None
         self.steps = tuple(map(self._step, run.turns(log)))
         run.count_failed_attempts(log, self._trend)
@@ -54,8 +55,8 @@ class Progress:
             self._facts_after(0),
             questions=len(questions),
             answered=len(answered),
-            thin=len(thin) if any(question.citations for question in answered) else None,
-            thin_names=listed((repr(question.text) for question in thin), len(thin)),
+            weak=len(weak) if any(question.citations for question in answered) else None,
+            weak_names=listed((repr(question.text) for question in weak), len(weak)),
         )
         self.decision: Decision = guards.assess(self.policy, self._trend, self.facts)
 
@@ -65,7 +66,7 @@ class Progress:
         stalled = ratio is not None and guards.is_stalled(ratio, self.policy)
         self._trend.add(iteration.status, ratio, stalled)
         if is_evidence(iteration.status):
-            self._strays = self._strays_in(turn)
+            self._off_topic = self._off_topic_in(turn)
         if run.recovers(turn):
             self._trend.recover()
         self._graph = run.graph_after(turn, guards.GRAPH_BOUNDS, self._graph)
@@ -81,19 +82,19 @@ class Progress:
             answered=facts.answered,
         )
 
-    def _strays_in(self, turn: Turn) -> tuple[str, ...] | None:
+    def _off_topic_in(self, turn: Turn) -> tuple[str, ...] | None:
         answers = list(texts(as_list(pick(turn.fields, "answeredQuestions"))))
         has_key_questions = self._added if self._log.live else pick(turn.fields, "keyQuestions")
         if not (answers and has_key_questions):
             return None
-        return tuple(answer for answer in answers if answer in self._stray_answers)
+        return tuple(answer for answer in answers if answer in self._unmatched)
 
     def _facts_after(self, number: int) -> Facts:
         return Facts(
             questions=bisect_right(self._added, number),
             answered=bisect_right(self._answered, number),
-            thin=bisect_right(self._thin, number) if bisect_right(self._cited, number) else None,
-            strays=self._strays,
+            weak=bisect_right(self._weak, number) if bisect_right(self._cited, number) else None,
+            off_topic=self._off_topic,
             graph=self._graph,
         )
 

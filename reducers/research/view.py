@@ -12,8 +12,8 @@ from loopledger.reducers.deeploop.convergence_run import Gap, WouldStop, narrati
 from loopledger.reducers.deeploop.log import Log, read_log
 from loopledger.reducers.history import History
 from loopledger.reducers.research.progress import Progress, ResearchStep
-from loopledger.reducers.research.reading import read_research
-from loopledger.reducers.research.reading.model import Question, Research
+from loopledger.reducers.research.reading import Research, read_research
+from loopledger.reducers.research.reading.model import Question
 from loopledger.reducers.view import View
 
 

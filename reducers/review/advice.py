@@ -24,15 +24,15 @@ def advise(
 ) -> Next:
     """Advice to close comes with the terminal gates that would then fail."""
     step = next_step(history, log, progress.decision, progress.policy, _work(progress.facts))
-    told = [step.advice]
+    sentences = [step.advice]
     if history.life.state == "running" and step.action == "stop":
-        told += [
+        sentences += [
             f"Closing now gives FAIL by the terminal gate {gate.name}. {gate.advice}"
             for gate in terminal_gates(progress.facts, findings, Scope.of(log.config))
             if not gate.passed
         ]
-    told += [f"A blocker may be hidden: {doubt}." for doubt in doubts[:1]]
-    return replace(step, advice=" ".join(told))
+    sentences += [f"A blocker may be hidden: {doubt}." for doubt in doubts[:1]]
+    return replace(step, advice=" ".join(sentences))
 
 
 def _work(facts: Facts) -> str:

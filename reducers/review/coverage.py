@@ -72,7 +72,7 @@ def cells_of(config: Mapping[str, Any], live: bool) -> Iterator[Cell]:
 class Coverage:
     """Feed it the iterations that are evidence, in order.
 
-    `age` counts those after the one that covered the last cell. `strays` holds evidence for
+    `age` counts those after the one that covered the last cell. `unknown` holds evidence for
     cells that the run does not have.
     """
 
@@ -81,7 +81,7 @@ class Coverage:
         self.uncovered = dict.fromkeys(self.cells)
         self.age = 0
         self._live, self._covered_at = live, 0
-        self.strays: dict[str, Source] = {}
+        self.unknown: dict[str, Source] = {}
         self._dimensions = {
             name: cell.id
             for cell in self.cells.values()
@@ -101,7 +101,7 @@ class Coverage:
         for entry in map(as_dict, as_list(turn.fields.get("coverage"))):
             cell, evidence = text_of(entry, "cell"), text_of(entry, "evidence")
             if cell and cell not in self.cells:
-                self.strays.setdefault(cell, turn.iteration.source)
+                self.unknown.setdefault(cell, turn.iteration.source)
             elif evidence:
                 self._cover(cell, turn, evidence)
         for dimension in dimensions:

@@ -10,7 +10,7 @@ from loopledger.reducers.deeploop.convergence import (
     Policy,
     Signal,
     Trend,
-    tidy,
+    rounded,
 )
 from loopledger.reducers.deeploop.convergence_graph import Bound, Graph
 from loopledger.reducers.wording import listed
@@ -82,12 +82,12 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def is_stalled(ratio: float, policy: Policy) -> bool:
-    return tidy(ratio) <= tidy(0.5 * policy.threshold)
+    return rounded(ratio) <= rounded(0.5 * policy.threshold)
 
 
 def assess(policy: Policy, trend: Trend, facts: Facts) -> Decision:
     coverage = coverage_gate(facts)
-    share = tidy(1 - facts.uncovered.count / facts.cells) if facts.cells else 1.0
+    share = rounded(1 - facts.uncovered.count / facts.cells) if facts.cells else 1.0
     signals = (
         convergence.rolling_mean(trend, 2, 0.8 * policy.threshold, inclusive=True),
         convergence.noise_floor(trend, 3, 0.25),

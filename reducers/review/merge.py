@@ -19,11 +19,10 @@ from loopledger.reducers.identity.lineages import (
     missing_of,
     next_of,
 )
-from loopledger.reducers.review.reading.claims import audit_claims, registry_claim
+from loopledger.reducers.review.reading.claims import REGISTRIES, audit_claims, registry_claim
 from loopledger.reducers.view import Lineage
 
 _UNNAMED = "(unnamed)"
-_REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
 class Attribution(Contributor, frozen=True):
@@ -72,10 +71,10 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     ]
     defects, orphans = merge_reports(reports, history)
     missing = missing_of(history)
-    if not missing and _has_stray_results(history, reviews.values()):
+    if not missing and _has_unattributed_results(history, reviews.values()):
         missing = (_UNNAMED,)
     # A run that did nothing is UNKNOWN whatever its gates say, and so is what it adds here.
-    heard = [review for review in reviews.values() if review.has_evidence or review.worst]
+    counted = [review for review in reviews.values() if review.has_evidence or review.worst]
     view = ReviewMerge(
         run=history.run,
         kind="merge",
@@ -92,8 +91,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
             *(f"{one.label}: {doubt}" for one in lineages for doubt in _doubts(one)),
             *(f"{name}: {MISSING}" for name in missing),
         ),
-        search_debt=tuple(sorted({debt for review in heard for debt in review.search_debt})),
-        failed_gates=tuple(sorted({gate for review in heard for gate in review.failed_gates})),
+        search_debt=tuple(sorted({debt for review in counted for debt in review.search_debt})),
+        failed_gates=tuple(sorted({gate for review in counted for gate in review.failed_gates})),
         lineages=_attributions(history, lineages, defects),
         missing=missing,
         agreement=_agreement([one.label for one in lineages], defects),
@@ -101,7 +100,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     return _with_own_claims(view, history)
 
 
-def _has_stray_results(history: History, reviews: Collection[FindingsView]) -> bool:
+def _has_unattributed_results(history: History, reviews: Collection[FindingsView]) -> bool:
     """Whether a fan-out's own folder has narratives or a blocker that no lineage accounts for."""
     packet = history.packet
     if packet is None:
@@ -112,7 +111,7 @@ def _has_stray_results(history: History, reviews: Collection[FindingsView]) -> b
     found = [finding for review in reviews for finding in review.findings]
     ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
     ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
-    claims = (registry_claim(packet.files.get(name)) for name in _REGISTRIES)
+    claims = (registry_claim(packet.files.get(name)) for name in REGISTRIES)
     claimed = [s for c in claims if c and c.counts for s in ("P0", "P1") if c.counts[s]]
     return bool(claimed) and min(claimed) < min(ever, default="P2")
 

@@ -188,7 +188,7 @@ class Progress:
         holders = Counter(id_key(alias) for finding in fixes for alias in finding.aliases)
         others, unreplayed = dict(self._replays), []
         for finding in fixes:
-            # An alias that two fixes share vouches for neither.
+            # An alias that two fixes share proves neither.
             keys = (key for key in _keys_of(finding) if holders[key] <= 1)
             last = max((others.pop(key) for key in keys if key in others), default=None)
             if last is None or last.failed or last.at < self._fixed_at(finding):

@@ -1,4 +1,4 @@
-"""The records that a live review takes. Their keys are those of upstream's state log."""
+"""The records that a live review takes. Their keys are those of spec-driven-loops' state log."""
 
 from typing import Annotated, Literal
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import msgspec
 
-from loopledger.reducers.deeploop.convergence import tidy
+from loopledger.reducers.deeploop.convergence import rounded
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.findings import Counts, Finding, Severity, Transition, no_counts
 
@@ -88,4 +88,4 @@ def new_findings_ratio(new: Counts, refined_weight: int, total_weight: int) -> f
     """`total_weight` is that of all the run's findings so far, resolved ones included."""
     weight = sum(WEIGHTS[severity] * count for severity, count in new.items())
     ratio = (weight + 0.5 * refined_weight) / total_weight if total_weight else 0.0
-    return tidy(max(ratio, 0.5) if new["P0"] else ratio)
+    return rounded(max(ratio, 0.5) if new["P0"] else ratio)

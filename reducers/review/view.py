@@ -101,7 +101,7 @@ def view(history: History) -> ReviewView:
     executor = text_of(log.config, "executor") or text_of(
         as_dict(log.config.get("executor")), "kind"
     )
-    drawn = ReviewView(
+    unflagged = ReviewView(
         run=history.run,
         kind="review",
         state=life.state,
@@ -133,7 +133,7 @@ def view(history: History) -> ReviewView:
         gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
     )
     flags = (*log_flags(log), *reading.flags, *_flags(log, progress))
-    return replace(drawn, flags=(*flags, *verdict_flags(reading.claim, drawn)))
+    return replace(unflagged, flags=(*flags, *verdict_flags(reading.claim, unflagged)))
 
 
 def _terminal_gates(
@@ -153,16 +153,16 @@ def _flags(log: Log, progress: Progress) -> Iterator[Flag]:
         pairs = (f"{s.number} (claimed {s.claimed_ratio:.2f}, is {s.ratio:.2f})" for s in wrong)
         message = f"newFindingsRatio is misstated in iteration {listed(pairs, len(wrong))}"
         yield Flag("ratio_disagrees", "note", message, first_sources(s.source for s in wrong))
-    if log.live and (strays := progress.coverage.strays):
+    if log.live and (unknown := progress.coverage.unknown):
         message = (
             f"evidence was given for cells that the run does not have: "
-            f"{listed(strays, len(strays))}. `loopledger status` lists the uncovered ones"
+            f"{listed(unknown, len(unknown))}. `loopledger status` lists the uncovered ones"
         )
-        yield Flag("cell_unknown", "warning", message, first_sources(strays.values()))
+        yield Flag("cell_unknown", "warning", message, first_sources(unknown.values()))
 
 
 def _misstates(step: ReviewStep, log: Log, policy: Policy) -> bool:
-    """Packets divide by different totals, so there only a false claim of quiet is a fault."""
+    """Packets divide by different totals, so there only a falsely low ratio is a fault."""
     if step.claimed_ratio is None:
         return False
     if log.live:

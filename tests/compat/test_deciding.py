@@ -153,11 +153,13 @@ def test_without_a_log_nothing_is_recorded(packet, tmp_path):
     assert not (tmp_path / ".loopledger").exists()
 
 
-def test_a_line_that_fits_its_own_iteration_is_told_of_the_flag(packet):
+def test_a_line_that_fits_its_own_iteration_gets_a_hint_at_the_flag(packet):
     leave(packet, iteration(1, BLOCKER), "PASS")
     leave(packet, iteration(2), "PASS")
-    told = [verify_iteration(packet.ledger, "review", packet.folder, n)["detail"] for n in (1, 2)]
-    assert ["--verdict-per-iteration" in detail for detail in told] == [False, True]
+    details = [
+        verify_iteration(packet.ledger, "review", packet.folder, n)["detail"] for n in (1, 2)
+    ]
+    assert ["--verdict-per-iteration" in detail for detail in details] == [False, True]
 
 
 @pytest.mark.parametrize("link", [DELTA, NARRATIVE, "deltas"])

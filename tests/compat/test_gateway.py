@@ -137,7 +137,7 @@ def test_rules_flag_and_do_not_refuse(packet):
     assert packet.status()["verdict"] == "FAIL"
 
 
-def test_a_packet_is_adopted_with_rows_written_straight_to_its_log(packet, ledger):
+def test_a_packet_is_imported_with_rows_written_straight_to_its_log(packet, ledger):
     packet.write({packet.log.name: jsonl(CONFIG, iteration(1, MAJOR)).rstrip()})
     packet.send(iteration(2))
     packet.write_row(iteration(3))
@@ -229,7 +229,7 @@ def test_a_deleted_log_is_restored(packet):
 
 
 @pytest.mark.parametrize("rows", [[], [iteration(1, BLOCKER)]])
-def test_after_a_restart_the_same_row_is_news(packet, tmp_path, rows):
+def test_after_a_restart_the_same_row_is_no_retry(packet, tmp_path, rows):
     packet.send(CONFIG, *rows)
     packet.folder.rename(tmp_path / "spec/review-archive")
     answer = packet.send(CONFIG | {"sessionId": "s2"}, iteration(1, BLOCKER))

@@ -81,19 +81,19 @@ def test_advice_to_close_tells_of_a_terminal_gate_that_would_fail(ledger):
 
 
 @pytest.mark.parametrize(
-    ("mend", "verdict"),
+    ("follow_up", "verdict"),
     [
         ({"fixReplay": replay("F1")}, "PASS"),
         ({"findingDetails": [finding("F1", "P0")]}, "FAIL"),
         ({}, "UNKNOWN"),
     ],
 )
-def test_a_fix_that_failed_its_replay_is_no_pass(ledger, tmp_path, mend, verdict):
+def test_a_fix_that_failed_its_replay_is_no_pass(ledger, tmp_path, follow_up, verdict):
     rows = (
         iteration(1, finding("F1", "P0"), **COVERED),
         iteration(2, resolvedFindings=["F1"]),
         iteration(3, fixReplay=replay("f1", "fail")),
-        iteration(4, **mend),
+        iteration(4, **follow_up),
     )
     assert Live(ledger).append(*rows).close()["verdict"] == verdict
     assert imported(ledger, tmp_path, *rows)["verdict"] == verdict

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.convergence import Trend, median_deviation
-from loopledger.reducers.deeploop.convergence_graph import judge
+from loopledger.reducers.deeploop.convergence_graph import evaluate
 from loopledger.reducers.research import guards
 from loopledger.reducers.review import gates
 from loopledger.reducers.review.gates import Tally
@@ -162,9 +162,9 @@ def test_the_minimum_and_the_stop_policy_hold_a_candidate_back():
     ],
 )
 def test_graph_signals(loop, name, met, missed, outcome):
-    assert judge(loop.GRAPH_BOUNDS, {name: met}).decision == "STOP_ALLOWED"
-    assert judge(loop.GRAPH_BOUNDS, {name: missed}, "STOP_ALLOWED").decision == outcome
+    assert evaluate(loop.GRAPH_BOUNDS, {name: met}).decision == "STOP_ALLOWED"
+    assert evaluate(loop.GRAPH_BOUNDS, {name: missed}, "STOP_ALLOWED").decision == outcome
 
 
 def test_an_empty_graph_does_not_count():
-    assert judge(gates.GRAPH_BOUNDS, None, "CONTINUE") is None
+    assert evaluate(gates.GRAPH_BOUNDS, None, "CONTINUE") is None

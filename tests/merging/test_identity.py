@@ -6,8 +6,8 @@ from loopledger.reducers.findings import Finding
 from loopledger.reducers.identity.candidates import candidate_pairs
 from loopledger.reducers.identity.clusters import cluster
 from loopledger.reducers.identity.diff import follow
-from loopledger.reducers.identity.likeness import compare
-from loopledger.reducers.identity.traits import traits_of
+from loopledger.reducers.identity.features import features_of
+from loopledger.reducers.identity.similarity import compare
 
 
 def found(title, where="app/db.py:10", **more):
@@ -165,7 +165,7 @@ def test_comparisons_grow_with_the_findings_when_they_share_a_file(where):
     def pairs(count):
         listed = [found(f"Value v{n} is unchecked", where.format(n + 1)) for n in range(count)]
         owners = ["a"] * count + ["b"] * count
-        return len(set(candidate_pairs(traits_of(listed * 2, owners), owners)))
+        return len(set(candidate_pairs(features_of(listed * 2, owners), owners)))
 
     assert 1000 <= pairs(1000) <= 12 * pairs(100)
 
@@ -180,7 +180,7 @@ anything = st.builds(
 
 @given(anything, anything)
 def test_any_two_findings_compare_alike_from_either_side(a, b):
-    first, second = traits_of([a, b], "ab")
+    first, second = features_of([a, b], "ab")
     assert compare(first, second) == compare(second, first)
 
 

@@ -202,7 +202,7 @@ def test_a_missing_lineage_is_carried_until_it_is_recorded(ledger, tmp_path):
     assert merge(ledger, "fan", "more", into="outer").status()["verdict"] == "PASS"
 
 
-def test_a_note_does_not_mend_a_missing_lineage(ledger, tmp_path):
+def test_a_note_does_not_replace_a_missing_lineage(ledger, tmp_path):
     folder = fanout(tmp_path, {LOG: CLEAN})
     loopledger.import_paths(ledger, folder)
     with (folder / "lineages/other/dump.md").open("wb") as file:

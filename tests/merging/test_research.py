@@ -47,7 +47,7 @@ def test_a_reversed_claim_is_a_conflict_and_a_bare_id_is_no_question(ledger):
     assert status["questions"] == {"total": 2, "answered": 1, "open": ["Q1"]}
 
 
-def test_research_is_united_and_conflicts_stand_side_by_side(ledger, tmp_path):
+def test_research_is_merged_and_conflicts_stand_side_by_side(ledger, tmp_path):
     research(
         ledger,
         "a",

@@ -59,8 +59,8 @@ def test_a_finding_that_is_said_again_gains_its_sources():
 
 def test_ruled_out_directions():
     rows = [row(1), row(2, ruledOut=[{"approach": "Caching", "reason": "it is stale"}])]
-    told = "## Findings\n### Ruled out\n- Floats: both use Decimal\n## Dead Ends\nNone.\n"
-    reading = research_of(rows, {NARRATIVE: told})
+    narrative = "## Findings\n### Ruled out\n- Floats: both use Decimal\n## Dead Ends\nNone.\n"
+    reading = research_of(rows, {NARRATIVE: narrative})
     assert [(r.direction, r.reason, r.iteration) for r in reading.ruled_out] == [
         ("Floats", "both use Decimal", 1),
         ("Caching", "it is stale", 2),

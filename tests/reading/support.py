@@ -21,8 +21,8 @@ def counts(p0=0, p1=0, p2=0):
 
 def files_of(*narratives, rows=None, **others):
     rows = [row(n + 1) for n in range(len(narratives))] if rows is None else rows
-    told = {f"iterations/iteration-{n:03}.md": text for n, text in enumerate(narratives, 1)}
-    return {LOG: jsonl(*rows)} | told | others
+    files = {f"iterations/iteration-{n:03}.md": text for n, text in enumerate(narratives, 1)}
+    return {LOG: jsonl(*rows)} | files | others
 
 
 def read(*narratives, rows=None, **others):

@@ -298,5 +298,5 @@ PASSAGES = [
 
 
 @pytest.mark.parametrize(("expected", "text"), PASSAGES)
-def test_items_are_told_from_the_text_around_them(expected, text):
+def test_items_are_distinguished_from_the_text_around_them(expected, text):
     assert active(read(text)) == expected

@@ -64,8 +64,8 @@ def test_a_minor_finding_that_refines_a_blocker_does_not_replace_it():
 
 
 def test_row_and_narrative_are_one_finding_with_both_sources():
-    told = "## Findings\n### P1\n1. **Refunds are paid without any check** - `refund.py:90`"
-    (found,) = read(told, rows=[row(1, findingDetails=[REFUND], p1=1)]).findings
+    narrative = "## Findings\n### P1\n1. **Refunds are paid without any check** - `refund.py:90`"
+    (found,) = read(narrative, rows=[row(1, findingDetails=[REFUND], p1=1)]).findings
     assert [(source.path[:4], source.line) for source in found.sources] == [
         ("deep", 1),
         ("iter", 3),
@@ -73,8 +73,8 @@ def test_row_and_narrative_are_one_finding_with_both_sources():
 
 
 def test_a_finding_that_only_the_narrative_has_is_kept():
-    told = "## Findings\n### P1\n1. **Tokens never expire** - `auth.py:9`"
-    assert active(read(told, rows=[row(1, findingDetails=[REFUND])])) == (0, 2, 0)
+    narrative = "## Findings\n### P1\n1. **Tokens never expire** - `auth.py:9`"
+    assert active(read(narrative, rows=[row(1, findingDetails=[REFUND])])) == (0, 2, 0)
 
 
 @pytest.mark.parametrize(

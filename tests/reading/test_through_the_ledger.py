@@ -42,8 +42,8 @@ def test_a_blocker_in_prose_stays_a_doubt_until_it_is_listed(ledger):
 
 
 def test_editing_away_a_blocker_in_prose_lifts_no_doubt(ledger, tmp_path):
-    for told in ("Found one P0 in the refund path.", "All is well."):
-        write_tree(tmp_path / "p", files_of(told, rows=[row(1, findingsSummary=counts())]))
+    for narrative in ("Found one P0 in the refund path.", "All is well."):
+        write_tree(tmp_path / "p", files_of(narrative, rows=[row(1, findingsSummary=counts())]))
         loopledger.import_paths(ledger, tmp_path / "p", name="p")
         assert view(ledger, "p").verdict == "UNKNOWN"
 

@@ -114,9 +114,9 @@ def test_a_blocker_in_an_init_row_is_a_finding():
     ],
 )
 def test_a_resolution_that_could_be_advice_resolves_nothing(resolution, status):
-    told = f"## Findings\n### F1 [P0] {TITLE}\n- Resolution: {resolution}\n"
+    narrative = f"## Findings\n### F1 [P0] {TITLE}\n- Resolution: {resolution}\n"
     detail = {"id": "F1", "severity": "P0", "title": TITLE, "resolution": resolution}
-    for reading in (read(told), read(rows=[row(1, findingDetails=[detail])])):
+    for reading in (read(narrative), read(rows=[row(1, findingDetails=[detail])])):
         assert [finding.status for finding in reading.findings] == [status]
 
 

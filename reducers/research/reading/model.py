@@ -1,12 +1,10 @@
 """What a research run asked, found and ruled out."""
 
 import re
-from typing import Protocol
 
 import msgspec
 
 from loopledger.reducers.sources import Source
-from loopledger.reducers.view import Flag
 
 _WORD = re.compile(r"\w+")
 _SLUG_CHARS_MAX = 80
@@ -43,34 +41,6 @@ class RuledOut(msgspec.Struct, frozen=True):
     reason: str
     iteration: int | None
     source: Source
-
-
-class Found(Protocol):
-    """Results that are read when first asked for."""
-
-    @property
-    def key_findings(self) -> tuple[KeyFinding, ...]: ...
-
-    @property
-    def ruled_out(self) -> tuple[RuledOut, ...]: ...
-
-
-class Research(msgspec.Struct, frozen=True):
-    """`stray_answers` were given to no question that the run lists, and count for nothing."""
-
-    topic: str
-    questions: tuple[Question, ...]
-    found: Found
-    stray_answers: tuple[str, ...] = ()
-    flags: tuple[Flag, ...] = ()
-
-    @property
-    def key_findings(self) -> tuple[KeyFinding, ...]:
-        return self.found.key_findings
-
-    @property
-    def ruled_out(self) -> tuple[RuledOut, ...]:
-        return self.found.ruled_out
 
 
 def wording(text: str) -> str:

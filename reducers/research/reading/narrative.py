@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.sources import Source, SourceFile
@@ -50,20 +51,20 @@ class Narrative(msgspec.Struct, frozen=True):
     consulted: tuple[str, ...]
 
 
-class Part(msgspec.Struct, frozen=True):
+class Section(msgspec.Struct, frozen=True):
     """A heading and the lines up to the next. Code blocks are left out."""
 
     level: int
     title: str
     line: int
     body: list[Line]
-    children: list["Part"]
+    children: list["Section"]
 
 
 def read_narrative(file: SourceFile) -> Narrative:
     findings: list[Item] = []
     ruled_out: list[Item] = []
-    conclusions: list[Part] = []
+    conclusions: list[Section] = []
     evidence: list[str] = []
     pending = [outline(file)]
     while pending:
@@ -80,21 +81,18 @@ def read_narrative(file: SourceFile) -> Narrative:
             pending += reversed(part.children)
     consulted = citations_in("\n".join(evidence))
     if not findings:
-        concluded = [item for part in conclusions for item in _entries(part, file)]
-        findings = concluded if len(concluded) != 1 else [_resting_on(concluded[0], consulted)]
-    return Narrative(_telling(findings), _telling(ruled_out), consulted)
+        findings = [item for part in conclusions for item in _entries(part, file)]
+        if len(findings) == 1 and not findings[0].citations:
+            findings = [replace(findings[0], citations=consulted)]
+    return Narrative(_without_placeholders(findings), _without_placeholders(ruled_out), consulted)
 
 
-def _resting_on(item: Item, consulted: tuple[str, ...]) -> Item:
-    return Item(item.text, item.citations or consulted, item.source)
-
-
-def outline(file: SourceFile) -> Part:
-    root = Part(0, "", 1, [], [])
+def outline(file: SourceFile) -> Section:
+    root = Section(0, "", 1, [], [])
     path = [root]
     for line in scan(file.lines if file.is_text else ()):
         if line.kind == "heading":
-            part = Part(len(line.marker), line.content[:_TEXT_CHARS_MAX], line.number, [], [])
+            part = Section(len(line.marker), line.content[:_TEXT_CHARS_MAX], line.number, [], [])
             while path[-1].level >= part.level:
                 path.pop()
             path[-1].children.append(part)
@@ -119,17 +117,17 @@ def plain(text: str) -> str:
     return line if len(line) <= _TEXT_CHARS_MAX else f"{line[: _TEXT_CHARS_MAX - 1]}…"
 
 
-def _is_ruled_out(part: Part) -> bool:
+def _is_ruled_out(part: Section) -> bool:
     return len(part.title.split()) <= 6 and bool(_RULED_OUT.search(part.title))
 
 
-def _is_findings(part: Part) -> bool:
+def _is_findings(part: Section) -> bool:
     is_title = part.level == 1 and (part.children or "iteration" in part.title.lower())
     opening = part.title.partition("(")[0]
     return not is_title and bool(_FINDINGS.match(opening)) and not _RESTATED.search(opening)
 
 
-def _items(part: Part, file: SourceFile, ruled_out: list[Item]) -> list[Item]:
+def _items(part: Section, file: SourceFile, ruled_out: list[Item]) -> list[Item]:
     """A section's items. Dead ends that are filed among findings go to `ruled_out`."""
     items = list(_entries(part, file, paragraphs=not part.children))
     for child in part.children:
@@ -142,7 +140,7 @@ def _items(part: Part, file: SourceFile, ruled_out: list[Item]) -> list[Item]:
     return items
 
 
-def _is_group(part: Part) -> bool:
+def _is_group(part: Section) -> bool:
     """Whether a subheading sorts findings, and is not one itself."""
     if _ONE_FINDING.match(part.title):
         return False
@@ -151,7 +149,7 @@ def _is_group(part: Part) -> bool:
     return lists_ids or bool(_GROUP.fullmatch(part.title)) or (not first and bool(part.children))
 
 
-def _whole(part: Part, file: SourceFile) -> Item:
+def _whole(part: Section, file: SourceFile) -> Item:
     text = "\n".join(_lines_below(part))
     title = part.title
     if len(title.split()) < 3:  # A bare id or topic says too little.
@@ -160,13 +158,13 @@ def _whole(part: Part, file: SourceFile) -> Item:
     return Item(plain(title), citations_in(f"{part.title}\n{text}"), file.source(part.line))
 
 
-def _lines_below(part: Part) -> Iterator[str]:
+def _lines_below(part: Section) -> Iterator[str]:
     yield from (line.text for line in part.body)
     for child in part.children:
         yield from _lines_below(child)
 
 
-def _entries(part: Part, file: SourceFile, paragraphs: bool = True) -> Iterator[Item]:
+def _entries(part: Section, file: SourceFile, paragraphs: bool = True) -> Iterator[Item]:
     blocks = _blocks(part.body)
     bold = [block for block in blocks if block[0] == "text" and block[2][0].startswith("**")]
     numbered = [block for block in blocks if block[0] == "number"]
@@ -209,6 +207,6 @@ def _blocks(body: Sequence[Line]) -> list[tuple[str, int, list[str]]]:
     return blocks
 
 
-def _telling(items: list[Item]) -> list[Item]:
+def _without_placeholders(items: list[Item]) -> list[Item]:
     bare = (Item(_ORDINAL.sub("", item.text), item.citations, item.source) for item in items)
     return [item for item in bare if not _NOTHING.fullmatch(item.text)]

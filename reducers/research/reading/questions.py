@@ -14,6 +14,7 @@ import msgspec
 from loopledger.reducers.deeploop.fields import as_count, as_dict, as_list, pick, text_of
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.markdown import unescape
 from loopledger.reducers.research.reading.model import Question, slug, wording
 from loopledger.reducers.research.reading.narrative import outline, plain
 from loopledger.reducers.sources import Source, SourceFile
@@ -27,14 +28,13 @@ _HEDGE = re.compile(
 _HEDGE_WORDS_MAX = 3
 _ANSWERS = re.compile(r"questions answered|answered questions", re.I)
 _ANSWER = re.compile(r"\**:|\W*(?:is )?\W*(?:fully )?(?:answered|resolved)\b", re.I)
-_ESCAPE = re.compile(r"\\(?=[*_`<|~&\[\]#])")
 _DECLARED_KEYS = ("questions", "keyQuestions", "researchQuestions", "originalKeyQuestions")
 _ASKED_KEYS = ("keyQuestions", "questionsAddressed", "questionsRemaining", "openQuestions")
 _ANSWERED_KEYS = ("answeredQuestions", "questionsAnswered", "questionsAnsweredThisIter")
 RESOLVED_KEYS = ("resolvedQuestionsList", "resolvedQuestions")
 
 
-class _Entry(msgspec.Struct):
+class _TrackedQuestion(msgspec.Struct):
     text: str
     added_at: int
     source: Source | None
@@ -45,9 +45,9 @@ class _Entry(msgspec.Struct):
 
 class Questions:
     def __init__(self, log: Log, registry: dict[str, Any]) -> None:
-        self._entries: list[_Entry] = []
-        self._known: dict[str, _Entry] = {}
-        self.strays: dict[str, None] = {}
+        self._entries: list[_TrackedQuestion] = []
+        self._known: dict[str, _TrackedQuestion] = {}
+        self.unmatched_answers: dict[str, None] = {}
         self._is_live = log.live
         self._declare(log, registry)
         self._is_declared = bool(self._entries)
@@ -96,13 +96,13 @@ class Questions:
                         entry.ticked = True
                         entry.claimed_at = as_count(pick(as_dict(item), "resolvedAtIteration"))
 
-    def _find(self, text: str) -> _Entry | None:
+    def _find(self, text: str) -> _TrackedQuestion | None:
         return next((self._known[key] for key in _keys(text) if key in self._known), None)
 
-    def _add(self, text: str, number: int, source: Source | None) -> _Entry:
+    def _add(self, text: str, number: int, source: Source | None) -> _TrackedQuestion:
         entry = self._find(text)
         if entry is None:
-            entry = _Entry(text, number, source)
+            entry = _TrackedQuestion(text, number, source)
             self._entries.append(entry)
         elif not _beyond_label(entry.text) and text.endswith("?"):
             entry.text = text
@@ -119,7 +119,7 @@ class Questions:
             if entry is None and self._entries and not self._is_declared and _label(text):
                 entry = self._add(text, iteration.number, iteration.source)
             if entry is None:
-                self.strays[text] = None
+                self.unmatched_answers[text] = None
             elif not _is_hedged(text, entry):
                 entry.answered_in.append(iteration.number)
         if self._entries and not self._is_live and pick(iteration.fields, *_ANSWERED_KEYS) is None:
@@ -169,7 +169,7 @@ def _keys(text: str) -> list[str]:
     return [key for key in (words if is_wording else None, label) if key]
 
 
-def _is_hedged(text: str, entry: _Entry) -> bool:
+def _is_hedged(text: str, entry: _TrackedQuestion) -> bool:
     """`Q2 (partial)` is no answer, though a question may well be about partial refunds."""
     remark = " ".join(_beyond_label(text).split()[:_HEDGE_WORDS_MAX])
     is_question = len(_keys(text)) == 2 and wording(text) == wording(entry.text)
@@ -197,6 +197,6 @@ def _checkboxes(strategy: SourceFile) -> Iterator[tuple[str, bool, Source]]:
         inside = (inside or "question" in title) and "carried" not in title
         for line in part.body if inside else ():
             box = line.checkbox if line.indent <= 3 else None
-            if box and (text := plain(_ESCAPE.sub("", box[1]))):
+            if box and (text := plain(unescape(box[1]))):
                 yield text, box[0], strategy.source(line.number)
         pending += [(child, inside and part.level > 1) for child in reversed(part.children)]

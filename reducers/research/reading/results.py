@@ -18,7 +18,7 @@ from loopledger.reducers.deeploop.fields import (
 )
 from loopledger.reducers.deeploop.iterations import by_number
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.research.reading.model import KeyFinding, RuledOut, slug, wording
 from loopledger.reducers.research.reading.narrative import (
     Item,
@@ -34,10 +34,10 @@ _RULED_OUT_LISTS = ("ruledOut", "ruledOutDirections", "deadEnds")
 _TEXT_KEYS = ("text", "label", "title", "summary", "finding", "claim", "description", "name")
 _CITATION_KEYS = ("sources", "source", "sourcesQueried", "citations", "evidenceRefs", "url", "file")
 _REASON = re.compile(r": | [—–] | -- | because ")
-_Material = tuple[list[Row], Sequence[SourceFile]]
+_Inputs = tuple[list[LogRow], Sequence[SourceFile]]
 
 
-class _Account(msgspec.Struct, frozen=True):
+class _Reported(msgspec.Struct, frozen=True):
     """What one revision of the run says of one iteration."""
 
     findings: list[Item]
@@ -54,21 +54,21 @@ class Results:
 
     def __init__(self, logs: Sequence[Log], registry: dict[str, Any]) -> None:
         self._registry, self._registry_file = registry, logs[0].registry
-        self._material: dict[int | None, list[_Material]] = {}
+        self._inputs: dict[int | None, list[_Inputs]] = {}
         for log in logs:
-            for number, material in _live_material(log) if log.live else _material(log):
-                self._material.setdefault(number, []).append(material)
-        self._numbers = sorted(self._material, key=lambda number: number or 0)
-        self._accounts: dict[int | None, list[_Account]] = {}
+            for number, inputs in _live_inputs(log) if log.live else _inputs(log):
+                self._inputs.setdefault(number, []).append(inputs)
+        self._numbers = sorted(self._inputs, key=lambda number: number or 0)
+        self._results: dict[int | None, list[_Reported]] = {}
         self._narrative = cache(read_narrative)
 
     def cited(self, number: int) -> Iterator[str]:
-        return (citation for account in self._read(number) for citation in account.cited)
+        return (citation for result in self._read(number) for citation in result.cited)
 
     def recorded(self) -> Iterator[tuple[int | None, Item]]:
         """Each finding outside the registry, with its iteration."""
         for number in self._numbers:
-            yield from ((number, i) for account in self._read(number) for i in account.findings)
+            yield from ((number, i) for result in self._read(number) for i in result.findings)
 
     @cached_property
     def key_findings(self) -> tuple[KeyFinding, ...]:
@@ -82,18 +82,18 @@ class Results:
             alike.setdefault(wording(item.text), []).append((number, item))
         places: Counter[int] = Counter()
         findings = []
-        for sightings in alike.values():
-            number, first = sightings[0]
+        for occurrences in alike.values():
+            number, first = occurrences[0]
             places[number or 0] += 1
             id = f"finding-{number or 0}-{places[number or 0]}-{slug(first.text)}"
-            citations = dict.fromkeys(c for _, item in sightings for c in item.citations)
+            citations = dict.fromkeys(c for _, item in occurrences for c in item.citations)
             findings.append(KeyFinding(id, first.text, number, tuple(citations), first.source))
         return tuple(findings)
 
     @cached_property
     def ruled_out(self) -> tuple[RuledOut, ...]:
-        accounts = (account for number in self._numbers for account in self._read(number))
-        found = [entry for account in accounts for entry in account.ruled_out] or [
+        results = (result for number in self._numbers for result in self._read(number))
+        found = [entry for result in results for entry in result.ruled_out] or [
             direction
             for entry, source in self._in_registry(_RULED_OUT_LISTS)
             for direction in _ruled_out([entry], _added_at(entry), source)
@@ -107,16 +107,16 @@ class Results:
         file = self._registry_file
         return [(e, file.source()) for e in as_list(pick(self._registry, *keys))] if file else []
 
-    def _read(self, number: int | None) -> list[_Account]:
-        if number not in self._accounts:
-            self._accounts[number] = [
-                _account(number, rows, [*map(self._narrative, files)])
-                for rows, files in self._material.get(number, ())
+    def _read(self, number: int | None) -> list[_Reported]:
+        if number not in self._results:
+            self._results[number] = [
+                _reported(number, rows, [*map(self._narrative, files)])
+                for rows, files in self._inputs.get(number, ())
             ]
-        return self._accounts[number]
+        return self._results[number]
 
 
-def _material(log: Log) -> Iterator[tuple[int | None, _Material]]:
+def _inputs(log: Log) -> Iterator[tuple[int | None, _Inputs]]:
     everything = (*log.rows, *log.deltas)
     rows = by_number(everything)
     for number in sorted(rows.keys() | log.narratives.keys()):
@@ -124,7 +124,7 @@ def _material(log: Log) -> Iterator[tuple[int | None, _Material]]:
     yield None, ([row for row in everything if row.number is None and row.role == "other"], ())
 
 
-def _live_material(log: Log) -> Iterator[tuple[int | None, _Material]]:
+def _live_inputs(log: Log) -> Iterator[tuple[int | None, _Inputs]]:
     """A failed attempt is no evidence, so only the one that completed is read."""
     for iteration in log.iterations:
         if iteration.completed:
@@ -132,18 +132,18 @@ def _live_material(log: Log) -> Iterator[tuple[int | None, _Material]]:
             yield iteration.number, ([iteration.rows[-1]], own)
 
 
-def _account(number: int | None, rows: list[Row], told: list[Narrative]) -> _Account:
-    narrated = [item for narrative in told for item in narrative.findings]
-    versions = [_listed(rows), narrated, _graphed(rows)]
+def _reported(number: int | None, rows: list[LogRow], narratives: list[Narrative]) -> _Reported:
+    narrated = [item for narrative in narratives for item in narrative.findings]
+    versions = [_listed(rows), narrated, _in_graph(rows)]
     cited = (
         *(c for row in rows if row.role == "iteration" for c in _citations(row.fields)),
         *(c for items in versions for item in items for c in item.citations),
-        *(c for narrative in told for c in narrative.consulted),
+        *(c for narrative in narratives for c in narrative.consulted),
     )
     listed = [entry for row in rows for entry in _ruled_out_in(row)]
-    dead_ends = [_split(i.text, number, i.source) for story in told for i in story.ruled_out]
+    dead_ends = [_split(i.text, number, i.source) for one in narratives for i in one.ruled_out]
     fuller = listed if len(listed) >= len(dead_ends) else dead_ends
-    return _Account(_best(versions, _claimed_count(rows)), fuller, cited)
+    return _Reported(_best(versions, _claimed_count(rows)), fuller, cited)
 
 
 def _best(versions: Sequence[list[Item]], claimed: int | None) -> list[Item]:
@@ -152,23 +152,23 @@ def _best(versions: Sequence[list[Item]], claimed: int | None) -> list[Item]:
     It is the one that agrees with the run's own count, else the fullest, else the best cited.
     """
 
-    def merit(items: list[Item]) -> tuple[bool, int, int]:
+    def rank(items: list[Item]) -> tuple[bool, int, int]:
         return (
             bool(items) and len(items) == claimed,
             len(items),
             sum(bool(i.citations) for i in items),
         )
 
-    return max(versions, key=merit)
+    return max(versions, key=rank)
 
 
-def _claimed_count(rows: list[Row]) -> int | None:
+def _claimed_count(rows: list[LogRow]) -> int | None:
     own = (row.fields for row in rows if row.role == "iteration")
     counts = (as_count(pick(fields, "findingsCount", "findings")) for fields in own)
     return next((count for count in counts if count is not None), None)
 
 
-def _listed(rows: list[Row]) -> list[Item]:
+def _listed(rows: list[LogRow]) -> list[Item]:
     items: list[Item] = []
     for row in rows:
         if row.name in ("finding", "key_finding"):
@@ -179,7 +179,7 @@ def _listed(rows: list[Row]) -> list[Item]:
     return _distinct(items)
 
 
-def _graphed(rows: list[Row]) -> list[Item]:
+def _in_graph(rows: list[LogRow]) -> list[Item]:
     items: list[Item] = []
     for row in rows:
         nodes = map(as_dict, [row.fields, *as_list(pick(row.fields, "graphEvents"))])
@@ -210,7 +210,7 @@ def _citations(fields: dict[str, Any]) -> Iterator[str]:
             yield from as_strings(text_of(as_dict(entry), "url", "path", "file", "name") or entry)
 
 
-def _ruled_out_in(row: Row) -> Iterator[RuledOut]:
+def _ruled_out_in(row: LogRow) -> Iterator[RuledOut]:
     if row.name in ("ruled_out", "dead_end"):
         yield from _ruled_out([row.fields], row.number, row.source)
     elif row.role == "iteration":

@@ -29,6 +29,7 @@ _WORD = re.compile(r"\W*(CONDITIONAL|PASS|FAIL)(?:ED)?(?![a-z]| ?[/|] ?(?:COND|F
 _VERDICT = re.compile(r"verdict\b(?:[\W_]*(?:is|was|remains|stays)\b)?", re.IGNORECASE)
 _EARLIER = re.compile(r"\b(?:prior|previous|earlier|original|initial|if|lineage)\b", re.IGNORECASE)
 _CITED_MAX = 5
+REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
 class Claim(msgspec.Struct, frozen=True):
@@ -78,7 +79,7 @@ def _listed(fields: Mapping[str, Any], source: Source) -> Counts | None:
         return None
     counts = no_counts()
     for item in items:
-        mention = mention_of(as_dict(item), source, Strength.FAINT)
+        mention = mention_of(as_dict(item), source, Strength.WEAK)
         if mention.severity and not mention.closes:
             counts[mention.severity] += 1
     return counts
@@ -95,7 +96,7 @@ def _closing_claim(log: Log) -> Claim | None:
 
 
 def _last_claim(log: Log) -> Iterator[Claim]:
-    """Without a final word, that of the last iteration stands."""
+    """Without a final verdict, that of the last iteration stands."""
     for iteration in log.iterations[-1:]:
         if verdict := _verdict_in(iteration.fields):
             yield Claim(verdict, None, iteration.source)
@@ -148,8 +149,7 @@ def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> t
 
 def audit_claims(packet: Packet, view: FindingsView) -> tuple[Verdict | None, tuple[Flag, ...]]:
     """The verdict that a fan-out's own report or registry claims, checked against its merge."""
-    names = ("deep-review-findings-registry.json", "findings-registry.json")
-    registry = registry_claim(next((packet.files[n] for n in names if n in packet.files), None))
+    registry = registry_claim(next(filter(None, map(packet.files.get, REGISTRIES)), None))
     report = report_claim(packet.files.get("review-report.md"))
     claim = _most_lenient([report, registry])
     flags = verdict_flags(claim, view) + registry_flags(registry, view.active, view.unitemised)

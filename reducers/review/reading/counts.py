@@ -26,7 +26,7 @@ _KEY = re.compile(
 )
 
 
-class Stated(msgspec.Struct, frozen=True):
+class StatedCounts(msgspec.Struct, frozen=True):
     """A row's counts: of what is `new`, of the run's `total`, and those that may be `either`."""
 
     new: Counts | None = None
@@ -35,10 +35,10 @@ class Stated(msgspec.Struct, frozen=True):
     unrated: int = 0
 
 
-def stated_in(fields: Mapping[str, Any]) -> Stated:
+def stated_in(fields: Mapping[str, Any]) -> StatedCounts:
     flat = _flat(fields)
     summary = _flat(as_dict(pick(fields, "findingsSummary")))
-    return Stated(
+    return StatedCounts(
         new=_first(fields, _NEW) or flat.get("new"),
         total=_first(fields, _TOTAL) or flat.get("total") or summary.get("total"),
         either=_first(fields, _EITHER) or flat.get("either") or _first(fields, _other_keys(fields)),

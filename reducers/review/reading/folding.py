@@ -4,18 +4,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
-from loopledger.reducers.review.reading.entry import Entry
-from loopledger.reducers.review.reading.likeness import likeness, other_line, same_file, same_line
+from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
-from loopledger.reducers.review.reading.registry import Registry
+from loopledger.reducers.review.reading.similarity import (
+    other_line,
+    same_file,
+    same_line,
+    similarity,
+)
 from loopledger.reducers.review.reading.steps import Step
+from loopledger.reducers.review.reading.tracked import TrackedFinding
 from loopledger.reducers.review.reading.vocabulary import id_key, names_iteration, severity_of_id
 from loopledger.reducers.sources import Source
 
 _RESEMBLES = 0.35
 # Enough in an iteration that counts nothing as new and yet lists several findings.
-_RECAPS = 0.25
-_TWINS_MAX = 200
+_RESEMBLES_IN_RECAP = 0.25
+_PAIRED_MAX = 200
 
 
 @dataclass(slots=True)
@@ -26,7 +31,7 @@ class Folded:
     the steps that count or list findings without any severity.
     """
 
-    registry: Registry
+    index: FindingIndex
     missing: Counts = field(default_factory=no_counts)
     ever: Counts = field(default_factory=no_counts)
     active: Counts = field(default_factory=no_counts)
@@ -35,100 +40,100 @@ class Folded:
 
 
 def fold(steps: Iterable[Step], exact: bool) -> Folded:
-    folded = Folded(Registry(exact))
-    for index, step in enumerate(steps):
-        _StepReader(folded, step, index).read()
+    folded = Folded(FindingIndex(exact))
+    for position, step in enumerate(steps):
+        _StepReader(folded, step, position).read()
     return folded
 
 
 class _StepReader:
-    def __init__(self, folded: Folded, step: Step, index: int) -> None:
-        self.folded, self.registry, self.step, self.index = folded, folded.registry, step, index
+    def __init__(self, folded: Folded, step: Step, position: int) -> None:
+        self.folded, self.index, self.step, self.position = folded, folded.index, step, position
         # The most new findings that the step's counts allow, or None if it gives none.
-        self.most = step.stated.new or step.stated.either
-        self.before: dict[Entry, tuple[Severity, bool, int] | None] = {}
+        self.new_max = step.stated.new or step.stated.either
+        self.before: dict[TrackedFinding, tuple[Severity, bool, int] | None] = {}
         self.listed, self.raised = no_counts(), no_counts()
-        self.unweighed: Source | None = None
+        self.unrated_at: Source | None = None
 
     def read(self) -> None:
         by_strength = sorted(self.step.mentions, key=lambda m: (m.strength, _is_bare(m)))
-        for mention in (m for m in by_strength if m.strength is Strength.FIRM):
+        for mention in (m for m in by_strength if m.strength is Strength.STRONG):
             self._place(mention)
-        self._pair_twins()
+        self._pair_rows_with_narrative()
         self._name_unnamed()
-        if not self.registry.exact:
+        if not self.index.exact:
             self._fold_reworded()
             self._fold_surplus()
-        for mention in (m for m in by_strength if m.strength is not Strength.FIRM):
+        for mention in (m for m in by_strength if m.strength is not Strength.STRONG):
             self._place(mention)
-        self._pair_twins()
-        heard = [entry for entry in self.before if not entry.into]
-        for entry in heard:
-            self._state(entry)
-        for entry in heard:
-            self._rule(entry)
-        self._count(heard)
+        self._pair_rows_with_narrative()
+        mentioned = [entry for entry in self.before if not entry.same_as]
+        for entry in mentioned:
+            self._apply_mentions(entry)
+        for entry in mentioned:
+            self._apply_outcomes(entry)
+        self._count(mentioned)
         for entry in self.before:
-            entry.heard = []
+            entry.mentions = []
 
     def _place(self, mention: Mention) -> None:
-        entry = self.registry.match(mention, self.index)
+        entry = self.index.match(mention, self.position)
         if entry and self._only_shares_id(mention, entry):
             entry = None
         if entry is None and (severity := self._raises(mention)):
-            entry = self.registry.add(mention, severity, self.index)
+            entry = self.index.add(mention, severity, self.position)
             self.raised[severity] += 1
         if entry:
-            self._hear(entry, mention)
+            self._attach(entry, mention)
         elif mention.marked and not mention.severity and not mention.closes:
-            self.unweighed = self.unweighed or mention.source
+            self.unrated_at = self.unrated_at or mention.source
 
-    def _only_shares_id(self, mention: Mention, entry: Entry) -> bool:
+    def _only_shares_id(self, mention: Mention, entry: TrackedFinding) -> bool:
         """A loose match with an earlier finding gives way when the counts ask for a new one."""
-        loose = Strength.FIRM < mention.strength < Strength.FAINT
-        if not loose or mention.outcome or entry.born == self.index:
+        loose = Strength.STRONG < mention.strength < Strength.WEAK
+        if not loose or mention.outcome or entry.raised_in == self.position:
             return False
-        wanted = mention.severity is not None and self._wanted(mention.severity) > 0
-        return wanted and entry.likeness(mention.wording) < 2 * _RESEMBLES
+        wanted = mention.severity is not None and self._still_to_list(mention.severity) > 0
+        return wanted and entry.similarity(mention.wording) < 2 * _RESEMBLES
 
-    def _hear(self, entry: Entry, mention: Mention) -> None:
+    def _attach(self, entry: TrackedFinding, mention: Mention) -> None:
         self._touch(entry)
-        stated = any(other.strength is not Strength.FAINT for other in entry.heard[:1])
-        if not stated and (mention.strength is not Strength.FAINT or mention is entry.first):
+        stated = any(other.strength is not Strength.WEAK for other in entry.mentions[:1])
+        if not stated and (mention.strength is not Strength.WEAK or mention is entry.first):
             self.listed[mention.severity or entry.severity] += 1
-        entry.hear(mention, self.step.number)
-        self.registry.file_under(entry, mention)
+        entry.attach(mention, self.step.number)
+        self.index.register(entry, mention)
 
-    def _touch(self, entry: Entry) -> None:
+    def _touch(self, entry: TrackedFinding) -> None:
         if entry not in self.before:
             known = (entry.severity, entry.status == "active", len(entry.used_in))
             self.before[entry] = known if entry.transitions else None
 
     def _raises(self, mention: Mention) -> Severity | None:
         """The severity at which a mention that matches nothing raises a finding, if it does."""
-        if mention.strength is Strength.FIRM:
+        if mention.strength is Strength.STRONG:
             return mention.severity
-        if mention.closes or not (mention.wording or (mention.marked and not mention.told)):
+        if mention.closes or not (mention.wording or (mention.marked and not mention.narrated)):
             return None
-        wanted = [s for s in SEVERITIES if self._wanted(s) > 0]
+        wanted = [s for s in SEVERITIES if self._still_to_list(s) > 0]
         severity = mention.severity
         if severity is None:
             return wanted[0] if len(wanted) == 1 and mention.alias and mention.place else None
         worse = [s for s in SEVERITIES if s <= severity]
-        if mention.strength is Strength.FAINT:
+        if mention.strength is Strength.WEAK:
             alone = not any(self.folded.ever[s] or self.raised[s] for s in worse)
             alone &= bool(mention.wording) or not self.folded.missing[severity]
-            in_row = mention.rated and not mention.told
-            last_resort = mention.marked and alone and (self.most is None or in_row)
+            in_row = mention.rated and not mention.narrated
+            last_resort = mention.marked and alone and (self.new_max is None or in_row)
             fills = severity in wanted and (in_row or mention.wording)
             return severity if fills or last_resort else None
-        if self.most is None or self.raised[severity] < self.most[severity]:
+        if self.new_max is None or self.raised[severity] < self.new_max[severity]:
             return severity
         if mention.strength is Strength.POSSIBLE or severity == "P2":
             return None
         return None if any(self.folded.active[s] or self.raised[s] for s in worse) else severity
 
-    def _wanted(self, severity: Severity) -> int:
+    def _still_to_list(self, severity: Severity) -> int:
         """How many more findings the step must list to meet its counts."""
         stated, folded = self.step.stated, self.folded
         if stated.new:
@@ -138,32 +143,35 @@ class _StepReader:
         known = folded.active[severity] + folded.missing[severity] + self.raised[severity]
         return stated.either[severity] - (known if self.step.running else self.listed[severity])
 
-    def _new(self) -> list[Entry]:
-        return [entry for entry, known in self.before.items() if known is None and not entry.into]
+    def _new(self) -> list[TrackedFinding]:
+        return [
+            entry for entry, known in self.before.items() if known is None and not entry.same_as
+        ]
 
-    def _pair_twins(self) -> None:
+    def _pair_rows_with_narrative(self) -> None:
         """Join what a row and the narrative say of one finding, under different ids or none."""
-        in_rows = [e for e in self.before if not any(m.told for m in e.heard)][:_TWINS_MAX]
-        told = [e for e in self._new() if all(m.told for m in e.heard)][:_TWINS_MAX]
-        pairs = [(_resemblance(a.first, b.heard[0]), a, b) for a in told for b in in_rows]
-        paired: set[Entry] = set()
-        for score, entry, twin in sorted(pairs, key=lambda pair: -pair[0]):
-            if twin not in paired and not entry.into and score >= self._twin_bar(entry, twin):
-                paired.add(twin)
-                self._join(entry, twin)
+        in_rows = [e for e in self.before if not any(m.narrated for m in e.mentions)][:_PAIRED_MAX]
+        narrated = [e for e in self._new() if all(m.narrated for m in e.mentions)][:_PAIRED_MAX]
+        pairs = [(_resemblance(a.first, b.mentions[0]), a, b) for a in narrated for b in in_rows]
+        paired: set[TrackedFinding] = set()
+        for score, entry, other in sorted(pairs, key=lambda pair: -pair[0]):
+            is_free = other not in paired and not entry.same_as
+            if is_free and score >= self._pair_threshold(entry, other):
+                paired.add(other)
+                self._join(entry, other)
 
-    def _twin_bar(self, entry: Entry, twin: Entry) -> float:
-        if entry.severity != (twin.heard[0].severity or twin.severity):
+    def _pair_threshold(self, entry: TrackedFinding, other: TrackedFinding) -> float:
+        if entry.severity != (other.mentions[0].severity or other.severity):
             return 2 * _RESEMBLES
-        over = self._wanted(entry.severity) < 0
-        if over and twin.born == self.index and not self.registry.exact:
+        over = self._still_to_list(entry.severity) < 0
+        if over and other.raised_in == self.position and not self.index.exact:
             return 0
-        return _RESEMBLES if over or self.most is None else 2 * _RESEMBLES
+        return _RESEMBLES if over or self.new_max is None else 2 * _RESEMBLES
 
     def _name_unnamed(self) -> None:
         """A row may hold the ids of findings that its narrative only numbers."""
-        ids = [m.alias for m in self.step.mentions if not (m.told or m.wording or m.outcome)]
-        unknown = [i for i in dict.fromkeys(ids) if i and not self.registry.holders(i)]
+        ids = [m.alias for m in self.step.mentions if not (m.narrated or m.wording or m.outcome)]
+        unknown = [i for i in dict.fromkeys(ids) if i and not self.index.holders(i)]
         for severity in SEVERITIES:
             named = [alias for alias in unknown if severity_of_id(alias) == severity]
             unnamed = [e for e in self._new() if e.severity == severity and not e.aliases]
@@ -171,17 +179,17 @@ class _StepReader:
                 continue
             for alias, entry in zip(named, unnamed, strict=True):
                 source = entry.first.source
-                self._hear(entry, Mention(source=source, strength=Strength.FAINT, alias=alias))
+                self._attach(entry, Mention(source=source, strength=Strength.WEAK, alias=alias))
 
     def _fold_reworded(self) -> None:
         """With no count of what is new, trust an id that cannot restart or keeps its place."""
         for entry in self._new() if not self.step.stated.new else ():
             said = entry.first
-            for earlier in self.registry.holders(said.alias):
-                if entry.into or earlier.born == self.index:
+            for earlier in self.index.holders(said.alias):
+                if entry.same_as or earlier.raised_in == self.position:
                     continue
                 signs = (
-                    earlier.likeness(said.wording) > 0 or said.wording.startswith("Still "),
+                    earlier.similarity(said.wording) > 0 or said.wording.startswith("Still "),
                     names_iteration(said.alias or "") or same_line(said.place, earlier.place),
                 )
                 if all(signs):
@@ -189,8 +197,8 @@ class _StepReader:
 
     def _fold_surplus(self) -> None:
         """More new findings than the step counts: those most like earlier ones restate them."""
-        most = self.most
-        if most is None:
+        new_max = self.new_max
+        if new_max is None:
             return
         new = []
         for entry in self._new():
@@ -202,68 +210,68 @@ class _StepReader:
         pairs = [
             (_restating(e, earlier), e, earlier)
             for e in new
-            if self.raised[e.severity] > most[e.severity]
-            for earlier in self.registry.neighbours(e.first)
-            if earlier.born < self.index
+            if self.raised[e.severity] > new_max[e.severity]
+            for earlier in self.index.candidates(e.first)
+            if earlier.raised_in < self.position
         ]
         pairs.sort(key=lambda pair: (not _called_duplicate(pair[1]), -pair[0]))
-        recap = len(new) > 1 and not any(most.values())
+        recap = len(new) > 1 and not any(new_max.values())
         for score, entry, earlier in pairs:
-            over = self.raised[entry.severity] > most[entry.severity]
-            hinted = earlier.holds(entry.first.alias) or (recap and score >= _RECAPS)
+            over = self.raised[entry.severity] > new_max[entry.severity]
+            hinted = earlier.holds(entry.first.alias) or (recap and score >= _RESEMBLES_IN_RECAP)
             alike = score >= _RESEMBLES or (hinted and entry.severity == earlier.severity)
-            if over and alike and not (entry.into or earlier.heard):
+            if over and alike and not (entry.same_as or earlier.mentions):
                 self._join(entry, earlier)
 
-    def _join(self, entry: Entry, other: Entry) -> None:
-        entry.into = other
+    def _join(self, entry: TrackedFinding, other: TrackedFinding) -> None:
+        entry.same_as = other
         self.raised[entry.severity] -= 1
         self.listed[entry.severity] -= 1
-        for mention in entry.heard:
-            self._hear(other, mention)
+        for mention in entry.mentions:
+            self._attach(other, mention)
 
-    def _state(self, entry: Entry) -> None:
-        closed_here = any(m.closes and m.strength is not Strength.FAINT for m in entry.heard)
-        may_reopen = entry.born < self.index and not closed_here
-        for mention in entry.heard:
-            entry.state(mention, self.step.number, may_reopen)
+    def _apply_mentions(self, entry: TrackedFinding) -> None:
+        closed_here = any(m.closes and m.strength is not Strength.WEAK for m in entry.mentions)
+        may_reopen = entry.raised_in < self.position and not closed_here
+        for mention in entry.mentions:
+            entry.apply_mention(mention, self.step.number, may_reopen)
         entry.dimension = entry.dimension or self.step.dimension
 
-    def _rule(self, entry: Entry) -> None:
+    def _apply_outcomes(self, entry: TrackedFinding) -> None:
         known = self.before[entry]
         # A row may repeat every id ever resolved, while it raises one of them again.
         reopened = known is not None and not known[1] and entry.status == "active"
-        for mention in entry.heard:
+        for mention in entry.mentions:
             outcome, number = mention.outcome, self.step.number
             if outcome is None or (reopened and outcome.closes):
                 continue
-            if not outcome.into:
-                entry.survivor().rule(mention, outcome, number)
+            if not outcome.same_as:
+                entry.survivor().apply_outcome(mention, outcome, number)
                 continue
             kept = self._original(entry.survivor(), mention)
-            if kept and not entry.into:
+            if kept and not entry.same_as:
                 self._touch(kept)
                 kept.absorb(entry, mention.source, number, outcome.reason)
 
-    def _original(self, entry: Entry, mention: Mention) -> Entry | None:
+    def _original(self, entry: TrackedFinding, mention: Mention) -> TrackedFinding | None:
         """The finding of which a mention calls `entry` a duplicate."""
         assert mention.outcome is not None
-        alias, number = mention.outcome.into or "", mention.outcome.into_number
-        others = [holder for holder in self.registry.holders(alias) if holder is not entry]
+        alias, number = mention.outcome.same_as or "", mention.outcome.same_as_in
+        others = [holder for holder in self.index.holders(alias) if holder is not entry]
         if number is not None:
             others = [other for other in others if other.used_in.get(id_key(alias)) == number]
         elif entry.holds(alias) and alias != mention.alias:
             return None
-        return max(reversed(others), key=lambda e: e.likeness(mention.wording), default=None)
+        return max(reversed(others), key=lambda e: e.similarity(mention.wording), default=None)
 
-    def _count(self, heard: list[Entry]) -> None:
+    def _count(self, mentioned: list[TrackedFinding]) -> None:
         folded, stated = self.folded, self.step.stated
         touched, fresh = no_counts(), no_counts()
-        for entry in heard:
+        for entry in mentioned:
             known = self.before[entry]
-            had = {entry.severity, *(m.severity for m in entry.heard if m.rated and m.severity)}
+            had = {entry.severity, *(m.severity for m in entry.mentions if m.rated and m.severity)}
             had |= {entry.transitions[0].severity} if known is None else set()
-            unnamed = any(not m.alias and m.strength is not Strength.FAINT for m in entry.heard)
+            unnamed = any(not m.alias and m.strength is not Strength.WEAK for m in entry.mentions)
             now = (entry.severity, entry.status == "active", len(entry.used_in))
             for severity in had:
                 touched[severity] += 1
@@ -272,7 +280,7 @@ class _StepReader:
         for entry, known in self.before.items():
             if known and known[1]:
                 folded.active[known[0]] -= 1
-            if entry.status == "active" and not entry.into:
+            if entry.status == "active" and not entry.same_as:
                 folded.active[entry.severity] += 1
         # What the run counts as new and we read as said before is in its totals all the same.
         as_new = stated.new or (stated.either if stated.total else None) or no_counts()
@@ -287,9 +295,9 @@ class _StepReader:
         if self.step.source and any(count > 0 for count in short.values()):
             folded.counted_at.append(self.step.source)
         rated = stated.new or stated.either or stated.total
-        unlisted = not heard and stated.unrated not in (0, sum(folded.active.values()))
-        if not rated and (unlisted or self.unweighed):
-            self.step.source = self.step.source or self.unweighed
+        unlisted = not mentioned and stated.unrated not in (0, sum(folded.active.values()))
+        if not rated and (unlisted or self.unrated_at):
+            self.step.source = self.step.source or self.unrated_at
             folded.unrated.append(self.step)
 
     def _shortfall(self, severity: Severity, touched: int, fresh: int) -> int:
@@ -306,7 +314,7 @@ class _StepReader:
         count = stated.either[severity]
         if self.step.running or stated.either == folded.active:
             unlisted = max(0, count - max(active, touched))
-            # A total that is listed late makes good what was missing. A smaller one does not.
+            # A total that is listed late covers what was missing. A smaller one does not.
             return max(unlisted - missing, -self.raised[severity])
         return max(0, count - touched)
 
@@ -316,18 +324,18 @@ def _is_bare(mention: Mention) -> bool:
     return not (mention.wording or mention.outcome)
 
 
-def _called_duplicate(entry: Entry) -> Mention | None:
-    return next((m for m in entry.heard if m.outcome and m.outcome.into), None)
+def _called_duplicate(entry: TrackedFinding) -> Mention | None:
+    return next((m for m in entry.mentions if m.outcome and m.outcome.same_as), None)
 
 
-def _restating(entry: Entry, earlier: Entry) -> float:
-    return max(_resemblance(entry.first, earlier.first), earlier.likeness(entry.first.wording))
+def _restating(entry: TrackedFinding, earlier: TrackedFinding) -> float:
+    return max(_resemblance(entry.first, earlier.first), earlier.similarity(entry.first.wording))
 
 
 def _resemblance(first: Mention, second: Mention) -> float:
     """Shared words, raised by each other sign that two mentions are of one finding."""
     wholes = (f"{mention.wording} {mention.description}" for mention in (first, second))
-    words = max(likeness(first.wording, second.wording), likeness(*wholes))
+    words = max(similarity(first.wording, second.wording), similarity(*wholes))
     in_file = same_file(first.place, second.place)
     on_line = in_file and not other_line(first.place, second.place)
     return words + (0.1 * in_file + 0.15 * on_line) * (words >= _RESEMBLES / 2)

@@ -37,12 +37,12 @@ _REMARK = re.compile(r" (?:—|–|--?) |[(\[]|: ")
 
 
 def read_item(block: Block, lead: Lead, source: Source) -> Mention:
-    """The mention is faint until its section says otherwise."""
+    """The mention is weak until its section says otherwise."""
     body = _body(block, lead)
     fields = _fields([block, *body])
     alias = lead.alias or read_lead(fields.get("id", "")).alias
-    packet = _packet(body, alias, source)
-    outcome = strongest(_outcomes(lead, fields, packet))
+    adjudication = _adjudication(body, alias, source)
+    outcome = strongest(_outcomes(lead, fields, adjudication))
     rating = severity_in(fields.get("severity", "")[:24])
     if not rating and lead.severity:
         rating = lead.severity, lead.off_scale
@@ -51,24 +51,24 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         rating, severity = (outcome.severity, None), severity or outcome.severity
     former = _former_id(block, severity)
     prose = [b.text for b in body if not b.role and b.kind != "json"]
-    told = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose[:2]]
-    told += [fields.get("impact")] if block.kind != "row" else []
-    description = " ".join(filter(None, told)).replace("**", "")
+    parts = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose[:2]]
+    parts += [fields.get("impact")] if block.kind != "row" else []
+    description = " ".join(filter(None, parts)).replace("**", "")
     return Mention(
         source=source,
-        strength=Strength.FAINT,
-        told=True,
-        alias=alias or (packet.alias if packet else None),
+        strength=Strength.WEAK,
+        narrated=True,
+        alias=alias or (adjudication.alias if adjudication else None),
         severity=severity,
         rated=rating is not None or former is not None,
         refines=former,
         off_scale=rating[1] if rating else None,
         title=_title(block, lead, fields, outcome),
-        place=_place(lead, fields, prose) or (packet.place if packet else None),
-        description=description[:TEXT_MAX] or (packet.description if packet else ""),
+        place=_place(lead, fields, prose) or (adjudication.place if adjudication else None),
+        description=description[:TEXT_MAX] or (adjudication.description if adjudication else ""),
         recommendation=fields.get("fix", ""),
         dimension=fields.get("dimension", "").strip("*` ").lower()[:40] or None,
-        adjudicated="counter" in fields or bool(packet and packet.adjudicated),
+        adjudicated="counter" in fields or bool(adjudication and adjudication.adjudicated),
         outcome=outcome,
     )
 
@@ -134,23 +134,23 @@ def _fields(blocks: list[Block]) -> dict[str, str]:
     return fields
 
 
-def _packet(body: list[Block], alias: str | None, source: Source) -> Mention | None:
+def _adjudication(body: list[Block], alias: str | None, source: Source) -> Mention | None:
     """The adjudication packet under an item, unless it is about another finding."""
     texts = (block.text for block in body if block.kind == "json" and "everity" in block.text)
     rows = (row.fields or {} for text in texts for row in parse_objects(text))
-    packets = [p for fields in rows if (p := mention_of(fields, source, Strength.FAINT)).rated]
+    found = [p for fields in rows if (p := mention_of(fields, source, Strength.WEAK)).rated]
     if alias:
-        return next((packet for packet in packets if packet.alias in (None, alias)), None)
-    return packets[0] if len(packets) == 1 else None
+        return next((one for one in found if one.alias in (None, alias)), None)
+    return found[0] if len(found) == 1 else None
 
 
-def _outcomes(lead: Lead, fields: dict[str, str], packet: Mention | None) -> list[Outcome]:
+def _outcomes(lead: Lead, fields: dict[str, str], adjudication: Mention | None) -> list[Outcome]:
     status = fields.get("status", "")
     named = _ONLY_SEVERITY.match(status)
     rerates = named and named[1] != (lead.severity or severity_of_id(lead.alias))
     said = [
         final_severity(fields.get("final", "")),
-        packet.outcome if packet else None,
+        adjudication.outcome if adjudication else None,
         final_severity(status) if rerates else outcome_of(status),
         rerating_in(fields.get("severity", "")),
         duplicate_of(fields.get("duplicate", "")),

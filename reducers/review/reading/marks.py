@@ -22,9 +22,9 @@ from loopledger.reducers.review.reading.steps import Narratives
 from loopledger.reducers.review.reading.vocabulary import ID, TEXT_MAX
 from loopledger.reducers.sources import Source, SourceFile
 
-_REACH = 120
+_CONTEXT = 120
 _RESEMBLES = 0.35
-_LOOKS_MAX = 200
+_LOOKUPS_MAX = 200
 _MARKS_MAX = 1000
 _UNCOUNTABLE = 10**9
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -48,25 +48,27 @@ _WORDS = r"[\W_]*+(?=(?:\w+\W+){2}\w)"
 _TITLED = re.compile(rf"(?:[\])*:|]| [—–-]| (?:issue|finding|bug|defect):){_WORDS}")
 _ID_TITLED = re.compile(rf"(?:[\])*:|]| [—–-]| (?=[A-Z][a-z])){_WORDS}")
 _BARE_HEADING = re.compile(r"#+ P[01] *")
-# Said of what is over, of another scale, or of what the scale means.
-_ELSEWHERE = (
+# Said of what is past, of another scale, or of what the scale means.
+_NOT_CURRENT = (
     r"\b(?:prior|previous|earlier|former|original|(?<!not )(?:resolved|fixed|closed)|closure"
     r"|downgraded|fix (?:verification|validation)|ruled.out|dead.ends?|rejected|dismissed|refuted"
     r"|withdrawn|legend|rubric|severity (?:scale|levels|definitions)|checklists?|(?:chk|req)-\d+)\b"
 )
-_SET_ASIDE = re.compile(_ELSEWHERE, re.IGNORECASE)
+_IGNORED = re.compile(_NOT_CURRENT, re.IGNORECASE)
 # A supposition reaches to the end of its clause, a denial to the next comma, the rest three words.
-_EXCUSED = re.compile(
+_DISCOUNTED = re.compile(
     r"\b(?:if|unless|whether|would|could)\b|\[x\]"
     r"|(?:\b(?:no|not|none|nothing|neither|nor|never|without)\b|n't)[^,:—]*$"
-    rf"|(?:{_ELSEWHERE}|\b(?:than|from|below|priority)\b)(?:[^\w,]++\w++){{0,3}}\W*+$",
+    rf"|(?:{_NOT_CURRENT}|\b(?:than|from|below|priority)\b)(?:[^\w,]++\w++){{0,3}}\W*+$",
     re.IGNORECASE,
 )
-_OVER = re.compile(
+_ALREADY_FIXED = re.compile(
     r"s?(?: \w+){0,2} (?:is|are|was|were|has been|have been)(?: \w+)? (?:resolved|fixed|closed)\b"
     r"|[\])*]*\W{0,4}(?:CHK|REQ)-\d"
 )
-_ASIDE = re.compile(r"focus|topic|target|prompt|scope|policy|rule|criteria|known|graph|checks|next")
+_SETUP_KEY = re.compile(
+    r"focus|topic|target|prompt|scope|policy|rule|criteria|known|graph|checks|next"
+)
 _ANY_ID = re.compile(rf"(?<![\w-]){ID}")
 
 
@@ -78,28 +80,30 @@ class Mark(msgspec.Struct, frozen=True):
     title: str
     column: int
     before: str
-    onward: str
+    from_mark: str
 
     @property
     def quote(self) -> str:
-        return " ".join((self.before[-20:] + self.onward[:50]).split())
+        return " ".join((self.before[-20:] + self.from_mark[:50]).split())
 
     @property
-    def excused(self) -> bool:
+    def is_discounted(self) -> bool:
         clause = _CLAUSE_END.split(self.before)[-1]
-        return bool(_EXCUSED.search(clause) or _OVER.match(self.onward, 2))
+        return bool(_DISCOUNTED.search(clause) or _ALREADY_FIXED.match(self.from_mark, 2))
 
 
-def stray_marks(log: Log, folded: Folded, narratives: Narratives) -> Iterator[tuple[Source, Mark]]:
+def unplaced_marks(
+    log: Log, folded: Folded, narratives: Narratives
+) -> Iterator[tuple[Source, Mark]]:
     """The first mark that nothing accounts for, in each file and row."""
-    told = [file for files in log.narratives.values() for file in files]
-    for file in (*told, *log.others, *filter(None, [log.report])):
-        if stray := _first_stray(file, folded, narratives, log):
-            yield stray
+    narrated = [file for files in log.narratives.values() for file in files]
+    for file in (*narrated, *log.others, *filter(None, [log.report])):
+        if unplaced := _first_unplaced(file, folded, narratives, log):
+            yield unplaced
     for row in (*log.rows, *log.deltas):
         marks = (mark for text in _texts(row.fields) for mark in marks_in(text))
         if mark := next(
-            (mark for mark in marks if _exceeds(mark, folded) and not mark.excused), None
+            (mark for mark in marks if _exceeds(mark, folded) and not mark.is_discounted), None
         ):
             yield row.source, mark
 
@@ -108,57 +112,58 @@ def _texts(fields: dict[str, Any]) -> Iterator[str]:
     """The prose and the severities in a row, at any depth."""
     for key, value in fields.items():
         for item in value if type(value) is list else (value,):
-            if type(item) is dict and not _is_aside(key):
+            if type(item) is dict and not _is_ignored_key(key):
                 yield from _texts(item)
-            elif type(item) is str and _may_mark(item) and not _is_aside(key):
+            elif type(item) is str and _may_mark(item) and not _is_ignored_key(key):
                 yield f"{key}: {item}" if key.lower() == "severity" else item
 
 
 @lru_cache(maxsize=1024)
-def _is_aside(key: str) -> bool:
-    """Whether a key holds instructions, checks or what is over, and not results."""
-    return bool(_ASIDE.search(name := snake(key[:80])) or _SET_ASIDE.search(name.replace("_", " ")))
+def _is_ignored_key(key: str) -> bool:
+    """Whether a key holds instructions, checks or past findings, and not results."""
+    name = snake(key[:80])
+    return bool(_SETUP_KEY.search(name) or _IGNORED.search(name.replace("_", " ")))
 
 
-def _first_stray(
+def _first_unplaced(
     file: SourceFile, folded: Folded, narratives: Narratives, log: Log
 ) -> tuple[Source, Mark] | None:
     if not (file.is_text and _may_mark(file.text)):
         return None
     read = {mention.source.line: mention for mention in narratives.get(file, ())}
-    is_read, looks = file in narratives or file is log.report, 0
+    is_read, lookups = file in narratives or file is log.report, 0
     for number, line in _asserting(file.lines):
         mention = read.get(number)
         ruled = mention and mention.outcome and mention.outcome.kind not in ("recurs", "upheld")
-        firm = mention and mention.strength is Strength.FIRM
-        reach = len(line[:TEXT_MAX].partition("\\n")[0]) if is_read else 0
+        strong = mention and mention.strength is Strength.STRONG
+        read_chars = len(line[:TEXT_MAX].partition("\\n")[0]) if is_read else 0
         for mark in marks_in(line):
-            seen = mark.column < reach
+            seen = mark.column < read_chars
             if seen and ruled:
                 continue
-            stray = _exceeds(mark, folded)
-            # Findings that are over, or that stand elsewhere, account only for their own titles.
-            if mark.title and not stray and not (seen and (firm or _is_held(mark, folded))):
-                looks += 1
-                stray = looks > _LOOKS_MAX or not _is_known(mark, folded)
-            if stray and not mark.excused:
+            unplaced = _exceeds(mark, folded)
+            # Findings that are closed, or that stand elsewhere, account only for their own titles.
+            if mark.title and not unplaced and not (seen and (strong or _has_active(mark, folded))):
+                lookups += 1
+                unplaced = lookups > _LOOKUPS_MAX or not _is_known(mark, folded)
+            if unplaced and not mark.is_discounted:
                 return file.source(number), mark
     return None
 
 
 def _asserting(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Lines that may hold a mark, outside sections such as `Ruled out` or `Prior findings`."""
-    aside_at = 0
+    ignored_at = 0
     for number, line in enumerate(lines, 1):
         if line[:1] == "#" and (depth := len(scan_line(line).marker)):
-            if not aside_at or depth <= aside_at:
+            if not ignored_at or depth <= ignored_at:
                 is_section = depth > 1 and line[depth] == " "
-                aside_at = depth if is_section and _names_aside(line[:_REACH]) else 0
+                ignored_at = depth if is_section and _is_ignored_heading(line[:_CONTEXT]) else 0
             if _BARE_HEADING.fullmatch(line):
                 # It tags the text below it.
                 below = next(filter(str.strip, lines[number : number + 3]), "#")
-                line = line if below[0] in "#|" else f"{line.rstrip()}: {below[:_REACH]}"
-        if not aside_at and _may_mark(line):
+                line = line if below[0] in "#|" else f"{line.rstrip()}: {below[:_CONTEXT]}"
+        if not ignored_at and _may_mark(line):
             yield number, line
 
 
@@ -167,9 +172,9 @@ def _may_mark(text: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _names_aside(heading: str) -> bool:
+def _is_ignored_heading(heading: str) -> bool:
     name = heading.partition("(")[0]
-    return len(name.split()) <= 6 and _SET_ASIDE.search(name) is not None
+    return len(name.split()) <= 6 and _IGNORED.search(name) is not None
 
 
 def marks_in(line: str) -> Iterator[Mark]:
@@ -181,7 +186,7 @@ def marks_in(line: str) -> Iterator[Mark]:
         if index == _MARKS_MAX:  # Too many to weigh, so nothing can account for them.
             yield Mark(severity, _UNCOUNTABLE, "", start, "", match[0])
             return
-        before, after = line[max(0, start - _REACH) : start], line[end : end + _REACH]
+        before, after = line[max(0, start - _CONTEXT) : start], line[end : end + _CONTEXT]
         title = ""
         counted = _COUNT_AFTER.match(after) or _counted(before) or _COUNT_BESIDE.match(after)
         if counted and not match[2]:
@@ -211,13 +216,13 @@ def _exceeds(mark: Mark, folded: Folded) -> bool:
     return mark.count > sum(folded.ever[severity] + folded.missing[severity] for severity in worse)
 
 
-def _is_held(mark: Mark, folded: Folded) -> bool:
+def _has_active(mark: Mark, folded: Folded) -> bool:
     worse = (severity for severity in SEVERITIES if severity <= mark.severity)
     return any(folded.active[severity] or folded.missing[severity] for severity in worse)
 
 
 def _is_known(mark: Mark, folded: Folded) -> bool:
     """Whether a tagged title names a finding that was read, by its id or its words."""
-    if any(folded.registry.holders(alias) for alias in _ANY_ID.findall(mark.quote)):
+    if any(folded.index.holders(alias) for alias in _ANY_ID.findall(mark.quote)):
         return True
-    return any(entry.likeness(mark.title) >= _RESEMBLES for entry in folded.registry.standing())
+    return any(entry.similarity(mark.title) >= _RESEMBLES for entry in folded.index.distinct())

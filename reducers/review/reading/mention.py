@@ -13,10 +13,10 @@ from loopledger.reducers.sources import Source
 class Strength(IntEnum):
     """How surely a mention raises a finding, when it matches none that is known."""
 
-    FIRM = 0  # Always.
+    STRONG = 0  # Always.
     LIKELY = 1  # Unless the run's counts are met without it, and it would not change the verdict.
     POSSIBLE = 2  # Unless the run's counts are met without it.
-    FAINT = 3  # Only to meet the run's counts.
+    WEAK = 3  # Only to meet the run's counts.
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -28,7 +28,7 @@ class Place(msgspec.Struct, frozen=True):
 class Outcome(msgspec.Struct, frozen=True):
     """What a mention says became of its finding.
 
-    `into` is the id of the finding that it duplicates, as used in iteration `into_number`.
+    `same_as` is the id of the finding that it duplicates, as used in iteration `same_as_in`.
     `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be
     of a fix or of the finding's proof, so it withdraws nothing.
     """
@@ -38,8 +38,8 @@ class Outcome(msgspec.Struct, frozen=True):
     ]
     reason: str = ""
     severity: Severity | None = None
-    into: str | None = None
-    into_number: int | None = None
+    same_as: str | None = None
+    same_as_in: int | None = None
 
     @property
     def closes(self) -> bool:
@@ -47,17 +47,17 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 class Mention(msgspec.Struct, frozen=True, kw_only=True):
-    """`told` is true in a narrative. `rated` is false when only the id shows a severity.
+    """`narrated` is true in a narrative. `rated` is false when only the id shows a severity.
 
     `off_scale` keeps a severity that was not written as P0, P1 or P2. `refines` is the id of
-    the finding that this one rewrites, and a `carried` one says that it was raised before. A faint
+    the finding that this one rewrites, and a `carried` one says that it was raised before. A weak
     mention that is `marked` as a finding also raises one if the run gives no counts and would
     otherwise have none as severe; without a severity, it is a doubt.
     """
 
     source: Source
     strength: Strength
-    told: bool = False
+    narrated: bool = False
     alias: str | None = None
     severity: Severity | None = None
     rated: bool = False
@@ -84,14 +84,14 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
         """The title or, where a row has only a claim, how that begins."""
         return self.title or self.description[:200]
 
-    def unproven(self) -> "Mention":
-        """As a failed iteration's word counts: it can raise a finding, and clear none."""
+    def withdrawing_nothing(self) -> "Mention":
+        """For a failed iteration or a plan, which can raise a finding but clear none."""
         outcome = self.outcome
         rating = (outcome and outcome.severity) or (self.severity if self.refines else None)
         if rating:
             outcome = Outcome("worsened", "rated worse", rating)
         elif outcome and outcome.kind != "recurs":
             outcome = None
-        strength = Strength.FAINT if self.closes else self.strength
+        strength = Strength.WEAK if self.closes else self.strength
         rated = self.rated and not self.refines
         return replace(self, outcome=outcome, strength=strength, rated=rated, adjudicated=False)

@@ -1,4 +1,4 @@
-"""Mentions in a narrative: which blocks are items, and how firmly each raises a finding."""
+"""Mentions in a narrative: which blocks are items, and how strongly each raises a finding."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -95,13 +95,13 @@ def _lead(block: Block, section: Section) -> Lead:
 
 def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Iterator[Mention]:
     planned = section.planned or block.text.startswith("[ ]")
-    yield from (said for said in _asides(file, block, lead) if not (planned and said.closes))
+    yield from (said for said in _rulings(file, block, lead) if not (planned and said.closes))
     mention = None
     if _may_be_item(block, lead, section):
         mention = read_item(block, lead, file.source(block.line))
         mention = _in_section(mention, block, lead, section)
     if mention:
-        yield mention.unproven() if planned and mention.closes else mention
+        yield mention.withdrawing_nothing() if planned and mention.closes else mention
     if mention and mention.severity:
         # What stands under an item is its body, unless it is plainly another item.
         yield from _body(file, block, mention, section)
@@ -110,9 +110,9 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
             file, block.children, enter(section, block, Lead() if lead.alias else lead)
         )
     elif block.kind != "row":
-        lends = block.kind == "line" and not block.role
+        inherits = block.kind == "line" and not block.role
         yield from _read(
-            file, block.children, section if lends else replace(section, severity=None)
+            file, block.children, section if inherits else replace(section, severity=None)
         )
 
 
@@ -125,12 +125,12 @@ def _may_be_item(block: Block, lead: Lead, section: Section) -> bool:
 
 
 def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
-    """Give a mention what its section lends, and its strength. None if it is mere prose."""
+    """Add what a mention inherits from its section, and its strength. None for mere prose."""
     own = mention.severity is not None
-    lends = section.severity and (mention.alias or not section.emptied)
-    if lends and not mention.rated and not lead.refers:
-        lent = {"severity": section.severity, "off_scale": section.off_scale, "rated": True}
-        mention = replace(mention, **lent)
+    inherits = section.severity and (mention.alias or not section.emptied)
+    if inherits and not mention.rated and not lead.refers:
+        inherited = {"severity": section.severity, "off_scale": section.off_scale, "rated": True}
+        mention = replace(mention, **inherited)
     if mention.alias and section.outcome and not mention.outcome:
         mention = replace(mention, outcome=section.outcome)
     if not (mention.alias or (mention.wording and (mention.severity or lead.bold))):
@@ -139,7 +139,7 @@ def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) ->
         return None
     strength = _strength(mention, block, lead, section, own)
     worse_id = (severity_of_id(mention.alias) or "P2") < (mention.severity or "P0")
-    if worse_id and strength is not Strength.FAINT and not mention.outcome:
+    if worse_id and strength is not Strength.WEAK and not mention.outcome:
         # The severity in an id is the first one, so this states a change.
         mention = replace(mention, outcome=Outcome("rerated", "listed lower", mention.severity))
     tagged = lead.severity and _TAGGED.match(block.text) and len(lead.title.split()) > 2
@@ -153,15 +153,15 @@ def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) ->
 
 def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own: bool) -> Strength:
     if lead.refers or not mention.severity or not mention.wording:
-        return Strength.FAINT
+        return Strength.WEAK
     cites_line = bool(mention.place and mention.place.line)
-    set_out = block.kind == "heading" or (block.kind != "row" and _has_fields(block))
+    is_structured = block.kind == "heading" or (block.kind != "row" and _has_fields(block))
     said = mention.outcome.kind if mention.outcome else None
     if section.zone in ("recap", "recheck"):
-        if own and set_out and (section.zone == "recap" or said in ("upheld", "recurs")):
+        if own and is_structured and (section.zone == "recap" or said in ("upheld", "recurs")):
             return Strength.LIKELY
-        located = own and set_out and mention.rated and mention.place is not None
-        return Strength.POSSIBLE if located else Strength.FAINT
+        located = own and is_structured and mention.rated and mention.place is not None
+        return Strength.POSSIBLE if located else Strength.WEAK
     if said == "passed":
         return Strength.POSSIBLE
     if block.kind == "row":
@@ -170,18 +170,18 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
         return Strength.POSSIBLE if foreign else Strength.LIKELY
     if section.zone == "neutral":
         tagged = f"[{mention.severity}]" in block.text[:40]
-        if set_out and mention.rated:
-            return Strength.FIRM
-        if set_out or tagged or (cites_line and (mention.alias or _TAGGED.match(block.text))):
+        if is_structured and mention.rated:
+            return Strength.STRONG
+        if is_structured or tagged or (cites_line and (mention.alias or _TAGGED.match(block.text))):
             return Strength.LIKELY
-        return Strength.POSSIBLE if cites_line else Strength.FAINT
-    if own or mention.alias or set_out:
-        return Strength.FIRM
+        return Strength.POSSIBLE if cites_line else Strength.WEAK
+    if own or mention.alias or is_structured:
+        return Strength.STRONG
     if len(lead.title.split()) <= 2 and lead.detail and (block.kind == "line" or not mention.place):
-        return Strength.FAINT  # A remark, such as `**Confidence**: high`.
+        return Strength.WEAK  # A remark, such as `**Confidence**: high`.
     if lead.bold:
-        return Strength.FIRM if block.kind == "bullet" else Strength.LIKELY
-    return Strength.LIKELY if block.kind == "bullet" or cites_line else Strength.FAINT
+        return Strength.STRONG if block.kind == "bullet" else Strength.LIKELY
+    return Strength.LIKELY if block.kind == "bullet" or cites_line else Strength.WEAK
 
 
 def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> Iterator[Mention]:
@@ -192,7 +192,7 @@ def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> 
                 yield (
                     other
                     if mention.alias or other.title
-                    else replace(other, strength=Strength.FAINT)
+                    else replace(other, strength=Strength.WEAK)
                 )
             continue
         plain = block.role or not _may_matter(block)
@@ -206,8 +206,8 @@ def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> 
             yield from _body(file, block, mention, section)
 
 
-def _asides(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
-    """Rulings that are no item: `FIXED - F3`, `F4 -> P2`, `F5 and F6 are fixed`."""
+def _rulings(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
+    """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `F5 and F6 are fixed`."""
     said: list[tuple[str, Outcome | None]] = []
     if not lead.alias and (match := _STATUS_FIRST.match(block.text)):
         said += _status_first(block.text, match)
@@ -220,13 +220,13 @@ def _asides(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
         for arrow in _ARROW.finditer(block.text):
             before = block.text[max(0, arrow.start() - 200) : arrow.start()]
             after = block.text[arrow.start(2) : arrow.end() + 20]
-            told = _ARROW.sub("", before) + f" P0 -> {after}"
-            said.append((arrow[1], rerating_in(told)))
+            clause = _ARROW.sub("", before) + f" P0 -> {after}"
+            said.append((arrow[1], rerating_in(clause)))
     for alias, outcome in said:
         if outcome:
             source = file.source(block.line)
             yield Mention(
-                source=source, strength=Strength.FAINT, told=True, alias=alias, outcome=outcome
+                source=source, strength=Strength.WEAK, narrated=True, alias=alias, outcome=outcome
             )
 
 
@@ -248,7 +248,9 @@ def _json(file: SourceFile, block: Block, section: Section) -> Iterator[Mention]
             row.fields or {}, "", file.source(min(row.line, len(file.lines)))
         ):
             # With only a claim, it is the adjudication packet of an item that stands elsewhere.
-            least = Strength.LIKELY if mention.title else Strength.FAINT
+            least = Strength.LIKELY if mention.title else Strength.WEAK
             if section.zone == "findings" and (mention.title or mention.alias):
-                least = Strength.FIRM
-            yield replace(mention, told=True, marked=True, strength=max(least, mention.strength))
+                least = Strength.STRONG
+            yield replace(
+                mention, narrated=True, marked=True, strength=max(least, mention.strength)
+            )

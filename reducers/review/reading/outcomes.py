@@ -120,7 +120,7 @@ def duplicate_of(reference: str) -> Outcome | None:
     if not match:
         return None
     number = int(match[1]) if match[1] else None
-    return Outcome("merged", f"duplicate of {match[0]}", into=match[2], into_number=number)
+    return Outcome("merged", f"duplicate of {match[0]}", same_as=match[2], same_as_in=number)
 
 
 def final_severity(value: str) -> Outcome | None:

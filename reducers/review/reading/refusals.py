@@ -1,4 +1,4 @@
-"""Blockers that were offered to a review and turned away by a rule."""
+"""Blockers in a record that a rule refused."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,23 +14,23 @@ from loopledger.reducers.findings import Finding, Severity
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
-from loopledger.reducers.review.reading.entry import Entry
 from loopledger.reducers.review.reading.folding import fold
+from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
-from loopledger.reducers.review.reading.registry import Registry
 from loopledger.reducers.review.reading.steps import Step, step_of
+from loopledger.reducers.review.reading.tracked import TrackedFinding
 from loopledger.reducers.sources import Source, SourceFile
 
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
 
 
-def refused_blockers(history: History, accepted: Registry) -> list[Finding]:
-    """Each P0 or P1 in a refused record that no accepted record makes good."""
+def refused_blockers(history: History, accepted: FindingIndex) -> list[Finding]:
+    """Each P0 or P1 in a refused record that no accepted record repeats."""
     steps = [s for e in history.current if e.type == events.REFUSAL for s in _offered(e)]
     folded = fold(steps, exact=True)
     refused = [
         replace(entry.finding(), id="R" + entry.id[1:])
-        for entry in folded.registry.standing()
+        for entry in folded.index.distinct()
         if entry.severity in _BLOCKING and not _is_accepted(entry, accepted)
     ]
     return refused + list(_only_counted(folded.missing, folded.counted_at, accepted))
@@ -40,8 +40,8 @@ def _offered(event: Event) -> Iterator[Step]:
     for entry in msgspec.json.decode(event.data, type=Refusal).entries():
         for fields in _rows(entry):
             row = row_of(fields, Source.of(event))
-            told = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
-            step = step_of(row.number, [row], [told] if entry.type == events.RECORD else [], {})
+            file = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
+            step = step_of(row.number, [row], [file] if entry.type == events.RECORD else [], {})
             step.running = True
             # What a refused record withdraws stays as it was.
             step.mentions = [_as_raised(m) for m in step.mentions if not m.closes]
@@ -59,14 +59,14 @@ def _rows(entry: events.Entry) -> list[dict[str, Any]]:
 def _as_raised(mention: Mention) -> Mention:
     """A refused ruling that rates a finding worse stands for that finding."""
     worse = mention.outcome and mention.outcome.severity
-    if worse and mention.strength is Strength.FAINT and mention.alias and not mention.told:
+    if worse and mention.strength is Strength.WEAK and mention.alias and not mention.narrated:
         title = mention.title or f"{mention.alias} rated {worse}"
-        mention = replace(mention, strength=Strength.FIRM, severity=worse, title=title)
+        mention = replace(mention, strength=Strength.STRONG, severity=worse, title=title)
         return replace(mention, refines=mention.alias)
     return mention
 
 
-def _is_accepted(refused: Entry, accepted: Registry) -> bool:
+def _is_accepted(refused: TrackedFinding, accepted: FindingIndex) -> bool:
     """Accepted at that severity or worse, and not already closed when it was offered again."""
     entry = accepted.match(refused.first, len(accepted.entries) + 10**9)
     if entry is None:
@@ -80,18 +80,18 @@ def _is_accepted(refused: Entry, accepted: Registry) -> bool:
 
 
 def _only_counted(
-    missing: dict[Severity, int], rows: list[Source], accepted: Registry
+    missing: dict[Severity, int], rows: list[Source], accepted: FindingIndex
 ) -> Iterator[Finding]:
     """A refused record may count blockers without listing them."""
     for severity in _BLOCKING if rows else ():
         listed = sum(
             entry.severity <= severity
             and (entry.status == "active" or entry.transitions[-1].source.seq > rows[-1].seq)
-            for entry in accepted.standing()
+            for entry in accepted.distinct()
         )
         if missing[severity] > listed:
             title = f"{missing[severity]} {severity} counted but not listed"
-            mention = Mention(source=rows[-1], strength=Strength.FIRM, title=title)
-            entry = Registry(exact=True).add(mention, severity, 0)
-            entry.state(mention, None, may_reopen=False)
+            mention = Mention(source=rows[-1], strength=Strength.STRONG, title=title)
+            entry = FindingIndex(exact=True).add(mention, severity, 0)
+            entry.apply_mention(mention, None, may_reopen=False)
             yield replace(entry.finding(), id="R" + entry.id[1:])

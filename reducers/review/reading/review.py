@@ -6,8 +6,8 @@ from itertools import islice
 import msgspec
 
 from loopledger.reducers.deeploop.log import Log, earlier_logs
-from loopledger.reducers.deeploop.rows import Row
-from loopledger.reducers.deeploop.wording import counted
+from loopledger.reducers.deeploop.rows import LogRow
+from loopledger.reducers.deeploop.wording import counted, place
 from loopledger.reducers.findings import (
     SEVERITIES,
     Counts,
@@ -24,12 +24,12 @@ from loopledger.reducers.review.reading.claims import (
     registry_flags,
     report_claim,
 )
-from loopledger.reducers.review.reading.counts import Stated, stated_in
+from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
-from loopledger.reducers.review.reading.marks import stray_marks
+from loopledger.reducers.review.reading.index import FindingIndex
+from loopledger.reducers.review.reading.marks import unplaced_marks
 from loopledger.reducers.review.reading.refusals import refused_blockers
-from loopledger.reducers.review.reading.registry import Registry
 from loopledger.reducers.review.reading.steps import Narratives, steps_of
 from loopledger.reducers.rulings import apply_rulings
 from loopledger.reducers.sources import Source
@@ -41,7 +41,7 @@ _CITED_MAX = 8
 class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
     """`findings` are in the order raised, of every status, with people's rulings applied.
 
-    `refused` holds the blockers that a rule turned away; each is a doubt while it is active.
+    `refused` holds the blockers that a rule refused; each is a doubt while it is active.
     `failed_gates` comes from an imported `terminal_gates` row.
     """
 
@@ -62,8 +62,8 @@ def read_review(history: History, log: Log) -> ReviewReading:
     earlier_first = list(earlier_logs(history))
     for earlier in reversed(earlier_first):
         vanished += _keep_vanished(folded, _read_log(earlier, narratives))
-    listed = [entry.finding() for entry in folded.registry.standing()]
-    offered = refused_blockers(history, folded.registry)
+    listed = [entry.finding() for entry in folded.index.distinct()]
+    offered = refused_blockers(history, folded.index)
     ruled, orphans = apply_rulings([*listed, *offered], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]
     blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]
@@ -84,7 +84,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
             *_vanished_flags(log, vanished),
             *_unitemised_flags(folded),
             *unplaced,
-            *_reuse_flags(folded.registry),
+            *_reuse_flags(folded.index),
             *_off_scale_flags(findings),
             *(_refusal_flag(history.run, finding) for finding in blocking),
             *orphans,
@@ -108,7 +108,7 @@ def _read_log(log: Log, narratives: Narratives) -> Folded:
     return folded
 
 
-def _last_total(log: Log) -> tuple[Counts, Row] | None:
+def _last_total(log: Log) -> tuple[Counts, LogRow] | None:
     """The run's count of all its findings, if no later iteration adds to it."""
     last = log.iterations[-1].number if log.iterations else None
     for row in reversed(log.rows):
@@ -139,12 +139,12 @@ def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
     Returns where the findings stood that had to be kept.
     """
     taken, kept = set(), []
-    for old in earlier.registry.standing():
-        entry = now.registry.match(old.first, -1)
+    for old in earlier.index.distinct():
+        entry = now.index.match(old.first, -1)
         if entry in taken:
             entry = None
         if entry is None and old.status == "active":
-            entry = now.registry.adopt(old)
+            entry = now.index.adopt(old)
             kept.append(old.first.source)
             now.ever[old.severity] += 1
             now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
@@ -166,7 +166,7 @@ def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
 
 def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[str]:
     for damage in log.unreadable:
-        yield f"{_where(damage.source)} cannot be read: {damage.problem}"
+        yield f"{place(damage.source)} cannot be read: {damage.problem}"
     if folded.unrated and not _last_total(log):
         numbers = ", ".join(str(step.number) for step in folded.unrated[:_CITED_MAX])
         more = " and others" * (len(folded.unrated) > _CITED_MAX)
@@ -174,24 +174,24 @@ def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[st
     if log.iterations and not log.live and _is_silent(log):
         yield "no row, delta or narrative says what the iterations found"
     elif not log.live and (claim := _unexplained(log, folded)):
-        yield f"{_where(claim.source)} says {claim.verdict}, but no P0 or P1 is listed or counted"
+        yield f"{place(claim.source)} says {claim.verdict}, but no P0 or P1 is listed or counted"
     for finding in refused:
         yield f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
 
 
 def _unplaced(logs: Sequence[Log], folded: Folded, narratives: Narratives) -> list[Flag]:
     """Earlier revisions count too, since an edit withdraws nothing."""
-    found = (stray for log in logs for stray in stray_marks(log, folded, narratives))
-    strays = {(source.path or source.seq, mark.quote): (source, mark) for source, mark in found}
+    found = (one for log in logs for one in unplaced_marks(log, folded, narratives))
+    distinct = {(source.path or source.seq, mark.quote): (source, mark) for source, mark in found}
     return [
         Flag(
             "blocker_unplaced",
             "critical",
-            f"{_where(source)} speaks of a {mark.severity} that no finding accounts for "
+            f"{place(source)} speaks of a {mark.severity} that no finding accounts for "
             f"({mark.quote!r}); list it as a finding, then resolve or dismiss it",
             (source,),
         )
-        for source, mark in islice(strays.values(), _CITED_MAX)
+        for source, mark in islice(distinct.values(), _CITED_MAX)
     ]
 
 
@@ -216,12 +216,8 @@ def _is_silent(log: Log) -> bool:
         return False
     keys = (key.lower() for row in log.rows if row.role != "config" for key in row.fields)
     return not any("finding" in key or "p0" in key for key in keys) and not any(
-        stated_in(row.fields) != Stated() for row in log.rows
+        stated_in(row.fields) != StatedCounts() for row in log.rows
     )
-
-
-def _where(source: Source) -> str:
-    return f"{source.path}:{source.line}" if source.path else f"event {source.seq}"
 
 
 def _vanished_flags(log: Log, vanished: list[Source]) -> Iterator[Flag]:
@@ -247,8 +243,8 @@ def _unitemised_flags(folded: Folded) -> Iterator[Flag]:
         yield Flag("findings_unitemised", "warning", message, tuple(sources[:_CITED_MAX]))
 
 
-def _reuse_flags(registry: Registry) -> Iterator[Flag]:
-    for alias, entries in registry.shared_aliases():
+def _reuse_flags(index: FindingIndex) -> Iterator[Flag]:
+    for alias, entries in index.shared_aliases():
         shown = entries[:_CITED_MAX]
         message = (
             f"the id {alias} is given to {len(entries)} different findings, which stay apart as "

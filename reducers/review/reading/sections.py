@@ -65,7 +65,7 @@ _NOTHING = re.compile(
 class Section(msgspec.Struct, frozen=True):
     """`outcome` is what a heading such as `Resolved findings` says of each id below it.
 
-    A section is `emptied` by "None.", and then lends its severity only to items with an id. What
+    A section is `emptied` by "None.", and then only items with an id inherit its severity. What
     is `planned` closes nothing, and what is `carried` was raised before.
     """
 
@@ -132,27 +132,27 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     zone = section.zone
     if name == "findings" or (of_findings and _NEW.search(name) and not name.startswith("no ")):
         zone = "findings"
-    elif not re.match(r"findings(?! reviewed| summ| carr| from)", name) and (aside := _aside(name)):
-        zone = "recheck" if zone == "recheck" else aside
+    elif not re.match(r"findings(?! reviewed| summ| carr| from)", name) and (own := _zone_of(name)):
+        zone = "recheck" if zone == "recheck" else own
     elif zone == "neutral" and (of_findings or rating):
         zone = "findings"
     inherited = (section.severity, section.off_scale) if zone == "findings" else (None, None)
     return Section(
         zone,
         *(rating or inherited),
-        _said_of_all(name) or section.outcome,
+        _outcome_of_section(name) or section.outcome,
         planned=zone != "findings" and (section.planned or bool(_PLAN.search(name))),
         carried=section.carried or bool(CARRIED.search(text) and not _NEW.search(text)),
     )
 
 
 @lru_cache(maxsize=256)  # Every narrative of a run has much the same headings.
-def _aside(name: str) -> Zone | None:
+def _zone_of(name: str) -> Zone | None:
     return "recheck" if _RECHECK.search(name) else "recap" if _RECAP.search(name) else None
 
 
 @lru_cache(maxsize=256)
-def _said_of_all(name: str) -> Outcome | None:
+def _outcome_of_section(name: str) -> Outcome | None:
     """Not `Ruled out`, which lists hypotheses about findings, nor `Closed-finding checks`."""
     if name.startswith("downgraded to"):
         return rerating_in(name)

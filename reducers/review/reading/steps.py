@@ -7,9 +7,9 @@ from itertools import pairwise
 from loopledger.reducers.deeploop.fields import pick, text_of
 from loopledger.reducers.deeploop.iterations import status_of
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import Row
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.findings import Counts, no_counts
-from loopledger.reducers.review.reading.counts import Stated, stated_in
+from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.narrative import read_narrative
 from loopledger.reducers.review.reading.structured import mentions_in
@@ -28,7 +28,7 @@ class Step:
 
     number: int | None
     mentions: list[Mention] = field(default_factory=list)
-    stated: Stated = field(default_factory=Stated)
+    stated: StatedCounts = field(default_factory=StatedCounts)
     floor: Counts = field(default_factory=no_counts)
     source: Source | None = None
     dimension: str | None = None
@@ -48,19 +48,19 @@ def steps_of(log: Log, narratives: Narratives) -> list[Step]:
 
 def _live_steps(log: Log, narratives: Narratives) -> list[Step]:
     """The ledger's order is known, so each record is a step."""
-    told = {file.events[0].seq: file for files in log.narratives.values() for file in files}
+    by_seq = {file.events[0].seq: file for files in log.narratives.values() for file in files}
     steps, number = [], None
     for row in log.rows:
         if row.role in ("iteration", "other"):
             number = row.number or number
-            file = told.get(row.source.seq)
+            file = by_seq.get(row.source.seq)
             steps.append(step_of(number, [row], [file] if file else [], narratives))
     return steps
 
 
 def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
     """Rows are written out of order, so numbers decide. A row without one follows the highest."""
-    grouped: dict[int, list[Row]] = {number: [] for number in log.narratives}
+    grouped: dict[int, list[LogRow]] = {number: [] for number in log.narratives}
     for rows in (log.rows, log.deltas):
         highest = 0
         for row in rows:
@@ -73,7 +73,7 @@ def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
 
 
 def step_of(
-    number: int | None, rows: Sequence[Row], files: Iterable[SourceFile], narratives: Narratives
+    number: int | None, rows: Sequence[LogRow], files: Iterable[SourceFile], narratives: Narratives
 ) -> Step:
     step = Step(number)
     attempts = [row for row in rows if row.role == "iteration"]
@@ -81,23 +81,23 @@ def step_of(
     for row in rows:
         name = row.name or ("iteration" if row.role == "iteration" else "")
         found = mentions_in(row.fields, name, row.source)
-        step.mentions += map(Mention.unproven, found) if _failed(row) else found
+        step.mentions += map(Mention.withdrawing_nothing, found) if _failed(row) else found
     for file in files:
         if file not in narratives:
             narratives[file] = read_narrative(file)
         step.mentions += narratives[file]
     if logged and _failed(logged[-1]):
-        step.mentions = [mention.unproven() for mention in step.mentions]
+        step.mentions = [mention.withdrawing_nothing() for mention in step.mentions]
     _count(step, rows)
     return step
 
 
-def _failed(row: Row) -> bool:
+def _failed(row: LogRow) -> bool:
     said = (status_of(row.name), status_of(text_of(row.fields, "status")))
     return row.role == "iteration" and any(s in ("error", "timeout", "unfinished") for s in said)
 
 
-def _count(step: Step, rows: Sequence[Row]) -> None:
+def _count(step: Step, rows: Sequence[LogRow]) -> None:
     counting = [row for row in rows if row.role == "iteration"]
     counting += [row for row in rows if row.role == "other" and row.name.endswith(_COUNTING)]
     counted = [(row, stated_in(row.fields)) for row in counting]
@@ -111,16 +111,16 @@ def _count(step: Step, rows: Sequence[Row]) -> None:
             step.source = step.source or row.source
 
 
-def _sums_up(row: Row) -> bool:
+def _sums_up(row: LogRow) -> bool:
     """A closing row, or one of any other name that counts findings."""
     counts = pick(row.fields, "findingsSummary", "findings")
     return row.role == "closing" or (row.role != "iteration" and isinstance(counts, dict))
 
 
-def _larger(first: Stated, second: Stated) -> Stated:
+def _larger(first: StatedCounts, second: StatedCounts) -> StatedCounts:
     """Rows that share a number may be copies or attempts. No count of either is lost."""
     pairs = ((first.new, second.new), (first.total, second.total), (first.either, second.either))
     new, total, either = (
         {key: max(a[key], b[key]) for key in a} if a and b else a or b for a, b in pairs
     )
-    return Stated(new, total, either, max(first.unrated, second.unrated))
+    return StatedCounts(new, total, either, max(first.unrated, second.unrated))

@@ -31,7 +31,7 @@ _CITING = ("files", "evidenceRefs", "evidence", "sources", "source")
 _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_[a-z]+)?|")
 _RULING_ROW = re.compile(r"adjudic|resev|severity|grade|reclass|dedup|merge|resol|refine|update")
 # What the name of a key says about the findings listed under it. The first that fits decides.
-_ELSEWHERE = re.compile(r"ruled|prior|previous|known|graph|ratio|count|total|checks|files")
+_NOT_RESULTS = re.compile(r"ruled|prior|previous|known|graph|ratio|count|total|checks|files")
 _RESOLVED = re.compile(r"(?:findings_)?(?:resolved|fixed)(?:_findings?)?(?:_ids)?|closed_findings")
 _RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
@@ -45,7 +45,7 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
     wraps = isinstance(fields.get("finding"), dict)
     if (is_finding and not wraps) or _RULING_ROW.search(name) or "severity" in fields:
         typed = is_finding and bool(name or pick(fields, "severity", "finalSeverity"))
-        mention = mention_of(fields, source, Strength.FIRM if typed else Strength.FAINT)
+        mention = mention_of(fields, source, Strength.STRONG if typed else Strength.WEAK)
         if mention.outcome is None and (said := outcome_of(name.removeprefix("finding_"))):
             mention = replace(mention, outcome=said)
         if "adjudic" in name:
@@ -60,12 +60,12 @@ def _nested(
 ) -> Iterator[Mention]:
     for key, value in fields.items():
         name = snake(key[:80])
-        if not isinstance(value, list | dict) or _ELSEWHERE.search(name):
+        if not isinstance(value, list | dict) or _NOT_RESULTS.search(name):
             continue
         if _RESOLVED.fullmatch(name):
             said = Outcome("resolved", f"listed in {key}")
             for mention in _listed(value if isinstance(value, list) else [], source, None):
-                yield replace(mention, strength=Strength.FAINT, outcome=said)
+                yield replace(mention, strength=Strength.WEAK, outcome=said)
         elif _RULINGS.search(name):
             yield from _rulings(value, source, "adjudicat" in name)
         elif _LISTS.search(name):
@@ -79,14 +79,14 @@ def _nested(
             shaped = [v for v in value if isinstance(v, dict) and lower_keys(v).keys() >= _SHAPE]
             for mention in _listed(shaped, source, None):
                 passed = mention.outcome is not None and mention.outcome.kind == "passed"
-                yield replace(mention, strength=Strength.FAINT if passed else Strength.LIKELY)
+                yield replace(mention, strength=Strength.WEAK if passed else Strength.LIKELY)
 
 
 def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iterator[Mention]:
     for item in items:
         if isinstance(item, dict):
             stated = {"severity": severity} | item if severity else item
-            mention = mention_of(stated, source, Strength.FIRM)
+            mention = mention_of(stated, source, Strength.STRONG)
             if mention.alias or mention.wording or mention.place:
                 yield mention
         elif type(item) in (str, int) and (text := str(item).strip()):
@@ -99,7 +99,7 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
         severity = implied or severity_of_id(text)
         return Mention(
             source=source,
-            strength=Strength.FAINT,
+            strength=Strength.WEAK,
             alias=text,
             severity=severity,
             marked=severity is not None,
@@ -110,7 +110,7 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
     states = bool(severity and lead.title and not lead.refers)
     return Mention(
         source=source,
-        strength=Strength.FIRM if states else Strength.FAINT,
+        strength=Strength.STRONG if states else Strength.WEAK,
         alias=lead.alias,
         severity=severity,
         rated=rated is not None,
@@ -132,7 +132,7 @@ def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Menti
         if isinstance(item, str):
             lead = read_lead(item[:TEXT_MAX])
             item = {"id": lead.alias, "status": lead.rest}
-        mention = mention_of(as_dict(item), source, Strength.FAINT)
+        mention = mention_of(as_dict(item), source, Strength.WEAK)
         if mention.alias:
             yield replace(mention, adjudicated=adjudicated)
 
@@ -149,13 +149,13 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     place = _place(fields)
     marked = False
     if not (title or claim or (place and rated)) and alias:
-        strength, marked = Strength.FAINT, strength is Strength.FIRM and severity is not None
+        strength, marked = Strength.WEAK, strength is Strength.STRONG and severity is not None
     if severity == "P2" and text_of(fields, "status").lower() == "info":
-        strength = Strength.FAINT
-    if severity is None and strength is Strength.FIRM:
+        strength = Strength.WEAK
+    if severity is None and strength is Strength.STRONG:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
         severity, off_scale = "P1", off_scale or "no severity"
-    packet = as_dict(pick(fields, "claimAdjudication", "adjudication")) or fields
+    adjudication = as_dict(pick(fields, "claimAdjudication", "adjudication")) or fields
     return Mention(
         source=source,
         strength=strength,
@@ -172,8 +172,8 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         rule=text_of(fields, "rule") or None,
         snippet=text_of(fields, "snippet") or None,
         refines=text_of(fields, "refines", "refinementOf") or None,
-        adjudicated=bool(pick(packet, "counterevidenceSought")),
-        outcome=_outcome(fields) or _outcome(packet),
+        adjudicated=bool(pick(adjudication, "counterevidenceSought")),
+        outcome=_outcome(fields) or _outcome(adjudication),
     )
 
 
@@ -190,8 +190,8 @@ def _severity(fields: dict[str, Any]) -> tuple[Severity | None, str | None]:
 
 
 def _outcome(fields: dict[str, Any]) -> Outcome | None:
-    if into := text_of(fields, "keptId", "duplicateOf", "mergedInto"):
-        return Outcome("merged", text_of(fields, "reason")[:200], into=into)
+    if same_as := text_of(fields, "keptId", "duplicateOf", "mergedInto"):
+        return Outcome("merged", text_of(fields, "reason")[:200], same_as=same_as)
     said = [outcome_of(text_of(fields, key)) for key in _STATUS]
     if not is_remedy(resolution := text_of(fields, "resolution")):
         said.append(outcome_of(resolution))

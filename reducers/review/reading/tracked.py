@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import astuple
 
 from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
-from loopledger.reducers.review.reading.likeness import likeness, same_file, title_key
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
+from loopledger.reducers.review.reading.similarity import same_file, similarity, title_key
 from loopledger.reducers.review.reading.vocabulary import TITLE_MAX, id_key
 from loopledger.reducers.sources import Source
 
@@ -14,16 +14,16 @@ _TITLES_MAX = 8
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
-    """`born` is the step that raised it, and `heard` its mentions in the step being read.
+class TrackedFinding:
+    """`raised_in` is the step that raised it, and `mentions` its mentions in the step being read.
 
-    `into` is set once it proves to be another entry. `used_in` gives the iteration in which each
-    of its ids was first used, by `id_key`.
+    `same_as` is set once it proves to be another entry. `used_in` gives the iteration in which
+    each of its ids was first used, by `id_key`.
     """
 
     first: Mention
     severity: Severity
-    born: int
+    raised_in: int
     id: str
     title: str = ""
     place: Place | None = None
@@ -33,76 +33,76 @@ class Entry:
     off_scale: str | None = None
     adjudicated: bool = False
     status: Standing = "active"
-    into: "Entry | None" = None
+    same_as: "TrackedFinding | None" = None
     titles: list[str] = field(default_factory=list)
     aliases: dict[str, None] = field(default_factory=dict)
     used_in: dict[str, int | None] = field(default_factory=dict)
-    absorbed: list["Entry"] = field(default_factory=list)
-    heard: list[Mention] = field(default_factory=list)
+    absorbed: list["TrackedFinding"] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
     sources: dict[Source, None] = field(default_factory=dict)
     transitions: list[Transition] = field(default_factory=list)
 
-    def survivor(self) -> "Entry":
+    def survivor(self) -> "TrackedFinding":
         entry = self
-        while entry.into:
-            entry.into = entry.into.into or entry.into  # Keeps a long chain of merges short.
-            entry = entry.into
+        while entry.same_as:
+            entry.same_as = entry.same_as.same_as or entry.same_as  # Keeps long chains short.
+            entry = entry.same_as
         return entry
 
     def holds(self, alias: str | None) -> bool:
         return alias is not None and id_key(alias) in self.used_in
 
-    def likeness(self, wording: str) -> float:
-        return max((likeness(wording, title) for title in self.titles), default=0.0)
+    def similarity(self, wording: str) -> float:
+        return max((similarity(wording, title) for title in self.titles), default=0.0)
 
-    def hear(self, mention: Mention, number: int | None) -> None:
+    def attach(self, mention: Mention, number: int | None) -> None:
         """Take a mention as one of this finding, so that later ones can match through it."""
-        self.heard.append(mention)
+        self.mentions.append(mention)
         if mention.alias:
             self.aliases[mention.alias] = None
             self.used_in.setdefault(id_key(mention.alias), number)
-        if mention.strength is not Strength.FAINT or mention is self.first:
+        if mention.strength is not Strength.WEAK or mention is self.first:
             self.place = self.place or mention.place
             if mention.wording not in self.titles and len(self.titles) < _TITLES_MAX:
                 self.titles.append(mention.wording)
 
-    def state(self, mention: Mention, number: int | None, may_reopen: bool) -> None:
+    def apply_mention(self, mention: Mention, number: int | None, may_reopen: bool) -> None:
         """Raise, restate or refine the finding. Only a refinement can lower its severity."""
         self.adjudicated |= mention.adjudicated
         source = mention.source
         if not self.transitions:
-            self.note("raised", source, number)
-        elif mention.strength is Strength.FAINT and not (mention.refines or self._recurs(mention)):
+            self.record("raised", source, number)
+        elif mention.strength is Strength.WEAK and not (mention.refines or self._recurs(mention)):
             return
         self.sources[source] = None
         if may_reopen and self.status != "active" and not mention.closes:
             self.status = "active"
-            self.note("reopened", source, number)
+            self.record("reopened", source, number)
         if mention.refines and may_reopen:
             self._refine(mention, number)
         elif mention.severity and mention.severity < self.severity and self._rates(mention, number):
             self.rerate(mention.severity, source, number, "stated again, as worse")
         elif may_reopen and self._is_reworded(mention):
-            self.note("refined", source, number)
+            self.record("refined", source, number)
         self._fill(mention)
 
-    def rule(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
+    def apply_outcome(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
         source, severity = mention.source, outcome.severity or mention.severity
         worse = outcome.kind == "worsened" and severity is not None and severity < self.severity
         if severity and (worse or outcome.kind == "rerated"):
             self.rerate(severity, source, number, outcome.reason)
         elif outcome.closes and self.status == "active":
             self.status = "resolved" if outcome.kind == "resolved" else "dismissed"
-            self.note(self.status, source, number, outcome.reason)
+            self.record(self.status, source, number, outcome.reason)
 
     def rerate(self, severity: Severity, source: Source, number: int | None, why: str) -> None:
         if severity != self.severity:
             self.severity = severity
-            self.note("rerated", source, number, why)
+            self.record("rerated", source, number, why)
 
-    def absorb(self, other: "Entry", source: Source, number: int | None, why: str) -> None:
+    def absorb(self, other: "TrackedFinding", source: Source, number: int | None, why: str) -> None:
         """Take over a finding that the run calls a duplicate of this one."""
-        other.into = self
+        other.same_as = self
         self.titles += other.titles[: max(0, _TITLES_MAX - len(self.titles))]
         self.absorbed.append(other)
         # Copying only the smaller side keeps a long chain of merges linear.
@@ -113,19 +113,19 @@ class Entry:
             self.used_in.update({k: n for k, n in other.used_in.items() if k not in self.used_in})
         if other.status == "active" and self.status != "active":
             self.status = "active"
-            self.note("reopened", source, number, why)
+            self.record("reopened", source, number, why)
         if other.status == "active":
             self.severity = min(self.severity, other.severity)
-        self.note("merged", source, number, why)
+        self.record("merged", source, number, why)
 
-    def note(self, change: Change, source: Source, number: int | None, why: str = "") -> None:
+    def record(self, change: Change, source: Source, number: int | None, why: str = "") -> None:
         self.transitions.append(Transition(change, self.severity, source, number, why))
 
     def _refine(self, mention: Mention, number: int | None) -> None:
         self.title = mention.title or self.title
         self.description = mention.description or self.description
         self.place = mention.place or self.place
-        self.note("refined", mention.source, number)
+        self.record("refined", mention.source, number)
         if mention.rated and mention.severity and not mention.off_scale:
             self.rerate(mention.severity, mention.source, number, f"refines {mention.refines}")
 
@@ -139,9 +139,9 @@ class Entry:
         return recurs and self.status == "resolved"
 
     def _is_reworded(self, mention: Mention) -> bool:
-        if mention.told != self.first.told or mention.strength is not Strength.FIRM:
+        if mention.narrated != self.first.narrated or mention.strength is not Strength.STRONG:
             return False
-        said_before = mention is not self.heard[0]
+        said_before = mention is not self.mentions[0]
         return not said_before and title_key(mention.wording) != title_key(self.first.wording)
 
     def _fill(self, mention: Mention) -> None:
@@ -150,9 +150,10 @@ class Entry:
         self.recommendation = self.recommendation or mention.recommendation
         self.dimension = self.dimension or mention.dimension
         self.off_scale = self.off_scale or mention.off_scale
-        if self.place and not self.place.line and mention.place and mention.place.line:
-            is_better = mention.told != self.first.told or same_file(mention.place, self.place)
-            self.place = mention.place if is_better else self.place
+        known, given = self.place, mention.place
+        if known and not known.line and given and given.line:
+            is_better = mention.narrated != self.first.narrated or same_file(given, known)
+            self.place = given if is_better else known
 
     def finding(self) -> Finding:
         title = self.title or self.description.partition(". ")[0][:TITLE_MAX]

@@ -34,7 +34,7 @@ def _folded(text: str) -> str:
     return normalize("NFC", text).casefold()
 
 
-def likeness(first: str, second: str) -> float:
+def similarity(first: str, second: str) -> float:
     """The cosine of two texts' sets of words, from 0 to 1."""
     a, b = words_of(first), words_of(second)
     return len(a & b) / sqrt(len(a) * len(b)) if a and b else 0.0

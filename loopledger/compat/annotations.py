@@ -1,7 +1,7 @@
 """What the compat commands note in an IMPORT event, and how every import then reads the folder.
 
 `gateway` says that the FILE event after it ends in a row which was recorded before it was written
-to the log. `written` gives the digests of projections, which are the ledger's word, not the run's.
+to the log. `written` gives the digests of projections, which the ledger wrote, and not the run.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.sources import Source
 
 
-class Offer(msgspec.Struct, frozen=True):
+class GatewayAppend(msgspec.Struct, frozen=True):
     """The row is `size` bytes, due at offset `at` of the file. `content` tells a retry apart."""
 
     at: int
@@ -28,44 +28,44 @@ class Offer(msgspec.Struct, frozen=True):
     event_type: str
 
 
-class Marked(Import, frozen=True, omit_defaults=True):
-    gateway: Offer | None = None
+class CompatImport(Import, frozen=True, omit_defaults=True):
+    gateway: GatewayAppend | None = None
     written: dict[str, str] = msgspec.field(default_factory=dict)
 
 
-def marks_of(event: Event) -> Marked:
-    return msgspec.json.decode(event.data, type=Marked)
+def annotations_of(event: Event) -> CompatImport:
+    return msgspec.json.decode(event.data, type=CompatImport)
 
 
-def offers(history: History) -> Iterator[tuple[Offer, Event]]:
+def gateway_appends(history: History) -> Iterator[tuple[GatewayAppend, Event]]:
     """Each row that came through the gateway, newest first, with the event that holds it."""
     for index in range(len(history.events) - 2, -1, -1):
         event = history.events[index]
-        if event.type == events.IMPORT and (offer := marks_of(event).gateway):
-            yield offer, history.events[index + 1]
+        if event.type == events.IMPORT and (append := annotations_of(event).gateway):
+            yield append, history.events[index + 1]
 
 
 def projections_of(history: History) -> set[tuple[str, str]]:
     """The path and digest of each projection ever written into the run's folder."""
     openings = (event for event in history.events if event.type == events.IMPORT)
-    return {pair for event in openings for pair in marks_of(event).written.items()}
+    return {pair for event in openings for pair in annotations_of(event).written.items()}
 
 
 def unwritten_row(history: History, found: bytes) -> tuple[int, bytes] | None:
     """The last row recorded and its offset, if the log on disk has all before it but not it."""
-    packet, last = history.packet, next(offers(history), None)
+    packet, last = history.packet, next(gateway_appends(history), None)
     file = packet.files.get(packet.log) if packet else None
     if last is None or file is None:
         return None
-    offer, event = last
-    row = event.body[-offer.size :]
-    if found.startswith(row, offer.at) or event.seq < file.events[0].seq:
+    append, event = last
+    row = event.body[-append.size :]
+    if found.startswith(row, append.at) or event.seq < file.events[0].seq:
         return None
-    recorded = b"".join(part.body for part in file.events if part.seq <= event.seq)[: -offer.size]
-    before = found[: offer.at]
-    if recorded not in (before, mask(before)[0]) or _is_edit(found[offer.at :], row, event):
+    recorded = b"".join(part.body for part in file.events if part.seq <= event.seq)[: -append.size]
+    before = found[: append.at]
+    if recorded not in (before, mask(before)[0]) or _is_edit(found[append.at :], row, event):
         return None
-    return offer.at, row
+    return append.at, row
 
 
 def _is_edit(rest: bytes, row: bytes, event: Event) -> bool:

@@ -60,7 +60,7 @@ class Span(NamedTuple):
     last: int
 
 
-class Traits(msgspec.Struct, frozen=True, gc=False):
+class Features(msgspec.Struct, frozen=True, gc=False):
     """`wording` is the title, `phrase` its word stems in order, and `names` the code it names.
 
     `body` has the stems of the description and recommendation, which `vocabulary` and `all_names`
@@ -92,23 +92,23 @@ class Traits(msgspec.Struct, frozen=True, gc=False):
         return sum(map(weigh, words & within)) / (sum(map(weigh, words)) or 1)
 
 
-def traits_of(findings: Sequence[Finding], owners: Sequence[str]) -> list[Traits]:
+def features_of(findings: Sequence[Finding], owners: Sequence[str]) -> list[Features]:
     """A word weighs less, the more findings of its own lineage use it: it is the topic.
 
     No other lineage counts, so adding one to a merge leaves the judgement of a pair as it was.
     """
     weights: dict[str, dict[str, int]] = {owner: {} for owner in owners}
-    traits = [_traits(one, weights[owner]) for one, owner in zip(findings, owners, strict=True)]
+    features = [_features(one, weights[owner]) for one, owner in zip(findings, owners, strict=True)]
     uses = Counter(
-        (o, word) for one, o in zip(traits, owners, strict=True) for word in one.vocabulary
+        (o, word) for one, o in zip(features, owners, strict=True) for word in one.vocabulary
     )
     for (owner, word), count in uses.items():
         # Whole numbers, whose sum is the same in any order.
         weights[owner][word] = isqrt(_FULL_WEIGHT**2 // count)
-    return traits
+    return features
 
 
-def _traits(finding: Finding, weights: dict[str, int]) -> Traits:
+def _features(finding: Finding, weights: dict[str, int]) -> Features:
     # A run's own id may stand in for a title, and says nothing: other runs use it too.
     whole = "" if finding.title in finding.aliases and not finding.rule else finding.title
     title, in_title = _without_paths(whole[:_TITLE_CHARS_MAX])
@@ -120,7 +120,7 @@ def _traits(finding: Finding, weights: dict[str, int]) -> Traits:
     end_line = finding.line and max(finding.line, finding.end_line or 0)
     own = [Span(file, finding.line or 0, end_line or 0) for file in path[-1:]]
     spans = list(dict.fromkeys((*own, *in_title, *in_body)))[:_SPANS_MAX]
-    return Traits(
+    return Features(
         wording=wording_of(whole),
         phrase=phrase,
         words=words,
