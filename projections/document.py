@@ -65,7 +65,7 @@ def cell_text(cell: Cell) -> str:
     return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
 
 
-def stated(*pairs: tuple[str, Cell]) -> Facts:
+def nonempty_facts(*pairs: tuple[str, Cell]) -> Facts:
     """The pairs that have something to say."""
     return Facts([(label, value) for label, value in pairs if value not in (None, "")])
 

@@ -13,7 +13,7 @@ from loopledger.projections.document import (
     Section,
     Table,
     left_out,
-    stated,
+    nonempty_facts,
 )
 from loopledger.projections.text import cite, location
 from loopledger.reducers.findings import Finding, FindingsView, active_findings, counts_text
@@ -24,10 +24,10 @@ SUMMARY_ROWS_MAX = 25
 
 def verdict(view: FindingsView, *more: tuple[str, Cell]) -> list[Block]:
     """The verdict and its grounds, then the doubts about it."""
-    return [stated(*grounds(view, "Its own report says"), *more), *doubts(view)]
+    return [nonempty_facts(*verdict_facts(view, "Its own report says"), *more), *doubts(view)]
 
 
-def grounds(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]]:
+def verdict_facts(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]]:
     """The run's own verdict is given, under `claim_label`, only where it differs."""
     claimed, unitemised = view.claimed_verdict, view.unitemised
     return [
@@ -121,7 +121,7 @@ def _facts(finding: Finding, titled: bool) -> Facts:
         + (f" ({step.reason})" if step.reason else "")
         for step in finding.transitions
     )
-    return stated(
+    return nonempty_facts(
         ("Finding", f"{finding.severity} ({finding.status}): {finding.title}" if titled else None),
         ("Where", location(finding.file, finding.line)),
         ("Called", ", ".join(finding.aliases)),

@@ -28,7 +28,7 @@ def sarif_log(
     """Absolute paths are written relative to `root`, where they lie below it.
 
     Give every finding, and choose with `admits`: one that is left out keeps its fingerprint
-    from passing to its twin. `caveats` say why findings could be missing.
+    from passing to its duplicate. `caveats` say why findings could be missing.
     """
     rules: dict[str, dict[str, Any]] = {}
     indexes: dict[str, int] = {}

@@ -32,11 +32,11 @@ def findings_csv(findings_by_run: Mapping[str, Sequence[Finding]]) -> str:
         for f in findings:
             source = cite(f.sources[0]) if f.sources else None
             cells = (run, f.id, f.severity, f.status, f.title, f.file, f.line, f.rule)
-            writer.writerow(map(inert, (*cells, ", ".join(f.lineages), source)))
+            writer.writerow(map(formula_safe, (*cells, ", ".join(f.lineages), source)))
     return text.getvalue()
 
 
-def inert(cell: str | int | None) -> str:
+def formula_safe(cell: str | int | None) -> str:
     """One line that no spreadsheet takes for a formula."""
     text = "" if cell is None else one_line(str(cell))
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -1,4 +1,4 @@
-"""The JSON that upstream's scripts print, filled from the ledger."""
+"""The JSON that skilled-agent-harness's scripts print, filled from the ledger."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from loopledger.reducers.findings import FindingsView
 
 def receipt(kind: str, event: Event, event_id: str, event_type: str) -> dict[str, Any]:
     """`sequence` is the event's `seq`, and `stream_sequence` its version in the run."""
-    twinned = {
+    snake_case = {
         "ledger_id": f"deep-{kind}-ledger",
         "event_id": event_id,
         "event_type": event_type,
@@ -18,8 +18,8 @@ def receipt(kind: str, event: Event, event_id: str, event_type: str) -> dict[str
         "committed_at": event.recorded_at,
     }
     hashes = {"canonicalEventHash": event.hash, "recordHash": event.hash}
-    twins = {_camel(name): value for name, value in twinned.items()}
-    return {"sequence": event.seq} | twinned | twins | hashes | {"run": event.run}
+    camel_case = {_camel(name): value for name, value in snake_case.items()}
+    return {"sequence": event.seq} | snake_case | camel_case | hashes | {"run": event.run}
 
 
 def _camel(name: str) -> str:

@@ -1,4 +1,4 @@
-"""A fan-out's merged registry and attribution table, under upstream's keys."""
+"""A fan-out's merged registry and attribution table, under skilled-agent-harness's keys."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -18,12 +18,12 @@ _NEARBY_CHARS = 200
 _OPENING = re.compile(r"""\{\s{0,200}["']""")
 _TYPE = re.compile(r"""["']type["']\s{0,9}:\s{0,9}["'](\w{1,40})""")
 _LINE_START = re.compile(r"(?:\A|\n)[ \t\[,]*\Z")
-_HOLE = "\0"
+_PLACEHOLDER = "\0"
 _EMPTY_FENCE = re.compile(r"```\w{0,9}[\s\[]{0,99}\0[\s\0,\]]{0,9999}```")
 _decode = json.JSONDecoder().raw_decode
 
 
-class Offer(msgspec.Struct, frozen=True):
+class PrintedRecord(msgspec.Struct, frozen=True):
     """A record as it was printed, and as it reads."""
 
     data: bytes
@@ -38,14 +38,14 @@ class Answer(msgspec.Struct, frozen=True):
     """`problem` says why the answer cannot be taken, however good its other records are."""
 
     text: str
-    records: list[Offer]
+    records: list[PrintedRecord]
     narrative: str
     problem: str | None
 
-    def of_type(self, *types: str) -> list[Offer]:
+    def of_type(self, *types: str) -> list[PrintedRecord]:
         return [record for record in self.records if record.type in types]
 
-    def only(self, type: str) -> Offer:
+    def only(self, type: str) -> PrintedRecord:
         given = self.of_type(type)
         if len(given) != 1:
             raise BadInput(f"one `{type}` record is wanted, and the output holds {len(given)}")
@@ -71,10 +71,10 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
             continue
         starts_line = _LINE_START.search(text, max(start - _NEARBY_CHARS, 0), start)
         if "type" in fields and (starts_line or str(fields["type"]) in types):
-            records.append(Offer(text[start:position].encode(), fields))
+            records.append(PrintedRecord(text[start:position].encode(), fields))
             prose.append(text[taken:start])
             taken = position
-    if _HOLE in text:
+    if _PLACEHOLDER in text:
         problem = "the output is not UTF-8 text"
     elif not records:
         problem = problem or "the output holds no record: a JSON object with a `type`"
@@ -82,7 +82,7 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
 
 
 def _narrative(pieces: list[str]) -> str:
-    text = _EMPTY_FENCE.sub("", _HOLE.join(pieces)).replace(_HOLE, "").strip()
+    text = _EMPTY_FENCE.sub("", _PLACEHOLDER.join(pieces)).replace(_PLACEHOLDER, "").strip()
     return f"{text}\n" if re.search(r"\w", text) else ""
 
 

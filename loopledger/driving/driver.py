@@ -12,7 +12,7 @@ from loopledger.access.handle import Ledger, backend
 from loopledger.driving import executors, journal
 from loopledger.driving.answers import Answer, read_answer, record_types
 from loopledger.driving.executors import Executor
-from loopledger.driving.journal import DRIVEN, FAILURES_MAX, LOST, Attempt, Hold, Tally
+from loopledger.driving.journal import DRIVEN, FAILURES_MAX, LOST, Attempt, Lease, Tally
 from loopledger.driving.loops import loop_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
@@ -33,7 +33,7 @@ Kind = Literal["finished", "failed", "waiting", "paused", "fenced_out", "interru
 
 
 class Ending(msgspec.Struct, frozen=True):
-    """How a drive ended. Only `finished` says that the rules saw the run through."""
+    """How a drive ended. Only `finished` says that the rules ended the run."""
 
     ending: Kind
     reason: str
@@ -53,15 +53,15 @@ def ending_of(lost: Refused) -> Ending:
     return Ending("fenced_out" if lost.rule == "stale_fence" else "paused", lost.message)
 
 
-def standstill(reading: Reading) -> Ending | None:
+def existing_ending(reading: Reading) -> Ending | None:
     """The ending of a run that a driver must leave as it is."""
     view, counted = reading.view, journal.tally(reading.history)
     resume = f"`loopledger resume {quote(view.run)}`"
     if view.state == "closed":
         return Ending("finished", view.next.reason)
     if counted.last and counted.failures >= FAILURES_MAX:
-        reason = f"{FAILURES_MAX} failures running, the last: {counted.last.problem}"
-        return Ending("failed", f"{reason}. Mend that, then {resume} and drive again")
+        reason = f"{FAILURES_MAX} failures in a row, the last: {counted.last.problem}"
+        return Ending("failed", f"{reason}. Fix that, then {resume} and drive again")
     if view.state != "paused":
         return None
     if counted.last and counted.last.outcome == "scanned":
@@ -73,12 +73,12 @@ class Driver:
     def __init__(self, ledger: Ledger, run: str, executor: Executor, controls: Controls) -> None:
         reading = journal.read_live(ledger, run)
         self._ledger, self._run, self._controls = ledger, run, controls
-        self._executor = executors.settled(executor, reading.history.life.settings)
+        self._executor = executors.with_defaults(executor, reading.history.life.settings)
         self._loop = loop_of(ledger, reading)
 
     def drive(self) -> Ending:
         ending = self._take_over() or self._follow()
-        self._tell("ended", f"{ending.ending}: {ending.reason}")
+        self._report("ended", f"{ending.ending}: {ending.reason}")
         return ending
 
     def _take_over(self) -> Ending | None:
@@ -86,19 +86,21 @@ class Driver:
         stop = self._controls.stop
         with backend(self._ledger).gateway.locked():
             # A fan-out that has lost its run must not take a lineage back from its successor.
-            if stop.is_set() or (isinstance(stop, Hold) and stop.lost()):
+            if stop.is_set() or (isinstance(stop, Lease) and stop.lost()):
                 return _INTERRUPTED
             reading = self._read()
-            if ending := standstill(reading):
+            if ending := existing_ending(reading):
                 return ending
             if not self._loop.has_work(reading.view):
                 ending, last = self._conclusion(reading.view)
                 if last:
                     write(self._ledger, self._run, last)
                 return ending
-            facts = {"executor": executors.described(self._executor)} | self._loop.survey(reading)
-            self._hold = Hold(self._ledger, self._run, facts, stop)
-        self._loop.prepare(self._hold)
+            facts = {"executor": executors.recorded_settings(self._executor)} | self._loop.survey(
+                reading
+            )
+            self._lease = Lease(self._ledger, self._run, facts, stop)
+        self._loop.prepare(self._lease)
         return None
 
     def _follow(self) -> Ending:
@@ -109,17 +111,17 @@ class Driver:
                 if ending := self._end(reading, attempt, steps):
                     return ending
             counted, confirm = journal.tally(reading.history), self._controls.confirm
-            if steps and confirm and not counted.is_second_try:
+            if steps and confirm and not counted.is_retry:
                 with self._loop.left_to_a_person():
                     agreed = confirm(Run(reading))
                 with backend(self._ledger).gateway.locked():
                     reading = self._read()
                     if ending := self._end(reading, attempt, steps, declined=not agreed):
                         return ending
-            self._tell("begun", f"step {steps + 1}: {reading.view.next.reason}")
+            self._report("begun", f"step {steps + 1}: {reading.view.next.reason}")
             attempt = self._step(reading, counted)
             said = attempt.problem or self._read().view.headline()
-            self._tell("done", f"step {steps + 1} {attempt.outcome}: {said}")
+            self._report("done", f"step {steps + 1} {attempt.outcome}: {said}")
             steps += attempt.failure or attempt.outcome != "rejected"
 
     def _end(
@@ -127,14 +129,14 @@ class Driver:
     ) -> Ending | None:
         """If the drive is over, record how."""
         view, last = reading.view, []
-        if attempt and attempt.outcome == "scanned" and not self._hold.is_fenced_out():
+        if attempt and attempt.outcome == "scanned" and not self._lease.is_fenced_out():
             ending = Ending("finished", "scanned")
-        elif lost := self._hold.lost():
+        elif lost := self._lease.lost():
             ending = ending_of(lost)
-        elif failed := standstill(reading):
+        elif failed := existing_ending(reading):
             ending = failed
             if view.next.reason != "error":  # Or else the loop's own rules have stopped it.
-                last = [_entry(events.PAUSE, f"{FAILURES_MAX} failures running")]
+                last = [_entry(events.PAUSE, f"{FAILURES_MAX} failures in a row")]
         elif not self._loop.has_work(view):
             ending, last = self._conclusion(view)
         elif self._controls.stop.is_set() or (attempt and attempt.outcome == "interrupted"):
@@ -145,9 +147,9 @@ class Driver:
         else:
             return None
         if attempt and attempt.outcome == "rejected" and not attempt.failure:
-            self._loop.abandon(self._hold)
+            self._loop.abandon(self._lease)
         if ending.ending != "fenced_out":
-            self._hold.write([entry_of(DRIVEN, ending), *last])
+            self._lease.write([entry_of(DRIVEN, ending), *last])
         return ending
 
     def _conclusion(self, view: View) -> tuple[Ending, list[Entry]]:
@@ -159,9 +161,9 @@ class Driver:
     def _step(self, reading: Reading, counted: Tally) -> Attempt:
         view, loop = reading.view, self._loop
         try:
-            attempt = loop.own_step(self._hold, view)
+            attempt = loop.own_step(self._lease, view)
         except (BadInput, Refused) as error:
-            attempt = _turned_away(error, "error", failure=True)
+            attempt = _failed_attempt(error, "error", failure=True)
         if attempt:
             return self._record(attempt, None)
 
@@ -173,22 +175,22 @@ class Driver:
         brief = briefs.render(loop.brief(view), schema, rejection)
         about = {"run": self._run, "kind": view.kind}
         done = executors.execute(
-            self._ledger, self._executor, brief, about, loop.folder, self._hold
+            self._ledger, self._executor, brief, about, loop.folder, self._lease
         )
         answer = read_answer(done.stdout, record_types(schema))
-        return self._settle(reading, done, answer, last_try=counted.is_second_try)
+        return self._settle(reading, done, answer, last_try=counted.is_retry)
 
     def _settle(self, reading: Reading, done: Finished, answer: Answer, last_try: bool) -> Attempt:
         view, loop = reading.view, self._loop
         attempt = self._fault(done, answer)
         if attempt is None:
-            key = f"drive {self._hold.fence} {reading.history.events[-1].version}"
+            key = f"drive {self._lease.fence} {reading.history.events[-1].version}"
             try:
                 if loop.is_scan(answer):
                     return self._take_scan(loop.entries(view, answer), done, key)
-                attempt = loop.take(self._hold, view, answer, key)
+                attempt = loop.take(self._lease, view, answer, key)
             except (BadInput, Refused) as error:
-                attempt = _turned_away(error, "rejected", failure=last_try)
+                attempt = _failed_attempt(error, "rejected", failure=last_try)
             else:
                 return self._taken(view, attempt, done, last_try)
         if kept := loop.salvage(answer, attempt.problem or attempt.outcome):
@@ -196,14 +198,14 @@ class Driver:
             write(self._ledger, self._run, kept)
         self._record(attempt, done, with_row=attempt.failure)
         if attempt.failure or attempt.outcome == "interrupted":
-            loop.abandon(self._hold)
+            loop.abandon(self._lease)
         return attempt
 
     def _take_scan(self, entries: list[Entry], done: Finished, key: str) -> Attempt:
         """Its lineage is paused, not closed, since the terminal gates ask for coverage."""
         attempt = Attempt("scanned")
         rest = [_entry(events.PAUSE, "scanned")] if self._executor.label else []
-        self._hold.write([*entries, journal.attempt_entry(attempt, done), *rest], key)
+        self._lease.write([*entries, journal.attempt_entry(attempt, done), *rest], key)
         return attempt
 
     def _taken(self, before: View, attempt: Attempt, done: Finished, last_try: bool) -> Attempt:
@@ -223,24 +225,28 @@ class Driver:
             return Attempt("error", f"printed more than {OUTPUT_BYTES_MAX >> 20} MiB", True)
         if done.exit_code in (_SCANNER_EXITS if self._loop.is_scan(answer) else (0,)):
             return None
-        return Attempt("error", done.complaint(bytes_max=300), True)
+        return Attempt("error", done.exit_summary(bytes_max=300), True)
 
     def _record(self, attempt: Attempt, done: Finished | None, with_row: bool = False) -> Attempt:
         """`with_row` adds the loop's own record of a failure. A fenced-out driver adds nothing."""
         with backend(self._ledger).gateway.locked():
-            if self._hold.is_fenced_out():
+            if self._lease.is_fenced_out():
                 return attempt
             entries = [journal.attempt_entry(attempt, done)]
-            if with_row and not self._hold.lost() and self._loop.has_work(now := self._read().view):
+            if (
+                with_row
+                and not self._lease.lost()
+                and self._loop.has_work(now := self._read().view)
+            ):
                 entries += self._loop.failure_entries(now, attempt)
-            self._hold.write(entries)
+            self._lease.write(entries)
         return attempt
 
     def _read(self) -> Reading:
         return journal.read(self._ledger, self._run)
 
-    def _tell(self, stage: Literal["begun", "done", "ended"], text: str) -> None:
-        """The loop's warnings since the last news go first."""
+    def _report(self, stage: Literal["begun", "done", "ended"], text: str) -> None:
+        """The loop's warnings since the last report go first."""
         news = [*(("warning", warning) for warning in self._loop.warnings), (stage, text)]
         self._loop.warnings.clear()
         if progress := self._controls.progress:
@@ -248,7 +254,7 @@ class Driver:
                 progress({"run": self._run, "stage": name, "text": said})
 
 
-def _turned_away(
+def _failed_attempt(
     error: BadInput | Refused, outcome: Literal["rejected", "error"], failure: bool
 ) -> Attempt:
     attempt = Attempt(outcome, str(error)[:_PROBLEM_CHARS_MAX], failure)

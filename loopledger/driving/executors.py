@@ -42,7 +42,7 @@ class Executor:
             raise BadInput(f"a time-out is 1 to {_TIMEOUT_SECONDS_MAX:,} seconds")
 
 
-def settled(executor: Executor, run_settings: Mapping[str, Any]) -> Executor:
+def with_defaults(executor: Executor, run_settings: Mapping[str, Any]) -> Executor:
     """With the run's settings wherever the executor has none."""
     chosen: dict[str, Any] = {
         n: getattr(executor, n) or run_settings.get(f"executor_{n}") for n in SETTINGS
@@ -51,7 +51,7 @@ def settled(executor: Executor, run_settings: Mapping[str, Any]) -> Executor:
     return replace(executor, **chosen)
 
 
-def described(executor: Executor) -> dict[str, Any]:
+def recorded_settings(executor: Executor) -> dict[str, Any]:
     """What is recorded. The command is not: it may hold a secret, which would stay forever."""
     return {name: getattr(executor, name) for name in ("label", *SETTINGS)}
 
@@ -67,7 +67,7 @@ def execute(
     with tempfile.TemporaryDirectory(prefix="loopledger-") as scratch:
         file = Path(scratch, "brief.md")
         file.write_bytes(brief.encode())
-        values = described(executor) | dict(about) | {"brief": file}
+        values = recorded_settings(executor) | dict(about) | {"brief": file}
         return commands.run(
             executor.command,
             timeout_seconds=executor.timeout,

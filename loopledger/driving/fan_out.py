@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.driving import executors, journal
-from loopledger.driving.driver import Controls, Driver, Ending, ending_of, standstill
+from loopledger.driving.driver import Controls, Driver, Ending, ending_of, existing_ending
 from loopledger.driving.executors import SETTINGS, Executor
-from loopledger.driving.journal import DRIVEN, Hold
+from loopledger.driving.journal import DRIVEN, Lease
 from loopledger.driving.loops import loop_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
@@ -42,17 +42,17 @@ def fan_out(
         for executor in team:
             _open_lineage(ledger, reading.history, executor)
         # The run's own fence stands for the whole, so a second driver takes over every lineage.
-        hold = Hold(ledger, run, {"lineages": [one.label for one in team]}, controls.stop)
-    shared = replace(controls, stop=hold)
+        lease = Lease(ledger, run, {"lineages": [one.label for one in team]}, controls.stop)
+    shared = replace(controls, stop=lease)
     drivers = [Driver(ledger, lineage_name(run, one.label), one, shared) for one in team]
-    ended = _drive_all(drivers, concurrency, hold)
+    ended = _drive_all(drivers, concurrency, lease)
     endings = {str(one.label): ending for one, ending in zip(team, ended, strict=True)}
     with backend(ledger).gateway.locked():
-        if lost := hold.lost():
+        if lost := lease.lost():
             return ending_of(lost), endings
         cut_off = (one for one in ended if one.ending in ("interrupted", "fenced_out"))
         ending = next(cut_off, None) or _merge(ledger, run)
-        hold.write([entry_of(DRIVEN, ending)])
+        lease.write([entry_of(DRIVEN, ending)])
     return ending, endings
 
 
@@ -84,7 +84,7 @@ def _open_lineage(ledger: Ledger, parent: History, executor: Executor) -> None:
         if _predates_restart(lineage, parent):
             live.restart(ledger, name, reason=f"{parent.run} was restarted")
         return
-    chosen = executors.settled(executor, life.settings)
+    chosen = executors.with_defaults(executor, life.settings)
     own = {f"executor_{setting}": getattr(chosen, setting) for setting in SETTINGS} | {
         "executor": executor.label,
         "max_iterations": life.settings["max_iterations"] + life.extended,
@@ -100,7 +100,7 @@ def _predates_restart(lineage: History, parent: History) -> bool:
     return opening.type == events.RESTART and lineage.current[0].seq < opening.seq
 
 
-def _drive_all(drivers: Sequence[Driver], concurrency: int, hold: Hold) -> list[Ending]:
+def _drive_all(drivers: Sequence[Driver], concurrency: int, lease: Lease) -> list[Ending]:
     if concurrency == 1:  # In this thread, where a question can be asked and interrupted.
         return [driver.drive() for driver in drivers]
 
@@ -108,14 +108,14 @@ def _drive_all(drivers: Sequence[Driver], concurrency: int, hold: Hold) -> list[
         try:
             return driver.drive()
         except BaseException:
-            hold.set()
+            lease.set()
             raise
 
     with ThreadPoolExecutor(concurrency) as pool:
         try:
             return list(pool.map(drive, drivers))
         except BaseException:
-            hold.set()
+            lease.set()
             raise
 
 
@@ -139,13 +139,13 @@ def _merge(ledger: Ledger, run: str) -> Ending:
         )
     if not unfinished:
         return Ending("finished", "every lineage finished")
-    failed = any((end := standstill(one)) and end.ending == "failed" for one in unfinished)
+    failed = any((end := existing_ending(one)) and end.ending == "failed" for one in unfinished)
     labels = ", ".join(one.view.run.removeprefix(prefix) for one in unfinished)
     return Ending("failed" if failed else "waiting", f"not finished: {labels}")
 
 
 def _is_finished(lineage: Reading) -> bool:
-    ending = standstill(lineage)
+    ending = existing_ending(lineage)
     return lineage.view.state == "imported" or (ending is not None and ending.ending == "finished")
 
 

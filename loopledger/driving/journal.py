@@ -1,4 +1,4 @@
-"""The driver's own events, and the hold on a run under which it writes them.
+"""The driver's own events, and the lease on a run under which it writes them.
 
 All that a driver knows is read back from these, so another can go on wherever it was cut off.
 """
@@ -45,14 +45,14 @@ class Attempt(msgspec.Struct, frozen=True):
 
 
 class Tally(msgspec.Struct):
-    """The failures running, and the last attempt that ran to its end, with what it printed."""
+    """The failures in a row, and the last attempt that ran to its end, with what it printed."""
 
     failures: int = 0
     last: Attempt | None = None
     printed: bytes = b""
 
     @property
-    def is_second_try(self) -> bool:
+    def is_retry(self) -> bool:
         return self.last is not None and self.last.outcome == "rejected" and not self.last.failure
 
 
@@ -105,7 +105,7 @@ def read_live(ledger: Ledger, run: str) -> Reading:
     return reading
 
 
-class Hold(threading.Event):
+class Lease(threading.Event):
     """A run that was taken over. It reads as set once `stop` is, or once the run is lost."""
 
     def __init__(

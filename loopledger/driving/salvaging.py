@@ -52,9 +52,9 @@ def refusals_of_answer(answer: Answer, problem: str) -> list[Entry]:
             offers.append(Offered(RECORD, msgspec.Raw(data)))
         else:
             loose += loose_blockers(data.decode())
-    told = mask(answer.narrative.encode())[0]
-    for start in range(0, len(told), _PIECE_BYTES_MAX):
-        piece = told[start : start + _PIECE_BYTES_MAX]
+    narrative = mask(answer.narrative.encode())[0]
+    for start in range(0, len(narrative), _PIECE_BYTES_MAX):
+        piece = narrative[start : start + _PIECE_BYTES_MAX]
         offers.append(Offered(RECORD, msgspec.Raw(b'{"type":"iteration"}'), piece))
     return _refusals(problem, [*offers, *map(_listed, loose)])
 

@@ -31,7 +31,7 @@ class WorkTree(msgspec.Struct, frozen=True):
     folder: Path
 
     @classmethod
-    def around(cls, folder: Path) -> "WorkTree | None":
+    def containing(cls, folder: Path) -> "WorkTree | None":
         """None outside a repository, and in a folder that the repository ignores."""
         if shutil.which("git") is None:
             return None
@@ -50,7 +50,7 @@ class WorkTree(msgspec.Struct, frozen=True):
             self._git("add", "--all", "--", _EVERYTHING, *caches, index=index)
             return self._git("write-tree", index=index).decode().strip()
 
-    def hold(self, state: str) -> None:
+    def keep_ref(self, state: str) -> None:
         """Keep `git gc` from dropping a state that will be compared with later."""
         self._git("update-ref", f"refs/loopledger/{state}", state)
 

@@ -33,7 +33,7 @@ class _Stopped(Exception):
     pass
 
 
-class _Bench:
+class _Measurement:
     """The commands of one measurement, and what they printed."""
 
     def __init__(self, ledger: Ledger, settings: Settings, stop: threading.Event | None) -> None:
@@ -72,7 +72,7 @@ class _Bench:
         if done.ending == "timed_out":
             problem = f"timed out after {settings.timeout_seconds:g} s"
         elif done.exit_code:
-            problem = done.complaint(bytes_max=200)
+            problem = done.exit_summary(bytes_max=200)
         elif "stdout" in done.clipped and role != "guard":
             problem = f"printed more than {commands.OUTPUT_BYTES_MAX >> 20} MiB"
         text = "" if role == "guard" else done.stdout.decode("utf-8-sig", errors="replace")
@@ -124,27 +124,29 @@ def measure(
         _need_write_set(settings)
     expected = Expectation(fence=fence)
     receipt, start, kept = _begin(ledger, run, description, hypothesis, again, expected)
-    bench = _Bench(ledger, settings, stop)
+    measurement = _Measurement(ledger, settings, stop)
     try:
-        verdict = bench.measure(runs, [one.value for one in kept])
+        verdict = measurement.measure(runs, [one.value for one in kept])
     except _Stopped:
-        return receipt | _result("pending", None, "stopped", bench, start) | {"undone": []}
+        return receipt | _result("pending", None, "stopped", measurement, start) | {"undone": []}
     result = Measured(
         started=receipt["version"],
         status=verdict.status,
         metric=verdict.value,
         reason=verdict.reason,
-        samples=bench.samples,
+        samples=measurement.samples,
         seen=inspect(settings),
     )
     is_kept = verdict.status in ("baseline", "keep")
     if is_kept and start.seen.tree:
-        _work_tree(settings).hold(start.seen.tree)
-    ended = write(ledger, run, [entry_of(MEASURED, result, bench.transcript)], expected=expected)
+        _work_tree(settings).keep_ref(start.seen.tree)
+    ended = write(
+        ledger, run, [entry_of(MEASURED, result, measurement.transcript)], expected=expected
+    )
     return (
         ended
-        | _result(verdict.status, verdict.value, verdict.reason, bench, start)
-        | {"masked": receipt["masked"] + ended["masked"] + bench.masked}
+        | _result(verdict.status, verdict.value, verdict.reason, measurement, start)
+        | {"masked": receipt["masked"] + ended["masked"] + measurement.masked}
         | {"undone": undo_changes(ledger, run) if undo and kept and not is_kept else []}
     )
 
@@ -202,13 +204,13 @@ def _own_run(ledger: Ledger, run: str) -> tuple[Settings, list[Kept]]:
 
 
 def _result(
-    outcome: str, value: float | None, reason: str, bench: _Bench, start: Measuring
+    outcome: str, value: float | None, reason: str, measurement: _Measurement, start: Measuring
 ) -> dict[str, Any]:
     return {
         "outcome": outcome,
         "value": value,
         "reason": reason,
-        "samples": msgspec.to_builtins(bench.samples),
+        "samples": msgspec.to_builtins(measurement.samples),
         "commit": start.seen.commit,
     }
 

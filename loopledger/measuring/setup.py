@@ -41,7 +41,7 @@ def start_experiment(
     given = dict(settings)
     if given.get("evaluator"):
         commands = [str(given[name]) for name in ("evaluator", "guard") if given.get(name)]
-        given |= _fix(Path(folder).resolve(), commands, evaluator_files, write_set)
+        given |= _folder_settings(Path(folder).resolve(), commands, evaluator_files, write_set)
     elif evaluator_files or write_set or any(name in given for name in _NEED_AN_EVALUATOR):
         raise BadInput(
             "a guard, time-out, noise runs, keep policy, evaluator files and a write set apply "
@@ -67,7 +67,7 @@ def inspect(settings: Settings) -> Inspection:
     return Inspection(evaluator_files=digests, commit=work.commit(), tree=tree, outside=names)
 
 
-def _fix(
+def _folder_settings(
     folder: Path, commands: list[str], patterns: Sequence[str], write_set: Sequence[str]
 ) -> dict[str, Any]:
     if not folder.is_dir():
@@ -88,10 +88,10 @@ def _fix(
         "folder": str(folder),
         "evaluator_files": {name: _digest(folder, name) for name in (*scripts, *patterns)},
     }
-    if work := WorkTree.around(folder):
+    if work := WorkTree.containing(folder):
         work.check(write_set)
         fixed |= {"tree": work.snapshot(), "write_set": list(write_set)}
-        work.hold(fixed["tree"])
+        work.keep_ref(fixed["tree"])
     elif write_set:
         raise BadInput(f"a write set is checked with git, which does not track {folder}")
     return fixed

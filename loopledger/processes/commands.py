@@ -45,7 +45,7 @@ class Finished(msgspec.Struct, frozen=True):
     stderr: bytes
     clipped: tuple[str, ...] = ()
 
-    def complaint(self, bytes_max: int) -> str:
+    def exit_summary(self, bytes_max: int) -> str:
         """The exit code, and the last line of standard error."""
         tail = mask(self.stderr)[0][-bytes_max:]
         last = tail.decode(errors="replace").strip().rpartition("\n")[2]

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 T = TypeVar("T")
-ALONE_SECONDS = 0.15
+SERIAL_SECONDS = 0.15
 _JOBS_AHEAD_A_WORKER = 8
 
 
-class Here(Generic[T]):
+class LocalJob(Generic[T]):
     """A job that stays in this process, because it needs the store or is too heavy to send."""
 
     def __init__(self, job: Callable[[], T]) -> None:
@@ -31,19 +31,23 @@ class Here(Generic[T]):
         return self._job()
 
 
-def share(workers: int, pure_jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
+def run_jobs(workers: int, pure_jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
     """The result of each job. Workers are started only once the work has proved slow."""
-    due = time.monotonic() + ALONE_SECONDS
+    due = time.monotonic() + SERIAL_SECONDS
     for job in pure_jobs:
-        if workers > 1 and time.monotonic() >= due and not isinstance(job, Here):
+        if workers > 1 and time.monotonic() >= due and not isinstance(job, LocalJob):
             # A fork starts far sooner, and is safe with one thread and no use of the database.
             may_fork = sys.platform == "linux" and threading.active_count() == 1
-            yield from spread(workers, chain([job], pure_jobs), "fork" if may_fork else "spawn")
+            yield from run_in_pool(
+                workers, chain([job], pure_jobs), "fork" if may_fork else "spawn"
+            )
         else:
             yield job()
 
 
-def spread(workers: int, jobs: Iterable[Callable[[], T]], method: str = "spawn") -> Iterator[T]:
+def run_in_pool(
+    workers: int, jobs: Iterable[Callable[[], T]], method: str = "spawn"
+) -> Iterator[T]:
     """The result of each job. Both must pickle. Of jobs that come lazily, few are held at once."""
     from concurrent.futures import BrokenExecutor, Future
 
@@ -54,7 +58,7 @@ def spread(workers: int, jobs: Iterable[Callable[[], T]], method: str = "spawn")
     pending: deque[Future[T]] = deque()
     try:
         for job in jobs:
-            if isinstance(job, Here):
+            if isinstance(job, LocalJob):
                 pending.append(Future())
                 pending[-1].set_result(job())
             else:

@@ -16,7 +16,7 @@ from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import Event, Pin
 from loopledger.ledger.past import Past
 from loopledger.ledger.proofs.foreign import has_hash
-from loopledger.processes.workers import Here, share
+from loopledger.processes.workers import LocalJob, run_jobs
 from loopledger.reading.foreign import foreign_history, with_origin_flags
 from loopledger.reducers.common_audit import common_flags
 from loopledger.reducers.history import History, gather
@@ -103,9 +103,9 @@ class Replay:
         def job(history: History) -> Callable[[], T]:
             if history.merge is None and _is_light(history):
                 return partial(_take_leaf, take, history)
-            return Here(lambda: take(self._read(history)))
+            return LocalJob(lambda: take(self._read(history)))
 
-        return share(self._workers, map(job, histories))
+        return run_jobs(self._workers, map(job, histories))
 
     def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
         labels = {pin.run: _label(pin.run) for pin in pins}

@@ -11,7 +11,7 @@ import msgspec
 from loopledger.access.handle import Ledger, backend
 from loopledger.ledger.errors import BadInput, CheckFailed, Damaged, Unavailable
 from loopledger.ledger.verification import Verification, structural_problem
-from loopledger.processes.workers import spread
+from loopledger.processes.workers import run_in_pool
 
 
 def verify(
@@ -31,7 +31,7 @@ def verify(
         raise BadInput("a verifier key needs something signed: a checkpoint, bundle or proof")
     result = backend(ledger).verify(
         _counting(ledger, progress) if progress else None,
-        partial(spread, backend(ledger).workers) if backend(ledger).workers > 1 else None,
+        partial(run_in_pool, backend(ledger).workers) if backend(ledger).workers > 1 else None,
     )
     return msgspec.structs.asdict(result)
 

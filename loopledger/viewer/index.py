@@ -14,8 +14,8 @@ from loopledger.ledger.codec import NO_HASH
 from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import Event
 from loopledger.ledger.verification import Verification
-from loopledger.projections.site.catalogue import Catalogue
-from loopledger.projections.site.model import Row, Seal, row_of
+from loopledger.projections.site.model import ChainStatus, OverviewRow, overview_row
+from loopledger.projections.site.page_index import PageIndex
 from loopledger.reading.findings import diff
 from loopledger.reading.replay import Reading, Replay
 from loopledger.reducers.findings import FindingsView
@@ -24,10 +24,10 @@ T = TypeVar("T")
 
 _READINGS_KEPT = 8
 _SUMMARIES_KEPT = 20_000
-_CUT_SHORT = "the chain is damaged, and what was recorded after the damage is not shown"
+_DAMAGE_DOUBT = "the chain is damaged, and what was recorded after the damage is not shown"
 
 
-class _Recent(Generic[T]):
+class _LruCache(Generic[T]):
     """By run and the last `seq` that bears on it, so that nothing here goes stale."""
 
     def __init__(self, size: int) -> None:
@@ -43,7 +43,7 @@ class _Recent(Generic[T]):
         return self._kept[run, seq]
 
 
-class Shelf:
+class EventIndex:
     """The events up to `head`, by run. If the chain is damaged, only those before the damage."""
 
     def __init__(self, ledger: Ledger, checked: Verification) -> None:
@@ -52,20 +52,20 @@ class Shelf:
         self.ledger, self.checked = ledger, checked
         self.head, self.hash = 0, NO_HASH
         self.seqs: dict[str, list[int]] = {}
-        self.readings: _Recent[Reading] = _Recent(_READINGS_KEPT)
-        self.rows: _Recent[Row] = _Recent(_SUMMARIES_KEPT)
-        self.catalogues: _Recent[Catalogue] = _Recent(_SUMMARIES_KEPT)
+        self.readings: _LruCache[Reading] = _LruCache(_READINGS_KEPT)
+        self.rows: _LruCache[OverviewRow] = _LruCache(_SUMMARIES_KEPT)
+        self.page_indexes: _LruCache[PageIndex] = _LruCache(_SUMMARIES_KEPT)
         self._origin = NO_HASH
         self._lost: tuple[int, str] | None = None
-        self._shelve(islice(backend(ledger).chain.events(), checked.events))
+        self._add(islice(backend(ledger).chain.events(), checked.events))
 
-    def renewed(self, checked: Verification) -> "Shelf":
-        """Shelved afresh. A cut or rewritten chain verifies, so the head seen here is held to."""
-        shelf = Shelf(self.ledger, checked)
+    def reindexed(self, checked: Verification) -> "EventIndex":
+        """Indexed afresh. A cut or rewritten chain verifies, so it must still hold our head."""
+        index = EventIndex(self.ledger, checked)
         seq, hash = self._lost or (self.head, self.hash)
-        if shelf._origin == self._origin and (seq > shelf.head or shelf.event(seq).hash != hash):
-            shelf._lost = seq, hash
-        return shelf
+        if index._origin == self._origin and (seq > index.head or index.event(seq).hash != hash):
+            index._lost = seq, hash
+        return index
 
     @property
     def problem(self) -> str | None:
@@ -77,7 +77,7 @@ class Shelf:
         return f"event {seq} is damaged: {problem}" if seq else problem
 
     def catch_up(self) -> None:
-        """Take in new events. Raises Damaged if the chain is not the one that was shelved."""
+        """Take in new events. Raises Damaged if the chain is not the one that was indexed."""
         if not self.checked.ok:
             return
         head, hash = backend(self.ledger).chain.head()
@@ -85,7 +85,7 @@ class Shelf:
             return
         if head <= self.head or (self.head and self.event(self.head).hash != self.hash):
             raise Damaged("the chain was cut or replaced while it was being shown")
-        self._shelve(map(self.event, range(self.head + 1, head + 1)))
+        self._add(map(self.event, range(self.head + 1, head + 1)))
 
     def event(self, seq: int) -> Event:
         event = backend(self.ledger).chain.event_at(seq)
@@ -93,7 +93,7 @@ class Shelf:
             raise Damaged(f"event {seq} is missing; run `loopledger verify`")
         return event
 
-    def _shelve(self, events: Iterable[Event]) -> None:
+    def _add(self, events: Iterable[Event]) -> None:
         for event in events:
             if event.seq == 1:
                 self._origin = event.hash
@@ -102,15 +102,17 @@ class Shelf:
             self.head, self.hash = event.seq, event.hash
 
 
-class Edition:
-    """A `projections.site.model.Library`: all runs, or those given and their lineages."""
+class LedgerAtEvent:
+    """A `projections.site.model.SiteData`: all runs, or those given and their lineages."""
 
-    def __init__(self, shelf: Shelf, at: int | None = None, runs: Sequence[str] = ()) -> None:
-        if at is not None and not 1 <= at <= shelf.head:
-            raise BadInput(f"there is no event {at}; the ledger has events 1 to {shelf.head}")
-        self._shelf, self._at = shelf, at or shelf.head
-        hash = shelf.event(at).hash if at else shelf.hash
-        self.seal = Seal(self._at, hash, min(shelf.checked.events, self._at), shelf.problem)
+    def __init__(self, index: EventIndex, at: int | None = None, runs: Sequence[str] = ()) -> None:
+        if at is not None and not 1 <= at <= index.head:
+            raise BadInput(f"there is no event {at}; the ledger has events 1 to {index.head}")
+        self._index, self._at = index, at or index.head
+        hash = index.event(at).hash if at else index.hash
+        self.chain_status = ChainStatus(
+            self._at, hash, min(index.checked.events, self._at), index.problem
+        )
         self.whole = not runs
         chosen = [self._replay.resolve(run) for run in runs]
         self.pairs = [
@@ -118,8 +120,8 @@ class Edition:
             for one, other in pairwise(dict.fromkeys(chosen))
             for pair in ((one, other), (other, one))
         ]
-        chosen += [lineage for run in chosen for lineage in self.catalogue(run).lineages]
-        self._names = dict.fromkeys(sorted(chosen or filter(self._last, shelf.seqs)))
+        chosen += [lineage for run in chosen for lineage in self.page_index(run).lineages]
+        self._names = dict.fromkeys(sorted(chosen or filter(self._last, index.seqs)))
 
     def names(self) -> list[str]:
         return list(self._names)
@@ -128,42 +130,44 @@ class Edition:
         return run in self._names
 
     def reading(self, run: str) -> Reading:
-        return self._shelf.readings.get(run, self._stamp(run), self._read)
+        return self._index.readings.get(run, self._last_relevant(run), self._read)
 
-    def row(self, run: str) -> Row:
-        return self._shelf.rows.get(run, self._stamp(run), lambda run: row_of(self.reading(run)))
+    def row(self, run: str) -> OverviewRow:
+        return self._index.rows.get(
+            run, self._last_relevant(run), lambda run: overview_row(self.reading(run))
+        )
 
-    def catalogue(self, run: str) -> Catalogue:
-        return self._shelf.catalogues.get(run, self._last(run), self._list)
+    def page_index(self, run: str) -> PageIndex:
+        return self._index.page_indexes.get(run, self._last(run), self._index_pages)
 
     def events(self, seqs: Iterable[int]) -> list[Event]:
-        return list(map(self._shelf.event, seqs))
+        return list(map(self._index.event, seqs))
 
     def timeline(self, run: str) -> Sequence[int]:
-        return self._shelf.seqs[run]
+        return self._index.seqs[run]
 
     def changes(self, before: str, after: str) -> dict[str, Any]:
-        return diff(self._shelf.ledger, before, after, at=self._at)
+        return diff(self._index.ledger, before, after, at=self._at)
 
     @cached_property
     def _replay(self) -> Replay:
-        return Replay(self._shelf.ledger, self._at)
+        return Replay(self._index.ledger, self._at)
 
-    def _list(self, run: str) -> Catalogue:
-        return Catalogue(self._replay.history(run))
+    def _index_pages(self, run: str) -> PageIndex:
+        return PageIndex(self._replay.history(run))
 
     def _read(self, run: str) -> Reading:
         reading = self._replay.read(run)
         view = reading.view
-        if self._shelf.problem and isinstance(view, FindingsView):
-            return replace(reading, view=replace(view, doubts=(_CUT_SHORT, *view.doubts)))
+        if self._index.problem and isinstance(view, FindingsView):
+            return replace(reading, view=replace(view, doubts=(_DAMAGE_DOUBT, *view.doubts)))
         return reading
 
-    def _stamp(self, run: str) -> int:
-        """A merge also changes when a lineage moves on."""
-        return max(map(self._last, (run, *self.catalogue(run).lineages)))
+    def _last_relevant(self, run: str) -> int:
+        """A merge also changes when a lineage does."""
+        return max(map(self._last, (run, *self.page_index(run).lineages)))
 
     def _last(self, run: str) -> int:
-        seqs = self._shelf.seqs.get(run, ())
+        seqs = self._index.seqs.get(run, ())
         count = bisect_right(seqs, self._at)
         return seqs[count - 1] if count else 0

@@ -17,7 +17,7 @@ from loopledger.projections.site.markup import POLICY
 from loopledger.projections.site.pages import Site
 from loopledger.projections.text import json_text
 from loopledger.reading.runs import Progress
-from loopledger.viewer.index import Edition, Shelf
+from loopledger.viewer.index import EventIndex, LedgerAtEvent
 
 __all__ = ["POLICY", "Answer", "Viewer", "report"]
 
@@ -41,11 +41,11 @@ def report(
     Each run that is named is compared, finding by finding, with the next.
     Pages that an earlier report left in `out`, and this one lacks, are removed.
     """
-    root, edition = Path(out), Edition(Shelf(ledger, backend(ledger).verify()), at, runs)
+    root, shown = Path(out), LedgerAtEvent(EventIndex(ledger, backend(ledger).verify()), at, runs)
     earlier = _earlier_pages(root)
     sizes: dict[str, int] = {}
     try:
-        for path, content in Site(edition).paths(progress):
+        for path, content in Site(shown).paths(progress):
             write_under(root, path, content)
             sizes[path] = len(content)
         for path in sorted(earlier - sizes.keys()):
@@ -53,16 +53,16 @@ def report(
         earlier = set()
     finally:
         write_under(root, _MANIFEST, json_text(sorted(earlier | sizes.keys())).encode())
-    seal = edition.seal
+    chain_status = shown.chain_status
     return {
         "index": str(root.resolve() / "index.html"),
-        "runs": len(edition.names()),
+        "runs": len(shown.names()),
         "files": len(sizes),
         "bytes": sum(sizes.values()),
-        "events": seal.seq,
-        "head": seal.hash,
-        "ok": seal.problem is None,
-        "problem": seal.problem,
+        "events": chain_status.seq,
+        "head": chain_status.hash,
+        "ok": chain_status.problem is None,
+        "problem": chain_status.problem,
     }
 
 
@@ -107,7 +107,7 @@ class Viewer:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._lock = ledger, threading.Lock()
         self._verify()
-        self._shelf = Shelf(ledger, self._checked)
+        self._index = EventIndex(ledger, self._checked)
         self._verifier: threading.Thread | None = None
 
     def close(self) -> None:
@@ -122,21 +122,21 @@ class Viewer:
                     return self._answer(path, query)
                 except Damaged:  # Found before the next verification would have.
                     self._verify_now()
-                    self._shelf = self._shelf.renewed(self._checked)
+                    self._index = self._index.reindexed(self._checked)
                     return self._answer(path, query)
         except LedgerError as error:
             return Answer(503, f"{error}\n".encode(), "text/plain")
 
     def _answer(self, path: str, query: Mapping[str, str]) -> Answer:
         self._follow()
-        shelf = self._shelf
+        index = self._index
         if path == "head":
-            state = f"{shelf.head}:{shelf.hash}:{shelf.checked.events}:{bool(shelf.problem)}"
+            state = f"{index.head}:{index.hash}:{index.checked.events}:{bool(index.problem)}"
             return Answer(200, state.encode(), "text/plain")
         try:
             return self._page(path, query)
         except BadInput as error:
-            notice = Site(Edition(shelf), served=True).notice(path, "Not found", str(error))
+            notice = Site(LedgerAtEvent(index), served=True).notice(path, "Not found", str(error))
             return Answer(404, notice)
 
     def _page(self, path: str, query: Mapping[str, str]) -> Answer:
@@ -147,28 +147,28 @@ class Viewer:
             if not slash:
                 return Answer(303, location=f"/at/{at}/")
         path += "index.html" if not path or path.endswith("/") else ""
-        edition = Edition(self._shelf, at)
-        site = Site(edition, served=True, pinned=at is not None)
+        shown = LedgerAtEvent(self._index, at)
+        site = Site(shown, served=True, pinned=at is not None)
         if path == "index.html" and "at" in query:
             return Answer(303, location=f"/at/{_whole_number(query['at'])}/index.html")
         if "version" in query and (run := site.run_at(path)):
-            seqs, version = edition.timeline(run), _whole_number(query["version"])
+            seqs, version = shown.timeline(run), _whole_number(query["version"])
             if not 1 <= version <= len(seqs):
                 raise BadInput(f"{run} has versions 1 to {len(seqs)}")
             return Answer(303, location=f"/at/{seqs[version - 1]}/{path}")
         content = site.page(path)
         if content is None:
-            raise BadInput(f"there is no page {path} at event {edition.seal.seq}")
+            raise BadInput(f"there is no page {path} at event {shown.chain_status.seq}")
         return Answer(200, content, _MEDIA_TYPES.get(path.rpartition(".")[2], "text/html"))
 
     def _follow(self) -> None:
         if time.monotonic() > self._due + _VERIFY_OVERDUE_SECONDS_MAX and not self._is_verifying:
             self._verify_now()  # Nobody was watching, and an old result vouches for nothing.
-        checked, shelf = self._checked, self._shelf
-        if checked != shelf.checked and not (checked.ok and shelf.checked.ok):
-            shelf = self._shelf = shelf.renewed(checked)
-        shelf.checked = checked
-        shelf.catch_up()
+        checked, index = self._checked, self._index
+        if checked != index.checked and not (checked.ok and index.checked.ok):
+            index = self._index = index.reindexed(checked)
+        index.checked = checked
+        index.catch_up()
         if not self._is_verifying and time.monotonic() >= self._due:
             self._ledger.close()  # An open database would hide that its file was replaced.
             self._verifier = threading.Thread(target=self._verify_if_there, daemon=True)

@@ -30,7 +30,7 @@ _PROTOCOL = (
 )
 _AGAIN = (
     "Your last answer was not taken, for the reason under `error`. Give the whole answer again, "
-    "mended, and keep every finding."
+    "corrected, and keep every finding."
 )
 
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from loopledger.projections.briefs import Brief, latest
-from loopledger.reducers.task.model import Branch, Row, TaskView
+from loopledger.reducers.task.model import NodeView, TaskView, TrailRow
 
 _WORK = (
     "Take the next step toward `requirement`, as `next.advice` says. Work on `node` alone, within "
@@ -12,7 +12,7 @@ _ANSWER = (
     "what you spent. Only the user gives a `gate` or a `correction`. If you cannot go on without "
     "them, give a `stop`."
 )
-_IN_HAND = ("id", "goal", "input", "constraints", "inherited", "output", "verification")
+_NODE_FIELDS = ("id", "goal", "input", "constraints", "inherited", "output", "verification")
 
 
 def brief(view: TaskView) -> Brief:
@@ -21,20 +21,20 @@ def brief(view: TaskView) -> Brief:
         "requirement": view.requirement,
         "phase": view.phase,
         "restatement": view.restatement,
-        "node": node and {name: getattr(node, name) for name in _IN_HAND},
+        "node": node and {name: getattr(node, name) for name in _NODE_FIELDS},
         "tree": list(map(_outline, view.nodes)),
-        "brakes": view.brakes,
+        "brakes": view.limits,
         "mining": _cells(view.mining),
         "tried": _cells(view.trail),
     }
     return Brief(work=_WORK, answer=_ANSWER, facts=facts)
 
 
-def _outline(node: Branch) -> dict[str, Any]:
+def _outline(node: NodeView) -> dict[str, Any]:
     ended = node.conclusion
     facts = {"id": node.id, "parent": node.parent, "goal": node.goal, "status": node.status}
     return facts | ({"conclusion": ended.text, "evidence": ended.evidence} if ended else {})
 
 
-def _cells(sections: dict[str, list[Row]]) -> dict[str, list[Any]]:
+def _cells(sections: dict[str, list[TrailRow]]) -> dict[str, list[Any]]:
     return {name: latest([row.cells for row in rows]) for name, rows in sections.items() if rows}

@@ -16,7 +16,7 @@ class Layout(Protocol):
 
 
 class PacketLayout(Layout, Protocol):
-    """The layouts of reviews and research, whose files upstream's workflows read."""
+    """The layouts of reviews and research, whose files skilled-agent-harness's workflows read."""
 
     def registry(self, view: Any) -> dict[str, Any]:
         """The findings registry."""

@@ -11,7 +11,7 @@ from loopledger.projections.layouts.experiment_reports import (
     research_log,
     trial_table,
 )
-from loopledger.projections.spreadsheet import inert
+from loopledger.projections.spreadsheet import formula_safe
 from loopledger.projections.text import next_text
 from loopledger.reducers.experiment.model import ExperimentView, Segment, Trial, percent
 
@@ -88,12 +88,12 @@ def _result(trial: Trial, baseline: float | None) -> list[str]:
     value = None if trial.is_baseline else trial.value
     change = percent(value, baseline)
     return [
-        inert(trial.label),
+        formula_safe(trial.label),
         "-" if trial.value is None else repr(trial.value),
         "-" if value is None or baseline is None else cell_text(value - baseline),
         "-" if change is None else f"{change:.1f}%",
         _STATUSES.get(trial.outcome, trial.outcome) if trial.counts else "reference",
-        inert(trial.description) or "-",
+        formula_safe(trial.description) or "-",
         _SOURCES[trial.origin],
         trial.time or "-",
     ]

@@ -17,10 +17,10 @@ from loopledger.projections.document import (
 from loopledger.projections.text import cite
 from loopledger.reducers.experiment.model import (
     ExperimentView,
-    Known,
+    Provenance,
+    RecordedPivot,
     Segment,
     Trial,
-    Turn,
     percent,
 )
 from loopledger.reducers.experiment.outcomes import FAILURES
@@ -106,7 +106,7 @@ def _analysis(trial: Trial) -> str | None:
     )
 
 
-def _pivot(pivot: Turn, iteration: str) -> Section:
+def _pivot(pivot: RecordedPivot, iteration: str) -> Section:
     title, old, new = (
         ("DEEP PIVOT (Level 2)", "Exhausted approaches", "New paradigm")
         if pivot.deep
@@ -118,9 +118,9 @@ def _pivot(pivot: Turn, iteration: str) -> Section:
 
 def final_report(view: ExperimentView) -> Document:
     segment, ending = view.segment, _ending(view)
-    gains = [f"{_told(t)}: {_analysis(t)}" for t in segment.trials if t.improved and t.gain]
+    gains = [f"{_label(t)}: {_analysis(t)}" for t in segment.trials if t.improved and t.gain]
     failed = [
-        f"{_told(t)}: {t.outcome}, {t.reason or _analysis(t) or 'no result'}"
+        f"{_label(t)}: {t.outcome}, {t.reason or _analysis(t) or 'no result'}"
         for t in segment.trials
         if t.outcome == "discard" or t.outcome in FAILURES
     ]
@@ -188,7 +188,7 @@ def _recommendations(view: ExperimentView) -> Iterator[str]:
     yield from (f"Look into {f.code}: {f.message}" for f in view.flags if f.level != "note")
 
 
-def _explained(value: str | None, known: Known) -> str | None:
+def _explained(value: str | None, known: Provenance) -> str | None:
     if known.basis == "inferred":
         return f"{value} (inferred: {known.reason})"
     return f"unknown ({known.reason})" if known.basis == "unknown" else value
@@ -204,5 +204,5 @@ def _outcome(trial: Trial) -> str:
     return (word or trial.outcome) + ("" if trial.counts else ", typed and not counted")
 
 
-def _told(trial: Trial) -> str:
+def _label(trial: Trial) -> str:
     return f"Iteration {trial.label}" + (f", {trial.description}" if trial.description else "")

@@ -1,8 +1,8 @@
-"""A research run's dashboard, and the ledger's sections of its strategy, by upstream's anchors."""
+"""A research run's dashboard and strategy sections, by skilled-agent-harness's anchors."""
 
 from collections import Counter
 
-from loopledger.projections.document import Block, Bullets, Cell, Section, Table, stated
+from loopledger.projections.document import Block, Bullets, Cell, Section, Table, nonempty_facts
 from loopledger.projections.layouts import deeploop
 from loopledger.reducers.deeploop.convergence_run import RECOVERIES
 from loopledger.reducers.deeploop.fields import text_of
@@ -13,7 +13,7 @@ _FRONT_MATTER = "---\ndescription: Auto-generated reducer view over the research
 
 
 def dashboard(view: ResearchView) -> str:
-    status = stated(
+    status = nonempty_facts(
         *result_facts(view),
         *deeploop.progress_facts(view),
         ("Status", deeploop.phase(view)),
@@ -46,12 +46,12 @@ def strategy_sections(view: ResearchView) -> list[Section]:
     worked: list[str] = []
     failed: list[str] = []
     for step in view.steps:
-        told = f"Iteration {step.number}: {step.focus or 'no focus given'}"
+        label = f"Iteration {step.number}: {step.focus or 'no focus given'}"
         if step.status in ("error", "timeout", "stuck"):
-            failed.append(f"{told} ({step.status})")
+            failed.append(f"{label} ({step.status})")
         elif step.ratio is not None:
             progressed = step.ratio >= view.policy.threshold
-            (worked if progressed else failed).append(f"{told} (ratio {step.ratio:.2f})")
+            (worked if progressed else failed).append(f"{label} (ratio {step.ratio:.2f})")
     directions = list(dict.fromkeys(entry.direction for entry in view.reading.ruled_out))
     carried = [q.text for q in questions if q.added_at and not q.answered]
     return [

@@ -1,4 +1,4 @@
-"""A research run's findings registry, under upstream's keys."""
+"""A research run's findings registry, under skilled-agent-harness's keys."""
 
 from collections import Counter
 from typing import Any

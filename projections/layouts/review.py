@@ -1,7 +1,14 @@
-"""A review: its summary, and its packet under upstream's file names."""
+"""A review: its summary, and its packet under skilled-agent-harness's file names."""
 
 from loopledger.projections import finding_tables, strategy
-from loopledger.projections.document import Block, Bullets, Document, Section, left_out, stated
+from loopledger.projections.document import (
+    Block,
+    Bullets,
+    Document,
+    Section,
+    left_out,
+    nonempty_facts,
+)
 from loopledger.projections.layouts import deeploop, review_dashboard, review_report
 from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
 from loopledger.projections.layouts.review_parts import verdict_facts
@@ -13,7 +20,7 @@ from loopledger.reducers.review.view import ReviewView
 
 
 def summary(view: ReviewView) -> Document:
-    head = stated(*verdict_facts(view), *deeploop.progress_facts(view))
+    head = nonempty_facts(*verdict_facts(view), *deeploop.progress_facts(view))
     blocks: list[Block] = [head, *finding_tables.doubts(view)]
     if active := active_findings(view.findings):
         shown = finding_tables.table(active[:SUMMARY_ROWS_MAX])

@@ -1,9 +1,9 @@
-"""A review's dashboard, and the ledger's sections of its strategy, with upstream's anchors."""
+"""A review's dashboard and strategy sections, by skilled-agent-harness's anchors."""
 
 from collections.abc import Iterator
 
 from loopledger.projections import finding_tables
-from loopledger.projections.document import Bullets, Section, Table, stated
+from loopledger.projections.document import Bullets, Section, Table, nonempty_facts
 from loopledger.projections.layouts import deeploop
 from loopledger.projections.layouts.review_parts import (
     coverage_table,
@@ -19,7 +19,7 @@ from loopledger.reducers.review.view import ReviewView
 
 
 def dashboard(view: ReviewView) -> str:
-    status = stated(
+    status = nonempty_facts(
         *verdict_facts(view),
         *deeploop.progress_facts(view),
         ("Status", deeploop.phase(view)),

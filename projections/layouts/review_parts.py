@@ -9,12 +9,12 @@ from loopledger.reducers.review.view import ReviewView
 
 
 def own_id(finding: Finding) -> str:
-    """The run's name for a finding, which upstream's files go by."""
+    """The run's name for a finding, which skilled-agent-harness's files go by."""
     return finding.aliases[0] if finding.aliases else finding.id
 
 
 def verdict_facts(view: ReviewView) -> list[tuple[str, Cell]]:
-    return [*finding_tables.grounds(view, "The run says"), ("Target", view.target)]
+    return [*finding_tables.verdict_facts(view, "The run says"), ("Target", view.target)]
 
 
 def readiness(view: ReviewView) -> str:

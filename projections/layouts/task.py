@@ -11,8 +11,8 @@ from loopledger.reducers.task.model import (
     MINING_TITLES,
     OUTCOME_MARKS,
     TRAIL,
-    Brake,
-    Branch,
+    Limit,
+    NodeView,
     TaskView,
 )
 from loopledger.reducers.task.records import AXES
@@ -29,12 +29,12 @@ def summary(view: TaskView) -> Document:
         ("State", f"{view.state}, phase {view.phase}"),
         ("Verdict", view.verdict or "none yet"),
         ("Next", next_text(view.next)),
-        ("Brakes", f"{_counters(view)} · tokens: {_spent(view.brakes.tokens)}"),
+        ("Limits", f"{_counters(view)} · tokens: {_spent(view.limits.tokens)}"),
     ]
     if view.flags:
         facts.append(("Audit", f"{len(view.flags)} to read with loopledger audit"))
     rows = [
-        (f"{'· ' * (n.level - 1)}{n.id}{' ⚠' * n.high_risk}", _standing(n), n.priority, n.goal)
+        (f"{'· ' * (n.level - 1)}{n.id}{' ⚠' * n.high_risk}", _status_label(n), n.priority, n.goal)
         for n in view.nodes
     ]
     tree = Table(("Node", "Status", "Priority", "Goal"), rows, "No plan yet.")
@@ -52,23 +52,23 @@ def files(view: TaskView) -> dict[str, str]:
     }
 
 
-def _status(node: Branch) -> str:
+def _status(node: NodeView) -> str:
     return f"{MARKS[node.status]} {node.status}"
 
 
-def _standing(node: Branch) -> str:
+def _status_label(node: NodeView) -> str:
     return "done, unverified" if node.status == "done" and not node.is_verified else _status(node)
 
 
-def _spent(brake: Brake) -> str:
-    return f"{'unknown' if brake.spent is None else brake.spent}/{brake.limit}"
+def _spent(limit: Limit) -> str:
+    return f"{'unknown' if limit.spent is None else limit.spent}/{limit.limit}"
 
 
 def _counters(view: TaskView) -> str:
-    brakes = view.brakes
-    retries = ", ".join(f"{node} → {brake.spent}" for node, brake in brakes.retries.items())
+    limits = view.limits
+    retries = ", ".join(f"{node} → {limit.spent}" for node, limit in limits.retries.items())
     return (
-        f"replan: {_spent(brakes.replans)} · probes: {_spent(brakes.probes)} · "
+        f"replan: {_spent(limits.replans)} · probes: {_spent(limits.probes)} · "
         f"retries: {retries or 'none'}"
     )
 
@@ -116,7 +116,7 @@ def _self_check(view: TaskView) -> Document:
         ]
         checks = [(name.capitalize(), text) for name, text in delivery.checks.items()]
         blocks = [Section("Delivery", [Facts([("Deliverable", delivery.deliverable), *checks])])]
-    left = [f"{n.id} ({_standing(n)}): {n.goal}" for n in view.nodes if not n.is_verified]
+    left = [f"{n.id} ({_status_label(n)}): {n.goal}" for n in view.nodes if not n.is_verified]
     return Document(
         f"Self-check of {view.run}",
         [

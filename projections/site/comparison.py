@@ -11,7 +11,7 @@ from loopledger.projections.site.model import Reading
 from loopledger.projections.text import json_text, printable
 
 _NESTED = ("next", "active", "unitemised", "verdicts", "settings")
-_UNSAID = ("run", "advice")
+_OMITTED = ("run", "advice")
 
 
 def changes_script(html: str) -> str:
@@ -22,7 +22,7 @@ def side_script(reading: Reading, html: str) -> str:
     """One run's half. The page joins two halves, so no pair needs a file."""
     view = reading.view
     status = msgspec.to_builtins(view.status())
-    status |= {"moved on": reading.moved_on, "audit flags": len(view.flags)}
+    status |= {"changed since the merge": reading.moved_on, "audit flags": len(view.flags)}
     side = {"slug": folder_name(view.run), "facts": list(_facts(status)), "html": html}
     return f"window.loopledgerSide({json_text(side, -1)});\n"
 
@@ -34,7 +34,7 @@ def _facts(status: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
             yield from _facts(value, f"{label}: ")
         elif isinstance(value, float):
             yield label, f"{value:.7g}"
-        elif isinstance(value, str | int) and key not in _UNSAID:
+        elif isinstance(value, str | int) and key not in _OMITTED:
             yield label, printable(cell_text(value))
         elif value and isinstance(value, list | tuple) and all(type(v) is str for v in value):
             yield label, printable(", ".join(value))

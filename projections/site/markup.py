@@ -100,8 +100,8 @@ def size(count: int) -> str:
     return f"{count / 1e3:.1f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
 
 
-def told_at(finding: Finding) -> Source | None:
-    """Where a finding is told in prose, or else where it was raised."""
+def best_source(finding: Finding) -> Source | None:
+    """Where a finding is described in prose, or else where it was raised."""
     narrated = (s for s in finding.sources if s.line and (s.path or "").endswith(".md"))
     return next(narrated, next(iter(finding.sources), None))
 
@@ -128,7 +128,7 @@ def _environment() -> Environment:
         "json": json_text,
         "slug": folder_name,
         "shell_word": shlex.quote,
-        "told_at": told_at,
+        "best_source": best_source,
         "block_kind": lambda block: type(block).__name__,
         "thousands": "{:,}".format,
         "brief": lambda run: "/".join(run.split("/")[-2:]),

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 import msgspec
 
 from loopledger.ledger.events import Event
-from loopledger.projections.site.catalogue import Catalogue
+from loopledger.projections.site.page_index import PageIndex
 from loopledger.reducers.findings import SEVERITIES, Counts, FindingsView, Verdict
 from loopledger.reducers.history import History
 from loopledger.reducers.view import LEVELS, Level, View
 
 
-class Seal(msgspec.Struct, frozen=True):
+class ChainStatus(msgspec.Struct, frozen=True):
     """The last event shown, and how far the chain was verified."""
 
     seq: int
@@ -22,7 +22,7 @@ class Seal(msgspec.Struct, frozen=True):
     problem: str | None = None
 
 
-class Row(msgspec.Struct, frozen=True, kw_only=True):
+class OverviewRow(msgspec.Struct, frozen=True, kw_only=True):
     """A run in the overview. `open` includes the findings that are counted but not listed.
 
     `cautions` says, in a few words each, why the result cannot be taken as it stands.
@@ -55,11 +55,11 @@ class Reading(Protocol):
     def moved_on(self) -> tuple[str, ...]: ...
 
 
-class Library(Protocol):
+class SiteData(Protocol):
     """A ledger as it stood at one event."""
 
     @property
-    def seal(self) -> Seal: ...
+    def chain_status(self) -> ChainStatus: ...
 
     @property
     def whole(self) -> bool:
@@ -75,9 +75,9 @@ class Library(Protocol):
 
     def reading(self, run: str) -> Reading: ...
 
-    def row(self, run: str) -> Row: ...
+    def row(self, run: str) -> OverviewRow: ...
 
-    def catalogue(self, run: str) -> Catalogue: ...
+    def page_index(self, run: str) -> PageIndex: ...
 
     def events(self, seqs: Iterable[int]) -> list[Event]:
         """As they are stored."""
@@ -89,7 +89,7 @@ class Library(Protocol):
         """What `diff` says of two runs that have verdicts."""
 
 
-def row_of(reading: Reading) -> Row:
+def overview_row(reading: Reading) -> OverviewRow:
     view, history = reading.view, reading.history
     verdict = claimed = counts = None
     if isinstance(view, FindingsView):
@@ -98,7 +98,7 @@ def row_of(reading: Reading) -> Row:
         counts = {level: active[level] + view.unitemised[level] for level in SEVERITIES}
     levels = Counter(flag.level for flag in view.flags)
     subjects = (getattr(view, name, "") for name in ("target", "topic", "question", "requirement"))
-    return Row(
+    return OverviewRow(
         run=view.run,
         kind=view.kind,
         state=view.state,
@@ -121,6 +121,6 @@ def _cautions(reading: Reading) -> Iterator[str]:
     if status.get("doubts") or status.get("complete") is False:
         yield "may hide a blocker" if isinstance(reading.view, FindingsView) else "incomplete"
     if reading.moved_on:
-        yield "a lineage moved on"
+        yield "a lineage changed since the merge"
     if reading.history.life.retracted:
         yield "retracted"

@@ -13,7 +13,11 @@ from loopledger.projections import trail
 from loopledger.projections.layouts import layout_of
 from loopledger.projections.output import folder_name
 from loopledger.projections.site import markup
-from loopledger.projections.site.catalogue import (
+from loopledger.projections.site.comparison import changes_script, side_script
+from loopledger.projections.site.kinds import plots_of
+from loopledger.projections.site.links import TRAIL_FOLDER, Links
+from loopledger.projections.site.model import Reading, SiteData
+from loopledger.projections.site.page_index import (
     EVENTS_PER_PAGE,
     LINES_PER_PAGE,
     page_of,
@@ -22,13 +26,9 @@ from loopledger.projections.site.catalogue import (
     texts_of,
     trail_path,
 )
-from loopledger.projections.site.comparison import changes_script, side_script
-from loopledger.projections.site.kinds import plots_of
-from loopledger.projections.site.links import TRAIL_FOLDER, Links
-from loopledger.projections.site.model import Library, Reading
 from loopledger.reducers.sources import SourceFile
 
-Drawers = dict[str, Callable[[str], str]]
+Renderers = dict[str, Callable[[str], str]]
 
 _ASSETS = ("site.css", "theme.js", "site.js", "compare.js", "live.js", "icon.svg")
 _TRAIL_PAGE = re.compile(rf"{TRAIL_FOLDER}/events-([1-9][0-9]{{0,15}})\.html")
@@ -38,23 +38,23 @@ _CHANGES = re.compile(r"runs/[^/]+/versus-([^/]+)\.js")
 class Site:
     """With `served`, pages offer what needs a server. `pinned` keeps them from following it."""
 
-    def __init__(self, library: Library, served: bool = False, pinned: bool = False) -> None:
-        self._library, self._served, self._pinned = library, served, pinned
+    def __init__(self, data: SiteData, served: bool = False, pinned: bool = False) -> None:
+        self._data, self._served, self._pinned = data, served, pinned
 
     def paths(self, done: Callable[[int, int], None] | None = None) -> Iterator[tuple[str, bytes]]:
         """Each path and its content, a run at a time. The overview comes last."""
-        names = self._library.names()
+        names = self._data.names()
         for count, run in enumerate(names, 1):
-            yield from _drawn(self._run_pages(run))
+            yield from _rendered(self._run_pages(run))
             if done:
                 done(count, len(names))
         for page in range(1, self._trail_pages + 1):
             path = trail_path(TRAIL_FOLDER, page)
             yield path, self._ledger_trail(page, path).encode()
-        for before, after in self._library.pairs:
+        for before, after in self._data.pairs:
             path = f"{run_folder(before)}/versus-{folder_name(after)}.js"
             yield path, self._changes(before, after).encode()
-        yield from _drawn(self._top_pages())
+        yield from _rendered(self._top_pages())
 
     def page(self, path: str) -> bytes | None:
         if (paged := _TRAIL_PAGE.fullmatch(path)) and int(paged[1]) <= self._trail_pages:
@@ -63,8 +63,8 @@ class Site:
         if run and (pair := _CHANGES.fullmatch(path)):
             after = self.run_at(f"runs/{pair[1]}/")
             return self._changes(run, after).encode() if after else None
-        drawers = self._top_pages() if run is None else self._run_pages(run)
-        return drawers[path](path).encode() if path in drawers else None
+        renderers = self._top_pages() if run is None else self._run_pages(run)
+        return renderers[path](path).encode() if path in renderers else None
 
     def run_at(self, path: str) -> str | None:
         return self._runs_by_folder.get(path.rpartition("/")[0])
@@ -74,58 +74,58 @@ class Site:
 
     @cached_property
     def _runs_by_folder(self) -> dict[str, str]:
-        return {run_folder(run): run for run in self._library.names()}
+        return {run_folder(run): run for run in self._data.names()}
 
     @property
     def _trail_pages(self) -> int:
-        return page_of(self._library.seal.seq, EVENTS_PER_PAGE) if self._library.whole else 0
+        return page_of(self._data.chain_status.seq, EVENTS_PER_PAGE) if self._data.whole else 0
 
     def _render(self, path: str, *templates: str, **context: Any) -> str:
         return markup.render(
             *templates,
             path=path,
-            link=Links(self._library, path),
-            seal=self._library.seal,
+            link=Links(self._data, path),
+            chain_status=self._data.chain_status,
             served=self._served,
             pinned=self._pinned,
             **context,
         )
 
-    def _top_pages(self) -> Drawers:
-        assets: Drawers = {f"assets/{name}": _asset for name in _ASSETS}
+    def _top_pages(self) -> Renderers:
+        assets: Renderers = {f"assets/{name}": _asset for name in _ASSETS}
         return assets | {"compare.html": self._compare, "index.html": self._overview}
 
     def _overview(self, path: str) -> str:
-        rows = list(map(self._library.row, self._library.names()))
-        return self._render(path, "overview.html", all_rows=rows, whole=self._library.whole)
+        rows = list(map(self._data.row, self._data.names()))
+        return self._render(path, "overview.html", all_rows=rows, whole=self._data.whole)
 
     def _compare(self, path: str) -> str:
-        pairs = ["/".join(map(folder_name, pair)) for pair in self._library.pairs]
-        return self._render(path, "compare.html", names=self._library.names(), pairs=pairs)
+        pairs = ["/".join(map(folder_name, pair)) for pair in self._data.pairs]
+        return self._render(path, "compare.html", names=self._data.names(), pairs=pairs)
 
     def _changes(self, before: str, after: str) -> str:
-        library = self._library
-        rated = library.row(before).verdict and library.row(after).verdict
+        data = self._data
+        rated = data.row(before).verdict and data.row(after).verdict
         # A finding that is lost in damage would read as fixed.
-        changes = library.changes(before, after) if rated and not library.seal.problem else None
+        changes = data.changes(before, after) if rated and not data.chain_status.problem else None
         html = self._render("compare.html", "changes.html", changes=changes) if rated else ""
         return changes_script(html)
 
-    def _run_pages(self, run: str) -> Drawers:
-        reading, folder = self._library.reading(run), run_folder(run)
+    def _run_pages(self, run: str) -> Renderers:
+        reading, folder = self._data.reading(run), run_folder(run)
         texts = texts_of(reading.history)
-        drawers: Drawers = {
+        renderers: Renderers = {
             f"{folder}/index.html": partial(self._run, reading, texts),
             f"{folder}/side.js": partial(self._side, reading),
         }
         for page in range(1, page_of(len(reading.history.events), EVENTS_PER_PAGE) + 1):
-            drawers[trail_path(folder, page)] = partial(self._run_trail, reading, page)
+            renderers[trail_path(folder, page)] = partial(self._run_trail, reading, page)
         for version, text in texts.items():
             pages: list[int | str] = ["formatted"] if self._is_formatted(text) else []
             pages += range(1, page_of(len(text.lines), LINES_PER_PAGE) + 1)
             for name in pages:
-                drawers[text_path(run, version, name)] = partial(self._text, reading, text, name)
-        return drawers
+                renderers[text_path(run, version, name)] = partial(self._text, reading, text, name)
+        return renderers
 
     def _is_formatted(self, text: SourceFile) -> bool:
         """Formatting every narrative as well would double a report, so there only the top files."""
@@ -141,15 +141,15 @@ class Site:
             view=view,
             history=reading.history,
             moved_on=reading.moved_on,
-            row=self._library.row(view.run),
+            row=self._data.row(view.run),
             plots=plots_of(view),
             summary=lambda: layout_of(view).summary(view),
             texts=sorted(texts.values(), key=lambda text: text.path),
-            timeline=self._library.timeline(view.run),
+            timeline=self._data.timeline(view.run),
         )
 
     def _side(self, reading: Reading, _: str) -> str:
-        view, row = reading.view, self._library.row(reading.view.run)
+        view, row = reading.view, self._data.row(reading.view.run)
         html = self._render("compare.html", "side.html", view=view, row=row, plots=plots_of(view))
         return side_script(reading, html)
 
@@ -174,16 +174,16 @@ class Site:
         last = page * EVENTS_PER_PAGE
         shown = history.events[last - EVENTS_PER_PAGE : last]
         if history.origin:
-            shown = self._library.events(event.seq for event in shown)
+            shown = self._data.events(event.seq for event in shown)
         return self._trail(path, run, shown, page, page_of(len(history.events), EVENTS_PER_PAGE))
 
     def _ledger_trail(self, page: int, path: str) -> str:
-        last = min(page * EVENTS_PER_PAGE, self._library.seal.seq)
-        shown = self._library.events(range((page - 1) * EVENTS_PER_PAGE + 1, last + 1))
+        last = min(page * EVENTS_PER_PAGE, self._data.chain_status.seq)
+        shown = self._data.events(range((page - 1) * EVENTS_PER_PAGE + 1, last + 1))
         return self._trail(path, None, shown, page, self._trail_pages)
 
     def _trail(self, path: str, run: str | None, shown: list[Event], page: int, pages: int) -> str:
-        """An event from a bundle is told as its original, under the hash that it has here."""
+        """An event from a bundle is shown as its original, under the hash that it has here."""
         originals = [unwrap(e) if e.type == events.FOREIGN else e for e in shown]
         entries = [
             (stored, event, trail.summarise(event.type, event.fields()))
@@ -192,8 +192,8 @@ class Site:
         return self._render(path, "trail.html", run=run, entries=entries, page=page, pages=pages)
 
 
-def _drawn(drawers: Drawers) -> Iterator[tuple[str, bytes]]:
-    return ((path, draw(path).encode()) for path, draw in drawers.items())
+def _rendered(renderers: Renderers) -> Iterator[tuple[str, bytes]]:
+    return ((path, draw(path).encode()) for path, draw in renderers.items())
 
 
 def _asset(path: str) -> str:

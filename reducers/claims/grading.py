@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from loopledger.reducers.claims.dossier import Dossier, evidenced_verdict, in_dispute
+from loopledger.reducers.claims.facts import ClaimsFacts, evidenced_verdict, in_dispute
 from loopledger.reducers.claims.model import (
     CONTESTED,
     LOAD_BEARING,
@@ -18,23 +18,25 @@ from loopledger.reducers.claims.model import (
 from loopledger.reducers.claims.origins import origins
 
 
-def graded_claims(dossier: Dossier) -> tuple[Claim, ...]:
-    origin_of, fighting = origins(dossier.sources.values()), dossier.in_open_conflict()
-    conflicts = dossier.conflicts.values()
+def graded_claims(facts: ClaimsFacts) -> tuple[Claim, ...]:
+    origin_of, conflicting = origins(facts.sources.values()), facts.in_open_conflict()
+    conflicts = facts.conflicts.values()
     sides = {id for conflict in conflicts for id in conflict.claims}
     outweighed = {id for c in conflicts if c.stronger for id in c.claims if id != c.stronger}
     graded = []
-    for claim in dossier.claims.values():
-        corroboration = _corroboration(claim, origin_of, dossier.imported)
+    for claim in facts.claims.values():
+        corroboration = _corroboration(claim, origin_of, facts.imported)
         verdict = evidenced_verdict(claim)
-        stored = dossier.sources.get(claim.citations[0].name or "")
+        stored = facts.sources.get(claim.citations[0].name or "")
         claim = replace(
             claim,
-            verdict="Uncertain" if claim.id in fighting and verdict != "Unsupported" else verdict,
+            verdict="Uncertain"
+            if claim.id in conflicting and verdict != "Unsupported"
+            else verdict,
             kind=tagged_kind((*claim.tags, (stored and stored.kind) or "")),
             corroboration=corroboration,
             review_for=_review_for(claim, corroboration, claim.id in sides),
-            in_dispute=in_dispute(claim, fighting),
+            in_dispute=in_dispute(claim, conflicting),
         )
         graded.append(replace(claim, grade=_grade(claim, claim.id in outweighed)))
     return tuple(graded)

@@ -1,11 +1,11 @@
-"""Reads a `deep-research-<slug>/` folder into a dossier."""
+"""Reads a `deep-research-<slug>/` folder into `ClaimsFacts`."""
 
 import re
 from collections import Counter
 
 from msgspec.structs import replace
 
-from loopledger.reducers.claims.dossier import Dossier
+from loopledger.reducers.claims.facts import ClaimsFacts
 from loopledger.reducers.claims.model import (
     CONTESTED,
     VERDICTS,
@@ -28,47 +28,47 @@ _SEPARATOR = re.compile(r"[,;]|<br ?/?>")
 Cells = dict[str, str]
 
 
-def read(packets: list[Packet]) -> Dossier:
+def read(packets: list[Packet]) -> ClaimsFacts:
     packet = packets[-1]
-    dossier = Dossier(packet.source.rpartition("/")[2], imported=True)
+    facts = ClaimsFacts(packet.source.rpartition("/")[2], imported=True)
     for path, file in packet.files.items():
         if path.startswith("raw/"):
-            _check_text(dossier, file)
-            dossier.add_file(file)
-        elif path.lower() == "topic-map.md" and _check_text(dossier, file):
-            read_topic_map(file, dossier)
-    rows = _current_rows(dossier, packet)
-    rows += _lost_rows(dossier, packets, rows)
-    reader = _ClaimReader(dossier)
+            _check_text(facts, file)
+            facts.add_file(file)
+        elif path.lower() == "topic-map.md" and _check_text(facts, file):
+            read_topic_map(file, facts)
+    rows = _current_rows(facts, packet)
+    rows += _lost_rows(facts, packets, rows)
+    reader = _ClaimReader(facts)
     for cells, where in rows:
         reader.add(cells, where)
-    _flag_changed_sources(dossier, packets)
-    states = set(dossier.dimensions.values())
-    dossier.progress = "settled" if states and states <= {"saturated", "dead-end"} else "adding"
-    return dossier
+    _flag_changed_sources(facts, packets)
+    states = set(facts.dimensions.values())
+    facts.progress = "settled" if states and states <= {"saturated", "dead-end"} else "adding"
+    return facts
 
 
-def _check_text(dossier: Dossier, file: SourceFile) -> bool:
+def _check_text(facts: ClaimsFacts, file: SourceFile) -> bool:
     if not file.is_text:
         message = f"{file.path} is not UTF-8 text, so it was not read. Save it as UTF-8"
-        dossier.flag("file_unreadable", "warning", message, file.source())
+        facts.flag("file_unreadable", "warning", message, file.source())
     return file.is_text
 
 
-def _current_rows(dossier: Dossier, packet: Packet) -> list[tuple[Cells, Source]]:
+def _current_rows(facts: ClaimsFacts, packet: Packet) -> list[tuple[Cells, Source]]:
     log, rows = packet.files.get(packet.log), []
-    if log is None or not _check_text(dossier, log):
-        dossier.complete = False
+    if log is None or not _check_text(facts, log):
+        facts.complete = False
         return []
     for row in read_rows(log.lines):
         where = log.source(row.line)
         if row.cells:
             rows.append((row.cells, where))
         else:
-            dossier.complete = False
+            facts.complete = False
         if row.problem:
             message = f"{log.path}:{row.line} was {'' if row.cells else 'not '}read: {row.problem}"
-            dossier.flag("malformed_line", "note" if row.cells else "warning", message, where)
+            facts.flag("malformed_line", "note" if row.cells else "warning", message, where)
     return rows
 
 
@@ -77,7 +77,7 @@ def _identity(cells: Cells) -> tuple[str, str]:
 
 
 def _lost_rows(
-    dossier: Dossier, packets: list[Packet], current: list[tuple[Cells, Source]]
+    facts: ClaimsFacts, packets: list[Packet], current: list[tuple[Cells, Source]]
 ) -> list[tuple[Cells, Source]]:
     """Rows that an earlier import saw and the file no longer has. Other edits are flagged."""
     later = {_identity(cells): (cells, where) for cells, where in current}
@@ -92,10 +92,10 @@ def _lost_rows(
             if key not in later:
                 lost.append((cells, where))
                 message = f"claim {key[0]} was later removed or reworded. It is kept"
-                dossier.flag("source_rewritten", "critical", message, where)
+                facts.flag("source_rewritten", "critical", message, where)
             elif edit := _forbidden_edit(cells, later[key][0]):
                 message = f"claim {key[0]}: {edit}"
-                dossier.flag("source_rewritten", "critical", message, where, later[key][1])
+                facts.flag("source_rewritten", "critical", message, where, later[key][1])
         later |= earlier
     return lost
 
@@ -109,59 +109,59 @@ def _forbidden_edit(before: Cells, after: Cells) -> str | None:
     return None
 
 
-def _flag_changed_sources(dossier: Dossier, packets: list[Packet]) -> None:
+def _flag_changed_sources(facts: ClaimsFacts, packets: list[Packet]) -> None:
     for packet in packets[:-1]:
         for path in packet.replaced:
             if path.startswith("raw/"):
                 message = f"{path} was changed or removed after it was stored; pointers may be off"
-                dossier.flag("source_rewritten", "critical", message, packet.files[path].source())
+                facts.flag("source_rewritten", "critical", message, packet.files[path].source())
 
 
 class _ClaimReader:
-    def __init__(self, dossier: Dossier) -> None:
-        self._dossier = dossier
+    def __init__(self, facts: ClaimsFacts) -> None:
+        self._facts = facts
         self._ids: dict[tuple[str, str, str], str] = {}
         self._uses: Counter[str] = Counter()
 
     def add(self, cells: Cells, where: Source) -> None:
-        dossier = self._dossier
+        facts = self._facts
         given, text = _identity(cells)
         key = given, text, cells["raw-pointer"]
         if key not in self._ids:
             self._ids[key] = id = self._free_id(given or f"line-{where.line}", where)
-            dossier.claims[id] = self._claim(id, text, cells, where)
-        claim = dossier.claims[self._ids[key]]
+            facts.claims[id] = self._claim(id, text, cells, where)
+        claim = facts.claims[self._ids[key]]
         tags = tuple(dict.fromkeys((*claim.tags, *_tags(cells["self-tag"]))))
         confidence, citation = bare(cells["confidence"]) or claim.confidence, claim.citations[0]
-        dossier.claims[claim.id] = replace(claim, tags=tags, confidence=confidence)
-        stored = dossier.sources.get(citation.name or "")
+        facts.claims[claim.id] = replace(claim, tags=tags, confidence=confidence)
+        stored = facts.sources.get(citation.name or "")
         if stored and not stored.kind:
-            dossier.sources[stored.name] = replace(stored, kind=tagged_kind(tags))
+            facts.sources[stored.name] = replace(stored, kind=tagged_kind(tags))
         if verdict := self._verdict(claim.id, bare(cells["verdict"]), where):
             review = Review(verdict=verdict, citation=citation, source=where, confidence=confidence)
-            dossier.add_review(claim.id, review)
+            facts.add_review(claim.id, review)
 
     def _free_id(self, given: str, where: Source) -> str:
-        claims, id = self._dossier.claims, given
+        claims, id = self._facts.claims, given
         while id in claims:
             self._uses[given] += 1
             id = f"{given}~{self._uses[given] + 1}"
         if id != given:
             message = f"{given} names two claims; the later one is listed as {id}"
-            self._dossier.flag("id_reused", "warning", message, claims[given].source, where)
+            self._facts.flag("id_reused", "warning", message, claims[given].source, where)
         return id
 
     def _claim(self, id: str, text: str, cells: Cells, where: Source) -> Claim:
-        dossier, url = self._dossier, _address(cells["source-url"])
+        facts, url = self._facts, _address(cells["source-url"])
         pointers = filter(None, map(_address, _SEPARATOR.split(cells["raw-pointer"])))
-        citations = [dossier.cite(p, None, f"claim {id}", where) for p in [*pointers] or [""]]
-        stored = dossier.sources.get(citations[0].name or "")
+        citations = [facts.cite(p, None, f"claim {id}", where) for p in [*pointers] or [""]]
+        stored = facts.sources.get(citations[0].name or "")
         if stored and url and not stored.url:
-            dossier.sources[stored.name] = replace(stored, url=url)
+            facts.sources[stored.name] = replace(stored, url=url)
         elif stored and url and stored.url.partition("#")[0] != url.partition("#")[0]:
             message = f"claim {id} gives {url} for {stored.name}; an earlier row gives {stored.url}"
-            dossier.flag("url_mismatch", "warning", message, where)
-        dimension = dossier.dimension_of(citations[0])
+            facts.flag("url_mismatch", "warning", message, where)
+        dimension = facts.dimension_of(citations[0])
         return Claim(
             id=id, text=text, citations=tuple(citations), source=where, url=url, dimension=dimension
         )
@@ -172,7 +172,7 @@ class _ClaimReader:
             return None
         if word not in _VERDICTS:
             message = f"claim {id}: {written!r} is not one of the four verdicts; read as Uncertain"
-            self._dossier.flag("verdict_off_scale", "warning", message, where)
+            self._facts.flag("verdict_off_scale", "warning", message, where)
         return _VERDICTS.get(word, "Uncertain")
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
 from loopledger.reducers.claims import records, rules
-from loopledger.reducers.claims.dossier import Dossier, in_dispute
+from loopledger.reducers.claims.facts import ClaimsFacts, in_dispute
 from loopledger.reducers.claims.model import (
     CONTESTED,
     LOAD_BEARING,
@@ -42,27 +42,27 @@ class _Changes(msgspec.Struct):
     verdicts: dict[str, Verdict] = {}
 
 
-def read(history: History) -> Dossier:
+def read(history: History) -> ClaimsFacts:
     settings = history.life.settings
-    dossier = Dossier(settings["question"], imported=False)
-    dossier.date = history.current[0].recorded_at[:10]
-    dossier.precision = settings["precision"]
-    dossier.loop_cap = records.loop_cap(settings, history.life.extended)
-    reader = _Reader(dossier)
+    facts = ClaimsFacts(settings["question"], imported=False)
+    facts.date = history.current[0].recorded_at[:10]
+    facts.precision = settings["precision"]
+    facts.loop_cap = records.loop_cap(settings, history.life.extended)
+    reader = _Reader(facts)
     for name in settings["dimensions"]:
         reader.dimension(name)
     for event in history.current:
         reader.take(event)
     reader.finish()
-    _flag_refused(dossier, history.current)
-    return dossier
+    _flag_refused(facts, history.current)
+    return facts
 
 
 class _Reader:
     """Each record is read against the state before it."""
 
-    def __init__(self, dossier: Dossier) -> None:
-        self._dossier, self._changes = dossier, _Changes()
+    def __init__(self, facts: ClaimsFacts) -> None:
+        self._facts, self._changes = facts, _Changes()
         self._tagged_contested: set[str] = set()
 
     def take(self, event: Event) -> None:
@@ -84,21 +84,21 @@ class _Reader:
                 self.dimension(record.name, record.dead_end)
             case RoundRecord():
                 self._round(record, where)
-        rules.evolve(self._dossier.state, event)
+        rules.evolve(self._facts.state, event)
 
     def finish(self) -> None:
-        dossier, changes = self._dossier, self._changes
-        if not dossier.rounds or changes.sources or changes.claims or changes.dimensions:
+        facts, changes = self._facts, self._changes
+        if not facts.rounds or changes.sources or changes.claims or changes.dimensions:
             return
-        last = dossier.rounds[-1]
+        last = facts.rounds[-1]
         added = last.new_dimensions or last.new_load_bearing or changes.load_bearing
         # All is new in the first pass, so only a follow-up can show that nothing more is coming.
-        dossier.progress = "adding" if added or last.number == 1 else "settled"
+        facts.progress = "adding" if added or last.number == 1 else "settled"
 
     def dimension(self, name: str, dead_end: bool = False) -> str:
-        dimensions = self._dossier.dimensions
+        dimensions = self._facts.dimensions
         known = len(dimensions)
-        name = self._dossier.add_dimension(name)
+        name = self._facts.add_dimension(name)
         if dead_end:
             dimensions[name] = "dead-end"
         elif len(dimensions) > known:
@@ -107,7 +107,7 @@ class _Reader:
 
     def _source(self, record: SourceRecord, event: Event) -> None:
         self._changes.sources += 1
-        self._dossier.sources[record.name] = RawSource(
+        self._facts.sources[record.name] = RawSource(
             name=record.name,
             text=records.text_of(record, event),
             source=Source.of(event, record.name),
@@ -119,53 +119,53 @@ class _Reader:
         )
 
     def _claim(self, record: ClaimRecord, where: Source) -> None:
-        dossier = self._dossier
-        citation = dossier.cite(record.pointer, record.quote, f"claim {record.id}", where)
-        dimension = self.dimension(record.dimension or dossier.dimension_of(citation))
-        dossier.dimensions[dimension] = "open"
-        stored = dossier.sources.get(citation.name or "")
-        dossier.claims[record.id] = Claim(
+        facts = self._facts
+        citation = facts.cite(record.pointer, record.quote, f"claim {record.id}", where)
+        dimension = self.dimension(record.dimension or facts.dimension_of(citation))
+        facts.dimensions[dimension] = "open"
+        stored = facts.sources.get(citation.name or "")
+        facts.claims[record.id] = Claim(
             id=record.id,
             text=record.claim,
             citations=(citation,),
             source=where,
             url=stored.url if stored else "",
             dimension=dimension,
-            round=dossier.state.rounds + 1,
+            round=facts.state.rounds + 1,
         )
         self._changes.claims.append(record.id)
         self._mark(record.id, record, where)
 
     def _mark(self, id: str, record: ClaimRecord | MarkRecord, where: Source) -> None:
-        claim = self._dossier.claims[id]
+        claim = self._facts.claims[id]
         marks = [LOAD_BEARING] * record.load_bearing + [SURPRISING] * record.surprising
-        also = (self._dossier.cite(one, None, f"claim {id}", where) for one in record.also)
+        also = (self._facts.cite(one, None, f"claim {id}", where) for one in record.also)
         if LOAD_BEARING in (*record.tags, *marks) and not claim.load_bearing:
             self._changes.load_bearing.append(id)
         if CONTESTED in record.tags:
             self._tagged_contested.add(id)
-        self._dossier.claims[id] = replace(
+        self._facts.claims[id] = replace(
             claim,
             tags=tuple(dict.fromkeys((*claim.tags, *record.tags, *marks))),
             citations=tuple(dict.fromkeys((*claim.citations, *also))),
         )
 
     def _verdict(self, record: VerdictRecord, where: Source) -> None:
-        dossier = self._dossier
-        claim = dossier.claims[record.claim]
+        facts = self._facts
+        claim = facts.claims[record.claim]
         review = Review(
             verdict="Partially supported" if record.verdict == "Partial" else record.verdict,
-            citation=dossier.cite(record.pointer, record.quote, f"verdict on {claim.id}", where),
+            citation=facts.cite(record.pointer, record.quote, f"verdict on {claim.id}", where),
             source=where,
             confidence=str(record.confidence),
             basis=record.basis,
             reason=record.reason,
         )
-        dossier.add_review(claim.id, review)
+        facts.add_review(claim.id, review)
         self._changes.verdicts[claim.id] = review.verdict
 
     def _conflict(self, record: ConflictRecord, where: Source) -> None:
-        self._dossier.conflicts[record.id] = Conflict(
+        self._facts.conflicts[record.id] = Conflict(
             id=record.id,
             claims=tuple(record.claims),
             source=where,
@@ -174,8 +174,8 @@ class _Reader:
         )
 
     def _resolution(self, record: ResolutionRecord, where: Source) -> None:
-        conflict = self._dossier.conflicts[record.conflict]
-        self._dossier.conflicts[conflict.id] = replace(
+        conflict = self._facts.conflicts[record.conflict]
+        self._facts.conflicts[conflict.id] = replace(
             conflict,
             stronger=record.stronger,
             resolution=record.reason,
@@ -184,17 +184,17 @@ class _Reader:
         )
 
     def _round(self, record: RoundRecord, where: Source) -> None:
-        dossier, changes = self._dossier, self._changes
-        fed = {dossier.claims[id].dimension for id in changes.claims}
-        for name, state in dossier.dimensions.items():
+        facts, changes = self._facts, self._changes
+        fed = {facts.claims[id].dimension for id in changes.claims}
+        for name, state in facts.dimensions.items():
             if state == "open" and name not in fed:
-                dossier.dimensions[name] = "saturated"
-        fighting = dossier.in_open_conflict()
-        candidates = (dossier.claims[id] for id in fighting | self._tagged_contested)
-        disputed = (claim for claim in candidates if in_dispute(claim, fighting))
+                facts.dimensions[name] = "saturated"
+        conflicting = facts.in_open_conflict()
+        candidates = (facts.claims[id] for id in conflicting | self._tagged_contested)
+        disputed = (claim for claim in candidates if in_dispute(claim, conflicting))
         contested = dict.fromkeys(c.id for c in sorted(disputed, key=lambda c: c.source.seq))
-        before = dossier.rounds[-1].contested if dossier.rounds else ()
-        dossier.rounds.append(
+        before = facts.rounds[-1].contested if facts.rounds else ()
+        facts.rounds.append(
             Round(
                 number=record.round,
                 source=where,
@@ -207,37 +207,37 @@ class _Reader:
                 contested=tuple(contested),
             )
         )
-        dossier.open_questions = list(record.open_questions)
+        facts.open_questions = list(record.open_questions)
         self._changes = _Changes()
 
 
-def _flag_refused(dossier: Dossier, recorded: list[Event]) -> None:
+def _flag_refused(facts: ClaimsFacts, recorded: list[Event]) -> None:
     """A claim or verdict that was turned away and never sent again must not vanish unseen."""
     lost: dict[str, tuple[str, Event]] = {}
-    texts = {claim.text for claim in dossier.claims.values()}
+    texts = {claim.text for claim in facts.claims.values()}
     for event in recorded:
         if event.type != events.REFUSAL:
             continue
         refusal = msgspec.json.decode(event.data, type=Refusal)
         for record in map(records.record_of, refusal.entries()):
-            if what := _never_accepted(dossier, texts, record, event.seq):
+            if what := _never_accepted(facts, texts, record, event.seq):
                 lost[what] = refusal.rule, event
     for what, (rule, event) in lost.items():
         message = f"{what} was refused ({rule}) and never accepted"
-        dossier.flag("claim_refused", "warning", message, Source.of(event))
+        facts.flag("claim_refused", "warning", message, Source.of(event))
 
 
 def _never_accepted(
-    dossier: Dossier, texts: set[str], record: records.AnyRecord | None, seq: int
+    facts: ClaimsFacts, texts: set[str], record: records.AnyRecord | None, seq: int
 ) -> str | None:
     match record:
         case ClaimRecord() if record.claim not in texts:
             # A claim that had the id before the refusal is another claim, not a second try.
-            if record.id not in dossier.claims or dossier.claims[record.id].source.seq < seq:
+            if record.id not in facts.claims or facts.claims[record.id].source.seq < seq:
                 return f"claim {record.id}, {record.claim!r},"
-        case ConflictRecord() if record.id not in dossier.conflicts:
+        case ConflictRecord() if record.id not in facts.conflicts:
             return f"conflict {record.id}"
-        case VerdictRecord() if claim := dossier.claims.get(record.claim):
+        case VerdictRecord() if claim := facts.claims.get(record.claim):
             if not claim.reviews or claim.reviews[-1].source.seq < seq:
                 return f"the verdict {record.verdict} on {claim.id}"
     return None

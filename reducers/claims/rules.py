@@ -86,7 +86,7 @@ def decide(state: State, life: Life, entry: Entry) -> None:
     record = records.record_of(entry)
     if record is None:
         return
-    if _is_new_ground(record):
+    if _extends_research(record):
         cap = records.loop_cap(life.settings, life.extended)
         if breach := check_round(state.rounds + 1, cap):
             remedy = "Finish the review and close the run, or `loopledger resume --extend N`"
@@ -99,7 +99,7 @@ def decide(state: State, life: Life, entry: Entry) -> None:
             raise Refused(breach.rule, breach.message)
 
 
-def _is_new_ground(record: AnyRecord) -> bool:
+def _extends_research(record: AnyRecord) -> bool:
     """The cap ends fetching. What is already stored can always be reviewed."""
     if isinstance(record, DimensionRecord):
         return not record.dead_end

@@ -18,7 +18,7 @@ _ALIASES = {
 }
 
 
-class Row(msgspec.Struct, frozen=True):
+class ClaimRow(msgspec.Struct, frozen=True):
     """Cells by column, as written. Without `cells`, `problem` says why the line was not read."""
 
     line: int
@@ -32,7 +32,7 @@ def bare(cell: str) -> str:
     return "" if text in ("-", "–", "—") else unescape(text)
 
 
-def read_rows(lines: list[str]) -> Iterator[Row]:
+def read_rows(lines: list[str]) -> Iterator[ClaimRow]:
     columns: tuple[str, ...] | None = COLUMNS
     for line in scan(lines, read_code=True):
         number, text, cells = line.number, line.raw, split_row(line.raw)
@@ -40,12 +40,12 @@ def read_rows(lines: list[str]) -> Iterator[Row]:
             continue
         if len(cells) < 3 and line.kind != "row":
             if "raw/" in text and "#L" in text:
-                yield Row(number, None, "it has a pointer but is not a row of the table")
+                yield ClaimRow(number, None, "it has a pointer but is not a row of the table")
         elif {"claim", "raw-pointer"} <= set(names := tuple(map(_column, cells))):
             columns = names
         elif "#L" not in text and line.is_header:
             columns = None
-            yield Row(number, None, "this table has no claim and raw-pointer columns")
+            yield ClaimRow(number, None, "this table has no claim and raw-pointer columns")
         elif columns or "#L" in text:
             yield _row(number, cells, columns or COLUMNS)
 
@@ -55,7 +55,7 @@ def _column(cell: str) -> str:
     return _ALIASES.get(name, name)
 
 
-def _row(number: int, cells: list[str], columns: tuple[str, ...]) -> Row:
+def _row(number: int, cells: list[str], columns: tuple[str, ...]) -> ClaimRow:
     claim, pointer, problem = columns.index("claim"), columns.index("raw-pointer"), None
     surplus = len(cells) - len(columns)
     if surplus > 0 and pointer > claim and "#L" in cells[pointer + surplus]:
@@ -65,4 +65,8 @@ def _row(number: int, cells: list[str], columns: tuple[str, ...]) -> Row:
     elif any(cell.strip() for cell in cells[len(columns) :]):
         problem = f"it has {len(cells)} cells for {len(columns)} columns"
     named = dict.fromkeys(COLUMNS, "") | dict(zip(columns, map(str.strip, cells), strict=False))
-    return Row(number, named, problem) if named["claim"] else Row(number, None, "it has no claim")
+    return (
+        ClaimRow(number, named, problem)
+        if named["claim"]
+        else ClaimRow(number, None, "it has no claim")
+    )

@@ -1,10 +1,10 @@
-"""Reads `topic-map.md` into a dossier."""
+"""Reads `topic-map.md` into `ClaimsFacts`."""
 
 import re
 from typing import cast
 
 from loopledger.reducers.claims.checks import check_round
-from loopledger.reducers.claims.dossier import Dossier
+from loopledger.reducers.claims.facts import ClaimsFacts
 from loopledger.reducers.claims.model import DimensionState
 from loopledger.reducers.markdown import scan, unescape
 from loopledger.reducers.sources import SourceFile
@@ -19,43 +19,43 @@ _STATE = re.compile(r"[`*]{0,2}\[(new|open|saturated|dead[ -]end)\][`*]{0,2}", r
 _HEADING = re.compile(r"#|\W{0,4}(?:open questions|dimensions)", re.IGNORECASE)
 
 
-def read_topic_map(file: SourceFile, dossier: Dossier) -> None:
+def read_topic_map(file: SourceFile, facts: ClaimsFacts) -> None:
     titled = in_questions = False
     for line in scan(file.lines, read_code=True):
         text, is_item = line.content, line.kind == "item"
         if line.marker == "#" and not titled:
-            dossier.question, titled = unescape(line.text[1:].strip()), True
+            facts.question, titled = unescape(line.text[1:].strip()), True
         elif not is_item and _HEADING.match(line.raw):
             in_questions = "question" in text.lower()
         elif is_item and in_questions:
-            dossier.open_questions.append(unescape(text))
+            facts.open_questions.append(unescape(text))
         elif is_item and (state := _STATE.search(text)):
             name = text[state.end() :] if state.start() == 0 else text[: state.start()]
-            name = dossier.add_dimension(unescape(name.partition(" — ")[0].strip(" *`:–—")))
-            dossier.dimensions[name] = cast(DimensionState, state[1].lower().replace(" ", "-"))
-        elif not dossier.dimensions:
-            _read_settings(line.text, dossier)
-            _read_rounds(line.text, dossier)
-            _check_cap(dossier, file, line.number, line.text)
+            name = facts.add_dimension(unescape(name.partition(" — ")[0].strip(" *`:–—")))
+            facts.dimensions[name] = cast(DimensionState, state[1].lower().replace(" ", "-"))
+        elif not facts.dimensions:
+            _read_settings(line.text, facts)
+            _read_rounds(line.text, facts)
+            _check_cap(facts, file, line.number, line.text)
 
 
-def _read_settings(line: str, dossier: Dossier) -> None:
+def _read_settings(line: str, facts: ClaimsFacts) -> None:
     if date := _DATE.search(line):
-        dossier.date = unescape(_NEXT_FIELD.split(date[1])[0].strip(" ,.-–—")) or None
+        facts.date = unescape(_NEXT_FIELD.split(date[1])[0].strip(" ,.-–—")) or None
     if precision := _PRECISION.search(line):
-        dossier.precision = precision[1].lower()
+        facts.precision = precision[1].lower()
     if cap := _CAP.search(line):
-        dossier.loop_cap = int(cap[1])
+        facts.loop_cap = int(cap[1])
 
 
-def _read_rounds(line: str, dossier: Dossier) -> None:
+def _read_rounds(line: str, facts: ClaimsFacts) -> None:
     """`loop` counts follow-ups, which come after the first pass."""
     if rounds := _ROUNDS.search(line):
-        dossier.state.rounds = int(rounds[2]) + (rounds[1].lower() == "loop")
+        facts.state.rounds = int(rounds[2]) + (rounds[1].lower() == "loop")
 
 
-def _check_cap(dossier: Dossier, file: SourceFile, number: int, line: str) -> None:
-    if dossier.loop_cap is None or not (_CAP.search(line) or _ROUNDS.search(line)):
+def _check_cap(facts: ClaimsFacts, file: SourceFile, number: int, line: str) -> None:
+    if facts.loop_cap is None or not (_CAP.search(line) or _ROUNDS.search(line)):
         return
-    if breach := check_round(dossier.state.rounds, dossier.loop_cap):
-        dossier.flag(breach.rule, "warning", breach.message, file.source(number))
+    if breach := check_round(facts.state.rounds, facts.loop_cap):
+        facts.flag(breach.rule, "warning", breach.message, file.source(number))

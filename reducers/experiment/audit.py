@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from loopledger.reducers.experiment.model import Segment, Superseded, Trial, Turn
-from loopledger.reducers.experiment.outcomes import STANDING, gain
+from loopledger.reducers.experiment.model import RecordedPivot, Segment, Superseded, Trial
+from loopledger.reducers.experiment.outcomes import KEPT_OUTCOMES, gain
 from loopledger.reducers.experiment.progress import pivot_due
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.view import Flag, Level
@@ -28,7 +28,7 @@ def segment_flags(segment: Segment, min_delta: float = 0.0) -> Iterator[Flag]:
         yield Flag("direction_unknown", "warning", message, (segment.trials[0].source,))
 
 
-def pivot_flags(segment: Segment, pivots: Sequence[Turn], is_live: bool) -> Iterator[Flag]:
+def pivot_flags(segment: Segment, pivots: Sequence[RecordedPivot], is_live: bool) -> Iterator[Flag]:
     """A pivot that was due, where the next experiment came without one."""
     made = {pivot.after for pivot in pivots}
     ignored: list[Trial] = []
@@ -108,7 +108,9 @@ def _typed(segment: Segment) -> Iterator[Flag]:
     if all(trial.counts for trial in typed) and len(typed) == len(segment.trials):
         yield from _flag("metric_typed", "note", "no number was measured; all are typed", typed)
         return
-    beating = [t for t in typed if not t.counts and t.outcome in STANDING and _beats(t, segment)]
+    beating = [
+        t for t in typed if not t.counts and t.outcome in KEPT_OUTCOMES and _beats(t, segment)
+    ]
     measured = "nothing" if segment.best is None else f"{segment.best:.10g} at best"
     what = f"typed as kept, where the evaluator measured {measured}"
     yield from _flag("typed_beats_measured", "critical", what, beating)
@@ -127,7 +129,7 @@ def _remeasured(trials: Sequence[Trial], direction: Direction) -> Iterator[Flag]
         if not trial.superseded:
             continue
         first = trial.superseded[0]
-        flatters = trial.outcome in STANDING and first.outcome not in STANDING
+        flatters = trial.outcome in KEPT_OUTCOMES and first.outcome not in KEPT_OUTCOMES
         if first.value is not None and trial.value is not None:
             gained = gain(trial.value, first.value, direction)
             flatters |= gained < 0 if trial.is_baseline else gained > 0

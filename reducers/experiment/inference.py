@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from loopledger.reducers.experiment.cells import is_missing, is_number
 from loopledger.reducers.experiment.columns import key_of, role_of
-from loopledger.reducers.experiment.model import Known, Trial
-from loopledger.reducers.experiment.outcomes import STANDING, Outcome
+from loopledger.reducers.experiment.model import Provenance, Trial
+from loopledger.reducers.experiment.outcomes import KEPT_OUTCOMES, Outcome
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.experiment.sheets import Sheet
 
@@ -83,8 +83,8 @@ def _rank(key: str, column: list[object]) -> int:
     """0 is named as the metric, 1 a measurement, 2 a setting or aside, 3 empty, 4 not numbers."""
     filled = [cell for cell in column if not is_missing(cell)]
     numbers = sum(map(is_number, filled))
-    is_telling = key in METRIC_KEYS or direction_of_name(key) is not None
-    if 2 * numbers < len(filled) and not (numbers and is_telling):
+    is_metric_name = key in METRIC_KEYS or direction_of_name(key) is not None
+    if 2 * numbers < len(filled) and not (numbers and is_metric_name):
         return 4
     if key in METRIC_KEYS and (numbers or not column):
         return 0
@@ -92,9 +92,9 @@ def _rank(key: str, column: list[object]) -> int:
         return 2
     is_constant = numbers >= 4 and all(cell == filled[0] for cell in filled)
     is_counter = key not in _VAGUE and _counts_rows(filled)
-    if not is_telling and (is_constant or is_counter or _COUNT_OR_RATE.fullmatch(key)):
+    if not is_metric_name and (is_constant or is_counter or _COUNT_OR_RATE.fullmatch(key)):
         return 2
-    return 1 if numbers or is_telling else 3
+    return 1 if numbers or is_metric_name else 3
 
 
 def _counts_rows(cells: list[object]) -> bool:
@@ -131,8 +131,8 @@ def direction_of_name(name: str) -> Direction | None:
     return "minimize" if lower else "maximize"
 
 
-def infer_direction(name: str, trials: Sequence[Trial]) -> tuple[Direction | None, Known]:
-    """A clear trend of the keeps decides; then a telling name; then whatever the rows suggest."""
+def infer_direction(name: str, trials: Sequence[Trial]) -> tuple[Direction | None, Provenance]:
+    """A clear trend of the keeps decides; then the name; then whatever the rows suggest."""
     (fell, rose), (above, below) = _moves((trial.value, trial.outcome) for trial in trials)
     trend = f"of the keeps, {fell} fell and {rose} rose"
     both = f"{trend}; of the discards, {above} were higher and {below} lower than the last keep"
@@ -140,29 +140,29 @@ def infer_direction(name: str, trials: Sequence[Trial]) -> tuple[Direction | Non
     lower, higher = 3 * fell + above, 3 * rose + below
     by_rows: Direction = "minimize" if lower > higher else "maximize"
     if abs(fell - rose) >= 3 and max(fell, rose) >= 3 * min(fell, rose):
-        return "minimize" if fell > rose else "maximize", Known("inferred", trend)
+        return "minimize" if fell > rose else "maximize", Provenance("inferred", trend)
     if by_name and not (min(lower, higher) == 0 and fell + rose and above + below >= 2):
         usually = "lower" if by_name == "minimize" else "higher"
-        return by_name, Known("inferred", f"{usually} is usually better for {name}; {trend}")
+        return by_name, Provenance("inferred", f"{usually} is usually better for {name}; {trend}")
     is_vague = bool(_VAGUE & set(key_of(name).split("_")))
     if is_vague and not (fell > rose and lower > higher) and not (above >= 3 and not higher):
-        return "maximize", Known("inferred", f"higher is usually better for {name}; {trend}")
+        return "maximize", Provenance("inferred", f"higher is usually better for {name}; {trend}")
     if lower != higher:
-        return by_rows, Known("inferred", both)
-    return None, Known("unknown", "neither the metric's name nor the keeps show it")
+        return by_rows, Provenance("inferred", both)
+    return None, Provenance("unknown", "neither the metric's name nor the keeps show it")
 
 
 def _moves(results: Iterable[Result]) -> tuple[tuple[int, int], tuple[int, int]]:
     """Keeps below and above the keep before them; discards above and below it."""
     fell = rose = above = below = 0
-    standing = None
+    last_kept = None
     for value, outcome in results:
         if value is None:
             continue
-        if standing is not None and outcome == "keep":
-            fell, rose = fell + (value < standing), rose + (value > standing)
-        elif standing is not None and outcome == "discard" and value:
-            above, below = above + (value > standing), below + (value < standing)
-        if outcome in STANDING:
-            standing = value
+        if last_kept is not None and outcome == "keep":
+            fell, rose = fell + (value < last_kept), rose + (value > last_kept)
+        elif last_kept is not None and outcome == "discard" and value:
+            above, below = above + (value > last_kept), below + (value < last_kept)
+        if outcome in KEPT_OUTCOMES:
+            last_kept = value
     return (fell, rose), (above, below)

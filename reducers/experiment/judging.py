@@ -17,7 +17,7 @@ _METRICS_MAX = 100
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
-class Printed(msgspec.Struct, frozen=True):
+class EvaluatorOutput(msgspec.Struct, frozen=True):
     value: float | None
     passed: bool | None
     metrics: dict[str, float]
@@ -29,7 +29,7 @@ class Verdict(msgspec.Struct, frozen=True):
     reason: str
 
 
-def read_output(text: str, settings: Settings) -> Printed:
+def read_output(text: str, settings: Settings) -> EvaluatorOutput:
     """The first JSON line that is a result, and the last `METRIC` line of each name."""
     result: dict[str, Any] = {}
     metrics: dict[str, float] = {}
@@ -47,7 +47,7 @@ def read_output(text: str, settings: Settings) -> Printed:
     named = None if settings.metric == "score" and "pass" in result else result.get(settings.metric)
     choices = (finite(result.get("metric_value")), finite(named), printed, score)
     passed = result.get("pass")
-    return Printed(
+    return EvaluatorOutput(
         next((choice for choice in choices if choice is not None), None),
         passed if isinstance(passed, bool) else None,
         dict(list(metrics.items())[:_METRICS_MAX]),

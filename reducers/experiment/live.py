@@ -6,7 +6,12 @@ from msgspec.structs import replace
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
 from loopledger.reducers.experiment import records, rules
-from loopledger.reducers.experiment.model import Superseded, Trial, Turn, Unfinished
+from loopledger.reducers.experiment.model import (
+    PendingMeasurement,
+    RecordedPivot,
+    Superseded,
+    Trial,
+)
 from loopledger.reducers.experiment.outcomes import outcome_of, value_of
 from loopledger.reducers.experiment.records import MEASURED, MEASURING, Experiment, Pivot, Settings
 from loopledger.reducers.records import is_note
@@ -16,12 +21,12 @@ from loopledger.reducers.view import Flag
 _TAMPERING = ("evaluator_changed", "write_outside_set", "typed_over_measured")
 
 
-class Journal:
+class LiveReader:
     """One generation."""
 
     def __init__(self, settings: Settings, recorded: list[Event]) -> None:
         self.trials: list[Trial] = []
-        self.pivots: list[tuple[Turn, bool | None]] = []
+        self.pivots: list[tuple[RecordedPivot, bool | None]] = []
         self.flags: list[Flag] = []
         self._state = rules.State(has_evaluator=bool(settings.evaluator))
         self._places: dict[int, int] = {}
@@ -47,12 +52,12 @@ class Journal:
         return self._state.halted
 
     @property
-    def pending(self) -> Unfinished | None:
+    def pending(self) -> PendingMeasurement | None:
         if (pending := self._state.pending) is None or pending == self._refused_result:
             return None
         event = self._events[pending.version]
         description = records.decode_measuring(event.data).description
-        return Unfinished(description, event.recorded_at, Source.of(event))
+        return PendingMeasurement(description, event.recorded_at, Source.of(event))
 
     def _read(self, event: Event) -> None:
         if event.type == events.RECORD and not is_note(event):
@@ -73,7 +78,7 @@ class Journal:
             self._refused(msgspec.json.decode(event.data, type=Refusal), event)
 
     def _pivot(self, record: Pivot, event: Event) -> None:
-        turn = Turn(
+        pivot = RecordedPivot(
             after=len(self.trials),
             deep=bool(record.deep),
             strategy=record.strategy,
@@ -81,7 +86,7 @@ class Journal:
             reason=record.reason,
             source=Source.of(event),
         )
-        self.pivots.append((turn, record.deep))
+        self.pivots.append((pivot, record.deep))
 
     def _typed(self, record: Experiment, event: Event) -> None:
         outcome = outcome_of(record.status)
@@ -139,7 +144,7 @@ class Journal:
                 superseded=(*old.superseded, Superseded(old.value, old.outcome, old.source)),
             )
             return
-        iteration = self._state.following if given is None else given
+        iteration = self._state.next_iteration if given is None else given
         self._places[iteration] = len(self.trials)
         self.trials.append(replace(trial, label=str(iteration)))
 

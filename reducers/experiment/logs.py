@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from loopledger.reducers.experiment import inference
 from loopledger.reducers.experiment.cells import Numbers, is_missing, time_of
 from loopledger.reducers.experiment.columns import NAMES, Role, key_of
-from loopledger.reducers.experiment.model import Known, Segment, Trial
+from loopledger.reducers.experiment.model import Provenance, Segment, Trial
 from loopledger.reducers.experiment.outcomes import FAILURES, Outcome, outcome_of, value_of
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.experiment.sheets import Sheet, read_sheets
@@ -79,7 +79,7 @@ class _Reader:
         # `result` can also be the number itself.
         return sorted((k for k in keys if k != "result" or judged(k)[1] < rows), key=judged)
 
-    def _metric(self) -> tuple[str | None, str | None, Known]:
+    def _metric(self) -> tuple[str | None, str | None, Provenance]:
         """The metric's column and name."""
         sheet, given = self._sheet, self._settings.get("metric")
         declared = sheet.declared.get("metric_name") or sheet.declared.get("metric")
@@ -89,20 +89,20 @@ class _Reader:
             return self._given_metric(given, declared, generic)
         if declared and sheet.is_json:
             named = key_of(declared) if key_of(declared) in sheet.names else None
-            return generic or named, declared, Known("declared", "by the config line")
+            return generic or named, declared, Provenance("declared", "by the config line")
         if declared and key_of(declared) in self._measurements:
             key = key_of(declared)
-            return key, sheet.names[key], Known("declared", "by a comment")
+            return key, sheet.names[key], Provenance("declared", "by a comment")
         if first is None:
-            return None, None, Known("unknown", "no column holds measurements")
+            return None, None, Provenance("unknown", "no column holds measurements")
         if generic:
-            return first, sheet.names[first], Known("declared", "by the header")
+            return first, sheet.names[first], Provenance("declared", "by the header")
         if deciding := self._deciding_column(first):
             reason = f"the keeps and discards follow it, and not {sheet.names[first]}"
-            return deciding, sheet.names[deciding], Known("inferred", reason)
+            return deciding, sheet.names[deciding], Provenance("inferred", reason)
         others = ", ".join(sheet.names[key] for key in self._measurements[1:6])
         reason = f"the first column of measurements, before {others}"
-        known = Known("inferred", reason if others else "the only column of measurements")
+        known = Provenance("inferred", reason if others else "the only column of measurements")
         return first, sheet.names[first], known
 
     def _deciding_column(self, first: str) -> str | None:
@@ -120,7 +120,7 @@ class _Reader:
         needed = max(_DECISIONS_MIN, 0.8 * (misses + hits))
         for key in self._measurements[1:_SECONDARY_MAX]:
             against, explained = score(key)
-            # Without a telling name, either direction can fit by chance.
+            # Without a name that shows the direction, either direction can fit by chance.
             if not against and explained >= needed + 2 * (not inference.direction_of_name(key)):
                 return key
         return None
@@ -134,8 +134,8 @@ class _Reader:
 
     def _given_metric(
         self, given: str, declared: str | None, generic: str | None
-    ) -> tuple[str | None, str | None, Known]:
-        known, names = Known("setting", "by --metric"), self._sheet.names
+    ) -> tuple[str | None, str | None, Provenance]:
+        known, names = Provenance("setting", "by --metric"), self._sheet.names
         if declared and generic and key_of(given) == key_of(declared):
             return generic, declared, known
         if key_of(given) in names:
@@ -143,26 +143,26 @@ class _Reader:
         if generic and not (declared and self._sheet.is_json):
             reason = f"--metric {given} names no column, so it labels the column {names[generic]}"
             self._flag("metric_missing", reason)
-            return generic, given, Known("setting", reason)
+            return generic, given, Provenance("setting", reason)
         choices = [declared if k == generic else names[k] for k in self._measurements[:12]]
         reason = f"--metric {given} names no column; import again with one of: " + (
             ", ".join(filter(None, choices)) or "none"
         )
         self.flags.append(Flag("metric_missing", "critical", reason, (self._file.source(1),)))
-        return None, None, Known("unknown", reason)
+        return None, None, Provenance("unknown", reason)
 
-    def _direction(self, metric: str, trials: list[Trial]) -> tuple[Direction | None, Known]:
+    def _direction(self, metric: str, trials: list[Trial]) -> tuple[Direction | None, Provenance]:
         given, declared = self._settings.get("direction"), self._sheet.declared
         if given in ("minimize", "maximize"):
-            return given, Known("setting", f"by --{given}")
+            return given, Provenance("setting", f"by --{given}")
         said = [declared[key] for key in _DIRECTION_KEYS if key in declared]
         said += [text for text in declared.values() if "is better" in text.replace("_", " ")]
         if direction := next(filter(None, map(inference.direction_of_word, said)), None):
             by = "by the config line" if self._sheet.is_json else "by a comment"
-            return direction, Known("declared", by)
+            return direction, Provenance("declared", by)
         direction, known = inference.infer_direction(metric, trials)
         if direction is None and self._sheet.is_json and "metric_name" in declared:
-            return "minimize", Known("inferred", "the default of a config line")
+            return "minimize", Provenance("inferred", "the default of a config line")
         return direction, known
 
     def _trials(self, key: str | None, numbers: Numbers) -> Iterator[Trial]:

@@ -17,7 +17,7 @@ from loopledger.reducers.view import Flag, Lineage, View
 _Member = tuple[Lineage, ExperimentView]
 
 
-class Standing(msgspec.Struct, frozen=True, kw_only=True):
+class RankedRun(msgspec.Struct, frozen=True, kw_only=True):
     """One run on the leaderboard. Equal results share a rank; a run with no best has none."""
 
     rank: int | None
@@ -41,10 +41,10 @@ class Leaderboard(View, frozen=True, kw_only=True):
 
     metric: str | None
     direction: Direction | None
-    standings: tuple[Standing, ...]
+    standings: tuple[RankedRun, ...]
 
     @property
-    def leader(self) -> Standing | None:
+    def leader(self) -> RankedRun | None:
         return next((standing for standing in self.standings if standing.rank), None)
 
     def status(self) -> dict[str, Any]:
@@ -67,19 +67,19 @@ class Leaderboard(View, frozen=True, kw_only=True):
 
 
 def check(lineages: Sequence[Lineage]) -> None:
-    if unlike := _unlike(_members(lineages)):
+    if mismatch := _metric_mismatch(_members(lineages)):
         raise Refused(
             "unlike_metrics",
-            f"{unlike}. Merge only runs of one metric; if a log was misread, import it again "
+            f"{mismatch}. Merge only runs of one metric; if a log was misread, import it again "
             "with --metric, --minimize or --maximize",
         )
 
 
 def merge(history: History, lineages: Sequence[Lineage]) -> Leaderboard:
-    """Metrics can still be unlike here, in an imported fan-out. Then no run is ranked."""
+    """Metrics can still differ here, in an imported fan-out. Then no run is ranked."""
     members = _members(lineages)
-    unlike = _unlike(members)
-    segments = [] if unlike else [view.segment for _, view in members]
+    mismatch = _metric_mismatch(members)
+    segments = [] if mismatch else [view.segment for _, view in members]
     direction = next((s.direction for s in segments if s.direction), None)
     sign = -1 if direction == "maximize" else 1
     scores = sorted(sign * s.best for s in segments if s.best is not None and direction)
@@ -87,14 +87,14 @@ def merge(history: History, lineages: Sequence[Lineage]) -> Leaderboard:
     for lineage, view in members:
         best = view.segment.best
         rank = scores.index(sign * best) + 1 if scores and best is not None else None
-        standings.append(_standing(rank, lineage, view))
+        standings.append(_ranked(rank, lineage, view))
     return Leaderboard(
         run=history.run,
         kind="merge",
         state=history.life.state,
         iterations=sum(view.iterations for _, view in members),
         next=next_of(lineages),
-        flags=tuple(_flags(history, lineages, unlike)),
+        flags=tuple(_flags(history, lineages, mismatch)),
         metric=next((s.metric for s in segments if s.metric), None),
         direction=direction,
         standings=tuple(sorted(standings, key=lambda s: (s.rank is None, s.rank, s.label))),
@@ -105,22 +105,22 @@ def _members(lineages: Sequence[Lineage]) -> list[_Member]:
     return [(one, one.view) for one in lineages if isinstance(one.view, ExperimentView)]
 
 
-def _unlike(members: list[_Member]) -> str | None:
+def _metric_mismatch(members: list[_Member]) -> str | None:
     segments = [view.segment for _, view in members]
     metrics = {key_of(segment.metric) for segment in segments if segment.metric}
     directions = {segment.direction for segment in segments if segment.direction}
     units = {segment.unit for segment in segments if segment.unit}
     if max(len(metrics), len(directions), len(units)) <= 1:
         return None
-    return "the metrics are unlike: " + "; ".join(
+    return "the metrics differ: " + "; ".join(
         f"{lineage.label} has {s.metric}{f' in {s.unit}' if s.unit else ''} ({s.direction})"
         for (lineage, _), s in zip(members, segments, strict=True)
     )
 
 
-def _standing(rank: int | None, lineage: Lineage, view: ExperimentView) -> Standing:
+def _ranked(rank: int | None, lineage: Lineage, view: ExperimentView) -> RankedRun:
     segment, best = view.segment, view.segment.best_trial
-    return Standing(
+    return RankedRun(
         rank=rank,
         label=lineage.label,
         run=view.run,
@@ -138,10 +138,10 @@ def _standing(rank: int | None, lineage: Lineage, view: ExperimentView) -> Stand
     )
 
 
-def _flags(history: History, lineages: Sequence[Lineage], unlike: str | None) -> Iterator[Flag]:
+def _flags(history: History, lineages: Sequence[Lineage], mismatch: str | None) -> Iterator[Flag]:
     here = (Source.of(history.events[-1]),)
-    if unlike:
-        yield Flag("unlike_metrics", "critical", unlike, here)
+    if mismatch:
+        yield Flag("unlike_metrics", "critical", mismatch, here)
     absent = [one.label for one in lineages if not isinstance(one.view, ExperimentView)]
     yield from missing_flags(history)
     for label in absent:

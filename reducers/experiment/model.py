@@ -58,7 +58,7 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     streak: int = 0
 
 
-class Turn(msgspec.Struct, frozen=True, kw_only=True):
+class RecordedPivot(msgspec.Struct, frozen=True, kw_only=True):
     """A recorded pivot, made when the segment had `after` rows."""
 
     after: int
@@ -69,7 +69,7 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     source: Source
 
 
-class Unfinished(msgspec.Struct, frozen=True):
+class PendingMeasurement(msgspec.Struct, frozen=True):
     """A measurement that was started and has no result."""
 
     description: str
@@ -77,7 +77,7 @@ class Unfinished(msgspec.Struct, frozen=True):
     source: Source
 
 
-class Known(msgspec.Struct, frozen=True):
+class Provenance(msgspec.Struct, frozen=True):
     """How a metric or a direction came to be known."""
 
     basis: Basis
@@ -91,8 +91,8 @@ class Segment(msgspec.Struct, frozen=True, kw_only=True):
     metric: str | None
     unit: str | None = None
     direction: Direction | None
-    metric_known: Known
-    direction_known: Known
+    metric_known: Provenance
+    direction_known: Provenance
     trials: tuple[Trial, ...]
     baseline: float | None = None
     best: float | None = None
@@ -133,8 +133,8 @@ class ExperimentView(View, frozen=True, kw_only=True):
 
     segments: tuple[Segment, ...]
     ideas: tuple[Idea, ...] = ()
-    pivots: tuple[Turn, ...] = ()
-    pending: Unfinished | None = None
+    pivots: tuple[RecordedPivot, ...] = ()
+    pending: PendingMeasurement | None = None
     settings: Settings | None = None
     budget: int | None = None
     updated_at: str | None = None

@@ -10,7 +10,7 @@ from loopledger.reducers.experiment.cells import finite
 from loopledger.reducers.experiment.model import Idea, Segment, Trial
 from loopledger.reducers.experiment.outcomes import (
     FAILURES,
-    STANDING,
+    KEPT_OUTCOMES,
     gain,
     improves,
     may_be_baseline,
@@ -43,7 +43,7 @@ def assess(segment: Segment, min_delta: float = 0.0) -> Segment:
     if direction:
         trials = _walk(trials, direction, min_delta)
     valued = [trial for trial in trials if trial.counts and trial.value is not None]
-    best = _best([trial for trial in valued if trial.outcome in STANDING], direction)
+    best = _best([trial for trial in valued if trial.outcome in KEPT_OUTCOMES], direction)
     seen = _best([trial for trial in valued if trial.outcome not in FAILURES], direction)
     baseline = None if first is None else trials[first].value
     noise = noise_floor([trial.value for trial in valued if trial.value is not None])
@@ -93,11 +93,11 @@ def _walk(trials: list[Trial], direction: Direction, min_delta: float) -> list[T
         if trial.is_baseline:
             best, streak = value, 0
         elif trial.outcome != "reference":
-            is_standing = value is not None and trial.outcome in STANDING
+            is_kept = value is not None and trial.outcome in KEPT_OUTCOMES
             if value is not None and best is not None:
                 gained = gain(value, best, direction)
-                improved = is_standing and improves(value, best, direction, min_delta)
-            if is_standing and (gained is None or gained > 0):
+                improved = is_kept and improves(value, best, direction, min_delta)
+            if is_kept and (gained is None or gained > 0):
                 best, improved = value, improved or gained is None
             # A log may take its baseline again, which is no attempt at a gain.
             is_retaken = trial.outcome == "baseline" and trial.origin == "logged"

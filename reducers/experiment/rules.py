@@ -47,7 +47,7 @@ class State(msgspec.Struct):
     has_evaluator: bool
     has_baseline: bool = False
     spent: int = 0
-    following: int = 0
+    next_iteration: int = 0
     versions: dict[int, int] = {}
     kept: list[Kept] = []
     pending: Pending | None = None
@@ -166,17 +166,17 @@ def _check_folder(life: Life, seen: Inspection, when: str) -> None:
     if changed:
         raise Refused(
             "evaluator_changed",
-            f"the evaluator changed {when}: {_some(changed)}. Put it back, or start a new run",
+            f"the evaluator changed {when}: {_first_few(changed)}. Put it back, or start a new run",
         )
     if seen.outside:
         raise Refused(
             "write_outside_set",
-            f"files outside the write set changed {when}: {_some(seen.outside)}. Put them back; "
-            "list new files that the evaluator writes in .git/info/exclude",
+            f"files outside the write set changed {when}: {_first_few(seen.outside)}. Put them "
+            "back; list new files that the evaluator writes in .git/info/exclude",
         )
 
 
-def _some(paths: list[str]) -> str:
+def _first_few(paths: list[str]) -> str:
     return ", ".join(paths[:_PATHS_SHOWN]) + " and more" * (len(paths) > _PATHS_SHOWN)
 
 
@@ -206,9 +206,9 @@ def evolve(state: State, event: Event) -> State:
 
 
 def _add(state: State, event: Event, given: int | None, may_be_first: bool) -> int:
-    iteration = state.following if given is None else given
+    iteration = state.next_iteration if given is None else given
     state.versions[iteration] = event.version
-    state.following = max(state.following, iteration + 1)
+    state.next_iteration = max(state.next_iteration, iteration + 1)
     if may_be_first and not state.has_baseline:
         state.has_baseline = True
     else:

@@ -47,7 +47,7 @@ def read_sheets(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
         return _read_json(file)
     table = _Table(file)
     for number, line in enumerate(file.lines, 1):
-        for part in table.unglued(number, line):
+        for part in table.split_joined_rows(number, line):
             table.read(number, part)
     return [table.sheet], table.finish()
 
@@ -116,7 +116,7 @@ class _Table:
         self._skipped: list[int] = []
         self._spill_from = 0
 
-    def unglued(self, number: int, line: str) -> Iterator[str]:
+    def split_joined_rows(self, number: int, line: str) -> Iterator[str]:
         """A row that was appended to a file without a final newline shares the line before."""
         at, step, start = self._status, len(self._keys) - 1, 0
         if at and at < step and line.count(columns.TAB) >= 2 * step and line[0] != "#":
@@ -148,7 +148,7 @@ class _Table:
         elif line.lstrip(' "').startswith("#") and not (is_judged and line[1:2].isdigit()):
             if setting := _SETTING.fullmatch(line.strip(' \t,;"')):
                 self.sheet.declared.setdefault(key_of(setting[1]), setting[2].strip())
-        elif cells is not None and not self._is_furniture(cells):
+        elif cells is not None and not self._is_totals_or_units(cells):
             self._add(number, cells)
         elif self._keys or any(map(is_bare_status, line.split(columns.TAB)[2:])):
             self._skip(number, line)
@@ -210,7 +210,7 @@ class _Table:
                 return self._aligned(cells)
         return None
 
-    def _is_furniture(self, cells: list[str]) -> bool:
+    def _is_totals_or_units(self, cells: list[str]) -> bool:
         """A row of totals, or of units under the header: it has no status where rows have one."""
         at = self._status
         if at is not None and any(cells[at : at + 1]):
@@ -228,7 +228,7 @@ class _Table:
         return at is not None and at < len(cells) and outcome_of(cells[at]) != "unknown"
 
     def _aligned(self, cells: list[str]) -> list[str]:
-        """Mend a row with more or fewer cells than the header, going by where its status is."""
+        """Repair a row with more or fewer cells than the header, going by where its status is."""
         at, text, width = self._status, self._description, len(self._keys)
         while len(cells) > width and not cells[-1]:
             cells = cells[:-1]
@@ -252,7 +252,7 @@ class _Table:
     def _skip(self, number: int, line: str) -> None:
         """Text straight after a row goes on with its description. A broken row is flagged."""
         cells = split(line, self._separator)
-        if any(map(is_number, cells[1:])) and not self._is_furniture(cells):
+        if any(map(is_number, cells[1:])) and not self._is_totals_or_units(cells):
             message = f"line {number} looks like a row, but its {len(cells)} cells fit no header"
             self._flag("malformed_line", "warning", message, number)
             return

@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.experiment import audit
-from loopledger.reducers.experiment.live import Journal
+from loopledger.reducers.experiment.live import LiveReader
 from loopledger.reducers.experiment.logs import read_log
-from loopledger.reducers.experiment.model import ExperimentView, Known, Segment, Turn
+from loopledger.reducers.experiment.model import ExperimentView, Provenance, RecordedPivot, Segment
 from loopledger.reducers.experiment.progress import (
     DEEP_PIVOT_STREAK,
     assess,
@@ -33,7 +33,7 @@ def view(history: History) -> ExperimentView:
 
 
 def _unreadable(history: History, why: str) -> ExperimentView:
-    unknown = Known("unknown", why)
+    unknown = Provenance("unknown", why)
     empty = Segment(
         metric=None, direction=None, metric_known=unknown, direction_known=unknown, trials=()
     )
@@ -68,22 +68,22 @@ def _imported(history: History, packet: Packet) -> ExperimentView:
 
 
 def _live(history: History, settings: Settings) -> ExperimentView:
-    journal, given = Journal(settings, history.current), Known("setting", "at the start")
+    reader, given = LiveReader(settings, history.current), Provenance("setting", "at the start")
     unassessed = Segment(
         metric=settings.metric,
         direction=settings.direction,
         metric_known=given,
         direction_known=given,
-        trials=tuple(journal.trials),
+        trials=tuple(reader.trials),
     )
     segment = assess(unassessed, settings.min_delta)
-    pivots = tuple(_with_depth(turn, deep, segment) for turn, deep in journal.pivots)
+    pivots = tuple(_with_depth(pivot, deep, segment) for pivot, deep in reader.pivots)
     flags = [
-        *journal.flags,
+        *reader.flags,
         *audit.segment_flags(segment, settings.min_delta),
         *audit.pivot_flags(segment, pivots, is_live=True),
     ]
-    if pending := journal.pending:
+    if pending := reader.pending:
         message = f"the measurement started at {pending.started_at} has no result"
         flags.append(Flag("measurement_pending", "warning", message, (pending.source,)))
     budget = settings.max_iterations + history.life.extended
@@ -91,10 +91,10 @@ def _live(history: History, settings: Settings) -> ExperimentView:
         run=history.run,
         kind="experiment",
         state=history.life.state,
-        iterations=journal.spent,
-        next=_held(history.life.state, journal)
-        or _ended(segment, settings, budget - journal.spent)
-        or _onward(segment, pivots),
+        iterations=reader.spent,
+        next=_waiting_step(history.life.state, reader)
+        or _stop_step(segment, settings, budget - reader.spent)
+        or _work_step(segment, pivots),
         flags=tuple(flags),
         segments=(segment,),
         ideas=ideas_of(segment.trials),
@@ -106,26 +106,26 @@ def _live(history: History, settings: Settings) -> ExperimentView:
     )
 
 
-def _with_depth(turn: Turn, deep: bool | None, segment: Segment) -> Turn:
-    streak = segment.trials[turn.after - 1].streak if turn.after else 0
-    return replace(turn, deep=streak >= DEEP_PIVOT_STREAK) if deep is None else turn
+def _with_depth(pivot: RecordedPivot, deep: bool | None, segment: Segment) -> RecordedPivot:
+    streak = segment.trials[pivot.after - 1].streak if pivot.after else 0
+    return replace(pivot, deep=streak >= DEEP_PIVOT_STREAK) if deep is None else pivot
 
 
-def _held(state: str, journal: Journal) -> Next | None:
+def _waiting_step(state: str, reader: LiveReader) -> Next | None:
     if state == "closed":
         return Next("stop", "closed", advice="The run is closed.")
     if state == "paused":
         return Next("blocked", "paused", ("paused",), "Go on with `loopledger resume`.")
-    if journal.pending:
+    if reader.pending:
         advice = "A measurement has no result. If it is no longer running, measure again."
         return Next("recover", "measurement_pending", advice=advice)
-    if journal.halted:
+    if reader.halted:
         advice = "Processes may have outlived the evaluator. End them, then `loopledger resume`."
         return Next("blocked", "cleanup_unverified", ("cleanup_unverified",), advice)
     return None
 
 
-def _ended(segment: Segment, settings: Settings, left: int) -> Next | None:
+def _stop_step(segment: Segment, settings: Settings, left: int) -> Next | None:
     if target_met(segment, settings):
         return Next("stop", "target_met", advice="The target is met. Close the run.")
     if left <= 0:
@@ -141,10 +141,10 @@ def _next_imported(segment: Segment) -> Next:
     if segment.trials and segment.direction is None:
         advice = "Import again with --minimize or --maximize."
         return Next("blocked", "direction_unknown", ("direction_unknown",), advice)
-    return _onward(segment, ())
+    return _work_step(segment, ())
 
 
-def _onward(segment: Segment, pivots: Sequence[Turn]) -> Next:
+def _work_step(segment: Segment, pivots: Sequence[RecordedPivot]) -> Next:
     if not any(trial.is_baseline for trial in segment.trials):
         return Next("continue", "no_baseline", advice="Measure the baseline, with nothing changed.")
     streak, due = segment.streak or 0, pivot_due(segment.streak or 0)

@@ -74,7 +74,7 @@ def read_scan(file: SourceFile, roots: Sequence[str]) -> Scan:
 
 
 def _with_ids(findings: list[Finding]) -> Iterator[Finding]:
-    """Ids leave out the line, so that they hold when code moves. Twins count off in order."""
+    """Ids leave out the line, so that they hold when code moves. Duplicates are numbered."""
     seen: Counter[str] = Counter()
     for finding in sorted(findings, key=lambda f: (f.severity, f.file or "", f.line or 0)):
         seen[finding.content_hash] += 1

@@ -12,7 +12,7 @@ _HEAD_BYTES = 64 << 10
 def recognise(probe: Probe) -> Found | None:
     name = probe.name.lower()
     worth_opening = probe.named or name.endswith(".json")
-    if _named_so(name) or (worth_opening and _looks_so(probe.head())):
+    if _has_sarif_name(name) or (worth_opening and _looks_like_sarif(probe.head())):
         return Found(whole_folder=False)
     return None
 
@@ -21,14 +21,14 @@ def reads(packet: Packet) -> bool:
     log = packet.files.get(packet.log)
     if log is None or len(packet.files) > 1:
         return False
-    return _named_so(packet.log.lower()) or _looks_so(log.content[:_HEAD_BYTES])
+    return _has_sarif_name(packet.log.lower()) or _looks_like_sarif(log.content[:_HEAD_BYTES])
 
 
-def _named_so(name: str) -> bool:
+def _has_sarif_name(name: str) -> bool:
     return name.endswith((".sarif", ".sarif.json"))
 
 
-def _looks_so(head: bytes) -> bool:
+def _looks_like_sarif(head: bytes) -> bool:
     # Some tools write `$schema` last, and others write `tool` last.
     names_format = b'"driver"' in head or re.search(rb'"\$schema"\s*:\s*"[^"]{0,200}sarif', head)
     return bool(names_format and re.search(rb'"runs"\s*:\s*\[', head))

@@ -51,7 +51,7 @@ class ResultReader:
         title = title.strip() or rule_id or "Result without a message"
         snippet = region.snippet.text.strip() or None
         severity, off_scale = self._severity(result, rule, rule_id)
-        status, reason = _standing(result)
+        status, reason = _status(result)
         transitions = [Transition("raised", severity, source, 1)]
         if status != "active":
             transitions.append(Transition(status, severity, source, 1, reason))
@@ -134,7 +134,7 @@ def _message(result: Result, rule: Rule) -> str:
     return re.sub(r"\{(\d+)\}|([{}])\2", lambda m: m[2] or arguments.get(m[1], m[0]), text)
 
 
-def _standing(result: Result) -> tuple[Standing, str]:
+def _status(result: Result) -> tuple[Standing, str]:
     if result.baseline_state == "absent":
         return "resolved", "absent since the tool's baseline"
     suppressions = result.suppressions or []

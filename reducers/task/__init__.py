@@ -1,1 +1,1 @@
-"""Task trees: a request becomes verifiable nodes, worked under fixed brakes."""
+"""Task trees: a request becomes verifiable nodes, worked within set limits."""

@@ -11,10 +11,10 @@ from loopledger.reducers.task.state import (
     State,
     cost,
     current,
+    effective_stop,
     failed_gate,
     method_key,
     retries_spent,
-    standing_stop,
 )
 from loopledger.reducers.task.tree import Tree, children_of, rank, ready
 
@@ -27,21 +27,21 @@ class Breach(NamedTuple):
     remedy: str
 
 
-def probe_brake(probes: int) -> Breach | None:
+def check_probes(probes: int) -> Breach | None:
     if probes <= r.PROBES_MAX:
         return None
     fault = f"probe {probes} is past the limit of {r.PROBES_MAX}"
     return Breach("probes_spent", fault, "Record what is still unknown as an `assumption`")
 
 
-def replan_brake(replans: int) -> Breach | None:
+def check_replans(replans: int) -> Breach | None:
     if replans <= r.REPLANS_MAX:
         return None
     fault = f"replan {replans} is past the limit of {r.REPLANS_MAX}, which is a major conflict"
     return Breach("replans_spent", fault, "Record a `stop` with condition a, for the user's ruling")
 
 
-def retry_brake(node: str, retries: int, limit: int) -> Breach | None:
+def check_retries(node: str, retries: int, limit: int) -> Breach | None:
     if retries <= limit:
         return None
     fault = f"retry {retries} of {node} is past the limit of {limit}"
@@ -55,14 +55,14 @@ def new_method(node: str, method: str, tried: Container[str]) -> Breach | None:
     return Breach("method_repeated", fault, "Every retry needs a different method")
 
 
-def token_brake(state: State, needed: int = 0, reported: int = 0) -> Breach | None:
+def check_tokens(state: State, needed: int = 0, reported: int = 0) -> Breach | None:
     """`reported` is what the record that asks for more work says was spent before it."""
     spent = state.tokens + reported
     if spent + max(needed, 1) <= state.budget:
         return None
     fault = f"{spent:,} of {state.budget:,} tokens are spent"
     fault += f", and the node needs about {needed:,}" if needed else ""
-    remedy = "Finish the node in hand, then stop. `loopledger resume --extend TOKENS` grants more"
+    remedy = "Finish the current node, then stop. `loopledger resume --extend TOKENS` grants more"
     if reported:
         remedy = f"Record its {reported:,} tokens as `usage`. {remedy}"
     return Breach("budget_spent", fault, remedy)
@@ -97,7 +97,7 @@ def parent_gate(tree: Tree, node: str) -> Breach | None:
     return Breach("parent_gate", fault, "Finish its children first")
 
 
-def in_turn(tree: Tree, node: str, waiting: list[str]) -> Breach | None:
+def priority_order(tree: Tree, node: str, waiting: list[str]) -> Breach | None:
     ahead = next((other for other in waiting if rank(tree, other) < rank(tree, node)), None)
     if ahead is None:
         return None
@@ -110,20 +110,20 @@ def breach_of(state: State, record: r.AnyRecord) -> Breach | None:
     if isinstance(record, r.Remark):
         return None
     if state.delivered and not isinstance(record, r.Deliver):
-        return _early("the work is delivered", "Close the run, or `loopledger restart` it")
+        return _out_of_order("the work is delivered", "Close the run, or `loopledger restart` it")
     if state.stop and not isinstance(record, r.Correction | r.GiveUp):
         fault = f"the run is stopped on condition {state.stop}"
         return Breach("task_stopped", fault, "Go on with `loopledger resume`")
     if isinstance(record, r.Stop):
         return None
-    return _brake(state, record) or _order(state, record)
+    return _limit(state, record) or _order(state, record)
 
 
-def _early(fault: str, remedy: str) -> Breach:
+def _out_of_order(fault: str, remedy: str) -> Breach:
     return Breach("out_of_order", fault, remedy)
 
 
-def _brake(state: State, record: r.AnyRecord) -> Breach | None:
+def _limit(state: State, record: r.AnyRecord) -> Breach | None:
     match record:
         case r.Gate() | r.Correction() | r.GiveUp() | r.Cut() | r.Output():
             return None
@@ -132,34 +132,36 @@ def _brake(state: State, record: r.AnyRecord) -> Breach | None:
         case r.Deliver() if state.delivered:  # A late doubt must always get on the record.
             return None
         case r.Probe():
-            return probe_brake(state.probes + 1) or token_brake(state)
+            return check_probes(state.probes + 1) or check_tokens(state)
         case r.Replan():
-            return replan_brake(state.replans + 1) or token_brake(state)
+            return check_replans(state.replans + 1) or check_tokens(state)
         case r.Retry(node=node):
             return (
-                retry_brake(node, retries_spent(state, node) + 1, state.retry)
+                check_retries(node, retries_spent(state, node) + 1, state.retry)
                 or new_method(node, record.method, state.methods.get(node, []))
-                or token_brake(state, reported=record.tokens)
+                or check_tokens(state, reported=record.tokens)
             )
         case r.Begin():
-            return token_brake(state, cost(state, record.node), record.tokens)
-    return token_brake(state)
+            return check_tokens(state, cost(state, record.node), record.tokens)
+    return check_tokens(state)
 
 
 def _order(state: State, record: r.AnyRecord) -> Breach | None:
     if isinstance(record, r.Probe | r.SkipProbes | r.Mining | r.Plan | r.Gate):
         return _planning_order(state, record)
     if state.gate != "passed":
-        return _early("no plan is confirmed yet", "`loopledger status` says which record is due")
-    if isinstance(record, r.Correction) and standing_stop(state) not in ("a", "d"):
+        return _out_of_order(
+            "no plan is confirmed yet", "`loopledger status` says which record is due"
+        )
+    if isinstance(record, r.Correction) and effective_stop(state) not in ("a", "d"):
         fault = "a correction is the user's, and the run is not stopped for them"
-        return _early(fault, "Record a `stop` with condition a or d first, or a `replan`")
+        return _out_of_order(fault, "Record a `stop` with condition a or d first, or a `replan`")
     if isinstance(record, r.Edit):
         return _risks(state, record.nodes)
     if isinstance(record, r.Work):
         return _work_order(state, record)
     if waiting := ready(state.tree):
-        return _early(f"{waiting[0]} is unfinished", "Verify it, cut it or give it up first")
+        return _out_of_order(f"{waiting[0]} is unfinished", "Verify it, cut it or give it up first")
     return None
 
 
@@ -167,13 +169,15 @@ def _planning_order(state: State, record: r.AnyRecord) -> Breach | None:
     if isinstance(record, r.Mining):
         if state.probes or state.probes_skipped:
             return None
-        return _early("probes come before mining", "Record a `probe`, or `skip_probes` and why")
+        return _out_of_order(
+            "probes come before mining", "Record a `probe`, or `skip_probes` and why"
+        )
     if state.gate == "passed":
-        return _early("the plan is confirmed already", "Change it with a `replan`")
+        return _out_of_order("the plan is confirmed already", "Change it with a `replan`")
     if isinstance(record, r.Plan):
         return mining_first(state.mined) or _risks(state, record.nodes)
     if isinstance(record, r.Gate) and state.gate != "waiting":
-        return _early("no plan waits for an answer", "Record a `plan` first")
+        return _out_of_order("no plan waits for an answer", "Record a `plan` first")
     return None
 
 
@@ -186,32 +190,36 @@ def _work_order(state: State, record: r.Work) -> Breach | None:
     if isinstance(record, r.GiveUp) and slot.status == "failed":
         return None
     if not slot.is_open:
-        return _early(f"{node} is {slot.status} already", "Only a `replan` reopens it")
+        return _out_of_order(f"{node} is {slot.status} already", "Only a `replan` reopens it")
     if isinstance(record, r.GiveUp | r.Cut):
         return None
     if children_of(state.tree)[node]:
         if slot.rejected:
-            return _early(f"{node} failed its parent gate", "Split it again with a `replan`")
+            return _out_of_order(f"{node} failed its parent gate", "Split it again with a `replan`")
         if isinstance(record, r.Verify):
             return parent_gate(state.tree, node)
-        return _early(f"{node} is a parent", "Work on its children, then `verify` it")
+        return _out_of_order(f"{node} is a parent", "Work on its children, then `verify` it")
     return _begin_order(state, node) if isinstance(record, r.Begin) else _leaf_order(state, record)
 
 
 def _begin_order(state: State, node: str) -> Breach | None:
-    if in_hand := current(state):
-        return _early(f"{in_hand} is in hand", "Verify it, retry it or give it up first")
+    if active := current(state):
+        return _out_of_order(f"{active} is in progress", "Verify it, retry it or give it up first")
     if parent := failed_gate(state):
-        return _early(f"{parent} failed its parent gate", "Split it again, or give it up, first")
-    return in_turn(state.tree, node, ready(state.tree))
+        return _out_of_order(
+            f"{parent} failed its parent gate", "Split it again, or give it up, first"
+        )
+    return priority_order(state.tree, node, ready(state.tree))
 
 
 def _leaf_order(state: State, record: r.Work) -> Breach | None:
     node, slot = record.node, state.tree[record.node]
     if slot.status != "current":
-        return _early(f"{node} has not begun", "Record `begin` for it first")
+        return _out_of_order(f"{node} has not begun", "Record `begin` for it first")
     if slot.rejected and not isinstance(record, r.Retry):
-        return _early(f"{node} failed its verification", "Record a `retry` with a new method")
+        return _out_of_order(
+            f"{node} failed its verification", "Record a `retry` with a new method"
+        )
     if isinstance(record, r.Redispatch) and slot.redispatched:
         fault = f"this attempt at {node} has had its one repeat"
         return Breach("redispatch_spent", fault, "A further one is a `retry`, with a new method")

@@ -13,9 +13,9 @@ from loopledger.reducers.sources import Packet
 from loopledger.reducers.task import checks, outline
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task.checkpoint import cells_of, parse, plain, unbulleted, with_headers
-from loopledger.reducers.task.model import PARTIAL, TRAIL, Conclusion, Dossier, Outcome, Row
+from loopledger.reducers.task.model import PARTIAL, TRAIL, Conclusion, Outcome, TaskFacts, TrailRow
 from loopledger.reducers.task.state import State, method_key, retries_spent
-from loopledger.reducers.task.tree import Slot, ready, unrooted
+from loopledger.reducers.task.tree import NodeState, ready, unrooted
 from loopledger.reducers.times import parse_time
 from loopledger.reducers.view import Flag, Level
 
@@ -36,15 +36,15 @@ _RETRIES = re.compile(rf"(?<![\w.-])({r.NODE_ID}) ?(?:→|->|=>|=|:|×) ?(\d{{1,
 _SUMMED = ("probes", "replans")
 
 
-def read(history: History) -> Dossier:
-    dossiers = [_Reader(packet).read() for packet in history.packets if packet.log in packet.files]
-    latest = dossiers[-1]
-    for before, after in pairwise(one for one in dossiers if not one.unreadable):
+def read(history: History) -> TaskFacts:
+    versions = [_Reader(packet).read() for packet in history.packets if packet.log in packet.files]
+    latest = versions[-1]
+    for before, after in pairwise(one for one in versions if not one.unreadable):
         latest.flags += _rewrite_flags(before, after)
     return latest
 
 
-def _rewrite_flags(before: Dossier, after: Dossier) -> list[Flag]:
+def _rewrite_flags(before: TaskFacts, after: TaskFacts) -> list[Flag]:
     """A checkpoint is rewritten at every node, but within a run its counters only rise."""
     old, new, sources = before.state, after.state, (before.source, after.source)
     if old.delivered:
@@ -84,9 +84,9 @@ class _Reader:
         self._file = packet.files[packet.log]
         self._parsed = parse(self._file.lines if self._file.is_text else [])
         self._state = State()
-        self._dossier = Dossier(state=self._state, source=self._file.source(1))
+        self._dossier = TaskFacts(state=self._state, source=self._file.source(1))
 
-    def read(self) -> Dossier:
+    def read(self) -> TaskFacts:
         for line, problem in self._parsed.problems:
             self._flag("malformed_line", problem, line)
         if self._parsed.bad_front_matter:
@@ -117,10 +117,10 @@ class _Reader:
             self._flag(breach.rule, f"In this checkpoint, {breach.fault}", line)
 
     def _settings(self) -> None:
-        fields, state, dossier = self._parsed.fields, self._state, self._dossier
-        dossier.requirement, dossier.slug = fields.get("requirement", ""), fields.get("slug", "")
-        dossier.slug = dossier.slug or self._file.path[:-3]
-        dossier.timestamp = fields.get("timestamp", "")
+        fields, state, facts = self._parsed.fields, self._state, self._dossier
+        facts.requirement, facts.slug = fields.get("requirement", ""), fields.get("slug", "")
+        facts.slug = facts.slug or self._file.path[:-3]
+        facts.timestamp = fields.get("timestamp", "")
         flags = fields.get("flags", "")
         state.auto = "--auto" in flags.split()
         if retry := re.search(r"--retry[= ](\S{1,20})", flags):
@@ -131,8 +131,8 @@ class _Reader:
         if budget and budget != str(state.budget):
             message = f"The budget {budget[:20]} is out of range, so {state.budget} is used"
             self._flag("budget_off_scale", message, 1)
-        if not dossier.unreadable:
-            self._check_time(dossier.timestamp)
+        if not facts.unreadable:
+            self._check_time(facts.timestamp)
 
     def _check_time(self, claimed: str) -> None:
         time, recorded = parse_time(claimed), parse_time(self._file.events[-1].recorded_at)
@@ -154,12 +154,12 @@ class _Reader:
             else:
                 text = unbulleted(line.text)
             if part and text:
-                mining[part].append(Row((plain(text),), self._file.source(line.number)))
+                mining[part].append(TrailRow((plain(text),), self._file.source(line.number)))
         self._state.mined = {part: len(rows) for part, rows in mining.items()}
 
     def _tree(self) -> None:
-        found: dict[str, tuple[r.Node, outline.Entry]] = {}
-        for entry in outline.entries(self._lines("tree")):
+        found: dict[str, tuple[r.Node, outline.NodeLine]] = {}
+        for entry in outline.node_lines(self._lines("tree")):
             node = entry.node
             if len(found) == r.NODES_MAX:
                 self._doubt("tree_unread", f"Only {r.NODES_MAX} nodes are read", entry.line)
@@ -183,14 +183,14 @@ class _Reader:
         for name, (node, entry) in found.items():
             self._add(replace(node, parent=parents[name]), entry)
 
-    def _add(self, node: r.Node, entry: outline.Entry) -> None:
+    def _add(self, node: r.Node, entry: outline.NodeLine) -> None:
         if entry.status is None:
             self._doubt("status_unreadable", f"{node.id} has no one clear status", entry.line)
         if entry.odd_priority:
             message = f"{node.id} has the priority {entry.odd_priority!r}, which is read as main"
             self._flag("priority_off_scale", message, entry.line, "note")
         self._dossier.nodes[node.id] = node, self._file.source(entry.line)
-        self._state.tree[node.id] = Slot(
+        self._state.tree[node.id] = NodeState(
             node.parent, node.priority, status=entry.status or "pending"
         )
 
@@ -228,7 +228,7 @@ class _Reader:
             if not _is_none("".join(cells)):
                 width = len(TRAIL[section])
                 cells = [*cells[: width - 1], " | ".join(cells[width - 1 :]), *[""] * width][:width]
-                row = Row(tuple(cells), self._file.source(line.number))
+                row = TrailRow(tuple(cells), self._file.source(line.number))
                 self._dossier.trail[section].append(row)
         for row in self._dossier.trail["Failed subtrees"]:
             self._dossier.needs[row.cells[0]] = list(filter(None, row.cells[3].split("; ")))
@@ -252,13 +252,13 @@ class _Reader:
         for node in claimed | retried:
             name = f"retries of {node}"
             state.retries[node] = self._at_least(name, claimed.get(node, 0), retried[node], at)
-        self._breach(checks.probe_brake(state.probes), at)
-        self._breach(checks.replan_brake(state.replans), at)
+        self._breach(checks.check_probes(state.probes), at)
+        self._breach(checks.check_replans(state.replans), at)
         # The run's own limit is in the front matter.
         limit = r.RETRY_MAX if self._dossier.unreadable else state.retry
         for node, own in state.retries.items():
             spent = retries_spent(state, node) if node in state.tree else own
-            self._breach(checks.retry_brake(node, spent, limit), at)
+            self._breach(checks.check_retries(node, spent, limit), at)
         self._methods(rows)
 
     def _at_least(self, name: str, claimed: int, shown: int, line: int) -> int:
@@ -267,7 +267,7 @@ class _Reader:
             self._flag("counter_disagrees", message, line)
         return max(claimed, shown)
 
-    def _methods(self, retries: list[Row]) -> None:
+    def _methods(self, retries: list[TrailRow]) -> None:
         tried: dict[str, set[str]] = {}
         for row in retries:
             node, (before, _, method) = (
@@ -293,25 +293,25 @@ class _Reader:
             if tree[name].status == "done":
                 self._breach(checks.parent_gate(tree, name), source.line)
             if tree[name].status == "current" and name in waiting:
-                self._breach(checks.in_turn(tree, name, waiting), source.line)
+                self._breach(checks.priority_order(tree, name, waiting), source.line)
             conclusion = self._dossier.conclusions.get(name)
             tree[name].rejected = conclusion is not None and conclusion.outcome == "failed"
 
     def _ending(self) -> None:
-        fields, state, dossier = self._parsed.fields, self._state, self._dossier
+        fields, state, facts = self._parsed.fields, self._state, self._dossier
         status, verdict = fields.get("status", "").strip().lower(), fields.get("verdict", "")
         if status == "stopped":
-            dossier.stopped = True
+            facts.stopped = True
             texts = [verdict, *(line.text for line in reversed(self._lines("trail")))]
             found = (re.search(r"(?i)\bcondition \(?([a-d])(?:[):.,]|$)", text) for text in texts)
             if named := next(filter(None, found), None):
                 state.stop = cast(r.Condition, named[1].lower())
         elif status == "completed":
             state.delivered = True
-            dossier.doubted |= verdict == PARTIAL
+            facts.doubted |= verdict == PARTIAL
             if waiting := ready(state.tree) or ["the plan"] * (not state.tree):
                 message = f"The status is completed, but {', '.join(waiting)} is unfinished"
                 self._doubt("status_contradicts_tree", message, 1)
-        elif status != "running" and not dossier.unreadable:
+        elif status != "running" and not facts.unreadable:
             message = f"The status {status[:40]!r} is not running, stopped or completed"
             self._flag("status_unreadable", message, 1)

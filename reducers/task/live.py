@@ -11,8 +11,8 @@ from loopledger.reducers.history import History
 from loopledger.reducers.sources import Source
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task import rules
-from loopledger.reducers.task.model import Conclusion, Delivery, Dossier, Outcome, Row
-from loopledger.reducers.task.state import edited, retries_spent, standing_stop
+from loopledger.reducers.task.model import Conclusion, Delivery, Outcome, TaskFacts, TrailRow
+from loopledger.reducers.task.state import edited, effective_stop, retries_spent
 from loopledger.reducers.view import Flag, Level
 
 _SLUG_CHARS_MAX = 40
@@ -24,11 +24,11 @@ def slug_of(name: str) -> str:
     return re.sub(r"\W+", "-", name.lower()).strip("-")[:_SLUG_CHARS_MAX].rstrip("-") or "task"
 
 
-def read(history: History) -> Dossier:
+def read(history: History) -> TaskFacts:
     reader = _Reader(history)
     for event in history.current:
         reader.take(event)
-    return reader.dossier
+    return reader.facts
 
 
 class _Reader:
@@ -41,7 +41,7 @@ class _Reader:
         self._methods: dict[str, list[str]] = {}
         self._open_retries: dict[str, int] = {}
         self._generation = history.life.generation
-        self.dossier = Dossier(
+        self.facts = TaskFacts(
             state=self._state,
             source=self._source,
             requirement=history.life.settings["requirement"],
@@ -51,7 +51,7 @@ class _Reader:
     def take(self, event: Event) -> None:
         self._source, self._actor = Source.of(event), event.actor
         if event.type != events.REFUSAL:
-            self.dossier.timestamp = f"{event.recorded_at[:19]}Z"
+            self.facts.timestamp = f"{event.recorded_at[:19]}Z"
         record = rules.record_in(event)
         if record is None:
             self._life(event)
@@ -64,14 +64,14 @@ class _Reader:
         rules.evolve(self._state, event)
 
     def _row(self, section: str, *cells: str) -> None:
-        self.dossier.trail[section].append(Row(cells, self._source))
+        self.facts.trail[section].append(TrailRow(cells, self._source))
 
     def _flag(self, code: str, message: str, level: Level = "warning") -> None:
-        self.dossier.flags.append(Flag(code, level, message, (self._source,)))
+        self.facts.flags.append(Flag(code, level, message, (self._source,)))
 
     def _halt(self, what: str, reason: str, needs: list[str]) -> None:
         self._row("Gates and stops", what, self._actor, reason)
-        self.dossier.stop_reason, self.dossier.stop_needs = reason, needs
+        self.facts.stop_reason, self.facts.stop_needs = reason, needs
 
     def _life(self, event: Event) -> None:
         fields = event.fields() if event.type != events.RECORD else {}
@@ -81,20 +81,20 @@ class _Reader:
             if refusal.rule.endswith("_spent"):
                 self._flag("brake_held", f"A record was refused: {refusal.message}", "note")
         elif event.type == events.RESTART:
-            message = f"{event.actor} began generation {self._generation}, with every brake at zero"
+            message = f"{event.actor} began generation {self._generation}, with every limit at zero"
             self._flag("brakes_reset", message)
         elif event.type == events.RESUME:
             self._row("Gates and stops", "resume", event.actor, reason)
             if not self._state.awaits_ruling:
-                self.dossier.stop_reason, self.dossier.stop_needs = "", []
+                self.facts.stop_reason, self.facts.stop_needs = "", []
             if extend := fields.get("extend"):
                 budget = self._state.budget
                 message = f"{event.actor} raised the budget from {budget:,} to {budget + extend:,}"
                 self._flag("budget_extended", message)
         elif event.type in (events.PAUSE, events.CLOSE):
             self._row("Gates and stops", event.type, event.actor, reason)
-            if not standing_stop(self._state):
-                self.dossier.stop_reason = reason
+            if not effective_stop(self._state):
+                self.facts.stop_reason = reason
 
     def _remark(self, record: r.Remark) -> None:
         match record:
@@ -133,7 +133,7 @@ class _Reader:
                 self._deliver(record)
 
     def _deliver(self, record: r.Deliver) -> None:
-        before = self.dossier.delivery.self_check if self.dossier.delivery else []
+        before = self.facts.delivery.self_check if self.facts.delivery else []
         failing = {row.item for row in record.self_check if not row.passed}
         if cleared := [row.item for row in before if not row.passed and row.item not in failing]:
             message = (
@@ -141,9 +141,7 @@ class _Reader:
             )
             self._flag("self_check_softened", message)
         checks = msgspec.structs.asdict(record.integration) | {"reread": record.reread}
-        self.dossier.delivery = Delivery(
-            record.deliverable, checks, record.self_check, self._source
-        )
+        self.facts.delivery = Delivery(record.deliverable, checks, record.self_check, self._source)
 
     def _mining(self, record: r.Mining) -> None:
         goal, gate = record.goal, record.understanding
@@ -164,7 +162,7 @@ class _Reader:
             else [],
         }
         for part in record.sizes():
-            self.dossier.mining[part] = [Row((text,), self._source) for text in texts[part]]
+            self.facts.mining[part] = [TrailRow((text,), self._source) for text in texts[part]]
         for scope in record.scope or ():
             if not scope.evidence.strip():
                 self._row("Assumptions", scope.condition, "")
@@ -174,8 +172,8 @@ class _Reader:
             self._flag("mining_thin", f"There are {len(record.anti_goals)} anti-goals, not 1 or 2")
 
     def _plan(self, plan: r.Plan) -> None:
-        self.dossier.restatement = plan.restatement
-        self.dossier.nodes = {node.id: (node, self._source) for node in plan.nodes}
+        self.facts.restatement = plan.restatement
+        self.facts.nodes = {node.id: (node, self._source) for node in plan.nodes}
         if (lines := len(plan.restatement.strip().splitlines())) > _RESTATEMENT_LINES_MAX:
             message = f"The restatement has {lines} lines, over {_RESTATEMENT_LINES_MAX}"
             self._flag("restatement_long", message, "note")
@@ -183,7 +181,7 @@ class _Reader:
     def _edit(self, edit: r.Edit) -> None:
         trigger = edit.trigger if isinstance(edit, r.Replan) else "user_correction"
         self._row("Plan changes", edit.change, trigger.replace("_", " "), edit.reason)
-        self.dossier.nodes |= {node.id: (node, self._source) for node in edit.nodes}
+        self.facts.nodes |= {node.id: (node, self._source) for node in edit.nodes}
         if isinstance(edit, r.Correction):
             message = f"{self._actor} rebuilt {edit.node} as the user's correction, at no replan"
             self._flag("user_correction", message)
@@ -198,7 +196,7 @@ class _Reader:
         state = self._state
         spent = [n for n in state.tree if retries_spent(state, n) >= state.retry]
         stuck = [node for node in spent if state.tree[node].status == "failed"]
-        lacks_input = stop.needs or any(self.dossier.needs.get(node) for node in stuck)
+        lacks_input = stop.needs or any(self.facts.needs.get(node) for node in stuck)
         if stop.condition == "b" and not (stuck and lacks_input):
             message = "Stop b needs both a subtree whose retries are spent and a missing input"
             self._flag("stop_unfounded", message)
@@ -214,7 +212,7 @@ class _Reader:
                 self._row("Cuts", node, record.constraint)
             case r.GiveUp():
                 self._settle_retry(node, "given up")
-                self.dossier.needs[node] = record.needs
+                self.facts.needs[node] = record.needs
                 lists = (self._methods.get(node, []), record.needs, record.reusable)
                 self._row("Failed subtrees", node, record.reason, *map("; ".join, lists))
                 self._conclude(node, record.reason, "given up", "failed")
@@ -223,18 +221,18 @@ class _Reader:
         node, tried = record.node, self._methods.setdefault(record.node, [])
         if isinstance(record, r.Retry):
             self._settle_retry(node, "abandoned")
-            self._open_retries[node] = len(self.dossier.trail["Retries"])
+            self._open_retries[node] = len(self.facts.trail["Retries"])
             change = " → ".join([*tried[-1:], record.method])
             self._row("Retries", node, str(len(tried) + 1), change, "open")
         tried.append(record.method)
 
     def _settle_retry(self, node: str, outcome: str) -> None:
         if (index := self._open_retries.pop(node, None)) is not None:
-            rows = self.dossier.trail["Retries"]
+            rows = self.facts.trail["Retries"]
             rows[index] = replace(rows[index], cells=(*rows[index].cells[:-1], outcome))
 
     def _verify(self, verify: r.Verify) -> None:
-        node = self.dossier.nodes[verify.node][0]
+        node = self.facts.nodes[verify.node][0]
         self._settle_retry(node.id, "passed" if verify.passed else "failed")
         doubts = {}
         if verify.by == "self_check" and len(verify.likely_errors) < _LIKELY_ERRORS_MIN:
@@ -251,5 +249,5 @@ class _Reader:
         self._conclude(node.id, verify.conclusion.strip() or node.goal, verify.evidence, outcome)
 
     def _conclude(self, node: str, text: str, evidence: str, outcome: Outcome) -> None:
-        self.dossier.conclusions.pop(node, None)  # Keeps them in the order of finishing.
-        self.dossier.conclusions[node] = Conclusion(text, evidence, outcome, self._source)
+        self.facts.conclusions.pop(node, None)  # Keeps them in the order of finishing.
+        self.facts.conclusions[node] = Conclusion(text, evidence, outcome, self._source)

@@ -39,7 +39,7 @@ TRAIL = {
 }
 
 
-class Row(msgspec.Struct, frozen=True):
+class TrailRow(msgspec.Struct, frozen=True):
     """A line of the audit trail, with a cell for each column of its section."""
 
     cells: tuple[str, ...]
@@ -60,7 +60,7 @@ class Delivery(msgspec.Struct, frozen=True):
     source: Source
 
 
-class Dossier(msgspec.Struct, kw_only=True):
+class TaskFacts(msgspec.Struct, kw_only=True):
     """What a reader gathers. `doubted` says that a node could be hidden or misread.
 
     `unreadable` says why a checkpoint's front matter, and so its status, could not be read.
@@ -72,10 +72,10 @@ class Dossier(msgspec.Struct, kw_only=True):
     slug: str = ""
     timestamp: str = ""
     restatement: str = ""
-    mining: dict[str, list[Row]] = {}
+    mining: dict[str, list[TrailRow]] = {}
     nodes: dict[str, tuple[Node, Source]] = {}
     conclusions: dict[str, Conclusion] = {}
-    trail: dict[str, list[Row]] = msgspec.field(default_factory=lambda: {s: [] for s in TRAIL})
+    trail: dict[str, list[TrailRow]] = msgspec.field(default_factory=lambda: {s: [] for s in TRAIL})
     needs: dict[str, list[str]] = {}
     stop_reason: str = ""
     stop_needs: list[str] = []
@@ -86,7 +86,7 @@ class Dossier(msgspec.Struct, kw_only=True):
     flags: list[Flag] = []
 
 
-class Branch(msgspec.Struct, frozen=True, kw_only=True):
+class NodeView(msgspec.Struct, frozen=True, kw_only=True):
     """A node as it stands. `inherited` holds its ancestors' constraints, from the top down."""
 
     id: str
@@ -114,20 +114,20 @@ class Branch(msgspec.Struct, frozen=True, kw_only=True):
         return passed and self.status == "done"
 
 
-class Brake(msgspec.Struct, frozen=True):
+class Limit(msgspec.Struct, frozen=True):
     """`spent` is None where nothing says: a checkpoint holds no token count."""
 
     spent: int | None
     limit: int
 
 
-class Brakes(msgspec.Struct, frozen=True):
+class Limits(msgspec.Struct, frozen=True):
     """`retries` has the nodes that were retried, with what was spent on each one itself."""
 
-    probes: Brake
-    replans: Brake
-    tokens: Brake
-    retries: dict[str, Brake]
+    probes: Limit
+    replans: Limit
+    tokens: Limit
+    retries: dict[str, Limit]
 
 
 class RecoveryCard(msgspec.Struct, frozen=True):
@@ -154,11 +154,11 @@ class TaskView(View, frozen=True, kw_only=True):
     phase: Phase
     verdict: str | None
     restatement: str
-    mining: dict[str, list[Row]]
-    nodes: tuple[Branch, ...]
+    mining: dict[str, list[TrailRow]]
+    nodes: tuple[NodeView, ...]
     next_node: str | None
-    brakes: Brakes
-    trail: dict[str, list[Row]]
+    limits: Limits
+    trail: dict[str, list[TrailRow]]
     delivery: Delivery | None
     recovery: RecoveryCard | None
 
@@ -172,7 +172,7 @@ class TaskView(View, frozen=True, kw_only=True):
             "settings": self.settings,
             "phase": self.phase,
             "next_node": self.next_node,
-            "brakes": self.brakes,
+            "brakes": self.limits,
             "nodes": self.nodes,
             **self.closing(),
         }

@@ -10,14 +10,14 @@ from loopledger.reducers.task.records import NODE_ID, PRIORITIES, Node, Priority
 from loopledger.reducers.task.tree import MARKS, Status
 
 _DECORATION = "".join(MARKS.values()) + "⚠\ufe0f*`[] \t"
-_TWIGS = "│├└─ \t"
+_TREE_GLYPHS = "│├└─ \t"
 _LISTED = re.compile(r"([A-Za-z]{0,8}\d[A-Za-z0-9._-]{0,30})(?![\w])")
 _PRIORITY = re.compile(rf"[(\[|·,] ?({'|'.join(PRIORITIES)})\b", re.IGNORECASE)
 _NO_PARENT = ("", "-", "—", "–", "none", "root", "(root)", "n/a")
 _ALIASES = {"node": "id", "node id": "id", "output format": "output", "state": "status"}
 
 
-class Entry(NamedTuple):
+class NodeLine(NamedTuple):
     """`node` is None for a line that looks like a node and cannot be read."""
 
     line: int
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     odd_priority: str = ""
 
 
-def entries(lines: list[Line]) -> Iterator[Entry]:
+def node_lines(lines: list[Line]) -> Iterator[NodeLine]:
     above: list[tuple[int, str]] = []
     for line, header in with_headers(lines):
         if header is not None:
@@ -46,13 +46,13 @@ def _status_in(marked: str, word: str = "") -> Status | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _from_row(line: Line, header: list[str]) -> Entry:
+def _from_row(line: Line, header: list[str]) -> NodeLine:
     cells = cells_of(line.text)
     names = (_ALIASES.get(name.casefold(), name.casefold()) for name in header[: len(cells)])
     row = dict(zip(names, cells, strict=False))
     name, goal, word = row.get("id", ""), row.get("goal", ""), row.get("status", "")
     if not re.fullmatch(NODE_ID, name.strip(_DECORATION)):
-        return Entry(line.number, None)
+        return NodeLine(line.number, None)
     priority = row.get("priority", "").casefold().strip(_DECORATION)
     risk = row.get("risk", f"{name}{goal}{row.get('priority', '')}")
     node = Node(
@@ -71,17 +71,17 @@ def _from_row(line: Line, header: list[str]) -> Entry:
     # A stray bar shifts the cells, so that the status could be any other cell's text.
     shifted = len(cells) > len(header)
     status = None if shifted else _status_in(word or f"{name}{goal[:1]}", word)
-    return Entry(line.number, node, status, "" if priority in PRIORITIES else priority)
+    return NodeLine(line.number, node, status, "" if priority in PRIORITIES else priority)
 
 
-def _from_item(line: Line, above: list[tuple[int, str]]) -> Entry | None:
-    text = line.text.lstrip(_TWIGS)
+def _from_item(line: Line, above: list[tuple[int, str]]) -> NodeLine | None:
+    text = line.text.lstrip(_TREE_GLYPHS)
     indent = line.indent + len(line.text) - len(text)
     text = unbulleted(text).lstrip(_DECORATION)
     marks = sum(mark in line.text for mark in MARKS.values())
     if not (named := _LISTED.match(text)):
         is_legend = marks >= 3
-        return Entry(line.number, None) if "|" in text or (marks and not is_legend) else None
+        return NodeLine(line.number, None) if "|" in text or (marks and not is_legend) else None
     while above and above[-1][0] >= indent:
         above.pop()
     rest, priority = text[named.end() :], _PRIORITY.search(text)
@@ -94,4 +94,4 @@ def _from_item(line: Line, above: list[tuple[int, str]]) -> Entry | None:
         high_risk="⚠" in line.text,
     )
     above.append((indent, node.id))
-    return Entry(line.number, node, _status_in(line.text))
+    return NodeLine(line.number, node, _status_in(line.text))

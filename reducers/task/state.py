@@ -7,18 +7,18 @@ from blake3 import blake3
 
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task.tree import (
-    Slot,
+    NodeState,
     Tree,
     children_of,
     fail_upwards,
-    line_of,
     ready,
     walk,
+    with_ancestors,
 )
 
 
 class State(msgspec.Struct, kw_only=True):
-    """`retries` and `methods` outlive their nodes, so that no edit of the tree resets a brake."""
+    """`retries` and `methods` outlive their nodes, so that no edit of the tree resets a limit."""
 
     retry: int = r.RETRY_DEFAULT
     budget: int = r.BUDGET_DEFAULT
@@ -44,7 +44,7 @@ def method_key(method: str) -> str:
 
 def retries_spent(state: State, node: str) -> int:
     """A subtree inherits what was spent above it, so splitting a node buys no retries."""
-    return sum(state.retries.get(above, 0) for above in line_of(state.tree, node))
+    return sum(state.retries.get(above, 0) for above in with_ancestors(state.tree, node))
 
 
 def current(state: State) -> str | None:
@@ -57,14 +57,14 @@ def failed_gate(state: State) -> str | None:
     return next((n for n in ready(state.tree) if children[n] and state.tree[n].rejected), None)
 
 
-def standing_stop(state: State) -> r.Condition | None:
-    """The recorded stop, or the one that the brakes force whether or not it is recorded."""
-    in_hand = current(state)
-    if state.stop or state.delivered or (in_hand and not state.tree[in_hand].rejected):
+def effective_stop(state: State) -> r.Condition | None:
+    """The recorded stop, or the one that the limits force whether or not it is recorded."""
+    active = current(state)
+    if state.stop or state.delivered or (active and not state.tree[active].rejected):
         return state.stop
     if state.replans >= r.REPLANS_MAX and failed_gate(state):
         return "a"
-    upcoming = ready(state.tree)[:1] if state.gate == "passed" and not in_hand else []
+    upcoming = ready(state.tree)[:1] if state.gate == "passed" and not active else []
     needed = max([1, *(cost(state, node) for node in upcoming)])
     return "c" if state.tokens + needed > state.budget else None
 
@@ -106,7 +106,7 @@ def _prepare(state: State, record: r.AnyRecord) -> None:
         case r.Mining():
             state.mined |= record.sizes()
         case r.Plan():
-            state.tree = {node.id: _slot(node) for node in record.nodes}
+            state.tree = {node.id: _node_state(node) for node in record.nodes}
             state.gate = "passed" if state.auto else "waiting"
         case r.Gate(decision="cancel"):
             _stop(state, "d")
@@ -114,15 +114,15 @@ def _prepare(state: State, record: r.AnyRecord) -> None:
             state.gate = "passed" if record.decision == "proceed" else "adjust"
 
 
-def _slot(node: r.Node) -> Slot:
-    return Slot(node.parent, node.priority, node.estimate)
+def _node_state(node: r.Node) -> NodeState:
+    return NodeState(node.parent, node.priority, node.estimate)
 
 
 def edited(tree: Tree, edit: r.Edit) -> Tree:
-    """The tree after an edit, which may leave nodes unrooted. Untouched slots are shared."""
+    """The tree after an edit, which may leave nodes unrooted. Untouched nodes are shared."""
     gone = {node for top in edit.remove if top in tree for node in walk(tree, top)}
     kept = {node: slot for node, slot in tree.items() if node not in gone}
-    return kept | {node.id: _slot(node) for node in edit.nodes}
+    return kept | {node.id: _node_state(node) for node in edit.nodes}
 
 
 def _edit(state: State, edit: r.Edit) -> None:
@@ -130,7 +130,7 @@ def _edit(state: State, edit: r.Edit) -> None:
     touched = [*edit.remove, *(node.id for node in edit.nodes)]
     # What was verified above a change no longer holds, in the old place or the new.
     for tree in (before, after):
-        for node in {above for n in touched if n in tree for above in line_of(tree, n)}:
+        for node in {above for n in touched if n in tree for above in with_ancestors(tree, n)}:
             tree[node].status, tree[node].rejected = "pending", False
     state.tree = after
     fail_upwards(after)
@@ -140,7 +140,7 @@ def _edit(state: State, edit: r.Edit) -> None:
         state.awaits_ruling = False
 
 
-def _work(state: State, record: r.Work, slot: Slot) -> None:
+def _work(state: State, record: r.Work, slot: NodeState) -> None:
     node = record.node
     match record:
         case r.Begin() | r.Retry():

@@ -4,7 +4,7 @@ from shlex import quote
 
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task.checks import unmined
-from loopledger.reducers.task.model import Dossier, Phase, RecoveryCard
+from loopledger.reducers.task.model import Phase, RecoveryCard, TaskFacts
 from loopledger.reducers.task.state import State, failed_gate, retries_spent
 from loopledger.reducers.task.tree import children_of, ready, walk
 from loopledger.reducers.view import Next
@@ -40,23 +40,23 @@ def step_of(state: State) -> Next:
     """The step that is due, if nothing stops the run."""
     match phase_of(state):
         case "probe":
-            return _go(
+            return _next(
                 "probe",
                 f"Record up to {r.PROBES_MAX} `probe` {{assumption, result}}, or `skip_probes` "
                 "{reason}.",
             )
         case "mine":
             parts = ", ".join(_PARTS[part] for part in unmined(state.mined))
-            return _go("mine", f"Record `mining` with {parts}.")
+            return _next("mine", f"Record `mining` with {parts}.")
         case "plan" if state.gate == "waiting":
             advice = "The user must answer the plan: `gate` {decision: proceed|adjust|cancel}."
             return Next("blocked", "confirm_plan", ("confirm_gate",), advice)
         case "plan":
             reason = "adjust_plan" if state.gate == "adjust" else "plan"
-            return _go(reason, f"Record a {_PLAN} of 3 to 8 nodes on at most 3 levels.")
+            return _next(reason, f"Record a {_PLAN} of 3 to 8 nodes on at most 3 levels.")
         case "execute":
             return _node_step(state, next_node(state) or "")
-    return _go(
+    return _next(
         "deliver",
         "Record `deliver` {deliverable, integration: {format, semantics, units}, reread, "
         f"self_check: [{{item, passed, evidence, remedy}}]}}, with the items {', '.join(r.AXES)}.",
@@ -70,7 +70,7 @@ def next_node(state: State) -> str | None:
     return failed_gate(state) or waiting[0]
 
 
-def _go(reason: str, advice: str) -> Next:
+def _next(reason: str, advice: str) -> Next:
     return Next("continue", reason, advice=advice)
 
 
@@ -81,16 +81,18 @@ def _node_step(state: State, node: str) -> Next:
         edit = "`replan` {trigger: gate_failure, change, reason, nodes}"
         if state.replans >= r.REPLANS_MAX:
             edit = "the user's `correction` {node, change, reason, nodes}"
-        return _go("split_parent", f"{node} failed its parent gate. Record {edit}, or {give_up}.")
+        return _next("split_parent", f"{node} failed its parent gate. Record {edit}, or {give_up}.")
     if is_parent:
-        return _go("parent_gate", f"Do the children of {node} add up to it? Record {_VERIFY}.")
+        return _next("parent_gate", f"Do the children of {node} add up to it? Record {_VERIFY}.")
     if slot.rejected:
         left = state.retry - retries_spent(state, node)
         advice = f"Record `retry` {{node, method}} with a new method ({left} left), or {give_up}."
-        return _go("retry_node", f"{node} failed its verification. {advice}")
+        return _next("retry_node", f"{node} failed its verification. {advice}")
     if slot.status == "current":
-        return _go("verify_node", f"Finish {node}, check it, and record {_VERIFY}.")
-    return _go("begin_node", f"Record `begin` {{node, method}} for {node}, do it, then {_VERIFY}.")
+        return _next("verify_node", f"Finish {node}, check it, and record {_VERIFY}.")
+    return _next(
+        "begin_node", f"Record `begin` {{node, method}} for {node}, do it, then {_VERIFY}."
+    )
 
 
 def stopped(card: RecoveryCard) -> Next:
@@ -102,16 +104,16 @@ def stopped(card: RecoveryCard) -> Next:
 
 
 def recovery_card(
-    dossier: Dossier, condition: r.Condition | None, checkpoint: str, resume: str
+    facts: TaskFacts, condition: r.Condition | None, checkpoint: str, resume: str
 ) -> RecoveryCard:
-    state, tree = dossier.state, dossier.state.tree
-    finished = [node for node in dossier.conclusions if node in tree and not tree[node].is_open]
+    state, tree = facts.state, facts.state.tree
+    finished = [node for node in facts.conclusions if node in tree and not tree[node].is_open]
     done = [node for node in walk(tree) if tree[node].status == "done"]
     failed = [node for node in tree if tree[node].status == "failed"]
-    needs = [*dossier.stop_needs, *(need for n in failed for need in dossier.needs.get(n, ()))]
+    needs = [*facts.stop_needs, *(need for n in failed for need in facts.needs.get(n, ()))]
     return RecoveryCard(
         condition=condition,
-        reason=dossier.stop_reason or _STOPS[condition][1],
+        reason=facts.stop_reason or _STOPS[condition][1],
         breakpoint=finished[-1] if finished else f"phase {phase_of(state)}",
         completed_branches=tuple(node for node in done if tree[node].parent not in done),
         next_step=step_of(state).advice,

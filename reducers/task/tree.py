@@ -17,7 +17,7 @@ MARKS: dict[Status, str] = {
 }
 
 
-class Slot(msgspec.Struct):
+class NodeState(msgspec.Struct):
     """What the rules know of a node. `rejected`: its last verification failed."""
 
     parent: str | None
@@ -32,10 +32,10 @@ class Slot(msgspec.Struct):
         return self.status in ("pending", "current")
 
 
-Tree = dict[str, Slot]
+Tree = dict[str, NodeState]
 
 
-def line_of(tree: Tree, node: str | None) -> Iterator[str]:
+def with_ancestors(tree: Tree, node: str | None) -> Iterator[str]:
     """The node, then its ancestors."""
     while node is not None:
         yield node
@@ -73,11 +73,11 @@ def unrooted(parents: Mapping[str, str | None]) -> list[str]:
 
 def rank(tree: Tree, node: str) -> int:
     """A node is no more urgent than its ancestors. Lower comes first."""
-    return max(PRIORITIES.index(tree[above].priority) for above in line_of(tree, node))
+    return max(PRIORITIES.index(tree[above].priority) for above in with_ancestors(tree, node))
 
 
 def ready(tree: Tree) -> list[str]:
-    """What can be worked on, in order: the node in hand, parent gates, then leaves by priority."""
+    """What can be worked on, in order: the current node, parent gates, then leaves by priority."""
     children, found = children_of(tree), []
     reachable: set[str | None] = {None}
     for node in walk(tree):

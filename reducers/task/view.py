@@ -1,4 +1,4 @@
-"""A task run, recomputed: its tree, its brakes, its verdict, and what does not add up."""
+"""A task run, recomputed: its tree, its limits, its verdict, and what does not add up."""
 
 from collections.abc import Iterator
 from shlex import quote
@@ -9,14 +9,14 @@ from loopledger.reducers.task import records as r
 from loopledger.reducers.task.model import (
     COMPLETED,
     PARTIAL,
-    Brake,
-    Brakes,
-    Branch,
-    Dossier,
+    Limit,
+    Limits,
+    NodeView,
+    TaskFacts,
     TaskView,
 )
-from loopledger.reducers.task.state import standing_stop
-from loopledger.reducers.task.tree import line_of, rank, walk
+from loopledger.reducers.task.state import effective_stop
+from loopledger.reducers.task.tree import rank, walk, with_ancestors
 from loopledger.reducers.view import Flag, Next
 
 _NODES_USUAL = range(3, 9)
@@ -27,25 +27,27 @@ def view(history: History) -> TaskView:
     if history.packet:
         from loopledger.reducers.task import imported
 
-        dossier = imported.read(history)
+        facts = imported.read(history)
     else:
-        dossier = live.read(history)
-    state, life, is_live = dossier.state, history.life, not history.packet
-    nodes = tuple(_branch(dossier, node) for node in walk(state.tree))
-    condition = standing_stop(state) if is_live else state.stop
+        facts = live.read(history)
+    state, life, is_live = facts.state, history.life, not history.packet
+    nodes = tuple(_node_view(facts, node) for node in walk(state.tree))
+    condition = effective_stop(state) if is_live else state.stop
     if life.state in ("paused", "closed") and not state.delivered:
         condition = condition or "d"
 
     verdict, card, step = None, None, steps.step_of(state)
-    if dossier.unreadable:
-        advice = f"{dossier.unreadable}. Correct it, and import the checkpoint again."
+    if facts.unreadable:
+        advice = f"{facts.unreadable}. Correct it, and import the checkpoint again."
         step = Next("blocked", "unreadable", ("unreadable",), advice)
-    elif condition or dossier.stopped:
+    elif condition or facts.stopped:
         verdict = f"Stopped (condition {condition or 'unknown'})"
-        card = steps.recovery_card(dossier, condition, *_way_back(history, dossier, condition))
+        card = steps.recovery_card(
+            facts, condition, *_checkpoint_and_resume(history, facts, condition)
+        )
         step = steps.stopped(card)
     elif state.delivered:
-        verdict = COMPLETED if _is_whole(dossier, nodes) else PARTIAL
+        verdict = COMPLETED if _is_fully_verified(facts, nodes) else PARTIAL
         advice = "Close the run." if life.state == "running" else ""
         step = Next("stop", verdict.lower().replace(" ", "_"), advice=advice)
     return TaskView(
@@ -54,46 +56,48 @@ def view(history: History) -> TaskView:
         state=life.state,
         iterations=sum(node.status in ("done", "failed") for node in nodes),
         next=step,
-        flags=(*dossier.flags, *_size_flags(nodes), *_ending_flags(dossier, nodes)),
-        requirement=dossier.requirement,
-        slug=dossier.slug,
-        timestamp=dossier.timestamp,
+        flags=(*facts.flags, *_size_flags(nodes), *_ending_flags(facts, nodes)),
+        requirement=facts.requirement,
+        slug=facts.slug,
+        timestamp=facts.timestamp,
         settings={"retry": state.retry, "budget": state.budget, "auto": state.auto},
         phase=steps.phase_of(state),
         verdict=verdict,
-        restatement=dossier.restatement,
-        mining=dossier.mining,
+        restatement=facts.restatement,
+        mining=facts.mining,
         nodes=nodes,
         next_node=steps.next_node(state),
-        brakes=Brakes(
-            probes=Brake(state.probes, r.PROBES_MAX),
-            replans=Brake(state.replans, r.REPLANS_MAX),
-            tokens=Brake(state.tokens if is_live else None, state.budget),
-            retries={node: Brake(spent, state.retry) for node, spent in state.retries.items()},
+        limits=Limits(
+            probes=Limit(state.probes, r.PROBES_MAX),
+            replans=Limit(state.replans, r.REPLANS_MAX),
+            tokens=Limit(state.tokens if is_live else None, state.budget),
+            retries={node: Limit(spent, state.retry) for node, spent in state.retries.items()},
         ),
-        trail=dossier.trail,
-        delivery=dossier.delivery,
+        trail=facts.trail,
+        delivery=facts.delivery,
         recovery=card,
     )
 
 
-def _way_back(history: History, dossier: Dossier, condition: r.Condition | None) -> tuple[str, str]:
+def _checkpoint_and_resume(
+    history: History, facts: TaskFacts, condition: r.Condition | None
+) -> tuple[str, str]:
     """Where the checkpoint is, and how to resume."""
     if history.packet:
-        return history.packet.source, f"dev-deep --resume={quote(dossier.slug)}"
+        return history.packet.source, f"dev-deep --resume={quote(facts.slug)}"
     return (
         f"checkpoint.md, from loopledger rebuild {quote(history.run)} --out DIR",
-        steps.resume_command(history.run, dossier.state, condition, history.life.state),
+        steps.resume_command(history.run, facts.state, condition, history.life.state),
     )
 
 
-def _branch(dossier: Dossier, name: str) -> Branch:
-    (node, source), slot = dossier.nodes[name], dossier.state.tree[name]
-    above = [dossier.nodes[other][0] for other in line_of(dossier.state.tree, slot.parent)]
-    conclusion = dossier.conclusions.get(name)
+def _node_view(facts: TaskFacts, name: str) -> NodeView:
+    (node, source), slot = facts.nodes[name], facts.state.tree[name]
+    above = [facts.nodes[other][0] for other in with_ancestors(facts.state.tree, slot.parent)]
+    conclusion = facts.conclusions.get(name)
     # A reopened node's old pass no longer speaks for it.
     is_stale = conclusion and conclusion.outcome != "failed" and slot.status != "done"
-    return Branch(
+    return NodeView(
         id=name,
         parent=slot.parent,
         level=len(above) + 1,
@@ -108,19 +112,19 @@ def _branch(dossier: Dossier, name: str) -> Branch:
         cites=node.cites,
         justification=node.justification,
         status=slot.status,
-        retries=dossier.state.retries.get(name, 0),
+        retries=facts.state.retries.get(name, 0),
         conclusion=None if is_stale else conclusion,
         source=source,
     )
 
 
-def _is_whole(dossier: Dossier, nodes: tuple[Branch, ...]) -> bool:
-    rows = dossier.delivery.self_check if dossier.delivery else []
+def _is_fully_verified(facts: TaskFacts, nodes: tuple[NodeView, ...]) -> bool:
+    rows = facts.delivery.self_check if facts.delivery else []
     verified = all(node.is_verified for node in nodes)
-    return bool(nodes) and verified and all(row.passed for row in rows) and not dossier.doubted
+    return bool(nodes) and verified and all(row.passed for row in rows) and not facts.doubted
 
 
-def _size_flags(nodes: tuple[Branch, ...]) -> Iterator[Flag]:
+def _size_flags(nodes: tuple[NodeView, ...]) -> Iterator[Flag]:
     if 0 < len(nodes) < _NODES_USUAL[0]:
         message = f"A tree has at least {_NODES_USUAL[0]} nodes, and this one has {len(nodes)}"
         yield Flag("tree_small", "note", message, (nodes[0].source,))
@@ -137,8 +141,8 @@ def _size_flags(nodes: tuple[Branch, ...]) -> Iterator[Flag]:
             yield Flag("tree_deep", "warning", message, (node.source,))
 
 
-def _ending_flags(dossier: Dossier, nodes: tuple[Branch, ...]) -> Iterator[Flag]:
-    tree, parents = dossier.state.tree, {node.parent for node in nodes}
+def _ending_flags(facts: TaskFacts, nodes: tuple[NodeView, ...]) -> Iterator[Flag]:
+    tree, parents = facts.state.tree, {node.parent for node in nodes}
     for node in nodes:
         sources = (node.conclusion.source if node.conclusion else node.source,)
         if node.status == "done" and not node.is_verified:
@@ -147,7 +151,7 @@ def _ending_flags(dossier: Dossier, nodes: tuple[Branch, ...]) -> Iterator[Flag]
         if node.status == "cut" and r.PRIORITIES[rank(tree, node.id)] != "enhance":
             message = f"{node.id} was cut, but it is {node.priority}; only enhance nodes may be"
             yield Flag("cut_not_enhance", "warning", message, sources)
-        explained = any(above in dossier.needs for above in line_of(tree, node.id))
+        explained = any(above in facts.needs for above in with_ancestors(tree, node.id))
         if node.status == "failed" and node.id not in parents and not explained:
             message = f"{node.id} failed, and nothing says what would recover it or can be reused"
             yield Flag("failure_unexplained", "note", message, sources)

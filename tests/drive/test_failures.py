@@ -108,7 +108,7 @@ def test_a_p0_in_output_that_was_not_taken_never_ends_in_pass(ledger, agent, tur
     assert forgetful.facts(1)["refused_findings"][0]["severity"] == "P0"
 
 
-def test_a_mended_answer_settles_the_doubt(ledger, agent):
+def test_a_corrected_answer_settles_the_doubt(ledger, agent):
     start_review(ledger, max_iterations=2)
     status = drive(ledger, "r", agent(say(json.dumps(P0)[:-1]), say(P0)).command)
     assert (status["verdict"], status["complete"], status["active"]["P0"]) == ("FAIL", True, 1)

@@ -140,7 +140,7 @@ def test_a_merge_is_a_leaderboard(ledger):
 def test_unlike_metrics_are_not_merged(ledger, other):
     start(ledger, (1, "baseline"), run="a")
     start(ledger, (1, "baseline"), run="b", **other)
-    with pytest.raises(Refused, match="unlike"):
+    with pytest.raises(Refused, match="the metrics differ"):
         merge(ledger, "a", "b", into="all")
 
 

@@ -371,8 +371,8 @@ def test_no_command_is_told_how_to_reach_the_ledger(location, tmp_path, monkeypa
     with loopledger.Ledger() as ledger:
         begin(ledger, tmp_path, f"{tell}; echo METRIC ms=1", guard=tell, noise_runs=1)
         assert measure(ledger, "e")["outcome"] == "baseline"
-    told = ":" if "://" in str(location) else ":word"
-    assert (tmp_path / "seen").read_text().split() == [told, told]
+    expected_secret = ":" if "://" in str(location) else ":word"
+    assert (tmp_path / "seen").read_text().split() == [expected_secret, expected_secret]
 
 
 def test_no_part_of_a_credential_survives_a_cut_in_the_output(ledger, tmp_path):

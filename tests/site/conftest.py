@@ -61,7 +61,9 @@ def page(browser):
     faults = []
     opened = browser.new_page(viewport={"width": 1280, "height": 720})
     opened.on("pageerror", lambda error: faults.append(error))
-    opened.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+    opened.on(
+        "console", lambda shown: "Security Policy" in shown.text and faults.append(shown.text)
+    )
     ours = ("file://", "http://127.0.0.1:")
     opened.on("request", lambda request: request.url.startswith(ours) or faults.append(request))
     opened.faults = faults

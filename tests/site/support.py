@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import loopledger
 from loopledger.cli.server import Server
-from loopledger.projections.site.catalogue import run_folder
+from loopledger.projections.site.page_index import run_folder
 
 
 def finding(alias, severity, title, **more):

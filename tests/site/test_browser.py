@@ -78,7 +78,7 @@ def test_a_live_append_arrives_and_the_reader_keeps_their_place(ledger, tmp_path
     review(ledger, "r", *many, finding("G1", "P2", "A stale comment"))
     with serving(tmp_path / ".loopledger") as url:
         page.goto(url + page_of("r"))
-        expect(page.locator("#pulse")).to_contain_text("Live")
+        expect(page.locator("#live-status")).to_contain_text("Live")
         page.get_by_label("Search findings").fill("leak")
         summary = page.locator("tr[data-row] summary").nth(15)
         summary.click()
@@ -99,7 +99,7 @@ def test_a_live_append_arrives_and_the_reader_keeps_their_place(ledger, tmp_path
         expect(page.locator("#stats")).to_contain_text("FAIL")
 
         page.goto(url + "?sort=-run&kind=review")
-        expect(page.locator("#pulse")).to_contain_text("Live")
+        expect(page.locator("#live-status")).to_contain_text("Live")
         page.get_by_label("Compare r", exact=True).check()
         loopledger.start(ledger, "research", "t", {"topic": "Caching"})
         review(ledger, "s")
@@ -107,7 +107,7 @@ def test_a_live_append_arrives_and_the_reader_keeps_their_place(ledger, tmp_path
         expect(page.get_by_label("Compare r", exact=True)).to_be_checked()
         expect(page.get_by_label("Kind")).to_have_value("review")
         expect(page.get_by_text("Chain verified")).to_be_visible()
-    expect(page.locator("#pulse")).to_contain_text("Not following")
+    expect(page.locator("#live-status")).to_contain_text("Not following")
     expect(page.get_by_role("alert")).to_contain_text("may be out of date")
     expect(page.get_by_text("Chain verified")).to_be_hidden()
 

@@ -10,14 +10,14 @@ import pytest
 import loopledger
 from loopledger.access.handle import backend
 from loopledger.projections.layouts import experiment
-from loopledger.projections.site.catalogue import EVENTS_PER_PAGE, LINES_PER_PAGE
 from loopledger.projections.site.markup import inline, markdown
+from loopledger.projections.site.page_index import EVENTS_PER_PAGE, LINES_PER_PAGE
 from loopledger.projections.site.pages import Site
 from loopledger.projections.site.plots import Plot, Point, Series
 from loopledger.recording.merges import merge
 from loopledger.reducers.experiment.model import ExperimentView
 from loopledger.reducers.task.records import NODES_MAX
-from loopledger.viewer.index import Edition, Shelf
+from loopledger.viewer.index import EventIndex, LedgerAtEvent
 from loopledger.viewer.site import report
 from tests.proofs.support import Site as Machine
 from tests.site.support import Page, finding, iterate, page_of, review, scripted, tamper
@@ -84,7 +84,7 @@ def test_a_kind_without_a_template_shows_its_summary(ledger, monkeypatch):
     loopledger.start(ledger, "experiment", "e", {"metric": "loss", "direction": "minimize"})
     monkeypatch.setattr(ExperimentView, "layout", "experiment_again")
     monkeypatch.setitem(sys.modules, "loopledger.projections.layouts.experiment_again", experiment)
-    site = Site(Edition(Shelf(ledger, backend(ledger).verify())))
+    site = Site(LedgerAtEvent(EventIndex(ledger, backend(ledger).verify())))
     page = Page(site.page(page_of("e")))
     assert "card facts" in page.values("class")
     assert "minimize" in page.text
@@ -146,8 +146,8 @@ def test_a_damaged_chain_is_said_on_every_page_and_nothing_passes(ledger, sh, tm
 def test_long_trails_and_files_are_paged(ledger, tmp_path):
     loopledger.start(ledger, "review", "r", {"target": "shop"})
     loopledger.append(ledger, "r", *({"type": "note", "text": "x"},) * EVENTS_PER_PAGE)
-    told = "\n" * LINES_PER_PAGE + "## Findings\n### P1\n- **F1**: Far down — `shop/F1.py:7`\n"
-    seq = iterate(ledger, "r", 1, finding("F1", "P1", "Far down"), narrative=told)["seq"]
+    narrative = "\n" * LINES_PER_PAGE + "## Findings\n### P1\n- **F1**: Far down — `shop/F1.py:7`\n"
+    seq = iterate(ledger, "r", 1, finding("F1", "P1", "Far down"), narrative=narrative)["seq"]
     report(ledger, out=tmp_path / "out")
     links = " ".join(shown(tmp_path / "out", page_of("r")).values("href"))
     assert f"-2.html#L{LINES_PER_PAGE + 3}" in links
@@ -226,9 +226,9 @@ def test_front_matter_is_not_a_heading():
 def test_a_refused_blocker_links_to_what_was_offered(ledger, tmp_path):
     review(ledger, "r")
     loopledger.pause(ledger, "r")
-    told = "## Findings\n### P0\n- **F1**: Tokens never expire — `shop/F1.py:7`\n"
+    narrative = "## Findings\n### P0\n- **F1**: Tokens never expire — `shop/F1.py:7`\n"
     with pytest.raises(loopledger.Refused):
-        iterate(ledger, "r", 2, finding("F1", "P0", "Tokens never expire"), narrative=told)
+        iterate(ledger, "r", 2, finding("F1", "P0", "Tokens never expire"), narrative=narrative)
     report(ledger, out=tmp_path / "out")
     page = shown(tmp_path / "out", page_of("r"))
     assert "offered and refused" in page.text
@@ -263,7 +263,10 @@ def test_what_qualifies_a_verdict_stands_beside_it_wherever_it_is_shown(ledger, 
     report(ledger, out=out)
     overview = shown(out, "index.html").text
     assert "In doubt2" in overview
-    for run, words in (("a; b", "PASS ! a lineage moved on"), ("paused", "! may hide a blocker")):
+    for run, words in (
+        ("a; b", "PASS ! a lineage changed since the merge"),
+        ("paused", "! may hide a blocker"),
+    ):
         assert words in overview
         assert words in scripted((out / page_of(run, "side.js")).read_text("utf-8")).text
     assert "! retracted" in scripted((out / page_of("b", "side.js")).read_text("utf-8")).text

@@ -115,11 +115,11 @@ def test_only_runs_that_changed_are_read_again(ledger):
     merge(ledger, "a", "b", into="ab")
     with closing(Viewer(ledger)) as viewer:
         viewer.answer("index.html", {})
-        before = set(viewer._shelf.readings._kept)
+        before = set(viewer._index.readings._kept)
         iterate(ledger, "a", 2)
         viewer.answer("index.html", {})
-        assert {run for run, _ in viewer._shelf.readings._kept.keys() - before} == {"a", "ab"}
-        assert b"Moved on since this merge" in viewer.answer(page_of("ab"), {}).content
+        assert {run for run, _ in viewer._index.readings._kept.keys() - before} == {"a", "ab"}
+        assert b"Changed since the merge" in viewer.answer(page_of("ab"), {}).content
 
 
 def test_any_two_reviews_can_be_compared(url, ledger):

@@ -9,7 +9,7 @@ import pytest
 
 import loopledger
 from loopledger.processes import workers as pool
-from loopledger.processes.workers import Here, spread
+from loopledger.processes.workers import LocalJob, run_in_pool
 from loopledger.reading.listings import standings
 from tests.support import FIXTURES, read_tree
 
@@ -30,14 +30,14 @@ def test_every_kind_of_run_reads_alike_in_a_worker(ledger, tmp_path, monkeypatch
     loopledger.merge(ledger, "live", into="merged")
     alone = everything(ledger, tmp_path / "alone")
     assert all(alone)
-    monkeypatch.setattr(pool, "ALONE_SECONDS", 0)
+    monkeypatch.setattr(pool, "SERIAL_SECONDS", 0)
     with loopledger.Ledger(tmp_path / ".loopledger", workers=2) as shared:
         assert everything(shared, tmp_path / "shared") == alone
 
 
 def test_results_keep_their_order_and_some_jobs_stay_here():
-    jobs = [job for n in range(40) for job in (partial(abs, -n), os.getpid, Here(os.getpid))]
-    results = list(spread(2, iter(jobs)))
+    jobs = [job for n in range(40) for job in (partial(abs, -n), os.getpid, LocalJob(os.getpid))]
+    results = list(run_in_pool(2, iter(jobs)))
     assert results[0::3] == list(range(40))
     assert os.getpid() not in results[1::3]
     assert set(results[2::3]) == {os.getpid()}
@@ -45,14 +45,15 @@ def test_results_keep_their_order_and_some_jobs_stay_here():
 
 def test_a_worker_that_dies_is_an_error_and_not_a_shorter_list():
     with pytest.raises(loopledger.Unavailable, match="LOOPLEDGER_WORKERS"):
-        list(spread(2, [partial(os._exit, 1)]))
+        list(run_in_pool(2, [partial(os._exit, 1)]))
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_end_when_their_parent_is_killed(method):
     script = (
-        "import functools, os, time; from loopledger.processes.workers import spread\n"
-        f"results = spread(2, [os.getpid, *[functools.partial(time.sleep, 90)] * 2], {method!r})\n"
+        "import functools, os, time; from loopledger.processes.workers import run_in_pool\n"
+        "jobs = [os.getpid, *[functools.partial(time.sleep, 90)] * 2]\n"
+        f"results = run_in_pool(2, jobs, {method!r})\n"
         "print(next(results), flush=True); time.sleep(90)"
     )
     with subprocess.Popen(

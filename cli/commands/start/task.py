@@ -28,7 +28,7 @@ def command(
     keep_secrets: bool,
     as_json: bool,
 ) -> None:
-    """Open a task tree, and fix its brakes.
+    """Open a task tree, and set its limits.
 
     \b
     Example:

@@ -8,7 +8,7 @@ import msgspec
 
 from loopledger.access.handle import Ledger
 from loopledger.driving.answers import Answer
-from loopledger.driving.journal import Attempt, Hold
+from loopledger.driving.journal import Attempt, Lease
 from loopledger.kinds.registry import rules_of
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import RECORD, Entry
@@ -41,14 +41,14 @@ class Base(Generic[V]):
         """Called before the takeover. What it returns is recorded with it."""
         return {}
 
-    def prepare(self, hold: Hold) -> None:
+    def prepare(self, lease: Lease) -> None:
         """Called after the takeover."""
 
     def left_to_a_person(self) -> AbstractContextManager[None]:
         """Entered while a question waits for its answer."""
         return nullcontext()
 
-    def own_step(self, hold: Hold, view: V) -> Attempt | None:
+    def own_step(self, lease: Lease, view: V) -> Attempt | None:
         """Take the step that is due if it needs no executor."""
         return None
 
@@ -61,9 +61,9 @@ class Base(Generic[V]):
     def is_scan(self, answer: Answer) -> bool:
         return False
 
-    def take(self, hold: Hold, view: V, answer: Answer, key: str) -> Attempt:
+    def take(self, lease: Lease, view: V, answer: Answer, key: str) -> Attempt:
         """Record the answer. BadInput and Refused go back to the executor."""
-        hold.write(self.entries(view, answer), key)
+        lease.write(self.entries(view, answer), key)
         return Attempt("accepted")
 
     def entries(self, view: V, answer: Answer) -> list[Entry]:
@@ -83,7 +83,7 @@ class Base(Generic[V]):
         """Events that keep in sight what must not be lost with an answer that was not taken."""
         return []
 
-    def abandon(self, hold: Hold) -> None:
+    def abandon(self, lease: Lease) -> None:
         """Clear up after a step that failed or was interrupted."""
 
 

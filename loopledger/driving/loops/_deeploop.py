@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from loopledger.driving.answers import Answer
-from loopledger.driving.journal import Attempt, Hold
+from loopledger.driving.journal import Attempt, Lease
 from loopledger.driving.loops import Base
 from loopledger.ledger.events import RECORD, Entry
 from loopledger.ledger.limits import check_entry
@@ -29,8 +29,8 @@ class DeepLoop(Base[V]):
         """An executor that hung until the time was up has not finished."""
         return not any(last.failed for last in view.log.iterations[-1:])
 
-    def take(self, hold: Hold, view: V, answer: Answer, key: str) -> Attempt:
-        hold.write(self.entries(view, answer), key)
+    def take(self, lease: Lease, view: V, answer: Answer, key: str) -> Attempt:
+        lease.write(self.entries(view, answer), key)
         status = answer.only("iteration").fields["status"]
         if status in FAILED:
             return Attempt(status, f"the executor gave its iteration the status {status}", True)

@@ -10,7 +10,7 @@ import msgspec
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.driving.answers import Answer
-from loopledger.driving.journal import DRIVE, DRIVEN, WATCH_SECONDS, Attempt, Hold, read
+from loopledger.driving.journal import DRIVE, DRIVEN, WATCH_SECONDS, Attempt, Lease, read
 from loopledger.driving.loops import Base
 from loopledger.git.worktree import WorkTree
 from loopledger.ledger.errors import BadInput
@@ -91,17 +91,17 @@ class Loop(Base[ExperimentView]):
             self._undoes = False
             self.warnings.append(f"the work tree was edited between steps, {_SO_KEPT}")
 
-    def prepare(self, hold: Hold) -> None:
+    def prepare(self, lease: Lease) -> None:
         if self._leftovers:
             time.sleep(2 * WATCH_SECONDS)  # If that driver lives, it is ending its executor.
-            self.abandon(hold)
+            self.abandon(lease)
 
-    def own_step(self, hold: Hold, view: ExperimentView) -> Attempt | None:
+    def own_step(self, lease: Lease, view: ExperimentView) -> Attempt | None:
         if view.pending:
-            return self._measure(hold, view.pending.description)
+            return self._measure(lease, view.pending.description)
         if not self._settings.evaluator or view.next.reason != "no_baseline":
             return None
-        return self._measure(hold, "baseline", is_baseline=True)
+        return self._measure(lease, "baseline", is_baseline=True)
 
     def brief(self, view: ExperimentView) -> Brief:
         brief = super().brief(view)
@@ -113,31 +113,31 @@ class Loop(Base[ExperimentView]):
     def schema(self) -> dict[str, Any]:
         return schema_of(Change | Pivot) if self._settings.evaluator else super().schema()
 
-    def take(self, hold: Hold, view: ExperimentView, answer: Answer, key: str) -> Attempt:
+    def take(self, lease: Lease, view: ExperimentView, answer: Answer, key: str) -> Attempt:
         entries = self.entries(view, answer)
         given = answer.only("change" if self._settings.evaluator else "experiment")
         if view.next.action in ("pivot", "deep_pivot") and not answer.of_type("pivot"):
             raise BadInput("a pivot is due: take another strategy, and give a `pivot` record first")
         if not self._settings.evaluator:
-            hold.write(entries, key)
+            lease.write(entries, key)
             return Attempt("accepted")
         try:
             change = msgspec.json.decode(given.data, type=Change)
         except msgspec.DecodeError as error:
             raise BadInput(f"the `change` record: {error}") from None
         if others := [Entry(RECORD, one.data) for one in answer.of_type("pivot", "note")]:
-            hold.write(others, key)
-        return self._measure(hold, change.description, change.hypothesis)
+            lease.write(others, key)
+        return self._measure(lease, change.description, change.hypothesis)
 
     def progress(self, view: ExperimentView) -> object:
         return view.rows
 
-    def abandon(self, hold: Hold) -> None:
+    def abandon(self, lease: Lease) -> None:
         """No measurement recorded these edits, and some may be a person's, so git keeps them."""
-        if not self._undoes or hold.is_fenced_out() or self._is_pending():
+        if not self._undoes or lease.is_fenced_out() or self._is_pending():
             return
         present = self._present()
-        self._work.hold(present)
+        self._work.keep_ref(present)
         if undone := undo_changes(self.ledger, self.run):
             self.warnings.append(
                 f"undid the unfinished change to {', '.join(undone)}; git keeps it as "
@@ -150,7 +150,7 @@ class Loop(Base[ExperimentView]):
         return isinstance(view, ExperimentView) and view.pending is not None
 
     def _measure(
-        self, hold: Hold, description: str, hypothesis: str = "", is_baseline: bool = False
+        self, lease: Lease, description: str, hypothesis: str = "", is_baseline: bool = False
     ) -> Attempt:
         result = measure(
             self.ledger,
@@ -158,8 +158,8 @@ class Loop(Base[ExperimentView]):
             description=description,
             hypothesis=hypothesis,
             undo=self._undoes and not is_baseline,
-            fence=hold.fence,
-            stop=hold,
+            fence=lease.fence,
+            stop=lease,
         )
         if result["outcome"] == "pending":
             return Attempt("interrupted")

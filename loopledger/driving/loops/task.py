@@ -16,4 +16,4 @@ class Loop(Base[TaskView]):
 
     def progress(self, view: TaskView) -> object:
         tree = [(node.id, node.goal, node.status, node.retries) for node in view.nodes]
-        return super().progress(view), tree, view.brakes.probes.spent
+        return super().progress(view), tree, view.limits.probes.spent

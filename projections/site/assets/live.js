@@ -2,8 +2,8 @@
 "use strict";
 {
   const POLL_MILLISECONDS = 500;
-  const pulse = document.getElementById("pulse");
-  const adrift = document.getElementById("adrift");
+  const liveStatus = document.getElementById("live-status");
+  const disconnected = document.getElementById("disconnected");
   let shown = null;
 
   const keyOf = (node) => `${node.nodeName} ${node.id || (node.nodeName === "OPTION" ? node.value : "")}`;
@@ -62,10 +62,10 @@
   }
 
   function say(text, tone, why = "") {
-    if (pulse.textContent !== text) pulse.textContent = text;
-    pulse.className = `badge ${tone}`;
-    if (adrift.textContent !== why) adrift.textContent = why;
-    adrift.hidden = !why;
+    if (liveStatus.textContent !== text) liveStatus.textContent = text;
+    liveStatus.className = `badge ${tone}`;
+    if (disconnected.textContent !== why) disconnected.textContent = why;
+    disconnected.hidden = !why;
   }
 
   async function follow() {

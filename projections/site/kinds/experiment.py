@@ -4,8 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from loopledger.projections.site.plots import VALUE_MAX, Plot, Point, Series, Shape, level
-from loopledger.reducers.experiment.model import ExperimentView, Segment, Trial, Turn, headline
-from loopledger.reducers.experiment.outcomes import FAILURES, STANDING
+from loopledger.reducers.experiment.model import (
+    ExperimentView,
+    RecordedPivot,
+    Segment,
+    Trial,
+    headline,
+)
+from loopledger.reducers.experiment.outcomes import FAILURES, KEPT_OUTCOMES
 
 _MARKS: dict[str, tuple[str, Shape]] = {
     "discarded": ("muted", "ring"),
@@ -30,7 +36,7 @@ def plots(view: ExperimentView) -> list[Plot]:
     ]
 
 
-def _plot(number: int, segment: Segment, pivots: Sequence[Turn]) -> Plot:
+def _plot(number: int, segment: Segment, pivots: Sequence[RecordedPivot]) -> Plot:
     low, high = _scale(segment)
     margin = (high - low) * _MARGIN or abs(high) * _MARGIN or 1
     bottom, top = low - margin, high + margin
@@ -43,8 +49,8 @@ def _plot(number: int, segment: Segment, pivots: Sequence[Turn]) -> Plot:
         else:
             y = top if value > high else bottom if value < low else value
             name = name if y == value else "off the scale"
-        said = "no result" if value is None else f"{value:.6g}"
-        tip = f"{trial.label}: {said}, {trial.status}. {trial.description}"
+        shown = "no result" if value is None else f"{value:.6g}"
+        tip = f"{trial.label}: {shown}, {trial.status}. {trial.description}"
         marks[name].append(Point(row, y, tip, f"trial-{number}-{row}"))
     series = [
         *_baseline(segment, bottom, top),
@@ -56,7 +62,7 @@ def _plot(number: int, segment: Segment, pivots: Sequence[Turn]) -> Plot:
     title = f"{segment.name}: {title}" if segment.name else title
     best = headline(segment.metric, segment.best, segment.change)
     summary = f"{len(segment.trials)} trials. Best: {best}."
-    return Plot(title + _DIRECTIONS[segment.direction], summary, "Row", series, wide=True)
+    return Plot(title + _DIRECTIONS[segment.direction], summary, "OverviewRow", series, wide=True)
 
 
 def _name(trial: Trial) -> str:
@@ -78,7 +84,9 @@ def _scale(segment: Segment) -> tuple[float, float]:
     if not values:
         return 0, 0
     core = [values[len(values) // 4], values[len(values) * 3 // 4]]
-    core += [value for value, t in valued if t.is_baseline or (t.counts and t.outcome in STANDING)]
+    core += [
+        value for value, t in valued if t.is_baseline or (t.counts and t.outcome in KEPT_OUTCOMES)
+    ]
     low, high = min(core), max(core)
     reach = (high - low) * _FENCE_SPREADS or VALUE_MAX
     near = [value for value in values if low - reach <= value <= high + reach]
@@ -97,7 +105,7 @@ def _baseline(segment: Segment, bottom: float, top: float) -> Iterator[Series]:
     yield level("", "muted", baseline, (1, rows))
 
 
-def _pivot(pivot: Turn, bottom: float, top: float) -> Series:
+def _pivot(pivot: RecordedPivot, bottom: float, top: float) -> Series:
     ends = [Point(pivot.after + 0.5, bottom), Point(pivot.after + 0.5, top)]
     if pivot.deep:
         return Series("deep pivot", "warn", ends, line="dashed")

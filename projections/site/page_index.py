@@ -33,7 +33,7 @@ def text_path(run: str, version: int, page: int | str = 1) -> str:
     return f"{run_folder(run)}/file-{version}-{page}.html"
 
 
-class Catalogue:
+class PageIndex:
     """A text goes by the version of the event that began it, so its address outlasts growth."""
 
     def __init__(self, history: History) -> None:
@@ -68,15 +68,15 @@ class Catalogue:
 def texts_of(history: History) -> dict[int, SourceFile]:
     """Every version of every imported file, and the texts that came with live records."""
     imported = (file for packet in history.packets for file in packet.files.values())
-    live = (text for event in history.events for text in _carried(event))
+    live = (text for event in history.events for text in _texts_in(event))
     return {text.events[0].version: text for text in (*imported, *live)}
 
 
-def _carried(event: Event) -> Iterator[SourceFile]:
+def _texts_in(event: Event) -> Iterator[SourceFile]:
     if event.type == events.REFUSAL:
         offered = msgspec.json.decode(event.data, type=events.Refusal).entries()
         for entry in [entry for entry in offered if entry.body][:1]:
-            yield from _carried(replace(event, type=entry.type, data=entry.data, body=entry.body))
+            yield from _texts_in(replace(event, type=entry.type, data=entry.data, body=entry.body))
     elif event.type == events.RECORD:
         match event.fields():
             case {"type": "source", "name": str(name), "text": str(text)}:

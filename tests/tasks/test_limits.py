@@ -1,4 +1,4 @@
-"""Every brake, at its cap and just past it."""
+"""Every limit, at its value and just past it."""
 
 import pytest
 
@@ -77,7 +77,7 @@ def test_one_repeated_dispatch_is_free(ledger):
     assert task.refusal(again) == "redispatch_spent"
 
 
-def test_tokens_let_the_node_in_hand_finish(ledger):
+def test_tokens_let_the_current_node_finish(ledger):
     task = Task(ledger, budget=10_000).planned().add(usage(9_999), begin("A"), usage(1))
     assert task.next == ("continue", "verify_node", "A")
     task.add({"type": "output", "node": "A", "summary": "written"}, verify("A"))
@@ -119,7 +119,7 @@ def test_a_restart_is_on_the_audit(ledger):
     assert task.add(PROBE).codes == {"brakes_reset"}
 
 
-def test_brakes_survive_a_snapshot(ledger, tmp_path):
+def test_limits_survive_a_snapshot(ledger, tmp_path):
     Task(ledger, retry=1).planned().add(begin("A"), retry("A", "other"), *[usage(1)] * 70)
     with (
         loopledger.Ledger(tmp_path / ".loopledger") as other,

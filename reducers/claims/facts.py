@@ -35,7 +35,7 @@ def slug(name: str) -> str:
     return "-".join(_WORD.findall(name.casefold())) or name.strip()
 
 
-class Dossier:
+class ClaimsFacts:
     """`state` is that of the rules, which holds the sources' lines and the count of rounds.
 
     `progress` says whether a round is under way, and else whether the last added anything.
