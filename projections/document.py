@@ -15,6 +15,10 @@ class Facts(msgspec.Struct, frozen=True):
 
     pairs: Sequence[tuple[str, Cell]]
 
+    @classmethod
+    def nonempty(cls, *pairs: tuple[str, Cell]) -> "Facts":
+        return cls([(label, value) for label, value in pairs if value not in (None, "")])
+
 
 class Table(msgspec.Struct, frozen=True):
     headers: Sequence[str]
@@ -63,11 +67,6 @@ def cell_text(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "yes" if cell else "no"
     return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
-
-
-def nonempty_facts(*pairs: tuple[str, Cell]) -> Facts:
-    """The pairs that have something to say."""
-    return Facts([(label, value) for label, value in pairs if value not in (None, "")])
 
 
 def left_out(count: int, shown: int, advice: str) -> list[Block]:

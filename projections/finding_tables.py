@@ -13,7 +13,6 @@ from loopledger.projections.document import (
     Section,
     Table,
     left_out,
-    nonempty_facts,
 )
 from loopledger.projections.text import cite, location
 from loopledger.reducers.findings import Finding, FindingsView, active_findings, counts_text
@@ -24,7 +23,7 @@ SUMMARY_ROWS_MAX = 25
 
 def verdict(view: FindingsView, *more: tuple[str, Cell]) -> list[Block]:
     """The verdict and its grounds, then the doubts about it."""
-    return [nonempty_facts(*verdict_facts(view, "Its own report says"), *more), *doubts(view)]
+    return [Facts.nonempty(*verdict_facts(view, "Its own report says"), *more), *doubts(view)]
 
 
 def verdict_facts(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]]:
@@ -121,7 +120,7 @@ def _facts(finding: Finding, titled: bool) -> Facts:
         + (f" ({step.reason})" if step.reason else "")
         for step in finding.transitions
     )
-    return nonempty_facts(
+    return Facts.nonempty(
         ("Finding", f"{finding.severity} ({finding.status}): {finding.title}" if titled else None),
         ("Where", location(finding.file, finding.line)),
         ("Called", ", ".join(finding.aliases)),

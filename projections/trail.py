@@ -38,9 +38,8 @@ def entry(event: Event) -> dict[str, Any]:
 def summarise(type: str, payload: dict[str, Any]) -> str:
     """One line. An event of an unknown type or shape shows its plain values."""
     summaries = (summary(type, payload) for summary in (_of_live_run, _of_sources, _of_tools))
-    text = one_line(
-        (next(filter(None, summaries), None) or _pairs(payload))[: _SUMMARY_CHARS_MAX * 2]
-    )
+    whole = next(filter(None, summaries), None) or _pairs(payload)
+    text = one_line(whole[: _SUMMARY_CHARS_MAX * 2])
     return text if len(text) <= _SUMMARY_CHARS_MAX else text[: _SUMMARY_CHARS_MAX - 1] + "…"
 
 

@@ -18,6 +18,7 @@ _NEARBY_CHARS = 200
 _OPENING = re.compile(r"""\{\s{0,200}["']""")
 _TYPE = re.compile(r"""["']type["']\s{0,9}:\s{0,9}["'](\w{1,40})""")
 _LINE_START = re.compile(r"(?:\A|\n)[ \t\[,]*\Z")
+# Stands where a record was cut out, so output that holds one is refused.
 _PLACEHOLDER = "\0"
 _EMPTY_FENCE = re.compile(r"```\w{0,9}[\s\[]{0,99}\0[\s\0,\]]{0,9999}```")
 _decode = json.JSONDecoder().raw_decode

@@ -96,9 +96,7 @@ class Driver:
                 if last:
                     write(self._ledger, self._run, last)
                 return ending
-            facts = {"executor": executors.recorded_settings(self._executor)} | self._loop.survey(
-                reading
-            )
+            facts = {"executor": executors.settings_of(self._executor)} | self._loop.survey(reading)
             self._lease = Lease(self._ledger, self._run, facts, stop)
         self._loop.prepare(self._lease)
         return None
@@ -233,11 +231,8 @@ class Driver:
             if self._lease.is_fenced_out():
                 return attempt
             entries = [journal.attempt_entry(attempt, done)]
-            if (
-                with_row
-                and not self._lease.lost()
-                and self._loop.has_work(now := self._read().view)
-            ):
+            add_row = with_row and not self._lease.lost()
+            if add_row and self._loop.has_work(now := self._read().view):
                 entries += self._loop.failure_entries(now, attempt)
             self._lease.write(entries)
         return attempt

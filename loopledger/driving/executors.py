@@ -51,7 +51,7 @@ def with_defaults(executor: Executor, run_settings: Mapping[str, Any]) -> Execut
     return replace(executor, **chosen)
 
 
-def recorded_settings(executor: Executor) -> dict[str, Any]:
+def settings_of(executor: Executor) -> dict[str, Any]:
     """What is recorded. The command is not: it may hold a secret, which would stay forever."""
     return {name: getattr(executor, name) for name in ("label", *SETTINGS)}
 
@@ -67,7 +67,7 @@ def execute(
     with tempfile.TemporaryDirectory(prefix="loopledger-") as scratch:
         file = Path(scratch, "brief.md")
         file.write_bytes(brief.encode())
-        values = recorded_settings(executor) | dict(about) | {"brief": file}
+        values = settings_of(executor) | dict(about) | {"brief": file}
         return commands.run(
             executor.command,
             timeout_seconds=executor.timeout,

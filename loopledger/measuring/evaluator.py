@@ -33,7 +33,7 @@ class _Stopped(Exception):
     pass
 
 
-class _Measurement:
+class _Sampler:
     """The commands of one measurement, and what they printed."""
 
     def __init__(self, ledger: Ledger, settings: Settings, stop: threading.Event | None) -> None:
@@ -124,29 +124,27 @@ def measure(
         _need_write_set(settings)
     expected = Expectation(fence=fence)
     receipt, start, kept = _begin(ledger, run, description, hypothesis, again, expected)
-    measurement = _Measurement(ledger, settings, stop)
+    sampler = _Sampler(ledger, settings, stop)
     try:
-        verdict = measurement.measure(runs, [one.value for one in kept])
+        verdict = sampler.measure(runs, [one.value for one in kept])
     except _Stopped:
-        return receipt | _result("pending", None, "stopped", measurement, start) | {"undone": []}
+        return receipt | _result("pending", None, "stopped", sampler, start) | {"undone": []}
     result = Measured(
         started=receipt["version"],
         status=verdict.status,
         metric=verdict.value,
         reason=verdict.reason,
-        samples=measurement.samples,
+        samples=sampler.samples,
         seen=inspect(settings),
     )
     is_kept = verdict.status in ("baseline", "keep")
     if is_kept and start.seen.tree:
         _work_tree(settings).keep_ref(start.seen.tree)
-    ended = write(
-        ledger, run, [entry_of(MEASURED, result, measurement.transcript)], expected=expected
-    )
+    ended = write(ledger, run, [entry_of(MEASURED, result, sampler.transcript)], expected=expected)
     return (
         ended
-        | _result(verdict.status, verdict.value, verdict.reason, measurement, start)
-        | {"masked": receipt["masked"] + ended["masked"] + measurement.masked}
+        | _result(verdict.status, verdict.value, verdict.reason, sampler, start)
+        | {"masked": receipt["masked"] + ended["masked"] + sampler.masked}
         | {"undone": undo_changes(ledger, run) if undo and kept and not is_kept else []}
     )
 
@@ -204,13 +202,13 @@ def _own_run(ledger: Ledger, run: str) -> tuple[Settings, list[Kept]]:
 
 
 def _result(
-    outcome: str, value: float | None, reason: str, measurement: _Measurement, start: Measuring
+    outcome: str, value: float | None, reason: str, sampler: _Sampler, start: Measuring
 ) -> dict[str, Any]:
     return {
         "outcome": outcome,
         "value": value,
         "reason": reason,
-        "samples": msgspec.to_builtins(measurement.samples),
+        "samples": msgspec.to_builtins(sampler.samples),
         "commit": start.seen.commit,
     }
 

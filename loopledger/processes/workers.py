@@ -8,8 +8,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from loopledger.ledger.errors import Unavailable
 
@@ -21,14 +22,8 @@ SERIAL_SECONDS = 0.15
 _JOBS_AHEAD_A_WORKER = 8
 
 
-class LocalJob(Generic[T]):
+class LocalJob(partial[T]):
     """A job that stays in this process, because it needs the store or is too heavy to send."""
-
-    def __init__(self, job: Callable[[], T]) -> None:
-        self._job = job
-
-    def __call__(self) -> T:
-        return self._job()
 
 
 def run_jobs(workers: int, pure_jobs: Iterator[Callable[[], T]]) -> Iterator[T]:

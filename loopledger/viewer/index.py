@@ -110,9 +110,8 @@ class LedgerAtEvent:
             raise BadInput(f"there is no event {at}; the ledger has events 1 to {index.head}")
         self._index, self._at = index, at or index.head
         hash = index.event(at).hash if at else index.hash
-        self.chain_status = ChainStatus(
-            self._at, hash, min(index.checked.events, self._at), index.problem
-        )
+        verified = min(index.checked.events, self._at)
+        self.chain_status = ChainStatus(self._at, hash, verified, index.problem)
         self.whole = not runs
         chosen = [self._replay.resolve(run) for run in runs]
         self.pairs = [
@@ -133,9 +132,8 @@ class LedgerAtEvent:
         return self._index.readings.get(run, self._last_relevant(run), self._read)
 
     def row(self, run: str) -> OverviewRow:
-        return self._index.rows.get(
-            run, self._last_relevant(run), lambda run: overview_row(self.reading(run))
-        )
+        seq = self._last_relevant(run)
+        return self._index.rows.get(run, seq, lambda run: overview_row(self.reading(run)))
 
     def page_index(self, run: str) -> PageIndex:
         return self._index.page_indexes.get(run, self._last(run), self._index_pages)

@@ -4,15 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from loopledger.projections import markdown
-from loopledger.projections.document import (
-    Block,
-    Bullets,
-    Cell,
-    Document,
-    Section,
-    Table,
-    nonempty_facts,
-)
+from loopledger.projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
 from loopledger.projections.text import cite, json_text, next_text
 from loopledger.reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
 from loopledger.reducers.deeploop.convergence_run import RECOVERIES
@@ -39,7 +31,7 @@ def rounded(value: float | None) -> float | None:
 
 
 def phase(view: "LoopView") -> str:
-    """skilled-agent-harness's word for the stage that a run is at."""
+    """The skilled-agent-harness project's word for the stage that a run is at."""
     log = view.log
     if log.closing:
         return "COMPLETE"
@@ -109,7 +101,7 @@ def ratios(view: "LoopView") -> list[float]:
 
 def trend(view: "LoopView", title: str) -> Section:
     last = " → ".join(f"{ratio:.2f}" for ratio in ratios(view)[-5:])
-    return Section(title, [nonempty_facts(("Last ratios", last)), signals(view)], "trend")
+    return Section(title, [Facts.nonempty(("Last ratios", last)), signals(view)], "trend")
 
 
 def blocked_stop_history(view: "LoopView") -> list[dict[str, Any]]:

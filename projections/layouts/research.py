@@ -1,14 +1,7 @@
 """A research run: its summary, and its packet under skilled-agent-harness's file names."""
 
 from loopledger.projections import strategy
-from loopledger.projections.document import (
-    Block,
-    Bullets,
-    Document,
-    Section,
-    left_out,
-    nonempty_facts,
-)
+from loopledger.projections.document import Block, Bullets, Document, Facts, Section, left_out
 from loopledger.projections.layouts import deeploop, research_dashboard, research_report
 from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
 from loopledger.projections.layouts.deeploop_packet import packet_files
@@ -19,7 +12,7 @@ from loopledger.reducers.research.view import ResearchView
 
 
 def summary(view: ResearchView) -> Document:
-    blocks: list[Block] = [nonempty_facts(*result_facts(view), *deeploop.progress_facts(view))]
+    blocks: list[Block] = [Facts.nonempty(*result_facts(view), *deeploop.progress_facts(view))]
     if unanswered := view.open_questions:
         rest = left_out(len(unanswered), SUMMARY_ROWS_MAX, "`status --json` lists all")
         blocks.append(Section("Open questions", [Bullets(unanswered[:SUMMARY_ROWS_MAX]), *rest]))

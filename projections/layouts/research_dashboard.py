@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from loopledger.projections.document import Block, Bullets, Cell, Section, Table, nonempty_facts
+from loopledger.projections.document import Block, Bullets, Cell, Facts, Section, Table
 from loopledger.projections.layouts import deeploop
 from loopledger.reducers.deeploop.convergence_run import RECOVERIES
 from loopledger.reducers.deeploop.fields import text_of
@@ -13,7 +13,7 @@ _FRONT_MATTER = "---\ndescription: Auto-generated reducer view over the research
 
 
 def dashboard(view: ResearchView) -> str:
-    status = nonempty_facts(
+    status = Facts.nonempty(
         *result_facts(view),
         *deeploop.progress_facts(view),
         ("Status", deeploop.phase(view)),

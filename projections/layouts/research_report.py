@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from loopledger.projections.document import Block, Bullets, Link, Section, Table, nonempty_facts
+from loopledger.projections.document import Block, Bullets, Facts, Link, Section, Table
 from loopledger.projections.layouts import deeploop
 from loopledger.projections.layouts.research_dashboard import (
     progress_table,
@@ -27,7 +27,7 @@ def report(view: ResearchView) -> str:
         )
     references = [Link("", name) if is_web(name) else name for name in _cited(view)]
     sections = [
-        Section("Summary", [nonempty_facts(*result_facts(view), *deeploop.progress_facts(view))]),
+        Section("Summary", [Facts.nonempty(*result_facts(view), *deeploop.progress_facts(view))]),
         Section("Answered questions", answered),
         Section("Open questions", [Bullets(view.open_questions)]),
         Section("Key findings", _findings(view) or ["None."]),

@@ -1,14 +1,7 @@
 """A review: its summary, and its packet under skilled-agent-harness's file names."""
 
 from loopledger.projections import finding_tables, strategy
-from loopledger.projections.document import (
-    Block,
-    Bullets,
-    Document,
-    Section,
-    left_out,
-    nonempty_facts,
-)
+from loopledger.projections.document import Block, Bullets, Document, Facts, Section, left_out
 from loopledger.projections.layouts import deeploop, review_dashboard, review_report
 from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
 from loopledger.projections.layouts.review_parts import verdict_facts
@@ -20,7 +13,7 @@ from loopledger.reducers.review.view import ReviewView
 
 
 def summary(view: ReviewView) -> Document:
-    head = nonempty_facts(*verdict_facts(view), *deeploop.progress_facts(view))
+    head = Facts.nonempty(*verdict_facts(view), *deeploop.progress_facts(view))
     blocks: list[Block] = [head, *finding_tables.doubts(view)]
     if active := active_findings(view.findings):
         shown = finding_tables.table(active[:SUMMARY_ROWS_MAX])

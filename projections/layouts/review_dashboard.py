@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from loopledger.projections import finding_tables
-from loopledger.projections.document import Bullets, Section, Table, nonempty_facts
+from loopledger.projections.document import Bullets, Facts, Section, Table
 from loopledger.projections.layouts import deeploop
 from loopledger.projections.layouts.review_parts import (
     coverage_table,
@@ -19,7 +19,7 @@ from loopledger.reducers.review.view import ReviewView
 
 
 def dashboard(view: ReviewView) -> str:
-    status = nonempty_facts(
+    status = Facts.nonempty(
         *verdict_facts(view),
         *deeploop.progress_facts(view),
         ("Status", deeploop.phase(view)),

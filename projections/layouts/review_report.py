@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from posixpath import dirname
 
 from loopledger.projections import finding_tables
-from loopledger.projections.document import Block, Bullets, Section, Table, nonempty_facts
+from loopledger.projections.document import Block, Bullets, Facts, Section, Table
 from loopledger.projections.layouts import deeploop
 from loopledger.projections.layouts.review_parts import (
     coverage_table,
@@ -83,7 +83,7 @@ def resource_map(view: ReviewView) -> str:
 
 def _executive_summary(view: ReviewView) -> list[Block]:
     covered = sum(cell.covered for cell in view.cells)
-    head = nonempty_facts(
+    head = Facts.nonempty(
         *verdict_facts(view),
         ("Complete", view.complete),
         ("Release readiness", readiness(view)),

@@ -19,7 +19,7 @@ from loopledger.reducers.claims.origins import origins
 
 
 def graded_claims(facts: ClaimsFacts) -> tuple[Claim, ...]:
-    origin_of, conflicting = origins(facts.sources.values()), facts.in_open_conflict()
+    origin_of, opposed = origins(facts.sources.values()), facts.in_open_conflict()
     conflicts = facts.conflicts.values()
     sides = {id for conflict in conflicts for id in conflict.claims}
     outweighed = {id for c in conflicts if c.stronger for id in c.claims if id != c.stronger}
@@ -30,13 +30,11 @@ def graded_claims(facts: ClaimsFacts) -> tuple[Claim, ...]:
         stored = facts.sources.get(claim.citations[0].name or "")
         claim = replace(
             claim,
-            verdict="Uncertain"
-            if claim.id in conflicting and verdict != "Unsupported"
-            else verdict,
+            verdict="Uncertain" if claim.id in opposed and verdict != "Unsupported" else verdict,
             kind=tagged_kind((*claim.tags, (stored and stored.kind) or "")),
             corroboration=corroboration,
             review_for=_review_for(claim, corroboration, claim.id in sides),
-            in_dispute=in_dispute(claim, conflicting),
+            in_dispute=in_dispute(claim, opposed),
         )
         graded.append(replace(claim, grade=_grade(claim, claim.id in outweighed)))
     return tuple(graded)

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
-from loopledger.reducers.claims import records, rules
+from loopledger.reducers.claims import records as r
+from loopledger.reducers.claims import rules
 from loopledger.reducers.claims.facts import ClaimsFacts, in_dispute
 from loopledger.reducers.claims.model import (
     CONTESTED,
@@ -16,17 +17,6 @@ from loopledger.reducers.claims.model import (
     RawSource,
     Review,
     Round,
-)
-from loopledger.reducers.claims.records import (
-    ClaimRecord,
-    ConflictRecord,
-    DimensionRecord,
-    MarkRecord,
-    ResolutionRecord,
-    RoundRecord,
-    SourceRecord,
-    Verdict,
-    VerdictRecord,
 )
 from loopledger.reducers.history import History
 from loopledger.reducers.sources import Source
@@ -39,7 +29,7 @@ class _Changes(msgspec.Struct):
     claims: list[str] = []
     load_bearing: list[str] = []
     dimensions: list[str] = []
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, r.Verdict] = {}
 
 
 def read(history: History) -> ClaimsFacts:
@@ -47,7 +37,7 @@ def read(history: History) -> ClaimsFacts:
     facts = ClaimsFacts(settings["question"], imported=False)
     facts.date = history.current[0].recorded_at[:10]
     facts.precision = settings["precision"]
-    facts.loop_cap = records.loop_cap(settings, history.life.extended)
+    facts.loop_cap = r.loop_cap(settings, history.life.extended)
     reader = _Reader(facts)
     for name in settings["dimensions"]:
         reader.dimension(name)
@@ -66,23 +56,23 @@ class _Reader:
         self._tagged_contested: set[str] = set()
 
     def take(self, event: Event) -> None:
-        record, where = records.record_of(event), Source.of(event)
+        record, where = r.record_of(event), Source.of(event)
         match record:
-            case SourceRecord():
+            case r.SourceRecord():
                 self._source(record, event)
-            case ClaimRecord():
+            case r.ClaimRecord():
                 self._claim(record, where)
-            case MarkRecord():
+            case r.MarkRecord():
                 self._mark(record.claim, record, where)
-            case VerdictRecord():
+            case r.VerdictRecord():
                 self._verdict(record, where)
-            case ConflictRecord():
+            case r.ConflictRecord():
                 self._conflict(record, where)
-            case ResolutionRecord():
+            case r.ResolutionRecord():
                 self._resolution(record, where)
-            case DimensionRecord():
+            case r.DimensionRecord():
                 self.dimension(record.name, record.dead_end)
-            case RoundRecord():
+            case r.RoundRecord():
                 self._round(record, where)
         rules.evolve(self._facts.state, event)
 
@@ -105,11 +95,11 @@ class _Reader:
             self._changes.dimensions.append(name)
         return name
 
-    def _source(self, record: SourceRecord, event: Event) -> None:
+    def _source(self, record: r.SourceRecord, event: Event) -> None:
         self._changes.sources += 1
         self._facts.sources[record.name] = RawSource(
             name=record.name,
-            text=records.text_of(record, event),
+            text=r.text_of(record, event),
             source=Source.of(event, record.name),
             url=record.url,
             title=record.title,
@@ -118,7 +108,7 @@ class _Reader:
             origin=record.origin,
         )
 
-    def _claim(self, record: ClaimRecord, where: Source) -> None:
+    def _claim(self, record: r.ClaimRecord, where: Source) -> None:
         facts = self._facts
         citation = facts.cite(record.pointer, record.quote, f"claim {record.id}", where)
         dimension = self.dimension(record.dimension or facts.dimension_of(citation))
@@ -136,7 +126,7 @@ class _Reader:
         self._changes.claims.append(record.id)
         self._mark(record.id, record, where)
 
-    def _mark(self, id: str, record: ClaimRecord | MarkRecord, where: Source) -> None:
+    def _mark(self, id: str, record: r.ClaimRecord | r.MarkRecord, where: Source) -> None:
         claim = self._facts.claims[id]
         marks = [LOAD_BEARING] * record.load_bearing + [SURPRISING] * record.surprising
         also = (self._facts.cite(one, None, f"claim {id}", where) for one in record.also)
@@ -150,7 +140,7 @@ class _Reader:
             citations=tuple(dict.fromkeys((*claim.citations, *also))),
         )
 
-    def _verdict(self, record: VerdictRecord, where: Source) -> None:
+    def _verdict(self, record: r.VerdictRecord, where: Source) -> None:
         facts = self._facts
         claim = facts.claims[record.claim]
         review = Review(
@@ -164,7 +154,7 @@ class _Reader:
         facts.add_review(claim.id, review)
         self._changes.verdicts[claim.id] = review.verdict
 
-    def _conflict(self, record: ConflictRecord, where: Source) -> None:
+    def _conflict(self, record: r.ConflictRecord, where: Source) -> None:
         self._facts.conflicts[record.id] = Conflict(
             id=record.id,
             claims=tuple(record.claims),
@@ -173,7 +163,7 @@ class _Reader:
             reason=record.reason,
         )
 
-    def _resolution(self, record: ResolutionRecord, where: Source) -> None:
+    def _resolution(self, record: r.ResolutionRecord, where: Source) -> None:
         conflict = self._facts.conflicts[record.conflict]
         self._facts.conflicts[conflict.id] = replace(
             conflict,
@@ -183,7 +173,7 @@ class _Reader:
             difference=record.difference or conflict.difference,
         )
 
-    def _round(self, record: RoundRecord, where: Source) -> None:
+    def _round(self, record: r.RoundRecord, where: Source) -> None:
         facts, changes = self._facts, self._changes
         fed = {facts.claims[id].dimension for id in changes.claims}
         for name, state in facts.dimensions.items():
@@ -219,7 +209,7 @@ def _flag_refused(facts: ClaimsFacts, recorded: list[Event]) -> None:
         if event.type != events.REFUSAL:
             continue
         refusal = msgspec.json.decode(event.data, type=Refusal)
-        for record in map(records.record_of, refusal.entries()):
+        for record in map(r.record_of, refusal.entries()):
             if what := _never_accepted(facts, texts, record, event.seq):
                 lost[what] = refusal.rule, event
     for what, (rule, event) in lost.items():
@@ -228,16 +218,16 @@ def _flag_refused(facts: ClaimsFacts, recorded: list[Event]) -> None:
 
 
 def _never_accepted(
-    facts: ClaimsFacts, texts: set[str], record: records.AnyRecord | None, seq: int
+    facts: ClaimsFacts, texts: set[str], record: r.AnyRecord | None, seq: int
 ) -> str | None:
     match record:
-        case ClaimRecord() if record.claim not in texts:
+        case r.ClaimRecord() if record.claim not in texts:
             # A claim that had the id before the refusal is another claim, not a second try.
             if record.id not in facts.claims or facts.claims[record.id].source.seq < seq:
                 return f"claim {record.id}, {record.claim!r},"
-        case ConflictRecord() if record.id not in facts.conflicts:
+        case r.ConflictRecord() if record.id not in facts.conflicts:
             return f"conflict {record.id}"
-        case VerdictRecord() if claim := facts.claims.get(record.claim):
+        case r.VerdictRecord() if claim := facts.claims.get(record.claim):
             if not claim.reviews or claim.reviews[-1].source.seq < seq:
                 return f"the verdict {record.verdict} on {claim.id}"
     return None

@@ -65,8 +65,6 @@ def _row(number: int, cells: list[str], columns: tuple[str, ...]) -> ClaimRow:
     elif any(cell.strip() for cell in cells[len(columns) :]):
         problem = f"it has {len(cells)} cells for {len(columns)} columns"
     named = dict.fromkeys(COLUMNS, "") | dict(zip(columns, map(str.strip, cells), strict=False))
-    return (
-        ClaimRow(number, named, problem)
-        if named["claim"]
-        else ClaimRow(number, None, "it has no claim")
-    )
+    if not named["claim"]:
+        return ClaimRow(number, None, "it has no claim")
+    return ClaimRow(number, named, problem)

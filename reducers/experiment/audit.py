@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from loopledger.reducers.experiment.model import RecordedPivot, Segment, Superseded, Trial
-from loopledger.reducers.experiment.outcomes import KEPT_OUTCOMES, gain
+from loopledger.reducers.experiment.outcomes import KEPT, gain
 from loopledger.reducers.experiment.progress import pivot_due
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.view import Flag, Level
@@ -108,9 +108,7 @@ def _typed(segment: Segment) -> Iterator[Flag]:
     if all(trial.counts for trial in typed) and len(typed) == len(segment.trials):
         yield from _flag("metric_typed", "note", "no number was measured; all are typed", typed)
         return
-    beating = [
-        t for t in typed if not t.counts and t.outcome in KEPT_OUTCOMES and _beats(t, segment)
-    ]
+    beating = [t for t in typed if not t.counts and t.outcome in KEPT and _beats(t, segment)]
     measured = "nothing" if segment.best is None else f"{segment.best:.10g} at best"
     what = f"typed as kept, where the evaluator measured {measured}"
     yield from _flag("typed_beats_measured", "critical", what, beating)
@@ -129,7 +127,7 @@ def _remeasured(trials: Sequence[Trial], direction: Direction) -> Iterator[Flag]
         if not trial.superseded:
             continue
         first = trial.superseded[0]
-        flatters = trial.outcome in KEPT_OUTCOMES and first.outcome not in KEPT_OUTCOMES
+        flatters = trial.outcome in KEPT and first.outcome not in KEPT
         if first.value is not None and trial.value is not None:
             gained = gain(trial.value, first.value, direction)
             flatters |= gained < 0 if trial.is_baseline else gained > 0

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from loopledger.reducers.experiment.cells import is_missing, is_number
 from loopledger.reducers.experiment.columns import key_of, role_of
 from loopledger.reducers.experiment.model import Provenance, Trial
-from loopledger.reducers.experiment.outcomes import KEPT_OUTCOMES, Outcome
+from loopledger.reducers.experiment.outcomes import KEPT, Outcome
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.experiment.sheets import Sheet
 
@@ -163,6 +163,6 @@ def _moves(results: Iterable[Result]) -> tuple[tuple[int, int], tuple[int, int]]
             fell, rose = fell + (value < last_kept), rose + (value > last_kept)
         elif last_kept is not None and outcome == "discard" and value:
             above, below = above + (value > last_kept), below + (value < last_kept)
-        if outcome in KEPT_OUTCOMES:
+        if outcome in KEPT:
             last_kept = value
     return (fell, rose), (above, below)

@@ -22,13 +22,13 @@ _TAMPERING = ("evaluator_changed", "write_outside_set", "typed_over_measured")
 
 
 class LiveReader:
-    """One generation."""
+    """Replays one generation through the rules, and keeps the words that they do not."""
 
     def __init__(self, settings: Settings, recorded: list[Event]) -> None:
         self.trials: list[Trial] = []
         self.pivots: list[tuple[RecordedPivot, bool | None]] = []
         self.flags: list[Flag] = []
-        self._state = rules.State(has_evaluator=bool(settings.evaluator))
+        self.state = rules.State(has_evaluator=bool(settings.evaluator))
         self._places: dict[int, int] = {}
         self._events = {event.version: event for event in recorded}
         # The rules see no refusal, so to them a measurement with a refused result is pending.
@@ -37,23 +37,14 @@ class LiveReader:
             try:
                 self._read(event)
                 if not is_note(event):
-                    rules.evolve(self._state, event)
+                    rules.evolve(self.state, event)
             except msgspec.ValidationError as error:  # Only from another ledger's bundle.
                 message = f"the event cannot be read: {error}"
                 self.flags.append(Flag("malformed_line", "critical", message, (Source.of(event),)))
 
     @property
-    def spent(self) -> int:
-        """Iterations as the gateway counts them against the budget."""
-        return self._state.spent
-
-    @property
-    def halted(self) -> bool:
-        return self._state.halted
-
-    @property
     def pending(self) -> PendingMeasurement | None:
-        if (pending := self._state.pending) is None or pending == self._refused_result:
+        if (pending := self.state.pending) is None or pending == self._refused_result:
             return None
         event = self._events[pending.version]
         description = records.decode_measuring(event.data).description
@@ -72,8 +63,8 @@ class LiveReader:
                 self.flags.append(
                     Flag("measurement_abandoned", "warning", message, (pending.source,))
                 )
-        elif event.type == MEASURED and self._state.pending:
-            self._measured(self._events[self._state.pending.version], event)
+        elif event.type == MEASURED and self.state.pending:
+            self._measured(self._events[self.state.pending.version], event)
         elif event.type == events.REFUSAL:
             self._refused(msgspec.json.decode(event.data, type=Refusal), event)
 
@@ -103,7 +94,7 @@ class LiveReader:
             commit=record.commit,
             time=event.recorded_at,
             metrics={name: value for name, value in record.metrics.items() if value is not None},
-            counts=not self._state.has_evaluator,
+            counts=not self.state.has_evaluator,
         )
         self._place(trial, record.iteration, record.supersedes)
 
@@ -144,7 +135,7 @@ class LiveReader:
                 superseded=(*old.superseded, Superseded(old.value, old.outcome, old.source)),
             )
             return
-        iteration = self._state.next_iteration if given is None else given
+        iteration = self.state.next_iteration if given is None else given
         self._places[iteration] = len(self.trials)
         self.trials.append(replace(trial, label=str(iteration)))
 
@@ -152,7 +143,7 @@ class LiveReader:
         """A result that was refused leaves nothing pending, unless another overtook it."""
         is_result = any(offer.type == MEASURED for offer in refusal.offered)
         if is_result and refusal.rule != "measurement_overtaken":
-            self._refused_result = self._state.pending
+            self._refused_result = self.state.pending
         if refusal.rule in _TAMPERING or is_result:
             code = refusal.rule if refusal.rule in _TAMPERING else "result_refused"
             message = f"refused: {refusal.message}"

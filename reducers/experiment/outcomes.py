@@ -24,7 +24,7 @@ _STATUS_CHARS_MAX = 80
 # The letters and digits that East Asian keyboards type, as ASCII.
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
-KEPT_OUTCOMES: frozenset[Outcome] = frozenset({"baseline", "keep"})
+KEPT: frozenset[Outcome] = frozenset({"baseline", "keep"})
 FAILURES: frozenset[Outcome] = frozenset({"crash", "checks_failed", "failed"})
 
 

@@ -8,13 +8,7 @@ from msgspec.structs import replace
 
 from loopledger.reducers.experiment.cells import finite
 from loopledger.reducers.experiment.model import Idea, Segment, Trial
-from loopledger.reducers.experiment.outcomes import (
-    FAILURES,
-    KEPT_OUTCOMES,
-    gain,
-    improves,
-    may_be_baseline,
-)
+from loopledger.reducers.experiment.outcomes import FAILURES, KEPT, gain, improves, may_be_baseline
 from loopledger.reducers.experiment.records import Direction, Settings
 
 PIVOT_STREAK = 3
@@ -43,7 +37,7 @@ def assess(segment: Segment, min_delta: float = 0.0) -> Segment:
     if direction:
         trials = _walk(trials, direction, min_delta)
     valued = [trial for trial in trials if trial.counts and trial.value is not None]
-    best = _best([trial for trial in valued if trial.outcome in KEPT_OUTCOMES], direction)
+    best = _best([trial for trial in valued if trial.outcome in KEPT], direction)
     seen = _best([trial for trial in valued if trial.outcome not in FAILURES], direction)
     baseline = None if first is None else trials[first].value
     noise = noise_floor([trial.value for trial in valued if trial.value is not None])
@@ -93,7 +87,7 @@ def _walk(trials: list[Trial], direction: Direction, min_delta: float) -> list[T
         if trial.is_baseline:
             best, streak = value, 0
         elif trial.outcome != "reference":
-            is_kept = value is not None and trial.outcome in KEPT_OUTCOMES
+            is_kept = value is not None and trial.outcome in KEPT
             if value is not None and best is not None:
                 gained = gain(value, best, direction)
                 improved = is_kept and improves(value, best, direction, min_delta)

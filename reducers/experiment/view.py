@@ -91,9 +91,9 @@ def _live(history: History, settings: Settings) -> ExperimentView:
         run=history.run,
         kind="experiment",
         state=history.life.state,
-        iterations=reader.spent,
+        iterations=reader.state.spent,
         next=_waiting_step(history.life.state, reader)
-        or _stop_step(segment, settings, budget - reader.spent)
+        or _stop_step(segment, settings, budget - reader.state.spent)
         or _work_step(segment, pivots),
         flags=tuple(flags),
         segments=(segment,),
@@ -119,7 +119,7 @@ def _waiting_step(state: str, reader: LiveReader) -> Next | None:
     if reader.pending:
         advice = "A measurement has no result. If it is no longer running, measure again."
         return Next("recover", "measurement_pending", advice=advice)
-    if reader.halted:
+    if reader.state.halted:
         advice = "Processes may have outlived the evaluator. End them, then `loopledger resume`."
         return Next("blocked", "cleanup_unverified", ("cleanup_unverified",), advice)
     return None

@@ -26,10 +26,6 @@ class Checkpoint(msgspec.Struct):
     bad_front_matter: tuple[int, str] | None = None
 
 
-class _BadFrontMatter(Exception):
-    """Its arguments are the cause, and the line within the front matter, from 0."""
-
-
 def parse(texts: list[str]) -> Checkpoint:
     found = Checkpoint()
     section: list[Line] = []
@@ -53,28 +49,29 @@ def _front_matter(texts: list[str], found: Checkpoint) -> int:
         return 0
     try:
         found.fields = _load_yaml("\n".join(texts[first + 1 : last]))
-    except _BadFrontMatter as error:
+    except ValueError as error:
         cause, offset = error.args
         found.bad_front_matter = first + 2 + offset, f"The front matter {cause}"
     return last + 1
 
 
 def _load_yaml(text: str) -> dict[str, str]:
+    """Raises ValueError with the cause and its line, counted from 0."""
     import yaml
 
     if len(text) > _FRONT_MATTER_CHARS_MAX:
-        raise _BadFrontMatter(f"is over {_FRONT_MATTER_CHARS_MAX:,} characters", 0)
+        raise ValueError(f"is over {_FRONT_MATTER_CHARS_MAX:,} characters", 0)
     try:
         # Nodes only: nothing is constructed, no alias is expanded, and every value stays text.
         root = yaml.compose(text, Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         hint = 'Put each value in double quotes, and write a quote inside one as \\"'
-        raise _BadFrontMatter(f"is not valid YAML: {error.problem}. {hint}", line) from None
+        raise ValueError(f"is not valid YAML: {error.problem}. {hint}", line) from None
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
-        raise _BadFrontMatter(f"is not valid YAML: {str(error).splitlines()[0]}", 0) from None
+        raise ValueError(f"is not valid YAML: {str(error).splitlines()[0]}", 0) from None
     if not isinstance(root, yaml.MappingNode):
-        raise _BadFrontMatter("is not a YAML mapping of keys to values", 0)
+        raise ValueError("is not a YAML mapping of keys to values", 0)
     fields = {}
     for key, value in root.value:
         items = value.value if isinstance(value, yaml.SequenceNode) else [value]

@@ -110,7 +110,7 @@ def breach_of(state: State, record: r.AnyRecord) -> Breach | None:
     if isinstance(record, r.Remark):
         return None
     if state.delivered and not isinstance(record, r.Deliver):
-        return _out_of_order("the work is delivered", "Close the run, or `loopledger restart` it")
+        return _misordered("the work is delivered", "Close the run, or `loopledger restart` it")
     if state.stop and not isinstance(record, r.Correction | r.GiveUp):
         fault = f"the run is stopped on condition {state.stop}"
         return Breach("task_stopped", fault, "Go on with `loopledger resume`")
@@ -119,7 +119,7 @@ def breach_of(state: State, record: r.AnyRecord) -> Breach | None:
     return _limit(state, record) or _order(state, record)
 
 
-def _out_of_order(fault: str, remedy: str) -> Breach:
+def _misordered(fault: str, remedy: str) -> Breach:
     return Breach("out_of_order", fault, remedy)
 
 
@@ -150,18 +150,16 @@ def _order(state: State, record: r.AnyRecord) -> Breach | None:
     if isinstance(record, r.Probe | r.SkipProbes | r.Mining | r.Plan | r.Gate):
         return _planning_order(state, record)
     if state.gate != "passed":
-        return _out_of_order(
-            "no plan is confirmed yet", "`loopledger status` says which record is due"
-        )
+        return _misordered("no plan is confirmed yet", "`loopledger status` says what is due")
     if isinstance(record, r.Correction) and effective_stop(state) not in ("a", "d"):
         fault = "a correction is the user's, and the run is not stopped for them"
-        return _out_of_order(fault, "Record a `stop` with condition a or d first, or a `replan`")
+        return _misordered(fault, "Record a `stop` with condition a or d first, or a `replan`")
     if isinstance(record, r.Edit):
         return _risks(state, record.nodes)
     if isinstance(record, r.Work):
         return _work_order(state, record)
     if waiting := ready(state.tree):
-        return _out_of_order(f"{waiting[0]} is unfinished", "Verify it, cut it or give it up first")
+        return _misordered(f"{waiting[0]} is unfinished", "Verify it, cut it or give it up first")
     return None
 
 
@@ -169,15 +167,15 @@ def _planning_order(state: State, record: r.AnyRecord) -> Breach | None:
     if isinstance(record, r.Mining):
         if state.probes or state.probes_skipped:
             return None
-        return _out_of_order(
+        return _misordered(
             "probes come before mining", "Record a `probe`, or `skip_probes` and why"
         )
     if state.gate == "passed":
-        return _out_of_order("the plan is confirmed already", "Change it with a `replan`")
+        return _misordered("the plan is confirmed already", "Change it with a `replan`")
     if isinstance(record, r.Plan):
         return mining_first(state.mined) or _risks(state, record.nodes)
     if isinstance(record, r.Gate) and state.gate != "waiting":
-        return _out_of_order("no plan waits for an answer", "Record a `plan` first")
+        return _misordered("no plan waits for an answer", "Record a `plan` first")
     return None
 
 
@@ -190,23 +188,23 @@ def _work_order(state: State, record: r.Work) -> Breach | None:
     if isinstance(record, r.GiveUp) and slot.status == "failed":
         return None
     if not slot.is_open:
-        return _out_of_order(f"{node} is {slot.status} already", "Only a `replan` reopens it")
+        return _misordered(f"{node} is {slot.status} already", "Only a `replan` reopens it")
     if isinstance(record, r.GiveUp | r.Cut):
         return None
     if children_of(state.tree)[node]:
         if slot.rejected:
-            return _out_of_order(f"{node} failed its parent gate", "Split it again with a `replan`")
+            return _misordered(f"{node} failed its parent gate", "Split it again with a `replan`")
         if isinstance(record, r.Verify):
             return parent_gate(state.tree, node)
-        return _out_of_order(f"{node} is a parent", "Work on its children, then `verify` it")
+        return _misordered(f"{node} is a parent", "Work on its children, then `verify` it")
     return _begin_order(state, node) if isinstance(record, r.Begin) else _leaf_order(state, record)
 
 
 def _begin_order(state: State, node: str) -> Breach | None:
     if active := current(state):
-        return _out_of_order(f"{active} is in progress", "Verify it, retry it or give it up first")
+        return _misordered(f"{active} is in progress", "Verify it, retry it or give it up first")
     if parent := failed_gate(state):
-        return _out_of_order(
+        return _misordered(
             f"{parent} failed its parent gate", "Split it again, or give it up, first"
         )
     return priority_order(state.tree, node, ready(state.tree))
@@ -215,11 +213,9 @@ def _begin_order(state: State, node: str) -> Breach | None:
 def _leaf_order(state: State, record: r.Work) -> Breach | None:
     node, slot = record.node, state.tree[record.node]
     if slot.status != "current":
-        return _out_of_order(f"{node} has not begun", "Record `begin` for it first")
+        return _misordered(f"{node} has not begun", "Record `begin` for it first")
     if slot.rejected and not isinstance(record, r.Retry):
-        return _out_of_order(
-            f"{node} failed its verification", "Record a `retry` with a new method"
-        )
+        return _misordered(f"{node} failed its verification", "Record a `retry` with a new method")
     if isinstance(record, r.Redispatch) and slot.redispatched:
         fault = f"this attempt at {node} has had its one repeat"
         return Breach("redispatch_spent", fault, "A further one is a `retry`, with a new method")

@@ -90,9 +90,8 @@ def _node_step(state: State, node: str) -> Next:
         return _next("retry_node", f"{node} failed its verification. {advice}")
     if slot.status == "current":
         return _next("verify_node", f"Finish {node}, check it, and record {_VERIFY}.")
-    return _next(
-        "begin_node", f"Record `begin` {{node, method}} for {node}, do it, then {_VERIFY}."
-    )
+    advice = f"Record `begin` {{node, method}} for {node}, do it, then {_VERIFY}."
+    return _next("begin_node", advice)
 
 
 def stopped(card: RecoveryCard) -> Next:

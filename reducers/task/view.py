@@ -42,9 +42,7 @@ def view(history: History) -> TaskView:
         step = Next("blocked", "unreadable", ("unreadable",), advice)
     elif condition or facts.stopped:
         verdict = f"Stopped (condition {condition or 'unknown'})"
-        card = steps.recovery_card(
-            facts, condition, *_checkpoint_and_resume(history, facts, condition)
-        )
+        card = steps.recovery_card(facts, condition, *_how_to_resume(history, facts, condition))
         step = steps.stopped(card)
     elif state.delivered:
         verdict = COMPLETED if _is_fully_verified(facts, nodes) else PARTIAL
@@ -79,7 +77,7 @@ def view(history: History) -> TaskView:
     )
 
 
-def _checkpoint_and_resume(
+def _how_to_resume(
     history: History, facts: TaskFacts, condition: r.Condition | None
 ) -> tuple[str, str]:
     """Where the checkpoint is, and how to resume."""

@@ -11,7 +11,7 @@ from loopledger.reducers.experiment.model import (
     Trial,
     headline,
 )
-from loopledger.reducers.experiment.outcomes import FAILURES, KEPT_OUTCOMES
+from loopledger.reducers.experiment.outcomes import FAILURES, KEPT
 
 _MARKS: dict[str, tuple[str, Shape]] = {
     "discarded": ("muted", "ring"),
@@ -23,7 +23,7 @@ _MARKS: dict[str, tuple[str, Shape]] = {
     "kept": ("good", "dot"),
 }
 _NAMES = {"keep": "kept", "discard": "discarded", "baseline": "baseline"}
-_FENCE_SPREADS = 4
+_OUTLIER_SPREADS = 4
 _MARGIN = 0.08
 _DIRECTIONS = {"minimize": ", lower is better", "maximize": ", higher is better", None: ""}
 
@@ -84,11 +84,9 @@ def _scale(segment: Segment) -> tuple[float, float]:
     if not values:
         return 0, 0
     core = [values[len(values) // 4], values[len(values) * 3 // 4]]
-    core += [
-        value for value, t in valued if t.is_baseline or (t.counts and t.outcome in KEPT_OUTCOMES)
-    ]
+    core += [value for value, t in valued if t.is_baseline or (t.counts and t.outcome in KEPT)]
     low, high = min(core), max(core)
-    reach = (high - low) * _FENCE_SPREADS or VALUE_MAX
+    reach = (high - low) * _OUTLIER_SPREADS or VALUE_MAX
     near = [value for value in values if low - reach <= value <= high + reach]
     return near[0], near[-1]
 
