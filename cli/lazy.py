@@ -19,7 +19,7 @@ class LazyGroup(click.Group):
         from pkgutil import iter_modules
 
         names = (module.name for module in iter_modules(import_module(self._package).__path__))
-        return sorted(n.rstrip("_").replace("_", "-") for n in names if not n.startswith("_"))
+        return sorted(n.rstrip("_").replace("_", "-") for n in names)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -48,7 +48,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = cmd_name.replace("-", "_") + "_" * iskeyword(cmd_name)
         module = f"{self._package}.{name}"
-        if "_" in cmd_name or not name.isidentifier() or name[0] == "_" or not find_spec(module):
+        if "_" in cmd_name or not name.isidentifier() or not find_spec(module):
             return None
         command: click.Command = import_module(module).command
         return command

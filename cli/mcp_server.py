@@ -73,7 +73,7 @@ class _Handlers:
         return loopledger.read(self._ledger, receipt["run"])
 
     def start(self, kind: str, run: RunName, settings: dict[str, Any], key: Key = None) -> Result:
-        """Open a run and fix its settings. Returns the first step, as `next` does.
+        """Open a run with its settings. Returns the first step, as `next` does.
 
         Each kind, with its required settings and then some optional ones:
         - review: target (a path); dimensions (a list), max_iterations, convergence
@@ -81,6 +81,7 @@ class _Handlers:
         - experiment: metric, direction (minimize or maximize); target, max_iterations
         - claims: question; depth (quick, standard or exhaustive), dimensions
         - task: requirement; retry, budget (tokens)
+        Other kinds may be installed; an error names them, and the settings that each takes.
         """
         with self._tool():
             receipt = advising.start_plain(self._ledger, kind, run, settings, key)

@@ -48,7 +48,7 @@ def warn_of_masking(masked: int) -> None:
 
 
 def print_status(run: "Run", as_json: bool) -> None:
-    from loopledger.reading.listings import summary_of
+    from loopledger.reading.runs import summary_of
 
     if as_json:
         print_json(run.status())

@@ -96,6 +96,19 @@ class Chain:
             advice = f". --at {seq - 1} reads what comes before it" if seq > 1 else ""
             raise Damaged(f"event {seq} is damaged: {error}{advice}") from None
 
+    def events_after(self, last: Event | None) -> Iterator[Event]:
+        """Those recorded since `last`, each checked to follow the one before."""
+        seq, hash = (last.seq, last.hash) if last else (0, codec.NO_HASH)
+        rows = self._store.stream(codec.CHAIN_STREAM, max(seq - 1, 0))
+        if last and ((row := next(rows, None)) is None or codec.read_pointer(row.state)[0] != hash):
+            raise Damaged(f"the chain was cut or rewritten: it has lost event {seq}")
+        for row in rows:
+            header, event = self._follow(row)
+            if (header.seq, header.prev) != (seq + 1, hash):
+                raise _broken(f"event {seq + 1}")
+            seq, hash = event.seq, event.hash
+            yield event
+
     def _newest_link(self) -> StoredEvent | None:
         return next(iter(self._store.select(codec.CHAIN_STREAM, newest_first=True)), None)
 

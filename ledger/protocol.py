@@ -1,6 +1,5 @@
-"""What the gateway and the importer need from the loops, which they never import."""
+"""What the gateway needs from the loops, which they never import."""
 
-from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 import msgspec
@@ -31,26 +30,3 @@ class Rules(Protocol[State]):
 
     def evolve(self, state: State, event: Event) -> State:
         """Apply a recorded fact. May reuse `state`, which the caller gives up."""
-
-
-class Probe(msgspec.Struct, frozen=True):
-    """A file met during an import. `named` says that the user pointed at this very file."""
-
-    name: str
-    folder: str
-    named: bool
-    head: Callable[[], bytes]
-
-
-class Found(msgspec.Struct, frozen=True):
-    """A loop's answer to a probe: this file is the log of a run.
-
-    With `whole_folder` the run is every file in and below the log's folder. `beside` names
-    more files, relative to that folder, that belong to the run where they exist.
-    """
-
-    whole_folder: bool
-    beside: tuple[str, ...] = ()
-
-
-Recogniser = Callable[[Probe], Found | None]

@@ -2,6 +2,8 @@ from loopledger.access.handle import Ledger as Ledger
 from loopledger.driving.driving import drive as drive
 from loopledger.driving.executors import Executor as Executor
 from loopledger.importing.importer import import_paths as import_paths
+from loopledger.kinds.kind import Format as Format
+from loopledger.kinds.kind import Kind as Kind
 from loopledger.ledger.errors import BadInput as BadInput
 from loopledger.ledger.errors import CheckFailed as CheckFailed
 from loopledger.ledger.errors import LedgerError as LedgerError
@@ -16,9 +18,9 @@ from loopledger.reading.findings import export_findings as export_findings
 from loopledger.reading.findings import findings as findings
 from loopledger.reading.runs import Run as Run
 from loopledger.reading.runs import audit as audit
-from loopledger.reading.runs import log as log
 from loopledger.reading.runs import read as read
 from loopledger.reading.runs import runs as runs
+from loopledger.reading.trail import log as log
 from loopledger.recording.live import append as append
 from loopledger.recording.live import close as close
 from loopledger.recording.live import pause as pause
@@ -34,6 +36,7 @@ from loopledger.recording.rulings import rerate as rerate
 from loopledger.recording.rulings import resolve as resolve
 from loopledger.recording.rulings import unlink as unlink
 from loopledger.recording.setup import resolve_setup as resolve_setup
+from loopledger.reducers.rules import Rules as Rules
 from loopledger.sharing.bundles import export as export
 from loopledger.sharing.copying import copy as copy
 from loopledger.sharing.proofs import checkpoint as checkpoint

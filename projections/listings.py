@@ -16,7 +16,7 @@ def runs_table(runs: Iterable[tuple[Mapping[str, Any], str]]) -> Document:
     rows: list[Sequence[Cell]] = []
     for status, headline in runs:
         claimed = status.get("claimed_verdict")
-        counts = [_count(status, s) for s in ("P0", "P1", "P2")] if "active" in status else None
+        counts = [_count(status, s) for s in ("P0", "P1", "P2")] if "unitemised" in status else None
         rows.append(
             (
                 *(status["run"], status["kind"], status["state"], status["iterations"], headline),

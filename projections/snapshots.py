@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from stat import S_ISDIR
+from typing import Any
 
 import msgspec
 from blake3 import blake3
@@ -17,28 +18,29 @@ from blake3 import blake3
 from loopledger import reducers
 from loopledger.ledger.chain import Chain
 from loopledger.ledger.events import Event
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.rules import EventRules, KindUnknown
 from loopledger.reducers.run import RunRules, RunState
-
-if TYPE_CHECKING:
-    from loopledger.reducers.loop import LoopRules
 
 # Replaying fewer events than this is quicker than keeping a file up to date.
 SNAPSHOT_EVERY = 64
 
 
 @cache
-def reducer_version() -> bytes:
-    """Changes whenever a reducer's source does, so nobody has to remember to raise it."""
-    return blake3("\n".join(sorted(_stamps(reducers.__path__[0]))).encode()).digest()
+def code_version(*paths: str) -> bytes:
+    """Changes whenever one of these sources does, so nobody has to remember to raise it."""
+    return blake3(
+        repr(sorted(stamp for path in paths for stamp in _stamps(path))).encode()
+    ).digest()
 
 
-def _stamps(folder: str) -> Iterator[str]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if not entry.is_dir():
-                yield f"{entry.name} {entry.stat().st_size} {entry.stat().st_mtime_ns}"
-            elif entry.name != "__pycache__":
-                yield from _stamps(entry.path)
+def _stamps(path: str) -> Iterator[tuple[str, int, int]]:
+    stat = os.stat(path)  # noqa: PTH116 (an append may come here, and Path is slower)
+    if not S_ISDIR(stat.st_mode):
+        yield path.rpartition("/")[2], stat.st_size, stat.st_mtime_ns
+    elif not path.endswith("/__pycache__"):
+        for name in os.listdir(path):  # noqa: PTH208
+            yield from _stamps(f"{path}/{name}")
 
 
 class _Saved(RunState):
@@ -48,11 +50,17 @@ class _Saved(RunState):
 
 
 class States:
-    """The gateway's state loader."""
+    """The gateway's state loader. `code_of` gives the sources of an outside kind."""
 
-    def __init__(self, chain: Chain, folder: Path, rules_of: "Callable[[str], LoopRules]") -> None:
+    def __init__(
+        self,
+        chain: Chain,
+        folder: Path,
+        rules_of: Callable[[str], EventRules[Any]],
+        code_of: Callable[[str], list[str]],
+    ) -> None:
         self._chain, self._folder = chain, folder
-        self._rules_of, self._rules = rules_of, RunRules(rules_of)
+        self._rules_of, self._code_of, self._rules = rules_of, code_of, RunRules(rules_of)
         self._kept: dict[str, RunState] = {}
         self._saved: dict[str, int] = {}
         self._newest: tuple[str, str] | None = None
@@ -63,7 +71,7 @@ class States:
             return state, state.version
         state = state or self._load(run) or RunState(run)
         for event in self._chain.run_events(run, after=state.version):
-            state = self._rules.evolve(state, event)
+            state = self._rules.replay(state, event)
         return state, state.version
 
     def peek(self, run: str, head: str | None = None) -> RunState:
@@ -76,40 +84,54 @@ class States:
 
     def give_back(self, state: RunState, last: Event) -> None:
         self._kept[state.run], self._newest = state, (state.run, last.hash)
-        if state.version - self._saved.get(state.run, 0) >= SNAPSHOT_EVERY:
-            self._save(state, last.hash)
+        if state.version - self._saved.get(state.run, 0) >= SNAPSHOT_EVERY and not state.problem:
+            # The event is committed already: a cache that cannot be written must not say otherwise.
+            with suppress(OSError, TypeError, msgspec.MsgspecError):
+                self._save(state, last.hash)
+            self._saved[state.run] = state.version
 
     def _path(self, run: str) -> Path:
         return self._folder / f"{blake3(run.encode()).hexdigest(16)}.state"
 
     def _save(self, state: RunState, head: str) -> None:
-        encoded = msgspec.json.encode((head, state))
-        # The event is committed already: a cache that cannot be written must not say otherwise.
-        with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            path = self._path(state.run)
-            path.unlink(missing_ok=True)  # Writing over a file makes ext4 flush it at once.
-            path.write_bytes(_checksum(encoded) + encoded)
-        self._saved[state.run] = state.version
+        code = self._outside_version(state.life)
+        encoded = msgspec.json.encode((head, code, state))
+        # An outside kind's state may not survive JSON, as with a tuple in an untyped field.
+        if code and self._decode(encoded) != (head, state):
+            return
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._path(state.run)
+        path.unlink(missing_ok=True)  # Writing over a file makes ext4 flush it at once.
+        path.write_bytes(_checksum(encoded) + encoded)
 
     def _load(self, run: str) -> RunState | None:
         try:
             content = self._path(run).read_bytes()
-        except OSError:
+            found = content[:32] == _checksum(content[32:]) and self._decode(content[32:])
+        except (OSError, KindUnknown):
             return None
-        if content[:32] != _checksum(content[32:]):
+        if not found:
             return None
-        head, saved = msgspec.json.decode(content[32:], type=tuple[str, _Saved])
-        state = RunState(saved.run, saved.life, None, saved.version, saved.changed)
+        head, state = found
         ends_on = self._chain.run_events(run, after=state.version - 1, upto=state.version)
         if [event.hash for event in ends_on] != [head]:
             return None
-        if state.life.kind is not None:
-            state_type = self._rules_of(state.life.kind).State
-            state.loop = msgspec.json.decode(saved.loop, type=state_type)
         self._saved[run] = state.version
         return state
 
+    def _decode(self, encoded: bytes) -> tuple[str, RunState] | None:
+        head, code, saved = msgspec.json.decode(encoded, type=tuple[str, str, _Saved])
+        if code != self._outside_version(saved.life):
+            return None
+        state = RunState(saved.run, saved.life, None, saved.version, saved.changed)
+        if state.life.kind is not None:
+            state.loop = msgspec.json.decode(saved.loop, type=self._rules_of(state.life.kind).State)
+        return head, state
+
+    def _outside_version(self, life: Life) -> str:
+        paths = self._code_of(life.kind) if life.kind else []
+        return code_version(*paths).hex() if paths else ""
+
 
 def _checksum(encoded: bytes) -> bytes:
-    return blake3(encoded, key=reducer_version()).digest()
+    return blake3(encoded, key=code_version(*reducers.__path__)).digest()

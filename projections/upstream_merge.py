@@ -5,7 +5,7 @@ from typing import Any
 
 from loopledger.projections import markdown
 from loopledger.projections.document import Cell, Document, Table
-from loopledger.projections.layouts import packet_layout_of, review_registry
+from loopledger.projections.layouts import packets, review_registry
 from loopledger.projections.layouts.review_registry import SEARCH_LISTS
 from loopledger.reducers.deeploop.fields import as_dict, text_of
 from loopledger.reducers.deeploop.rows import read_document
@@ -25,7 +25,7 @@ class Leaf:
 
     def __init__(self, label: str, view: ReviewView | ResearchView, packet: Packet | None) -> None:
         self.label, self.view = label, view
-        self.registry = packet_layout_of(view).registry(view)
+        self.registry = packets.registry(view)
         metadata = read_document(packet.files.get("invocation-metadata.json")) if packet else None
         config = view.log.config
         own = as_dict(config.get("executor")) or {"kind": text_of(config, "executor")}

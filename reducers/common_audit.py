@@ -1,22 +1,20 @@
 """Audit entries that any run can have, whatever its loop."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from loopledger.ledger import events
-from loopledger.reducers.deeploop.log import generations
-from loopledger.reducers.deeploop.recognition import kind_of
 from loopledger.reducers.history import History
-from loopledger.reducers.sources import Packet, Source
-from loopledger.reducers.view import Flag
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag, View
 
 
-def common_flags(history: History, log_only_grows: bool) -> Iterator[Flag]:
+def common_flags(history: History, view: View) -> Iterator[Flag]:
     if history.life.retracted:
         event = next(e for e in reversed(history.events) if e.type == events.RETRACT)
         message = f"{event.actor} retracted the run: {event.fields().get('reason')}"
         yield Flag("run_retracted", "warning", message, (Source.of(event),))
-    for before, after in _revisions(history) if log_only_grows else ():
+    for before, after in chain.from_iterable(map(pairwise, view.growing_logs(history))):
         if before.log in before.replaced:
             old, new = before.files[before.log], after.files.get(before.log)
             pairs = zip(old.lines, new.lines if new else (), strict=False)
@@ -28,10 +26,3 @@ def common_flags(history: History, log_only_grows: bool) -> Iterator[Flag]:
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
             yield Flag("source_rewritten", "critical", message, sources)
-
-
-def _revisions(history: History) -> Iterator[tuple[Packet, Packet]]:
-    """Each import with the next. A review or research log may be replaced by a new generation."""
-    is_deep = len(history.packets) > 1 and kind_of(history.packets[-1]) is not None
-    for packets in generations(history) if is_deep else [history.packets]:
-        yield from pairwise(packets)

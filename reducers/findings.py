@@ -1,10 +1,11 @@
 """Findings, and the one rule that turns them into a verdict."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import msgspec
 from blake3 import blake3
+from msgspec.structs import replace
 
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import View
@@ -147,6 +148,9 @@ class FindingsView(View, frozen=True, kw_only=True):
             "search_debt": self.search_debt,
             "failed_gates": self.failed_gates,
         }
+
+    def in_doubt(self, reasons: tuple[str, ...]) -> Self:
+        return replace(self, doubts=tuple(dict.fromkeys((*self.doubts, *reasons))))
 
     def headline(self) -> str:
         return self.verdict

@@ -1,7 +1,7 @@
 """The rules that the gateway applies: the shared life of a run, then its loop's own."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -12,9 +12,7 @@ from loopledger.ledger.protocol import Expectation
 from loopledger.reducers import lifecycle
 from loopledger.reducers.lifecycle import Life
 from loopledger.reducers.records import Note, is_note, parse
-
-if TYPE_CHECKING:  # It would load the readers' types into every append.
-    from loopledger.reducers.loop import LoopRules
+from loopledger.reducers.rules import EventRules, KindUnknown
 
 _NOTE = msgspec.json.Decoder(Note)
 _FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})
@@ -28,17 +26,21 @@ _ACCEPTED = {
 
 
 class RunState(msgspec.Struct):
-    """`changed` is the version of the last event that was not a refusal."""
+    """`changed` is the version of the last event that was not a refusal.
+
+    `problem` says why the kind could not replay the run, which leaves `loop` unknown.
+    """
 
     run: str
     life: Life = Life()
     loop: Any = None
     version: int = 0
     changed: int = 0
+    problem: str | None = None
 
 
 class RunRules:
-    def __init__(self, rules_of: "Callable[[str], LoopRules]") -> None:
+    def __init__(self, rules_of: Callable[[str], EventRules[Any]]) -> None:
         self._rules_of = rules_of
 
     def validate(self, state: RunState, entry: Entry) -> None:
@@ -50,11 +52,13 @@ class RunRules:
                 raise BadInput(_not_live(state))
         elif entry.type in _FILES or entry.type in (events.MERGE, events.FOREIGN):
             raise BadInput(f"{state.run!r} is a live run already; choose another name")
+        elif state.problem and entry.type not in (*_REMARKS, events.RESTART):
+            raise BadInput(f"{state.run!r} takes only notes here, since {state.problem}")
         elif entry.type == events.RECORD:
             self._rules_of(life.kind).validate(entry)
 
     def repeats(self, state: RunState, entry: Entry) -> int | None:
-        if state.life.kind is None or is_note(entry):
+        if state.life.kind is None or state.problem or is_note(entry):
             return None
         return self._rules_of(state.life.kind).repeats(state.loop, entry)
 
@@ -67,7 +71,7 @@ class RunRules:
                 f"version {expected.version} was expected, but the run is at version "
                 f"{state.version}. Read its status again, then retry",
             )
-        if state.life.kind is not None and not is_note(entry):
+        if state.life.kind is not None and not state.problem and not is_note(entry):
             self._rules_of(state.life.kind).decide(state.loop, state.life, entry)
 
     def evolve(self, state: RunState, event: Event) -> RunState:
@@ -78,12 +82,19 @@ class RunRules:
         state.life = life = lifecycle.evolve(state.life, event)
         if life.kind is None or is_note(event):
             return state
-        rules = self._rules_of(life.kind)
         if event.type in (events.START, events.RESTART):
-            state.loop = rules.initial_state(life.settings)
-        else:
-            state.loop = rules.evolve(state.loop, event)
+            state.loop, state.problem = self._rules_of(life.kind).initial_state(life.settings), None
+        elif not state.problem:
+            state.loop = self._rules_of(life.kind).evolve(state.loop, event)
         return state
+
+    def replay(self, state: RunState, event: Event) -> RunState:
+        """`evolve` for an event that is stored already, whatever its kind makes of it now."""
+        try:
+            return self.evolve(state, event)
+        except KindUnknown as error:
+            state.problem = str(error)
+            return state
 
 
 def _not_live(state: RunState) -> str:

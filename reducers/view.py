@@ -1,10 +1,11 @@
-"""What every loop says about a run. Each loop extends `View` with its own facts."""
+"""What every kind says about a run. Each extends `View` with its own facts."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal, Self
 
 import msgspec
 
-from loopledger.reducers.sources import Source
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Packet, Source
 
 Action = Literal["continue", "stop", "blocked", "recover", "pivot", "deep_pivot"]
 Level = Literal["critical", "warning", "note"]
@@ -36,11 +37,6 @@ class Flag(msgspec.Struct, frozen=True):
 class View(msgspec.Struct, frozen=True, kw_only=True):
     """A run, recomputed from its history."""
 
-    # The module under `projections.layouts` that draws this view.
-    layout: ClassVar[str]
-    # False where the format edits its log in place, so that a rewrite is no breach.
-    log_only_grows: ClassVar[bool] = True
-
     run: str
     kind: str
     state: str
@@ -65,6 +61,14 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
     def closing(self) -> dict[str, Any]:
         """What `close` reports beside its receipt."""
         return {}
+
+    def in_doubt(self, reasons: tuple[str, ...]) -> Self:
+        """This view, no longer reading as finished and whole, since its history is in question."""
+        return self
+
+    def growing_logs(self, history: History) -> list[list[Packet]]:
+        """Each series of imports in which the log should only grow."""
+        return [history.packets]
 
 
 class Lineage(msgspec.Struct, frozen=True):

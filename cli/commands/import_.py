@@ -69,6 +69,8 @@ def command(
     warn_of_masking(result["masked"])
     for path in result["skipped"]:
         warn(f"not followed, as it is no plain file: {path}")
+    for warning in result["warnings"]:
+        warn(f"warning: {warning}")
     for error in result["errors"]:
         warn(f"error: {error}")
     if result["errors"]:

@@ -1,5 +1,6 @@
 import sys
 from contextlib import nullcontext
+from typing import Any
 
 import click
 
@@ -12,30 +13,37 @@ from loopledger.reading.listings import summarise
 
 @click.command("log")
 @click.argument("run", required=False)
+@click.option("--after", type=int, default=0, metavar="SEQ", help="Only the events after this one.")
+@click.option("--follow", is_flag=True, help="Wait for new events, and print them as they come.")
 @options.as_json
 @click.pass_obj
-def command(ledger: loopledger.Ledger, run: str | None, as_json: bool) -> None:
+def command(
+    ledger: loopledger.Ledger, run: str | None, after: int, follow: bool, as_json: bool
+) -> None:
     """Print the audit trail of one run, or of the whole ledger.
 
     \b
     Example:
       loopledger log checkout --json
+      loopledger log --after 120 --follow --json
     """
     # On a terminal or in a pager the lines are their own progress, and a bar would garble them.
-    to_file = sys.stdout.seekable() and not sys.stdout.isatty()
+    to_file = sys.stdout.seekable() and not sys.stdout.isatty() and not follow
     with progress("Writing") if to_file else nullcontext():
-        _print(ledger, run, as_json)
+        for event in loopledger.log(ledger, run, after=after, follow=follow):
+            _print(event, as_json, with_run=not run)
+            if follow:
+                sys.stdout.flush()
 
 
-def _print(ledger: loopledger.Ledger, run: str | None, as_json: bool) -> None:
-    for event in loopledger.log(ledger, run):
-        if as_json:
-            sys.stdout.write(json_text(event, indent=-1))
-            continue
-        name = f"{event['run']}: " if event["run"] and not run else ""
-        shown = event.get("original", event)
-        summary = summarise(shown["type"], shown["payload"])
-        say(
-            f"{event['seq']:>6}  {event['recorded_at'][:19]}Z  {event['hash'][:8]}  "
-            f"{shown['actor']}  {shown['type']:<8} {name}{summary}"
-        )
+def _print(event: dict[str, Any], as_json: bool, with_run: bool) -> None:
+    if as_json:
+        sys.stdout.write(json_text(event, indent=-1))
+        return
+    name = f"{event['run']}: " if event["run"] and with_run else ""
+    shown = event.get("original", event)
+    summary = summarise(shown["type"], shown["payload"])
+    say(
+        f"{event['seq']:>6}  {event['recorded_at'][:19]}Z  {event['hash'][:8]}  "
+        f"{shown['actor']}  {shown['type']:<8} {name}{summary}"
+    )

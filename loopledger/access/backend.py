@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loopledger.kinds.registry import rules_of
+from loopledger.kinds.registry import code_of, rules_of
 from loopledger.ledger.chain import Chain
 from loopledger.ledger.codec import RUN_PREFIX, Header
 from loopledger.ledger.gateway import Gateway
@@ -25,7 +25,7 @@ class Backend:
     def __init__(self, store: Store, actor: str, workers: int) -> None:
         self._store, self.label, self.workers = store, store.label, workers
         self.chain = Chain(store)
-        self._states = States(self.chain, store.cache_folder, rules_of)
+        self._states = States(self.chain, store.cache_folder, rules_of, code_of)
         self.gateway = Gateway(store, RunRules(rules_of), self._states, actor)
 
     @property

@@ -52,7 +52,7 @@ class Ledger:
 
 def backend(ledger: Ledger) -> Backend:
     """The one way in for the rest of the package. It is a function, so that it is not API."""
-    return ledger._backend
+    return ledger._backend  # noqa: SLF001
 
 
 def _default_wait() -> float:

@@ -5,9 +5,9 @@ from typing import Any
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat.packet import Imported, masking_warnings
+from loopledger.importing.discovery import LINEAGES, Discovery
 from loopledger.importing.importer import Importer
 from loopledger.kinds import registry
-from loopledger.ledger.discovery import LINEAGES, Discovery
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import upstream, upstream_merge
 from loopledger.projections.layouts.deeploop import REGISTRIES

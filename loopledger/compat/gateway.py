@@ -11,7 +11,8 @@ from loopledger.access.handle import Ledger, backend
 from loopledger.compat import packet as packets
 from loopledger.compat.annotations import CompatImport, GatewayAppend, annotations_of
 from loopledger.compat.packet import Imported
-from loopledger.ledger import codec, events, limits, recording
+from loopledger.importing import contents
+from loopledger.ledger import codec, events, limits
 from loopledger.ledger.errors import BadInput, LedgerError, Refused
 from loopledger.ledger.events import Entry, Event
 from loopledger.ledger.masking import mask
@@ -135,9 +136,9 @@ class _Append:
     def _record(self, key: str, append: GatewayAppend, grown: bytes) -> Event:
         """Under a key that is taken, the gateway refuses the row and records that."""
         imported, name = self._imported, self._log.name
-        known = recording.recorded_files(imported.history.events)
+        known = contents.recorded_files(imported.history.events)
         before = {name: known[name]} if name in known else {}
-        (_, part), _ = recording.changes(
+        (_, part), _ = contents.changes(
             imported.folder, name, [(name, grown)], before, self._keep_secrets
         )
         note = CompatImport(imported.packet.source, name, gateway=append)

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat.annotations import CompatImport, projections_of, unwritten_row, with_row
+from loopledger.importing.discovery import HEAD_BYTES, LINEAGES, Discovery
 from loopledger.importing.importer import Importer
 from loopledger.kinds import registry
 from loopledger.ledger import events
-from loopledger.ledger.discovery import HEAD_BYTES, LINEAGES, Discovery
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
 from loopledger.ledger.reading import read_file
@@ -110,7 +110,7 @@ def import_packet(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = 
     """Record what changed in the log's folder. With `create`, a missing log is begun."""
     log, warnings = Path(os.path.realpath(log)), []
     importer = Importer(ledger, keep_secrets=keep_secrets)
-    run = importer._run_from(importer._place(log))
+    run = importer.run_of(log)
     if run and (repaired := _repair_log(history_of(ledger, run), log)):
         warnings.append(repaired)
     is_new = create and not log.exists()

@@ -10,7 +10,7 @@ from loopledger.compat import packet as packets
 from loopledger.compat.packet import Imported
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
-from loopledger.projections.layouts import packet_layout_of
+from loopledger.projections.layouts import packets as layout
 from loopledger.projections.layouts.deeploop import GENERATED, REGISTRIES
 from loopledger.projections.text import cite, json_text
 from loopledger.reading.replay import view_of
@@ -106,7 +106,7 @@ def _fault(view: ReviewView | ResearchView) -> dict[str, str] | None:
 
 
 def _registry(view: ReviewView | ResearchView, log: Path) -> dict[str, Any]:
-    registry = packet_layout_of(view).registry(view)
+    registry = layout.registry(view)
     is_paused = packets.pause_sentinel(log, view.kind) and not view.log.closing
     return registry | {"status": "PAUSED"} if is_paused else registry
 
@@ -131,7 +131,6 @@ def _texts(
     registry: dict[str, Any],
     names: dict[str, str],
 ) -> dict[str, str]:
-    layout = packet_layout_of(view)
     rendered, strategy = layout.files(view), imported.folder / names["strategyPath"]
     # Bytes that are not UTF-8 pass through unchanged.
     before = read_file(strategy).decode(errors="surrogateescape") if strategy.is_file() else None

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from loopledger.access.handle import Ledger
-from loopledger.kinds.registry import rules_of
+from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger.errors import BadInput
-from loopledger.projections.briefs import brief_of
-from loopledger.projections.layouts import layout_of
-from loopledger.reading.runs import Run
+from loopledger.projections.briefs import completed
+from loopledger.reading.runs import Run, reading_of
 from loopledger.recording import live
+from loopledger.reducers.generic import StateView, UnreadView
 
 # Those that name no command, no executor, and no place to read or write.
 _PLAIN_SETTINGS = frozenset(
@@ -30,7 +30,8 @@ def start_plain(
 ) -> dict[str, Any]:
     """`start` for a caller who may not choose what the ledger runs or where it writes."""
     names = [field.name for field in msgspec.structs.fields(rules_of(kind).Settings)]
-    allowed = [name for name in names if name in _PLAIN_SETTINGS]
+    is_inert = not (kind_named(kind).driver or kind_named(kind).after_write)
+    allowed = [name for name in names if is_inert or name in _PLAIN_SETTINGS]
     if barred := [name for name in settings if name not in allowed]:
         why = "can only be set with `loopledger start`" if barred[0] in names else "is no setting"
         raise BadInput(f"{barred[0]!r} {why}. A {kind} run takes: {', '.join(allowed)}")
@@ -38,21 +39,25 @@ def start_plain(
 
 
 def outline(run: Run) -> dict[str, Any]:
-    status = run.status()
-    return {key: status[key] for key in _OUTLINE if key in status}
+    status, view = run.status(), reading_of(run).view
+    facts = view.facts if isinstance(view, StateView) else {}
+    return {key: status[key] for key in _OUTLINE if key in status} | facts
 
 
 def advice(run: Run) -> dict[str, Any]:
     """The outline, and for a live run that has not stopped, its brief."""
-    view, history = run._reading.view, run._reading.history
+    view, history = reading_of(run).view, reading_of(run).history
     if history.origin or history.life.state != "running" or view.next.action == "stop":
         return outline(run)
-    brief = brief_of(view)
+    driver = None if isinstance(view, UnreadView) else kind_named(view.kind).driver
+    if driver is None:
+        return outline(run)
+    brief = completed(driver.brief(view), view)
     facts = {key: value for key, value in brief.facts.items() if key not in ("run", "next")}
     return outline(run) | {"work": brief.work, "answer": brief.answer, "facts": facts}
 
 
 def dashboard(run: Run) -> str:
-    view = run._reading.view
-    files = layout_of(view).files(view)
+    reading = reading_of(run)
+    files = reading.layout().files(reading.view)
     return next((files[name] for name in sorted(files) if name.endswith("dashboard.md")), str(run))

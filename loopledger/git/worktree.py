@@ -88,7 +88,8 @@ class WorkTree(msgspec.Struct, frozen=True):
                 path.unlink()
         restored = b"".join(os.fsencode(p) + b"\0" for p, how in changes.items() if how != "A")
         with self._index(state) as index:
-            WorkTree(top)._git("checkout-index", "-f", "-z", "--stdin", index=index, stdin=restored)
+            whole = WorkTree(top)._git  # noqa: SLF001 (of this class)
+            whole("checkout-index", "-f", "-z", "--stdin", index=index, stdin=restored)
         return list(changes)
 
     def _changes(self, before: str, after: str, pathspecs: Sequence[str]) -> dict[str, str]:

@@ -8,15 +8,16 @@ from typing import Any
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat.annotations import reconcile
+from loopledger.importing.contents import changes, check_sizes, read_files, recorded_files
+from loopledger.importing.discovery import LINEAGES, Candidate, Discovery, Fanout
 from loopledger.kinds import registry
-from loopledger.ledger import codec, events, recording
-from loopledger.ledger.discovery import LINEAGES, Candidate, Discovery, Fanout
+from loopledger.ledger import codec, events
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry, Merge, Pin
 from loopledger.ledger.limits import check_run_name
 from loopledger.ledger.proofs import opens_bundle
-from loopledger.ledger.protocol import Found, Probe
 from loopledger.reading.runs import Progress
+from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.sources import Packet, SourceFile
 
@@ -67,6 +68,7 @@ def import_paths(
         "runs": list(importer.runs.values()),
         "masked": importer.masked,
         "skipped": sorted(set(map(str, found.skipped))),
+        "warnings": registry.load_failures(),
         "errors": list(dict.fromkeys(importer.errors)),
     }
 
@@ -142,19 +144,22 @@ class Importer:
         settings: Mapping[str, Any],
         fanout: Fanout | None,
     ) -> None:
-        recording.check_sizes(candidate)
+        check_sizes(candidate)
         gateway = backend(self._ledger).gateway
         with nullcontext() if self._dry_run else gateway.locked(create=True):
             # Under the lock, or a slower import could record an older log over a newer one.
-            contents = list(recording.read_files(candidate))
+            contents = list(read_files(candidate))
             identity = self._place(candidate.folder / (candidate.log or ""))
             run, is_known = self._name(candidate, identity, name)
             history = self._history(run)
-            known = recording.recorded_files(history.events) if history.packet else None
+            known = recorded_files(history.events) if history.packet else None
             contents, known = reconcile(history, contents, known)
-            entries, masked = recording.changes(
+            entries, masked = changes(
                 candidate.source, candidate.log, contents, known, self._keep_secrets
             )
+            kind = "merge" if fanout else _kind(candidate, contents)
+            if kind != "merge" and kind not in registry.BUILT_IN:
+                settings = {registry.DECLARED_KIND: kind}
             if settings and history.life.settings | dict(settings) != history.life.settings:
                 entries.append(Entry.of(events.SETTLE, dict(settings)))
             if fanout and (merge := self._merge(fanout, history)):
@@ -165,7 +170,7 @@ class Importer:
         self.masked += masked
         self.runs[candidate.folder, candidate.log] = {
             "run": run,
-            "kind": "merge" if fanout else _kind(candidate, contents),
+            "kind": kind,
             "source": str(candidate.source),
             "appended": len(entries),
         }
@@ -178,7 +183,7 @@ class Importer:
                 raise BadInput(f"it is in the ledger as {earlier!r} already; leave out --name")
             return earlier, True
         # A lineage that had no log at the last import is still the same run once it has one.
-        earlier = self._run_from(self._place(candidate.folder)) if candidate.whole_folder else None
+        earlier = self.run_of(candidate.folder) if candidate.whole_folder else None
         if earlier is not None and given is None:
             before = self._history(earlier)
             if before.packet and not before.packet.log and not before.merge:
@@ -191,6 +196,10 @@ class Importer:
             if not self._history(choice).events:
                 return choice, False
         raise BadInput(f"another run is named {choice!r}; give this one a name with --name")
+
+    def run_of(self, path: Path) -> str | None:
+        """The run that this log or folder was imported as."""
+        return self._run_from(self._place(path))
 
     def _run_from(self, identity: str) -> str | None:
         if not backend(self._ledger).exists():
@@ -227,6 +236,7 @@ class Importer:
 
 
 def _kind(candidate: Candidate, contents: list[tuple[str, bytes]]) -> str:
-    """What the files read as today. It is reported, never stored."""
+    """What the files read as today."""
     files = {path: SourceFile.unrecorded(path, content) for path, content in contents}
-    return registry.kind_of(Packet(str(candidate.source), candidate.log, files))
+    packet = Packet(str(candidate.source), candidate.log, files)
+    return registry.reader_of(packet, among=registry.installed())[0].name

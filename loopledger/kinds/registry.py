@@ -1,61 +1,113 @@
-"""Finds the loops: a subpackage of `reducers` is one if it has the modules of `reducers.loop`."""
+"""The kinds that exist here: those built in, and entry points in the group `loopledger.kinds`.
 
+Listing the installed packages is slow, so it is done only for a name that is not built in.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from loopledger import reducers
-from loopledger.ledger.errors import BadInput
-from loopledger.ledger.protocol import Found, Probe
+from loopledger.kinds import claims, experiment, research, review, task
+from loopledger.kinds.kind import Kind, Reader
+from loopledger.reducers.rules import EventRules, KindUnknown
 
 if TYPE_CHECKING:
-    from loopledger.reducers.loop import LoopRules, Merger, Reader, Recognition
+    from importlib.metadata import EntryPoint
+
+    from loopledger.reducers.formats import Found, Probe
     from loopledger.reducers.sources import Packet
 
-# Files that no loop knows, such as a lineage that left no log, read as a review: it is UNKNOWN.
-FALLBACK = "review"
+AnyKind = Kind[Any, Any]
+
+# Formats are tried in this order, and those of outside kinds last.
+_KINDS: tuple[AnyKind, ...] = (claims.KIND, experiment.KIND, research.KIND, review.KIND, task.KIND)
+BUILT_IN = {kind.name: kind for kind in _KINDS}
+# Files that no format knows, such as a lineage that left no log, read as a review: it is UNKNOWN.
+FALLBACK: AnyKind = review.KIND
+# The setting under which an import names an outside kind, for whoever lacks its package.
+DECLARED_KIND = "kind"
+
+
+def kind_named(name: str) -> AnyKind:
+    """Raises KindUnknown, which names the package if that failed to load."""
+    kind = BUILT_IN.get(name) or _outside(name)
+    if isinstance(kind, str):
+        raise KindUnknown(kind)
+    return kind
+
+
+def rules_of(name: str) -> EventRules[Any]:
+    rules = kind_named(name).rules
+    if rules is None:
+        raise KindUnknown(f"runs of the kind {name!r} are imported, and cannot be started")
+    return rules
+
+
+def names() -> list[str]:
+    return sorted({*BUILT_IN, *_entry_points()})
+
+
+def installed() -> Iterator[AnyKind]:
+    """Those that load. Outside ones are loaded only if the caller reads on past the built-in."""
+    yield from _KINDS
+    outside = (_outside(name) for name in _entry_points() if name not in BUILT_IN)
+    yield from (kind for kind in outside if not isinstance(kind, str))
+
+
+def load_failures() -> list[str]:
+    return [failure for failure in map(_outside, _entry_points()) if isinstance(failure, str)]
+
+
+def code_of(name: str) -> list[str]:
+    """The files and folders of an outside kind's package, for keying a cache."""
+    if name in BUILT_IN:
+        return []
+    kind_named(name)
+    package = sys.modules[_entry_points()[name][0].module.partition(".")[0]]
+    return list(getattr(package, "__path__", ())) or [package.__file__ or ""]
+
+
+def recognise(probe: "Probe") -> "Found | None":
+    answers = (one.recognition.recognise(probe) for kind in installed() for one in kind.readers)
+    return next(filter(None, answers), None)
+
+
+def reader_of(
+    packet: "Packet", declared: str | None = None, among: Iterable[AnyKind] = _KINDS
+) -> tuple[AnyKind, Reader[Any]]:
+    """The format of recorded files, among those of the `declared` kind or else of `among`."""
+    for kind in [kind_named(declared)] if declared else among:
+        for reader in kind.readers:
+            if reader.recognition.reads(packet):
+                return kind, reader
+    if declared:
+        raise KindUnknown(f"the kind {declared!r} has no format for {packet.log} now")
+    return FALLBACK, FALLBACK.readers[0]
 
 
 @cache
-def _having(module: str) -> tuple[str, ...]:
-    folders = Path(reducers.__file__).parent.iterdir()
-    found = (f for f in folders if (f / f"{module}.py").is_file() or (f / module).is_dir())
-    return tuple(sorted(folder.name for folder in found))
+def _entry_points() -> "dict[str, list[EntryPoint]]":
+    from importlib.metadata import entry_points
 
-
-def _module(loop: str, module: str) -> Any:
-    if loop not in _having(module):
-        raise BadInput(f"there is no kind {loop!r}; the kinds are {', '.join(_having(module))}")
-    return import_module(f"loopledger.reducers.{loop}.{module}")
+    found = entry_points(group="loopledger.kinds")
+    return {name: list(found.select(name=name)) for name in sorted(found.names)}
 
 
 @cache
-def rules_of(kind: str) -> "LoopRules":
-    return cast("LoopRules", _module(kind, "rules"))
-
-
-def reader_of(loop: str) -> "Reader":
-    return cast("Reader", _module(loop, "view"))
-
-
-def merger_of(kind: str) -> "Merger | None":
-    return cast("Merger", _module(kind, "merge")) if kind in _having("merge") else None
-
-
-@cache
-def _recognitions() -> "dict[str, Recognition]":
-    return {loop: _module(loop, "recognise") for loop in _having("recognise")}
-
-
-def recognise(probe: Probe) -> Found | None:
-    return next(filter(None, (r.recognise(probe) for r in _recognitions().values())), None)
-
-
-def loop_that_reads(packet: "Packet") -> str:
-    return next((loop for loop, r in _recognitions().items() if r.reads(packet)), FALLBACK)
-
-
-def kind_of(packet: "Packet") -> str:
-    recognition = _recognitions().get(loop_that_reads(packet))
-    return recognition.KIND if recognition else FALLBACK
+def _outside(name: str) -> AnyKind | str:
+    """The kind, or why it cannot be had."""
+    points = _entry_points().get(name)
+    if not points:
+        return f"there is no kind {name!r} installed; the kinds are {', '.join(names())}"
+    packages = " and ".join(point.dist.name if point.dist else point.value for point in points)
+    try:
+        if name in BUILT_IN or len(points) > 1:
+            raise ValueError("another kind has that name")
+        kind = points[0].load()
+        if not isinstance(kind, Kind) or kind.name != name:
+            raise TypeError(f"{points[0].value} is not a loopledger.Kind of that name")
+        _ = kind.rules, kind.readers
+    except (Exception, SystemExit) as error:  # noqa: BLE001 (the other kinds must go on working)
+        return f"the kind {name!r} of {packages} failed to load: {type(error).__name__}: {error}"
+    return kind

@@ -6,7 +6,6 @@ from pathlib import Path
 from loopledger.access.handle import Ledger
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import markdown, output, trail
-from loopledger.projections.layouts import layout_of
 from loopledger.projections.text import json_text
 from loopledger.reading.replay import Reading, Replay
 from loopledger.reading.runs import Progress
@@ -36,7 +35,7 @@ def rebuild(
 
 def _projections(reading: Reading) -> list[tuple[str, bytes]]:
     view, folder = reading.view, output.folder_name(reading.view.run)
-    texts = layout_of(view).files(view) | {
+    texts = reading.layout().files(view) | {
         "status.json": json_text(view.status()),
         "audit-trail.md": markdown.render(trail.audit_trail(view, reading.history.events)),
     }

@@ -16,7 +16,6 @@ from loopledger.ledger.errors import Damaged
 from loopledger.ledger.events import Event, Pin
 from loopledger.ledger.proofs import foreign
 from loopledger.reducers import rulings
-from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.history import History, Origin, gather
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import LEVELS, Flag, Lineage, Next, View
@@ -77,7 +76,9 @@ def with_origin_flags(view: View, history: History, lineages: Sequence[Lineage] 
         if flag.code in ("origin_forked", "import_unfinished")
     ]
     if critical := [flag for flag in flags if flag.level == "critical"]:
-        view = _in_doubt(view, critical)
+        advice = f"Do not rely on this copy: {critical[0].message}."
+        view = view.in_doubt(tuple(flag.message for flag in critical))
+        view = replace(view, next=Next("blocked", critical[0].code, advice=advice))
     ordered = sorted((*flags, *view.flags), key=lambda flag: LEVELS.index(flag.level))
     return replace(view, flags=tuple(ordered)) if flags else view
 
@@ -101,24 +102,6 @@ def _origin_flags(history: History) -> Iterator[Flag]:
         yield Flag("signer_changed", "warning", message)
 
 
-def _in_doubt(view: View, flags: Sequence[Flag]) -> View:
-    """No kind of run reads as finished and whole while its history is in question."""
-    # Few reads come here, and the rest should not pay for loading every loop.
-    from loopledger.reducers.claims.model import ClaimsView
-    from loopledger.reducers.research.merge import ResearchMerge
-    from loopledger.reducers.task.model import COMPLETED, PARTIAL, TaskView
-
-    doubts = [flag.message for flag in flags]
-    if isinstance(view, FindingsView | ResearchMerge):
-        view = replace(view, doubts=tuple(dict.fromkeys((*view.doubts, *doubts))))
-    elif isinstance(view, ClaimsView):
-        view = replace(view, complete=False)
-    elif isinstance(view, TaskView) and view.verdict == COMPLETED:
-        view = replace(view, verdict=PARTIAL)
-    advice = f"Do not rely on this copy: {doubts[0]}."
-    return replace(view, next=Next("blocked", flags[0].code, advice=advice))
-
-
 class _Places:
     """Where the events of other runs stand, here and in each ledger that they came through."""
 
@@ -138,7 +121,7 @@ class _Places:
         for index in range(max(pin.version - 1, 0), len(layers)):
             if any(layer.hash == pin.hash for layer in layers[index]):
                 return Pin(pin.run, layers[index][0].version, layers[index][-1].hash)
-        raise Damaged(f"{pin.run!r} is not as a merge pinned it; run `loopledger verify`")
+        raise Damaged(f"{pin.run!r} has changed since the merge; run `loopledger verify`")
 
     def moment(self, ruling: Event, related: Sequence[str]) -> Moment:
         """A ruling yields to what came after it, and must still if that reached a ledger first."""

@@ -3,13 +3,12 @@
 from typing import Any
 
 from loopledger.access.handle import Ledger
-from loopledger.projections.document import Document
 from loopledger.projections.listings import audit_report, runs_table
 from loopledger.projections.trail import summarise
 from loopledger.reading.replay import Progress, Reading, Replay
 from loopledger.reading.runs import Run
 
-__all__ = ["audit_report", "runs_table", "standings", "summarise", "summary_of"]
+__all__ = ["audit_report", "runs_table", "standings", "summarise"]
 
 
 def standings(
@@ -22,7 +21,3 @@ def standings(
 
 def _standing(reading: Reading) -> tuple[dict[str, Any], str]:
     return Run(reading).status(), reading.view.headline()
-
-
-def summary_of(run: Run) -> Document:
-    return run._summary()

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.kinds import registry
+from loopledger.kinds.kind import Merger, generic_layout
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import Event, Pin
@@ -19,8 +20,13 @@ from loopledger.ledger.proofs.foreign import has_hash
 from loopledger.processes.workers import LocalJob, run_jobs
 from loopledger.reading.foreign import foreign_history, with_origin_flags
 from loopledger.reducers.common_audit import common_flags
+from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
+from loopledger.reducers.rules import KindUnknown
 from loopledger.reducers.view import LEVELS, Lineage, View
+
+if TYPE_CHECKING:
+    from loopledger.projections.layouts import Layout
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -35,6 +41,7 @@ class Reading(msgspec.Struct, frozen=True):
 
     history: History
     view: View
+    layout: Callable[[], "Layout[Any]"]
     moved_on: tuple[str, ...] = ()
 
 
@@ -114,7 +121,7 @@ class Replay:
         for pin in pins:
             stored = list(self.recorded(pin.run))[: pin.version]
             if not stored or not has_hash(stored[-1], pin.hash):
-                raise Damaged(f"{pin.run!r} is not as a merge pinned it; run `loopledger verify`")
+                raise Damaged(f"{pin.run!r} has changed since the merge; run `loopledger verify`")
             label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
             history = self._gather(pin.run, stored)
             view = view_of(history)
@@ -126,13 +133,13 @@ class Replay:
 
     def _read(self, history: History) -> Reading:
         if history.merge is None:
-            return _read_leaf(history)
+            return read_leaf(history)
         lineages = self.lineages(history.merge.lineages)
-        merger = registry.merger_of(merged_kind(lineages)) or registry.merger_of(registry.FALLBACK)
+        merger = merger_of(merged_kind(lineages)) or registry.FALLBACK.merger
         assert merger is not None
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
         view = _flagged(merger.merge(history, lineages), history)
-        return Reading(history, with_origin_flags(view, history, lineages), moved_on)
+        return Reading(history, with_origin_flags(view, history, lineages), merger.layout, moved_on)
 
     def _goes_on(self, run: str, version: int) -> bool:
         return next(self.recorded(run, version, version + 1), None) is not None
@@ -144,23 +151,42 @@ def _is_light(history: History) -> bool:
 
 
 def _take_leaf(take: Callable[[Reading], T], history: History) -> T:
-    return take(_read_leaf(history))
+    return take(read_leaf(history))
 
 
-def _read_leaf(history: History) -> Reading:
-    return Reading(history, with_origin_flags(view_of(history), history))
+def read_leaf(history: History) -> Reading:
+    view, layout = _drawn(history)
+    return Reading(history, with_origin_flags(_flagged(view, history), history), layout)
 
 
 def view_of(history: History) -> View:
     """The view of a run that is not a merge."""
-    packet = history.packet
-    loop = history.life.kind or (registry.loop_that_reads(packet) if packet else registry.FALLBACK)
-    return _flagged(registry.reader_of(loop).view(history), history)
+    return _flagged(_drawn(history)[0], history)
+
+
+def _drawn(history: History) -> tuple[View, Callable[[], "Layout[Any]"]]:
+    name = history.life.kind or history.life.settings.get(registry.DECLARED_KIND)
+    try:
+        if history.packet:
+            reader = registry.reader_of(history.packet, name)[1]
+            return reader.view(history), reader.layout
+        kind = registry.kind_named(name) if name else registry.FALLBACK
+        registry.rules_of(kind.name)
+        return kind.view(history), kind.layout
+    except KindUnknown as problem:
+        return unread(str(name), history, problem), generic_layout
+
+
+def merger_of(kind: str) -> Merger[Any] | None:
+    try:
+        return registry.kind_named(kind).merger
+    except KindUnknown:
+        return None
 
 
 def _flagged(view: View, history: History) -> View:
     flags = sorted(
-        (*view.flags, *common_flags(history, view.log_only_grows)),
+        (*view.flags, *common_flags(history, view)),
         key=lambda f: LEVELS.index(f.level),
     )
     return replace(view, flags=tuple(flags))
@@ -170,7 +196,7 @@ def merged_kind(lineages: Sequence[Lineage]) -> str:
     """Only an imported fan-out can mix kinds. A review decides, so that no blocker is dropped."""
     kinds = {one.view.kind for one in lineages if one.view.iterations}
     kinds = kinds or {one.view.kind for one in lineages}
-    return registry.FALLBACK if len(kinds) != 1 else kinds.pop()
+    return registry.FALLBACK.name if len(kinds) != 1 else kinds.pop()
 
 
 def _label(run: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading runs: status, audit, the trail, and verification."""
+"""Reading runs: their status, and their audit."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
-from loopledger.access.handle import Ledger, backend
-from loopledger.ledger.errors import BadInput, Damaged
-from loopledger.ledger.events import FOREIGN, Event
-from loopledger.ledger.proofs.foreign import layers
-from loopledger.projections import markdown, trail
+from loopledger.access.handle import Ledger
+from loopledger.ledger.errors import BadInput
+from loopledger.projections import markdown
 from loopledger.projections.document import Document
-from loopledger.projections.layouts import layout_of
 from loopledger.reading.replay import Progress as Progress
 from loopledger.reading.replay import Reading, Replay
 from loopledger.reducers.findings import SEVERITIES, FindingsView
+from loopledger.reducers.generic import UnreadView
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -48,29 +46,14 @@ class Run:
         view = self._reading.view
         if severity not in SEVERITIES:
             raise BadInput(f"the severities are P0, P1 and P2, not {severity!r}")
+        if isinstance(view, UnreadView):
+            return True
         if not isinstance(view, FindingsView):
             raise BadInput(f"{self.name!r} has no verdict to fail on; only reviews have one")
         return view.fails_on(severity)
 
-    def _summary(self) -> Document:
-        view = self._reading.view
-        summary = layout_of(view).summary(view)
-        notes = ["This run is retracted."] if self._reading.history.life.retracted else []
-        if origin := self._reading.history.origin:
-            signers = ", ".join("+".join(key.split("+")[:2]) for key in origin.signers)
-            notes.append(
-                f"From a bundle: run {origin.run} of ledger {origin.ledger} at version "
-                f"{origin.version}, signed by {signers}. It takes no records here."
-            )
-        if moved_on := self._reading.moved_on:
-            notes.append(
-                f"Moved on since this merge: {', '.join(moved_on)}. Catch up with "
-                f"`loopledger merge {self.name} --into {self.name} --catch-up`."
-            )
-        return replace(summary, blocks=[*notes, *summary.blocks])
-
     def __str__(self) -> str:
-        return markdown.render(self._summary())
+        return markdown.render(summary_of(self))
 
     def __repr__(self) -> str:
         return f"<Run {self.name!r}>"
@@ -78,7 +61,30 @@ class Run:
     def __rich__(self) -> "RenderableType":
         from loopledger.projections.terminal import renderable
 
-        return renderable(self._summary())
+        return renderable(summary_of(self))
+
+
+def reading_of(run: Run) -> Reading:
+    """The one way in for the rest of the package. It is a function, so that it is not API."""
+    return run._reading  # noqa: SLF001
+
+
+def summary_of(run: Run) -> Document:
+    reading = reading_of(run)
+    summary = reading.layout().summary(reading.view)
+    notes = ["This run is retracted."] if reading.history.life.retracted else []
+    if origin := reading.history.origin:
+        signers = ", ".join("+".join(key.split("+")[:2]) for key in origin.signers)
+        notes.append(
+            f"From a bundle: run {origin.run} of ledger {origin.ledger} at version "
+            f"{origin.version}, signed by {signers}. It takes no records here."
+        )
+    if moved_on := reading.moved_on:
+        notes.append(
+            f"Moved on since this merge: {', '.join(moved_on)}. Catch up with "
+            f"`loopledger merge {run.name} --into {run.name} --catch-up`."
+        )
+    return replace(summary, blocks=[*notes, *summary.blocks])
 
 
 def plain(document: dict[str, Any]) -> dict[str, Any]:
@@ -112,28 +118,3 @@ def _audit_entries(reading: Reading, asked_for: bool) -> list[dict[str, Any]]:
         for flag in reading.view.flags
         if flag.code == "run_retracted" or not named_only
     ]
-
-
-def log(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:
-    """The events of one run or of the whole ledger, oldest first."""
-    try:
-        replay = Replay(ledger)
-    except Damaged as damage:
-        return map(_logged, _before(damage, ledger, run))
-    return map(
-        _logged,
-        backend(ledger).chain.events() if run is None else replay.recorded(replay.resolve(run)),
-    )
-
-
-def _before(damage: Damaged, ledger: Ledger, run: str | None) -> Iterator[Event]:
-    """What can be read of a ledger whose end cannot. A run goes by its whole name here."""
-    yield from (event for event in backend(ledger).chain.events() if run in (None, event.run))
-    raise damage
-
-
-def _logged(event: Event) -> dict[str, Any]:
-    if event.type != FOREIGN:
-        return trail.entry(event)
-    *_, original = layers(event)
-    return trail.entry(event) | {"original": trail.entry(original)}

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 
 from loopledger.access.handle import Ledger, backend
-from loopledger.kinds.registry import reader_of, rules_of
+from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Start
 from loopledger.ledger.gateway import BadEntry
 from loopledger.ledger.limits import check_run_name
 from loopledger.ledger.protocol import Expectation
-from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.run import RunState
 
 Receipt = dict[str, Any]
 
@@ -29,14 +29,18 @@ def start(
     key: str | None = None,
     keep_secrets: bool = False,
 ) -> Receipt:
-    """Open a live run and fix its settings. `origins` says where each given one came from."""
+    """Open a live run with these settings. `origins` says where each came from."""
     check_run_name(run)
+    known = rules_of(kind).Settings
+    if unknown := settings.keys() - set(known.__struct_encode_fields__):
+        raise BadInput(f"bad settings for a {kind} run: unknown field `{min(unknown, key=str)}`")
     try:
-        checked: object = msgspec.convert(dict(settings), rules_of(kind).Settings)
+        checked = msgspec.convert(dict(settings), known)
     except msgspec.ValidationError as error:
         raise BadInput(f"bad settings for a {kind} run: {error}") from None
     whole = msgspec.to_builtins(checked)
-    if whole.get("spec_folder"):  # Later writers may stand in another folder.
+    # Later writers may stand in another folder.
+    if kind_named(kind).after_write and whole.get("spec_folder"):
         whole["spec_folder"] = str(Path(whole["spec_folder"]).expanduser().absolute())
     given = dict.fromkeys(settings, "argument") | dict(origins or {})
     opening = Start(kind, whole, {name: given.get(name, "default") for name in whole})
@@ -156,24 +160,21 @@ def write(
             )
         except Refused as refusal:
             # A refused blocker changes the verdict.
-            life = backend(ledger).state(run).life
-            for warning in _refresh_packet(ledger, run, life).get("warnings", ()):
+            state = backend(ledger).state(run)
+            for warning in _after_write(ledger, run, state).get("warnings", ()):
                 refusal.message += f". Also: {warning}"
             raise
-        life = backend(ledger).state(run, None if receipt.replayed else receipt.hash).life
-    warnings = _refresh_packet(ledger, run, life)
-    return msgspec.structs.asdict(receipt) | {"fence": life.fence} | warnings
+        state = backend(ledger).state(run, None if receipt.replayed else receipt.hash)
+        fence = state.life.fence
+    warnings = _after_write(ledger, run, state)
+    return msgspec.structs.asdict(receipt) | {"fence": fence} | warnings
 
 
-def _refresh_packet(ledger: Ledger, run: str, life: Life) -> dict[str, list[str]]:
-    if life.kind is None or not life.settings.get("spec_folder"):
-        return {}
+def _after_write(ledger: Ledger, run: str, state: RunState) -> dict[str, list[str]]:
+    life = state.life
+    refresh = kind_named(life.kind).after_write if life.kind and not state.problem else None
     try:
-        from loopledger.recording.packet_folder import refresh
-
-        reader_of(life.kind)  # Loading takes longer than refreshing, and needs no lock.
-        with backend(ledger).gateway.locked():  # Or an older packet could land on a newer one.
-            warnings = refresh(ledger, run)
+        warnings = refresh(ledger, run, life.settings) if refresh else []
     except Exception as error:  # noqa: BLE001 (the event is committed, and the caller must know)
         warnings = [f"the ledger is up to date, but the packet was not refreshed: {error}"]
     return {"warnings": warnings} if warnings else {}

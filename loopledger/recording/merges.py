@@ -1,21 +1,22 @@
 """Recording a merge: a flat set of runs, each pinned at one version."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
+from loopledger.importing.discovery import LINEAGES
 from loopledger.kinds import registry
+from loopledger.kinds.kind import Merger
 from loopledger.ledger import events
-from loopledger.ledger.discovery import LINEAGES
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Merge, Pin
 from loopledger.ledger.limits import check_run_name
-from loopledger.reading.replay import Replay, merged_kind
+from loopledger.reading.replay import Replay, merged_kind, merger_of
 from loopledger.reading.runs import Run
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.lineages import missing_of
-from loopledger.reducers.loop import Merger
 from loopledger.reducers.rulings import recorded_rulings
 from loopledger.reducers.view import Lineage
 
@@ -99,7 +100,7 @@ def _leaves(history: History) -> list[Pin]:
     return history.merge.lineages if history.merge else [Pin(head.run, head.version, head.hash)]
 
 
-def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger:
+def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger[Any]:
     by_run = {lineage.view.run: lineage for lineage in lineages}
     kinds: dict[str, str] = {}
     for history in given:
@@ -110,8 +111,8 @@ def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger:
     if len(kinds) > 1:
         which = ", ".join(f"{run!r} is of kind {kind}" for kind, run in kinds.items())
         raise BadInput(f"only runs of one kind can be merged: {which}")
-    kind = next(iter(kinds), registry.FALLBACK)
-    merger = registry.merger_of(kind)
+    kind = next(iter(kinds), registry.FALLBACK.name)
+    merger = merger_of(kind)
     if merger is None:
         raise BadInput(f"{kinds[kind]!r} is a {kind} run, and those cannot be merged")
     return merger

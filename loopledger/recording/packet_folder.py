@@ -9,7 +9,7 @@ from loopledger.access.handle import Ledger
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import output
-from loopledger.projections.layouts import deeploop, packet_layout_of
+from loopledger.projections.layouts import deeploop, packets
 from loopledger.projections.layouts.deeploop_packet import OWNER_KEY, SEQ_KEY, narrative_files
 from loopledger.reading.replay import Replay, view_of
 from loopledger.reducers.deeploop.fields import as_count, as_dict, with_lineage
@@ -31,17 +31,17 @@ _RECOMPUTED = ("findingsSummary", "findingsNew", "newFindingsRatio", "claimedNew
 def refresh(ledger: Ledger, run: str) -> list[str]:
     """Write the packet, each file in one step. Returns warnings about what was found in the way."""
     history = Replay(ledger).history(run)
-    view: Any = view_of(history)
-    layout = packet_layout_of(view)
+    view = view_of(history)
+    assert isinstance(view, packets.PacketView)
     log, spec = view.log, Path(view.settings["spec_folder"])
     try:
         folder = _folder_of(spec, log)
-        written = {name: text.encode() for name, text in layout.files(view).items()}
+        written = {name: text.encode() for name, text in packets.files(view).items()}
         _archive_older_generation(spec, folder, log, deeploop.session_id(view))
         strategy = f"deep-{log.kind}-strategy.md"
         if before := _content(folder / strategy):
             # Bytes that are not UTF-8 pass through unchanged.
-            updated = layout.updated_strategy(view, before.decode(errors="surrogateescape"))
+            updated = packets.updated_strategy(view, before.decode(errors="surrogateescape"))
             written[strategy] = updated.encode(errors="surrogateescape")
         written |= {path: file.content for path, file in narrative_files(log)}
         warnings = [

@@ -1,11 +1,10 @@
-"""What an agent is told before one step of a run. Each kind has a module, found by its name.
+"""What an agent is told before one step of a run.
 
 A brief's own sentences are constants. Whatever was recorded goes under `facts`, which is written
 as JSON, so no recorded text can begin a line, end the block, or pass for an instruction.
 """
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -42,9 +41,8 @@ class Brief(msgspec.Struct, frozen=True, kw_only=True):
     facts: dict[str, Any]
 
 
-def brief_of(view: View) -> Brief:
-    """The brief of a live run, with long lists and texts cut short."""
-    brief: Brief = import_module(f"{__name__}.{view.kind}").brief(view)
+def completed(brief: Brief, view: View) -> Brief:
+    """A kind's brief with what is next, and with long lists and texts cut short."""
     facts = {"run": view.run, "next": view.next} | brief.facts
     return msgspec.structs.replace(brief, facts=_short(msgspec.to_builtins(facts)))
 

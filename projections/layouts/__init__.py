@@ -1,33 +1,26 @@
-"""How each kind of view is drawn. `View.layout` names the module, which meets `Layout`."""
+"""How views are drawn: in a terminal, as files, and as a page."""
 
-from importlib import import_module
-from typing import Any, Protocol, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import msgspec
 
 from loopledger.projections.document import Document
 from loopledger.reducers.view import View
 
+if TYPE_CHECKING:
+    from loopledger.projections.site.plots import Plot
 
-class Layout(Protocol):
-    def summary(self, view: Any) -> Document:
-        """What `status` shows."""
-
-    def files(self, view: Any) -> dict[str, str]:
-        """What `rebuild` writes, by relative path: a dashboard, and whatever else the kind has."""
+V = TypeVar("V", bound=View, contravariant=True)
 
 
-class PacketLayout(Layout, Protocol):
-    """The layouts of reviews and research, whose files skilled-agent-harness's workflows read."""
+class Layout(msgspec.Struct, Generic[V], frozen=True):
+    """`summary` is what `status` shows, and `files` what `rebuild` writes, by relative path.
 
-    def registry(self, view: Any) -> dict[str, Any]:
-        """The findings registry."""
+    `template` is the run's page, under `site/templates/kinds/`. The default shows the summary.
+    """
 
-    def updated_strategy(self, view: Any, existing: str | None) -> str:
-        """The strategy file, with the ledger's sections brought up to date."""
-
-
-def layout_of(view: View) -> Layout:
-    return cast(Layout, import_module(f"{__name__}.{view.layout}"))
-
-
-def packet_layout_of(view: View) -> PacketLayout:
-    return cast(PacketLayout, layout_of(view))
+    summary: Callable[[V], Document]
+    files: Callable[[V], dict[str, str]]
+    template: str = "generic.html"
+    plots: "Callable[[V], list[Plot]] | None" = None

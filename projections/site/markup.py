@@ -137,7 +137,6 @@ def _environment() -> Environment:
     return environment
 
 
-def render(*templates: str, **context: Any) -> str:
-    """With the first template that exists."""
-    page = _environment().select_template(templates).render(context)
+def render(template: str, **context: Any) -> str:
+    page = _environment().get_template(template).render(context)
     return printable(page.replace("\r\n", "\n"))

@@ -1,12 +1,13 @@
 """What the pages are drawn from."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import msgspec
 
 from loopledger.ledger.events import Event
+from loopledger.projections.layouts import Layout
 from loopledger.projections.site.page_index import PageIndex
 from loopledger.reducers.findings import SEVERITIES, Counts, FindingsView, Verdict
 from loopledger.reducers.history import History
@@ -50,6 +51,9 @@ class Reading(Protocol):
 
     @property
     def view(self) -> View: ...
+
+    @property
+    def layout(self) -> Callable[[], Layout[Any]]: ...
 
     @property
     def moved_on(self) -> tuple[str, ...]: ...

@@ -10,11 +10,9 @@ from loopledger.ledger import events
 from loopledger.ledger.events import Event
 from loopledger.ledger.proofs.foreign import unwrap
 from loopledger.projections import trail
-from loopledger.projections.layouts import layout_of
 from loopledger.projections.output import folder_name
 from loopledger.projections.site import markup
 from loopledger.projections.site.comparison import changes_script, side_script
-from loopledger.projections.site.kinds import plots_of
 from loopledger.projections.site.links import TRAIL_FOLDER, Links
 from loopledger.projections.site.model import Reading, SiteData
 from loopledger.projections.site.page_index import (
@@ -26,6 +24,7 @@ from loopledger.projections.site.page_index import (
     texts_of,
     trail_path,
 )
+from loopledger.projections.site.plots import Plot
 from loopledger.reducers.sources import SourceFile
 
 Renderers = dict[str, Callable[[str], str]]
@@ -80,9 +79,9 @@ class Site:
     def _trail_pages(self) -> int:
         return page_of(self._data.chain_status.seq, EVENTS_PER_PAGE) if self._data.whole else 0
 
-    def _render(self, path: str, *templates: str, **context: Any) -> str:
+    def _render(self, path: str, template: str, **context: Any) -> str:
         return markup.render(
-            *templates,
+            template,
             path=path,
             link=Links(self._data, path),
             chain_status=self._data.chain_status,
@@ -136,21 +135,20 @@ class Site:
         view = reading.view
         return self._render(
             path,
-            f"kinds/{view.layout}.html",
-            "kinds/generic.html",
+            f"kinds/{reading.layout().template}",
             view=view,
             history=reading.history,
             moved_on=reading.moved_on,
             row=self._data.row(view.run),
-            plots=plots_of(view),
-            summary=lambda: layout_of(view).summary(view),
+            plots=_plots(reading),
+            summary=lambda: reading.layout().summary(view),
             texts=sorted(texts.values(), key=lambda text: text.path),
             timeline=self._data.timeline(view.run),
         )
 
     def _side(self, reading: Reading, _: str) -> str:
         view, row = reading.view, self._data.row(reading.view.run)
-        html = self._render("compare.html", "side.html", view=view, row=row, plots=plots_of(view))
+        html = self._render("compare.html", "side.html", view=view, row=row, plots=_plots(reading))
         return side_script(reading, html)
 
     def _text(self, reading: Reading, text: SourceFile, page: int | str, path: str) -> str:
@@ -194,6 +192,11 @@ class Site:
 
 def _rendered(renderers: Renderers) -> Iterator[tuple[str, bytes]]:
     return ((path, draw(path).encode()) for path, draw in renderers.items())
+
+
+def _plots(reading: Reading) -> list[Plot]:
+    plots = reading.layout().plots
+    return [plot for plot in plots(reading.view) if plot.drawn] if plots else []
 
 
 def _asset(path: str) -> str:

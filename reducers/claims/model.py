@@ -1,12 +1,14 @@
 """What is known of a research run, live or imported."""
 
 from collections import Counter
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.reducers.claims.records import Verdict
-from loopledger.reducers.sources import Source
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Packet, Source
 from loopledger.reducers.view import View
 
 VERDICTS: tuple[Verdict, ...] = ("Supported", "Partially supported", "Uncertain", "Unsupported")
@@ -130,10 +132,6 @@ class Round(msgspec.Struct, frozen=True, kw_only=True):
 class ClaimsView(View, frozen=True, kw_only=True):
     """`iterations` counts finished rounds. `complete` is false when a row could not be read."""
 
-    layout: ClassVar[str] = "claims"
-    # Review fills in a row's verdict, so the reader itself tells an edit from a rewrite.
-    log_only_grows: ClassVar[bool] = False
-
     question: str
     date: str | None
     precision: str | None
@@ -179,6 +177,13 @@ class ClaimsView(View, frozen=True, kw_only=True):
             "open_questions": self.open_questions,
             "last_round": self.rounds[-1] if self.rounds else None,
         }
+
+    def in_doubt(self, reasons: tuple[str, ...]) -> Self:
+        return replace(self, complete=False)
+
+    def growing_logs(self, history: History) -> list[list[Packet]]:
+        """Review fills in a row's verdict, so the reader itself tells an edit from a rewrite."""
+        return []
 
     def headline(self) -> str:
         return f"{self.verdicts['Supported']} of {len(self.claims)} supported"

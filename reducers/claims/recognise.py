@@ -1,9 +1,8 @@
 """A research folder is known by its findings ledger, whatever the folder is called."""
 
-from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.sources import Packet
 
-KIND = "claims"
 LEDGER = "findings-ledger.md"
 
 

@@ -9,7 +9,6 @@ from loopledger.reducers.claims import imported, live
 from loopledger.reducers.claims.facts import ClaimsFacts
 from loopledger.reducers.claims.grading import graded_claims
 from loopledger.reducers.claims.model import Claim, ClaimsView, Dimension, RawSource
-from loopledger.reducers.claims.recognise import KIND
 from loopledger.reducers.claims.steering import next_step, stop_reason
 from loopledger.reducers.history import History
 from loopledger.reducers.view import Flag
@@ -22,7 +21,7 @@ def view(history: History) -> ClaimsView:
     is_finished = state in ("closed", "imported")
     return ClaimsView(
         run=history.run,
-        kind=KIND,
+        kind="claims",
         state=state,
         iterations=facts.state.rounds,
         next=next_step(facts, claims, state),

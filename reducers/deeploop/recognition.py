@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.sources import Packet
 
 Kind = Literal["review", "research"]

@@ -1,7 +1,7 @@
 """Parallel experiments side by side. Each is judged against its own baseline."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 
@@ -37,8 +37,6 @@ class RankedRun(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Leaderboard(View, frozen=True, kw_only=True):
-    layout: ClassVar[str] = "experiment_merge"
-
     metric: str | None
     direction: Direction | None
     standings: tuple[RankedRun, ...]

@@ -1,6 +1,6 @@
 """An experiment, recomputed: the same shape for a live run and for every family of log."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -128,8 +128,6 @@ class Idea(msgspec.Struct, frozen=True):
 
 class ExperimentView(View, frozen=True, kw_only=True):
     """There is always a segment. `settings` and `budget` belong to a live run."""
-
-    layout: ClassVar[str] = "experiment"
 
     segments: tuple[Segment, ...]
     ideas: tuple[Idea, ...] = ()

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopledger.ledger.errors import BadInput
-from loopledger.ledger.protocol import Found, Probe
 from loopledger.reducers.experiment import columns
 from loopledger.reducers.experiment.cells import is_number
 from loopledger.reducers.experiment.columns import NAMES, header_of, key_of, role_of, split
 from loopledger.reducers.experiment.outcomes import outcome_of
+from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.sources import Packet, is_binary, split_lines
-
-KIND = "experiment"
 
 _HEAD_BYTES = 64 << 10
 _TABLES = (".tsv", ".csv", ".tab")

@@ -3,9 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.history import History
@@ -93,8 +94,6 @@ class Attribution(Contributor, frozen=True):
 class ResearchMerge(View, frozen=True, kw_only=True):
     """`doubts` says which lineages may have found more than the merge shows."""
 
-    layout = "research_merge"
-
     questions: tuple[Merged, ...]
     key_findings: tuple[Merged, ...]
     ruled_out: tuple[Merged, ...]
@@ -113,6 +112,9 @@ class ResearchMerge(View, frozen=True, kw_only=True):
             "lineages": self.lineages,
             "doubts": self.doubts,
         }
+
+    def in_doubt(self, reasons: tuple[str, ...]) -> Self:
+        return replace(self, doubts=tuple(dict.fromkeys((*self.doubts, *reasons))))
 
     def headline(self) -> str:
         answered = sum(bool(question.answered_by) for question in self.questions)
@@ -133,10 +135,6 @@ def key_findings_of(view: ResearchView | ResearchMerge) -> list[KeyFinding]:
         )
         for one in view.key_findings
     ]
-
-
-def check(lineages: Sequence[Lineage]) -> None:
-    """Any research runs can be merged."""
 
 
 def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:

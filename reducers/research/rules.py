@@ -21,7 +21,16 @@ from loopledger.reducers.deeploop.live_rules import (
 )
 from loopledger.reducers.records import Text, parse, schema_of
 
-__all__ = ["Settings", "State", "decide", "evolve", "initial_state", "repeats"]
+__all__ = [
+    "Settings",
+    "State",
+    "decide",
+    "evolve",
+    "initial_state",
+    "repeats",
+    "schema",
+    "validate",
+]
 
 
 class Settings(LoopSettings, frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
 """A research run, live or imported: its questions and findings, and what to do next."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 
@@ -9,18 +9,17 @@ from loopledger.reducers.deeploop.audit import log_flags
 from loopledger.reducers.deeploop.convergence import Decision, Policy
 from loopledger.reducers.deeploop.convergence_graph import Graph
 from loopledger.reducers.deeploop.convergence_run import Gap, WouldStop, narrative_gaps, next_step
-from loopledger.reducers.deeploop.log import Log, read_log
+from loopledger.reducers.deeploop.log import Log, generations, read_log
 from loopledger.reducers.history import History
 from loopledger.reducers.research.progress import Progress, ResearchStep
 from loopledger.reducers.research.reading import Research, read_research
 from loopledger.reducers.research.reading.model import Question
+from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import View
 
 
 class ResearchView(View, frozen=True, kw_only=True):
     """`stop_reason` is set while a live run is closed."""
-
-    layout: ClassVar[str] = "research"
 
     log: Log
     reading: Research
@@ -71,6 +70,10 @@ class ResearchView(View, frozen=True, kw_only=True):
     def headline(self) -> str:
         total = len(self.reading.questions)
         return f"{len(self.answered_questions)} of {total} answered" if total else self.next.reason
+
+    def growing_logs(self, history: History) -> list[list[Packet]]:
+        """A new generation may replace the log."""
+        return generations(history)
 
     def closing(self) -> dict[str, Any]:
         return {"stop_reason": self.stop_reason, "whole": not self.gaps, "gaps": self.gaps}

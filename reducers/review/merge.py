@@ -37,8 +37,6 @@ class Attribution(Contributor, frozen=True):
 class ReviewMerge(FindingsView, frozen=True, kw_only=True):
     """`agreement[a][b]` counts the findings that lineages a and b both report."""
 
-    layout = "review_merge"
-
     findings: tuple[Defect, ...] = ()
     lineages: tuple[Attribution, ...] = ()
     missing: tuple[str, ...] = ()
@@ -56,10 +54,6 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
             "agreement": self.agreement,
             "disagreements": [defect.id for defect in self.disagreements],
         }
-
-
-def check(lineages: Sequence[Lineage]) -> None:
-    """Any reviews can be merged: a broken one shows as a doubt."""
 
 
 def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from loopledger.ledger.protocol import Found, Probe
 from loopledger.reducers.deeploop import recognition
+from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.sources import Packet
 
 KIND: Final = "review"

@@ -19,7 +19,16 @@ from loopledger.reducers.deeploop.live_rules import (
 from loopledger.reducers.records import Text, parse, schema_of
 from loopledger.reducers.review.records import Adjudication, Iteration
 
-__all__ = ["Settings", "State", "decide", "evolve", "initial_state", "repeats"]
+__all__ = [
+    "Settings",
+    "State",
+    "decide",
+    "evolve",
+    "initial_state",
+    "repeats",
+    "schema",
+    "validate",
+]
 
 DIMENSIONS = ("correctness", "security", "traceability", "maintainability")
 _RECORDS = Iteration | Adjudication | Recovery

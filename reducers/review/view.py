@@ -1,7 +1,7 @@
 """A review, live or imported: its findings and verdict, its coverage, and what to do next."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from loopledger.reducers.deeploop.convergence import Decision, Gate, Policy, is_
 from loopledger.reducers.deeploop.convergence_graph import Graph
 from loopledger.reducers.deeploop.convergence_run import Gap, WouldStop
 from loopledger.reducers.deeploop.fields import as_dict, text_of
-from loopledger.reducers.deeploop.log import Log, read_log
+from loopledger.reducers.deeploop.log import Log, generations, read_log
 from loopledger.reducers.deeploop.wording import first_sources
 from loopledger.reducers.findings import Finding, FindingsView
 from loopledger.reducers.history import History, gather
@@ -24,6 +24,7 @@ from loopledger.reducers.review.progress import Progress, ReviewStep
 from loopledger.reducers.review.reading.claims import verdict_flags
 from loopledger.reducers.review.reading.review import read_review
 from loopledger.reducers.review.scope import Scope
+from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Flag
 from loopledger.reducers.wording import listed
 
@@ -33,8 +34,6 @@ _IMPORT_TOLERANCE = 0.05
 
 class ReviewView(FindingsView, frozen=True, kw_only=True):
     """`terminal_gates` are those of the last `close`, and `stop_reason` is set while closed."""
-
-    layout: ClassVar[str] = "review"
 
     log: Log
     target: str
@@ -79,6 +78,10 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
             "settings": self.settings,
             "origins": self.origins,
         }
+
+    def growing_logs(self, history: History) -> list[list[Packet]]:
+        """A new generation may replace the log."""
+        return generations(history)
 
     def closing(self) -> dict[str, Any]:
         return {

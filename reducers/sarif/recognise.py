@@ -2,10 +2,9 @@
 
 import re
 
-from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.sources import Packet
 
-KIND = "review"
 _HEAD_BYTES = 64 << 10
 
 

@@ -1,7 +1,7 @@
 """A SARIF log as a review run."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from loopledger.reducers.findings import Finding, FindingsView
 from loopledger.reducers.history import History
@@ -12,8 +12,6 @@ from loopledger.reducers.view import Flag, Next
 
 
 class ScanView(FindingsView, frozen=True, kw_only=True):
-    layout: ClassVar[str] = "scan"
-
     def status(self) -> dict[str, Any]:
         return super().status() | {"executor": self.executor}
 

@@ -1,10 +1,12 @@
 """A task run as plain data: what a live run and a checkpoint are both read into."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
-from loopledger.reducers.sources import Source
+from loopledger.reducers.history import History
+from loopledger.reducers.sources import Packet, Source
 from loopledger.reducers.task.records import Acceptance, Condition, Node, Priority
 from loopledger.reducers.task.state import State
 from loopledger.reducers.task.tree import Status
@@ -144,9 +146,6 @@ class RecoveryCard(msgspec.Struct, frozen=True):
 class TaskView(View, frozen=True, kw_only=True):
     """`verdict` is None while the work goes on. `nodes` has each parent before its children."""
 
-    layout: ClassVar[str] = "task"
-    log_only_grows: ClassVar[bool] = False
-
     requirement: str
     slug: str
     timestamp: str
@@ -176,6 +175,13 @@ class TaskView(View, frozen=True, kw_only=True):
             "nodes": self.nodes,
             **self.closing(),
         }
+
+    def in_doubt(self, reasons: tuple[str, ...]) -> Self:
+        return replace(self, verdict=PARTIAL) if self.verdict == COMPLETED else self
+
+    def growing_logs(self, history: History) -> list[list[Packet]]:
+        """A checkpoint is rewritten at every step."""
+        return []
 
     def headline(self) -> str:
         done = len(self.nodes) - len(self.unfinished)

@@ -3,10 +3,9 @@
 import re
 
 from loopledger.ledger.errors import BadInput
-from loopledger.ledger.protocol import Found, Probe
+from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.sources import Packet, is_binary
 
-KIND = "task"
 _FOLDER = "dev-deep"
 _HEAD_BYTES = 64 << 10
 

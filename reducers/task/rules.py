@@ -12,11 +12,10 @@ from loopledger.reducers.lifecycle import Life
 from loopledger.reducers.records import parse, schema_of
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task.checks import breach_of
-from loopledger.reducers.task.records import Settings
-from loopledger.reducers.task.state import State, apply, edited
+from loopledger.reducers.task.records import Settings as Settings
+from loopledger.reducers.task.state import State as State
+from loopledger.reducers.task.state import apply, edited
 from loopledger.reducers.task.tree import Tree, unrooted, walk
-
-__all__ = ["Settings", "State"]
 
 
 def initial_state(settings: dict[str, Any]) -> State:

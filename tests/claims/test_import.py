@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loopledger
-from loopledger.projections.layouts import layout_of
+from loopledger.projections.layouts import claims as layout
 from loopledger.projections.text import json_text, one_line
 from loopledger.reducers.claims.recognise import LEDGER
 from tests.claims.support import (
@@ -128,7 +128,7 @@ def test_no_folder_crashes_the_reader(tmp_path_factory, table, topic_map):
     with loopledger.Ledger(root / "ledger") as ledger:
         view = imported(ledger, root / "deep-research-x", table, {"topic-map.md": topic_map})
     assert '"kind": "claims"' in json_text(view.status())
-    assert layout_of(view).files(view)[LEDGER].count("\n") == 2 + len(view.claims)
+    assert layout.files(view)[LEDGER].count("\n") == 2 + len(view.claims)
 
 
 CLAIMS = st.tuples(

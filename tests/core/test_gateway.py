@@ -190,3 +190,14 @@ def test_a_snapshot_never_changes_a_decision(ledger, location, tmp_path, harm):
     with loopledger.Ledger(location) as fresh:
         assert loopledger.append(fresh, "r", iteration(1))["replayed"]
         assert not loopledger.append(fresh, "r", iteration(2))["replayed"]
+
+
+def test_a_kept_state_catches_up_with_another_writer(ledger, location):
+    loopledger.append(ledger, "r", note("hello"), key="once")
+    with loopledger.Ledger(location) as other:
+        loopledger.resume(other, "r")
+        assert loopledger.append(ledger, "r", note("hello"), key="once")["fence"] == 2
+        loopledger.append(ledger, "r", note("hello"))
+        loopledger.pause(other, "r")
+    with pytest.raises(loopledger.Refused, match="paused"):
+        loopledger.append(ledger, "r", note("hello"))

@@ -19,6 +19,12 @@ TOKENS = [
     "sk_live_" + "e5" * 12,
     "sk-ant-" + "api03-" + "f6" * 20,
     "npm_" + "g7" * 18,
+    "ASIA" + "R2" * 8,
+    "ya29." + "h8" * 20,
+    *(f"gh{letter}_" + "i9" * 18 for letter in "ousr"),
+    "sk-proj-" + "j0" * 20,
+    "pypi-AgE" + "k1" * 30,
+    "hf_" + "Lm" * 17,
 ]
 BODY = ["MIIEvQIBADANBgkqhkiG9w0B" + "k/+A" * 10, "Z" * 64, "c2hvcnQ="]
 BLOCK = "\n".join(["-----BEGIN RSA PRIVATE" + " KEY-----", *BODY, "-----END RSA PRIVATE KEY-----"])
@@ -33,6 +39,10 @@ def test_a_token_is_masked_and_its_neighbours_stay(token):
     ("text", "secret"),
     [
         ("aws_secret_access_key = {}", "wJ/+" * 10),
+        ("AWS_SECRET_ACCESS_KEY={}", "wJ/+" * 10),
+        ("SecretAccessKey: {}", "wJ/+" * 10),
+        ("AccountKey={};", "Ab/+" * 21 + "Cd=="),
+        ("PRIVATE+KEY+{}", "example.org+0123abcd+" + "Qr/s" * 11),
         ("postgresql://app:{}@db/shop", "hunter2"),
     ],
 )

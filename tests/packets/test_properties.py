@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 import loopledger
 from loopledger.projections import markdown
-from loopledger.projections.layouts import layout_of
 from loopledger.projections.text import json_text
-from loopledger.reading.replay import view_of
+from loopledger.reading.replay import read_leaf
 from loopledger.reducers.history import History
 from loopledger.reducers.lifecycle import Life
 from tests.packets.support import CLOSING, RESEARCH_LOG, REVIEW_LOG, finding, packet_of, row
@@ -68,8 +67,8 @@ FILES = st.fixed_dictionaries(
 @settings(max_examples=150)
 @given(st.sampled_from([REVIEW_LOG, RESEARCH_LOG, ""]), ROWS | JUNK, FILES)
 def test_no_packet_crashes_a_reader_or_a_layout(log, rows, files):
-    view = view_of(History("r", Life("imported"), [], [], [packet_of(rows, files, log)], None))
-    layout = layout_of(view)
+    reading = read_leaf(History("r", Life("imported"), [], [], [packet_of(rows, files, log)], None))
+    view, layout = reading.view, reading.layout()
     assert json_text(view.status())
     assert markdown.render(layout.summary(view)).encode()
     assert all(text.encode() for text in layout.files(view).values())

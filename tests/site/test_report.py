@@ -2,22 +2,16 @@ import json
 import posixpath
 import re
 import shutil
-import sys
 from urllib.parse import urlsplit
 
 import pytest
 
 import loopledger
-from loopledger.access.handle import backend
-from loopledger.projections.layouts import experiment
 from loopledger.projections.site.markup import inline, markdown
 from loopledger.projections.site.page_index import EVENTS_PER_PAGE, LINES_PER_PAGE
-from loopledger.projections.site.pages import Site
 from loopledger.projections.site.plots import Plot, Point, Series
 from loopledger.recording.merges import merge
-from loopledger.reducers.experiment.model import ExperimentView
 from loopledger.reducers.task.records import NODES_MAX
-from loopledger.viewer.index import EventIndex, LedgerAtEvent
 from loopledger.viewer.site import report
 from tests.proofs.support import Site as Machine
 from tests.site.support import Page, finding, iterate, page_of, review, scripted, tamper
@@ -78,16 +72,6 @@ def test_every_page_has_the_policy_and_nothing_that_it_forbids(site):
 def test_each_kind_shows_its_own_facts(site, run, expected):
     text = shown(site, page_of(run)).text
     assert [words for words in expected if words not in text] == []
-
-
-def test_a_kind_without_a_template_shows_its_summary(ledger, monkeypatch):
-    loopledger.start(ledger, "experiment", "e", {"metric": "loss", "direction": "minimize"})
-    monkeypatch.setattr(ExperimentView, "layout", "experiment_again")
-    monkeypatch.setitem(sys.modules, "loopledger.projections.layouts.experiment_again", experiment)
-    site = Site(LedgerAtEvent(EventIndex(ledger, backend(ledger).verify())))
-    page = Page(site.page(page_of("e")))
-    assert "card facts" in page.values("class")
-    assert "minimize" in page.text
 
 
 def test_the_same_events_give_the_same_bytes(site, sh, tmp_path):

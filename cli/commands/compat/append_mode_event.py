@@ -4,9 +4,8 @@ from typing import Any, NoReturn
 import click
 
 from loopledger import Ledger
-from loopledger.cli import options
-from loopledger.cli.commands.compat import _script
-from loopledger.cli.commands.compat._script import PATH, Script, finish, message_of
+from loopledger.cli import compat_scripts, options
+from loopledger.cli.compat_scripts import PATH, Script, finish, message_of
 from loopledger.compat.gateway import append_mode_event, exit_code, failure
 
 
@@ -18,7 +17,7 @@ class _Gateway(Script):
 
 
 @click.command("append-mode-event", cls=_Gateway, exit_codes=(3, 1))
-@_script.kind("--mode")
+@compat_scripts.kind("--mode")
 @click.option(
     *("--run-directory", "--run-dir", "--spec-folder", "directory"),
     required=True,
@@ -35,7 +34,7 @@ class _Gateway(Script):
 )
 @click.option("--policy-id", expose_value=False, metavar="ID", help="Accepted, with no effect.")
 @options.keep_secrets
-@_script.as_json
+@compat_scripts.as_json
 @click.pass_obj
 def command(
     ledger: Ledger, kind: Any, directory: Path, event_file: Path, keep_secrets: bool

@@ -4,9 +4,8 @@ from typing import Any
 import click
 
 from loopledger import Ledger
-from loopledger.cli import options
-from loopledger.cli.commands.compat import _script
-from loopledger.cli.commands.compat._script import PATH, Script, finish
+from loopledger.cli import compat_scripts, options
+from loopledger.cli.compat_scripts import PATH, Script, finish
 from loopledger.compat.deciding import FixReplay, convergence
 from loopledger.compat.packet import log_for
 
@@ -16,7 +15,7 @@ _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no eff
 
 @click.command("convergence", cls=Script, exit_codes=(3, 1))
 @click.option("--spec-folder", type=PATH, metavar="DIR", help="Finds the log, if none is given.")
-@_script.kind("--loop-type")
+@compat_scripts.kind("--loop-type")
 @click.option("--state-log", type=PATH, metavar="FILE", help="The run's log.")
 @click.option("--config-path", type=PATH, metavar="FILE", help="Default: the packet's own.")
 @click.option(
@@ -34,7 +33,7 @@ _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no eff
 @click.option("--session-id", metavar="ID", **_UNUSED)
 @click.option("--registry-path", metavar="FILE", **_UNUSED)
 @options.keep_secrets
-@_script.as_json
+@compat_scripts.as_json
 @click.pass_obj
 def command(
     ledger: Ledger, /, kind: Any, spec_folder: Path | None, state_log: Path | None, **given: Any

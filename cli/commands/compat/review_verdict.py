@@ -3,9 +3,8 @@ from pathlib import Path
 import click
 
 from loopledger import Ledger
-from loopledger.cli import options
-from loopledger.cli.commands.compat import _script
-from loopledger.cli.commands.compat._script import PATH, Script, finish
+from loopledger.cli import compat_scripts, options
+from loopledger.cli.compat_scripts import PATH, Script, finish
 from loopledger.compat.deciding import review_verdict
 
 
@@ -15,7 +14,7 @@ from loopledger.compat.deciding import review_verdict
 )
 @click.option("--state-log", required=True, type=PATH, metavar="FILE", help="The review's log.")
 @options.keep_secrets
-@_script.as_json
+@compat_scripts.as_json
 @click.pass_obj
 def command(ledger: Ledger, registry_path: Path, state_log: Path, keep_secrets: bool) -> None:
     """Print a review's verdict, recomputed from the ledger. Exits 0 even on FAIL.

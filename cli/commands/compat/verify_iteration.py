@@ -5,9 +5,8 @@ from typing import Any
 import click
 
 from loopledger import Ledger
-from loopledger.cli import options
-from loopledger.cli.commands.compat import _script
-from loopledger.cli.commands.compat._script import Script, finish
+from loopledger.cli import compat_scripts, options
+from loopledger.cli.compat_scripts import Script, finish
 from loopledger.cli.output import say, warn
 from loopledger.compat.verifying import verify_iteration
 
@@ -18,8 +17,8 @@ class _Verifier(Script):
 
 
 @click.command("verify-iteration", cls=_Verifier, exit_codes=(2, 2))
-@_script.kind("--loop-type")
-@_script.artifact_dir
+@compat_scripts.kind("--loop-type")
+@compat_scripts.artifact_dir
 @click.option(
     "--iteration", required=True, type=click.IntRange(min=1), metavar="N", help="Its number."
 )

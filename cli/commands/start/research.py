@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import loopledger
-from loopledger.cli.commands.start._deep_loop import shared_options, start_loop
+from loopledger.cli.start_options import shared_options, start_loop
 
 
 @click.command("research")

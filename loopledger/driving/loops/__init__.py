@@ -1,7 +1,6 @@
-"""What the driver does for each kind of run. Its module is found by name, and offers `Loop`."""
+"""What the driver does for each kind of run."""
 
 from contextlib import AbstractContextManager, nullcontext
-from importlib import import_module
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -9,17 +8,18 @@ import msgspec
 from loopledger.access.handle import Ledger
 from loopledger.driving.answers import Answer
 from loopledger.driving.journal import Attempt, Lease
-from loopledger.kinds.registry import rules_of
+from loopledger.kinds.kind import Driver
+from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import RECORD, Entry
-from loopledger.projections.briefs import Brief, brief_of
+from loopledger.projections.briefs import Brief, completed
 from loopledger.reading.replay import Reading
 from loopledger.reducers.view import View
 
 V = TypeVar("V", bound=View)
 
 
-class Base(Generic[V]):
+class Loop(Generic[V]):
     """A loop whose executor's records are appended as they are."""
 
     # Whether several executors can work on one subject at once, and be merged.
@@ -53,7 +53,7 @@ class Base(Generic[V]):
         return None
 
     def brief(self, view: V) -> Brief:
-        return brief_of(view)
+        return completed(driver_of(self.kind).brief(view), view)
 
     def schema(self) -> dict[str, Any]:
         return rules_of(self.kind).schema()
@@ -87,6 +87,11 @@ class Base(Generic[V]):
         """Clear up after a step that failed or was interrupted."""
 
 
-def loop_of(ledger: Ledger, reading: Reading) -> Base[Any]:
-    loop: Base[Any] = import_module(f"{__name__}.{reading.view.kind}").Loop(ledger, reading)
-    return loop
+def driver_of(kind: str) -> Driver[Any]:
+    if driver := kind_named(kind).driver:
+        return driver
+    raise BadInput(f"a {kind} run cannot be driven; record its results with `loopledger append`")
+
+
+def loop_of(ledger: Ledger, reading: Reading) -> Loop[Any]:
+    return driver_of(reading.view.kind).loop(ledger, reading)

@@ -1,7 +1,7 @@
-from loopledger.driving.loops import Base
+from loopledger.driving.loops import Loop
 from loopledger.reducers.claims.model import ClaimsView
 
 
-class Loop(Base[ClaimsView]):
+class ClaimsLoop(Loop[ClaimsView]):
     def progress(self, view: ClaimsView) -> object:
         return super().progress(view), len(view.sources), len(view.claims), view.verdicts

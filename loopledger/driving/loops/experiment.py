@@ -11,7 +11,7 @@ import msgspec
 from loopledger.access.handle import Ledger, backend
 from loopledger.driving.answers import Answer
 from loopledger.driving.journal import DRIVE, DRIVEN, WATCH_SECONDS, Attempt, Lease, read
-from loopledger.driving.loops import Base
+from loopledger.driving.loops import Loop
 from loopledger.git.worktree import WorkTree
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import RECORD, Entry
@@ -39,7 +39,7 @@ class Change(Record, frozen=True, kw_only=True, tag="change"):
     hypothesis: str = ""
 
 
-class Loop(Base[ExperimentView]):
+class ExperimentLoop(Loop[ExperimentView]):
     def __init__(self, ledger: Ledger, reading: Reading) -> None:
         super().__init__(ledger, reading)
         self._settings = msgspec.convert(reading.history.life.settings, Settings)

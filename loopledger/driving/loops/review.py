@@ -2,14 +2,14 @@
 
 from loopledger.driving import salvaging, scans
 from loopledger.driving.answers import Answer
-from loopledger.driving.loops._deeploop import DeepLoop
+from loopledger.driving.loops.deeploop import DeepLoop
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
 from loopledger.projections.briefs._deeploop import next_iteration
 from loopledger.reducers.review.view import ReviewView
 
 
-class Loop(DeepLoop[ReviewView]):
+class ReviewLoop(DeepLoop[ReviewView]):
     def is_scan(self, answer: Answer) -> bool:
         return scans.is_sarif(answer.text)
 

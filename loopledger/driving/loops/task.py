@@ -1,11 +1,11 @@
 from loopledger.driving.answers import Answer
-from loopledger.driving.loops import Base
+from loopledger.driving.loops import Loop
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
 from loopledger.reducers.task.model import TaskView
 
 
-class Loop(Base[TaskView]):
+class TaskLoop(Loop[TaskView]):
     def is_over(self, view: TaskView) -> bool:
         return view.delivery is not None
 

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from loopledger.driving.answers import Answer
 from loopledger.driving.journal import Attempt, Lease
-from loopledger.driving.loops import Base
+from loopledger.driving.loops import Loop
 from loopledger.ledger.events import RECORD, Entry
 from loopledger.ledger.limits import check_entry
 from loopledger.projections.briefs._deeploop import next_iteration
@@ -16,7 +16,7 @@ from loopledger.reducers.review.view import ReviewView
 V = TypeVar("V", bound=ReviewView | ResearchView)
 
 
-class DeepLoop(Base[V]):
+class DeepLoop(Loop[V]):
     fans_out = True
 
     def has_work(self, view: V) -> bool:

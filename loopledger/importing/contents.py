@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from blake3 import blake3
 
+from loopledger.importing.discovery import Candidate
 from loopledger.ledger import events
-from loopledger.ledger.discovery import Candidate
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry, Event, FilePart, Import
 from loopledger.ledger.limits import PACKET_BYTES_MAX

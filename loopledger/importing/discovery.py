@@ -1,14 +1,14 @@
-"""Finds runs on disk. The loops say which files are logs; this module walks the folders."""
+"""Finds runs on disk. The formats say which files are logs; this module walks the folders."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from loopledger.ledger.errors import BadInput
-from loopledger.ledger.protocol import Found, Probe, Recogniser
+from loopledger.reducers.formats import Found, Probe
 
 HEAD_BYTES = 64 << 10
 LINEAGES = "lineages"
@@ -43,7 +43,7 @@ class Fanout(msgspec.Struct):
 class Discovery:
     """`problems` are those outside any run. `skipped` are links and special files, never read."""
 
-    def __init__(self, recognise: Recogniser) -> None:
+    def __init__(self, recognise: Callable[[Probe], Found | None]) -> None:
         self._recognise = recognise
         self.runs: list[Candidate] = []
         self.fanouts: list[Fanout] = []
