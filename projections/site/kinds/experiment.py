@@ -62,7 +62,7 @@ def _plot(number: int, segment: Segment, pivots: Sequence[RecordedPivot]) -> Plo
     title = f"{segment.name}: {title}" if segment.name else title
     best = headline(segment.metric, segment.best, segment.change)
     summary = f"{len(segment.trials)} trials. Best: {best}."
-    return Plot(title + _DIRECTIONS[segment.direction], summary, "OverviewRow", series, wide=True)
+    return Plot(title + _DIRECTIONS[segment.direction], summary, "Row", series, wide=True)
 
 
 def _name(trial: Trial) -> str:
