@@ -1,4 +1,4 @@
-"""What the stand-ins share: upstream's flags, and every outcome as one line of JSON."""
+"""What the stand-ins share: spec-driven-loops' flags, and every outcome as one line of JSON."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -11,7 +11,7 @@ from loopledger import BadInput, LedgerError
 from loopledger.reading.display import json_text
 
 PATH = click.Path(path_type=Path, readable=False)
-# Upstream's scripts always print JSON.
+# Its scripts always print JSON.
 as_json = click.option("--json", is_flag=True, expose_value=False, help="The default.")
 artifact_dir = click.option(
     "--artifact-dir", required=True, type=PATH, metavar="DIR", help="The packet's folder."

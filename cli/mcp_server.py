@@ -54,8 +54,8 @@ class _Handlers:
         except loopledger.Refused as refusal:
             raise ToolError(f"refused ({refusal.rule}): {refusal}") from None
         except loopledger.BadInput as error:
-            mended = str(error).replace("`loopledger schema KIND`", "The `schema` tool")
-            raise ToolError(f"nothing was recorded: {mended}") from None
+            message = str(error).replace("`loopledger schema KIND`", "The `schema` tool")
+            raise ToolError(f"nothing was recorded: {message}") from None
         except loopledger.LedgerError as error:
             raise ToolError(str(error)) from None
 
@@ -116,7 +116,7 @@ class _Handlers:
 
         An iteration of a review: {"type":"iteration","iteration":1,"status":"complete",
         "dimensions":["security"],"findingDetails":[{"id":"F1","severity":"P1","title":"…",
-        "file":"a.py:3"}]}. After an error, mend the record and send it again with every finding.
+        "file":"a.py:3"}]}. After an error, correct the record and send it again with every finding.
         """
         with self._tool():
             receipt = loopledger.append(

@@ -48,7 +48,7 @@ def _host_name(header: str) -> str:
 
 
 class Server:
-    """Listens from when it is made, so that `url` can be told before `run` is called."""
+    """Listens from when it is made, so that `url` can be printed before `run` is called."""
 
     def __init__(
         self, ledger: loopledger.Ledger, host: str, port: int, names: Collection[str] = ()

@@ -27,7 +27,7 @@ FORMAT_PREFIX = "format-"
 INDEX_TOPIC = f"{FORMAT_PREFIX}{FORMAT}"
 
 # Stream, version, topic, state: the columns of `stored_events`.
-Row = tuple[str, int, str, bytes]
+StoredRow = tuple[str, int, str, bytes]
 
 
 class Header(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -105,7 +105,7 @@ def event_of(header: Header, hash: str, payload: bytes) -> Event:
     )
 
 
-def rows_of(header: Header, hash: str, stored: bytes) -> list[Row]:
+def rows_of(header: Header, hash: str, stored: bytes) -> list[StoredRow]:
     """The event row, then the index rows that follow from its header."""
     state = pointer(hash, header.version, header.run)
     rows = [

@@ -12,7 +12,7 @@ from blake3 import blake3
 
 from loopledger.ledger import codec, events, limits
 from loopledger.ledger.chain import Chain
-from loopledger.ledger.codec import Header, Row
+from loopledger.ledger.codec import Header, StoredRow
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Event, Offered, Refusal
 from loopledger.ledger.masking import mask, may_hold_credential
@@ -54,7 +54,7 @@ class _Batch:
     def __init__(self, run: str, version: int, head: tuple[int, str], actor: str, now: str):
         self.run, self.version, self.head = run, version, head
         self._actor, self._now = actor, now
-        self.rows: list[Row] = []
+        self.rows: list[StoredRow] = []
 
     def add(
         self, entry: Entry, rest: int = 0, key: str | None = None, offer: str | None = None
@@ -147,7 +147,7 @@ class Gateway(Generic[State]):
         """
         with self.locked():
             size, head = self._chain.head()
-            rows: list[Row] = []
+            rows: list[StoredRow] = []
             seq = whole = weight = 0
             try:
                 for header, hash, stored in sound:

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from loopledger.ledger import codec
-from loopledger.ledger.codec import Header, Row
+from loopledger.ledger.codec import Header, StoredRow
 from loopledger.ledger.errors import Damaged, Unavailable, Unreadable
 from loopledger.ledger.stores.base import Store
 
@@ -92,7 +92,7 @@ def sound_events(store: Store) -> Iterator[tuple[Header, str, bytes]]:
 
 
 def _linked(
-    rows: Iterator[Row],
+    rows: Iterator[StoredRow],
     after: tuple[int, str],
     versions: dict[str, int],
     version_before: Callable[[Header], int],
@@ -118,7 +118,7 @@ def _linked(
         seq, prev, versions[header.run] = header.seq, hash, header.version
 
 
-def _unseal(row: Row, following: Iterator[Row]) -> tuple[Header, str]:
+def _unseal(row: StoredRow, following: Iterator[StoredRow]) -> tuple[Header, str]:
     if not str(row[0]).startswith(codec.RUN_PREFIX) or not isinstance(row[3], bytes):
         raise Damaged("it is missing: another row stands in its place")
     try:

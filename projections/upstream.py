@@ -1,4 +1,4 @@
-"""The JSON that skilled-agent-harness's scripts print, filled from the ledger."""
+"""The JSON that spec-driven-loops's scripts print, filled from the ledger."""
 
 from typing import Any
 

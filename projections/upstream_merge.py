@@ -1,4 +1,4 @@
-"""A fan-out's merged registry and attribution table, under skilled-agent-harness's keys."""
+"""A fan-out's merged registry and attribution table, under spec-driven-loops's keys."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

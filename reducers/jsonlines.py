@@ -15,7 +15,7 @@ _BLANK = re.compile(r"[\s,\ufeff]*")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-class Row(msgspec.Struct, frozen=True):
+class ParsedObject(msgspec.Struct, frozen=True):
     """An object that starts on `line`.
 
     `problem` says what was wrong there. With `fields` None, the line could not be read at all.
@@ -26,10 +26,10 @@ class Row(msgspec.Struct, frozen=True):
     problem: str | None = None
 
 
-def read_rows(file: SourceFile) -> Iterator[Row]:
+def read_rows(file: SourceFile) -> Iterator[ParsedObject]:
     """Every object in a file of JSON Lines, of pretty-printed objects, or of one array."""
     if not file.is_text:
-        yield Row(1, None, "the file is not UTF-8 text; save it as UTF-8")
+        yield ParsedObject(1, None, "the file is not UTF-8 text; save it as UTF-8")
         return
     lines = file.lines
     number = 0
@@ -56,7 +56,7 @@ def _document_span(lines: list[str], first: int) -> int:
     return len(lines) - first
 
 
-def parse_objects(text: str, line: int = 1) -> Iterator[Row]:
+def parse_objects(text: str, line: int = 1) -> Iterator[ParsedObject]:
     """The objects in `text`, which starts on `line`. Stops at the first that is broken."""
     repeated: list[str] = []
 
@@ -72,11 +72,13 @@ def parse_objects(text: str, line: int = 1) -> Iterator[Row]:
         try:
             value, end = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            yield Row(line, None, f"not JSON: {getattr(error, 'msg', 'a value is too large')}")
+            yield ParsedObject(
+                line, None, f"not JSON: {getattr(error, 'msg', 'a value is too large')}"
+            )
             return
         written = text[position:end]
         if written.count("{") + written.count("[") > RECORD_DEPTH_MAX and is_too_deep(value):
-            yield Row(line, None, f"nested more than {RECORD_DEPTH_MAX} levels deep")
+            yield ParsedObject(line, None, f"nested more than {RECORD_DEPTH_MAX} levels deep")
             return
         if _SURROGATE_ESCAPE.search(written):  # Half a pair could never be printed or stored.
             value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
@@ -85,7 +87,11 @@ def parse_objects(text: str, line: int = 1) -> Iterator[Row]:
             repeated.clear()
         for item in value if isinstance(value, list) else [value]:
             is_object = isinstance(item, dict)
-            yield Row(line, item, problem) if is_object else Row(line, None, "not a JSON object")
+            yield (
+                ParsedObject(line, item, problem)
+                if is_object
+                else ParsedObject(line, None, "not a JSON object")
+            )
         following = _skip_blank(text, end)
         line += text.count("\n", position, following)
         problem = None if "\n" in text[end:following] else "two JSON values share one line"

@@ -37,9 +37,7 @@ def _print_ending(ending: Mapping[str, Any]) -> None:
         outcome = "passed" if gate["passed"] else "FAILED"
         say(f"Gate {gate['name']} {outcome}: {gate['detail']}. {gate['advice']}".rstrip())
     if not all(gate["passed"] for gate in ending.get("terminal_gates", ())):
-        say(
-            "To mend that, reopen the run with `loopledger resume --extend N`, then close it again."
-        )
+        say("Reopen the run with `loopledger resume --extend N`, then close it again.")
     if "whole" in ending:
         say("The packet is whole." if ending["whole"] else "The packet is not whole:")
     for gap in ending.get("gaps", ()):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
 
-from loopledger.ledger.codec import Row
+from loopledger.ledger.codec import StoredRow
 from loopledger.ledger.errors import Unreadable
 
 _PAGE_ROWS_FIRST = 32
@@ -89,7 +89,7 @@ class Store(ABC):
             newest = recorder.max_notification_id()
             return next(iter(recorder.select_notifications(newest, 1)), None) if newest else None
 
-    def insert(self, rows: Sequence[Row]) -> None:
+    def insert(self, rows: Sequence[StoredRow]) -> None:
         """All or nothing, and durable on return. Only the gateway calls this."""
         with self.recorder() as recorder:
             recorder.insert_events([StoredEvent(*row) for row in rows])

@@ -81,7 +81,7 @@ def summary_of(run: Run) -> Document:
         )
     if moved_on := reading.moved_on:
         notes.append(
-            f"Moved on since this merge: {', '.join(moved_on)}. Catch up with "
+            f"Changed since the merge: {', '.join(moved_on)}. Catch up with "
             f"`loopledger merge {run.name} --into {run.name} --catch-up`."
         )
     return replace(summary, blocks=[*notes, *summary.blocks])

@@ -121,13 +121,13 @@ def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger[Any
 def _missing(
     replay: Replay, given: Sequence[History], target: History, lineages: Sequence[Lineage]
 ) -> list[str]:
-    """A missing lineage stays so until the merge takes it in mended."""
+    """A missing lineage stays so until the merge takes a repaired version."""
     names = _whole_names(target, target.merge.missing if target.merge else ())
     pinned = {pin.run: pin.version for pin in target.merge.lineages} if target.merge else {}
     for one in lineages:
         run = one.view.run
         own = {name for name in names if f"{run}/".startswith(f"{name}/")}
-        if own and _is_mended(replay, one, pinned.get(run, 0)):
+        if own and _is_repaired(replay, one, pinned.get(run, 0)):
             names -= own
     for history in given:
         if history.run != target.run:
@@ -141,7 +141,7 @@ def _missing_in(replay: Replay, history: History) -> Sequence[str]:
     return getattr(view, "missing", ()) or missing_of(history)
 
 
-def _is_mended(replay: Replay, lineage: Lineage, since: int) -> bool:
+def _is_repaired(replay: Replay, lineage: Lineage, since: int) -> bool:
     """A note or a ruling moves a lineage on too, and brings in nothing that it lacked."""
     history = replay.history(lineage.view.run, lineage.version)
     if history.packet:

@@ -79,7 +79,7 @@ def _config_in(folder: Path, log: Log) -> dict[str, Any]:
 
 
 def _archive_older_generation(spec: Path, folder: Path, log: Log, session: str | None) -> None:
-    """As upstream does at a restart. The strategy stays, since it holds a person's text."""
+    """As spec-driven-loops does at a restart. The strategy stays: it holds a person's text."""
     config = _config_in(folder, log)
     earlier = with_lineage(config).get("sessionId", session)
     if earlier == session:
@@ -134,7 +134,7 @@ def _as_given(line: bytes) -> dict[str, Any]:
 
 
 def _unrecorded_results(folder: Path, history: History, log: Log) -> Iterator[str]:
-    """Upstream's leaves write these two files and expect them to be read."""
+    """The agents of spec-driven-loops write these two files and expect them to be read."""
     row = log.rows[-1] if log.rows else None
     if row is None or row.number is None or row.source.seq != history.events[-1].seq:
         return

@@ -22,7 +22,7 @@ _ANSWERS = {
     "resource_map_emit": "resource_map_emit",
 }
 
-# The config file. A dot leads into a nested object.
+# The config file of spec-driven-loops. A dot leads into a nested object.
 _CONFIG = {
     "specFolder": "spec_folder",
     "executionMode": "execution_mode",
@@ -42,7 +42,7 @@ _MODES = {"AUTO": "AUTONOMOUS", "CONFIRM": "INTERACTIVE"}
 
 
 def _flattened(config: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """A config's keys and values, with those of upstream's nested objects under dotted keys."""
+    """A config's keys and values, with those of nested objects under dotted keys."""
     is_off = False
     for key, value in config.items():
         if key in _NESTED and isinstance(value, dict):

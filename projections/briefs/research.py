@@ -1,5 +1,5 @@
 from loopledger.projections.briefs import Brief, latest
-from loopledger.projections.briefs._deeploop import RECOVERY, progress
+from loopledger.projections.briefs.deeploop import RECOVERY, progress
 from loopledger.reducers.research.view import ResearchView
 
 _WORK = (

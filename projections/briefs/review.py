@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from loopledger.projections.briefs import Brief, latest
-from loopledger.projections.briefs._deeploop import RECOVERY, progress
+from loopledger.projections.briefs.deeploop import RECOVERY, progress
 from loopledger.projections.text import location
 from loopledger.reducers.findings import Finding, active_findings
 from loopledger.reducers.review.view import ReviewView

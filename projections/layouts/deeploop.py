@@ -31,7 +31,7 @@ def rounded(value: float | None) -> float | None:
 
 
 def phase(view: "LoopView") -> str:
-    """The skilled-agent-harness project's word for the stage that a run is at."""
+    """The spec-driven-loops project's word for the stage that a run is at."""
     log = view.log
     if log.closing:
         return "COMPLETE"

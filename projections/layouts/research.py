@@ -1,4 +1,4 @@
-"""A research run: its summary, and its packet under skilled-agent-harness's file names."""
+"""A research run: its summary, and its packet under spec-driven-loops's file names."""
 
 from loopledger.projections import strategy
 from loopledger.projections.document import Block, Bullets, Document, Facts, Section, left_out

@@ -1,4 +1,4 @@
-"""A research run's dashboard and strategy sections, by skilled-agent-harness's anchors."""
+"""A research run's dashboard and strategy sections, by spec-driven-loops's anchors."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""A research run's findings registry, under skilled-agent-harness's keys."""
+"""A research run's findings registry, under spec-driven-loops's keys."""
 
 from collections import Counter
 from typing import Any

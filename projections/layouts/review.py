@@ -1,4 +1,4 @@
-"""A review: its summary, and its packet under skilled-agent-harness's file names."""
+"""A review: its summary, and its packet under spec-driven-loops's file names."""
 
 from loopledger.projections import finding_tables, strategy
 from loopledger.projections.document import Block, Bullets, Document, Facts, Section, left_out

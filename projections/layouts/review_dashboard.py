@@ -1,4 +1,4 @@
-"""A review's dashboard and strategy sections, by skilled-agent-harness's anchors."""
+"""A review's dashboard and strategy sections, by spec-driven-loops's anchors."""
 
 from collections.abc import Iterator
 

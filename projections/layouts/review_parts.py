@@ -9,7 +9,7 @@ from loopledger.reducers.review.view import ReviewView
 
 
 def own_id(finding: Finding) -> str:
-    """The run's name for a finding, which skilled-agent-harness's files go by."""
+    """The run's name for a finding, which spec-driven-loops's files go by."""
     return finding.aliases[0] if finding.aliases else finding.id
 
 

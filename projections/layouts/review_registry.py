@@ -1,4 +1,4 @@
-"""A review's findings registry, under skilled-agent-harness's keys and a few more."""
+"""A review's findings registry, under spec-driven-loops's keys and a few more."""
 
 from typing import Any
 

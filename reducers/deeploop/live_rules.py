@@ -49,16 +49,16 @@ class State(msgspec.Struct):
     versions: dict[int, int | None] = {}
 
 
-class _Row(msgspec.Struct, gc=False):
+class _IterationKeys(msgspec.Struct, gc=False):
     type: Any = None
     iteration: Any = None
     status: Any = None
 
 
-_decode_row = msgspec.json.Decoder(_Row).decode
+_decode_row = msgspec.json.Decoder(_IterationKeys).decode
 
 
-def _iteration(entry: Entry) -> _Row | None:
+def _iteration(entry: Entry) -> _IterationKeys | None:
     row = _decode_row(entry.data) if entry.type == RECORD else None
     return row if row and row.type == "iteration" else None
 

@@ -1,4 +1,4 @@
-"""`compat` has a module for each upstream script."""
+"""`compat` has a module for each script of spec-driven-loops."""
 
 import click
 
@@ -7,7 +7,7 @@ from loopledger.cli.lazy import LazyGroup
 
 @click.group("compat", cls=LazyGroup, package=__name__, subcommand_metavar="SCRIPT [OPTIONS]")
 def command() -> None:
-    """Stand in for a script of the upstream deep loops.
+    """Stand in for a script of the spec-driven-loops project.
 
     Each takes that script's flags, and gives its JSON and exit codes.
 

@@ -7,7 +7,7 @@ from loopledger.driving.journal import Attempt, Lease
 from loopledger.driving.loops import Loop
 from loopledger.ledger.events import RECORD, Entry
 from loopledger.ledger.limits import check_entry
-from loopledger.projections.briefs._deeploop import next_iteration
+from loopledger.projections.briefs.deeploop import next_iteration
 from loopledger.recording.live import entry_of
 from loopledger.reducers.deeploop.live_rules import FAILED
 from loopledger.reducers.research.view import ResearchView

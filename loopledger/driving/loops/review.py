@@ -5,7 +5,7 @@ from loopledger.driving.answers import Answer
 from loopledger.driving.loops.deeploop import DeepLoop
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
-from loopledger.projections.briefs._deeploop import next_iteration
+from loopledger.projections.briefs.deeploop import next_iteration
 from loopledger.reducers.review.view import ReviewView
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from loopledger.projections.site.kinds._steps import convergence, counts, points
+from loopledger.projections.site.kinds.steps import convergence, counts, points
 from loopledger.projections.site.plots import Plot, Series
 from loopledger.reducers.deeploop.convergence import is_evidence
 from loopledger.reducers.research.view import ResearchView

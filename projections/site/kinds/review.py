@@ -1,6 +1,6 @@
 """A review's convergence, and its findings over time."""
 
-from loopledger.projections.site.kinds._steps import convergence, counts, points
+from loopledger.projections.site.kinds.steps import convergence, counts, points
 from loopledger.projections.site.plots import Plot, Series, Shape
 from loopledger.reducers.deeploop.convergence import is_evidence
 from loopledger.reducers.findings import Severity, counts_text
