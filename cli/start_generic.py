@@ -43,7 +43,8 @@ def start_command(kind: str) -> click.Command:
 
 
 def _flag(field: Field) -> str:
-    return "--" + field.name.replace("_", "-")
+    taken = field.name in ("key", "keep_secrets", "json", "help")
+    return ("--setting-" if taken else "--") + field.name.replace("_", "-")
 
 
 def _option(field: Field) -> click.Option:

@@ -86,7 +86,7 @@ class States:
         self._kept[state.run], self._newest = state, (state.run, last.hash)
         if state.version - self._saved.get(state.run, 0) >= SNAPSHOT_EVERY and not state.problem:
             # The event is committed already: a cache that cannot be written must not say otherwise.
-            with suppress(OSError, TypeError, msgspec.MsgspecError):
+            with suppress(Exception):
                 self._save(state, last.hash)
             self._saved[state.run] = state.version
 

@@ -16,6 +16,7 @@ from loopledger.reducers.view import Flag, Next, View
 S = TypeVar("S")
 
 _HEADLINE_FACTS_MAX = 4
+_SPECS = {int: "d", float: ".10g"}
 # Keys of `status` that the ledger sets, or reads a meaning into.
 _TAKEN = {"run", "kind", "state", "iterations", "next", "settings", "version", "fence"}
 _TAKEN |= {"generation", "origin", "retracted", "unitemised", "claimed_verdict"}
@@ -31,7 +32,7 @@ class StateView(View, frozen=True, kw_only=True):
         return super().status() | {"settings": self.settings} | self.facts
 
     def headline(self) -> str:
-        numbers = [f"{k} {v:.10g}" for k, v in self.facts.items() if type(v) in (int, float)]
+        numbers = [f"{k} {v:{_SPECS[type(v)]}}" for k, v in self.facts.items() if type(v) in _SPECS]
         return ", ".join(numbers[:_HEADLINE_FACTS_MAX]) or super().headline()
 
 
@@ -80,6 +81,7 @@ def _facts(state: object) -> dict[str, Any]:
     with outside_code("showing the state"):
         # Sorted sets, so that the same events give the same bytes.
         fields = msgspec.to_builtins(state, str_keys=True, order="deterministic")
+        msgspec.json.decode(msgspec.json.encode(fields))  # Fail here, and not in a listing.
         if taken := sorted(_TAKEN.intersection(fields)):
             raise BadInput(f"the ledger uses the name {taken[0]!r} itself; rename that field")
         return {name: value for name, value in fields.items() if not name.startswith("_")}

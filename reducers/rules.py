@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
+from msgspec.inspect import StructType, type_info
 from typing_extensions import TypeForm
 
 from loopledger.ledger.errors import BadInput, LedgerError, Refused
@@ -86,6 +87,8 @@ class Rules(Generic[S]):
         self._initial: Callable[[dict[str, Any]], S] = lambda given: (
             initial(msgspec.convert(given, settings)) if initial and settings else state()
         )
+        if not isinstance(type_info(self.Settings), StructType):
+            raise TypeError("`settings` must be a msgspec.Struct")
         if initial and not settings:
             raise TypeError("`initial` needs the type of its `settings`")
         try:
@@ -104,7 +107,8 @@ class Rules(Generic[S]):
     def validate(self, entry: Entry) -> None:
         if "type" not in entry.fields():  # msgspec would let a lone struct do without.
             raise BadInput("a record needs a `type`. `loopledger schema KIND` lists the records")
-        parse(entry, self._decoder)
+        with outside_code("checking the record", BadInput):
+            parse(entry, self._decoder)
 
     def repeats(self, state: S, entry: Entry) -> int | None:
         return None
@@ -131,5 +135,5 @@ def outside_code(doing: str, *allowed: type[LedgerError]) -> Iterator[None]:
         yield
     except allowed:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise KindFailed(f"the kind failed in {doing}: {type(error).__name__}: {error}") from error

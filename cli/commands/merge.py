@@ -8,9 +8,7 @@ from loopledger.cli.output import print_status, progress
 @click.command("merge")
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option("--into", required=True, metavar="NAME", help="The merge to record or add to.")
-@click.option(
-    "--catch-up", is_flag=True, help="Take the lineages of a merge as they stand, not as pinned."
-)
+@click.option("--catch-up", is_flag=True, help="Include what has changed since the merge.")
 @options.as_json
 @click.pass_obj
 def command(

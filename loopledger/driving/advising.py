@@ -29,7 +29,7 @@ def start_plain(
     ledger: Ledger, kind: str, run: str, settings: Mapping[str, Any], key: str | None
 ) -> dict[str, Any]:
     """`start` for a caller who may not choose what the ledger runs or where it writes."""
-    names = [field.name for field in msgspec.structs.fields(rules_of(kind).Settings)]
+    names = [field.encode_name for field in msgspec.structs.fields(rules_of(kind).Settings)]
     is_inert = not (kind_named(kind).driver or kind_named(kind).after_write)
     allowed = [name for name in names if is_inert or name in _PLAIN_SETTINGS]
     if barred := [name for name in settings if name not in allowed]:

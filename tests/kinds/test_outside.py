@@ -39,6 +39,11 @@ def edit(site, old, new):
     (site / "eval_sweep.py").write_text(SWEEP.replace(old, new))
 
 
+def with_settings(fields):
+    settings = f"class Settings(msgspec.Struct, rename='camel'):\n    {fields}\nKIND ="
+    return SWEEP.replace("KIND =", settings).replace("decide=decide", "settings=Settings")
+
+
 def test_the_example_counts_and_refuses_a_second_score(run):
     run("start", "sweep", "s")
     run("append", "s", stdin=jsonl(score("a"), score("b", False)))
@@ -89,6 +94,8 @@ def test_without_its_package_a_run_is_listed_and_disturbs_nothing(sh, run):
         ("KIND = 3", "not a loopledger.Kind"),
         (SWEEP, "not a loopledger.Kind of that name"),
         (SWEEP.replace(', tag="score"', ""), "with a `tag`"),
+        (with_settings("limit: 'Missing'"), "Missing"),
+        (SWEEP.replace("decide=decide", "settings=dict"), "must be a msgspec.Struct"),
     ],
 )
 def test_a_package_that_fails_to_load_is_named_and_the_others_work(run, site, source, cause):
@@ -97,6 +104,7 @@ def test_a_package_that_fails_to_load_is_named_and_the_others_work(run, site, so
     assert "'bad' of faulty failed to load" in said
     assert cause in said
     assert "faulty failed to load" in run("import", FIXTURES / "scanners").stderr
+    assert "Not available" in run("start", "--help").stdout
     run("start", "sweep", "s")
 
 
@@ -118,6 +126,36 @@ def test_a_fault_in_its_code_records_nothing_and_stops_no_listing(run, site):
     run("restart", "s")
     run("append", "s", stdin=jsonl(score(1)))
     assert status_of(run)["cases"] == {"1": True}
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("tally.passed = 10**400", "passed 1000"),
+        ("tally.passed = 10**5000", "kind_failed"),
+        ("tally.cases[chr(0xD800)] = True", "kind_failed"),
+        ("raise SystemExit(0)", "kind_failed"),
+    ],
+)
+def test_no_state_stops_a_listing_or_passes_a_gate(run, site, line, shown):
+    run("start", "sweep", "s")
+    run("append", "s", stdin=jsonl(score("a")))
+    edit(site, "    return tally", f"    {line}\n    return tally")
+    assert shown in run("runs").stdout + run("audit").stdout
+    run("report", "--out", "report")
+    run("status", "s", "--fail-on", "P0", code=1 if shown == "kind_failed" else 2)
+
+
+def test_a_state_that_cannot_be_cached_does_not_fail_an_append(run, site):
+    edit(site, "    failed: int", "    failed: 'Missing'")
+    run("start", "sweep", "s")
+    run("append", "s", stdin=jsonl(*MANY))
+
+
+def test_a_setting_may_have_the_name_of_an_option(run, site):
+    (site / "eval_sweep.py").write_text(with_settings("key: str"))
+    run("start", "sweep", "s", "--setting-key", "id", "--key", "retry")
+    assert status_of(run)["settings"] == {"key": "id"}
 
 
 def test_a_snapshot_is_keyed_by_the_code_of_the_kind(run, site, tmp_path):
@@ -166,3 +204,13 @@ def test_an_agent_runs_it_over_mcp(ledger):
 def test_a_kind_needs_rules_or_a_format():
     with pytest.raises(ValueError, match="rules or a format"):
         loopledger.Kind("empty")
+
+
+def test_an_agent_gives_a_setting_by_its_json_name(site):
+    (site / "eval_sweep.py").write_text(with_settings("max_cases: int"))
+    code = (
+        "import sys, loopledger\n"
+        "from loopledger.driving.advising import start_plain\n"
+        "start_plain(loopledger.Ledger(sys.argv[1]), 'sweep', 's', {'maxCases': 2}, None)"
+    )
+    subprocess.run([sys.executable, "-c", code, site / "ledger"], cwd=site, check=True)
