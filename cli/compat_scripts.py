@@ -1,24 +1,24 @@
 """What the stand-ins share: spec-driven-loops' flags, and every outcome as one line of JSON."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
 from loopledger import BadInput, LedgerError
+from loopledger.cli import options
 from loopledger.reading.display import json_text
 
 PATH = click.Path(path_type=Path, readable=False)
-# Its scripts always print JSON.
-as_json = click.option("--json", is_flag=True, expose_value=False, help="The default.")
-artifact_dir = click.option(
-    "--artifact-dir", required=True, type=PATH, metavar="DIR", help="The packet's folder."
-)
+file_option = partial(click.option, type=PATH, metavar="FILE")
+folder_option = partial(click.option, type=PATH, metavar="DIR")
+artifact_dir = folder_option("--artifact-dir", required=True, help="The packet's folder.")
 
 
-def kind(*names: str, required: bool = True) -> Callable[[Any], Any]:
+def kind(*names: str, required: bool = True) -> options.Decorator:
     return click.option(
         *names,
         "kind",
@@ -38,8 +38,8 @@ def finish(answer: Mapping[str, Any], exit_code: int = 0) -> NoReturn:
 class Script(click.Command):
     """`exit_codes` are the script's for bad input and for any other error."""
 
-    def __init__(self, *args: Any, exit_codes: tuple[int, int], **options: Any) -> None:
-        super().__init__(*args, **options)
+    def __init__(self, *args: Any, exit_codes: tuple[int, int], **settings: Any) -> None:
+        super().__init__(*args, **settings)
         self.exit_codes = exit_codes
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -61,6 +61,13 @@ class Script(click.Command):
 
     def failure(self, message: str, code: str) -> dict[str, Any]:
         return {"status": "error", "error": message, "code": code}
+
+
+def script(name: str, exit_codes: tuple[int, int], cls: type[Script] = Script) -> options.Decorator:
+    """Like `options.command`, for a script that always prints JSON."""
+    as_json = click.option("--json", is_flag=True, expose_value=False, help="The default.")
+    command = click.command(name, cls=cls, exit_codes=exit_codes)
+    return options.stack(as_json, options.keep_secrets, command, click.pass_obj)
 
 
 def message_of(error: Exception) -> str:

@@ -43,31 +43,6 @@ class _Handlers:
 
     def __init__(self, ledger: loopledger.Ledger) -> None:
         self._ledger = ledger
-        self._turn = threading.Lock()
-
-    @contextmanager
-    def _tool(self) -> Iterator[None]:
-        """The SDK calls from worker threads, and hides the text of any error but its own."""
-        try:
-            with self._turn:
-                yield
-        except loopledger.Refused as refusal:
-            raise ToolError(f"refused ({refusal.rule}): {refusal}") from None
-        except loopledger.BadInput as error:
-            message = str(error).replace("`loopledger schema KIND`", "The `schema` tool")
-            raise ToolError(f"nothing was recorded: {message}") from None
-        except loopledger.LedgerError as error:
-            raise ToolError(str(error)) from None
-
-    @contextmanager
-    def _resource(self) -> Iterator[None]:
-        try:
-            with self._turn:
-                yield
-        except loopledger.BadInput as error:
-            raise ResourceNotFoundError(str(error)) from None
-        except loopledger.LedgerError as error:
-            raise ResourceError(str(error)) from None
 
     def _after(self, receipt: Result) -> loopledger.Run:
         return loopledger.read(self._ledger, receipt["run"])
@@ -83,9 +58,8 @@ class _Handlers:
         - task: requirement; retry, budget (tokens)
         Other kinds may be installed; an error names them, and the settings that each takes.
         """
-        with self._tool():
-            receipt = advising.start_plain(self._ledger, kind, run, settings, key)
-            return advising.advice(self._after(receipt)) | {"receipt": receipt}
+        receipt = advising.start_plain(self._ledger, kind, run, settings, key)
+        return advising.advice(self._after(receipt)) | {"receipt": receipt}
 
     def next(self, run: RunName) -> Result:
         """Where a run stands, and what to do now.
@@ -94,13 +68,11 @@ class _Handlers:
         explains it. `work` is the job, `answer` names the records to append, and `facts` is what
         is known and was tried. A blocked review needs more work; a blocked task needs the user.
         """
-        with self._tool():
-            return advising.advice(loopledger.read(self._ledger, run))
+        return advising.advice(loopledger.read(self._ledger, run))
 
     def schema(self, kind: str) -> Result:
         """The JSON Schema of the records that a kind of run takes."""
-        with self._tool():
-            return loopledger.schema(kind)
+        return loopledger.schema(kind)
 
     def append(
         self,
@@ -118,17 +90,15 @@ class _Handlers:
         "dimensions":["security"],"findingDetails":[{"id":"F1","severity":"P1","title":"…",
         "file":"a.py:3"}]}. After an error, correct the record and send it again with every finding.
         """
-        with self._tool():
-            receipt = loopledger.append(
-                self._ledger, run, *records, narrative=narrative, key=key, fence=fence
-            )
-            return advising.outline(self._after(receipt)) | {"receipt": receipt}
+        receipt = loopledger.append(
+            self._ledger, run, *records, narrative=narrative, key=key, fence=fence
+        )
+        return advising.outline(self._after(receipt)) | {"receipt": receipt}
 
     def close(self, run: RunName, reason: str = "", fence: Fence = None) -> Result:
         """End a run once `next.action` is stop. A review that is closed too early fails."""
-        with self._tool():
-            receipt = loopledger.close(self._ledger, run, reason=reason, fence=fence)
-            return advising.outline(self._after(receipt)) | {"receipt": receipt}
+        receipt = loopledger.close(self._ledger, run, reason=reason, fence=fence)
+        return advising.outline(self._after(receipt)) | {"receipt": receipt}
 
     def findings(
         self,
@@ -141,11 +111,10 @@ class _Handlers:
         limit: Annotated[int, Field(ge=1, le=500)] = 50,
     ) -> Result:
         """List findings, worst first. `caveats` names runs that may hold more than is listed."""
-        with self._tool():
-            statuses = () if status == "any" else (status,)
-            wanted = Filter(statuses, (severity,) if severity else (), file, text)
-            selection = Selection(self._ledger, run, wanted, None)
-            found = sorted(selection.entries(), key=lambda finding: finding["severity"] or "")
+        statuses = () if status == "any" else (status,)
+        wanted = Filter(statuses, (severity,) if severity else (), file, text)
+        selection = Selection(self._ledger, run, wanted, None)
+        found = sorted(selection.entries(), key=lambda finding: finding["severity"] or "")
         page = found[offset : offset + limit]
         return {
             "total": len(found),
@@ -157,36 +126,60 @@ class _Handlers:
         self, runs: list[str], into: Annotated[str, Field(description="The merge's name.")]
     ) -> Result:
         """Merge runs of one kind as they stand: each defect once, and the strictest verdict."""
-        with self._tool():
-            return loopledger.merge(self._ledger, *runs, into=into).status()
+        return loopledger.merge(self._ledger, *runs, into=into).status()
 
     def runs(self) -> str:
         """Every run in outline, with the address of its dashboard."""
-        with self._resource():
-            return json_text(
-                [
-                    advising.outline(run)
-                    | {"dashboard": f"loopledger://dashboard/{quote(run.name, safe='')}"}
-                    for run in loopledger.runs(self._ledger)
-                ]
-            )
+        return json_text(
+            [
+                advising.outline(run)
+                | {"dashboard": f"loopledger://dashboard/{quote(run.name, safe='')}"}
+                for run in loopledger.runs(self._ledger)
+            ]
+        )
 
     def dashboard(self, run: str) -> str:
         """A run's dashboard, recomputed from the ledger."""
-        with self._resource():
-            return advising.dashboard(loopledger.read(self._ledger, run))
+        return advising.dashboard(loopledger.read(self._ledger, run))
+
+
+@contextmanager
+def _as_tool(turn: threading.Lock) -> Iterator[None]:
+    """The SDK calls from worker threads, and hides the text of any error but its own."""
+    try:
+        with turn:
+            yield
+    except loopledger.Refused as refusal:
+        raise ToolError(f"refused ({refusal.rule}): {refusal}") from None
+    except loopledger.BadInput as error:
+        message = str(error).replace("`loopledger schema KIND`", "The `schema` tool")
+        raise ToolError(f"nothing was recorded: {message}") from None
+    except loopledger.LedgerError as error:
+        raise ToolError(str(error)) from None
+
+
+@contextmanager
+def _as_resource(turn: threading.Lock) -> Iterator[None]:
+    try:
+        with turn:
+            yield
+    except loopledger.BadInput as error:
+        raise ResourceNotFoundError(str(error)) from None
+    except loopledger.LedgerError as error:
+        raise ResourceError(str(error)) from None
 
 
 def build(ledger: loopledger.Ledger) -> MCPServer[Any]:
     server: MCPServer[Any] = MCPServer(
         "loopledger", instructions=_INSTRUCTIONS, version=version("loopledger"), log_level="WARNING"
     )
-    handlers = _Handlers(ledger)
+    handlers, turn = _Handlers(ledger), threading.Lock()
+    tool, resource = _as_tool(turn), _as_resource(turn)
     for name in ("start", "append", "close", "merge"):
-        server.add_tool(getattr(handlers, name), annotations=_ADDS)
+        server.add_tool(tool(getattr(handlers, name)), annotations=_ADDS)
     for name in ("next", "schema", "findings"):
-        server.add_tool(getattr(handlers, name), annotations=_READS)
-    server.resource("loopledger://runs", mime_type="application/json")(handlers.runs)
-    template = "loopledger://dashboard/{+run}"
-    server.resource(template, mime_type="text/markdown", security=_ANY_NAME)(handlers.dashboard)
+        server.add_tool(tool(getattr(handlers, name)), annotations=_READS)
+    server.resource("loopledger://runs", mime_type="application/json")(resource(handlers.runs))
+    template, dashboard = "loopledger://dashboard/{+run}", resource(handlers.dashboard)
+    server.resource(template, mime_type="text/markdown", security=_ANY_NAME)(dashboard)
     return server

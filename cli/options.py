@@ -1,8 +1,30 @@
-"""Options that several commands share."""
+"""What several commands share: their options, and how they get the ledger."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
+
+Decorator = Callable[[Any], Any]
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    """As if these were written one above the other."""
+
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def command(name: str, *last: Decorator, **settings: Any) -> Decorator:
+    """A command that is passed the ledger. After its own options come `last`, then `--json`."""
+    return stack(as_json, *reversed(last), click.command(name, **settings), click.pass_obj)
+
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
 at = click.option("--at", type=int, metavar="SEQ", help="As the ledger stood at this event.")
@@ -17,10 +39,21 @@ out_folder = click.option(
     metavar="DIR",
     help="The folder to write under.",
 )
+reopen = click.option("--undo", is_flag=True, help="Make the findings active again.")
 reason = click.option("--reason", default="", metavar="TEXT", help="Why, for the record.")
 required_reason = click.option(
     "--reason", required=True, metavar="TEXT", help="Why, for the record."
 )
 start_key = click.option(
     "--key", help="Makes a retry safe: the same key and settings start one run."
+)
+repeatable = partial(click.option, multiple=True)
+severity = partial(
+    click.option, type=click.Choice(["P0", "P1", "P2"], case_sensitive=False), metavar="P0|P1|P2"
+)
+verifiers = partial(repeatable, "--verifier", "verifiers", metavar="VKEY")
+ruling = stack(
+    click.argument("run"),
+    click.argument("ids", nargs=-1, required=True, metavar="FINDING..."),
+    required_reason,
 )

@@ -1,7 +1,6 @@
-"""What `start review` and `start research` share."""
+"""What the `start` commands share."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,8 @@ from loopledger.cli import options
 from loopledger.cli.output import print_receipt, warn
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-# No flag has a default of its own: that would hide the config file's value.
-_OPTIONS = (
+# Of reviews and research. No flag has a default: that would hide the config file's value.
+loop_options = options.stack(
     click.option(
         "--stop-policy",
         type=click.Choice(["convergence", "max-iterations"]),
@@ -36,16 +35,21 @@ _OPTIONS = (
         "--answers", type=_FILE, help="Holds a PRE-BOUND SETUP ANSWERS: block, which beats flags."
     ),
     click.option("--config", type=_FILE, help="JSON, YAML or TOML settings, which flags beat."),
-    options.start_key,
-    options.keep_secrets,
-    options.as_json,
 )
 
 
-def shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def kind_command(kind: str, **settings: Any) -> options.Decorator:
+    command = options.command(kind, options.start_key, options.keep_secrets, **settings)
+    return options.stack(command, click.argument("run"))
+
+
+def start_run(ledger: loopledger.Ledger, kind: str, run: str, **flags: Any) -> dict[str, Any]:
+    """Each flag that is not a shared option is a setting, if it was given."""
+    as_json, how = flags.pop("as_json"), {name: flags.pop(name) for name in ("key", "keep_secrets")}
+    settings = {name: value for name, value in flags.items() if value not in (None, ())}
+    receipt = loopledger.start(ledger, kind, run, settings, **how)
+    print_receipt(receipt, as_json, "started")
+    return receipt
 
 
 def start_loop(

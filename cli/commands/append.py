@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -9,7 +9,7 @@ from loopledger.cli.output import print_receipt
 from loopledger.recording.streams import append_stream
 
 
-@click.command("append")
+@options.command("append")
 @click.argument("run")
 @click.argument("file", type=click.File("rb"), default="-")
 @click.option("--key", help="Makes a retry safe: the same key and content is recorded once.")
@@ -19,18 +19,8 @@ from loopledger.recording.streams import append_stream
     "--narrative", type=click.Path(path_type=Path), help="A Markdown account of the one record."
 )
 @options.keep_secrets
-@options.as_json
-@click.pass_obj
 def command(
-    ledger: loopledger.Ledger,
-    run: str,
-    file: BinaryIO,
-    key: str | None,
-    expect: int | None,
-    fence: int | None,
-    narrative: Path | None,
-    keep_secrets: bool,
-    as_json: bool,
+    ledger: loopledger.Ledger, /, run: str, file: BinaryIO, as_json: bool, **how: Any
 ) -> None:
     """Record one JSON object, or JSON Lines, all or nothing.
 
@@ -38,5 +28,4 @@ def command(
     Example:
       echo '{"type":"note","text":"rerun after the fix"}' | loopledger append checkout
     """
-    receipt = append_stream(ledger, run, file, narrative, key, expect, fence, keep_secrets)
-    print_receipt(receipt, as_json)
+    print_receipt(append_stream(ledger, run, file, **how), as_json)

@@ -1,24 +1,19 @@
 import click
 
 import loopledger
+from loopledger import Ledger
 from loopledger.cli import options
 from loopledger.cli.output import print_json, progress
 from loopledger.reading.display import show
 from loopledger.reading.listings import audit_report
 
 
-@click.command("audit")
+@options.command("audit")
 @click.argument("runs", nargs=-1)
-@click.option("--code", "codes", multiple=True, help="Only entries with this code. Repeatable.")
+@options.repeatable("--code", "codes", help="Only entries with this code. Repeatable.")
 @click.option("--strict", is_flag=True, help="Exit 1 if there is any entry.")
-@options.as_json
-@click.pass_obj
 def command(
-    ledger: loopledger.Ledger,
-    runs: tuple[str, ...],
-    codes: tuple[str, ...],
-    strict: bool,
-    as_json: bool,
+    ledger: Ledger, runs: tuple[str, ...], codes: tuple[str, ...], strict: bool, as_json: bool
 ) -> None:
     """Say what does not add up: what was claimed, what was found, and where.
 

@@ -7,10 +7,8 @@ from loopledger.cli import options
 from loopledger.cli.output import print_json, progress
 
 
-@click.command("checkpoint")
+@options.command("checkpoint")
 @click.option("--key", required=True, metavar="FILE", help="The signing key, from keygen.")
-@options.as_json
-@click.pass_obj
 def command(ledger: loopledger.Ledger, key: str, as_json: bool) -> None:
     """Verify the ledger, then print a signed checkpoint of it.
 

@@ -8,12 +8,10 @@ from loopledger.cli import options
 from loopledger.cli.output import print_receipt, say
 
 
-@click.command("close")
+@options.command("close")
 @click.argument("run")
 @options.reason
 @options.fence
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, run: str, reason: str, fence: int | None, as_json: bool
 ) -> None:

@@ -5,12 +5,10 @@ from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say, warn
 
 
-@click.command("copy")
+@options.command("copy")
 @click.option(
     "--to", required=True, metavar="PATH|URL", help="A new ledger, or an earlier copy of this one."
 )
-@options.as_json
-@click.pass_obj
 def command(ledger: loopledger.Ledger, to: str, as_json: bool) -> None:
     """Copy the ledger with identical hashes: a backup, or a move between stores.
 

@@ -7,12 +7,10 @@ from loopledger.reading.display import show
 from loopledger.reading.findings import diff_report
 
 
-@click.command("diff")
+@options.command("diff")
 @click.argument("before")
 @click.argument("after")
 @options.at
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, before: str, after: str, at: int | None, as_json: bool
 ) -> None:

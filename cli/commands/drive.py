@@ -21,17 +21,21 @@ _EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 1, "paused": 3, "fenced_ou
 _INTERRUPTED = 130
 
 
-def _setting(flag: str, value: str, help: str) -> Callable[[Any], Any]:
-    return click.option(flag, multiple=True, metavar=f"[LABEL=]{value}", help=help)
+def _setting(flag: str, value: str, help: str) -> options.Decorator:
+    return options.repeatable(flag, metavar=f"[LABEL=]{value}", help=help)
 
 
-@click.command("drive")
+def _limit(flag: str, default: int, help: str) -> options.Decorator:
+    help += f" Default: {default}."
+    return click.option(flag, type=click.IntRange(1), default=default, metavar="N", help=help)
+
+
+@options.command("drive")
 @click.argument("run")
-@click.option(
+@options.repeatable(
     "--executor",
     "commands",
     required=True,
-    multiple=True,
     metavar="[LABEL=]CMD",
     help="A line of sh that reads a brief and prints its answer. With labels, each runs a lineage.",
 )
@@ -39,20 +43,8 @@ def _setting(flag: str, value: str, help: str) -> Callable[[Any], Any]:
 @_setting("--reasoning", "LEVEL", "Recorded, and passed as $LOOPLEDGER_REASONING.")
 @_setting("--service-tier", "TIER", "Recorded, and passed as $LOOPLEDGER_SERVICE_TIER.")
 @_setting("--timeout", "SECONDS", "For each process. Default: the run's, else 900.")
-@click.option(
-    "--concurrency",
-    type=click.IntRange(1),
-    default=CONCURRENCY,
-    metavar="N",
-    help=f"Lineages that run at once. Default: {CONCURRENCY}.",
-)
-@click.option(
-    "--max-steps",
-    type=click.IntRange(1),
-    default=STEPS_MAX,
-    metavar="N",
-    help=f"Stop after this many steps of a run. Default: {STEPS_MAX}.",
-)
+@_limit("--concurrency", CONCURRENCY, "Lineages that run at once.")
+@_limit("--max-steps", STEPS_MAX, "Stop after this many steps of a run.")
 @click.option("--confirm", is_flag=True, help="Ask between steps.")
 @click.option(
     "--out",
@@ -60,8 +52,6 @@ def _setting(flag: str, value: str, help: str) -> Callable[[Any], Any]:
     metavar="DIR",
     help=f"Where the report goes. Default: {REPORTS}/, beside the ledger.",
 )
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger,
     /,

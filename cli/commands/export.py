@@ -5,12 +5,10 @@ from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say
 
 
-@click.command("export")
+@options.command("export")
 @click.argument("runs", nargs=-1, required=True)
 @click.option("--key", required=True, metavar="FILE", help="The signing key, from keygen.")
 @click.option("--out", required=True, metavar="FILE", help="The bundle to write, as NAME.bundle.")
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, runs: tuple[str, ...], key: str, out: str, as_json: bool
 ) -> None:

@@ -11,29 +11,20 @@ from loopledger.reading.findings import STATUSES, Filter, Selection
 _CAVEATS_SHOWN = 3
 
 
-@click.command("findings")
+@options.command("findings")
 @click.argument("run", required=False)
 @click.option("--all", "any_status", is_flag=True, help="Resolved and dismissed findings too.")
-@click.option(
+@options.repeatable(
     "--status",
-    multiple=True,
     type=click.Choice(STATUSES, case_sensitive=False),
     help="Only this status. Repeatable.",
 )
-@click.option(
-    "--severity",
-    multiple=True,
-    type=click.Choice(["P0", "P1", "P2"], case_sensitive=False),
-    metavar="P0|P1|P2",
-    help="Only this severity. Repeatable.",
-)
+@options.severity("--severity", multiple=True, help="Only this severity. Repeatable.")
 @click.option("--file", metavar="PATH", help="Only in this file or folder. It may be a glob.")
 @click.option("--text", metavar="WORDS", help="Only with all these words in an id or a text.")
 @click.option("--details", is_flag=True, help="Each finding in full, with its history.")
 @click.option("--format", type=click.Choice(["sarif", "csv"]), help="Print this, not a table.")
 @options.at
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger,
     run: str | None,

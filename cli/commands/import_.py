@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -7,33 +8,17 @@ from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say, warn, warn_of_masking
 
 
-@click.command("import")
+@options.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
 @click.option("--name", metavar="RUN", help="Name the one run found, in place of its path.")
 @click.option("--dry-run", is_flag=True, help="Say what would be recorded, and record nothing.")
 @click.option("--metric", metavar="COLUMN", help="The metric of an experiment log.")
 @click.option("--minimize", "direction", flag_value="minimize", help="Lower values of it win.")
 @click.option("--maximize", "direction", flag_value="maximize", help="Higher values of it win.")
-@click.option(
-    "--verifier",
-    "verifiers",
-    multiple=True,
-    metavar="VKEY",
-    help="A key whose bundles to accept. Repeat it for several.",
-)
+@options.verifiers(help="A key whose bundles to accept. Repeat it for several.")
 @options.keep_secrets
-@options.as_json
-@click.pass_obj
 def command(
-    ledger: loopledger.Ledger,
-    paths: tuple[Path, ...],
-    name: str | None,
-    dry_run: bool,
-    metric: str | None,
-    direction: str | None,
-    verifiers: tuple[str, ...],
-    keep_secrets: bool,
-    as_json: bool,
+    ledger: loopledger.Ledger, /, paths: tuple[Path, ...], as_json: bool, **how: Any
 ) -> None:
     """Record every run found at PATHS; again, only what changed.
 
@@ -44,26 +29,18 @@ def command(
       loopledger import specs/
       loopledger import checkout.bundle --verifier "$VKEY"
     """
-    settings = {k: v for k, v in {"metric": metric, "direction": direction}.items() if v}
+    settings = {name: value for name in ("metric", "direction") if (value := how.pop(name))}
     with progress("Importing") as report:
-        result = loopledger.import_paths(
-            ledger,
-            *paths,
-            name=name,
-            settings=settings,
-            verifiers=verifiers,
-            dry_run=dry_run,
-            keep_secrets=keep_secrets,
-            progress=report,
-        )
+        result = loopledger.import_paths(ledger, *paths, settings=settings, progress=report, **how)
     if as_json:
         print_json(result)
     elif result["runs"]:
         changed = [run for run in result["runs"] if run["appended"]]
         for run in changed:
             say(f"{run['kind']:<10} {run['run']}")
+        did = "Would record" if how["dry_run"] else "Recorded"
         say(
-            f"{'Would record' if dry_run else 'Recorded'} {count(result['appended'], 'event')} of "
+            f"{did} {count(result['appended'], 'event')} of "
             f"{count(len(changed), 'run')}; {len(result['runs']) - len(changed)} unchanged."
         )
     warn_of_masking(result["masked"])

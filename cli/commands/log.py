@@ -11,12 +11,10 @@ from loopledger.reading.display import json_text
 from loopledger.reading.listings import summarise
 
 
-@click.command("log")
+@options.command("log")
 @click.argument("run", required=False)
 @click.option("--after", type=int, default=0, metavar="SEQ", help="Only the events after this one.")
 @click.option("--follow", is_flag=True, help="Wait for new events, and print them as they come.")
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, run: str | None, after: int, follow: bool, as_json: bool
 ) -> None:

@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 import loopledger
@@ -5,7 +7,7 @@ from loopledger.cli import options
 from loopledger.cli.output import count, print_json, say, warn
 
 
-@click.command("measure")
+@options.command("measure")
 @click.argument("run")
 @click.option("-m", "--description", default="", metavar="TEXT", help="What was changed.")
 @click.option("--hypothesis", default="", metavar="TEXT", help="Why it should help.")
@@ -13,19 +15,7 @@ from loopledger.cli.output import count, print_json, say, warn
 @click.option("--noise-runs", type=int, metavar="N", help="More runs than were fixed at the start.")
 @click.option("--undo", is_flag=True, help="Undo a change that is not kept, in the write set.")
 @options.fence
-@options.as_json
-@click.pass_obj
-def command(
-    ledger: loopledger.Ledger,
-    run: str,
-    description: str,
-    hypothesis: str,
-    again: bool,
-    noise_runs: int | None,
-    undo: bool,
-    fence: int | None,
-    as_json: bool,
-) -> None:
+def command(ledger: loopledger.Ledger, /, run: str, as_json: bool, **how: Any) -> None:
     """Run an experiment's evaluator, and record the result.
 
     A discard or a crash is a result like any other, and exits 0. In a git repository, the files
@@ -35,16 +25,7 @@ def command(
     Example:
       loopledger measure faster-sort -m "merge short runs first" --undo
     """
-    result = loopledger.measure(
-        ledger,
-        run,
-        description=description,
-        hypothesis=hypothesis,
-        again=again,
-        noise_runs=noise_runs,
-        undo=undo,
-        fence=fence,
-    )
+    result = loopledger.measure(ledger, run, **how)
     status = loopledger.read(ledger, run, at=result["seq"]).status()
     if result["masked"]:
         warn(f"masked {count(result['masked'], 'credential')}")

@@ -5,12 +5,10 @@ from loopledger.cli import options
 from loopledger.cli.output import print_status, progress
 
 
-@click.command("merge")
+@options.command("merge")
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option("--into", required=True, metavar="NAME", help="The merge to record or add to.")
 @click.option("--catch-up", is_flag=True, help="Include what has changed since the merge.")
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, runs: tuple[str, ...], into: str, catch_up: bool, as_json: bool
 ) -> None:

@@ -8,22 +8,14 @@ from loopledger.cli.output import print_json, progress
 from loopledger.reading.display import printable
 
 
-@click.command("prove")
+@options.command("prove")
 @click.argument("seq", type=int, required=False)
 @click.option("--key", metavar="FILE", help="The signing key, from keygen.")
 @click.option("--since", metavar="FILE", help="Prove that this checkpoint still holds instead.")
-@click.option(
-    "--verifier",
-    "verifiers",
-    multiple=True,
-    metavar="VKEY",
-    help="Who signed --since, if another key did.",
-)
+@options.verifiers(help="Who signed --since, if another key did.")
 @click.option(
     "--origin", is_flag=True, help="Print the proof that the event came with in a bundle."
 )
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger,
     seq: int | None,

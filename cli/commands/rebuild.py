@@ -3,24 +3,18 @@ from pathlib import Path
 import click
 
 import loopledger
+from loopledger import Ledger
 from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say
 
 
-@click.command("rebuild")
+@options.command("rebuild")
 @click.argument("runs", nargs=-1)
 @options.out_folder
 @options.at
 @click.option("--check", is_flag=True, help="Write nothing; list what differs, and exit 1 if any.")
-@options.as_json
-@click.pass_obj
 def command(
-    ledger: loopledger.Ledger,
-    runs: tuple[str, ...],
-    out: Path,
-    at: int | None,
-    check: bool,
-    as_json: bool,
+    ledger: Ledger, runs: tuple[str, ...], out: Path, at: int | None, check: bool, as_json: bool
 ) -> None:
     """Write each run's dashboard, registry and audit trail from the chain.
 

@@ -7,12 +7,10 @@ from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say, warn
 
 
-@click.command("report")
+@options.command("report")
 @click.argument("runs", nargs=-1)
 @options.out_folder
 @options.at
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, runs: tuple[str, ...], out: Path, at: int | None, as_json: bool
 ) -> None:

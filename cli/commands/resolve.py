@@ -1,24 +1,14 @@
-import click
-
 import loopledger
+from loopledger import Ledger
 from loopledger.cli import options
 from loopledger.cli.output import print_receipt
 
 
-@click.command("resolve")
-@click.argument("run")
-@click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
-@options.required_reason
-@click.option("--undo", is_flag=True, help="Make the findings active again.")
-@options.as_json
-@click.pass_obj
+@options.command("resolve")
+@options.ruling
+@options.reopen
 def command(
-    ledger: loopledger.Ledger,
-    run: str,
-    ids: tuple[str, ...],
-    reason: str,
-    undo: bool,
-    as_json: bool,
+    ledger: Ledger, run: str, ids: tuple[str, ...], reason: str, undo: bool, as_json: bool
 ) -> None:
     """Record that findings are fixed. One that is raised again later reopens.
 

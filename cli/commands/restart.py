@@ -7,11 +7,9 @@ from loopledger.cli import options
 from loopledger.cli.output import print_receipt, say
 
 
-@click.command("restart")
+@options.command("restart")
 @click.argument("run")
 @options.reason
-@options.as_json
-@click.pass_obj
 def command(ledger: loopledger.Ledger, run: str, reason: str, as_json: bool) -> None:
     """Begin a new generation. `status --at` still shows the old one.
 

@@ -7,13 +7,11 @@ from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say
 
 
-@click.command("restore")
+@options.command("restore")
 @click.argument("run")
 @options.out_folder
 @options.at
 @click.option("--overwrite", is_flag=True, help="Replace files that exist and differ.")
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, run: str, out: Path, at: int | None, overwrite: bool, as_json: bool
 ) -> None:

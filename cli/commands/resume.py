@@ -5,7 +5,7 @@ from loopledger.cli import options
 from loopledger.cli.output import print_receipt
 
 
-@click.command("resume")
+@options.command("resume")
 @click.argument("run")
 @click.option(
     "--extend",
@@ -15,8 +15,6 @@ from loopledger.cli.output import print_receipt
     "run.",
 )
 @options.reason
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, run: str, extend: int | None, reason: str, as_json: bool
 ) -> None:
@@ -26,6 +24,5 @@ def command(
     Example:
       loopledger resume checkout --extend 3
     """
-    print_receipt(
-        loopledger.resume(ledger, run, extend=extend or 0, reason=reason), as_json, "resumed"
-    )
+    receipt = loopledger.resume(ledger, run, extend=extend or 0, reason=reason)
+    print_receipt(receipt, as_json, "resumed")

@@ -5,12 +5,10 @@ from loopledger.cli import options
 from loopledger.cli.output import print_receipt
 
 
-@click.command("retract")
+@options.command("retract")
 @click.argument("run")
 @options.required_reason
 @click.option("--undo", is_flag=True, help="Put a retracted run back.")
-@options.as_json
-@click.pass_obj
 def command(ledger: loopledger.Ledger, run: str, reason: str, undo: bool, as_json: bool) -> None:
     """Take a mistaken run out of listings. Its events stay, and `audit` names it.
 
@@ -18,8 +16,5 @@ def command(ledger: loopledger.Ledger, run: str, reason: str, undo: bool, as_jso
     Example:
       loopledger retract scratch/review --reason "a copy of another run"
     """
-    print_receipt(
-        loopledger.retract(ledger, run, reason=reason, undo=undo),
-        as_json,
-        "put back" if undo else "retracted",
-    )
+    receipt = loopledger.retract(ledger, run, reason=reason, undo=undo)
+    print_receipt(receipt, as_json, "put back" if undo else "retracted")

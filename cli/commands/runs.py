@@ -7,11 +7,9 @@ from loopledger.reading.display import show
 from loopledger.reading.listings import runs_table, standings
 
 
-@click.command("runs")
+@options.command("runs")
 @click.option("--all", "retracted", is_flag=True, help="Include retracted runs.")
 @options.at
-@options.as_json
-@click.pass_obj
 def command(ledger: loopledger.Ledger, retracted: bool, at: int | None, as_json: bool) -> None:
     """List every run with its recomputed result.
 

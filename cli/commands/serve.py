@@ -4,32 +4,25 @@ from importlib.util import find_spec
 import click
 
 import loopledger
+from loopledger import Ledger
 from loopledger.cli import options
 from loopledger.cli.output import print_json, say, warn
 
 
-@click.command("serve")
+@options.command("serve")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=7878, show_default=True, help="0 for any."
 )
-@click.option(
+@options.repeatable(
     "--allow-host",
     "names",
-    multiple=True,
     metavar="NAME",
     help="Also answer requests that are addressed to this name. Repeatable.",
 )
 @click.option("--open", "launch", is_flag=True, help="Open the page in a browser.")
-@options.as_json
-@click.pass_obj
 def command(
-    ledger: loopledger.Ledger,
-    host: str,
-    port: int,
-    names: tuple[str, ...],
-    launch: bool,
-    as_json: bool,
+    ledger: Ledger, host: str, port: int, names: tuple[str, ...], launch: bool, as_json: bool
 ) -> None:
     """Show the ledger in a browser, read-only, and follow it as it grows.
 

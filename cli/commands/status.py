@@ -5,7 +5,7 @@ from loopledger.cli import options
 from loopledger.cli.output import print_status, progress
 
 
-@click.command("status")
+@options.command("status")
 @click.argument("run")
 @options.at
 @click.option(
@@ -13,8 +13,6 @@ from loopledger.cli.output import print_status, progress
     type=click.Choice(["P0", "P1", "P2"]),
     help="Exit 1 at this severity or worse, on FAIL, and when a blocker could be hidden.",
 )
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger, run: str, at: int | None, fail_on: str | None, as_json: bool
 ) -> None:

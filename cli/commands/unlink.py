@@ -1,16 +1,10 @@
-import click
-
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import print_receipt
 
 
-@click.command("unlink")
-@click.argument("run")
-@click.argument("ids", nargs=-1, required=True, metavar="FINDING...")
-@options.required_reason
-@options.as_json
-@click.pass_obj
+@options.command("unlink")
+@options.ruling
 def command(
     ledger: loopledger.Ledger, run: str, ids: tuple[str, ...], reason: str, as_json: bool
 ) -> None:

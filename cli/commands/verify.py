@@ -7,20 +7,12 @@ from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say
 
 
-@click.command("verify")
+@options.command("verify")
 @click.option("--checkpoint", metavar="FILE", help="Also check against this signed checkpoint.")
 @click.option("--bundle", metavar="FILE", help="Check this bundle instead. Needs no ledger.")
 @click.option("--proof", metavar="FILE", help="Check this proof instead. Needs no ledger.")
 @click.option("--hash", "event_hash", metavar="HEX", help="The event that --proof is to show.")
-@click.option(
-    "--verifier",
-    "verifiers",
-    multiple=True,
-    metavar="VKEY",
-    help="A key whose signature to trust. Repeat it for several.",
-)
-@options.as_json
-@click.pass_obj
+@options.verifiers(help="A key whose signature to trust. Repeat it for several.")
 def command(
     ledger: loopledger.Ledger,
     checkpoint: str | None,

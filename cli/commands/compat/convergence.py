@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from loopledger import Ledger
-from loopledger.cli import compat_scripts, options
-from loopledger.cli.compat_scripts import PATH, Script, finish
+from loopledger.cli import compat_scripts
+from loopledger.cli.compat_scripts import file_option, finish, folder_option, script
 from loopledger.compat.deciding import FixReplay, convergence
 from loopledger.compat.packet import log_for
 
@@ -13,11 +13,11 @@ _ROWS: dict[str, Any] = {"type": click.IntRange(min=0), "default": 0, "metavar":
 _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no effect."}
 
 
-@click.command("convergence", cls=Script, exit_codes=(3, 1))
-@click.option("--spec-folder", type=PATH, metavar="DIR", help="Finds the log, if none is given.")
+@script("convergence", exit_codes=(3, 1))
+@folder_option("--spec-folder", help="Finds the log, if none is given.")
 @compat_scripts.kind("--loop-type")
-@click.option("--state-log", type=PATH, metavar="FILE", help="The run's log.")
-@click.option("--config-path", type=PATH, metavar="FILE", help="Default: the packet's own.")
+@file_option("--state-log", help="The run's log.")
+@file_option("--config-path", help="Default: the packet's own.")
 @click.option(
     *("--security-sensitive-fix-scope", "sensitive"),
     type=bool,
@@ -32,9 +32,6 @@ _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no eff
 @click.option("--stop-decision", is_flag=True, expose_value=False, help="Always given.")
 @click.option("--session-id", metavar="ID", **_UNUSED)
 @click.option("--registry-path", metavar="FILE", **_UNUSED)
-@options.keep_secrets
-@compat_scripts.as_json
-@click.pass_obj
 def command(
     ledger: Ledger, /, kind: Any, spec_folder: Path | None, state_log: Path | None, **given: Any
 ) -> None:

@@ -4,21 +4,18 @@ from typing import Any
 import click
 
 from loopledger import Ledger
-from loopledger.cli import compat_scripts, options
-from loopledger.cli.compat_scripts import PATH, Script, finish
+from loopledger.cli import compat_scripts
+from loopledger.cli.compat_scripts import PATH, finish, folder_option, script
 from loopledger.compat.reducing import reduce_state
 
 
-@click.command("reduce-state", cls=Script, exit_codes=(3, 3))
+@script("reduce-state", exit_codes=(3, 3))
 @click.argument("spec", type=PATH)
-@click.option("--artifact-dir", type=PATH, metavar="DIR", help="The packet, if it is elsewhere.")
+@folder_option("--artifact-dir", help="The packet, if it is elsewhere.")
 @compat_scripts.kind("--mode", "--loop-type", required=False)
 @click.option("--lenient", is_flag=True, help="Exit 0 despite a corrupt line or a missing config.")
 @click.option("--create-missing-anchors", is_flag=True, expose_value=False, help="Always done.")
 @click.option("--emit-resource-map", "resource_map", is_flag=True, help="Write that file too.")
-@options.keep_secrets
-@compat_scripts.as_json
-@click.pass_obj
 def command(ledger: Ledger, /, spec: Path, **given: Any) -> None:
     """Write a packet's registry, dashboard and strategy from the ledger.
 

@@ -1,21 +1,13 @@
 from pathlib import Path
 
-import click
-
 from loopledger import Ledger
-from loopledger.cli import compat_scripts, options
-from loopledger.cli.compat_scripts import PATH, Script, finish
+from loopledger.cli.compat_scripts import file_option, finish, script
 from loopledger.compat.deciding import review_verdict
 
 
-@click.command("review-verdict", cls=Script, exit_codes=(2, 2))
-@click.option(
-    "--registry-path", required=True, type=PATH, metavar="FILE", help="Checked, not trusted."
-)
-@click.option("--state-log", required=True, type=PATH, metavar="FILE", help="The review's log.")
-@options.keep_secrets
-@compat_scripts.as_json
-@click.pass_obj
+@script("review-verdict", exit_codes=(2, 2))
+@file_option("--registry-path", required=True, help="Checked, not trusted.")
+@file_option("--state-log", required=True, help="The review's log.")
 def command(ledger: Ledger, registry_path: Path, state_log: Path, keep_secrets: bool) -> None:
     """Print a review's verdict, recomputed from the ledger. Exits 0 even on FAIL.
 

@@ -16,7 +16,7 @@ class _Verifier(Script):
         return {"ok": False, "reason": code.lower(), "detail": message}
 
 
-@click.command("verify-iteration", cls=_Verifier, exit_codes=(2, 2))
+@options.command("verify-iteration", cls=_Verifier, exit_codes=(2, 2))
 @compat_scripts.kind("--loop-type")
 @compat_scripts.artifact_dir
 @click.option(
@@ -29,8 +29,6 @@ class _Verifier(Script):
     help="The verdict line may leave out what earlier iterations found.",
 )
 @options.keep_secrets
-@options.as_json
-@click.pass_obj
 def command(
     ledger: Ledger, /, kind: Any, artifact_dir: Path, iteration: int, as_json: bool, **flags: bool
 ) -> None:

@@ -1,12 +1,13 @@
+from typing import Any
+
 import click
 
 import loopledger
 from loopledger.cli import options
-from loopledger.cli.output import print_receipt
+from loopledger.cli.start_options import kind_command, start_run
 
 
-@click.command("claims")
-@click.argument("run")
+@kind_command("claims")
 @click.option("--question", required=True, help="What the research is to answer.")
 @click.option(
     "--depth",
@@ -18,28 +19,12 @@ from loopledger.cli.output import print_receipt
     type=click.Choice(["day", "week", "month", "year"], case_sensitive=False),
     help="How exact in time the answer must be.  [default: month]",
 )
-@click.option(
-    "--dimension", "dimensions", multiple=True, help="A side of the question. May be repeated."
-)
-@options.start_key
-@options.keep_secrets
-@options.as_json
-@click.pass_obj
-def command(
-    ledger: loopledger.Ledger,
-    /,
-    run: str,
-    key: str | None,
-    keep_secrets: bool,
-    as_json: bool,
-    **given: str | tuple[str, ...] | None,
-) -> None:
+@options.repeatable("--dimension", "dimensions", help="A side of the question. May be repeated.")
+def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
     """Research in which every claim points into a stored source.
 
     \b
     Example:
       loopledger start claims ferry --question "Does the ferry run in winter?" --depth quick
     """
-    settings = {name: value for name, value in given.items() if value not in (None, ())}
-    receipt = loopledger.start(ledger, "claims", run, settings, key=key, keep_secrets=keep_secrets)
-    print_receipt(receipt, as_json, "started")
+    start_run(ledger, "claims", run, **given)

@@ -8,7 +8,7 @@ from loopledger.cli import options
 from loopledger.cli.output import print_receipt, say, warn
 
 
-@click.command("experiment")
+@options.command("experiment")
 @click.argument("run")
 @click.option("--metric", required=True, metavar="NAME", help="What is measured.")
 @click.option("--minimize", is_flag=True, help="Lower values win.")
@@ -27,17 +27,15 @@ from loopledger.cli.output import print_receipt, say, warn
     type=click.Choice(["score_improvement", "pass_only"]),
     help="Keep what improves (the default), or what passes.",
 )
-@click.option(
+@options.repeatable(
     "--evaluator-file",
     "evaluator_files",
-    multiple=True,
     metavar="PATH",
     help="A file, folder or glob that must not change, besides the commands' scripts. Repeatable.",
 )
-@click.option(
+@options.repeatable(
     "--write",
     "write_set",
-    multiple=True,
     metavar="PATH",
     help="A file, folder or glob that may change; no other may. Needs git. Repeatable.",
 )
@@ -48,8 +46,6 @@ from loopledger.cli.output import print_receipt, say, warn
     help="Where the commands run, and where paths start. Default: here.",
 )
 @options.start_key
-@options.as_json
-@click.pass_obj
 def command(
     ledger: loopledger.Ledger,
     /,

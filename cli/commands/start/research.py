@@ -3,21 +3,18 @@ from typing import Any
 import click
 
 import loopledger
-from loopledger.cli.start_options import shared_options, start_loop
+from loopledger.cli import options
+from loopledger.cli.start_options import kind_command, loop_options, start_loop
 
 
-@click.command("research")
-@click.argument("run")
+@kind_command("research")
 @click.option("--topic", metavar="TEXT", help="What to research. The one required setting.")
-@click.option(
-    "--question", "questions", multiple=True, metavar="TEXT", help="A key question. Repeatable."
-)
+@options.repeatable("--question", "questions", metavar="TEXT", help="A key question. Repeatable.")
 @click.option("--max-iterations", type=int, metavar="N", help="The budget. [10]")
 @click.option("--min-iterations", type=int, metavar="N", help="Do not converge sooner. [3]")
 @click.option("--convergence", type=float, metavar="RATIO", help="The threshold. [0.05]")
 @click.option("--stuck-threshold", type=int, metavar="N", help="Idle iterations allowed. [3]")
-@shared_options
-@click.pass_obj
+@loop_options
 def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
     """Open a research run, which stops when it learns little that is new.
 

@@ -3,7 +3,8 @@ from typing import Any
 import click
 
 import loopledger
-from loopledger.cli.start_options import shared_options, start_loop
+from loopledger.cli import options
+from loopledger.cli.start_options import kind_command, loop_options, start_loop
 
 
 class _ManyEntries(click.Command):
@@ -18,20 +19,15 @@ class _ManyEntries(click.Command):
         return super().parse_args(ctx, spread)
 
 
-@click.command("review", cls=_ManyEntries)
-@click.argument("run")
+@kind_command("review", cls=_ManyEntries)
 @click.option("--target", metavar="PATH", help="What to review. The one required setting.")
-@click.option(
+@options.repeatable(
     "--dimensions",
-    multiple=True,
     metavar="A,B",
     help="Dimensions to cover, or none. [correctness, security, traceability, maintainability]",
 )
-@click.option(
-    "--stride",
-    multiple=True,
-    metavar="ENTRY…",
-    help="Also cover each entry point for the six STRIDE threats.",
+@options.repeatable(
+    "--stride", metavar="ENTRY…", help="Also cover each entry point for the six STRIDE threats."
 )
 @click.option(
     "--checklist",
@@ -40,10 +36,9 @@ class _ManyEntries(click.Command):
     "model-or-dataset, prompt, documentation-site, infrastructure or paper.",
 )
 @click.option("--resource-map", metavar="FILE", help="Also cover each file that FILE lists.")
-@click.option(
+@options.repeatable(
     "--scope",
     "scope_files",
-    multiple=True,
     metavar="PATH",
     help="A file, folder or glob where findings may lie. Repeatable. [the target]",
 )
@@ -56,8 +51,7 @@ class _ManyEntries(click.Command):
 @click.option("--min-iterations", type=int, metavar="N", help="Do not converge sooner. [2]")
 @click.option("--convergence", type=float, metavar="RATIO", help="The threshold. [0.10]")
 @click.option("--stuck-threshold", type=int, metavar="N", help="Idle iterations allowed. [2]")
-@shared_options
-@click.pass_obj
+@loop_options
 def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
     """Open a review, which converges only when every cell is covered and every gate is open.
 
