@@ -29,7 +29,7 @@ class Found(msgspec.Struct, frozen=True):
 
 
 class Recognition(Protocol):
-    """Met by each `recognise.py`."""
+    """Met by each `recognise.py`, and by the formats that are objects."""
 
     def recognise(self, probe: Probe) -> Found | None:
         """Whether this file on disk is the log of a run."""

@@ -86,12 +86,10 @@ def parse_objects(text: str, line: int = 1) -> Iterator[ParsedObject]:
             problem = f"the key {repeated[0]!a} is given twice"
             repeated.clear()
         for item in value if isinstance(value, list) else [value]:
-            is_object = isinstance(item, dict)
-            yield (
-                ParsedObject(line, item, problem)
-                if is_object
-                else ParsedObject(line, None, "not a JSON object")
-            )
+            if isinstance(item, dict):
+                yield ParsedObject(line, item, problem)
+            else:
+                yield ParsedObject(line, None, "not a JSON object")
         following = _skip_blank(text, end)
         line += text.count("\n", position, following)
         problem = None if "\n" in text[end:following] else "two JSON values share one line"

@@ -39,6 +39,14 @@ def parse(entry: Entry, decoder: msgspec.json.Decoder[T]) -> T:
         raise BadInput(f"{error}. `loopledger schema KIND` lists the records") from None
 
 
+def record_of(entry: Entry, decoder: msgspec.json.Decoder[T]) -> T | None:
+    """None for a note, and for whatever else is not one of the decoder's records."""
+    try:
+        return decoder.decode(entry.data) if entry.type == RECORD else None
+    except msgspec.DecodeError:
+        return None
+
+
 def schema_of(records: Any) -> dict[str, Any]:
     """JSON Schema of a union of record types, and of notes."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

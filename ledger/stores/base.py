@@ -10,7 +10,7 @@ from typing import TypeVar
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
 
 from loopledger.ledger.codec import StoredRow
-from loopledger.ledger.errors import Unreadable
+from loopledger.ledger.errors import Unavailable, Unreadable
 
 _PAGE_ROWS_FIRST = 32
 _PAGE_ROWS_MAX = 1024
@@ -94,6 +94,9 @@ class Store(ABC):
         with self.recorder() as recorder:
             recorder.insert_events([StoredEvent(*row) for row in rows])
 
+    def _unavailable(self, cause: object) -> Unavailable:
+        return Unavailable(f"cannot use the ledger at {self.label}: {cause}")
+
 
 def lock_timed_out(wait_seconds: float) -> str:
     return (
@@ -121,8 +124,6 @@ def _pages(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[Sequence[R
         if len(page) < limit:
             return
         weight = 1 + sum([len(row.state) for row in page if type(row.state) is bytes])
-        last, limit = (
-            page[-1],
-            max(1, min(limit * 2, limit * _PAGE_BYTES // weight, _PAGE_ROWS_MAX)),
-        )
+        last = page[-1]
+        limit = max(1, min(limit * 2, limit * _PAGE_BYTES // weight, _PAGE_ROWS_MAX))
         del page

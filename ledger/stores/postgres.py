@@ -211,9 +211,6 @@ class PostgresStore(Store):
                     )
                 raise self._unavailable(cause) from error
 
-    def _unavailable(self, cause: str) -> Unavailable:
-        return Unavailable(f"cannot use the ledger at {self.label}: {cause}")
-
 
 def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]

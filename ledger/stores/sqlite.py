@@ -151,6 +151,3 @@ class SQLiteStore(Store):
                 f"no ledger at {self._folder}. `loopledger import` or `loopledger start` creates "
                 "one, and --ledger chooses another folder"
             )
-
-    def _unavailable(self, cause: object) -> Unavailable:
-        return Unavailable(f"cannot use the ledger at {self._folder}: {cause}")

@@ -19,10 +19,8 @@ _NO_ROOM = (
 
 def error_code(error: BaseException) -> int:
     """SQLite's primary result code, also from inside the recorder's wrapping. 0 if it has none."""
-    return (
-        int(getattr(error, "sqlite_errorcode", getattr(error.__cause__, "sqlite_errorcode", 0)))
-        & 255
-    )
+    wrapped = getattr(error.__cause__, "sqlite_errorcode", 0)
+    return int(getattr(error, "sqlite_errorcode", wrapped)) & 255
 
 
 class Database(SQLiteDatastore):
@@ -69,10 +67,8 @@ class Database(SQLiteDatastore):
             if error_code(error) != sqlite3.SQLITE_CORRUPT:
                 raise
         # Only with `writable_schema` does SQLite read a file that is shorter than its header says.
-        self.unwritable, self.cut_short = (
-            "it is damaged; `loopledger copy` saves what is sound",
-            True,
-        )
+        self.unwritable = "it is damaged; `loopledger copy` saves what is sound"
+        self.cut_short = True
         return self._open_with("writable_schema=ON", "query_only=ON")
 
     def _open_with(self, *pragmas: str) -> SQLiteConnection:

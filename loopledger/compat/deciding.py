@@ -14,12 +14,12 @@ from loopledger.compat.reducing import loop_view
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
 from loopledger.projections import upstream
+from loopledger.projections.layouts.packets import PacketView
 from loopledger.reading.replay import Replay, view_of
 from loopledger.reducers.deeploop.convergence import Decision
 from loopledger.reducers.deeploop.recognition import Kind, prefix_of
 from loopledger.reducers.deeploop.rows import read_document
 from loopledger.reducers.findings import Counts, FindingsView
-from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review import gates
 from loopledger.reducers.review.progress import Progress
 from loopledger.reducers.review.reading.claims import registry_claim, registry_flags
@@ -106,7 +106,7 @@ def convergence(
     }
 
 
-def _configured(imported: Imported, config: Path | None) -> ReviewView | ResearchView:
+def _configured(imported: Imported, config: Path | None) -> PacketView:
     """A config from elsewhere applies to this one decision, and is not recorded."""
     view, name = loop_view(imported), f"{prefix_of(imported.packet.log)}config.json"
     if config is None:
@@ -116,7 +116,7 @@ def _configured(imported: Imported, config: Path | None) -> ReviewView | Researc
         return view
     imported.warnings.append(f"{config} is not the packet's config; `status` goes by {name}")
     configured = view_of(imported.with_files({name: settings}))
-    assert isinstance(configured, ReviewView | ResearchView)
+    assert isinstance(configured, PacketView)
     return configured
 
 

@@ -11,14 +11,13 @@ from loopledger.kinds import registry
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import upstream, upstream_merge
 from loopledger.projections.layouts.deeploop import REGISTRIES
+from loopledger.projections.layouts.packets import PacketView
 from loopledger.projections.text import json_text
 from loopledger.projections.upstream_merge import Leaf
 from loopledger.reading.replay import Replay
 from loopledger.reducers.deeploop.recognition import Kind
 from loopledger.reducers.research.merge import ResearchMerge
-from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review.merge import ReviewMerge
-from loopledger.reducers.review.view import ReviewView
 
 _ATTRIBUTION = "fanout-attribution.md"
 _OLD_REGISTRY = "deep-research-findings-registry.json"
@@ -96,5 +95,5 @@ def _leaves(replay: Replay, imported: Imported) -> list[Leaf]:
     return [
         Leaf(one.label, one.view, replay.history(one.view.run, one.version).packet)
         for one in replay.lineages(pins)
-        if isinstance(one.view, ReviewView | ResearchView)
+        if isinstance(one.view, PacketView)
     ]

@@ -12,10 +12,10 @@ from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
 from loopledger.projections.layouts import packets as layout
 from loopledger.projections.layouts.deeploop import GENERATED, REGISTRIES
+from loopledger.projections.layouts.packets import PacketView
 from loopledger.projections.text import cite, json_text
 from loopledger.reading.replay import view_of
 from loopledger.reducers.deeploop.recognition import Kind
-from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review.view import ReviewView
 
 _KINDS: tuple[Kind, ...] = ("review", "research")
@@ -69,14 +69,14 @@ def _find_log(folder: Path, kind: Kind | None) -> Path:
     return found[0]
 
 
-def loop_view(imported: Imported, *without: str) -> ReviewView | ResearchView:
+def loop_view(imported: Imported, *without: str) -> PacketView:
     view = view_of(imported.with_files(dict.fromkeys(without)))
-    if not isinstance(view, ReviewView | ResearchView):
+    if not isinstance(view, PacketView):
         raise BadInput(f"{imported.folder} holds a {view.kind} run, not a review or research")
     return imported.with_doubts(view)
 
 
-def _view_without_own_registry(imported: Imported) -> tuple[ReviewView | ResearchView, list[str]]:
+def _view_without_own_registry(imported: Imported) -> tuple[PacketView, list[str]]:
     """The registry that is overwritten stops being a claim, unless results stand only in it."""
     view = loop_view(imported)
     own = REGISTRIES[view.kind]
@@ -88,14 +88,14 @@ def _view_without_own_registry(imported: Imported) -> tuple[ReviewView | Researc
     return bare, [own]
 
 
-def _results(view: ReviewView | ResearchView) -> object:
+def _results(view: PacketView) -> object:
     if isinstance(view, ReviewView):
         return view.findings, view.unitemised, view.verdict
     questions = [replace(one, source=None) for one in view.reading.questions]
     return questions, view.reading.key_findings, view.reading.ruled_out
 
 
-def _fault(view: ReviewView | ResearchView) -> dict[str, str] | None:
+def _fault(view: PacketView) -> dict[str, str] | None:
     if lost := view.log.unreadable:
         problem, code = f"{cite(lost[0].source)}: {lost[0].problem}", "STATE_CORRUPTION"
     elif view.log.config_source is None:
@@ -105,13 +105,13 @@ def _fault(view: ReviewView | ResearchView) -> dict[str, str] | None:
     return {"status": "error", "error": f"{problem}. Fix it, or pass --lenient", "code": code}
 
 
-def _registry(view: ReviewView | ResearchView, log: Path) -> dict[str, Any]:
+def _registry(view: PacketView, log: Path) -> dict[str, Any]:
     registry = layout.registry(view)
     is_paused = packets.pause_sentinel(log, view.kind) and not view.log.closing
     return registry | {"status": "PAUSED"} if is_paused else registry
 
 
-def _strategy_name(view: ReviewView | ResearchView) -> str:
+def _strategy_name(view: PacketView) -> str:
     return view.log.strategy.path if view.log.strategy else f"deep-{view.kind}-strategy.md"
 
 
@@ -126,10 +126,7 @@ def _map_name(imported: Imported) -> str:
 
 
 def _texts(
-    imported: Imported,
-    view: ReviewView | ResearchView,
-    registry: dict[str, Any],
-    names: dict[str, str],
+    imported: Imported, view: PacketView, registry: dict[str, Any], names: dict[str, str]
 ) -> dict[str, str]:
     rendered, strategy = layout.files(view), imported.folder / names["strategyPath"]
     # Bytes that are not UTF-8 pass through unchanged.

@@ -11,16 +11,13 @@ from loopledger.compat.packet import Imported
 from loopledger.compat.reducing import loop_view
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
+from loopledger.projections.layouts.packets import PacketView
+from loopledger.reducers.deeploop import upstream_checks
 from loopledger.reducers.deeploop.fields import as_count, as_list, pick
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import read_packet
 from loopledger.reducers.deeploop.recognition import Kind
-from loopledger.reducers.deeploop.upstream_checks import (
-    Failure,
-    file_failures,
-    route_failures,
-    verdict_lines,
-)
+from loopledger.reducers.deeploop.upstream_checks import Failure
 from loopledger.reducers.findings import Counts, counts_text
 from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review.reading.counts import stated_in
@@ -71,27 +68,23 @@ def _failure_without_log(folder: Path, log: Path, number: int) -> Failure:
     found = {path.relative_to(folder).as_posix(): read_file(path) for path in paths}
     files = {name: SourceFile.unrecorded(name, content) for name, content in found.items()}
     packet = Packet(str(folder), log.name, files)
-    return next(file_failures(packet, read_packet(packet), number))
+    return next(upstream_checks.file_failures(packet, read_packet(packet), number))
 
 
 def _failures(
-    imported: Imported,
-    view: ReviewView | ResearchView,
-    kind: Kind,
-    number: int,
-    iteration: Iteration | None,
+    imported: Imported, view: PacketView, kind: Kind, number: int, iteration: Iteration | None
 ) -> Iterator[Failure]:
-    yield from file_failures(imported.packet, view.log, number)
+    yield from upstream_checks.file_failures(imported.packet, view.log, number)
     if iteration is None:
         return
     claimed, listed = _enumeration(view, iteration)
     if claimed and not listed:
         detail = f"iteration {number} counts {claimed} new findings and lists none"
         yield Failure("findings_not_enumerated", detail)
-    yield from route_failures(kind, iteration)
+    yield from upstream_checks.route_failures(kind, iteration)
 
 
-def _enumeration(view: ReviewView | ResearchView, iteration: Iteration) -> tuple[int, bool]:
+def _enumeration(view: PacketView, iteration: Iteration) -> tuple[int, bool]:
     """How many new findings the iteration claims, and whether it lists any."""
     fields, number = iteration.fields, iteration.number
     if isinstance(view, ResearchView):
@@ -119,7 +112,7 @@ def _contradictions(view: ReviewView, iteration: Iteration, alone: bool) -> Iter
     is_last = step is view.steps[-1]
     active = view.outstanding if is_last else {s: max(n, own[s]) for s, n in step.active.items()}
     due = max(_rank(active), is_last * max(bool(view.search_debt), 2 * bool(view.failed_gates)))
-    for said, place in verdict_lines(view.log, iteration.number):
+    for said, place in upstream_checks.verdict_lines(view.log, iteration.number):
         fits_own = min(_rank(own), due) <= _LENIENT_FIRST.index(said) <= due
         if said != _LENIENT_FIRST[due] and not (alone and fits_own):
             grounds = [

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def _rules() -> EventRules[State]:
-    from loopledger.reducers.research import rules
+    from loopledger.reducers.research.rules import RULES
 
-    return rules
+    return RULES
 
 
 def _view(history: History) -> ResearchView:
@@ -37,9 +37,9 @@ def _layout() -> Layout[ResearchView]:
 
 
 def _formats() -> list[Reader[ResearchView]]:
-    from loopledger.reducers.research import recognise
+    from loopledger.reducers.deeploop.recognition import PacketFormat
 
-    return [Reader(recognise, _view, _layout)]
+    return [Reader(PacketFormat("research"), _view, _layout)]
 
 
 def _driver() -> Driver[ResearchView]:

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 
 def _rules() -> EventRules[State]:
-    from loopledger.reducers.review import rules
+    from loopledger.reducers.review.rules import RULES
 
-    return rules
+    return RULES
 
 
 def _view(history: History) -> ReviewView:
@@ -38,10 +38,10 @@ def _layout() -> Layout[ReviewView]:
 
 
 def _formats() -> list[Reader[ReviewView] | Reader[ScanView]]:
-    from loopledger.reducers.review import recognise as packets
+    from loopledger.reducers.deeploop.recognition import PacketFormat
     from loopledger.reducers.sarif import recognise as sarif
 
-    return [Reader(packets, _view, _layout), Reader(sarif, _scan_view, _scan_layout)]
+    return [Reader(PacketFormat("review"), _view, _layout), Reader(sarif, _scan_view, _scan_layout)]
 
 
 def _scan_view(history: History) -> ScanView:

@@ -4,9 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
@@ -18,6 +17,8 @@ from loopledger.ledger.events import Event, Pin
 from loopledger.ledger.past import Past
 from loopledger.ledger.proofs.foreign import has_hash
 from loopledger.processes.workers import LocalJob, run_jobs
+from loopledger.projections.layouts import Layout
+from loopledger.projections.layouts import Reading as Reading
 from loopledger.reading.foreign import foreign_history, with_origin_flags
 from loopledger.reducers.common_audit import common_flags
 from loopledger.reducers.generic import unread
@@ -25,24 +26,12 @@ from loopledger.reducers.history import History, gather
 from loopledger.reducers.rules import KindUnknown
 from loopledger.reducers.view import LEVELS, Lineage, View
 
-if TYPE_CHECKING:
-    from loopledger.projections.layouts import Layout
-
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
 _NAMES_SHOWN = 5
 # A run past either of these is not sent to a worker: it would cost more than it saves.
 _SENT_EVENTS_MAX, _SENT_BYTES_MAX = 2000, 8 << 20
-
-
-class Reading(msgspec.Struct, frozen=True):
-    """`moved_on` names the lineages of a merge that have events after their pins."""
-
-    history: History
-    view: View
-    layout: Callable[[], "Layout[Any]"]
-    moved_on: tuple[str, ...] = ()
 
 
 class Replay:
@@ -164,7 +153,7 @@ def view_of(history: History) -> View:
     return _flagged(_drawn(history)[0], history)
 
 
-def _drawn(history: History) -> tuple[View, Callable[[], "Layout[Any]"]]:
+def _drawn(history: History) -> tuple[View, Callable[[], Layout[Any]]]:
     name = history.life.kind or history.life.settings.get(registry.DECLARED_KIND)
     try:
         if history.packet:
@@ -185,10 +174,7 @@ def merger_of(kind: str) -> Merger[Any] | None:
 
 
 def _flagged(view: View, history: History) -> View:
-    flags = sorted(
-        (*view.flags, *common_flags(history, view)),
-        key=lambda f: LEVELS.index(f.level),
-    )
+    flags = sorted((*view.flags, *common_flags(history, view)), key=lambda f: LEVELS.index(f.level))
     return replace(view, flags=tuple(flags))
 
 

@@ -1,11 +1,12 @@
 """How views are drawn: in a terminal, as files, and as a page."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
 from loopledger.projections.document import Document
+from loopledger.reducers.history import History
 from loopledger.reducers.view import View
 
 if TYPE_CHECKING:
@@ -24,3 +25,12 @@ class Layout(msgspec.Struct, Generic[V], frozen=True):
     files: Callable[[V], dict[str, str]]
     template: str = "generic.html"
     plots: "Callable[[V], list[Plot]] | None" = None
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """`moved_on` names the lineages of a merge that have events after their pins."""
+
+    history: History
+    view: View
+    layout: Callable[[], Layout[Any]]
+    moved_on: tuple[str, ...] = ()

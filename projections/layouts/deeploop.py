@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from loopledger.projections import markdown
 from loopledger.projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
-from loopledger.projections.text import cite, json_text, next_text
+from loopledger.projections.text import cite, next_text
 from loopledger.reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
 from loopledger.reducers.deeploop.convergence_run import RECOVERIES
 from loopledger.reducers.deeploop.fields import as_strings, pick, text_of, with_lineage
@@ -131,6 +131,11 @@ def audit_entries(view: "LoopView") -> list[str]:
     return [f"{flag.code} ({flag.level}): {flag.message}" for flag in view.flags]
 
 
+def risks(view: "LoopView", *doubts: str) -> list[Block]:
+    others = Bullets([*doubts, *audit_entries(view)], empty="No other risk.")
+    return [gates(view.decision.gates), others]
+
+
 def damage(view: "LoopView") -> Bullets:
     return Bullets([f"{cite(fault.source)}: {fault.problem}" for fault in view.log.damage])
 
@@ -181,7 +186,3 @@ def registry_keys(view: "LoopView") -> dict[str, Any]:
             for fault in view.log.damage
         ],
     }
-
-
-def json_lines(rows: Iterable[dict[str, Any]]) -> str:
-    return "".join(json_text(row, indent=-1) for row in rows)

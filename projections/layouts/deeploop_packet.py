@@ -6,7 +6,7 @@ An imported run has its own, which `restore` returns.
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from loopledger.projections.layouts.deeploop import json_lines, lineage, session_id
+from loopledger.projections.layouts.deeploop import lineage, session_id
 from loopledger.projections.text import json_text
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.log import Log
@@ -49,7 +49,7 @@ def packet_files(
     now = {"maxIterations": log.budget, "status": "complete" if log.closing else "initialized"}
     return {
         f"deep-{log.kind}-config.json": json_text(config | now),
-        f"deep-{log.kind}-state.jsonl": json_lines(stamped),
+        f"deep-{log.kind}-state.jsonl": "".join(json_text(row, indent=-1) for row in stamped),
     } | {path: file.text for path, file in narrative_files(log)}
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from loopledger.projections.document import Block, Bullets, Cell, Facts, Section, Table
+from loopledger.projections.document import Bullets, Cell, Facts, Section, Table
 from loopledger.projections.layouts import deeploop
 from loopledger.reducers.deeploop.convergence_run import RECOVERIES
 from loopledger.reducers.deeploop.fields import text_of
@@ -19,10 +19,6 @@ def dashboard(view: ResearchView) -> str:
         ("Status", deeploop.phase(view)),
         ("Session", deeploop.session_id(view)),
     )
-    risks: list[Block] = [
-        deeploop.gates(view.decision.gates),
-        Bullets(deeploop.audit_entries(view), empty="No other risk."),
-    ]
     sections = [
         Section("1. Overview", [f"The run {view.run}, recomputed from the ledger."], "overview"),
         Section("2. Status", [status], "status"),
@@ -33,7 +29,7 @@ def dashboard(view: ResearchView) -> str:
         Section("6. Dead ends", [ruled_out(view)], "dead-ends"),
         Section("6A. Divergent pivots", [_changes_of_course(view)], "divergent-pivots"),
         Section("7. Next focus", [view.next.advice], "next-focus"),
-        Section("8. Active risks", risks, "active-risks"),
+        Section("8. Active risks", deeploop.risks(view), "active-risks"),
         deeploop.blocked_stops(view, "9. Blocked stops"),
         deeploop.graph(view, "10. Graph convergence", "graph-convergence"),
     ]

@@ -4,12 +4,7 @@ import re
 from itertools import groupby
 
 from loopledger.projections.document import Block, Bullets, Facts, Link, Section, Table
-from loopledger.projections.layouts import deeploop
-from loopledger.projections.layouts.research_dashboard import (
-    progress_table,
-    result_facts,
-    ruled_out,
-)
+from loopledger.projections.layouts import deeploop, research_dashboard
 from loopledger.projections.text import cite, is_web
 from loopledger.reducers.research.reading.model import KeyFinding
 from loopledger.reducers.research.view import ResearchView
@@ -27,13 +22,23 @@ def report(view: ResearchView) -> str:
         )
     references = [Link("", name) if is_web(name) else name for name in _cited(view)]
     sections = [
-        Section("Summary", [Facts.nonempty(*result_facts(view), *deeploop.progress_facts(view))]),
+        Section(
+            "Summary",
+            [
+                Facts.nonempty(
+                    *research_dashboard.result_facts(view), *deeploop.progress_facts(view)
+                )
+            ],
+        ),
         Section("Answered questions", answered),
         Section("Open questions", [Bullets(view.open_questions)]),
         Section("Key findings", _findings(view) or ["None."]),
-        Section("Ruled out", [ruled_out(view)]),
+        Section("Ruled out", [research_dashboard.ruled_out(view)]),
         Section("References", [Bullets(references)]),
-        Section("Convergence", [progress_table(view), *deeploop.convergence(view, "Guards")]),
+        Section(
+            "Convergence",
+            [research_dashboard.progress_table(view), *deeploop.convergence(view, "Guards")],
+        ),
         Section("Audit", [Bullets(deeploop.audit_entries(view))]),
     ]
     return deeploop.generated(f"Research: {view.topic or view.run}", sections)

@@ -4,14 +4,7 @@ from collections.abc import Iterator
 
 from loopledger.projections import finding_tables
 from loopledger.projections.document import Bullets, Facts, Section, Table
-from loopledger.projections.layouts import deeploop
-from loopledger.projections.layouts.review_parts import (
-    coverage_table,
-    progress_table,
-    readiness,
-    searches,
-    verdict_facts,
-)
+from loopledger.projections.layouts import deeploop, review_parts
 from loopledger.reducers.deeploop.fields import as_list, as_strings, pick, text_of
 from loopledger.reducers.findings import SEVERITIES, active_findings
 from loopledger.reducers.review.coverage import Cell
@@ -20,10 +13,10 @@ from loopledger.reducers.review.view import ReviewView
 
 def dashboard(view: ReviewView) -> str:
     status = Facts.nonempty(
-        *verdict_facts(view),
+        *review_parts.verdict_facts(view),
         *deeploop.progress_facts(view),
         ("Status", deeploop.phase(view)),
-        ("Release readiness", readiness(view)),
+        ("Release readiness", review_parts.readiness(view)),
         ("Session", deeploop.session_id(view)),
     )
     findings = [
@@ -37,19 +30,15 @@ def dashboard(view: ReviewView) -> str:
         Section("2. Status", [status], "status"),
         Section("2A. Dimension expansion", [expansion], "dimension-expansion"),
         Section("3. Findings summary", findings, "findings-summary"),
-        Section("4. Progress", [progress_table(view)], "progress"),
-        Section("5. Dimension coverage", [coverage_table(view)], "dimension-coverage"),
+        Section("4. Progress", [review_parts.progress_table(view)], "progress"),
+        Section("5. Dimension coverage", [review_parts.coverage_table(view)], "dimension-coverage"),
         deeploop.blocked_stops(view, "6. Blocked stops"),
         deeploop.graph(view, "7. Graph convergence", "graph-convergence"),
         deeploop.trend(view, "8. Trend"),
         Section("9. Corruption warnings", [deeploop.damage(view)], "corruption-warnings"),
         Section("10. Search debt", [Bullets(view.search_debt)], "search-debt"),
         Section("11. Next focus", [view.next.advice], "next-focus"),
-        Section(
-            "12. Active risks",
-            [deeploop.gates(view.decision.gates), Bullets(_risks(view), empty="No other risk.")],
-            "active-risks",
-        ),
+        Section("12. Active risks", deeploop.risks(view, *view.doubts), "active-risks"),
     ]
     return deeploop.generated(f"Review dashboard: {view.target or view.run}", sections)
 
@@ -81,10 +70,6 @@ def _by_severity(view: ReviewView) -> Table:
     return Table(("Severity", "Active", "Counted, not listed", "Resolved or dismissed"), rows)
 
 
-def _risks(view: ReviewView) -> list[str]:
-    return [*view.doubts, *deeploop.audit_entries(view)]
-
-
 def _ruled_out(view: ReviewView) -> Iterator[str]:
     for row in (*view.log.rows, *view.log.deltas):
         own = [row.fields] if row.name == "ruled_out" else as_list(pick(row.fields, "ruledOut"))
@@ -93,4 +78,4 @@ def _ruled_out(view: ReviewView) -> Iterator[str]:
                 parts = [text_of(entry, "direction", "label", "title"), text_of(entry, "reason")]
                 entry = ": ".join(filter(None, parts))
             yield from as_strings(entry)
-    yield from (text_of(search, "bugClass") for search in searches(view, "ruled_out"))
+    yield from (text_of(search, "bugClass") for search in review_parts.searches(view, "ruled_out"))

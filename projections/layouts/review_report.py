@@ -5,13 +5,7 @@ from posixpath import dirname
 
 from loopledger.projections import finding_tables
 from loopledger.projections.document import Block, Bullets, Facts, Section, Table
-from loopledger.projections.layouts import deeploop
-from loopledger.projections.layouts.review_parts import (
-    coverage_table,
-    progress_table,
-    readiness,
-    verdict_facts,
-)
+from loopledger.projections.layouts import deeploop, review_parts
 from loopledger.projections.text import location
 from loopledger.reducers.deeploop.fields import as_strings, pick
 from loopledger.reducers.findings import (
@@ -53,7 +47,9 @@ def report(view: ReviewView) -> str:
     ]
     blocks = [Section(f"{n}. {title}", body) for n, (title, body) in enumerate(sections, 1)]
     if any(cell.group == "file" for cell in view.cells):
-        blocks.insert(7, Section("Resource Map Coverage Gate", [coverage_table(view, "file")]))
+        blocks.insert(
+            7, Section("Resource Map Coverage Gate", [review_parts.coverage_table(view, "file")])
+        )
     return deeploop.generated(f"Review report: {view.target or view.run}", blocks)
 
 
@@ -84,9 +80,9 @@ def resource_map(view: ReviewView) -> str:
 def _executive_summary(view: ReviewView) -> list[Block]:
     covered = sum(cell.covered for cell in view.cells)
     head = Facts.nonempty(
-        *verdict_facts(view),
+        *review_parts.verdict_facts(view),
         ("Complete", view.complete),
-        ("Release readiness", readiness(view)),
+        ("Release readiness", review_parts.readiness(view)),
         ("Coverage", f"{covered} of {len(view.cells)} cells"),
         *deeploop.progress_facts(view),
     )
@@ -144,8 +140,8 @@ def _appendix(view: ReviewView) -> list[Block]:
     settled = worst_first(finding for finding in view.findings if finding.status != "active")
     terminal = deeploop.gates(view.terminal_gates, "None were computed: only `close` does that.")
     return [
-        Section("Iterations", [progress_table(view)]),
-        Section("Coverage", [coverage_table(view)]),
+        Section("Iterations", [review_parts.progress_table(view)]),
+        Section("Coverage", [review_parts.coverage_table(view)]),
         *deeploop.convergence(view, "Gates"),
         Section("Terminal gates", [terminal]),
         Section("Resolved and dismissed", [finding_tables.table(settled)]),

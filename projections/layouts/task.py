@@ -43,7 +43,8 @@ def summary(view: TaskView) -> Document:
 
 def files(view: TaskView) -> dict[str, str]:
     overview = summary(view)
-    dashboard = [*overview.blocks, Section("Node conclusions", [Bullets(_conclusions(view))])]
+    conclusions = [" | ".join(cells) for cells in _conclusion_cells(view)]
+    dashboard = [*overview.blocks, Section("Node conclusions", [Bullets(conclusions)])]
     return {
         "dashboard.md": markdown.render(Document(overview.title, dashboard)),
         "checkpoint.md": _checkpoint(view),
@@ -91,10 +92,6 @@ def _conclusion_cells(view: TaskView) -> Iterator[tuple[str, str, str]]:
     found = [(node.id, node.conclusion) for node in view.nodes if node.conclusion]
     for node, one in sorted(found, key=lambda pair: (pair[1].source.seq, pair[1].source.line or 0)):
         yield f"[{node}] {one.text}", one.evidence, OUTCOME_MARKS[one.outcome]
-
-
-def _conclusions(view: TaskView) -> list[str]:
-    return [" | ".join(cells) for cells in _conclusion_cells(view)]
 
 
 def _trail(view: TaskView) -> list[Block]:

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from loopledger.projections.document import cell_text
+from loopledger.projections.layouts import Reading
 from loopledger.projections.output import folder_name
-from loopledger.projections.site.model import Reading
 from loopledger.projections.text import json_text, printable
 
 _NESTED = ("next", "active", "unitemised", "verdicts", "settings")

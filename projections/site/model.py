@@ -1,17 +1,16 @@
 """What the pages are drawn from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import msgspec
 
 from loopledger.ledger.events import Event
-from loopledger.projections.layouts import Layout
+from loopledger.projections.layouts import Reading
 from loopledger.projections.site.page_index import PageIndex
-from loopledger.reducers.findings import SEVERITIES, Counts, FindingsView, Verdict
-from loopledger.reducers.history import History
-from loopledger.reducers.view import LEVELS, Level, View
+from loopledger.reducers.findings import Counts, FindingsView, Verdict
+from loopledger.reducers.view import LEVELS, Level
 
 
 class ChainStatus(msgspec.Struct, frozen=True):
@@ -43,20 +42,6 @@ class OverviewRow(msgspec.Struct, frozen=True, kw_only=True):
     codes: tuple[str, ...]
     recorded_at: str
     retracted: bool
-
-
-class Reading(Protocol):
-    @property
-    def history(self) -> History: ...
-
-    @property
-    def view(self) -> View: ...
-
-    @property
-    def layout(self) -> Callable[[], Layout[Any]]: ...
-
-    @property
-    def moved_on(self) -> tuple[str, ...]: ...
 
 
 class SiteData(Protocol):
@@ -97,9 +82,8 @@ def overview_row(reading: Reading) -> OverviewRow:
     view, history = reading.view, reading.history
     verdict = claimed = counts = None
     if isinstance(view, FindingsView):
-        verdict, active = view.verdict, view.active
+        verdict, counts = view.verdict, view.outstanding
         claimed = view.claimed_verdict if view.claimed_verdict != verdict else None
-        counts = {level: active[level] + view.unitemised[level] for level in SEVERITIES}
     levels = Counter(flag.level for flag in view.flags)
     subjects = (getattr(view, name, "") for name in ("target", "topic", "question", "requirement"))
     return OverviewRow(

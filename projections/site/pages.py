@@ -10,11 +10,12 @@ from loopledger.ledger import events
 from loopledger.ledger.events import Event
 from loopledger.ledger.proofs.foreign import unwrap
 from loopledger.projections import trail
+from loopledger.projections.layouts import Reading
 from loopledger.projections.output import folder_name
 from loopledger.projections.site import markup
 from loopledger.projections.site.comparison import changes_script, side_script
 from loopledger.projections.site.links import TRAIL_FOLDER, Links
-from loopledger.projections.site.model import Reading, SiteData
+from loopledger.projections.site.model import SiteData
 from loopledger.projections.site.page_index import (
     EVENTS_PER_PAGE,
     LINES_PER_PAGE,

@@ -6,13 +6,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from loopledger.reducers.claims.facts import ClaimsFacts
-from loopledger.reducers.claims.model import (
-    CONTESTED,
-    VERDICTS,
-    Claim,
-    Review,
-    tagged_kind,
-)
+from loopledger.reducers.claims.model import CONTESTED, VERDICTS, Claim, Review, tagged_kind
 from loopledger.reducers.claims.records import Verdict
 from loopledger.reducers.claims.table import bare, read_rows
 from loopledger.reducers.claims.topic_map import read_topic_map

@@ -19,6 +19,7 @@ from loopledger.reducers.claims.model import (
     Round,
 )
 from loopledger.reducers.history import History
+from loopledger.reducers.records import record_of
 from loopledger.reducers.sources import Source
 
 
@@ -56,7 +57,7 @@ class _Reader:
         self._tagged_contested: set[str] = set()
 
     def take(self, event: Event) -> None:
-        record, where = r.record_of(event), Source.of(event)
+        record, where = record_of(event, r.DECODER), Source.of(event)
         match record:
             case r.SourceRecord():
                 self._source(record, event)
@@ -209,7 +210,7 @@ def _flag_refused(facts: ClaimsFacts, recorded: list[Event]) -> None:
         if event.type != events.REFUSAL:
             continue
         refusal = msgspec.json.decode(event.data, type=Refusal)
-        for record in map(r.record_of, refusal.entries()):
+        for record in (record_of(entry, r.DECODER) for entry in refusal.entries()):
             if what := _never_accepted(facts, texts, record, event.seq):
                 lost[what] = refusal.rule, event
     for what, (rule, event) in lost.items():

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from loopledger.ledger.events import RECORD, Entry
+from loopledger.ledger.events import Entry
 from loopledger.reducers.records import Record, Text
 
 # `$` alone would let a trailing newline through.
@@ -124,14 +124,6 @@ AnyRecord = (
     | RoundRecord
 )
 DECODER: msgspec.json.Decoder[AnyRecord] = msgspec.json.Decoder(AnyRecord)
-
-
-def record_of(entry: Entry) -> AnyRecord | None:
-    """None for a note, and for whatever else is not one of this loop's records."""
-    try:
-        return DECODER.decode(entry.data) if entry.type == RECORD else None
-    except msgspec.DecodeError:
-        return None
 
 
 def text_of(record: SourceRecord, entry: Entry) -> str:

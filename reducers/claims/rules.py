@@ -7,24 +7,13 @@ import msgspec
 
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Event
-from loopledger.reducers.claims import records
+from loopledger.reducers.claims import records as r
 from loopledger.reducers.claims.checks import check_citation, check_round, parse_pointer
-from loopledger.reducers.claims.records import (
-    AnyRecord,
-    ClaimRecord,
-    ConflictRecord,
-    DimensionRecord,
-    MarkRecord,
-    ResolutionRecord,
-    RoundRecord,
-    SourceRecord,
-    VerdictRecord,
-)
 from loopledger.reducers.lifecycle import Life
-from loopledger.reducers.records import parse, schema_of
+from loopledger.reducers.records import parse, record_of, schema_of
 from loopledger.reducers.sources import is_binary, split_lines
 
-Settings = records.Settings
+Settings = r.Settings
 
 SOURCE_NAME_BYTES_MAX = 200
 _SOURCE_NAME = re.compile(r"raw/\w[\w.-]*")
@@ -47,21 +36,21 @@ def initial_state(settings: dict[str, Any]) -> State:
 
 
 def schema() -> dict[str, Any]:
-    return schema_of(AnyRecord)
+    return schema_of(r.AnyRecord)
 
 
 def validate(entry: Entry) -> None:
-    record = parse(entry, records.DECODER)
-    if isinstance(record, SourceRecord):
+    record = parse(entry, r.DECODER)
+    if isinstance(record, r.SourceRecord):
         _validate_source(record, entry.body)
-    if isinstance(record, ConflictRecord) and len(set(record.claims)) < len(record.claims):
+    if isinstance(record, r.ConflictRecord) and len(set(record.claims)) < len(record.claims):
         raise BadInput("a conflict names each of its claims once")
     for pointer, _ in _citations(record):
         if parse_pointer(pointer) is None:
             raise BadInput(f"{pointer!r} is not a pointer. Write one as raw/NAME#L12-19")
 
 
-def _validate_source(record: SourceRecord, body: bytes) -> None:
+def _validate_source(record: r.SourceRecord, body: bytes) -> None:
     if not _SOURCE_NAME.fullmatch(record.name) or len(record.name.encode()) > SOURCE_NAME_BYTES_MAX:
         raise BadInput(
             f"{record.name!r} cannot name a source. Write raw/DIMENSION-N.md with letters, digits, "
@@ -78,20 +67,20 @@ def _validate_source(record: SourceRecord, body: bytes) -> None:
 
 
 def repeats(state: State, entry: Entry) -> int | None:
-    identity = _identity(records.record_of(entry))
+    identity = _identity(record_of(entry, r.DECODER))
     return state.versions.get(identity) if identity else None
 
 
 def decide(state: State, life: Life, entry: Entry) -> None:
-    record = records.record_of(entry)
+    record = record_of(entry, r.DECODER)
     if record is None:
         return
     if _extends_research(record):
-        cap = records.loop_cap(life.settings, life.extended)
+        cap = r.loop_cap(life.settings, life.extended)
         if breach := check_round(state.rounds + 1, cap):
             remedy = "Finish the review and close the run, or `loopledger resume --extend N`"
             raise Refused(breach.rule, f"{breach.message}. {remedy}")
-    if isinstance(record, RoundRecord) and record.round != state.rounds + 1:
+    if isinstance(record, r.RoundRecord) and record.round != state.rounds + 1:
         raise BadInput(f"the round in progress is {state.rounds + 1}, not {record.round}")
     _check_references(state, record)
     for pointer, quote in _citations(record):
@@ -99,21 +88,21 @@ def decide(state: State, life: Life, entry: Entry) -> None:
             raise Refused(breach.rule, breach.message)
 
 
-def _extends_research(record: AnyRecord) -> bool:
+def _extends_research(record: r.AnyRecord) -> bool:
     """The cap ends fetching. What is already stored can always be reviewed."""
-    if isinstance(record, DimensionRecord):
+    if isinstance(record, r.DimensionRecord):
         return not record.dead_end
-    return isinstance(record, SourceRecord | ClaimRecord | RoundRecord)
+    return isinstance(record, r.SourceRecord | r.ClaimRecord | r.RoundRecord)
 
 
-def _check_references(state: State, record: AnyRecord) -> None:
+def _check_references(state: State, record: r.AnyRecord) -> None:
     claims: list[str] = []
     match record:
-        case MarkRecord() | VerdictRecord():
+        case r.MarkRecord() | r.VerdictRecord():
             claims = [record.claim]
-        case ConflictRecord():
+        case r.ConflictRecord():
             claims = record.claims
-        case ResolutionRecord(conflict=conflict, stronger=stronger):
+        case r.ResolutionRecord(conflict=conflict, stronger=stronger):
             if conflict not in state.sides:
                 message = f"there is no conflict {conflict}. Record it first"
                 raise Refused("unknown_conflict", message)
@@ -126,37 +115,37 @@ def _check_references(state: State, record: AnyRecord) -> None:
 
 
 def evolve(state: State, event: Event) -> State:
-    record = records.record_of(event)
+    record = record_of(event, r.DECODER)
     if identity := _identity(record):
         state.versions[identity] = event.version
     match record:
-        case SourceRecord():
-            state.sources[record.name] = split_lines(records.text_of(record, event))
-        case ConflictRecord():
+        case r.SourceRecord():
+            state.sources[record.name] = split_lines(r.text_of(record, event))
+        case r.ConflictRecord():
             state.sides[record.id] = record.claims
-        case RoundRecord():
+        case r.RoundRecord():
             state.rounds += 1
     return state
 
 
-def _identity(record: AnyRecord | None) -> str | None:
+def _identity(record: r.AnyRecord | None) -> str | None:
     match record:
-        case SourceRecord():
+        case r.SourceRecord():
             # Names that differ only in case would be one file on some systems.
             return f"source {record.name.casefold()}"
-        case ClaimRecord():
+        case r.ClaimRecord():
             return f"claim {record.id}"
-        case ConflictRecord():
+        case r.ConflictRecord():
             return f"conflict {record.id}"
-        case RoundRecord():
+        case r.RoundRecord():
             return f"round {record.round}"
     return None
 
 
-def _citations(record: AnyRecord) -> list[tuple[str, str | None]]:
+def _citations(record: r.AnyRecord) -> list[tuple[str, str | None]]:
     cited: list[tuple[str, str | None]] = []
-    if isinstance(record, ClaimRecord | VerdictRecord):
+    if isinstance(record, r.ClaimRecord | r.VerdictRecord):
         cited.append((record.pointer, record.quote))
-    if isinstance(record, ClaimRecord | MarkRecord):
+    if isinstance(record, r.ClaimRecord | r.MarkRecord):
         cited += [(pointer, None) for pointer in record.also]
     return cited

@@ -35,7 +35,6 @@ def read_topic_map(file: SourceFile, facts: ClaimsFacts) -> None:
             facts.dimensions[name] = cast(DimensionState, state[1].lower().replace(" ", "-"))
         elif not facts.dimensions:
             _read_settings(line.text, facts)
-            _read_rounds(line.text, facts)
             _check_cap(facts, file, line.number, line.text)
 
 
@@ -46,11 +45,7 @@ def _read_settings(line: str, facts: ClaimsFacts) -> None:
         facts.precision = precision[1].lower()
     if cap := _CAP.search(line):
         facts.loop_cap = int(cap[1])
-
-
-def _read_rounds(line: str, facts: ClaimsFacts) -> None:
-    """`loop` counts follow-ups, which come after the first pass."""
-    if rounds := _ROUNDS.search(line):
+    if rounds := _ROUNDS.search(line):  # `loop` counts follow-ups, which come after the first pass.
         facts.state.rounds = int(rounds[2]) + (rounds[1].lower() == "loop")
 
 

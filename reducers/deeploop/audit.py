@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from loopledger.reducers.deeploop.budget import over_budget
 from loopledger.reducers.deeploop.fields import as_count, pick, text_of, with_lineage
 from loopledger.reducers.deeploop.iterations import by_number, status_of
+from loopledger.reducers.deeploop.live_rules import over_budget
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.times import time_flags

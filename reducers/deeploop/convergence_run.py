@@ -73,37 +73,40 @@ def turns(log: Log) -> list[Turn]:
     return list(found.values())
 
 
-def recovers(turn: Turn) -> bool:
-    return any(row.name in RECOVERIES for row in turn.after)
+class Walk:
+    """What a walk through either loop's turns keeps track of."""
 
+    def __init__(self, log: Log, defaults: Policy, graph_bounds: Mapping[str, Bound]) -> None:
+        self.policy, self.trend = policy_of(log, defaults), Trend()
+        self.would_stop: WouldStop | None = None
+        self._log, self._bounds = log, graph_bounds
+        self._graph: Graph | None = None
 
-def graph_after(turn: Turn, bounds: Mapping[str, Bound], before: Graph | None) -> Graph | None:
-    graph = before
-    if turn.iteration.completed and (supplied := pick(turn.fields, "graphSignals")):
-        graph = evaluate(bounds, supplied, before=graph)
-    for row in turn.after:
-        if row.name == "graph_convergence":
-            graph = evaluate(bounds, row.fields.get("signals"), row.fields.get("decision"), graph)
-    return graph
+    def _take_events(self, turn: Turn) -> None:
+        if turn.iteration.completed and (supplied := pick(turn.fields, "graphSignals")):
+            self._graph = evaluate(self._bounds, supplied, before=self._graph)
+        for row in turn.after:
+            if row.name in RECOVERIES:
+                self.trend.recover()
+            elif row.name == "graph_convergence":
+                signals, claimed = row.fields.get("signals"), row.fields.get("decision")
+                self._graph = evaluate(self._bounds, signals, claimed, self._graph)
 
+    def _note_decision(self, number: int, decision: Decision) -> None:
+        if decision.decision == "STOP" and not (self._log.live or self.would_stop):
+            self.would_stop = WouldStop(number, decision.stop_reason or decision.reason_detail)
 
-def count_failed_attempts(log: Log, trend: Trend) -> None:
-    """A live run may fail at one number again and again. A resume gives it a fresh start."""
-    if not log.live:
-        return
-    trend.failures = 0
-    for row in log.rows:
-        if row.role == "iteration":
-            failed = status_of(text_of(row.fields, "status")) in FAILED
-            trend.failures = trend.failures + 1 if failed else 0
-        elif row.role == "reopening":
-            trend.failures = 0
-
-
-def would_stop(log: Log, number: int, decision: Decision) -> WouldStop | None:
-    if log.live or decision.decision != "STOP":
-        return None
-    return WouldStop(number, decision.stop_reason or decision.reason_detail)
+    def _count_failed_attempts(self) -> None:
+        """A live run may fail at one number again and again. A resume gives it a fresh start."""
+        if not self._log.live:
+            return
+        self.trend.failures = 0
+        for row in self._log.rows:
+            if row.role == "iteration":
+                failed = status_of(text_of(row.fields, "status")) in FAILED
+                self.trend.failures = self.trend.failures + 1 if failed else 0
+            elif row.role == "reopening":
+                self.trend.failures = 0
 
 
 def next_step(history: History, log: Log, decision: Decision, policy: Policy, work: str) -> Next:

@@ -90,37 +90,27 @@ def gather_iterations(
     live: bool = False,
 ) -> tuple[Iteration, ...]:
     logged, details = by_number(row for row in rows if row.role == "iteration"), by_number(deltas)
-    return tuple(
-        _iteration(kind, live, n, logged[n], details.get(n, ()), narratives.get(n, ()))
-        for n in sorted(logged)
-    )
-
-
-def _iteration(
-    kind: str,
-    live: bool,
-    number: int,
-    rows: Sequence[LogRow],
-    deltas: Sequence[LogRow],
-    narratives: tuple[SourceFile, ...],
-) -> Iteration:
-    fields: dict[str, Any] = {}
-    copies = [row for row in deltas if row.role == "iteration"]
-    for row in rows[-1:] if live else (*copies, *rows):
-        fields |= {key: value for key, value in row.fields.items() if value is not None}
     ratios = ("newFindingsRatio", "newInfoRatio")
-    dimensions = ",".join(as_strings(pick(fields, *_DIMENSION_KEYS))).lower().split(",")
-    return Iteration(
-        number,
-        _status(rows, fields),
-        as_ratio(pick(fields, *(ratios if kind == "review" else reversed(ratios)))),
-        text_of(fields, "focus", "focusArea", "topic", "title"),
-        tuple(dict.fromkeys(as_strings(dimensions))),
-        fields,
-        tuple(rows),
-        tuple(deltas),
-        narratives,
-    )
+
+    def gather(number: int) -> Iteration:
+        own, own_deltas = logged[number], details.get(number, [])
+        copies = [row for row in own_deltas if row.role == "iteration"]
+        counted = own[-1:] if live else (*copies, *own)
+        fields = {k: v for row in counted for k, v in row.fields.items() if v is not None}
+        dimensions = ",".join(as_strings(pick(fields, *_DIMENSION_KEYS))).lower().split(",")
+        return Iteration(
+            number,
+            _status(own, fields),
+            as_ratio(pick(fields, *(ratios if kind == "review" else reversed(ratios)))),
+            text_of(fields, "focus", "focusArea", "topic", "title"),
+            tuple(dict.fromkeys(as_strings(dimensions))),
+            fields,
+            tuple(own),
+            tuple(own_deltas),
+            narratives.get(number, ()),
+        )
+
+    return tuple(map(gather, sorted(logged)))
 
 
 def _status(rows: Sequence[LogRow], fields: dict[str, Any]) -> Status:

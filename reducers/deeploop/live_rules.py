@@ -6,9 +6,8 @@ import msgspec
 
 from loopledger.ledger.errors import Refused
 from loopledger.ledger.events import RECORD, Entry, Event
-from loopledger.reducers.deeploop.budget import over_budget
 from loopledger.reducers.lifecycle import Life
-from loopledger.reducers.records import Record, Text
+from loopledger.reducers.records import Record, Text, parse, schema_of
 
 Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
 Ratio = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -63,26 +62,41 @@ def _iteration(entry: Entry) -> _IterationKeys | None:
     return row if row and row.type == "iteration" else None
 
 
-def initial_state(settings: dict[str, Any]) -> State:
-    return State(settings["max_iterations"])
+def over_budget(iterations: int, budget: int | None) -> bool:
+    """The gateway refuses by this rule, and `audit` reports by it. `budget` includes extensions."""
+    return budget is not None and iterations > budget
 
 
-def repeats(state: State, entry: Entry) -> int | None:
-    row = _iteration(entry)
-    return state.versions.get(row.iteration) if row else None
+class LoopRules:
+    """The rules that both loops have, for one loop's settings and union of record types."""
 
+    def __init__(self, settings: type[LoopSettings], records: Any) -> None:
+        self.Settings, self.State = settings, State
+        self._decoder = msgspec.json.Decoder(records)
 
-def decide(state: State, life: Life, entry: Entry) -> None:
-    row, budget = _iteration(entry), state.budget + life.extended
-    if row and row.iteration not in state.versions and over_budget(len(state.versions) + 1, budget):
-        raise Refused(
-            "over_budget",
-            f"iteration {row.iteration} is past the budget of {budget}. Close the run, or grant "
-            "more with `loopledger resume --extend N` and send it again",
-        )
+    def initial_state(self, settings: dict[str, Any]) -> State:
+        return State(settings["max_iterations"])
 
+    def schema(self) -> dict[str, Any]:
+        return schema_of(self._decoder.type)
 
-def evolve(state: State, event: Event) -> State:
-    if row := _iteration(event):
-        state.versions[row.iteration] = None if row.status in FAILED else event.version
-    return state
+    def validate(self, entry: Entry) -> None:
+        parse(entry, self._decoder)
+
+    def repeats(self, state: State, entry: Entry) -> int | None:
+        row = _iteration(entry)
+        return state.versions.get(row.iteration) if row else None
+
+    def decide(self, state: State, life: Life, entry: Entry) -> None:
+        row, budget, seen = _iteration(entry), state.budget + life.extended, state.versions
+        if row and row.iteration not in seen and over_budget(len(seen) + 1, budget):
+            raise Refused(
+                "over_budget",
+                f"iteration {row.iteration} is past the budget of {budget}. Close the run, or "
+                "grant more with `loopledger resume --extend N` and send it again",
+            )
+
+    def evolve(self, state: State, event: Event) -> State:
+        if row := _iteration(event):
+            state.versions[row.iteration] = None if row.status in FAILED else event.version
+        return state

@@ -1,7 +1,7 @@
 """Which files are the logs of review and research runs, and which of the two a packet is."""
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.sources import Packet
@@ -24,18 +24,26 @@ _REVIEW_KEYS = re.compile(rb'"(?:newFindingsRatio|review_?[tT]arget|reviewDimens
 _SEVERITY_KEYS = re.compile(rb'"(?:findingsSummary|findingDetails|[pP]0)"\s*:')
 
 
-def recognise(probe: Probe, kind: Kind) -> Found | None:
-    """Answer for one of the two loops. Old packets kept their report one folder up."""
-    name = probe.name.lower()
-    if name not in LOGS:
-        may_be_log = name == _BARE_LOG or (probe.named and name.endswith(".jsonl"))
-        if not may_be_log or not _is_state_log(name, probe.head()):
+class PacketFormat(NamedTuple):
+    """The packets of one of the two loops."""
+
+    kind: Kind
+
+    def recognise(self, probe: Probe) -> Found | None:
+        """Old packets kept their report one folder up."""
+        name = probe.name.lower()
+        if name not in LOGS:
+            may_be_log = name == _BARE_LOG or (probe.named and name.endswith(".jsonl"))
+            if not may_be_log or not _is_state_log(name, probe.head()):
+                return None
+        if probe.folder != "scratch":
+            return Found(whole_folder=True)
+        if (_declared(probe.head()) or _named(name) or "research") != self.kind:
             return None
-    if probe.folder != "scratch":
-        return Found(whole_folder=True)
-    if (_declared(probe.head()) or _named(name) or "research") != kind:
-        return None
-    return Found(True, ("../review-report.md" if kind == "review" else "../research.md",))
+        return Found(True, ("../review-report.md" if self.kind == "review" else "../research.md",))
+
+    def reads(self, packet: Packet) -> bool:
+        return kind_of(packet) == self.kind
 
 
 def kind_of(packet: Packet) -> Kind | None:

@@ -84,10 +84,6 @@ def _recovering(given: Fields) -> Fields:
     }
 
 
-def _iteration(_: Fields) -> Fields:
-    return {"type": "iteration", "event": None}
-
-
 _RUN = "runId sessionId"
 _GENERATION = f"{_RUN} generation"
 _ITERATION = f"{_GENERATION} iterationId"
@@ -155,7 +151,9 @@ _RESEARCH = {
     "run_resumed": Stem(_LINEAGE, "", _resumed),
     "run_restarted": Stem(_LINEAGE, f"{_RESTART} generation", _restarted),
     "run_extended": Stem(_LINEAGE, shape=lambda _: {"event": "extended"}),
-    "iteration_completed": Stem(f"{_LINEAGE} iteration", shape=_iteration),
+    "iteration_completed": Stem(
+        f"{_LINEAGE} iteration", shape=lambda _: {"type": "iteration", "event": None}
+    ),
     "synthesis_complete": Stem(_LINEAGE, "totalIterations answeredCount totalQuestions stopReason"),
     "synthesis_incomplete": Stem(_LINEAGE),
     "idea_promoted": Stem(_LINEAGE),

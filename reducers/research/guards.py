@@ -3,15 +3,7 @@
 import msgspec
 
 from loopledger.reducers.deeploop import convergence
-from loopledger.reducers.deeploop.convergence import (
-    STOP_SCORE,
-    Decision,
-    Gate,
-    Policy,
-    Signal,
-    Trend,
-    rounded,
-)
+from loopledger.reducers.deeploop.convergence import Decision, Gate, Policy, Signal, Trend
 from loopledger.reducers.deeploop.convergence_graph import Bound, Graph
 
 DEFAULTS = Policy(max_iterations=10, min_iterations=3, threshold=0.05, stuck_threshold=3)
@@ -42,7 +34,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def is_stalled(ratio: float, policy: Policy) -> bool:
-    return rounded(ratio) < rounded(policy.threshold)
+    return convergence.rounded(ratio) < convergence.rounded(policy.threshold)
 
 
 def assess(policy: Policy, trend: Trend, facts: Facts) -> Decision:
@@ -51,7 +43,9 @@ def assess(policy: Policy, trend: Trend, facts: Facts) -> Decision:
         convergence.noise_floor(trend, 4, 0.35),
         _question_coverage(facts),
     )
-    candidate = "composite_converged" if convergence.stop_score(signals) > STOP_SCORE else None
+    candidate = (
+        "composite_converged" if convergence.stop_score(signals) > convergence.STOP_SCORE else None
+    )
     if facts.questions and facts.answered == facts.questions:
         candidate = "all_questions_answered"
     guards = (_source_guard(facts), _focus_guard(facts))
@@ -65,7 +59,7 @@ def _question_coverage(facts: Facts) -> Signal:
     name, weight = "questionCoverage", 0.35
     if not facts.questions:
         return Signal(name, weight, None, None, ANSWERED_SHARE, "there are no key questions")
-    share = rounded(facts.answered / facts.questions)
+    share = convergence.rounded(facts.answered / facts.questions)
     detail = (
         f"{facts.answered} of {facts.questions} questions answered; stops at {ANSWERED_SHARE:.0%}"
     )

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from loopledger.reducers.deeploop import convergence_run as run
-from loopledger.reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
-from loopledger.reducers.deeploop.convergence_graph import Graph
-from loopledger.reducers.deeploop.convergence_run import Turn, WouldStop
+from loopledger.reducers.deeploop.convergence import Decision, is_evidence
+from loopledger.reducers.deeploop.convergence_run import Turn, Walk, turns
 from loopledger.reducers.deeploop.fields import as_list, as_ratio, pick
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.research import guards
@@ -32,15 +30,12 @@ class ResearchStep(msgspec.Struct, frozen=True, kw_only=True):
     answered: int
 
 
-class Progress:
+class Progress(Walk):
     """`facts` and `decision` are the present ones."""
 
     def __init__(self, log: Log, research: Research) -> None:
+        super().__init__(log, guards.DEFAULTS, guards.GRAPH_BOUNDS)
         questions = research.questions
-        self.policy: Policy = run.policy_of(log, guards.DEFAULTS)
-        self._trend = Trend()
-        self.would_stop: WouldStop | None = None
-        self._log = log
         answered = [question for question in questions if question.answered]
         weak = [question for question in answered if len(set(question.citations)) < SOURCES_MIN]
         self._added = sorted(question.added_at or 0 for question in questions)
@@ -48,9 +43,8 @@ class Progress:
         self._cited = _dates([question for question in answered if question.citations])
         self._unmatched = frozenset(research.unmatched_answers)
         self._off_topic: tuple[str, ...] | None = None
-        self._graph: Graph | None = None
-        self.steps = tuple(map(self._step, run.turns(log)))
-        run.count_failed_attempts(log, self._trend)
+        self.steps = tuple(map(self._step, turns(log)))
+        self._count_failed_attempts()
         self.facts = replace(
             self._facts_after(0),
             questions=len(questions),
@@ -58,21 +52,18 @@ class Progress:
             weak=len(weak) if any(question.citations for question in answered) else None,
             weak_names=listed((repr(question.text) for question in weak), len(weak)),
         )
-        self.decision: Decision = guards.assess(self.policy, self._trend, self.facts)
+        self.decision: Decision = guards.assess(self.policy, self.trend, self.facts)
 
     def _step(self, turn: Turn) -> ResearchStep:
         iteration = turn.iteration
         ratio = as_ratio(turn.fields.get("newInfoRatio")) if self._log.live else iteration.ratio
         stalled = ratio is not None and guards.is_stalled(ratio, self.policy)
-        self._trend.add(iteration.status, ratio, stalled)
+        self.trend.add(iteration.status, ratio, stalled)
         if is_evidence(iteration.status):
             self._off_topic = self._off_topic_in(turn)
-        if run.recovers(turn):
-            self._trend.recover()
-        self._graph = run.graph_after(turn, guards.GRAPH_BOUNDS, self._graph)
+        self._take_events(turn)
         facts = self._facts_after(iteration.number)
-        decision = guards.assess(self.policy, self._trend, facts)
-        self.would_stop = self.would_stop or run.would_stop(self._log, iteration.number, decision)
+        self._note_decision(iteration.number, guards.assess(self.policy, self.trend, facts))
         return ResearchStep(
             number=iteration.number,
             status=iteration.status,

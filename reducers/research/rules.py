@@ -1,36 +1,17 @@
 """The rules of a live research run."""
 
-from typing import Any
-
-import msgspec
-
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
 from loopledger.reducers.deeploop.live_rules import (
     FAILED,
     IterationBase,
+    LoopRules,
     LoopSettings,
     Positive,
     Ratio,
     Recovery,
-    State,
-    decide,
-    evolve,
-    initial_state,
-    repeats,
 )
-from loopledger.reducers.records import Text, parse, schema_of
-
-__all__ = [
-    "Settings",
-    "State",
-    "decide",
-    "evolve",
-    "initial_state",
-    "repeats",
-    "schema",
-    "validate",
-]
+from loopledger.reducers.records import Text, parse
 
 
 class Settings(LoopSettings, frozen=True, kw_only=True):
@@ -51,17 +32,14 @@ class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", renam
     sources: tuple[Text, ...] | None = None
 
 
-_RECORDS = Iteration | Recovery
-_DECODER = msgspec.json.Decoder(_RECORDS)
+class _Rules(LoopRules):
+    def validate(self, entry: Entry) -> None:
+        record = parse(entry, self._decoder)
+        is_rated = isinstance(record, Iteration) and record.status not in (*FAILED, "thought")
+        if is_rated and record.new_info_ratio is None:
+            raise BadInput(
+                "an iteration needs `newInfoRatio`: the share of it, 0 to 1, that was new"
+            )
 
 
-def schema() -> dict[str, Any]:
-    return schema_of(_RECORDS)
-
-
-def validate(entry: Entry) -> None:
-    record = parse(entry, _DECODER)
-    if not isinstance(record, Iteration) or record.status in (*FAILED, "thought"):
-        return
-    if record.new_info_ratio is None:
-        raise BadInput("an iteration needs `newInfoRatio`: the share of it, 0 to 1, that was new")
+RULES = _Rules(Settings, Iteration | Recovery)

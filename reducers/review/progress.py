@@ -9,10 +9,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from loopledger.reducers.deeploop import convergence_run as run
-from loopledger.reducers.deeploop.convergence import Decision, Policy, Trend, is_evidence
-from loopledger.reducers.deeploop.convergence_graph import Graph
-from loopledger.reducers.deeploop.convergence_run import Turn, WouldStop
+from loopledger.reducers.deeploop.convergence import Decision, is_evidence
+from loopledger.reducers.deeploop.convergence_run import Turn, Walk, turns
 from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.findings import Counts, Finding
@@ -60,26 +58,23 @@ def names_of(findings: Sequence[Finding]) -> dict[str, str]:
     }
 
 
-class Progress:
+class Progress(Walk):
     """`facts` and `decision` are the present ones. `trend` lets a caller decide on other facts.
 
     `doubts` names the findings that stand resolved, though a replay failed or is owed.
     """
 
     def __init__(self, log: Log, findings: Sequence[Finding], unitemised: Counts) -> None:
-        self.policy: Policy = run.policy_of(log, gates.DEFAULTS)
+        super().__init__(log, gates.DEFAULTS, gates.GRAPH_BOUNDS)
         self.coverage = Coverage(log.config, log.live)
-        self.trend = Trend()
-        self.would_stop: WouldStop | None = None
-        self._log, self._findings, self._unitemised = log, findings, unitemised
+        self._findings, self._unitemised = findings, unitemised
         self._sensitive = log.live and log.config.get("security_sensitive") is True
         self._timeline = Timeline(findings, log.iterations)
         self._search = Search()
-        self._graph: Graph | None = None
         self._adjudication_failed = False
         self._replays: dict[str, _Replay] = {}
-        self.steps = tuple(self._step(*numbered) for numbered in enumerate(run.turns(log)))
-        run.count_failed_attempts(log, self.trend)
+        self.steps = tuple(self._step(*numbered) for numbered in enumerate(turns(log)))
+        self._count_failed_attempts()
         self.facts = self._present_facts()
         self.doubts = tuple(self._unproven_fixes())
         self.decision: Decision = gates.assess(self.policy, self.trend, self.facts)
@@ -96,7 +91,7 @@ class Progress:
             self._take_evidence(turn, dimensions)
         self._take_events(turn)
         decision = gates.assess(self.policy, self.trend, self._facts_so_far())
-        self.would_stop = self.would_stop or run.would_stop(self._log, iteration.number, decision)
+        self._note_decision(iteration.number, decision)
         return ReviewStep(
             number=iteration.number,
             status=iteration.status,
@@ -126,9 +121,7 @@ class Progress:
         return math.inf if number is None else number
 
     def _take_events(self, turn: Turn) -> None:
-        if run.recovers(turn):
-            self.trend.recover()
-        self._graph = run.graph_after(turn, gates.GRAPH_BOUNDS, self._graph)
+        super()._take_events(turn)
         for row in turn.after:
             if row.name == "claim_adjudication":
                 self._adjudication_failed = row.fields.get("passed") is False

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from loopledger.reducers.deeploop.live_rules import IterationBase, Ratio
+from loopledger.reducers.deeploop.live_rules import IterationBase, Ratio, Recovery
 from loopledger.reducers.records import Text
 
 _Lines = Annotated[str, msgspec.Meta(pattern=r"^\d{1,8}(-\d{1,8})?$")]
@@ -87,3 +87,6 @@ class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", renam
     fix_replay: tuple[FixReplay, ...] | None = None
     search_ledger: tuple[Search, ...] | None = None
     new_findings_ratio: Ratio | None = None
+
+
+AnyRecord = Iteration | Adjudication | Recovery

@@ -1,38 +1,12 @@
 """The rules of a live review."""
 
-from typing import Any
-
 import msgspec
 
-from loopledger.ledger.events import Entry
-from loopledger.reducers.deeploop.live_rules import (
-    LoopSettings,
-    Positive,
-    Ratio,
-    Recovery,
-    State,
-    decide,
-    evolve,
-    initial_state,
-    repeats,
-)
-from loopledger.reducers.records import Text, parse, schema_of
-from loopledger.reducers.review.records import Adjudication, Iteration
-
-__all__ = [
-    "Settings",
-    "State",
-    "decide",
-    "evolve",
-    "initial_state",
-    "repeats",
-    "schema",
-    "validate",
-]
+from loopledger.reducers.deeploop.live_rules import LoopRules, LoopSettings, Positive, Ratio
+from loopledger.reducers.records import Text
+from loopledger.reducers.review.records import AnyRecord
 
 DIMENSIONS = ("correctness", "security", "traceability", "maintainability")
-_RECORDS = Iteration | Adjudication | Recovery
-_DECODER = msgspec.json.Decoder(_RECORDS)
 
 
 class Settings(LoopSettings, frozen=True, kw_only=True):
@@ -55,9 +29,4 @@ class Settings(LoopSettings, frozen=True, kw_only=True):
             raise ValueError("nothing to cover: give a dimension, entry point, checklist or map")
 
 
-def schema() -> dict[str, Any]:
-    return schema_of(_RECORDS)
-
-
-def validate(entry: Entry) -> None:
-    parse(entry, _DECODER)
+RULES = LoopRules(Settings, AnyRecord)

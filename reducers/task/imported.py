@@ -84,14 +84,14 @@ class _Reader:
         self._file = packet.files[packet.log]
         self._parsed = parse(self._file.lines if self._file.is_text else [])
         self._state = State()
-        self._dossier = TaskFacts(state=self._state, source=self._file.source(1))
+        self._facts = TaskFacts(state=self._state, source=self._file.source(1))
 
     def read(self) -> TaskFacts:
         for line, problem in self._parsed.problems:
             self._flag("malformed_line", problem, line)
         if self._parsed.bad_front_matter:
-            line, self._dossier.unreadable = self._parsed.bad_front_matter
-            self._flag("malformed_line", self._dossier.unreadable, line)
+            line, self._facts.unreadable = self._parsed.bad_front_matter
+            self._flag("malformed_line", self._facts.unreadable, line)
         self._settings()
         self._mining()
         self._tree()
@@ -100,16 +100,16 @@ class _Reader:
         self._counters()
         self._order()
         self._ending()
-        return self._dossier
+        return self._facts
 
     def _lines(self, section: str) -> list[Line]:
         return self._parsed.sections.get(section, [])
 
     def _flag(self, code: str, message: str, line: int | None, level: Level = "warning") -> None:
-        self._dossier.flags.append(Flag(code, level, message, (self._file.source(line or 1),)))
+        self._facts.flags.append(Flag(code, level, message, (self._file.source(line or 1),)))
 
     def _doubt(self, code: str, message: str, line: int) -> None:
-        self._dossier.doubted = True
+        self._facts.doubted = True
         self._flag(code, message, line, "critical")
 
     def _breach(self, breach: checks.Breach | None, line: int | None) -> None:
@@ -117,7 +117,7 @@ class _Reader:
             self._flag(breach.rule, f"In this checkpoint, {breach.fault}", line)
 
     def _settings(self) -> None:
-        fields, state, facts = self._parsed.fields, self._state, self._dossier
+        fields, state, facts = self._parsed.fields, self._state, self._facts
         facts.requirement, facts.slug = fields.get("requirement", ""), fields.get("slug", "")
         facts.slug = facts.slug or self._file.path[:-3]
         facts.timestamp = fields.get("timestamp", "")
@@ -143,7 +143,7 @@ class _Reader:
             self._flag("time_suspect", f"The timestamp {claimed} is later than its import", 1)
 
     def _mining(self) -> None:
-        mining, part, margin = self._dossier.mining, None, 0
+        mining, part, margin = self._facts.mining, None, 0
         for line in self._lines("mining"):
             label, text = _labelled(line.text)
             named = next((p for start, p in _PARTS.items() if label.startswith(start)), None)
@@ -189,13 +189,13 @@ class _Reader:
         if entry.odd_priority:
             message = f"{node.id} has the priority {entry.odd_priority!r}, which is read as main"
             self._flag("priority_off_scale", message, entry.line, "note")
-        self._dossier.nodes[node.id] = node, self._file.source(entry.line)
+        self._facts.nodes[node.id] = node, self._file.source(entry.line)
         self._state.tree[node.id] = NodeState(
             node.parent, node.priority, status=entry.status or "pending"
         )
 
     def _conclusions(self) -> None:
-        conclusions = self._dossier.conclusions
+        conclusions = self._facts.conclusions
         for line in self._lines("conclusions"):
             text = plain(whole) if (whole := unbulleted(line.text)).startswith("`") else whole
             if not (named := _CONCLUSION.match(text)):
@@ -229,12 +229,12 @@ class _Reader:
                 width = len(TRAIL[section])
                 cells = [*cells[: width - 1], " | ".join(cells[width - 1 :]), *[""] * width][:width]
                 row = TrailRow(tuple(cells), self._file.source(line.number))
-                self._dossier.trail[section].append(row)
-        for row in self._dossier.trail["Failed subtrees"]:
-            self._dossier.needs[row.cells[0]] = list(filter(None, row.cells[3].split("; ")))
+                self._facts.trail[section].append(row)
+        for row in self._facts.trail["Failed subtrees"]:
+            self._facts.needs[row.cells[0]] = list(filter(None, row.cells[3].split("; ")))
 
     def _counters(self) -> None:
-        lines, state, trail = self._lines("counters"), self._state, self._dossier.trail
+        lines, state, trail = self._lines("counters"), self._state, self._facts.trail
         text, at = " · ".join(plain(line.text) for line in lines), lines[0].number if lines else 1
         edits = [
             row for row in trail["Plan changes"] if row.cells[1] not in ("", "user correction")
@@ -255,7 +255,7 @@ class _Reader:
         self._breach(checks.check_probes(state.probes), at)
         self._breach(checks.check_replans(state.replans), at)
         # The run's own limit is in the front matter.
-        limit = r.RETRY_MAX if self._dossier.unreadable else state.retry
+        limit = r.RETRY_MAX if self._facts.unreadable else state.retry
         for node, own in state.retries.items():
             spent = retries_spent(state, node) if node in state.tree else own
             self._breach(checks.check_retries(node, spent, limit), at)
@@ -270,10 +270,8 @@ class _Reader:
     def _methods(self, retries: list[TrailRow]) -> None:
         tried: dict[str, set[str]] = {}
         for row in retries:
-            node, (before, _, method) = (
-                row.cells[0],
-                row.cells[2].replace("->", "→").rpartition("→"),
-            )
+            node, change = row.cells[0], row.cells[2].replace("->", "→")
+            before, _, method = change.rpartition("→")
             known = tried.setdefault(node, set())
             known.add(method_key(before))
             self._breach(checks.new_method(node, method, known), row.source.line)
@@ -286,7 +284,7 @@ class _Reader:
         state.gate = "waiting" if self._parsed.fields.get("gate") == "waiting" else "passed"
         self._breach(checks.mining_first(state.mined), self._lines("tree")[0].number)
         waiting = ready(tree)
-        for name, (node, source) in self._dossier.nodes.items():
+        for name, (node, source) in self._facts.nodes.items():
             # The format has no column for a citation, so only one that is given can be checked.
             if node.cites:
                 self._breach(checks.risk_cited(node, state.mined), source.line)
@@ -294,11 +292,11 @@ class _Reader:
                 self._breach(checks.parent_gate(tree, name), source.line)
             if tree[name].status == "current" and name in waiting:
                 self._breach(checks.priority_order(tree, name, waiting), source.line)
-            conclusion = self._dossier.conclusions.get(name)
+            conclusion = self._facts.conclusions.get(name)
             tree[name].rejected = conclusion is not None and conclusion.outcome == "failed"
 
     def _ending(self) -> None:
-        fields, state, facts = self._parsed.fields, self._state, self._dossier
+        fields, state, facts = self._parsed.fields, self._state, self._facts
         status, verdict = fields.get("status", "").strip().lower(), fields.get("verdict", "")
         if status == "stopped":
             facts.stopped = True

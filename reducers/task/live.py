@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from loopledger.ledger import events
 from loopledger.ledger.events import Event
 from loopledger.reducers.history import History
+from loopledger.reducers.records import record_of
 from loopledger.reducers.sources import Source
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task import rules
@@ -52,7 +53,7 @@ class _Reader:
         self._source, self._actor = Source.of(event), event.actor
         if event.type != events.REFUSAL:
             self.facts.timestamp = f"{event.recorded_at[:19]}Z"
-        record = rules.record_in(event)
+        record = record_of(event, r.DECODER)
         if record is None:
             self._life(event)
         elif isinstance(record, r.Work):

@@ -3,13 +3,11 @@
 from collections import Counter
 from typing import Any
 
-import msgspec
-
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Event
 from loopledger.reducers.lifecycle import Life
-from loopledger.reducers.records import parse, schema_of
+from loopledger.reducers.records import parse, record_of, schema_of
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task.checks import breach_of
 from loopledger.reducers.task.records import Settings as Settings
@@ -67,17 +65,9 @@ def evolve(state: State, event: Event) -> State:
     if event.type == events.RESUME:
         state.stop = state.stop if state.awaits_ruling else None
         state.budget += event.fields().get("extend", 0)
-    elif record := record_in(event):
+    elif record := record_of(event, r.DECODER):
         apply(state, record)
     return state
-
-
-def record_in(event: Event) -> r.AnyRecord | None:
-    """None for a note, and for any event that is no task record."""
-    try:
-        return r.DECODER.decode(event.data) if event.type == events.RECORD else None
-    except msgspec.ValidationError:
-        return None
 
 
 def _decide_resume(state: State, life: Life, extend: int) -> None:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -29,6 +29,7 @@ from loopledger.reducers.research.reading.narrative import (
 )
 from loopledger.reducers.sources import Source, SourceFile
 
+T = TypeVar("T")
 FINDING_LISTS = ("keyFindings", "findings", "findingDetails", "newFindings")
 _RULED_OUT_LISTS = ("ruledOut", "ruledOutDirections", "deadEnds")
 _TEXT_KEYS = ("text", "label", "title", "summary", "finding", "claim", "description", "name")
@@ -98,10 +99,7 @@ class Results:
             for entry, source in self._in_registry(_RULED_OUT_LISTS)
             for direction in _ruled_out([entry], _added_at(entry), source)
         ]
-        first: dict[str, RuledOut] = {}
-        for entry in found:
-            first.setdefault(wording(f"{entry.direction} {entry.reason}"), entry)
-        return tuple(first.values())
+        return tuple(_distinct(found, lambda entry: wording(f"{entry.direction} {entry.reason}")))
 
     def _in_registry(self, keys: tuple[str, ...]) -> list[tuple[Any, Source]]:
         file = self._registry_file
@@ -153,11 +151,8 @@ def _best(versions: Sequence[list[Item]], claimed: int | None) -> list[Item]:
     """
 
     def rank(items: list[Item]) -> tuple[bool, int, int]:
-        return (
-            bool(items) and len(items) == claimed,
-            len(items),
-            sum(bool(i.citations) for i in items),
-        )
+        cited = sum(bool(item.citations) for item in items)
+        return bool(items) and len(items) == claimed, len(items), cited
 
     return max(versions, key=rank)
 
@@ -176,7 +171,7 @@ def _listed(rows: list[LogRow]) -> list[Item]:
         elif row.role == "iteration":
             for value in (pick(row.fields, key) for key in FINDING_LISTS):
                 items += _items(value, row.source) if isinstance(value, list) else []
-    return _distinct(items)
+    return _distinct(items, lambda item: item.text)
 
 
 def _in_graph(rows: list[LogRow]) -> list[Item]:
@@ -184,14 +179,14 @@ def _in_graph(rows: list[LogRow]) -> list[Item]:
     for row in rows:
         nodes = map(as_dict, [row.fields, *as_list(pick(row.fields, "graphEvents"))])
         items += _items([n for n in nodes if text_of(n, "kind").upper() == "FINDING"], row.source)
-    return _distinct(items)
+    return _distinct(items, lambda item: item.text)
 
 
-def _distinct(items: list[Item]) -> list[Item]:
+def _distinct(items: list[T], key: Callable[[T], str]) -> list[T]:
     """A delta usually repeats the row of the log."""
-    first: dict[str, Item] = {}
+    first: dict[str, T] = {}
     for item in items:
-        first.setdefault(item.text, item)
+        first.setdefault(key(item), item)
     return list(first.values())
 
 
@@ -222,12 +217,10 @@ def _ruled_out(entries: Iterable[Any], number: int | None, source: Source) -> It
         fields = {"text": entry} if isinstance(entry, str) else as_dict(entry)
         direction = plain(text_of(fields, "direction", "approach", *_TEXT_KEYS))
         reason = plain(text_of(fields, "reason", "why", "rationale"))
-        if direction:
-            yield (
-                RuledOut(direction, reason, number, source)
-                if reason
-                else _split(direction, number, source)
-            )
+        if direction and reason:
+            yield RuledOut(direction, reason, number, source)
+        elif direction:
+            yield _split(direction, number, source)
 
 
 def _split(text: str, number: int | None, source: Source) -> RuledOut:
