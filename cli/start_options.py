@@ -9,6 +9,7 @@ import click
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import print_receipt, warn
+from loopledger.kinds.registry import kind_named
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 # Of reviews and research. No flag has a default: that would hide the config file's value.
@@ -44,34 +45,19 @@ def kind_command(kind: str, **settings: Any) -> options.Decorator:
 
 
 def start_run(ledger: loopledger.Ledger, kind: str, run: str, **flags: Any) -> dict[str, Any]:
-    """Each flag that is not a shared option is a setting, if it was given."""
+    """Each flag of the kind's own is a setting. Its set-up, if it has one, may give more."""
     as_json, how = flags.pop("as_json"), {name: flags.pop(name) for name in ("key", "keep_secrets")}
-    settings = {name: value for name, value in flags.items() if value not in (None, ())}
+    if kind_named(kind).setup:
+        files = {name: flags.pop(name) for name in ("answers", "config")}
+        ask = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
+        settings, how["origins"], warnings = loopledger.resolve_setup(kind, flags, ask=ask, **files)
+        for warning in warnings:
+            warn(f"warning: {warning}")
+    else:
+        settings = {name: value for name, value in flags.items() if value not in (None, ())}
     receipt = loopledger.start(ledger, kind, run, settings, **how)
     print_receipt(receipt, as_json, "started")
     return receipt
-
-
-def start_loop(
-    ledger: loopledger.Ledger,
-    kind: str,
-    run: str,
-    *,
-    answers: Path | None,
-    config: Path | None,
-    key: str | None,
-    keep_secrets: bool,
-    as_json: bool,
-    **flags: Any,
-) -> None:
-    ask = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
-    setup = loopledger.resolve_setup(kind, flags, answers=answers, config=config, ask=ask)
-    for warning in setup.warnings:
-        warn(f"warning: {warning}")
-    receipt = loopledger.start(
-        ledger, kind, run, setup.settings, origins=setup.origins, key=key, keep_secrets=keep_secrets
-    )
-    print_receipt(receipt, as_json, "started")
 
 
 def _ask(name: str) -> str:

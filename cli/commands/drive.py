@@ -14,7 +14,7 @@ from loopledger.cli import options
 from loopledger.cli.output import print_json, print_status, say, warn
 from loopledger.driving.driver import STEPS_MAX
 from loopledger.driving.driving import CONCURRENCY, REPORTS
-from loopledger.driving.executors import LABEL
+from loopledger.driving.executors import LABEL, SETTINGS
 from loopledger.reading.display import one_line
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 1, "paused": 3, "fenced_out": 3}
@@ -53,16 +53,7 @@ def _limit(flag: str, default: int, help: str) -> options.Decorator:
     help=f"Where the report goes. Default: {REPORTS}/, beside the ledger.",
 )
 def command(
-    ledger: loopledger.Ledger,
-    /,
-    run: str,
-    commands: tuple[str, ...],
-    concurrency: int,
-    max_steps: int,
-    confirm: bool,
-    out: Path | None,
-    as_json: bool,
-    **settings: tuple[str, ...],
+    ledger: loopledger.Ledger, /, run: str, confirm: bool, as_json: bool, **how: Any
 ) -> None:
     """Run a started loop to its end, with a fresh process for each step.
 
@@ -75,18 +66,12 @@ def command(
       loopledger drive checkout --executor 'agent=claude -p' \\
         --executor 'ruff=ruff check --output-format sarif shop'
     """
-    team, stop = _team(commands, settings), threading.Event()
-    with _signals_set(stop), _progress(live=sys.stderr.isatty() and not confirm) as progress:
+    team = _team(how.pop("commands"), {name: how.pop(name) for name in SETTINGS})
+    stop = threading.Event()
+    ask = (lambda run: _ask(run, stop)) if confirm else None
+    with _signals_set(stop), _progress(live=sys.stderr.isatty() and not confirm) as report:
         status = loopledger.drive(
-            ledger,
-            run,
-            *team,
-            concurrency=concurrency,
-            max_steps=max_steps,
-            out=out,
-            confirm=(lambda run: _ask(run, stop)) if confirm else None,
-            progress=progress,
-            stop=stop,
+            ledger, run, *team, confirm=ask, progress=report, stop=stop, **how
         )
     result = status["drive"]
     if team[0].label:

@@ -40,10 +40,11 @@ def reduce_state(
         fault = None if lenient else _fault(view)
         if fault and view.kind == "research":
             return fault
+        strategy = view.log.strategy
         names = {
             "registryPath": REGISTRIES[view.kind],
             "dashboardPath": f"deep-{view.kind}-dashboard.md",
-            "strategyPath": _strategy_name(view),
+            "strategyPath": strategy.path if strategy else f"deep-{view.kind}-strategy.md",
         } | ({"resourceMapPath": _map_name(imported)} if resource_map else {})
         registry = _registry(view, log)
         texts = _texts(imported, view, registry, names)
@@ -109,10 +110,6 @@ def _registry(view: PacketView, log: Path) -> dict[str, Any]:
     registry = layout.registry(view)
     is_paused = packets.pause_sentinel(log, view.kind) and not view.log.closing
     return registry | {"status": "PAUSED"} if is_paused else registry
-
-
-def _strategy_name(view: PacketView) -> str:
-    return view.log.strategy.path if view.log.strategy else f"deep-{view.kind}-strategy.md"
 
 
 def _map_name(imported: Imported) -> str:

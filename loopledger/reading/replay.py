@@ -87,8 +87,8 @@ class Replay:
             if progress:
                 progress(done, len(names))
 
-    def read_all(self, given: Sequence[str] = (), retracted: bool = False) -> Iterator[Reading]:
-        return map(self._read, self.histories(given, retracted))
+    def read_all(self, retracted: bool = False) -> Iterator[Reading]:
+        return map(self._read, self.histories(retracted=retracted))
 
     def project(self, take: Callable[[Reading], T], histories: Iterator[History]) -> Iterator[T]:
         """What `take` makes of each run, in order, with the help of the ledger's workers.

@@ -48,14 +48,12 @@ def progress_facts(view: "LoopView") -> list[tuple[str, Cell]]:
     stopped = "would not have stopped yet"
     if early:
         stopped = f"would have stopped at iteration {early.iteration} ({early.reason})"
+    budget = f" (budget {log.budget})" if log.budget else ""
     codes = dict.fromkeys(flag.code for flag in view.flags if flag.level != "note")
     return [
         ("State", view.state if log.live else f"{view.state}, {stage}"),
         ("Generation", view.generation if view.generation > 1 else None),
-        (
-            "Iterations",
-            f"{view.iterations} (budget {log.budget})" if log.budget else str(view.iterations),
-        ),
+        ("Iterations", f"{view.iterations}{budget}"),
         ("The rules", None if log.live else stopped),
         ("Audit", ", ".join(codes)),
         ("Next", next_text(view.next)),

@@ -98,11 +98,6 @@ def read_log(history: History) -> Log:
     return replace(read_packet(history.packet), generation=len(ended) + 1, superseded=superseded)
 
 
-def read_packet(packet: Packet) -> Log:
-    """Any one revision of an imported run."""
-    return _read_packet(packet, {})
-
-
 def earlier_logs(history: History) -> Iterator[Log]:
     """This generation as it stood before each import that rewrote some results, oldest first.
 
@@ -112,7 +107,7 @@ def earlier_logs(history: History) -> Iterator[Log]:
     parsed: _Parsed = {}
     for packet in generations(history)[-1][:-1] if history.packets else ():
         if any(files.is_evidence(packet, path) for path in packet.replaced):
-            yield _read_packet(packet, parsed)
+            yield read_packet(packet, parsed)
 
 
 def generations(history: History) -> list[list[Packet]]:
@@ -144,7 +139,9 @@ def _session(objects: Iterable[dict[str, Any]]) -> str | None:
     return None
 
 
-def _read_packet(packet: Packet, parsed: _Parsed) -> Log:
+def read_packet(packet: Packet, parsed: _Parsed | None = None) -> Log:
+    """Any one revision of an imported run. `parsed` keeps what several revisions share."""
+    parsed = {} if parsed is None else parsed
     kind, file = kind_of(packet) or "review", packet.files.get(packet.log)
     rows, damage = _rows_of([(None, file)] if file else [], parsed)
     rows = list(_numbered(rows, damage))

@@ -35,8 +35,9 @@ class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", renam
 class _Rules(LoopRules):
     def validate(self, entry: Entry) -> None:
         record = parse(entry, self._decoder)
-        is_rated = isinstance(record, Iteration) and record.status not in (*FAILED, "thought")
-        if is_rated and record.new_info_ratio is None:
+        if not isinstance(record, Iteration) or record.status in (*FAILED, "thought"):
+            return
+        if record.new_info_ratio is None:
             raise BadInput(
                 "an iteration needs `newInfoRatio`: the share of it, 0 to 1, that was new"
             )

@@ -170,12 +170,10 @@ class _Reader:
                 self._doubt("id_reused", f"{node.id} is in the tree twice", entry.line)
             else:
                 found[node.id] = node, entry
-        parents = {
-            name: None
-            if n.parent not in found and outline.is_no_parent(n.parent or "")
-            else n.parent
-            for name, (n, _) in found.items()
-        }
+        parents = {name: node.parent for name, (node, _) in found.items()}
+        for name, parent in parents.items():
+            if parent not in found and outline.is_no_parent(parent or ""):
+                parents[name] = None
         for name in unrooted(parents):
             message = f"The parent of {name}, {parents[name]}, is not in the tree or lies below it"
             self._doubt("node_unrooted", message, found[name][1].line)

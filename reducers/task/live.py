@@ -155,13 +155,12 @@ class _Reader:
             ],
             "anti_goals": record.anti_goals or [],
             "ambiguities": [f"{a.question} Read as: {a.reading}" for a in record.ambiguities or ()],
-            "understanding": [
+        }
+        if gate:
+            texts["understanding"] = [
                 f"likeliest misreading: {gate.misreading}; weakest evidence: "
                 f"{gate.weakest_evidence}; most disputable: {gate.disputed}"
             ]
-            if gate
-            else [],
-        }
         for part in record.sizes():
             self.facts.mining[part] = [TrailRow((text,), self._source) for text in texts[part]]
         for scope in record.scope or ():

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loopledger
-from loopledger.ledger.protocol import Probe
+from loopledger.reducers.formats import Probe
 from loopledger.reducers.task.recognise import recognise
 from tests.support import FIXTURES
 from tests.tasks import support as make

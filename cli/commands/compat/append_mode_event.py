@@ -13,7 +13,10 @@ class _Gateway(Script):
     def fail(self, error: Exception) -> NoReturn:
         is_unknown = isinstance(error, click.NoSuchOption) or type(error) is click.UsageError
         code = "INPUT_VALIDATION" if is_unknown else "RUNTIME_ERROR"
-        finish(failure("runtime", code, compat_scripts.message_of(error)), self.exit_codes[not is_unknown])
+        finish(
+            failure("runtime", code, compat_scripts.message_of(error)),
+            self.exit_codes[not is_unknown],
+        )
 
 
 @script("append-mode-event", cls=_Gateway, exit_codes=(3, 1))

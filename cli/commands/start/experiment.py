@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import loopledger
+from loopledger import Ledger
 from loopledger.cli import options
 from loopledger.cli.output import print_receipt, say, warn
 
@@ -47,17 +48,7 @@ from loopledger.cli.output import print_receipt, say, warn
 )
 @options.start_key
 def command(
-    ledger: loopledger.Ledger,
-    /,
-    run: str,
-    minimize: bool,
-    maximize: bool,
-    evaluator_files: tuple[str, ...],
-    write_set: tuple[str, ...],
-    folder: Path,
-    key: str | None,
-    as_json: bool,
-    **given: Any,
+    ledger: Ledger, /, run: str, minimize: bool, maximize: bool, as_json: bool, **given: Any
 ) -> None:
     """Open a loop that improves one metric.
 
@@ -71,17 +62,10 @@ def command(
     """
     if minimize == maximize:
         raise click.UsageError("Give one of --minimize and --maximize.")
+    how = {name: given.pop(name) for name in ("folder", "evaluator_files", "write_set", "key")}
     settings = {name: value for name, value in given.items() if value is not None}
     settings["direction"] = "minimize" if minimize else "maximize"
-    receipt = loopledger.start_experiment(
-        ledger,
-        run,
-        settings,
-        folder=folder,
-        evaluator_files=evaluator_files,
-        write_set=write_set,
-        key=key,
-    )
+    receipt = loopledger.start_experiment(ledger, run, settings, **how)
     print_receipt(receipt, as_json, "started")
     if "evaluator" in settings and not receipt["evaluator_files"]:
         warn("no file of the evaluator is fixed; name its files with --evaluator-file")

@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from loopledger.cli import options
-from loopledger.cli.start_options import kind_command, loop_options, start_loop
+from loopledger.cli.start_options import kind_command, loop_options, start_run
 
 
 @kind_command("research")
@@ -22,4 +22,4 @@ def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
     Example:
       loopledger start research caching --topic "HTTP caching" --question "What does Vary cost?"
     """
-    start_loop(ledger, "research", run, **given)
+    start_run(ledger, "research", run, **given)

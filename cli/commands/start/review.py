@@ -4,7 +4,7 @@ import click
 
 import loopledger
 from loopledger.cli import options
-from loopledger.cli.start_options import kind_command, loop_options, start_loop
+from loopledger.cli.start_options import kind_command, loop_options, start_run
 
 
 class _ManyEntries(click.Command):
@@ -59,4 +59,4 @@ def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
     Example:
       loopledger start review checkout --target src/checkout --stride "POST /refund"
     """
-    start_loop(ledger, "review", run, **given)
+    start_run(ledger, "review", run, **given)
