@@ -8,18 +8,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from loopledger.projections.document import (
-    Block,
-    Bullets,
-    Cell,
-    Document,
-    Facts,
-    Link,
-    Section,
-    Table,
-    Verbatim,
-    cell_text,
-)
+from loopledger.projections import document as doc
 from loopledger.projections.text import one_line, printable
 
 _STYLES = {
@@ -32,19 +21,19 @@ _STYLES = {
 _PIPE_COLUMNS = 100_000
 
 
-def show(document: Document) -> None:
+def show(document: doc.Document) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPE_COLUMNS)
     with console.capture() as captured:
         console.print(renderable(document))
     sys.stdout.writelines(line.rstrip() + "\n" for line in captured.get().split("\n")[:-1])
 
 
-def renderable(document: Document) -> RenderableType:
+def renderable(document: doc.Document) -> RenderableType:
     title: list[RenderableType] = [Text(one_line(document.title), "bold")] if document.title else []
     return Group(*title, *_blocks(document.blocks, spaced=bool(title)))
 
 
-def _blocks(blocks: Iterable[Block], spaced: bool) -> Iterator[RenderableType]:
+def _blocks(blocks: Iterable[doc.Block], spaced: bool) -> Iterator[RenderableType]:
     for block in blocks:
         if spaced:
             yield Text()
@@ -52,21 +41,21 @@ def _blocks(blocks: Iterable[Block], spaced: bool) -> Iterator[RenderableType]:
         spaced = True
 
 
-def _block(block: Block) -> RenderableType:
+def _block(block: doc.Block) -> RenderableType:
     match block:
-        case Section(title, blocks):
+        case doc.Section(title, blocks):
             return Group(Text(one_line(title), "bold"), *_blocks(blocks, spaced=False))
-        case Facts(pairs):
+        case doc.Facts(pairs):
             return _pairs((Text(one_line(label), "dim"), _cell(value)) for label, value in pairs)
-        case Table(headers, rows, empty):
+        case doc.Table(headers, rows, empty):
             return _table(block) if rows and headers else Text(empty)
-        case Bullets(items, numbered, empty):
-            texts = (f"{i.text} {i.url}" if isinstance(i, Link) else i for i in items)
+        case doc.Bullets(items, numbered, empty):
+            texts = (f"{i.text} {i.url}" if isinstance(i, doc.Link) else i for i in items)
             marked = (
                 (Text(f"{n}." if numbered else "-"), _cell(t)) for n, t in enumerate(texts, 1)
             )
             return _pairs(marked) if items else Text(empty)
-        case Verbatim(text):
+        case doc.Verbatim(text):
             return Text(printable(text))
         case _:
             return _cell(block)
@@ -81,7 +70,7 @@ def _pairs(rows: Iterable[tuple[Text, Text]]) -> Grid:
     return grid
 
 
-def _table(table: Table) -> Grid:
+def _table(table: doc.Table) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(table.headers):
         numeric = all(type(row[index]) in (int, float, type(None)) for row in table.rows)
@@ -91,6 +80,6 @@ def _table(table: Table) -> Grid:
     return grid
 
 
-def _cell(cell: Cell) -> Text:
-    text = one_line(cell_text(cell))
+def _cell(cell: doc.Cell) -> Text:
+    text = one_line(doc.cell_text(cell))
     return Text(text, _STYLES.get(text, ""))

@@ -114,9 +114,6 @@ class Kind(Generic[S, V]):
         self._rules, self._formats, self._view, self._layout = rules, formats, view, layout
         self._driver, self._merger, self._setup = driver, merger, setup
 
-    def __repr__(self) -> str:
-        return f"<Kind {self.name!r}>"
-
     @cached_property
     def rules(self) -> EventRules[S] | None:
         return _loaded(self._rules)

@@ -1,4 +1,4 @@
-"""Listings for the command line. Not part of the API."""
+"""Listings for the command line."""
 
 from typing import Any
 

@@ -43,15 +43,13 @@ def log(
 def _events(
     replay: Replay, chain: Chain, run: str | None, after: int, follow: bool, stop: threading.Event
 ) -> Iterator[Event]:
-    last = None
     if run is not None:
         yield from (event for event in replay.recorded(run) if event.seq > after)
         after = replay.at
-    elif not after:
+    last = chain.event_at(after) if after else None
+    if not after:
         for last in chain.events():
             yield last
-    if after:
-        last = chain.event_at(after)
     while True:
         for event in chain.events_after(last):
             last = event

@@ -14,14 +14,7 @@ from loopledger.projections.document import (
 )
 from loopledger.projections.layouts.claims_report import report, verdicts_text
 from loopledger.projections.text import cite
-from loopledger.reducers.claims.model import (
-    CONTESTED,
-    SINGLE_SOURCE,
-    Citation,
-    Claim,
-    ClaimsView,
-    Round,
-)
+from loopledger.reducers.claims import model
 from loopledger.reducers.claims.recognise import LEDGER
 from loopledger.reducers.claims.table import COLUMNS
 
@@ -29,11 +22,11 @@ _QUEUE_ROWS_SHOWN = 20
 _AUTOLINK = re.compile(r"https?://[\w%/:?#@!$&()*+,;=.~-]+")
 
 
-def summary(view: ClaimsView) -> Document:
+def summary(view: model.ClaimsView) -> Document:
     return Document(view.run, _overview(view, _QUEUE_ROWS_SHOWN))
 
 
-def files(view: ClaimsView) -> dict[str, str]:
+def files(view: model.ClaimsView) -> dict[str, str]:
     notes = [_what_changed(view, one) for one in view.rounds] or ["No round is on record."]
     documents = {
         "dashboard.md": Document(view.run, _overview(view, len(view.claims))),
@@ -49,7 +42,7 @@ def files(view: ClaimsView) -> dict[str, str]:
     )
 
 
-def _overview(view: ClaimsView, rows_max: int) -> list[Block]:
+def _overview(view: model.ClaimsView, rows_max: int) -> list[Block]:
     verdicts = verdicts_text(view)
     facts = [
         ("Question", view.question),
@@ -81,7 +74,7 @@ def _loop(rounds: int, loop_cap: int | None) -> str:
     return f"{rounds} (follow-up {rounds - 1}, loop cap {cap})"
 
 
-def _what_changed(view: ClaimsView, round: Round) -> Block:
+def _what_changed(view: model.ClaimsView, round: model.Round) -> Block:
     lists = {
         "New dimensions": round.new_dimensions,
         "New load-bearing claims": round.new_load_bearing,
@@ -98,7 +91,7 @@ def _what_changed(view: ClaimsView, round: Round) -> Block:
     return Section(f"What changed in round {round.number}", [Facts(facts)])
 
 
-def _topic_map(view: ClaimsView) -> Document:
+def _topic_map(view: model.ClaimsView) -> Document:
     settings = {
         "date": view.date,
         "temporal precision": view.precision,
@@ -113,17 +106,19 @@ def _topic_map(view: ClaimsView) -> Document:
     return Document(view.question, [line, *sections] if line else sections)
 
 
-def _findings_ledger(view: ClaimsView) -> str:
+def _findings_ledger(view: model.ClaimsView) -> str:
     """Not a `Table`, whose cells cannot hold the format's `<url>` links."""
     rows = [COLUMNS, ["---"] * len(COLUMNS), *map(_ledger_row, view.claims)]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def _ledger_row(claim: Claim) -> list[str]:
+def _ledger_row(claim: model.Claim) -> list[str]:
     escape = markdown.escape
     # The table has no other place for these doubts, and they must survive an import.
     alone = claim.corroboration in ("single-source", "single-origin")
-    tags = dict.fromkeys([*claim.tags, *[SINGLE_SOURCE] * alone, *[CONTESTED] * claim.in_dispute])
+    tags = dict.fromkeys(
+        [*claim.tags, *[model.SINGLE_SOURCE] * alone, *[model.CONTESTED] * claim.in_dispute]
+    )
     return [
         escape(claim.id),
         escape(claim.text),
@@ -135,7 +130,7 @@ def _ledger_row(claim: Claim) -> list[str]:
     ]
 
 
-def _evidence(claim: Claim) -> Block:
+def _evidence(claim: model.Claim) -> Block:
     facts = [("Verdict", claim.verdict or "unreviewed"), ("Recorded", cite(claim.source))]
     blocks: list[Block] = [claim.text, Facts(facts)]
     shown = {citation.pointer for citation in claim.citations}
@@ -149,7 +144,7 @@ def _evidence(claim: Claim) -> Block:
     return Section(claim.id, blocks)
 
 
-def _passage(citation: Citation) -> list[Block]:
+def _passage(citation: model.Citation) -> list[Block]:
     if citation.problem:
         return [f"No evidence: {citation.problem}."]
     lines = (f"{n:>4}  {line}" for n, line in enumerate(citation.lines, citation.first or 1))

@@ -3,20 +3,13 @@
 from collections import defaultdict
 
 from loopledger.projections.document import Block, Bullets, Document, Link, Section
-from loopledger.reducers.claims.model import (
-    UPHELD,
-    VERDICTS,
-    Claim,
-    ClaimsView,
-    Conflict,
-    RawSource,
-)
+from loopledger.reducers.claims import model
 
 # A source is stale when it is more than this many calendar years older than the research.
 _FRESH_YEARS = {"day": 1, "week": 1, "month": 2, "year": 5}
 
 
-def report(view: ClaimsView) -> Document:
+def report(view: model.ClaimsView) -> Document:
     writer = _Report(view)
     dateline = (
         f"Research date: {view.date or 'not stated'} · Temporal precision: "
@@ -32,33 +25,33 @@ def report(view: ClaimsView) -> Document:
     return Document(view.question, [dateline, *sections])
 
 
-def verdicts_text(view: ClaimsView) -> str:
+def verdicts_text(view: model.ClaimsView) -> str:
     return ", ".join(f"{n} {verdict.lower()}" for verdict, n in view.verdicts.items() if n)
 
 
-def _stop_reason(view: ClaimsView) -> str:
+def _stop_reason(view: model.ClaimsView) -> str:
     if view.stop_reason == "loop_cap":
         return f"loop cap {view.loop_cap}"
     return view.stop_reason or ("closed early" if view.state == "closed" else "not finished")
 
 
-def _reference(source: RawSource) -> Link:
+def _reference(source: model.RawSource) -> Link:
     about = f"{source.published or 'undated'}, {source.kind or 'primary or secondary not stated'}"
     title = f"{source.title}, " if source.title else ""
     return Link(f"{title}{source.name} ({about})", source.url)
 
 
-def _cited_names(claim: Claim) -> list[str]:
+def _cited_names(claim: model.Claim) -> list[str]:
     citations = (*claim.citations, *(review.citation for review in claim.reviews[-1:]))
     return list(dict.fromkeys(one.name for one in citations if one.name and not one.problem))
 
 
-def _is_reportable(claim: Claim) -> bool:
+def _is_reportable(claim: model.Claim) -> bool:
     return claim.verdict != "Unsupported" and not claim.citations[0].problem
 
 
 class _Report:
-    def __init__(self, view: ClaimsView) -> None:
+    def __init__(self, view: model.ClaimsView) -> None:
         self._view = view
         self._claims = {claim.id: claim for claim in view.claims}
         names = {name for claim in view.claims for name in _cited_names(claim)}
@@ -71,8 +64,8 @@ class _Report:
         counts = verdicts_text(self._view)
         blocks: list[Block] = [f"Claims: {counts or 'none'}. Sources cited: {len(self.cited)}."]
         main = [claim for claim in claims if claim.load_bearing] or claims
-        stands = [c for c in main if c.verdict in UPHELD and c.grade != "active debate"]
-        stands.sort(key=lambda c: (c.grade != "established", c.verdict != VERDICTS[0]))
+        stands = [c for c in main if c.verdict in model.UPHELD and c.grade != "active debate"]
+        stands.sort(key=lambda c: (c.grade != "established", c.verdict != model.VERDICTS[0]))
         blocks.append(Bullets([*map(self._line, stands)], empty="Review upholds no answer."))
         standing = {claim.id for claim in stands}
         if weak := [c.id for c in claims if c.load_bearing and c.id not in standing]:
@@ -120,13 +113,13 @@ class _Report:
             gaps.append(f"The loop cap of {view.loop_cap} ended the run before saturation.")
         return gaps
 
-    def _stale(self, source: RawSource) -> bool:
+    def _stale(self, source: model.RawSource) -> bool:
         now, then = (self._view.date or "")[:4], source.published[:4]
         fresh_years = _FRESH_YEARS.get(self._view.precision or "")
         known = all(len(year) == 4 and year.isdecimal() for year in (now, then))
         return known and fresh_years is not None and int(now) - int(then) > fresh_years
 
-    def _line(self, claim: Claim) -> Link:
+    def _line(self, claim: model.Claim) -> Link:
         numbers = sorted(self._numbers[name] for name in _cited_names(claim))
         review = claim.reviews[-1] if claim.reviews else None
         notes = [
@@ -143,7 +136,7 @@ class _Report:
             text += f" Review: {review.reason}"
         return Link(text, claim.url)
 
-    def _conflict(self, conflict: Conflict) -> Section:
+    def _conflict(self, conflict: model.Conflict) -> Section:
         blocks: list[Block] = [Bullets([self._line(self._claims[id]) for id in conflict.claims])]
         differ = f"They differ by {conflict.difference}." if conflict.difference else ""
         blocks.append(f"{differ} {conflict.reason}".strip() or "Why they differ is not known.")
@@ -153,7 +146,7 @@ class _Report:
         return Section(f"Conflict {conflict.id}: {'open' if conflict.open else 'resolved'}", blocks)
 
 
-def _gap(claim: Claim) -> str | None:
+def _gap(claim: model.Claim) -> str | None:
     if claim.citations[0].problem:
         return "No stored evidence"
     if claim.queued:

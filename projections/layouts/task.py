@@ -7,14 +7,7 @@ from collections.abc import Iterator
 from loopledger.projections import markdown
 from loopledger.projections.document import Block, Bullets, Document, Facts, Section, Table
 from loopledger.projections.text import next_text
-from loopledger.reducers.task.model import (
-    MINING_TITLES,
-    OUTCOME_MARKS,
-    TRAIL,
-    Limit,
-    NodeView,
-    TaskView,
-)
+from loopledger.reducers.task import model
 from loopledger.reducers.task.records import AXES
 from loopledger.reducers.task.tree import MARKS
 
@@ -23,7 +16,7 @@ _COLUMNS = "ID|Parent|Goal|Input|Constraints|Output format|Verification|Priority
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff]")
 
 
-def summary(view: TaskView) -> Document:
+def summary(view: model.TaskView) -> Document:
     facts = [
         ("Requirement", view.requirement),
         ("State", f"{view.state}, phase {view.phase}"),
@@ -41,7 +34,7 @@ def summary(view: TaskView) -> Document:
     return Document(f"Task {view.run}", [Facts(facts), Section("Tree", [tree]), *_card(view)])
 
 
-def files(view: TaskView) -> dict[str, str]:
+def files(view: model.TaskView) -> dict[str, str]:
     overview = summary(view)
     conclusions = [" | ".join(cells) for cells in _conclusion_cells(view)]
     dashboard = [*overview.blocks, Section("Node conclusions", [Bullets(conclusions)])]
@@ -53,19 +46,19 @@ def files(view: TaskView) -> dict[str, str]:
     }
 
 
-def _status(node: NodeView) -> str:
+def _status(node: model.NodeView) -> str:
     return f"{MARKS[node.status]} {node.status}"
 
 
-def _status_label(node: NodeView) -> str:
+def _status_label(node: model.NodeView) -> str:
     return "done, unverified" if node.status == "done" and not node.is_verified else _status(node)
 
 
-def _spent(limit: Limit) -> str:
+def _spent(limit: model.Limit) -> str:
     return f"{'unknown' if limit.spent is None else limit.spent}/{limit.limit}"
 
 
-def _counters(view: TaskView) -> str:
+def _counters(view: model.TaskView) -> str:
     limits = view.limits
     retries = ", ".join(f"{node} → {limit.spent}" for node, limit in limits.retries.items())
     return (
@@ -74,7 +67,7 @@ def _counters(view: TaskView) -> str:
     )
 
 
-def _card(view: TaskView) -> Iterator[Section]:
+def _card(view: model.TaskView) -> Iterator[Section]:
     if card := view.recovery:
         facts = [
             ("Reason", card.reason),
@@ -88,21 +81,21 @@ def _card(view: TaskView) -> Iterator[Section]:
         yield Section("Recovery Card", [Facts(facts)])
 
 
-def _conclusion_cells(view: TaskView) -> Iterator[tuple[str, str, str]]:
+def _conclusion_cells(view: model.TaskView) -> Iterator[tuple[str, str, str]]:
     found = [(node.id, node.conclusion) for node in view.nodes if node.conclusion]
     for node, one in sorted(found, key=lambda pair: (pair[1].source.seq, pair[1].source.line or 0)):
-        yield f"[{node}] {one.text}", one.evidence, OUTCOME_MARKS[one.outcome]
+        yield f"[{node}] {one.text}", one.evidence, model.OUTCOME_MARKS[one.outcome]
 
 
-def _trail(view: TaskView) -> list[Block]:
+def _trail(view: model.TaskView) -> list[Block]:
     return [
         Section(title, [Table(columns, [row.cells for row in view.trail[title]], "none")])
-        for title, columns in TRAIL.items()
+        for title, columns in model.TRAIL.items()
         if view.trail[title] or title != "Other"
     ]
 
 
-def _self_check(view: TaskView) -> Document:
+def _self_check(view: model.TaskView) -> Document:
     delivery = view.delivery
     rows = [(axis, "not checked", "") for axis in AXES]
     blocks: list[Block] = []
@@ -125,7 +118,7 @@ def _self_check(view: TaskView) -> Document:
     )
 
 
-def _checkpoint(view: TaskView) -> str:
+def _checkpoint(view: model.TaskView) -> str:
     tree = Table(
         (*_COLUMNS.split("|"), "Status", "Risk", "Justification"),
         [
@@ -149,15 +142,15 @@ def _checkpoint(view: TaskView) -> str:
     return f"---\n{_front_matter(view)}---\n\n# Dev-Deep State\n{body}"
 
 
-def _mining(view: TaskView) -> Iterator[str]:
-    for part, title in MINING_TITLES.items():
+def _mining(view: model.TaskView) -> Iterator[str]:
+    for part, title in model.MINING_TITLES.items():
         if part in view.mining:
             yield f"- {title}:{'' if view.mining[part] else ' none'}"
             for number, row in enumerate(view.mining[part], 1):
                 yield f"  {number}. {markdown.render_blocks(row.cells)}"
 
 
-def _front_matter(view: TaskView) -> str:
+def _front_matter(view: model.TaskView) -> str:
     """`verdict` and `gate` are additions, for what `status` alone would overstate."""
     settings = view.settings
     fields = {

@@ -6,19 +6,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from loopledger.reducers.claims import model
 from loopledger.reducers.claims.checks import check_citation, parse_pointer
-from loopledger.reducers.claims.model import (
-    CONTESTED,
-    UPHELD,
-    VERDICTS,
-    Citation,
-    Claim,
-    Conflict,
-    DimensionState,
-    RawSource,
-    Review,
-    Round,
-)
 from loopledger.reducers.claims.records import Verdict
 from loopledger.reducers.claims.rules import State
 from loopledger.reducers.sources import Source, SourceFile
@@ -49,11 +38,11 @@ class ClaimsFacts:
         self.state = State()
         self.progress: Progress = "mid_round"
         self.complete = True
-        self.sources: dict[str, RawSource] = {}
-        self.claims: dict[str, Claim] = {}
-        self.conflicts: dict[str, Conflict] = {}
-        self.dimensions: dict[str, DimensionState] = {}
-        self.rounds: list[Round] = []
+        self.sources: dict[str, model.RawSource] = {}
+        self.claims: dict[str, model.Claim] = {}
+        self.conflicts: dict[str, model.Conflict] = {}
+        self.dimensions: dict[str, model.DimensionState] = {}
+        self.rounds: list[model.Round] = []
         self.open_questions: list[str] = []
         self.flags: list[Flag] = []
         self._files: dict[str, SourceFile] = {}
@@ -65,7 +54,7 @@ class ClaimsFacts:
 
     def add_file(self, file: SourceFile) -> None:
         text, lines = (file.text, file.lines) if file.is_text else ("", [])
-        self.sources[file.path] = RawSource(name=file.path, text=text, source=file.source())
+        self.sources[file.path] = model.RawSource(name=file.path, text=text, source=file.source())
         self.state.sources[file.path], self._files[file.path] = lines, file
 
     def add_dimension(self, name: str) -> str:
@@ -77,7 +66,7 @@ class ClaimsFacts:
             self.dimensions[name] = "new"
         return self._by_slug[key]
 
-    def dimension_of(self, citation: Citation) -> str:
+    def dimension_of(self, citation: model.Citation) -> str:
         """The dimension that `raw/<dimension-slug>-<n>.md` names, or else the bare slug."""
         stem = (citation.name or "").rpartition("/")[2].rsplit(".", 1)[0]
         key = slug(stem)
@@ -86,19 +75,19 @@ class ClaimsFacts:
         alike = self._by_first_word.get(key, [])
         return self._by_slug.get(key) or (alike[0] if len(alike) == 1 else key)
 
-    def cite(self, written: str, quote: str | None, by: str, where: Source) -> Citation:
+    def cite(self, written: str, quote: str | None, by: str, where: Source) -> model.Citation:
         """Look a pointer up, and flag it if the evidence is not there."""
         pointer, breach = parse_pointer(written), check_citation(self.state.sources, written, quote)
         if breach:
             self.flag(breach.rule, "critical", f"{by}: {breach.message}", where)
         if pointer is None or breach:
             name, problem = pointer.name if pointer else None, breach.message if breach else None
-            return Citation(pointer=written, quote=quote, name=name, problem=problem)
+            return model.Citation(pointer=written, quote=quote, name=name, problem=problem)
         name, first, last = pointer.name, pointer.first, pointer.last
         lines = self.state.sources[name][first - 1 : min(last, first - 1 + EXCERPT_LINES_MAX)]
         shown = tuple(line[:EXCERPT_LINE_CHARS_MAX] for line in lines)
         stored, file = self.sources[name].source, self._files.get(name)
-        return Citation(
+        return model.Citation(
             pointer=str(pointer),
             quote=quote,
             name=name,
@@ -110,7 +99,7 @@ class ClaimsFacts:
             else Source(stored.seq, name, first, stored.run, stored.event),
         )
 
-    def add_review(self, id: str, review: Review) -> None:
+    def add_review(self, id: str, review: model.Review) -> None:
         claim = self.claims[id]
         if claim.reviews and _is_softened(before := claim.reviews[-1], review):
             message = f"{id} went from {before.verdict} to {review.verdict} on the same lines"
@@ -118,21 +107,21 @@ class ClaimsFacts:
         reviews = (*claim.reviews, review)
         self.claims[id] = replace(claim, reviews=reviews, confidence=review.confidence)
 
-    def is_open(self, conflict: Conflict) -> bool:
+    def is_open(self, conflict: model.Conflict) -> bool:
         winners = [conflict.stronger] if conflict.stronger else conflict.claims
-        upheld = all(evidenced_verdict(self.claims[id]) in UPHELD for id in winners)
+        upheld = all(evidenced_verdict(self.claims[id]) in model.UPHELD for id in winners)
         return not (conflict.resolved_at and upheld)
 
     def in_open_conflict(self) -> set[str]:
         return {id for one in self.conflicts.values() if self.is_open(one) for id in one.claims}
 
 
-def _is_softened(before: Review, after: Review) -> bool:
+def _is_softened(before: model.Review, after: model.Review) -> bool:
     same_lines = before.citation.pointer == after.citation.pointer
-    return same_lines and VERDICTS.index(after.verdict) < VERDICTS.index(before.verdict)
+    return same_lines and model.VERDICTS.index(after.verdict) < model.VERDICTS.index(before.verdict)
 
 
-def evidenced_verdict(claim: Claim) -> Verdict | None:
+def evidenced_verdict(claim: model.Claim) -> Verdict | None:
     """The last review's verdict. Without its evidence, for or against, it settles nothing."""
     if not claim.reviews:
         return None
@@ -140,6 +129,6 @@ def evidenced_verdict(claim: Claim) -> Verdict | None:
     return "Uncertain" if review.citation.problem else review.verdict
 
 
-def in_dispute(claim: Claim, in_open_conflict: set[str]) -> bool:
+def in_dispute(claim: model.Claim, in_open_conflict: set[str]) -> bool:
     unsettled = evidenced_verdict(claim) in (None, "Uncertain")
-    return claim.id in in_open_conflict or (CONTESTED in claim.tags and unsettled)
+    return claim.id in in_open_conflict or (model.CONTESTED in claim.tags and unsettled)

@@ -4,21 +4,12 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from loopledger.reducers.claims import model
 from loopledger.reducers.claims.facts import ClaimsFacts, evidenced_verdict, in_dispute
-from loopledger.reducers.claims.model import (
-    CONTESTED,
-    LOAD_BEARING,
-    SINGLE_SOURCE,
-    SURPRISING,
-    Claim,
-    Corroboration,
-    Grade,
-    tagged_kind,
-)
 from loopledger.reducers.claims.origins import origins
 
 
-def graded_claims(facts: ClaimsFacts) -> tuple[Claim, ...]:
+def graded_claims(facts: ClaimsFacts) -> tuple[model.Claim, ...]:
     origin_of, opposed = origins(facts.sources.values()), facts.in_open_conflict()
     conflicts = facts.conflicts.values()
     sides = {id for conflict in conflicts for id in conflict.claims}
@@ -31,7 +22,7 @@ def graded_claims(facts: ClaimsFacts) -> tuple[Claim, ...]:
         claim = replace(
             claim,
             verdict="Uncertain" if claim.id in opposed and verdict != "Unsupported" else verdict,
-            kind=tagged_kind((*claim.tags, (stored and stored.kind) or "")),
+            kind=model.tagged_kind((*claim.tags, (stored and stored.kind) or "")),
             corroboration=corroboration,
             review_for=_review_for(claim, corroboration, claim.id in sides),
             in_dispute=in_dispute(claim, opposed),
@@ -40,30 +31,34 @@ def graded_claims(facts: ClaimsFacts) -> tuple[Claim, ...]:
     return tuple(graded)
 
 
-def _corroboration(claim: Claim, origin_of: Mapping[str, object], imported: bool) -> Corroboration:
+def _corroboration(
+    claim: model.Claim, origin_of: Mapping[str, object], imported: bool
+) -> model.Corroboration:
     names = {one.name for one in claim.citations if one.name and not one.problem}
     if len(names) > 1:
         # A row gives only its first source's address, so the others may seem more apart than is so.
-        admitted = imported and SINGLE_SOURCE in claim.tags
+        admitted = imported and model.SINGLE_SOURCE in claim.tags
         independent = len({origin_of[name] for name in names}) > 1 and not admitted
         return "corroborated" if independent else "single-origin"
     # A ledger row has room for one pointer, so only its tag says that there was no other.
-    return "unstated" if imported and SINGLE_SOURCE not in claim.tags else "single-source"
+    return "unstated" if imported and model.SINGLE_SOURCE not in claim.tags else "single-source"
 
 
-def _review_for(claim: Claim, corroboration: Corroboration, in_conflict: bool) -> tuple[str, ...]:
+def _review_for(
+    claim: model.Claim, corroboration: model.Corroboration, in_conflict: bool
+) -> tuple[str, ...]:
     reasons = {
-        LOAD_BEARING: claim.load_bearing,
-        "contested": in_conflict or CONTESTED in claim.tags,
-        SURPRISING: SURPRISING in claim.tags,
-        SINGLE_SOURCE: corroboration == "single-source" or SINGLE_SOURCE in claim.tags,
+        model.LOAD_BEARING: claim.load_bearing,
+        "contested": in_conflict or model.CONTESTED in claim.tags,
+        model.SURPRISING: model.SURPRISING in claim.tags,
+        model.SINGLE_SOURCE: corroboration == "single-source" or model.SINGLE_SOURCE in claim.tags,
         "single-origin": corroboration == "single-origin",
         "dangling": any(citation.problem for citation in claim.citations),
     }
     return tuple(reason for reason, holds in reasons.items() if holds)
 
 
-def _grade(claim: Claim, outweighed: bool) -> Grade:
+def _grade(claim: model.Claim, outweighed: bool) -> model.Grade:
     """Established takes a Supported verdict, and a primary or an independent second source."""
     if claim.in_dispute or outweighed:
         return "active debate"

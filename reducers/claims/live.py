@@ -5,19 +5,9 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
+from loopledger.reducers.claims import model, rules
 from loopledger.reducers.claims import records as r
-from loopledger.reducers.claims import rules
 from loopledger.reducers.claims.facts import ClaimsFacts, in_dispute
-from loopledger.reducers.claims.model import (
-    CONTESTED,
-    LOAD_BEARING,
-    SURPRISING,
-    Claim,
-    Conflict,
-    RawSource,
-    Review,
-    Round,
-)
 from loopledger.reducers.history import History
 from loopledger.reducers.records import record_of
 from loopledger.reducers.sources import Source
@@ -98,7 +88,7 @@ class _Reader:
 
     def _source(self, record: r.SourceRecord, event: Event) -> None:
         self._changes.sources += 1
-        self._facts.sources[record.name] = RawSource(
+        self._facts.sources[record.name] = model.RawSource(
             name=record.name,
             text=r.text_of(record, event),
             source=Source.of(event, record.name),
@@ -115,7 +105,7 @@ class _Reader:
         dimension = self.dimension(record.dimension or facts.dimension_of(citation))
         facts.dimensions[dimension] = "open"
         stored = facts.sources.get(citation.name or "")
-        facts.claims[record.id] = Claim(
+        facts.claims[record.id] = model.Claim(
             id=record.id,
             text=record.claim,
             citations=(citation,),
@@ -129,11 +119,11 @@ class _Reader:
 
     def _mark(self, id: str, record: r.ClaimRecord | r.MarkRecord, where: Source) -> None:
         claim = self._facts.claims[id]
-        marks = [LOAD_BEARING] * record.load_bearing + [SURPRISING] * record.surprising
+        marks = [model.LOAD_BEARING] * record.load_bearing + [model.SURPRISING] * record.surprising
         also = (self._facts.cite(one, None, f"claim {id}", where) for one in record.also)
-        if LOAD_BEARING in (*record.tags, *marks) and not claim.load_bearing:
+        if model.LOAD_BEARING in (*record.tags, *marks) and not claim.load_bearing:
             self._changes.load_bearing.append(id)
-        if CONTESTED in record.tags:
+        if model.CONTESTED in record.tags:
             self._tagged_contested.add(id)
         self._facts.claims[id] = replace(
             claim,
@@ -144,7 +134,7 @@ class _Reader:
     def _verdict(self, record: r.VerdictRecord, where: Source) -> None:
         facts = self._facts
         claim = facts.claims[record.claim]
-        review = Review(
+        review = model.Review(
             verdict="Partially supported" if record.verdict == "Partial" else record.verdict,
             citation=facts.cite(record.pointer, record.quote, f"verdict on {claim.id}", where),
             source=where,
@@ -156,7 +146,7 @@ class _Reader:
         self._changes.verdicts[claim.id] = review.verdict
 
     def _conflict(self, record: r.ConflictRecord, where: Source) -> None:
-        self._facts.conflicts[record.id] = Conflict(
+        self._facts.conflicts[record.id] = model.Conflict(
             id=record.id,
             claims=tuple(record.claims),
             source=where,
@@ -186,7 +176,7 @@ class _Reader:
         contested = dict.fromkeys(c.id for c in sorted(disputed, key=lambda c: c.source.seq))
         before = facts.rounds[-1].contested if facts.rounds else ()
         facts.rounds.append(
-            Round(
+            model.Round(
                 number=record.round,
                 source=where,
                 new_sources=changes.sources,

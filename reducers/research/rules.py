@@ -2,40 +2,34 @@
 
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
-from loopledger.reducers.deeploop.live_rules import (
-    FAILED,
-    IterationBase,
-    LoopRules,
-    LoopSettings,
-    Positive,
-    Ratio,
-    Recovery,
-)
+from loopledger.reducers.deeploop import live_rules
 from loopledger.reducers.records import Text, parse
 
 
-class Settings(LoopSettings, frozen=True, kw_only=True):
+class Settings(live_rules.LoopSettings, frozen=True, kw_only=True):
     topic: Text
     questions: tuple[Text, ...] = ()
-    max_iterations: Positive = 10
-    min_iterations: Positive = 3
-    convergence: Ratio = 0.05
-    stuck_threshold: Positive = 3
+    max_iterations: live_rules.Positive = 10
+    min_iterations: live_rules.Positive = 3
+    convergence: live_rules.Ratio = 0.05
+    stuck_threshold: live_rules.Positive = 3
 
 
-class Iteration(IterationBase, frozen=True, kw_only=True, tag="iteration", rename="camel"):
+class Iteration(
+    live_rules.IterationBase, frozen=True, kw_only=True, tag="iteration", rename="camel"
+):
     """One round of research. `sources` backs the questions that it answers."""
 
-    new_info_ratio: Ratio | None = None
+    new_info_ratio: live_rules.Ratio | None = None
     answered_questions: tuple[Text, ...] | None = None
     key_questions: tuple[Text, ...] | None = None
     sources: tuple[Text, ...] | None = None
 
 
-class _Rules(LoopRules):
+class _Rules(live_rules.LoopRules):
     def validate(self, entry: Entry) -> None:
         record = parse(entry, self._decoder)
-        if not isinstance(record, Iteration) or record.status in (*FAILED, "thought"):
+        if not isinstance(record, Iteration) or record.status in (*live_rules.FAILED, "thought"):
             return
         if record.new_info_ratio is None:
             raise BadInput(
@@ -43,4 +37,4 @@ class _Rules(LoopRules):
             )
 
 
-RULES = _Rules(Settings, Iteration | Recovery)
+RULES = _Rules(Settings, Iteration | live_rules.Recovery)

@@ -4,17 +4,8 @@ from collections.abc import Iterator
 from shlex import quote
 
 from loopledger.reducers.history import History
-from loopledger.reducers.task import live, steps
+from loopledger.reducers.task import live, model, steps
 from loopledger.reducers.task import records as r
-from loopledger.reducers.task.model import (
-    COMPLETED,
-    PARTIAL,
-    Limit,
-    Limits,
-    NodeView,
-    TaskFacts,
-    TaskView,
-)
 from loopledger.reducers.task.state import effective_stop
 from loopledger.reducers.task.tree import rank, walk, with_ancestors
 from loopledger.reducers.view import Flag, Next
@@ -23,7 +14,7 @@ _NODES_USUAL = range(3, 9)
 _LEVELS_USUAL = 3
 
 
-def view(history: History) -> TaskView:
+def view(history: History) -> model.TaskView:
     if history.packet:
         from loopledger.reducers.task import imported
 
@@ -45,10 +36,10 @@ def view(history: History) -> TaskView:
         card = steps.recovery_card(facts, condition, *_how_to_resume(history, facts, condition))
         step = steps.stopped(card)
     elif state.delivered:
-        verdict = COMPLETED if _is_fully_verified(facts, nodes) else PARTIAL
+        verdict = model.COMPLETED if _is_fully_verified(facts, nodes) else model.PARTIAL
         advice = "Close the run." if life.state == "running" else ""
         step = Next("stop", verdict.lower().replace(" ", "_"), advice=advice)
-    return TaskView(
+    return model.TaskView(
         run=history.run,
         kind="task",
         state=life.state,
@@ -65,11 +56,13 @@ def view(history: History) -> TaskView:
         mining=facts.mining,
         nodes=nodes,
         next_node=steps.next_node(state),
-        limits=Limits(
-            probes=Limit(state.probes, r.PROBES_MAX),
-            replans=Limit(state.replans, r.REPLANS_MAX),
-            tokens=Limit(state.tokens if is_live else None, state.budget),
-            retries={node: Limit(spent, state.retry) for node, spent in state.retries.items()},
+        limits=model.Limits(
+            probes=model.Limit(state.probes, r.PROBES_MAX),
+            replans=model.Limit(state.replans, r.REPLANS_MAX),
+            tokens=model.Limit(state.tokens if is_live else None, state.budget),
+            retries={
+                node: model.Limit(spent, state.retry) for node, spent in state.retries.items()
+            },
         ),
         trail=facts.trail,
         delivery=facts.delivery,
@@ -78,7 +71,7 @@ def view(history: History) -> TaskView:
 
 
 def _how_to_resume(
-    history: History, facts: TaskFacts, condition: r.Condition | None
+    history: History, facts: model.TaskFacts, condition: r.Condition | None
 ) -> tuple[str, str]:
     """Where the checkpoint is, and how to resume."""
     if history.packet:
@@ -89,13 +82,13 @@ def _how_to_resume(
     )
 
 
-def _node_view(facts: TaskFacts, name: str) -> NodeView:
+def _node_view(facts: model.TaskFacts, name: str) -> model.NodeView:
     (node, source), slot = facts.nodes[name], facts.state.tree[name]
     above = [facts.nodes[other][0] for other in with_ancestors(facts.state.tree, slot.parent)]
     conclusion = facts.conclusions.get(name)
     # A reopened node's old pass no longer speaks for it.
     is_stale = conclusion and conclusion.outcome != "failed" and slot.status != "done"
-    return NodeView(
+    return model.NodeView(
         id=name,
         parent=slot.parent,
         level=len(above) + 1,
@@ -116,13 +109,13 @@ def _node_view(facts: TaskFacts, name: str) -> NodeView:
     )
 
 
-def _is_fully_verified(facts: TaskFacts, nodes: tuple[NodeView, ...]) -> bool:
+def _is_fully_verified(facts: model.TaskFacts, nodes: tuple[model.NodeView, ...]) -> bool:
     rows = facts.delivery.self_check if facts.delivery else []
     verified = all(node.is_verified for node in nodes)
     return bool(nodes) and verified and all(row.passed for row in rows) and not facts.doubted
 
 
-def _size_flags(nodes: tuple[NodeView, ...]) -> Iterator[Flag]:
+def _size_flags(nodes: tuple[model.NodeView, ...]) -> Iterator[Flag]:
     if 0 < len(nodes) < _NODES_USUAL[0]:
         message = f"A tree has at least {_NODES_USUAL[0]} nodes, and this one has {len(nodes)}"
         yield Flag("tree_small", "note", message, (nodes[0].source,))
@@ -139,7 +132,7 @@ def _size_flags(nodes: tuple[NodeView, ...]) -> Iterator[Flag]:
             yield Flag("tree_deep", "warning", message, (node.source,))
 
 
-def _ending_flags(facts: TaskFacts, nodes: tuple[NodeView, ...]) -> Iterator[Flag]:
+def _ending_flags(facts: model.TaskFacts, nodes: tuple[model.NodeView, ...]) -> Iterator[Flag]:
     tree, parents = facts.state.tree, {node.parent for node in nodes}
     for node in nodes:
         sources = (node.conclusion.source if node.conclusion else node.source,)
