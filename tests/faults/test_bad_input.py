@@ -12,7 +12,7 @@ import pytest
 
 import loopledger
 from loopledger.access.handle import backend
-from loopledger.ledger import recording
+from loopledger.importing import contents
 from loopledger.reading.findings import findings
 from tests.faults.support import (
     BLOCKER,
@@ -150,7 +150,7 @@ def test_a_mistyped_address_does_not_show_its_password(sh, command):
 
 def test_a_recorded_path_cannot_lead_out_of_restore(ledger, tmp_path):
     paths = ["../up", "a/../../../far", f"{tmp_path}/absolute", "link/through"]
-    entries, _ = recording.changes(tmp_path, "", [(path, b"x") for path in paths], None, False)
+    entries, _ = contents.changes(tmp_path, "", [(path, b"x") for path in paths], None, False)
     with backend(ledger).gateway.locked(create=True):
         backend(ledger).gateway.append("r", entries)
     out = tmp_path / "a/b/out"

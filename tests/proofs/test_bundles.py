@@ -134,7 +134,6 @@ def test_a_signature_does_not_lift_the_limits(signer, event, cause):
 @pytest.mark.parametrize(
     "event",
     [
-        ("z", "start", b'{"kind":"from-the-future","settings":{}}'),
         ("z", "start", b'{"kind":7}'),
         ("z", "import", b"{}"),
         ("z", "merge", b'{"lineages":[{"run":"absent","version":1,"hash":"0"}]}'),
@@ -147,6 +146,14 @@ def test_what_is_signed_but_unreadable_stays_out(home, signer, event):
     [error] = loopledger.import_paths(home.ledger, path, verifiers=home.verifier)["errors"]
     assert "cannot be read, so nothing was imported" in error
     assert not (home.folder / ".loopledger").exists()
+
+
+def test_a_run_of_a_kind_that_is_not_installed_arrives_and_passes_no_gate(home, signer):
+    start = ("z", "start", b'{"kind":"from-the-future","settings":{}}')
+    path = home.save("x.bundle", handmade(signer, START, start))
+    assert not loopledger.import_paths(home.ledger, path, verifiers=home.verifier)["errors"]
+    assert [entry["code"] for entry in loopledger.audit(home.ledger, "z")] == ["kind_unknown"]
+    assert loopledger.read(home.ledger, "z").fails_on("P0")
 
 
 @pytest.mark.parametrize(
