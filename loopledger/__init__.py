@@ -18,7 +18,7 @@ _HOMES = {
     "loopledger.driving.executors": "Executor",
     "loopledger.reading.files": "rebuild restore",
     "loopledger.reading.findings": "diff export_findings findings",
-    "loopledger.importing.importer": "import_paths",
+    "loopledger.importing.importer": "import_paths import_text",
     "loopledger.access.handle": "Ledger",
     "loopledger.recording.live": "append close pause restart resume retract schema start",
     "loopledger.kinds.kind": "Format Kind",

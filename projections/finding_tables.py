@@ -27,11 +27,11 @@ def verdict(view: FindingsView, *more: tuple[str, Cell]) -> list[Block]:
 
 
 def verdict_facts(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]]:
-    """The run's own verdict is given, under `claim_label`, only where it differs."""
-    claimed, unitemised = view.claimed_verdict, view.unitemised
+    """The run's own verdict is given, under `claim_label`, only where its record differs."""
+    unitemised = view.unitemised
     return [
         ("Verdict", view.verdict),
-        (claim_label, claimed if claimed != view.verdict else None),
+        (claim_label, view.disputed_claim),
         ("Active", counts_text(view.active)),
         ("Counted, not listed", counts_text(unitemised) if any(unitemised.values()) else None),
         ("Failed gates", ", ".join(view.failed_gates)),

@@ -15,12 +15,11 @@ def runs_table(runs: Iterable[tuple[Mapping[str, Any], str]]) -> Document:
     """From each run's status and headline."""
     rows: list[Sequence[Cell]] = []
     for status, headline in runs:
-        claimed = status.get("claimed_verdict")
         counts = [_count(status, s) for s in ("P0", "P1", "P2")] if "unitemised" in status else None
         rows.append(
             (
                 *(status["run"], status["kind"], status["state"], status["iterations"], headline),
-                claimed if claimed != status.get("verdict") and claimed else "",
+                status.get("disputed_claim") or "",
                 "/".join(counts or ()),
             )
         )
@@ -32,31 +31,38 @@ def _count(status: Mapping[str, Any], severity: str) -> str:
     return str(status["active"][severity] + status["unitemised"][severity])
 
 
-def audit_report(entries: Sequence[Mapping[str, Any]], with_summary: bool) -> Document:
+def audit_report(
+    entries: Sequence[Mapping[str, Any]], with_summary: bool, with_notes: bool = True
+) -> Document:
+    """With a summary, the runs that need action come first."""
     if not entries:
         return Document("", ["Everything adds up."])
+    shown = [entry for entry in entries if with_notes or entry["level"] != "note"]
     by_run: dict[str, list[str]] = defaultdict(list)
-    for entry in entries:
-        by_run[entry["run"]].append(f"{entry['code']}: {entry['message']}{_places(entry)}")
-    blocks: list[Block] = [_audit_summary(entries)] if with_summary else []
+    for entry in sorted(shown, key=_urgency) if with_summary else shown:
+        line = f"{entry['level']} {entry['code']}: {entry['message']}{_places(entry)}"
+        by_run[entry["run"]].append(line)
+    blocks: list[Block] = [_audit_summary(shown)] if with_summary and shown else []
+    if hidden := len(entries) - len(shown):
+        lead = "" if shown else "Nothing needs action. "
+        blocks.append(f"{lead}Notes not shown: {hidden}. Add --notes to see them.")
     return Document("", blocks + [Section(run, [Bullets(lines)]) for run, lines in by_run.items()])
+
+
+def _urgency(entry: Mapping[str, Any]) -> tuple[int, bool]:
+    """A false verdict is the worst that a run can say of itself."""
+    return LEVELS.index(entry["level"]), not entry["code"].startswith("verdict")
 
 
 def _audit_summary(entries: Sequence[Mapping[str, Any]]) -> Table:
     by_code: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
     for entry in entries:
         by_code[entry["code"]].append(entry)
-    rows = [
-        (
-            code,
-            min((e["level"] for e in group), key=LEVELS.index),
-            len({e["run"] for e in group}),
-            len(group),
-        )
+    ranked = sorted(
+        (min(map(_urgency, group)), -len({e["run"] for e in group}), code, len(group))
         for code, group in by_code.items()
-    ]
-    # A false verdict is the worst that a run can say of itself.
-    rows.sort(key=lambda r: (LEVELS.index(r[1]), not r[0].startswith("verdict"), -r[2], r[0]))
+    )
+    rows = [(code, LEVELS[level], -runs, count) for (level, _), runs, code, count in ranked]
     return Table(("Code", "Level", "Runs", "Entries"), rows)
 
 

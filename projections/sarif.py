@@ -1,8 +1,9 @@
 """Active findings as a SARIF 2.1.0 log that GitHub code scanning accepts."""
 
+import gzip
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -10,13 +11,16 @@ from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.identity.defects import Defect
+from loopledger.reducers.sarif.scores import CRITICAL, severity_of
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+_SCORE = "security-severity"
 _LEVELS = {"P0": "error", "P1": "error", "P2": "warning"}
-_BLOCKER_SCORE = "9.5"
-_DESCRIPTION_CHARS_MAX = 1024  # GitHub's limit.
+# GitHub's limits.
+_DESCRIPTION_CHARS_MAX = 1024
+_RESULTS_MAX, _RESULTS_SHOWN, _RUNS_MAX, _GZIPPED_BYTES_MAX = 25_000, 5_000, 20, 10_000_000
 
 
 def sarif_log(
@@ -31,8 +35,7 @@ def sarif_log(
     from passing to its duplicate. `caveats` say why findings could be missing.
     """
     rules: dict[str, dict[str, Any]] = {}
-    indexes: dict[str, int] = {}
-    results = []
+    results: list[dict[str, Any]] = []
     seen: Counter[str] = Counter()
     for run, findings in findings_by_run.items():
         for finding in sorted(findings, key=lambda f: (f.file or "", f.line or 0, f.id)):
@@ -45,17 +48,48 @@ def sarif_log(
             rule = first.rule or f"review/{identity}"
             if rule not in rules:
                 described = first if first.rule else replace(finding, rule=None)
-                indexes[rule], rules[rule] = len(rules), _rule(rule, described)
+                rules[rule] = _rule(rule, described)
             uri, fingerprint = _uri(finding.file or run, root), f"{identity}:{seen[identity]}"
-            results.append(
-                {"ruleId": rule, "ruleIndex": indexes[rule]}
-                | _result(run, finding, uri, fingerprint)
-            )
-    tool = {"driver": {"name": "loopledger", "rules": list(rules.values())}}
+            results.append({"ruleId": rule} | _result(run, finding, uri, fingerprint))
+    if len(results) > _RESULTS_MAX:
+        results.sort(key=lambda result: result["properties"]["severity"])
+    runs = [
+        _run(results[start : start + _RESULTS_MAX], rules, caveats)
+        for start in range(0, len(results) or 1, _RESULTS_MAX)
+    ]
+    for number, later in enumerate(runs[1:], 2):  # Each run of a tool needs its own category.
+        later["automationDetails"] = {"id": f"loopledger-{number}/"}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": runs}
+
+
+def limits_passed(log: Mapping[str, Any], text: str) -> Iterator[str]:
+    """What GitHub would refuse or hide of a log, which is written as `text`."""
+    runs, advice = log["runs"], "narrow it with --severity or --file"
+    if len(runs[0]["results"]) > _RESULTS_SHOWN:
+        total = sum(len(run["results"]) for run in runs)
+        yield f"the log has {total:,} results, and GitHub shows {_RESULTS_SHOWN:,} a run; {advice}"
+    if len(runs) > _RUNS_MAX or len(gzip.compress(text.encode(), 6)) > _GZIPPED_BYTES_MAX:
+        yield f"GitHub refuses this log, as over 10 MB gzipped or {_RUNS_MAX} runs; {advice}"
+
+
+def _run(
+    results: list[dict[str, Any]], rules: Mapping[str, dict[str, Any]], caveats: Sequence[str]
+) -> dict[str, Any]:
+    scores: dict[str, list[float]] = {}
+    for result in results:
+        scores.setdefault(result["ruleId"], []).append(float(result["properties"].get(_SCORE, 0)))
+    used = []
+    for rule, given in scores.items():
+        # GitHub reads the score from the rule, where it stands for every result.
+        score = {_SCORE: str(min(given))} if min(given) else {}
+        used.append(rules[rule] | {"properties": rules[rule]["properties"] | score})
+    indexes = {rule: index for index, rule in enumerate(scores)}
     notes = [{"level": "error", "message": {"text": _plain(text)}} for text in caveats]
-    invocation = {"executionSuccessful": True, "toolExecutionNotifications": notes}
-    whole = {"tool": tool, "invocations": [invocation], "results": results}
-    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [whole]}
+    return {
+        "tool": {"driver": {"name": "loopledger", "rules": used}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
+        "results": [result | {"ruleIndex": indexes[result["ruleId"]]} for result in results],
+    }
 
 
 def _identity(finding: Finding, uri: str) -> str:
@@ -68,15 +102,12 @@ def _rule(rule: str, finding: Finding) -> dict[str, Any]:
     """A scanner's rule covers many findings; a reviewer's finding is a rule of its own."""
     short = (finding.description if finding.rule else "") or finding.title or rule
     full = finding.description or short
-    properties: dict[str, Any] = {"tags": [finding.dimension] if finding.dimension else []}
-    if not finding.rule:
-        properties |= _score(finding)
     return {
         "id": rule,
         "shortDescription": {"text": short[:_DESCRIPTION_CHARS_MAX]},
         "fullDescription": {"text": full[:_DESCRIPTION_CHARS_MAX]},
         "help": {"text": finding.recommendation or full},
-        "properties": properties,
+        "properties": {"tags": [finding.dimension] if finding.dimension else []},
     }
 
 
@@ -98,7 +129,11 @@ def _result(run: str, finding: Finding, uri: str, fingerprint: str) -> dict[str,
 
 
 def _score(finding: Finding) -> dict[str, str]:
-    return {"security-severity": _BLOCKER_SCORE} if finding.severity == "P0" else {}
+    """The scanner's own score, unless the finding has since been rated on the other side of it."""
+    score = finding.security_severity
+    if finding.severity == "P0" and severity_of(score) != "P0":
+        score = CRITICAL
+    return {_SCORE: str(score)} if score and severity_of(score) >= finding.severity else {}
 
 
 def _plain(text: str) -> str:

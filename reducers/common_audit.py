@@ -17,6 +17,8 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
     for before, after in chain.from_iterable(map(pairwise, view.growing_logs(history))):
         if before.log in before.replaced:
             old, new = before.files[before.log], after.files.get(before.log)
+            if new and new.content.startswith(old.content):  # A stale import lay between them.
+                continue
             pairs = zip(old.lines, new.lines if new else (), strict=False)
             same = next((n for n, (a, b) in enumerate(pairs) if a != b), None)
             line = 1 + (min(len(old.lines), len(new.lines) if new else 0) if same is None else same)

@@ -28,10 +28,19 @@ class Transition(msgspec.Struct, frozen=True):
     reason: str = ""
 
 
+class BeforeRuling(msgspec.Struct, frozen=True):
+    """A finding as its run left it. `seq` is the event of the first ruling on it."""
+
+    severity: Severity
+    status: Standing
+    seq: int
+
+
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """One defect. `id` is the reducer's; the run's own ids are `aliases`.
 
     `sources[0]` is where it was raised. `original_severity` keeps an off-scale word.
+    `last_raised_seq` is set where an edit of a file makes the sources look newer than they are.
     """
 
     id: str
@@ -51,6 +60,9 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     snippet: str | None = None
     original_severity: str | None = None
     content_hash: str = ""
+    security_severity: float | None = None
+    before_ruling: BeforeRuling | None = None
+    last_raised_seq: int | None = None
     adjudicated: bool = False
     transitions: tuple[Transition, ...] = ()
 
@@ -130,6 +142,12 @@ class FindingsView(View, frozen=True, kw_only=True):
             return "CONDITIONAL"
         return "PASS" if self.complete else "UNKNOWN"
 
+    @property
+    def disputed_claim(self) -> Verdict | None:
+        """The run's own verdict, if it differs and a ruling or later damage is not the cause."""
+        flagged = any(flag.code == "verdict_contradicts_findings" for flag in self.flags)
+        return self.claimed_verdict if flagged and self.claimed_verdict != self.verdict else None
+
     def fails_on(self, severity: Severity) -> bool:
         worst = self.worst
         reached = worst is not None and worst <= severity
@@ -142,6 +160,7 @@ class FindingsView(View, frozen=True, kw_only=True):
             "active": self.active,
             "unitemised": self.unitemised,
             "claimed_verdict": self.claimed_verdict,
+            "disputed_claim": self.disputed_claim,
             "doubts": self.doubts
             if self.has_evidence
             else ("no completed iteration", *self.doubts),

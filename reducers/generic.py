@@ -19,7 +19,7 @@ _HEADLINE_FACTS_MAX = 4
 _SPECS = {int: "d", float: ".10g"}
 # Keys of `status` that the ledger sets, or reads a meaning into.
 _TAKEN = {"run", "kind", "state", "iterations", "next", "settings", "version", "fence"}
-_TAKEN |= {"generation", "origin", "retracted", "unitemised", "claimed_verdict"}
+_TAKEN |= {"generation", "origin", "retracted", "unitemised", "claimed_verdict", "disputed_claim"}
 
 
 class StateView(View, frozen=True, kw_only=True):

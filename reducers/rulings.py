@@ -6,16 +6,29 @@ One that no longer fits exactly one finding changes nothing, and is flagged.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from loopledger.ledger import events
-from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition
+from loopledger.reducers.deeploop.log import generations
+from loopledger.reducers.edits import LineAges
+from loopledger.reducers.findings import (
+    BeforeRuling,
+    Change,
+    Finding,
+    FindingsView,
+    Severity,
+    Standing,
+    Transition,
+    Verdict,
+)
 from loopledger.reducers.history import History
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Flag
+
+V = TypeVar("V", bound=FindingsView)
 
 _SNIPPET_CHARS_MAX = 200
 
@@ -140,15 +153,15 @@ class Citations:
         return [i for i in found if citation.alias in self._findings[i].aliases] or found
 
     def _retitled(self, citation: Citation) -> list[int]:
-        """A later iteration or a better reader may word the same finding otherwise."""
+        """A later iteration or a better reader may word a finding otherwise, or add to its path."""
         at_source = self._by_source.get((citation.event, citation.line), {})
         return [
             index
             for indexes in at_source.values()
             for index in indexes
-            if self._is_at_place(index, citation)
-            and citation.alias in self._findings[index].aliases
-            and not self._findings[index].rule
+            if (finding := self._findings[index]).line == citation.file_line
+            and f"/{finding.file}".endswith(f"/{citation.file}")
+            and citation.alias in finding.aliases
         ]
 
     def _rewritten(self, citation: Citation) -> list[int]:
@@ -164,9 +177,18 @@ class Citations:
 
 
 def apply_rulings(
-    findings: Sequence[Finding], history: History
+    findings: Sequence[Finding], history: History, rescanned: bool = False
 ) -> tuple[tuple[Finding, ...], tuple[Flag, ...]]:
-    """The same findings in the same order, as the run's rulings leave them, and any orphans."""
+    """The same findings in the same order, as the run's rulings leave them, and any orphans.
+
+    With `rescanned`, a file that is written again is a fresh look at the code, and not an edit.
+    """
+    if len(history.packets) > 1 and not history.merge and not rescanned:
+        ages = LineAges(generations(history)[-1])
+        findings = [
+            replace(f, last_raised_seq=max(map(ages.first_seq, _raisings(f)), default=None))
+            for f in findings
+        ]
     rulings = recorded_rulings(history)
     if not rulings:
         return tuple(findings), ()
@@ -179,24 +201,49 @@ def apply_rulings(
                 flags.append(_orphaned(recorded, citation))
             else:
                 seen[index] = min(citation.severity, seen.get(index, "P2"))
-                ruled[index] = _apply(recorded, ruled[index], findings[index], seen[index])
+                was = ruled[index]
+                before = was.before_ruling or BeforeRuling(
+                    was.severity, was.status, recorded.origin.seq
+                )
+                after = _apply(recorded, was, findings[index], seen[index])
+                ruled[index] = replace(after, before_ruling=before)
     return tuple(ruled), tuple(flags)
+
+
+def unruled(finding: Finding, after: int = 0) -> Finding:
+    """The finding as its run left it, unless people had ruled on it by event `after`."""
+    before = finding.before_ruling
+    if before is None or before.seq <= after:
+        return finding
+    return replace(finding, severity=before.severity, status=before.status, before_ruling=None)
+
+
+def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
+    """What a run's own verdict is held against: its own findings.
+
+    It may also be right by the rulings that had been made when it spoke.
+    """
+    informed, own = (
+        replace(view, findings=tuple(unruled(finding, after) for finding in view.findings))
+        for after in (at.seq, 0)
+    )
+    return informed if informed.verdict == verdict else own
 
 
 def _cited(ruling: Ruling) -> Iterator[Citation]:
     return (citation for reports in ruling.findings for citation in reports)
 
 
-def _apply(recorded: Recorded, finding: Finding, unruled: Finding, seen: Severity) -> Finding:
+def _apply(recorded: Recorded, finding: Finding, read: Finding, seen: Severity) -> Finding:
     """A ruling does not cover a finding that its run rates worse than the person ever saw it."""
     ruling, seq = recorded.ruling, recorded.origin.seq
-    latest = unruled.transitions[-1].source if unruled.transitions else unruled.sources[-1]
-    worsened = latest if unruled.severity < seen else None
+    latest = read.transitions[-1].source if read.transitions else read.sources[-1]
+    worsened = latest if read.severity < seen else None
     if ruling.action == "rerate" and ruling.severity:
         rated = _step(finding, "rerated", ruling.severity, recorded.source, recorded.reason)
-        if worsened and unruled.severity < ruling.severity:
+        if worsened and read.severity < ruling.severity:
             why = "rated worse after the ruling"
-            return _step(rated, "rerated", unruled.severity, worsened, why)
+            return _step(rated, "rerated", read.severity, worsened, why)
         return rated
     if ruling.action not in _OUTCOMES:
         return finding
@@ -205,16 +252,22 @@ def _apply(recorded: Recorded, finding: Finding, unruled: Finding, seen: Severit
     if status == "active":
         return replace(finding, status=status)
     # A dismissal outlasts repetition, since the person judged that very claim. A fix does not.
-    again = worsened if status == "dismissed" else _raised_after(unruled, seq)
-    if again and unruled.status == "active":
+    again = worsened if status == "dismissed" else _raised_after(read, seq)
+    if again and read.status == "active":
         why = "raised again after the ruling"
         return replace(_step(finding, "reopened", finding.severity, again, why), status="active")
     return replace(finding, status=status)
 
 
 def _raised_after(finding: Finding, seq: int) -> Source | None:
-    steps = (t.source for t in finding.transitions if t.change in ("raised", "reopened"))
-    return next((source for source in (*finding.sources, *steps) if source.seq > seq), None)
+    if finding.last_raised_seq is not None and finding.last_raised_seq <= seq:
+        return None
+    return next((source for source in _raisings(finding) if source.seq > seq), None)
+
+
+def _raisings(finding: Finding) -> Iterator[Source]:
+    yield from finding.sources
+    yield from (t.source for t in finding.transitions if t.change in ("raised", "reopened"))
 
 
 def _snippet(finding: Finding) -> str | None:

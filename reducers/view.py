@@ -1,5 +1,6 @@
 """What every kind says about a run. Each extends `View` with its own facts."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import msgspec
@@ -64,6 +65,10 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
 
     def in_doubt(self, reasons: tuple[str, ...]) -> Self:
         """This view, no longer reading as finished and whole, since its history is in question."""
+        return self
+
+    def compared_with(self, caught_up: "View", moved: Sequence["Lineage"]) -> Self:
+        """This merge, knowing what it would be with the `moved` lineages as they stand now."""
         return self
 
     def growing_logs(self, history: History) -> list[list[Packet]]:

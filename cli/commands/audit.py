@@ -11,9 +11,15 @@ from loopledger.reading.listings import audit_report
 @options.command("audit")
 @click.argument("runs", nargs=-1)
 @options.repeatable("--code", "codes", help="Only entries with this code. Repeatable.")
+@click.option("--notes", is_flag=True, help="With no run named, show notes too.")
 @click.option("--strict", is_flag=True, help="Exit 1 if there is any entry.")
 def command(
-    ledger: Ledger, runs: tuple[str, ...], codes: tuple[str, ...], strict: bool, as_json: bool
+    ledger: Ledger,
+    runs: tuple[str, ...],
+    codes: tuple[str, ...],
+    notes: bool,
+    strict: bool,
+    as_json: bool,
 ) -> None:
     """Say what does not add up: what was claimed, what was found, and where.
 
@@ -27,6 +33,7 @@ def command(
     if as_json:
         print_json(entries)
     else:
-        show(audit_report(entries, with_summary=not runs))
+        with_notes = bool(notes or runs or codes or strict)
+        show(audit_report(entries, with_summary=not runs, with_notes=with_notes))
     if strict and entries:
         raise SystemExit(1)

@@ -59,6 +59,8 @@ def command(
         print_json(selection.entries())
     else:
         show(selection.document(details))
+    for warning in selection.warnings:
+        warn(f"warning: {warning}")
     if len(selection.caveats) > _CAVEATS_SHOWN:
         warn(f"{len(selection.caveats)} runs may hold more than they list; see `loopledger audit`")
     else:

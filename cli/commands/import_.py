@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -6,6 +7,7 @@ import click
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say, warn, warn_of_masking
+from loopledger.ledger.limits import FILE_BYTES_MAX
 
 
 @options.command("import")
@@ -15,23 +17,37 @@ from loopledger.cli.output import count, print_json, progress, say, warn, warn_o
 @click.option("--metric", metavar="COLUMN", help="The metric of an experiment log.")
 @click.option("--minimize", "direction", flag_value="minimize", help="Lower values of it win.")
 @click.option("--maximize", "direction", flag_value="maximize", help="Higher values of it win.")
+@click.option(
+    "--max-severity",
+    type=click.Choice(["P0", "P1", "P2"]),
+    help="The worst that a SARIF log's results count as. Later imports keep it.",
+)
 @options.verifiers(help="A key whose bundles to accept. Repeat it for several.")
 @options.keep_secrets
 def command(
     ledger: loopledger.Ledger, /, paths: tuple[Path, ...], as_json: bool, **how: Any
 ) -> None:
-    """Record every run found at PATHS; again, only what changed.
+    """Record every run found at PATHS; again, only what changed. `-` is standard input.
 
     A run with an unreadable file is named and left out, the others go in, and the exit code is 2.
 
     \b
     Example:
       loopledger import specs/
+      loopledger import - --name pr-42 < review.md
       loopledger import checkout.bundle --verifier "$VKEY"
     """
     settings = {name: value for name in ("metric", "direction") if (value := how.pop(name))}
-    with progress("Importing") as report:
-        result = loopledger.import_paths(ledger, *paths, settings=settings, progress=report, **how)
+    if Path("-") not in paths:
+        with progress("Importing") as report:
+            result = loopledger.import_paths(
+                ledger, *paths, settings=settings, progress=report, **how
+            )
+    elif len(paths) > 1 or how["name"] is None or how.pop("verifiers"):
+        raise click.UsageError("`-` needs --name RUN, and takes no other path and no --verifier")
+    else:
+        text = sys.stdin.buffer.read(FILE_BYTES_MAX + 1)
+        result = loopledger.import_text(ledger, text, settings=settings, **how)
     if as_json:
         print_json(result)
     elif result["runs"]:

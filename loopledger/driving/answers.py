@@ -1,12 +1,12 @@
 """Splits what an executor printed into records and a narrative.
 
 A record is a JSON object with a `type`. It starts a line, or else has a type that the loop takes.
-The rest is the narrative.
+One inside a sentence is only quoted. The rest is the narrative.
 """
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -18,6 +18,10 @@ _NEARBY_CHARS = 200
 _OPENING = re.compile(r"""\{\s{0,200}["']""")
 _TYPE = re.compile(r"""["']type["']\s{0,9}:\s{0,9}["'](\w{1,40})""")
 _LINE_START = re.compile(r"(?:\A|\n)[ \t\[,]*\Z")
+_MARKUP = re.compile(r"```\w{0,9}|</?\w{1,40}>|\x1b\[[\d;]{0,20}m")
+_WORD = re.compile(r"[^\W_]")
+_CLAUSE_END = re.compile(r"[:.!：。][\W_]*\Z")
+_RATED = re.compile(r'"severity"|"P[012]"\s*:\s*"?[1-9]', re.IGNORECASE)
 # Stands where a record was cut out, so output that holds one is refused.
 _PLACEHOLDER = "\0"
 _EMPTY_FENCE = re.compile(r"```\w{0,9}[\s\[]{0,99}\0[\s\0,\]]{0,9999}```")
@@ -53,10 +57,16 @@ class Answer(msgspec.Struct, frozen=True):
         return given[0]
 
 
+class _Object(msgspec.Struct, frozen=True):
+    start: int
+    end: int
+    fields: dict[str, Any]
+
+
 def read_answer(printed: bytes, types: Collection[str]) -> Answer:
     text = printed.decode("utf-8-sig", errors="replace")
-    records, prose, problem = [], [], None
-    position = taken = broken = 0
+    objects, problem = [], None
+    position = broken = 0
     while opening := _OPENING.search(text, position):
         start = opening.start()
         try:
@@ -70,16 +80,54 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
                 problem = problem or f"over {_BROKEN_OBJECTS_MAX} JSON objects are broken"
                 break
             continue
-        starts_line = _LINE_START.search(text, max(start - _NEARBY_CHARS, 0), start)
-        if "type" in fields and (starts_line or str(fields["type"]) in types):
-            records.append(PrintedRecord(text[start:position].encode(), fields))
-            prose.append(text[taken:start])
-            taken = position
+        objects.append(_Object(start, position, fields))
+    typed = [
+        (one, quoted)
+        for one, quoted in _with_quoting(text, objects)
+        if "type" in one.fields
+        and (str(one.fields["type"]) in types or (_starts_line(text, one) and not quoted))
+    ]
+    chosen = [one for one, quoted in typed if not quoted]
+    # An example is passed over only if it is plainly one, and no finding goes with it.
+    if any(
+        quoted
+        and (not chosen or _starts_line(text, one) or _RATED.search(text, one.start, one.end))
+        for one, quoted in typed
+    ):
+        problem = problem or "a record is quoted or inside a sentence; put it on a line of its own"
+        chosen = [one for one, _ in typed]
+    records = [PrintedRecord(text[one.start : one.end].encode(), one.fields) for one in chosen]
+    edges = [0, *(edge for one in chosen for edge in (one.start, one.end)), len(text)]
+    prose = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
     if _PLACEHOLDER in text:
         problem = "the output is not UTF-8 text"
     elif not records:
         problem = problem or "the output holds no record: a JSON object with a `type`"
-    return Answer(text, records, _narrative([*prose, text[taken:]]), problem)
+    return Answer(text, records, _narrative(prose), problem)
+
+
+def _starts_line(text: str, one: _Object) -> bool:
+    return bool(_LINE_START.search(text, max(one.start - _NEARBY_CHARS, 0), one.start))
+
+
+def _with_quoting(text: str, objects: Sequence[_Object]) -> Iterator[tuple[_Object, bool]]:
+    """Each object, and whether it is quoted. Those side by side on a line are judged as one."""
+    first = taken = 0
+    for index, one in enumerate(objects, 1):
+        gap = text[one.end : objects[index].start if index < len(objects) else None]
+        after, line_break, _ = gap.partition("\n")
+        has_prose_after = bool(_WORD.search(_MARKUP.sub("", after)))
+        if has_prose_after or line_break or index == len(objects):
+            before = text[taken : objects[first].start].rpartition("\n")[2]
+            quoted = has_prose_after or _leads_into_quote(_MARKUP.sub("", before).strip())
+            yield from ((each, quoted) for each in objects[first:index])
+            first, taken = index, one.end
+
+
+def _leads_into_quote(before: str) -> bool:
+    """A block quote, or a sentence that has not ended. "Here it is:" is neither."""
+    in_sentence = any(map(str.isalpha, before)) and not _CLAUSE_END.search(before[-_NEARBY_CHARS:])
+    return before.startswith(">") or in_sentence
 
 
 def _narrative(pieces: list[str]) -> str:

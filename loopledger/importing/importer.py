@@ -1,25 +1,32 @@
 """Importing runs from disk."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat.annotations import reconcile
 from loopledger.importing.contents import changes, check_sizes, read_files, recorded_files
-from loopledger.importing.discovery import LINEAGES, Candidate, Discovery, Fanout
+from loopledger.importing.discovery import HEAD_BYTES, LINEAGES, Candidate, Discovery, Fanout
 from loopledger.kinds import registry
 from loopledger.ledger import codec, events
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry, Merge, Pin
-from loopledger.ledger.limits import check_run_name
+from loopledger.ledger.limits import FILE_BYTES_MAX, check_run_name
 from loopledger.ledger.proofs import opens_bundle
+from loopledger.ledger.reading import read_file
 from loopledger.reading.runs import Progress
+from loopledger.reducers.deeploop.fanout_root import only_closes
+from loopledger.reducers.findings import SEVERITIES, Severity
 from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.history import History, gather
-from loopledger.reducers.sources import Packet, SourceFile
+from loopledger.reducers.sarif import recognise as sarif
+from loopledger.reducers.sources import Packet, SourceFile, is_binary
 
 # Keys in this scope tie the place of a log to its run. No run can have this name.
 _SOURCES = ""
@@ -33,12 +40,14 @@ def import_paths(
     verifiers: str | Iterable[str] = (),
     dry_run: bool = False,
     keep_secrets: bool = False,
+    max_severity: Severity | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Record every run found at these paths; of a run seen before, only what changed.
 
     A run with an unreadable file is left out and named under `errors`; the others go in.
     `settings` declares what a single-file log does not say, such as its metric and direction.
+    `max_severity` is the worst that the results of the SARIF logs among them count as.
     A bundle goes in only if one of `verifiers` signed it; one that fails raises CheckFailed.
     """
     found = Discovery(_recognise)
@@ -53,7 +62,12 @@ def import_paths(
         raise BadInput("a bundle's runs are named after their origin; leave out --name")
     candidates = [run for run in candidates if run.source not in bundles]
 
-    importer = Importer(ledger, dry_run, keep_secrets)
+    importer = Importer(ledger, dry_run, keep_secrets, max_severity)
+    for fanout in fanouts:
+        if claims := [run for run in fanout.lineages if importer.is_claim(run, fanout.root)]:
+            candidates = [run for run in candidates if run not in claims]
+            fanout.lineages = [run for run in fanout.lineages if run not in claims]
+            fanout.root.shares_folder = any(r.folder == fanout.root.folder for r in fanout.lineages)
     importer.errors += found.problems
     if bundles:
         importer.add_bundles(bundles, verifiers)
@@ -63,14 +77,48 @@ def import_paths(
             progress(done, len(candidates))
     for fanout in fanouts:
         importer.add_fanout(fanout)
-    return {
-        "appended": sum(run["appended"] for run in importer.runs.values()),
-        "runs": list(importer.runs.values()),
-        "masked": importer.masked,
-        "skipped": sorted(set(map(str, found.skipped))),
-        "warnings": registry.load_failures(),
-        "errors": list(dict.fromkeys(importer.errors)),
-    }
+    return importer.result(found.skipped)
+
+
+def import_text(
+    ledger: Ledger,
+    text: str | bytes,
+    *,
+    name: str,
+    settings: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+    keep_secrets: bool = False,
+    max_severity: Severity | None = None,
+) -> dict[str, Any]:
+    """Record a review report, or a log of a known format, as the run `name`; again, update it."""
+    check_run_name(name)
+    content = text.encode(errors="replace") if isinstance(text, str) else text
+    if len(content) > FILE_BYTES_MAX:
+        raise BadInput("a source file is at most 64 MiB")
+    if not content.strip():
+        raise BadInput("the input is empty, so there is nothing to import")
+    if opens_bundle(content[:HEAD_BYTES]):
+        raise BadInput("a bundle is imported from a file, with --verifier")
+    importer = Importer(ledger, dry_run, keep_secrets, max_severity)
+    importer.add_content(name, _file_name(content[:HEAD_BYTES]), content, settings or {})
+    return importer.result()
+
+
+def _file_name(head: bytes) -> str:
+    """Prose may quote any format, so the first line must look like data too."""
+    first = head.removeprefix(BOM_UTF8).lstrip().partition(b"\n")[0]
+    names = ["log.json", "state.jsonl"] if first.startswith(b"{") else []
+    names += ["log.txt"] * (b"\t" in first or (b"," in first and b" " not in first))
+    probes = () if is_binary(head) else (Probe(name, "", True, lambda: head) for name in names)
+    known = (probe.name for probe in probes if _is_data(probe))
+    return next(known, "report.md")
+
+
+def _is_data(probe: Probe) -> bool:
+    """Whether a format takes the file for what it holds, and not for being named."""
+    return bool(registry.recognise(probe)) and not registry.recognise(
+        replace(probe, head=lambda: b"Text.")
+    )
 
 
 def _recognise(probe: Probe) -> Found | None:
@@ -91,7 +139,16 @@ def _is_bundle(candidate: Candidate) -> bool:
 
 
 class Importer:
-    def __init__(self, ledger: Ledger, dry_run: bool = False, keep_secrets: bool = False) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        dry_run: bool = False,
+        keep_secrets: bool = False,
+        max_severity: Severity | None = None,
+    ) -> None:
+        if max_severity not in (None, *SEVERITIES):
+            raise BadInput(f"the severities are P0, P1 and P2, not {max_severity!r}")
+        self._max_severity, self._met_scan = max_severity, False
         self._ledger, self._dry_run, self._keep_secrets = ledger, dry_run, keep_secrets
         self.runs: dict[tuple[Path, str], dict[str, Any]] = {}
         self.errors: list[str] = []
@@ -99,6 +156,45 @@ class Importer:
 
     def add(self, candidate: Candidate, name: str | None, settings: Mapping[str, Any]) -> None:
         self._try(candidate, name, settings, None)
+
+    def add_content(self, run: str, log: str, content: bytes, settings: Mapping[str, Any]) -> None:
+        """A run of one file that has no place on disk, so its name is its identity."""
+        root, gateway = backend(self._ledger).root, backend(self._ledger).gateway
+        source = root / f"stdin:{log}"
+        with nullcontext() if self._dry_run else gateway.locked(create=True):
+            history = self._history(run)
+            held = Path(history.packet.source).name if history.packet else ""
+            if history.origin or (history.events and held != source.name):
+                what = "holds another format" if held.startswith("stdin:") else "is another run"
+                raise BadInput(f"{run!r} {what}; choose another --name")
+            entries, masked, kind = self._changes(history, source, log, [(log, content)], settings)
+            if entries and not self._dry_run:
+                gateway.append(run, entries, keep_secrets=True)
+        self.masked += masked
+        self.runs[source, log] = {"run": run, "kind": kind, "source": "-", "appended": len(entries)}
+
+    def is_claim(self, candidate: Candidate, root: Candidate) -> bool:
+        """Whether a fan-out's own log only closes it. One that is a run already stays a run."""
+        log = candidate.folder / candidate.log
+        if candidate.folder != root.folder or candidate.problems or self.run_of(log):
+            return False
+        try:
+            contents = dict.fromkeys(candidate.files, b"") | {candidate.log: read_file(log)}
+        except BadInput:  # Recording it reports that.
+            return False
+        return only_closes(_packet(candidate.source, candidate.log, contents.items()))
+
+    def result(self, skipped: Iterable[Path] = ()) -> dict[str, Any]:
+        unused = bool(self._max_severity) and not self._met_scan
+        warnings = ["--max-severity is for SARIF logs, and none was imported"] * unused
+        return {
+            "appended": sum(run["appended"] for run in self.runs.values()),
+            "runs": list(self.runs.values()),
+            "masked": self.masked,
+            "skipped": sorted(set(map(str, skipped))),
+            "warnings": [*registry.load_failures(), *warnings],
+            "errors": list(dict.fromkeys(self.errors)),
+        }
 
     def add_fanout(self, fanout: Fanout) -> None:
         self._try(fanout.root, None, {}, fanout)
@@ -152,16 +248,9 @@ class Importer:
             identity = self._place(candidate.folder / (candidate.log or ""))
             run, is_known = self._name(candidate, identity, name)
             history = self._history(run)
-            known = recorded_files(history.events) if history.packet else None
-            contents, known = reconcile(history, contents, known)
-            entries, masked = changes(
-                candidate.source, candidate.log, contents, known, self._keep_secrets
+            entries, masked, kind = self._changes(
+                history, candidate.source, candidate.log, contents, settings, bool(fanout)
             )
-            kind = "merge" if fanout else _kind(candidate, contents)
-            if kind != "merge" and kind not in registry.BUILT_IN:
-                settings = {registry.DECLARED_KIND: kind}
-            if settings and history.life.settings | dict(settings) != history.life.settings:
-                entries.append(Entry.of(events.SETTLE, dict(settings)))
             if fanout and (merge := self._merge(fanout, history)):
                 entries.append(Entry.of(events.MERGE, merge))
             if entries and not self._dry_run:
@@ -174,6 +263,31 @@ class Importer:
             "source": str(candidate.source),
             "appended": len(entries),
         }
+
+    def _changes(
+        self,
+        history: History,
+        source: Path,
+        log: str,
+        contents: list[tuple[str, bytes]],
+        settings: Mapping[str, Any],
+        is_merge: bool = False,
+    ) -> tuple[list[Entry], int, str]:
+        """The entries that bring a run up to date, the credentials masked, and its kind."""
+        known = recorded_files(history.events) if history.packet else None
+        contents, known = reconcile(history, contents, known)
+        entries, masked = changes(source, log, contents, known, self._keep_secrets)
+        packet = _packet(source, log, contents)
+        kind = (
+            "merge" if is_merge else registry.reader_of(packet, among=registry.installed())[0].name
+        )
+        if kind != "merge" and kind not in registry.BUILT_IN:
+            settings = {registry.DECLARED_KIND: kind}
+        if self._max_severity and sarif.reads(packet):
+            settings, self._met_scan = {sarif.MAX_SEVERITY: self._max_severity}, True
+        if settings and history.life.settings | dict(settings) != history.life.settings:
+            entries.append(Entry.of(events.SETTLE, dict(settings)))
+        return entries, masked, kind
 
     def _name(self, candidate: Candidate, identity: str, given: str | None) -> tuple[str, bool]:
         """The run's name, and whether this log was imported under it before."""
@@ -235,8 +349,6 @@ class Importer:
         return merge if changed or merge != history.merge else None
 
 
-def _kind(candidate: Candidate, contents: list[tuple[str, bytes]]) -> str:
-    """What the files read as today."""
+def _packet(source: Path, log: str, contents: Iterable[tuple[str, bytes]]) -> Packet:
     files = {path: SourceFile.unrecorded(path, content) for path, content in contents}
-    packet = Packet(str(candidate.source), candidate.log, files)
-    return registry.reader_of(packet, among=registry.installed())[0].name
+    return Packet(str(source), log, files)

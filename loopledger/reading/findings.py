@@ -60,6 +60,7 @@ class Selection:
         self._research: dict[str, list[KeyFinding]] = {}
         self.by_run: dict[str, list[Finding]] = {}
         self.caveats: dict[str, str] = {}
+        self.warnings: list[str] = []
         replay = Replay(ledger, at)
         named = [] if run is None else [replay.read(replay.resolve(run)).view]
         for view in named or _leaf_reviews(replay, progress):
@@ -88,12 +89,15 @@ class Selection:
         if self._research:
             raise BadInput(f"{self._run!r} is research, whose findings are not rated; use --json")
         if format == "sarif":
-            from loopledger.projections.sarif import sarif_log
+            from loopledger.projections.sarif import limits_passed, sarif_log
 
             caveats = [
                 f"{run} may hold more than it lists ({c})" for run, c in self.caveats.items()
             ]
-            return json_text(sarif_log(self._unfiltered, self._root, self._wanted.admits, caveats))
+            log = sarif_log(self._unfiltered, self._root, self._wanted.admits, caveats)
+            text = json_text(log)
+            self.warnings += limits_passed(log, text)
+            return text
         if format == "csv":
             from loopledger.projections.spreadsheet import findings_csv
 

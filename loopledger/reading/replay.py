@@ -21,6 +21,7 @@ from loopledger.projections.layouts import Layout
 from loopledger.projections.layouts import Reading as Reading
 from loopledger.reading.foreign import foreign_history, with_origin_flags
 from loopledger.reducers.common_audit import common_flags
+from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.rules import KindUnknown
@@ -104,21 +105,29 @@ class Replay:
         return run_jobs(self._workers, map(job, histories))
 
     def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
+        from loopledger.reducers.deeploop.fanout_root import is_root_of
+
         labels = {pin.run: _label(pin.run) for pin in pins}
         taken = Counter(labels.values())
+        pinned = [self._pinned(pin) for pin in pins]
+        packets = [history.packet for history in pinned]
         lineages = []
-        for pin in pins:
-            stored = list(self.recorded(pin.run))[: pin.version]
-            if not stored or not has_hash(stored[-1], pin.hash):
-                raise Damaged(f"{pin.run!r} has changed since the merge; run `loopledger verify`")
+        for pin, history in zip(pins, pinned, strict=True):
+            if is_root_of(history.packet, packets):
+                continue
             label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
-            history = self._gather(pin.run, stored)
             view = view_of(history)
             if history.origin:  # A fork that shows later puts the pinned part in doubt too.
                 moved_on = self._goes_on(pin.run, pin.version)
                 view = with_origin_flags(view, self.history(pin.run) if moved_on else history)
             lineages.append(Lineage(label, view, pin.version))
         return sorted(lineages, key=lambda lineage: lineage.label)
+
+    def _pinned(self, pin: Pin) -> History:
+        stored = list(self.recorded(pin.run))[: pin.version]
+        if not stored or not has_hash(stored[-1], pin.hash):
+            raise Damaged(f"{pin.run!r} has changed since the merge; run `loopledger verify`")
+        return self._gather(pin.run, stored)
 
     def _read(self, history: History) -> Reading:
         if history.merge is None:
@@ -127,8 +136,17 @@ class Replay:
         merger = merger_of(merged_kind(lineages)) or registry.FALLBACK.merger
         assert merger is not None
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
-        view = _flagged(merger.merge(history, lineages), history)
+        view = merger.merge(history, lineages)
+        if moved_on and isinstance(view, FindingsView):
+            now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]
+            moved = [one for one in now if one.label in moved_on]
+            view = view.compared_with(merger.merge(history, now), moved)
+        view = _flagged(view, history)
         return Reading(history, with_origin_flags(view, history, lineages), merger.layout, moved_on)
+
+    def _as_it_stands(self, lineage: Lineage) -> Lineage:
+        reading = self.read(lineage.view.run)
+        return Lineage(lineage.label, reading.view, len(reading.history.events))
 
     def _goes_on(self, run: str, version: int) -> bool:
         return next(self.recorded(run, version, version + 1), None) is not None

@@ -79,7 +79,9 @@ def summary_of(run: Run) -> Document:
             f"From a bundle: run {origin.run} of ledger {origin.ledger} at version "
             f"{origin.version}, signed by {signers}. It takes no records here."
         )
-    if moved_on := reading.moved_on:
+    if worsened := [flag for flag in reading.view.flags if flag.code == "lineage_worsened"]:
+        notes.append(f"This verdict is stale: {worsened[0].message}.")
+    elif moved_on := reading.moved_on:
         notes.append(
             f"Changed since the merge: {', '.join(moved_on)}. Catch up with "
             f"`loopledger merge {run.name} --into {run.name} --catch-up`."

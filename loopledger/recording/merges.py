@@ -104,9 +104,10 @@ def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger[Any
     by_run = {lineage.view.run: lineage for lineage in lineages}
     kinds: dict[str, str] = {}
     for history in given:
+        leaves = [by_run[pin.run] for pin in _leaves(history) if pin.run in by_run]
         # A lineage that died before it wrote a log has no kind to disagree with.
-        if history.merge or not history.packet or history.packet.log:
-            kind = merged_kind([by_run[pin.run] for pin in _leaves(history)])
+        if leaves and (history.merge or not history.packet or history.packet.log):
+            kind = merged_kind(leaves)
             kinds.setdefault(kind, history.run)
     if len(kinds) > 1:
         which = ", ".join(f"{run!r} is of kind {kind}" for kind, run in kinds.items())

@@ -83,7 +83,7 @@ def overview_row(reading: Reading) -> OverviewRow:
     verdict = claimed = counts = None
     if isinstance(view, FindingsView):
         verdict, counts = view.verdict, view.outstanding
-        claimed = view.claimed_verdict if view.claimed_verdict != verdict else None
+        claimed = view.disputed_claim
     levels = Counter(flag.level for flag in view.flags)
     subjects = (getattr(view, name, "") for name in ("target", "topic", "question", "requirement"))
     return OverviewRow(

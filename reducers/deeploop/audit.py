@@ -189,3 +189,9 @@ def _superseded(log: Log) -> Iterator[Flag]:
             "and earlier results no longer count. `status --at` shows the run as it was"
         )
         yield Flag("generation_replaced", "warning", message, first_sources(log.superseded))
+    if log.stale:
+        message = (
+            f"the last import held an earlier generation's files, so generation {log.generation} "
+            "still stands. Import from an up-to-date copy"
+        )
+        yield Flag("generation_stale", "warning", message, (log.stale,))

@@ -1,6 +1,7 @@
 """One shape for what a review or research run recorded, whether it was imported or is live."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
@@ -42,7 +43,8 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     a live run's settings, or the config file over the log's config rows. `budget` includes
     extensions. `replaced` names the files that the next import changed, in an earlier revision.
     `recorded_at` is the ledger's clock for each event that brought in state rows, by `seq`.
-    `superseded` points at the logs of an imported run's earlier generations. `others` are files of
+    `superseded` points at the logs of an imported run's earlier generations, and `stale` at one of
+    them that the last import brought back. `others` are files of
     prose that are no narrative or report by their names.
     """
 
@@ -54,6 +56,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     session: str | None = None
     generation: int = 1
     superseded: tuple[Source, ...] = ()
+    stale: Source | None = None
     rows: tuple[LogRow, ...] = ()
     deltas: tuple[LogRow, ...] = ()
     iterations: tuple[Iteration, ...] = ()
@@ -93,9 +96,12 @@ def read_log(history: History) -> Log:
     """The run's current generation, as it stands."""
     if history.packet is None:
         return _read_live(history)
-    ended = [revisions[-1] for revisions in generations(history)[:-1]]
-    superseded = tuple(packet.files[packet.log].source() for packet in ended)
-    return replace(read_packet(history.packet), generation=len(ended) + 1, superseded=superseded)
+    *ended, current = generations(history)
+    superseded = tuple(old[-1].files[old[-1].log].source() for old in ended)
+    latest = history.packet
+    stale = None if latest is current[-1] else latest.files[latest.log].source()
+    log = read_packet(replace(current[-1], replaced=()))
+    return replace(log, generation=len(ended) + 1, superseded=superseded, stale=stale)
 
 
 def earlier_logs(history: History) -> Iterator[Log]:
@@ -111,16 +117,34 @@ def earlier_logs(history: History) -> Iterator[Log]:
 
 
 def generations(history: History) -> list[list[Packet]]:
-    """An imported run's revisions. A log that is replaced under a new session id starts a list."""
+    """An imported run's revisions. A log that is replaced under a new session id starts a list.
+
+    A session that has ended never starts another. If its files come back they are left out,
+    unless they hold new results: then they count as a rewrite, which withdraws nothing.
+    """
     found = [history.packets[:1]]
-    known = None
-    for before, after in zip(history.packets, history.packets[1:], strict=False):
+    ended: set[str] = set()
+    current = session = None
+    for before, after in pairwise(history.packets):
         if before.log in before.replaced:
-            known = _session_of(before) or known
-            if known and _session_of(after) not in (None, known):
+            if session not in ended:
+                current = _session_of(before) or current
+            session = _session_of(after)
+            if current and session not in (None, current, *ended):
+                ended.add(current)
+                current = session
                 found.append([])
-        found[-1].append(after)
+        if session not in ended or _has_new_results(after, [*chain.from_iterable(found)]):
+            found[-1].append(after)
     return found
+
+
+def _has_new_results(packet: Packet, earlier: list[Packet]) -> bool:
+    evidence = (file for path, file in packet.files.items() if files.is_evidence(packet, path))
+    return not all(
+        any(p.files[f.path].content.startswith(f.content) for p in earlier if f.path in p.files)
+        for f in (*evidence, *files.others_in(packet))
+    )
 
 
 def _session_of(packet: Packet) -> str | None:

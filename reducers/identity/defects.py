@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import asdict, replace
 
-from loopledger.reducers.findings import Finding, Standing, Transition, digest
+from loopledger.reducers.findings import BeforeRuling, Finding, Standing, Transition, digest
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.clusters import Constraint, cluster
-from loopledger.reducers.rulings import Citations, apply_rulings, recorded_rulings
+from loopledger.reducers.rulings import Citations, apply_rulings, recorded_rulings, unruled
 from loopledger.reducers.view import Flag
 
 _ID_CHARS = 10
@@ -102,10 +102,19 @@ def _defect(id: str, reports: list[Finding], joined: list[Join], related: list[R
         sources=tuple(source for report in in_order for source in report.sources),
         aliases=tuple(dict.fromkeys(alias for report in in_order for alias in report.aliases)),
         transitions=_transitions(reports, lead),
+        before_ruling=_before_ruling(reports),
     )
     return Defect(
         **asdict(whole), reports=tuple(reports), joined=tuple(joined), related=tuple(related)
     )
+
+
+def _before_ruling(reports: list[Finding]) -> BeforeRuling | None:
+    seqs = [report.before_ruling.seq for report in reports if report.before_ruling]
+    if not seqs:
+        return None
+    own = _defect("", [unruled(report) for report in reports], [], [])
+    return BeforeRuling(own.severity, own.status, min(seqs))
 
 
 def _transitions(reports: Sequence[Finding], lead: Finding) -> tuple[Transition, ...]:

@@ -3,12 +3,21 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
+from loopledger.reducers.deeploop.fanout_root import closing_log
 from loopledger.reducers.deeploop.files import narratives_in
-from loopledger.reducers.findings import SEVERITIES, Counts, FindingsView, Verdict, no_counts
+from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.findings import (
+    SEVERITIES,
+    Counts,
+    FindingsView,
+    Severity,
+    Verdict,
+    no_counts,
+)
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.defects import Defect, merge_reports
 from loopledger.reducers.identity.lineages import (
@@ -19,8 +28,17 @@ from loopledger.reducers.identity.lineages import (
     missing_of,
     next_of,
 )
-from loopledger.reducers.review.reading.claims import REGISTRIES, audit_claims, registry_claim
-from loopledger.reducers.view import Lineage
+from loopledger.reducers.review.reading.claims import (
+    REGISTRIES,
+    claim_of,
+    registry_claim,
+    registry_flags,
+    verdict_flags,
+)
+from loopledger.reducers.review.reading.gates import failed_gates
+from loopledger.reducers.rulings import as_claimed
+from loopledger.reducers.sources import Packet
+from loopledger.reducers.view import Flag, Lineage, View
 
 _UNNAMED = "(unnamed)"
 
@@ -35,22 +53,55 @@ class Attribution(Contributor, frozen=True):
 
 
 class ReviewMerge(FindingsView, frozen=True, kw_only=True):
-    """`agreement[a][b]` counts the findings that lineages a and b both report."""
+    """`agreement[a][b]` counts the findings that lineages a and b both report.
+
+    `worsened` names the lineages that have got worse since their pins, and `fails_now` the
+    severities at which the gate would fail if the merge caught up.
+    """
 
     findings: tuple[Defect, ...] = ()
     lineages: tuple[Attribution, ...] = ()
     missing: tuple[str, ...] = ()
     agreement: dict[str, dict[str, int]]
+    worsened: tuple[str, ...] = ()
+    fails_now: tuple[Severity, ...] = ()
 
     @property
     def disagreements(self) -> list[Defect]:
         """The findings whose lineages differ on the severity or on whether it is still there."""
         return [d for d in self.findings if len({(r.severity, r.status) for r in d.reports}) > 1]
 
+    def compared_with(self, caught_up: View, moved: Sequence[Lineage]) -> Self:
+        if not isinstance(caught_up, FindingsView):
+            return self
+        fails = tuple(s for s in SEVERITIES if caught_up.fails_on(s) and not self.fails_on(s))
+        if not fails:
+            return self
+        failing = (
+            one.label
+            for one in moved
+            if not isinstance(one.view, FindingsView) or one.view.fails_on(fails[0])
+        )
+        labels = tuple(failing) or tuple(one.label for one in moved)
+        message = (
+            f"{', '.join(labels)} got worse after the merge, which would now be "
+            f"{caught_up.verdict}, so `--fail-on {fails[0]}` fails. Catch up with "
+            f"`loopledger merge {self.run} --into {self.run} --catch-up`"
+        )
+        flags = (*self.flags, Flag("lineage_worsened", "warning", message))
+        return replace(self, worsened=labels, fails_now=fails, flags=flags)
+
+    def fails_on(self, severity: Severity) -> bool:
+        return severity in self.fails_now or super().fails_on(severity)
+
+    def headline(self) -> str:
+        return f"{self.verdict} (stale)" if self.worsened else self.verdict
+
     def status(self) -> dict[str, Any]:
         return super().status() | {
             "lineages": self.lineages,
             "missing": self.missing,
+            "worsened": self.worsened,
             "agreement": self.agreement,
             "disagreements": [defect.id for defect in self.disagreements],
         }
@@ -65,7 +116,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     ]
     defects, orphans = merge_reports(reports, history)
     missing = missing_of(history)
-    if not missing and _has_unattributed_results(history, reviews.values()):
+    root = _root_log(history.packet)
+    if not missing and _has_unattributed_results(history, root, reviews.values()):
         missing = (_UNNAMED,)
     # A run that did nothing is UNKNOWN whatever its gates say, and so is what it adds here.
     counted = [review for review in reviews.values() if review.has_evidence or review.worst]
@@ -86,26 +138,49 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
             *(f"{name}: {MISSING}" for name in missing),
         ),
         search_debt=tuple(sorted({debt for review in counted for debt in review.search_debt})),
-        failed_gates=tuple(sorted({gate for review in counted for gate in review.failed_gates})),
+        failed_gates=tuple(
+            sorted({*failed_gates(root), *(g for one in counted for g in one.failed_gates)})
+        ),
         lineages=_attributions(history, lineages, defects),
         missing=missing,
         agreement=_agreement([one.label for one in lineages], defects),
     )
-    return _with_own_claims(view, history)
+    return _with_own_claims(view, root)
 
 
-def _has_unattributed_results(history: History, reviews: Collection[FindingsView]) -> bool:
+def _root_log(packet: Packet | None) -> Log:
+    """What an imported fan-out wrote of itself: a closing row, a report and a registry."""
+    if packet is None:
+        return Log(kind="review")
+    return replace(
+        closing_log(packet) or Log(kind="review"),
+        report=packet.files.get("review-report.md"),
+        registry=next(filter(None, map(packet.files.get, REGISTRIES)), None),
+    )
+
+
+def _has_unattributed_results(
+    history: History, root: Log, reviews: Collection[FindingsView]
+) -> bool:
     """Whether a fan-out's own folder has narratives or a blocker that no lineage accounts for."""
     packet = history.packet
     if packet is None:
         return False
-    has_own_log = any(history.run == f"{review.run}/lineages" for review in reviews)
+    logs = {
+        history.run.removesuffix("/lineages"),
+        *(f"{history.run}/{name}" for name in packet.files),
+    }
+    has_own_log = any(review.run in logs for review in reviews)
     if not has_own_log and narratives_in(packet):
         return True
     found = [finding for review in reviews for finding in review.findings]
     ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
     ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
-    claims = (registry_claim(packet.files.get(name)) for name in REGISTRIES)
+    closing = claim_of(replace(root, report=None, registry=None))
+    gates = (*failed_gates(root), *(gate for review in reviews for gate in review.failed_gates))
+    if closing and closing.verdict == "FAIL" and not gates and not ever - {"P2"}:
+        return True
+    claims = (closing, *(registry_claim(packet.files.get(name)) for name in REGISTRIES))
     claimed = [s for c in claims if c and c.counts for s in ("P0", "P1") if c.counts[s]]
     return bool(claimed) and min(claimed) < min(ever, default="P2")
 
@@ -153,9 +228,11 @@ def _agreement(labels: Sequence[str], defects: Sequence[Defect]) -> dict[str, di
     return matrix
 
 
-def _with_own_claims(view: ReviewMerge, history: History) -> ReviewMerge:
-    """Audit the report and registry that an imported fan-out wrote of itself."""
-    if history.packet is None:
-        return view
-    claimed, flags = audit_claims(history.packet, view)
-    return replace(view, claimed_verdict=claimed, flags=(*view.flags, *flags))
+def _with_own_claims(view: ReviewMerge, root: Log) -> ReviewMerge:
+    claim, flags = claim_of(root), view.flags
+    if claim:
+        flags += verdict_flags(claim, as_claimed(view, claim.verdict, claim.source))
+    if registry := registry_claim(root.registry):
+        own = as_claimed(view, None, registry.source)
+        flags += registry_flags(registry, own.active, own.unitemised)
+    return replace(view, claimed_verdict=claim.verdict if claim else None, flags=flags)

@@ -24,6 +24,7 @@ from loopledger.reducers.review.progress import Progress, ReviewStep
 from loopledger.reducers.review.reading.claims import verdict_flags
 from loopledger.reducers.review.reading.review import read_review
 from loopledger.reducers.review.scope import Scope
+from loopledger.reducers.rulings import as_claimed
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Flag
 from loopledger.reducers.wording import listed
@@ -136,7 +137,9 @@ def view(history: History) -> ReviewView:
         gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
     )
     flags = (*log_flags(log), *reading.flags, *_flags(log, progress))
-    return replace(unflagged, flags=(*flags, *verdict_flags(reading.claim, unflagged)))
+    if claim := reading.claim:
+        flags += verdict_flags(claim, as_claimed(unflagged, claim.verdict, claim.source))
+    return replace(unflagged, flags=flags)
 
 
 def _terminal_gates(

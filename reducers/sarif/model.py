@@ -58,7 +58,9 @@ class Rule(_Part, frozen=True):
 
 class Component(_Part, frozen=True):
     name: str = ""
+    guid: str = ""
     rules: list[Rule] = []
+    global_message_strings: dict[str, Message] = {}
 
 
 class Tool(_Part, frozen=True):
@@ -68,6 +70,8 @@ class Tool(_Part, frozen=True):
 
 class Reference(_Part, frozen=True):
     id: str = ""
+    name: str = ""
+    guid: str = ""
     index: int = -1
     tool_component: "Reference | None" = None
 

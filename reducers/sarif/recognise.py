@@ -5,6 +5,8 @@ import re
 from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.sources import Packet
 
+# The setting that holds the worst severity that a scan's results may have.
+MAX_SEVERITY = "max_severity"
 _HEAD_BYTES = 64 << 10
 
 

@@ -7,21 +7,25 @@ from urllib.parse import unquote
 from loopledger.reducers.findings import Finding, Severity, Standing, Transition, digest
 from loopledger.reducers.sarif.model import (
     ArtifactLocation,
+    Component,
     PhysicalLocation,
+    Reference,
     Result,
     Rule,
     ToolRun,
 )
+from loopledger.reducers.sarif.scores import score_in, severity_of
 from loopledger.reducers.sources import Source
 
 _NOT_DEFECTS = ("pass", "notapplicable", "informational")
 _UNDECIDED = ("review", "open")
 _LEVELS: dict[str, Severity] = {"error": "P1", "warning": "P2", "note": "P2", "none": "P2"}
-_CRITICAL_ABOVE = 9.0
+_FIELD = re.compile(r"[A-Z][\w ]{0,30}: ")
+_BASES_MAX = 32
 
 
 class ResultReader:
-    """`roots` are folders that an absolute path may be made relative to."""
+    """`roots` are folders that an absolute path may be made relative to, the project first."""
 
     def __init__(self, run: ToolRun, roots: Sequence[str]) -> None:
         self._run = run
@@ -29,14 +33,14 @@ class ResultReader:
         self._rules = {rule.id: rule for component in components for rule in component.rules}
         self._levels = {
             override.descriptor.id
-            or _at(run.tool.driver.rules, override.descriptor.index).id: level
+            or _at(self._component(override.descriptor).rules, override.descriptor.index).id: level
             for invocation in run.invocations
             for override in invocation.rule_configuration_overrides
             if (level := override.configuration.level)
         }
-        declared = [*(i.working_directory for i in run.invocations)]
-        declared += run.original_uri_base_ids.values()
-        folders = (*(_path(place.uri) for place in declared), *roots)
+        working = ("".join(self._resolved(i.working_directory)) for i in run.invocations)
+        declared = sorted((_path(base.uri) for base in run.original_uri_base_ids.values()), key=len)
+        folders = (*working, *roots[:1], *declared, *roots[1:])
         self._roots = [f"{folder.rstrip('/')}/" for folder in folders if folder.strip("/")]
 
     def finding(self, result: Result, source: Source) -> Finding | None:
@@ -47,10 +51,16 @@ class ResultReader:
         rule_id = result.rule_id or result.rule.id or rule.id or None
         place = result.locations[0].physical_location if result.locations else PhysicalLocation()
         file, region = self._file(place.artifact_location), place.region
-        title, _, detail = _message(result, rule).strip().partition("\n")
-        title = title.strip() or rule_id or "Result without a message"
+        message = _message(result, rule, self._component(result.rule)).strip()
+        opening, _, detail = message.partition("\n")
+        title = opening = opening.strip() or rule_id or "Result without a message"
+        if _FIELD.match(opening) and _FIELD.match(detail):  # A form, which opens with its subject.
+            title = rule.short_description.text.strip().partition("\n")[0]
+            title, detail = title or ", ".join(filter(None, (rule_id, opening))), message
         snippet = region.snippet.text.strip() or None
-        severity, off_scale = self._severity(result, rule, rule_id)
+        score = max(filter(None, map(score_in, (result.properties, rule.properties))), default=None)
+        by_level, off_scale = self._level(result, rule, rule_id)
+        severity = min(by_level, severity_of(score))
         status, reason = _status(result)
         transitions = [Transition("raised", severity, source, 1)]
         if status != "active":
@@ -72,25 +82,32 @@ class ResultReader:
             rule=rule_id,
             snippet=snippet,
             original_severity=off_scale,
-            content_hash=digest(self._run.tool.driver.name, rule_id, file, title, snippet),
+            content_hash=digest(self._run.tool.driver.name, rule_id, file, opening, snippet),
+            security_severity=score,
             transitions=tuple(transitions),
         )
 
+    def _component(self, rule: Reference) -> Component:
+        tool, owner = self._run.tool, rule.tool_component
+        if owner is None:
+            return tool.driver
+        if 0 <= owner.index < len(tool.extensions):
+            return tool.extensions[owner.index]
+        by_guid = (c for c in tool.extensions if owner.guid and c.guid == owner.guid)
+        by_name = (c for c in tool.extensions if owner.name and c.name == owner.name)
+        return next(by_guid, None) or next(by_name, tool.driver)
+
     def _rule(self, result: Result) -> Rule:
-        tool, owner = self._run.tool, result.rule.tool_component
-        in_extension = owner is not None and 0 <= owner.index < len(tool.extensions)
-        component = tool.extensions[owner.index] if owner and in_extension else tool.driver
-        indexed = _at(component.rules, max(result.rule_index, result.rule.index))
+        rules = self._component(result.rule).rules
+        indexed = _at(rules, max(result.rule_index, result.rule.index))
         # Two rules may have one id, and then the index tells which is meant.
         rule_id = result.rule_id or result.rule.id
         return indexed if indexed.id == rule_id else self._rules.get(rule_id, indexed)
 
-    def _severity(
+    def _level(
         self, result: Result, rule: Rule, rule_id: str | None
     ) -> tuple[Severity, str | None]:
         """A level that the standard does not have is returned too, and counts as an error."""
-        if any(_score(part.properties) > _CRITICAL_ABOVE for part in (result, rule)):
-            return "P0", None
         configured = self._levels.get(rule_id or "") or rule.default_configuration.level
         level = result.level or (None if result.kind.lower() in _UNDECIDED else configured)
         if severity := _LEVELS.get((level or "none").strip().lower()):
@@ -100,9 +117,23 @@ class ResultReader:
     def _file(self, place: ArtifactLocation) -> str | None:
         if not place.uri and 0 <= place.index < len(self._run.artifacts):
             place = self._run.artifacts[place.index].location
-        path = _path(place.uri)
-        root = next((root for root in self._roots if path.startswith(root) and _absolute(path)), "")
-        return path.removeprefix(root).removeprefix("./") or None
+        base, path = self._resolved(place)
+        whole = base + path
+        root = next((r for r in self._roots if whole.startswith(r) and _absolute(whole)), None)
+        return (whole.removeprefix(root) if root else path).removeprefix("./") or None
+
+    def _resolved(self, given: ArtifactLocation) -> tuple[str, str]:
+        """The absolute base that a chain of base ids ends in, if any, and the path below it."""
+        place, path = given, _path(given.uri)
+        for _ in range(_BASES_MAX if path and not _absolute(path) else 0):
+            place = self._run.original_uri_base_ids.get(place.uri_base_id, ArtifactLocation())
+            if not place.uri:
+                return "", path
+            folder, path = _path(place.uri).rstrip("/") + "/", path.removeprefix("./")
+            if _absolute(folder) or "://" in folder:
+                return folder, path
+            path = folder + path
+        return "", _path(given.uri)  # It is absolute, or its bases form a loop.
 
 
 def _at(rules: Sequence[Rule], index: int) -> Rule:
@@ -117,16 +148,10 @@ def _absolute(path: str) -> bool:
     return path.startswith("/") or path[1:3] == ":/"
 
 
-def _score(properties: dict[str, object]) -> float:
-    try:
-        return float(str(properties.get("security-severity")).replace(",", "."))
-    except ValueError:
-        return 0.0
-
-
-def _message(result: Result, rule: Rule) -> str:
+def _message(result: Result, rule: Rule, component: Component) -> str:
     message = result.message
-    template = rule.message_strings.get(message.id, rule.short_description)
+    shared = component.global_message_strings.get(message.id, rule.short_description)
+    template = rule.message_strings.get(message.id, shared)
     text = message.text or message.markdown or template.text
     if not message.arguments:
         return text

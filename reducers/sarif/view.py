@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from loopledger.reducers.findings import Finding, FindingsView
+from msgspec.structs import replace
+
+from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity, Transition
 from loopledger.reducers.history import History
 from loopledger.reducers.rulings import apply_rulings
 from loopledger.reducers.sarif.log import Scan, read_scan
+from loopledger.reducers.sarif.recognise import MAX_SEVERITY
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Flag, Next
 
@@ -24,19 +27,38 @@ def view(history: History) -> ScanView:
     for scan in scans:
         by_id |= {finding.id: finding for finding in scan.findings}
     ordered = sorted(by_id.values(), key=lambda f: (f.severity, f.file or "", f.line or 0, f.id))
-    findings, flags = apply_rulings(ordered, history)
+    declared = history.life.settings.get(MAX_SEVERITY)
+    limit = next((severity for severity in SEVERITIES if severity == declared), SEVERITIES[0])
+    capped = [_capped(finding, limit) for finding in ordered]
+    findings, flags = apply_rulings(capped, history, rescanned=True)
     return ScanView(
         run=history.run,
         kind="review",
         state=history.life.state,
         iterations=int(latest.finished),
         next=Next("stop", "scanned" if latest.finished else "error"),
-        flags=(*latest.problems, *_off_scale(findings), *flags),
+        flags=(*latest.problems, *_off_scale(findings), *_lowered(ordered, limit), *flags),
         findings=tuple(findings),
         has_evidence=latest.finished,
         doubts=tuple(dict.fromkeys(problem.message for problem in latest.problems)),
         executor=", ".join(dict.fromkeys(filter(None, latest.tools))) or None,
     )
+
+
+def _capped(finding: Finding, limit: Severity) -> Finding:
+    if finding.severity >= limit:
+        return finding
+    step = Transition("rerated", limit, finding.sources[0], 1, f"imported as {limit} at most")
+    return replace(finding, severity=limit, transitions=(*finding.transitions, step))
+
+
+def _lowered(findings: Sequence[Finding], limit: Severity) -> Iterator[Flag]:
+    if above := [f for f in findings if f.severity < limit and f.status == "active"]:
+        message = (
+            f"--max-severity {limit} lowers {len(above)} of the results, "
+            f"the worst from {above[0].severity}"
+        )
+        yield Flag("severity_capped", "note", message, above[0].sources[:1])
 
 
 def _off_scale(findings: Sequence[Finding]) -> Iterator[Flag]:

@@ -60,3 +60,26 @@ def test_a_flood_of_records_is_kept_in_few_events():
     kept = refusals_of_answer(read_answer(flood.encode(), TYPES), "why")
     assert len(kept) < 5
     assert sum(len(entry.fields()["offered"]) for entry in kept) == 20_000
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        f"I would answer {ROW} but read nothing.",
+        f"I would answer {ROW}.",
+        f"Like this: `{ROW}`, I think",
+        f"{ROW}, {ROW} are examples",
+        f"> {ROW}",
+        f"{ROW}\n{ROW} // the second",
+    ],
+)
+def test_a_quoted_record_is_not_taken(printed):
+    assert "line of its own" in read_answer(printed.encode(), TYPES).problem
+
+
+def test_an_example_beside_a_record_is_prose_unless_it_holds_a_finding():
+    answer = read_answer(f"The form is {ROW} as asked.\n{ROW}".encode(), TYPES)
+    assert (len(answer.records), answer.problem) == (1, None)
+    blocker = '{"type":"iteration","findingDetails":[{"severity":"P0","title":"Open bucket"}]}'
+    answer = read_answer(f"I saw {blocker} too.\n{ROW}".encode(), TYPES)
+    assert b"Open bucket" in refusals_of_answer(answer, answer.problem)[0].data

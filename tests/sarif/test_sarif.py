@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import loopledger
-from loopledger.projections.sarif import sarif_log
+from loopledger.projections.sarif import limits_passed, sarif_log
 from loopledger.projections.spreadsheet import findings_csv
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.sarif.log import read_scan
@@ -49,6 +49,10 @@ def imported(ledger, tmp_path, document):
         ({"level": "error"}, {"properties": {"security-severity": "9.0"}}, "P1"),
         ({"level": "note"}, {"properties": {"security-severity": "9.1"}}, "P0"),
         ({"properties": {"security-severity": 9.8}}, {}, "P0"),
+        ({}, {"properties": {"security-severity": "7.0"}}, "P1"),
+        ({}, {"properties": {"security-severity": "6.9"}}, "P2"),
+        ({}, {"properties": {"security-severity": "High"}}, "P1"),
+        ({}, {"properties": {"security-severity": "CRITICAL"}}, "P0"),
         ({"kind": "review"}, {"defaultConfiguration": {"level": "error"}}, "P2"),
     ],
 )
@@ -213,3 +217,72 @@ def test_every_rule_has_descriptions_and_help():
 def test_no_cell_is_a_formula(title):
     (row,) = csv.DictReader(io.StringIO(findings_csv({"=run": [finding(title, file="-a.py")]})))
     assert (row["run"], row["title"], row["file"]) == ("'=run", f"'{title.strip()}", "'-a.py")
+
+
+@pytest.mark.parametrize(
+    ("root", "file"),
+    [
+        ({}, "src/db.py"),
+        ({"uri": "file:///"}, "src/db.py"),
+        ({"uri": "file:///ci/"}, "src/db.py"),
+        ({"uri": "file:///shop/api/"}, "api/src/db.py"),
+        ({"uri": "x/", "uriBaseId": "SRC"}, "db.py"),
+    ],
+)
+def test_base_ids_are_followed(root, file):
+    one = result()
+    one["locations"][0]["physicalLocation"]["artifactLocation"]["uriBaseId"] = "SRC"
+    bases = {"ROOT": root, "SRC": {"uri": "src/", "uriBaseId": "ROOT"}}
+    assert scan(log(one, originalUriBaseIds=bases), ["/shop"]).findings[0].file == file
+
+
+def test_overrides_and_global_messages_reach_into_an_extension():
+    rule = {"index": 0, "toolComponent": {"index": 0}}
+    override = {"descriptor": rule, "configuration": {"level": "error"}}
+    document = log(
+        result(rule=rule, message={"id": "m", "arguments": ["q"]}),
+        rules=[{"id": "own"}],
+        invocations=[{"ruleConfigurationOverrides": [override]}],
+    )
+    pack = {"rules": [{"id": "X"}], "globalMessageStrings": {"m": {"text": "{0} is tainted"}}}
+    document["runs"][0]["tool"]["extensions"] = [pack]
+    (found,) = scan(document).findings
+    assert (found.rule, found.severity, found.title) == ("X", "P1", "q is tainted")
+
+
+def test_a_form_is_titled_by_its_rule():
+    rule = {"id": "V1", "shortDescription": {"text": "Overflow in the decoder"}}
+    (found,) = scan(log(result("Package: zip\nVersion: 2", ruleId="V1"), rules=[rule])).findings
+    assert (found.title, found.description) == (
+        "Overflow in the decoder",
+        "Package: zip\nVersion: 2",
+    )
+
+
+@pytest.mark.parametrize("score", ["3.1", "7.8", "9.9"])
+def test_an_export_keeps_the_score_of_a_rule(score):
+    rule = {"id": "R", "properties": {"security-severity": score}}
+    (run,) = sarif_log({"r": scan(log(result(ruleId="R"), rules=[rule])).findings})["runs"]
+    assert run["tool"]["driver"]["rules"][0]["properties"]["security-severity"] == score
+
+
+def test_an_export_past_the_limit_is_split_worst_first(monkeypatch):
+    monkeypatch.setattr("loopledger.projections.sarif._RESULTS_MAX", 2)
+    monkeypatch.setattr("loopledger.projections.sarif._RESULTS_SHOWN", 1)
+    found = scan(log(result("A"), result("B"), result("C", line=9, level="error"))).findings
+    exported = sarif_log({"r": found})
+    levels = [[one["level"] for one in run["results"]] for run in exported["runs"]]
+    assert levels == [["error", "warning"], ["warning"]]
+    assert len(scan(exported).findings) == 3
+    assert "3 results" in next(limits_passed(exported, ""))
+
+
+def test_a_severity_limit_is_recorded_and_can_be_lifted(ledger, tmp_path):
+    text = json.dumps(log(result(level="error", properties={"security-severity": "9.8"})))
+    path = write_tree(tmp_path, {"a.sarif": text}) / "a.sarif"
+    for limit, severity in (("P2", "P2"), (None, "P2"), ("P0", "P0")):
+        loopledger.import_paths(ledger, path, max_severity=limit)
+        exported = loopledger.export_findings(ledger, "a.sarif", format="sarif")
+        assert scan(exported.encode()).findings[0].severity == severity
+        codes = {entry["code"] for entry in loopledger.audit(ledger)}
+        assert ("severity_capped" in codes) == (severity == "P2")

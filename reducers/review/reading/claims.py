@@ -21,7 +21,7 @@ from loopledger.reducers.findings import (
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.structured import mention_of
-from loopledger.reducers.sources import Packet, Source, SourceFile
+from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
 _LENIENT_FIRST: tuple[Verdict, ...] = ("PASS", "UNKNOWN", "CONDITIONAL", "FAIL")
@@ -145,15 +145,6 @@ def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> t
     )
     level: Level = "critical" if hides else "warning"
     return (Flag("registry_disagrees", level, message, (claim.source,)),)
-
-
-def audit_claims(packet: Packet, view: FindingsView) -> tuple[Verdict | None, tuple[Flag, ...]]:
-    """The verdict that a fan-out's own report or registry claims, checked against its merge."""
-    registry = registry_claim(next(filter(None, map(packet.files.get, REGISTRIES)), None))
-    report = report_claim(packet.files.get("review-report.md"))
-    claim = _most_lenient([report, registry])
-    flags = verdict_flags(claim, view) + registry_flags(registry, view.active, view.unitemised)
-    return claim.verdict if claim else None, flags
 
 
 def _cited(findings: list[Finding]) -> list[Source]:

@@ -1,0 +1,21 @@
+"""`security-severity`: a score out of 10, on GitHub's scale."""
+
+from collections.abc import Mapping
+
+from loopledger.reducers.findings import Severity
+
+CRITICAL = 9.5
+_WORDS = {"critical": CRITICAL, "high": 8.0, "medium": 5.5, "moderate": 5.5, "low": 2.0}
+
+
+def score_in(properties: Mapping[str, object]) -> float | None:
+    written = str(properties.get("security-severity")).strip().lower()
+    try:
+        score = float(written.replace(",", "."))
+    except ValueError:
+        return _WORDS.get(written)
+    return min(score, 10.0) if score > 0 else None
+
+
+def severity_of(score: float | None) -> Severity:
+    return "P2" if score is None or score < 7.0 else "P1" if score <= 9.0 else "P0"

@@ -1,0 +1,151 @@
+"""Nothing stale passes, and what happens after a run does not accuse it."""
+
+import pytest
+from msgspec.structs import replace
+
+import loopledger
+from loopledger.importing.importer import Importer
+from loopledger.projections.listings import audit_report
+from loopledger.projections.markdown import render
+from loopledger.projections.site.model import overview_row
+from loopledger.reading.replay import Replay
+from tests.merging.builders import COOKIE, QUERY, item, iteration, only, review, status
+from tests.support import jsonl, write_tree
+
+LOG, NARRATIVE = "deep-review-state.jsonl", "iterations/iteration-001.md"
+TEXT = f"# Iteration 1\n\n## Findings\n\n### P0\n\n- **F1**: {QUERY} - `db.py:10`\n"
+ROW = {"type": "iteration", "iteration": 1, "status": "complete"}
+
+
+@pytest.fixture
+def load(ledger, tmp_path):
+    return lambda files: loopledger.import_paths(ledger, write_tree(tmp_path / "r", files))
+
+
+def config(session):
+    return {"type": "config", "mode": "review", "sessionId": session}
+
+
+def closing(verdict, p0=0, p1=0):
+    counts = {"activeP0": p0, "activeP1": p1, "activeP2": 0}
+    return {"type": "event", "event": "synthesis_complete", "verdict": verdict, **counts}
+
+
+def codes(ledger, run="r"):
+    return {entry["code"] for entry in loopledger.audit(ledger, run)}
+
+
+@pytest.mark.parametrize("folder", ["", "lineages/a/"])
+def test_a_resolve_outlives_edits_until_the_finding_is_raised_again(ledger, load, folder):
+    load({folder + LOG: jsonl(ROW), folder + NARRATIVE: TEXT, "review-report.md": "Verdict: FAIL"})
+    loopledger.resolve(ledger, "r", "F1", reason="fixed")
+    for opening in ("Draft\n\n", "Final\n"):
+        load({folder + NARRATIVE: opening + TEXT})
+        assert only(ledger, "r", status=())["status"] == "resolved"
+    assert "verdict_contradicts_findings" not in codes(ledger)
+    assert status(ledger, "r")["disputed_claim"] is None
+    load({folder + LOG: jsonl(ROW, iteration(2, item(QUERY, "P0")))})
+    assert status(ledger, "r")["verdict"] == "FAIL"
+
+
+def test_a_new_generation_raises_its_findings_anew(ledger, load):
+    load({LOG: jsonl(config("one"), ROW), NARRATIVE: TEXT})
+    loopledger.resolve(ledger, "r", "F1", reason="fixed")
+    load({LOG: jsonl(config("two"), ROW), NARRATIVE: "Again\n" + TEXT})
+    assert status(ledger, "r")["verdict"] == "FAIL"
+
+
+def test_a_later_ruling_does_not_excuse_a_false_verdict_and_an_earlier_one_informs_it(ledger, load):
+    load({LOG: jsonl(iteration(1, item(QUERY, "P0"))), "review-report.md": "Verdict: PASS"})
+    assert status(ledger, "r")["disputed_claim"] == "PASS"
+    loopledger.resolve(ledger, "r", "F1", reason="fixed")
+    assert "verdict_contradicts_findings" in codes(ledger)
+    load({"review-report.md": "After the fix\n\nVerdict: PASS"})
+    assert "verdict_contradicts_findings" not in codes(ledger)
+
+
+def test_damage_does_not_mark_an_honest_claim(ledger, load):
+    load({LOG: jsonl(iteration(1), closing("PASS"))})
+    reading = Replay(ledger).read("r")
+    row = overview_row(replace(reading, view=replace(reading.view, has_evidence=False)))
+    assert (row.verdict, row.claimed) == ("UNKNOWN", None)
+
+
+def test_an_older_generation_does_not_replace_a_newer(ledger, load):
+    old = jsonl(config("old"), iteration(1))
+    new = jsonl(config("new"), iteration(1, item(QUERY, "P1")))
+    for log in (old, new, old, new):
+        load({LOG: log})
+        if log == old and status(ledger, "r")["generation"] == 2:
+            assert "generation_stale" in codes(ledger)
+            assert only(ledger, "r")["title"] == QUERY
+    assert status(ledger, "r")["generation"] == 2
+    assert not codes(ledger) & {"generation_stale", "source_rewritten"}
+    load({LOG: old + jsonl(iteration(2, item(COOKIE, "P0", "web.py:3", "F2")))})
+    assert status(ledger, "r")["active"] == {"P0": 1, "P1": 1, "P2": 0}
+
+
+def test_a_gate_fails_only_at_the_severity_that_a_lineage_has_since_reached(ledger):
+    loopledger.merge(ledger, review(ledger, "a"), review(ledger, "b"), into="m")
+    loopledger.append(ledger, "a", iteration(2))
+    assert not loopledger.read(ledger, "m").fails_on("P2")
+    loopledger.append(ledger, "b", iteration(2, item(QUERY, "P1")))
+    merged = loopledger.read(ledger, "m")
+    assert [merged.fails_on(severity) for severity in ("P0", "P1")] == [False, True]
+    assert merged.status()["worsened"] == ["b"]
+    assert "b got worse" in str(merged)
+    assert "lineage_worsened" in codes(ledger, "m")
+
+
+def fan_out(root, *items):
+    return {
+        LOG: jsonl(root),
+        f"lineages/a/{LOG}": jsonl(iteration(1, *items)),
+        f"lineages/b/{LOG}": jsonl(iteration(1)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("root", "items", "verdict", "disputed"),
+    [
+        (closing("PASS"), [], "PASS", None),
+        (closing("CONDITIONAL", p1=1), [item(QUERY)], "CONDITIONAL", None),
+        (closing("PASS"), [item(QUERY)], "CONDITIONAL", "PASS"),
+        (closing("FAIL", p0=1), [], "UNKNOWN", None),
+        (closing("FAIL"), [], "UNKNOWN", None),
+    ],
+)
+def test_a_closing_row_at_the_root_is_a_claim(ledger, load, root, items, verdict, disputed):
+    load(fan_out(root, *items))
+    merged = status(ledger, "r")
+    assert (merged["kind"], merged["verdict"]) == ("merge", verdict)
+    assert (merged["claimed_verdict"], merged["disputed_claim"]) == (root["verdict"], disputed)
+    assert [one["label"] for one in merged["lineages"]] == ["a", "b"]
+    assert not any(merged["unitemised"].values())
+    assert load({})["appended"] == 0
+
+
+def test_a_root_log_that_is_pinned_already_is_no_lineage(ledger, load, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Importer, "is_claim", lambda *_: False)
+        load(fan_out(closing("PASS")))
+    assert load({})["appended"] == 0
+    assert status(ledger, "r/lineages")["verdict"] == "PASS"
+    assert loopledger.merge(ledger, "r/lineages", into="m").status()["verdict"] == "PASS"
+
+
+def test_a_root_log_that_gains_results_becomes_a_lineage(ledger, load):
+    load(fan_out(closing("PASS")))
+    load({LOG: jsonl(closing("PASS"), ROW), NARRATIVE: TEXT})
+    assert (status(ledger, "r")["verdict"], status(ledger, "r")["missing"]) == ("FAIL", [])
+
+
+def test_an_audit_of_all_runs_starts_with_the_worst_and_keeps_notes_back():
+    entries = [
+        {"run": f"run-{level}", "code": "c", "level": level, "message": "m", "sources": []}
+        for level in ("note", "warning", "critical")
+    ]
+    text = render(audit_report(entries, with_summary=True, with_notes=False))
+    assert text.index("run-critical") < text.index("run-warning")
+    assert "run-note" not in text
+    assert "Notes not shown: 1" in text
