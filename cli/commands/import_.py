@@ -7,7 +7,6 @@ import click
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say, warn, warn_of_masking
-from loopledger.ledger.limits import FILE_BYTES_MAX
 
 
 @options.command("import")
@@ -46,8 +45,7 @@ def command(
     elif len(paths) > 1 or how["name"] is None or how.pop("verifiers"):
         raise click.UsageError("`-` needs --name RUN, and takes no other path and no --verifier")
     else:
-        text = sys.stdin.buffer.read(FILE_BYTES_MAX + 1)
-        result = loopledger.import_text(ledger, text, settings=settings, **how)
+        result = loopledger.import_text(ledger, sys.stdin.buffer, settings=settings, **how)
     if as_json:
         print_json(result)
     elif result["runs"]:

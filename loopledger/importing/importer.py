@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
@@ -82,7 +82,7 @@ def import_paths(
 
 def import_text(
     ledger: Ledger,
-    text: str | bytes,
+    text: str | bytes | BinaryIO,
     *,
     name: str,
     settings: Mapping[str, Any] | None = None,
@@ -92,7 +92,8 @@ def import_text(
 ) -> dict[str, Any]:
     """Record a review report, or a log of a known format, as the run `name`; again, update it."""
     check_run_name(name)
-    content = text.encode(errors="replace") if isinstance(text, str) else text
+    given = text.encode(errors="replace") if isinstance(text, str) else text
+    content = given if isinstance(given, bytes) else given.read(FILE_BYTES_MAX + 1)
     if len(content) > FILE_BYTES_MAX:
         raise BadInput("a source file is at most 64 MiB")
     if not content.strip():

@@ -62,7 +62,7 @@ class Selection:
         self.caveats: dict[str, str] = {}
         self.warnings: list[str] = []
         replay = Replay(ledger, at)
-        named = [] if run is None else [replay.read(replay.resolve(run)).view]
+        named = [] if run is None else [replay.read_named(run).view]
         for view in named or _leaf_reviews(replay, progress):
             if isinstance(view, ResearchView | ResearchMerge):
                 self._research[view.run] = _key_findings(view, wanted)
@@ -173,7 +173,7 @@ def diff_report(changes: Mapping[str, Any]) -> Document:
 
 
 def review_of(replay: Replay, run: str) -> FindingsView:
-    return _as_review(replay.read(replay.resolve(run)).view)
+    return _as_review(replay.read_named(run).view)
 
 
 def _as_review(view: View) -> FindingsView:

@@ -21,6 +21,7 @@ from loopledger.projections.layouts import Layout
 from loopledger.projections.layouts import Reading as Reading
 from loopledger.reading.foreign import foreign_history, with_origin_flags
 from loopledger.reducers.common_audit import common_flags
+from loopledger.reducers.deeploop.fanout_root import is_root_of, only_closes
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
@@ -76,6 +77,18 @@ class Replay:
     def read(self, run: str) -> Reading:
         return self._read(self.history(run))
 
+    def read_named(self, given: str) -> Reading:
+        """The run that a person means. A fan-out's folder means its merge.
+
+        Where the folder's closing log was imported as a run, the merge is `FOLDER/lineages`.
+        """
+        history = self.history(self.resolve(given))
+        if history.packet and self._past.has_run(name := f"{history.run}/lineages"):
+            merged = self.history(name)
+            if merged.merge and only_closes(history.packet):
+                return self._read(merged)
+        return self._read(history)
+
     def histories(
         self, given: Sequence[str] = (), retracted: bool = False, progress: Progress | None = None
     ) -> Iterator[History]:
@@ -105,8 +118,6 @@ class Replay:
         return run_jobs(self._workers, map(job, histories))
 
     def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
-        from loopledger.reducers.deeploop.fanout_root import is_root_of
-
         labels = {pin.run: _label(pin.run) for pin in pins}
         taken = Counter(labels.values())
         pinned = [self._pinned(pin) for pin in pins]

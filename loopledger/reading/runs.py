@@ -96,8 +96,7 @@ def plain(document: dict[str, Any]) -> dict[str, Any]:
 
 def read(ledger: Ledger, run: str, *, at: int | None = None) -> Run:
     """One run, now or as it stood at event `at`."""
-    replay = Replay(ledger, at)
-    return Run(replay.read(replay.resolve(run)))
+    return Run(Replay(ledger, at).read_named(run))
 
 
 def runs(ledger: Ledger, *, at: int | None = None, retracted: bool = False) -> Iterator[Run]:

@@ -104,9 +104,9 @@ def _rule(
     if not ids:
         raise BadInput("name at least one finding")
     replay = Replay(ledger)
-    if run not in replay.names():
-        raise BadInput(f"a ruling needs a run's whole name, such as {replay.resolve(run)!r}")
     view = review_of(replay, run)
+    if view.run != run:
+        raise BadInput(f"a ruling needs a run's whole name, such as {view.run!r}")
     known = _Reports(view)
     named = [known.named(given) for given in dict.fromkeys(ids)]
     if action in ("link", "unlink"):

@@ -130,7 +130,7 @@ def test_a_root_log_that_is_pinned_already_is_no_lineage(ledger, load, monkeypat
         earlier.setattr(Importer, "is_claim", lambda *_: False)
         load(fan_out(closing("PASS")))
     assert load({})["appended"] == 0
-    assert status(ledger, "r/lineages")["verdict"] == "PASS"
+    assert (status(ledger, "r")["run"], status(ledger, "r")["verdict"]) == ("r/lineages", "PASS")
     assert loopledger.merge(ledger, "r/lineages", into="m").status()["verdict"] == "PASS"
 
 
