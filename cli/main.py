@@ -21,7 +21,7 @@ _WORKERS_MAX = 4
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _PURPOSES = {
     "Audit past runs": "import runs status audit log retract",
-    "Work with findings": "findings diff merge link unlink resolve dismiss rerate",
+    "Work with findings": "findings check diff merge link unlink resolve dismiss rerate",
     "See and write out": "report serve rebuild restore",
     "Run a loop": "start append schema pause resume restart close measure",
     "Hand a loop to agents": "drive mcp compat",

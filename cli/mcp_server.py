@@ -28,7 +28,18 @@ _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 # A run's name is looked up in the ledger, and an imported one may be an absolute path.
 _ANY_NAME = ResourceSecurity(exempt_params={"run"})
-_FINDING_KEYS = ("run", "id", "aliases", "severity", "title", "file", "line", "status", "lineages")
+_FINDING_KEYS = (
+    "run",
+    "id",
+    "aliases",
+    "severity",
+    "title",
+    "file",
+    "line",
+    "status",
+    "lineages",
+    "code",
+)
 
 Result = dict[str, Any]
 RunName = Annotated[str, Field(description="The run's name.")]
@@ -51,7 +62,7 @@ class _Handlers:
         """Open a run with its settings. Returns the first step, as `next` does.
 
         Each kind, with its required settings and then some optional ones:
-        - review: target (a path); dimensions (a list), max_iterations, convergence
+        - review: target (a path); base (a git revision), dimensions (a list), max_iterations
         - research: topic; questions (a list), max_iterations, convergence
         - experiment: metric, direction (minimize or maximize); target, max_iterations
         - claims: question; depth (quick, standard or exhaustive), dimensions

@@ -8,7 +8,7 @@ import click
 
 import loopledger
 from loopledger.cli import options
-from loopledger.cli.output import print_receipt, warn
+from loopledger.cli.output import print_receipt, say, warn
 from loopledger.kinds.registry import kind_named
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -57,6 +57,10 @@ def start_run(ledger: loopledger.Ledger, kind: str, run: str, **flags: Any) -> d
         settings = {name: value for name, value in flags.items() if value not in (None, ())}
     receipt = loopledger.start(ledger, kind, run, settings, **how)
     print_receipt(receipt, as_json, "started")
+    if not as_json and (why := receipt.get("untied")):
+        say(f"Not tied to git, so citations and fixes are not checked: {why}.")
+    elif not as_json and (code := receipt.get("code")):
+        say(f"Tied to git at {code['commit'][:12] if code['commit'] else 'the work tree'}.")
     return receipt
 
 

@@ -22,6 +22,8 @@ SETTLE: Final = "settle"
 MERGE: Final = "merge"
 RULING: Final = "ruling"
 FOREIGN: Final = "foreign"
+TIE: Final = "tie"
+OBSERVATION: Final = "observation"
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 

@@ -119,8 +119,12 @@ class Gateway(Generic[State]):
         key_scope: str | None = None,
         expected: Expectation = _ANYTHING,
         keep_secrets: bool = False,
+        observed: Sequence[Entry] = (),
     ) -> Receipt:
         """Record the entries, all or none. A key holds within `key_scope`, by default the run.
+
+        `observed` is what the ledger itself saw meanwhile. It is stored ahead of the entries, or
+        behind those that open a run, and has no part in whether they are a retry.
 
         Raises BadInput having recorded nothing, or Refused having recorded the refusal.
         """
@@ -128,11 +132,13 @@ class Gateway(Generic[State]):
         if not entries:
             raise BadInput("there is nothing to append")
         entries, masked = _admit(entries, keep_secrets)
+        for entry in observed:
+            limits.check_entry(entry)
         if key is not None:
             key = codec.key_digest(run if key_scope is None else key_scope, key)
         with self.locked():
             try:
-                last, replayed = self._append(run, entries, key, expected)
+                last, replayed = self._append(run, entries, observed, key, expected)
             except Refused as refusal:
                 self.record_refusal(run, entries, refusal)
                 raise
@@ -173,7 +179,12 @@ class Gateway(Generic[State]):
         )
 
     def _append(
-        self, run: str, entries: Sequence[Entry], key: str | None, expected: Expectation
+        self,
+        run: str,
+        entries: Sequence[Entry],
+        observed: Sequence[Entry],
+        key: str | None,
+        expected: Expectation,
     ) -> tuple[Event, bool]:
         head = self._head()
         state, version = self._loader.take(run, head[1])
@@ -191,6 +202,9 @@ class Gateway(Generic[State]):
         fresh, retried = self._without_retries(run, state, entries)
         if retried and not fresh:
             return retried, True
+        if observed:
+            seen = [(0, entry) for entry in observed]
+            fresh = seen + fresh if version else fresh + seen
         batch = self._batch(run, version, head)
         for rest, (index, entry) in zip(range(len(fresh) - 1, -1, -1), fresh, strict=True):
             if batch.rows and self._rules.repeats(state, entry) is not None:

@@ -22,6 +22,7 @@ from loopledger.reading.runs import audit as audit
 from loopledger.reading.runs import read as read
 from loopledger.reading.runs import runs as runs
 from loopledger.reading.trail import log as log
+from loopledger.recording.checks import check as check
 from loopledger.recording.live import append as append
 from loopledger.recording.live import close as close
 from loopledger.recording.live import pause as pause

@@ -63,7 +63,7 @@ def listing(by_run: Mapping[str, Sequence[Finding]], headed: bool, details: bool
 
 
 def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
-    """Status, rule and lineages get a column only where they tell rows apart."""
+    """Status, rule, code and lineages get a column only where they tell rows apart."""
     short = short_labels(label for finding in findings for label in finding.lineages)
     columns: dict[str, list[Cell]] = {
         "Id": [f.id for f in findings],
@@ -72,15 +72,27 @@ def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
         "Rule": [f.rule for f in findings],
         "Finding": [f.title for f in findings],
         "Where": [location(f.file, f.line) for f in findings],
+        "Code": [_code(f) for f in findings],
         "Found by": [", ".join(short[label] for label in f.lineages) for f in findings],
     }
     if all(f.status == "active" for f in findings):
         del columns["Status"]
+    if not any(f.code for f in findings):
+        del columns["Code"]
     if not any(f.rule for f in findings):
         del columns["Rule"]
     if not any(isinstance(f, Defect) for f in findings):
         del columns["Found by"]
     return Table(tuple(columns), list(zip(*columns.values(), strict=True)), empty)
+
+
+def _code(finding: Finding) -> str | None:
+    """Its state, and its place where that is not as cited."""
+    code = finding.code
+    if code is None:
+        return None
+    moved = code.state == "found" and (code.path, code.line) != (finding.file, finding.line)
+    return f"found at {location(code.path, code.line)}" if moved else code.state
 
 
 def key_findings(entries: Sequence[Mapping[str, Any]]) -> Document:
@@ -115,6 +127,7 @@ def in_full(finding: Finding) -> Section:
 
 
 def _facts(finding: Finding, titled: bool) -> Facts:
+    code = finding.code
     steps = (
         f"{step.change} {step.severity} at {cite(step.source)}"
         + (f" ({step.reason})" if step.reason else "")
@@ -123,6 +136,8 @@ def _facts(finding: Finding, titled: bool) -> Facts:
     return Facts.nonempty(
         ("Finding", f"{finding.severity} ({finding.status}): {finding.title}" if titled else None),
         ("Where", location(finding.file, finding.line)),
+        ("Code", ": ".join(filter(None, (_code(finding), code.reason if code else None)))),
+        ("Cited lines", code.text if code else None),
         ("Called", ", ".join(finding.aliases)),
         ("Rule", finding.rule),
         ("Description", finding.description),

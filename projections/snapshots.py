@@ -82,6 +82,11 @@ class States:
         self._kept[run] = self.take(run, head)[0]
         return self._kept[run]
 
+    def as_started(self, run: str) -> Life:
+        """For what was settled when the run started, which the last known state also tells."""
+        known = self._kept.get(run)
+        return (known if known and known.version else self.peek(run)).life
+
     def give_back(self, state: RunState, last: Event) -> None:
         self._kept[state.run], self._newest = state, (state.run, last.hash)
         if state.version - self._saved.get(state.run, 0) >= SNAPSHOT_EVERY and not state.problem:

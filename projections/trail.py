@@ -89,7 +89,7 @@ def _of_sources(type: str, payload: dict[str, Any]) -> str:
 
 
 def _of_tools(type: str, payload: dict[str, Any]) -> str:
-    """The events of `measure` and `drive`."""
+    """The events of `measure`, `drive` and git."""
     match type, payload:
         case "measuring", _:
             return text_of(payload, "description", "hypothesis") or "no description"
@@ -97,6 +97,10 @@ def _of_tools(type: str, payload: dict[str, Any]) -> str:
             return _joined(
                 ": ", _joined(" at ", status, payload.get("metric")), payload.get("reason")
             )
+        case events.TIE, {"root": root, "snapshot": dict(snapshot)}:
+            return _joined(" at ", root, _commit(snapshot))
+        case events.OBSERVATION, {"snapshot": dict(snapshot)}:
+            return f"{'checked against' if payload.get('check') else 'saw'} {_commit(snapshot)}"
         case "drive", {"executor": dict(executor)}:
             named = _joined(" ", "executor", executor.get("label"))
             return _joined(", ", named, executor.get("model"))
@@ -109,6 +113,11 @@ def _of_tools(type: str, payload: dict[str, Any]) -> str:
         case "driven", {"ending": ending}:
             return _joined(": ", ending, payload.get("reason"))
     return ""
+
+
+def _commit(snapshot: dict[str, Any]) -> str:
+    commit = text_of(snapshot, "commit")[:12] or "no commit"
+    return commit + " with uncommitted changes" * bool(snapshot.get("dirty"))
 
 
 def _work(iteration: dict[str, Any]) -> Iterator[str]:

@@ -7,6 +7,7 @@ import msgspec
 from blake3 import blake3
 from msgspec.structs import replace
 
+from loopledger.reducers.code.model import Code, RunCode
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import View
 
@@ -65,6 +66,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     last_raised_seq: int | None = None
     adjudicated: bool = False
     transitions: tuple[Transition, ...] = ()
+    code: Code | None = None
 
 
 def digest(*parts: object) -> str:
@@ -113,6 +115,7 @@ class FindingsView(View, frozen=True, kw_only=True):
     failed_gates: tuple[str, ...] = ()
     claimed_verdict: Verdict | None = None
     executor: str | None = None
+    code: RunCode = RunCode()
 
     @property
     def active(self) -> Counts:
@@ -166,6 +169,7 @@ class FindingsView(View, frozen=True, kw_only=True):
             else ("no completed iteration", *self.doubts),
             "search_debt": self.search_debt,
             "failed_gates": self.failed_gates,
+            "code": self.code.status(),
         }
 
     def in_doubt(self, reasons: tuple[str, ...]) -> Self:

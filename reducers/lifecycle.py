@@ -16,6 +16,7 @@ class Life(msgspec.Struct, frozen=True):
     The `settings` of an imported run are what its importer declared, such as a metric's direction.
     `extended` is the number of iterations granted to this generation beyond its settings.
     `foreign` counts the events of another ledger that the run holds; they never make it live.
+    A `tied` run has something outside the ledger observed with each of its records.
     """
 
     state: Literal["absent", "running", "paused", "closed", "imported", "merged"] = "absent"
@@ -27,12 +28,11 @@ class Life(msgspec.Struct, frozen=True):
     extended: int = 0
     retracted: bool = False
     foreign: int = 0
+    tied: bool = False
 
 
 def evolve(life: Life, event: Event) -> Life:
     match event.type:
-        case events.RECORD:
-            return life
         case events.START:
             start = msgspec.json.decode(event.data, type=Start)
             return Life("running", start.kind, start.settings, start.origins, fence=1)
@@ -56,6 +56,8 @@ def evolve(life: Life, event: Event) -> Life:
             return replace(life, settings=life.settings | event.fields())
         case events.MERGE:
             return replace(life, state="merged")
+        case events.TIE:
+            return replace(life, tied=True)
         case events.FOREIGN:
             return replace(life, state="imported", foreign=life.foreign + 1)
     return life

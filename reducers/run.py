@@ -16,7 +16,9 @@ from loopledger.reducers.rules import EventRules, KindUnknown
 
 _NOTE = msgspec.json.Decoder(Note)
 _FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})
-_REMARKS = frozenset({events.START, events.RULING, events.RETRACT, events.REINSTATE})
+_REMARKS = frozenset(
+    {events.START, events.RULING, events.RETRACT, events.REINSTATE, events.OBSERVATION}
+)
 _ACCEPTED = {
     "absent": _FILES | {events.START, events.MERGE, events.RULING, events.FOREIGN},
     "imported": _FILES | _REMARKS,

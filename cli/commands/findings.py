@@ -6,7 +6,7 @@ import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import print_json, progress, warn
 from loopledger.reading.display import show
-from loopledger.reading.findings import STATUSES, Filter, Selection
+from loopledger.reading.findings import STATES, STATUSES, Filter, Selection
 
 _CAVEATS_SHOWN = 3
 
@@ -22,6 +22,11 @@ _CAVEATS_SHOWN = 3
 @options.severity("--severity", multiple=True, help="Only this severity. Repeatable.")
 @click.option("--file", metavar="PATH", help="Only in this file or folder. It may be a glob.")
 @click.option("--text", metavar="WORDS", help="Only with all these words in an id or a text.")
+@options.repeatable(
+    "--code",
+    type=click.Choice(STATES),
+    help="Only where the cited code is in this state; see `check`. Repeatable.",
+)
 @click.option("--details", is_flag=True, help="Each finding in full, with its history.")
 @click.option("--format", type=click.Choice(["sarif", "csv"]), help="Print this, not a table.")
 @options.at
@@ -33,6 +38,7 @@ def command(
     severity: tuple[str, ...],
     file: str | None,
     text: str | None,
+    code: tuple[str, ...],
     details: bool,
     format: str | None,
     at: int | None,
@@ -50,7 +56,7 @@ def command(
         raise click.UsageError("give --json or --format csv, not both")
     if any_status and status:
         raise click.UsageError("give --all or --status, not both")
-    wanted = Filter(() if any_status else status or ("active",), severity, file, text)
+    wanted = Filter(() if any_status else status or ("active",), severity, file, text, code)
     with progress("Reading") as report:
         selection = Selection(ledger, run, wanted, at, report)
     if format:

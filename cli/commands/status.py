@@ -2,7 +2,7 @@ import click
 
 import loopledger
 from loopledger.cli import options
-from loopledger.cli.output import print_status, progress
+from loopledger.cli.output import print_status, progress, warn
 
 
 @options.command("status")
@@ -13,8 +13,16 @@ from loopledger.cli.output import print_status, progress
     type=click.Choice(["P0", "P1", "P2"]),
     help="Exit 1 at this severity or worse, on FAIL, and when a blocker could be hidden.",
 )
+@click.option(
+    "--commit", metavar="REV", help="With --fail-on: also exit 1 unless the run saw this code."
+)
 def command(
-    ledger: loopledger.Ledger, run: str, at: int | None, fail_on: str | None, as_json: bool
+    ledger: loopledger.Ledger,
+    run: str,
+    at: int | None,
+    fail_on: str | None,
+    commit: str | None,
+    as_json: bool,
 ) -> None:
     """Show where a run stands, and what should happen next.
 
@@ -22,9 +30,14 @@ def command(
     Example:
       loopledger status checkout --fail-on P1
     """
+    if commit is not None and fail_on is None:
+        raise click.UsageError("--commit goes with --fail-on")
     with progress("Reading"):
         found = loopledger.read(ledger, run, at=at)
     fails = fail_on is not None and found.fails_on(fail_on)
+    differences = [] if commit is None else found.differs_from(commit)
     print_status(found, as_json)
-    if fails:
+    for difference in differences:
+        warn(difference)
+    if fails or differences:
         raise SystemExit(1)

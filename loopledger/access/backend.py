@@ -11,6 +11,7 @@ from loopledger.kinds.registry import code_of, rules_of
 from loopledger.ledger.chain import Chain
 from loopledger.ledger.codec import RUN_PREFIX, Header
 from loopledger.ledger.gateway import Gateway
+from loopledger.ledger.limits import check_run_name
 from loopledger.ledger.stores.base import Store
 from loopledger.projections.snapshots import States
 from loopledger.reducers.run import RunRules, RunState
@@ -42,6 +43,12 @@ class Backend:
         The chain's `head`, where the caller knows it, can spare a query.
         """
         return self._states.peek(run, head)
+
+    def tied_kind(self, run: str) -> str | None:
+        """The kind of a live run that is tied. Ask under the gateway's lock; it seldom queries."""
+        check_run_name(run)
+        life = self._states.as_started(run)
+        return life.kind if life.tied else None
 
     def sealed_events(self, run: str, upto: int) -> Iterator[bytes]:
         """The stored bytes of a run's events, unchecked."""

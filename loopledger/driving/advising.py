@@ -17,7 +17,7 @@ from loopledger.reducers.generic import StateView, UnreadView
 _PLAIN_SETTINGS = frozenset(
     """target topic question questions requirement metric direction dimensions scope_files stride
     checklist resource_map security_sensitive max_iterations min_iterations max_minutes convergence
-    stuck_threshold stop_policy min_delta depth precision retry budget auto""".split()  # noqa: SIM905
+    stuck_threshold stop_policy min_delta depth precision retry budget auto base""".split()  # noqa: SIM905
 )
 _OUTLINE = (
     *("run", "kind", "state", "iterations", "next", "version", "fence"),

@@ -17,6 +17,7 @@ from loopledger.ledger.errors import BadInput
 from loopledger.projections import output
 from loopledger.reading.files import rebuild
 from loopledger.reading.runs import Run
+from loopledger.recording.ties import leave_out
 
 CONCURRENCY = 2
 REPORTS = "loopledger-reports"
@@ -46,6 +47,11 @@ def drive(
     if concurrency < 1 or max_steps < 1:
         raise BadInput("the concurrency and the limit of steps are at least 1")
     controls = Controls(stop or threading.Event(), max_steps, confirm, progress)
+    if out is not None:
+        names = [run, *(lineage_name(run, one.label) for one in team if one.label)]
+        reports = [Path(out, output.folder_name(name)) for name in (*names, merge_name(run))]
+        for name in names:
+            leave_out(ledger, name, reports)
     lineages: dict[str, Ending] = {}
     if len(team) == 1 and team[0].label is None:
         ending = Driver(ledger, run, team[0], controls).drive()

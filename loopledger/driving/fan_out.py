@@ -11,9 +11,10 @@ from loopledger.driving.driver import Controls, Driver, Ending, ending_of, exist
 from loopledger.driving.executors import SETTINGS, Executor
 from loopledger.driving.journal import DRIVEN, Lease
 from loopledger.driving.loops import loop_of
+from loopledger.kinds.kind import Observed
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
-from loopledger.ledger.events import Merge, Pin
+from loopledger.ledger.events import Entry, Merge, Pin
 from loopledger.ledger.limits import check_run_name
 from loopledger.reading.replay import Reading, Replay
 from loopledger.recording import live
@@ -92,7 +93,10 @@ def _open_lineage(ledger: Ledger, parent: History, executor: Executor) -> None:
     }
     changed = [key for key, value in own.items() if value != life.settings.get(key)]
     origins = life.origins | dict.fromkeys(changed, "drive")
-    live.start(ledger, life.kind or "", name, life.settings | own, origins=origins)
+    opening = live.opening_of(life.kind or "", life.settings | own, origins)
+    # The parent's tie, since the driver may stand in another folder, and holds the lock.
+    ties = [Entry(event.type, event.data) for event in parent.events if event.type == events.TIE]
+    live.write(ledger, name, [entry_of(events.START, opening)], observed=Observed(ties[-1:]))
 
 
 def _predates_restart(lineage: History, parent: History) -> bool:

@@ -7,10 +7,10 @@ function that imports what it needs when called, or a `Lazy` value.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias
 
 import msgspec
 from typing_extensions import TypeVar
@@ -20,6 +20,7 @@ from loopledger.reducers.rules import EventRules
 if TYPE_CHECKING:
     from loopledger.access.handle import Ledger
     from loopledger.driving.loops import Loop
+    from loopledger.ledger.events import Entry
     from loopledger.projections.briefs import Brief
     from loopledger.projections.layouts import Layout
     from loopledger.reading.replay import Reading
@@ -83,6 +84,25 @@ class Driver(msgspec.Struct, Generic[V], frozen=True):
     loop: Callable[[Ledger, Reading], Loop[V]]
 
 
+class Observed(msgspec.Struct, frozen=True):
+    """Events to store with a batch, and what its receipt gains once they are stored."""
+
+    entries: Sequence[Entry] = ()
+    facts: dict[str, Any] = {}
+    warnings: Callable[[], list[str]] = list
+
+
+class Observer(Protocol):
+    """Looks at the world outside the ledger, while the writers' lock is free.
+
+    `at_append` is called only for a run to which `at_start` gave a TIE event.
+    """
+
+    def at_start(self, ledger: Ledger, settings: Mapping[str, Any]) -> Observed: ...
+
+    def at_append(self, ledger: Ledger, run: str, entries: Sequence[Entry]) -> Observed: ...
+
+
 class Kind(Generic[S, V]):
     """A kind of run. It needs `rules`, to be started, or `formats`, to be imported.
 
@@ -102,6 +122,7 @@ class Kind(Generic[S, V]):
         driver: Lazy[Driver[V]] | None = None,
         merger: Lazy[Merger[Any]] | None = None,
         setup: Lazy[SetupNames] | None = None,
+        observer: Callable[[], Observer] | None = None,
         after_write: Callable[[Ledger, str, dict[str, Any]], list[str]] | None = None,
     ) -> None:
         if not re.fullmatch("[a-z][a-z0-9-]*", name) or name == "merge":
@@ -110,7 +131,7 @@ class Kind(Generic[S, V]):
             raise ValueError(f"the kind {name!r} needs rules or a format")
         if (view is None) != (layout is None):
             raise ValueError(f"the kind {name!r} needs both a view and its layout, or neither")
-        self.name, self.after_write = name, after_write
+        self.name, self.observer, self.after_write = name, observer, after_write
         self._rules, self._formats, self._view, self._layout = rules, formats, view, layout
         self._driver, self._merger, self._setup = driver, merger, setup
 

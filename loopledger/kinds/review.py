@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from loopledger.kinds.kind import Driver, Kind, Merger, Reader
+from loopledger.kinds.kind import Driver, Kind, Merger, Observer, Reader
 from loopledger.kinds.packets import refresh_packet
 
 if TYPE_CHECKING:
@@ -81,6 +81,12 @@ def _setup() -> SetupNames:
     return REVIEW
 
 
+def _observer() -> Observer:
+    from loopledger.recording import ties
+
+    return ties
+
+
 KIND = Kind(
     "review",
     rules=_rules,
@@ -90,5 +96,6 @@ KIND = Kind(
     driver=_driver,
     merger=_merger,
     setup=_setup,
+    observer=_observer,
     after_write=refresh_packet,
 )

@@ -13,6 +13,7 @@ from loopledger.projections.document import Document
 from loopledger.projections.text import json_text
 from loopledger.reading.replay import Progress, Reading, Replay
 from loopledger.reading.runs import plain
+from loopledger.reducers.code.model import STATES as STATES
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Standing, worst_first
 from loopledger.reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
 from loopledger.reducers.research.view import ResearchView
@@ -28,9 +29,14 @@ class Filter(msgspec.Struct, frozen=True):
     severity: Collection[str] = ()
     file: str | None = None
     text: str | None = None
+    code: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        for given, known in ((self.status, STATUSES), (self.severity, SEVERITIES)):
+        for given, known in (
+            (self.status, STATUSES),
+            (self.severity, SEVERITIES),
+            (self.code, STATES),
+        ):
             if unknown := [word for word in given if word not in known]:
                 raise BadInput(f"{unknown[0]!r} is not one of {', '.join(known)}")
 
@@ -39,7 +45,17 @@ class Filter(msgspec.Struct, frozen=True):
         return (
             (not self.status or finding.status in self.status)
             and (not self.severity or finding.severity in self.severity)
-            and (not self.file or any(_is_in(report.file, self.file) for report in reports))
+            and (
+                not self.file
+                or any(
+                    _is_in(path, self.file)
+                    for one in reports
+                    for path in (one.file, one.code.path if one.code else None)
+                )
+            )
+            and (
+                not self.code or (finding.code.state if finding.code else "unchecked") in self.code
+            )
             and (not self.text or any(_says(report, self.text) for report in reports))
         )
 
@@ -113,14 +129,16 @@ def findings(
     severity: str | Collection[str] = (),
     file: str | None = None,
     text: str | None = None,
+    code: str | Collection[str] = (),
     at: int | None = None,
 ) -> list[dict[str, Any]]:
     """The findings of a run, or else of every review that is not a merge. `status=()` is any.
 
     `file` is a file, a folder or a glob; `text` is words that a finding's texts must all hold.
+    `code` is a state of the cited code, such as `found`.
     A research run gives its key findings, whose `severity` is None.
     """
-    wanted = Filter(_several(status), _several(severity), file, text)
+    wanted = Filter(_several(status), _several(severity), file, text, _several(code))
     return Selection(ledger, run, wanted, at).entries()
 
 
@@ -133,10 +151,11 @@ def export_findings(
     severity: str | Collection[str] = (),
     file: str | None = None,
     text: str | None = None,
+    code: str | Collection[str] = (),
     at: int | None = None,
 ) -> str:
     """What `findings` returns, as a SARIF log or as CSV."""
-    wanted = Filter(_several(status), _several(severity), file, text)
+    wanted = Filter(_several(status), _several(severity), file, text, _several(code))
     return Selection(ledger, run, wanted, at).formatted(format)
 
 
@@ -186,7 +205,7 @@ def _as_review(view: View) -> FindingsView:
 
 
 def _key_findings(view: ResearchView | ResearchMerge, wanted: Filter) -> list[KeyFinding]:
-    if wanted.severity or wanted.file:
+    if wanted.severity or wanted.file or wanted.code:
         raise BadInput(f"{view.run!r} is research, whose findings have no severity or file")
     found = key_findings_of(view) if not wanted.status or "active" in wanted.status else []
     return [one for one in found if _holds((one.id, one.title, *one.citations), wanted.text or "")]

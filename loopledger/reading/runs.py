@@ -13,6 +13,7 @@ from loopledger.projections import markdown
 from loopledger.projections.document import Document
 from loopledger.reading.replay import Progress as Progress
 from loopledger.reading.replay import Reading, Replay
+from loopledger.reducers.code.model import RunCode
 from loopledger.reducers.findings import SEVERITIES, FindingsView
 from loopledger.reducers.generic import UnreadView
 
@@ -52,6 +53,14 @@ class Run:
             raise BadInput(f"{self.name!r} has no verdict to fail on; only reviews have one")
         return view.fails_on(severity)
 
+    def differs_from(self, commit: str) -> list[str]:
+        """Why the run does not speak for this git revision. Empty if it saw just that code."""
+        from loopledger.reading.commits import differences
+
+        view = self._reading.view
+        code = view.code if isinstance(view, FindingsView) else RunCode()
+        return differences(self.name, code, commit)
+
     def __str__(self) -> str:
         return markdown.render(summary_of(self))
 
@@ -86,7 +95,18 @@ def summary_of(run: Run) -> Document:
             f"Changed since the merge: {', '.join(moved_on)}. Catch up with "
             f"`loopledger merge {run.name} --into {run.name} --catch-up`."
         )
-    return replace(summary, blocks=[*notes, *summary.blocks])
+    return replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])
+
+
+def _code_notes(reading: Reading) -> Iterator[str]:
+    if not isinstance(view := reading.view, FindingsView):
+        return
+    if view.code.reviewed:
+        yield f"Tied to git: it saw {view.code.reviewed}."
+    elif reading.history.life.kind:
+        yield "Not tied to git, so citations and fixes are not checked as they are recorded."
+    if view.code.checked:
+        yield f"Last checked against {view.code.checked}."
 
 
 def plain(document: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """Writing to a run: start, append, and the steps of its life."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from loopledger.access.handle import Ledger, backend
+from loopledger.kinds.kind import Observed, Observer
 from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
@@ -17,6 +19,7 @@ from loopledger.ledger.protocol import Expectation
 from loopledger.reducers.run import RunState
 
 Receipt = dict[str, Any]
+_NOTHING = Observed()
 
 
 def start(
@@ -31,6 +34,24 @@ def start(
 ) -> Receipt:
     """Open a live run with these settings. `origins` says where each came from."""
     check_run_name(run)
+    opening = opening_of(kind, settings, origins)
+    observer = kind_named(kind).observer
+    try:
+        observed = observer().at_start(ledger, opening.settings) if observer else _NOTHING
+    except BadInput:
+        if not (backend(ledger).exists() and backend(ledger).chain.last_event(run)):
+            raise
+        observed = _NOTHING  # A retry or a name in use, whatever has become of the code.
+    entry = entry_of(events.START, opening)
+    with backend(ledger).gateway.locked(create=True):
+        return write(ledger, run, [entry], key=key, keep_secrets=keep_secrets, observed=observed)
+
+
+def opening_of(kind: str, settings: Mapping[str, Any], origins: Mapping[str, str] | None) -> Start:
+    """A START event's data: the settings checked, with their defaults."""
+    given = dict.fromkeys(settings, "argument") | dict(origins or {})
+    if names := kind_named(kind).setup:
+        settings = {**names.implied(settings), **settings}
     known = rules_of(kind).Settings
     if unknown := settings.keys() - set(known.__struct_encode_fields__):
         raise BadInput(f"bad settings for a {kind} run: unknown field `{min(unknown, key=str)}`")
@@ -42,11 +63,7 @@ def start(
     # Later writers may stand in another folder.
     if kind_named(kind).after_write and whole.get("spec_folder"):
         whole["spec_folder"] = str(Path(whole["spec_folder"]).expanduser().absolute())
-    given = dict.fromkeys(settings, "argument") | dict(origins or {})
-    opening = Start(kind, whole, {name: given.get(name, "default") for name in whole})
-    with backend(ledger).gateway.locked(create=True):
-        entry = entry_of(events.START, opening)
-        return write(ledger, run, [entry], key=key, keep_secrets=keep_secrets)
+    return Start(kind, whole, {name: given.get(name, "default") for name in whole})
 
 
 def append(
@@ -151,33 +168,52 @@ def write(
     key: str | None = None,
     expected: Expectation | None = None,
     keep_secrets: bool = False,
+    observed: Observed | None = None,
 ) -> Receipt:
     """Every write to a live run passes here."""
-    with backend(ledger).gateway.locked():
+    gateway = backend(ledger).gateway
+    with ExitStack() as lock:
+        lock.enter_context(gateway.locked())
+        if observed is None and (observer := _observer_of(ledger, run, entries)):
+            lock.close()  # Other writers need not wait for git.
+            observed = observer().at_append(ledger, run, entries)
+            lock.enter_context(gateway.locked())
+        observed = observed or _NOTHING
         try:
-            receipt = backend(ledger).gateway.append(
-                run, entries, key=key, expected=expected or Expectation(), keep_secrets=keep_secrets
+            receipt = gateway.append(
+                run,
+                entries,
+                key=key,
+                expected=expected or Expectation(),
+                keep_secrets=keep_secrets,
+                observed=observed.entries,
             )
         except Refused as refusal:
             # A refused blocker changes the verdict.
-            state = backend(ledger).state(run)
-            for warning in _after_write(ledger, run, state).get("warnings", ()):
+            for warning in _after_write(ledger, run, backend(ledger).state(run)):
                 refusal.message += f". Also: {warning}"
             raise
         state = backend(ledger).state(run, None if receipt.replayed else receipt.hash)
         fence = state.life.fence
-    warnings = _after_write(ledger, run, state)
-    return msgspec.structs.asdict(receipt) | {"fence": fence} | warnings
+    result = msgspec.structs.asdict(receipt) | {"fence": fence} | observed.facts
+    # A retry is not held against code that may have moved on since.
+    warnings = ([] if receipt.replayed else observed.warnings()) + _after_write(ledger, run, state)
+    return result | {"warnings": warnings} if warnings else result
 
 
-def _after_write(ledger: Ledger, run: str, state: RunState) -> dict[str, list[str]]:
+def _observer_of(ledger: Ledger, run: str, entries: list[Entry]) -> Callable[[], Observer] | None:
+    kind = backend(ledger).tied_kind(run)
+    has_records = kind and any(e.type == events.RECORD for e in entries)
+    return kind_named(kind).observer if kind and has_records else None
+
+
+def _after_write(ledger: Ledger, run: str, state: RunState) -> list[str]:
     life = state.life
     refresh = kind_named(life.kind).after_write if life.kind and not state.problem else None
     try:
-        warnings = refresh(ledger, run, life.settings) if refresh else []
+        return refresh(ledger, run, life.settings) if refresh else []
     except Exception as error:  # noqa: BLE001 (the event is committed, and the caller must know)
-        warnings = [f"the ledger is up to date, but the packet was not refreshed: {error}"]
-    return {"warnings": warnings} if warnings else {}
+        return [f"the ledger is up to date, but the packet was not refreshed: {error}"]
 
 
 def _step(

@@ -124,6 +124,7 @@ REVIEW = SetupNames(
     flatten=_flattened,
     parse=_parsed,
     finish=_finish_review,
+    implied=lambda settings: {"target": "."} if settings.get("base") else {},
 )
 _RESEARCH = {"research_topic": "topic", **_ANSWERS}
 RESEARCH = SetupNames(

@@ -29,7 +29,8 @@ class SetupNames(NamedTuple):
 
     `answers` and `config` map their keys to settings, and `flags` has the flags that are not
     named after theirs. `flatten` lists a config's keys and values. `parse` turns a value as people
-    write it into its setting's form. `finish` has the last word on the whole.
+    write it into its setting's form. `finish` has the last word on the whole. `implied` gives the
+    defaults that follow from other settings.
     """
 
     answers: Mapping[str, str]
@@ -38,6 +39,7 @@ class SetupNames(NamedTuple):
     flatten: Callable[[Mapping[str, Any]], Iterator[tuple[str, Any]]]
     parse: Callable[[str, Any], Any]
     finish: Callable[[Setup], None] = lambda setup: None
+    implied: Callable[[Mapping[str, Any]], dict[str, Any]] = lambda settings: {}
 
 
 class _Given(NamedTuple):
@@ -84,7 +86,10 @@ def resolve_setup(
             _settle(setup, names, given, fields[given.name].type)
         except (msgspec.ValidationError, BadInput) as error:
             problems.append(f"{given.where}: {error}")
-    for name in (name for name, field in fields.items() if field.required and name not in chosen):
+    implied = {n: value for n, value in names.implied(setup.settings).items() if n not in chosen}
+    setup.settings.update(implied)
+    setup.origins.update(dict.fromkeys(implied, "default"))
+    for name in (n for n, field in fields.items() if field.required and n not in chosen | implied):
         if ask and not problems:
             _settle(setup, names, _Given(name, ask(name), "prompt", name), str)
         else:

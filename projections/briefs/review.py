@@ -23,6 +23,21 @@ _ANSWER = (
     "`resolvedFindings`. Try to disprove each "
     f"P0 and P1 that is not `adjudicated`, and give the result under `adjudications`. {RECOVERY}"
 )
+_ABOUT_CODE = {
+    "repository": (
+        "Each `file` and `snippet` that you give is checked against the code in `repository`, and "
+        "a finding counts as resolved only once that code has changed."
+    ),
+    "changed_files": (
+        "Review what differs from the commit `merge_base`, in `changed_files`. A finding may still "
+        "cite any file of the target."
+    ),
+    "citations_to_correct": (
+        "Give each of `citations_to_correct` again with the right `file` and `snippet`, and its id "
+        "as `refines`. If its code does not exist, dismiss it in an adjudication."
+    ),
+    "files_not_there": "Your `filesReviewed` named `files_not_there`, which covered nothing.",
+}
 
 
 def brief(view: ReviewView) -> Brief:
@@ -37,7 +52,28 @@ def brief(view: ReviewView) -> Brief:
         "refused_findings": _active(view.refused),
         "closed_findings": latest([f"{f.status}: {f.title}" for f in closed]),
     }
-    return Brief(work=_WORK, answer=_ANSWER, facts=facts)
+    code = _code_facts(view)
+    work = " ".join((_WORK, *(said for key, said in _ABOUT_CODE.items() if key in code)))
+    return Brief(work=work, answer=_ANSWER, facts=facts | code)
+
+
+def _code_facts(view: ReviewView) -> dict[str, Any]:
+    tie = view.code.tie
+    if tie is None:
+        return {}
+    facts = {
+        "repository": tie.root,
+        "merge_base": tie.merge_base,
+        "changed_files": tie.changed,
+        "changed_files_count": tie.changed_count,
+        "citations_to_correct": [
+            {"id": f.id, "file": location(f.file, f.line), "problem": f.code.reason}
+            for f in active_findings(view.findings)
+            if f.code and (f.code.is_false or f.code.state == "ambiguous")
+        ],
+        "files_not_there": view.code.absent,
+    }
+    return {key: value for key, value in facts.items() if value}
 
 
 def _active(findings: Iterable[Finding]) -> list[dict[str, Any]]:

@@ -98,6 +98,7 @@ def _defect(id: str, reports: list[Finding], joined: list[Join], related: list[R
         file=placed.file,
         line=placed.line,
         end_line=placed.end_line,
+        code=placed.code,
         lineages=tuple(dict.fromkeys(report.lineages[0] for report in reports)),
         sources=tuple(source for report in in_order for source in report.sources),
         aliases=tuple(dict.fromkeys(alias for report in in_order for alias in report.aliases)),

@@ -21,6 +21,7 @@ def advise(
     progress: Progress,
     findings: Sequence[Finding],
     doubts: Sequence[str],
+    scope: Scope,
 ) -> Next:
     """Advice to close comes with the terminal gates that would then fail."""
     step = next_step(history, log, progress.decision, progress.policy, _work(progress.facts))
@@ -28,7 +29,7 @@ def advise(
     if history.life.state == "running" and step.action == "stop":
         sentences += [
             f"Closing now gives FAIL by the terminal gate {gate.name}. {gate.advice}"
-            for gate in terminal_gates(progress.facts, findings, Scope.of(log.config))
+            for gate in terminal_gates(progress.facts, findings, scope)
             if not gate.passed
         ]
     sentences += [f"A blocker may be hidden: {doubt}." for doubt in doubts[:1]]

@@ -26,7 +26,7 @@ def terminal_gates(facts: Facts, findings: Sequence[Finding], scope: Scope) -> t
 def _scope_gate(findings: Sequence[Finding], scope: Scope) -> Gate:
     if not scope.roots:
         return Gate("scope", True, "the target is not a path, and no scope was given")
-    outside = [f for f in findings if f.status == "active" and f.file and not scope.holds(f.file)]
+    outside = [f for f in findings if f.status == "active" and f.file and not scope.admits(f)]
     detail = f"active findings outside {listed(scope.roots, len(scope.roots))}: {len(outside)}"
     name = names_of(findings)
     names = listed((f"{name[f.id]} ({f.file})" for f in outside), len(outside))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.convergence_run import Turn
 from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
 from loopledger.reducers.review.rules import DIMENSIONS
@@ -76,10 +77,12 @@ class Coverage:
     cells that the run does not have.
     """
 
-    def __init__(self, config: Mapping[str, Any], live: bool) -> None:
+    def __init__(
+        self, config: Mapping[str, Any], live: bool, has_spec: bool, recorded: Recorded
+    ) -> None:
         self.cells = {cell.id: cell for cell in cells_of(config, live)}
         self.uncovered = dict.fromkeys(self.cells)
-        self.age = 0
+        self.age, self._recorded = 0, recorded
         self._live, self._covered_at = live, 0
         self.unknown: dict[str, Source] = {}
         self._dimensions = {
@@ -91,7 +94,8 @@ class Coverage:
         self._has_files = any(cell.group == "file" for cell in self.cells.values())
         self._traced = "traceability" in self._dimensions
         core = as_strings(as_dict(config.get("crossReference")).get("core")) or CORE_PROTOCOLS
-        self.protocols = {name: ProtocolResult(name, core=True) for name in core if self._traced}
+        required = core if self._traced and (has_spec or not live) else ()
+        self.protocols = {name: ProtocolResult(name, core=True) for name in required}
         self.open_protocols = dict.fromkeys(self.protocols)
 
     def add(self, turn: Turn, dimensions: tuple[str, ...]) -> None:
@@ -110,7 +114,8 @@ class Coverage:
             )
             self._cover(self._dimensions.get(name, ""), turn, turn.iteration.focus)
         for path in as_strings(pick(turn.fields, "filesReviewed")) if self._has_files else ():
-            self._cover(f"file:{path_of(path)}", turn, "listed in filesReviewed")
+            for name in self._recorded.reviewed(turn.iteration.source.seq, path):
+                self._cover(f"file:{path_of(name)}", turn, "listed in filesReviewed")
         for result in _protocol_results(pick(turn.fields, "traceabilityChecks")):
             self._trace(result)
 

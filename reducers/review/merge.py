@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from loopledger.reducers.code.findings import code_flags, run_code, with_code
+from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.fanout_root import closing_log
 from loopledger.reducers.deeploop.files import narratives_in
 from loopledger.reducers.deeploop.log import Log
@@ -114,7 +116,9 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         for label, review in reviews.items()
         for finding in review.findings
     ]
-    defects, orphans = merge_reports(reports, history)
+    recorded = Recorded(history.events)
+    defects, orphans = merge_reports(with_code(reports, recorded), history)
+    seen = {label: review.code for label, review in reviews.items()}
     missing = missing_of(history)
     root = _root_log(history.packet)
     if not missing and _has_unattributed_results(history, root, reviews.values()):
@@ -127,7 +131,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         state=history.life.state,
         iterations=sum(one.view.iterations for one in lineages),
         next=next_of(lineages),
-        flags=(*orphans, *missing_flags(history, missing)),
+        flags=(*orphans, *missing_flags(history, missing), *code_flags(defects, recorded)),
+        code=replace(run_code(history, recorded), lineages=seen),
         findings=defects,
         unitemised={
             s: sum(review.unitemised[s] for review in reviews.values()) for s in SEVERITIES

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.convergence import Decision, is_evidence
 from loopledger.reducers.deeploop.convergence_run import Turn, Walk, turns
 from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
@@ -64,9 +65,18 @@ class Progress(Walk):
     `doubts` names the findings that stand resolved, though a replay failed or is owed.
     """
 
-    def __init__(self, log: Log, findings: Sequence[Finding], unitemised: Counts) -> None:
+    def __init__(
+        self,
+        log: Log,
+        findings: Sequence[Finding],
+        unitemised: Counts,
+        recorded: Recorded | None = None,
+        origins: Mapping[str, str] | None = None,
+    ) -> None:
         super().__init__(log, gates.DEFAULTS, gates.GRAPH_BOUNDS)
-        self.coverage = Coverage(log.config, log.live)
+        # A lineage gives up the spec folder of its fan-out, but answers to that spec all the same.
+        has_spec = log.config.get("spec_folder") or (origins or {}).get("spec_folder") == "drive"
+        self.coverage = Coverage(log.config, log.live, bool(has_spec), recorded or Recorded(()))
         self._findings, self._unitemised = findings, unitemised
         self._sensitive = log.live and log.config.get("security_sensitive") is True
         self._timeline = Timeline(findings, log.iterations)

@@ -10,7 +10,10 @@ DIMENSIONS = ("correctness", "security", "traceability", "maintainability")
 
 
 class Settings(LoopSettings, frozen=True, kw_only=True):
-    """`checklist` maps each item's id to its text. It and `resource_map` are copied in whole."""
+    """`checklist` maps each item's id to its text. It and `resource_map` are copied in whole.
+
+    `base` is a git revision. It is stored only if given, since older releases do not know it.
+    """
 
     target: Text
     max_iterations: Positive = 7
@@ -23,6 +26,7 @@ class Settings(LoopSettings, frozen=True, kw_only=True):
     checklist: dict[Text, Text] = msgspec.field(default_factory=dict)
     resource_map: tuple[Text, ...] = ()
     security_sensitive: bool = False
+    base: Text | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
         if not (self.dimensions or self.stride or self.checklist or self.resource_map):

@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from loopledger.reducers.code.model import Tie
+from loopledger.reducers.findings import Finding
+
 _LINES = re.compile(r"(?::\d{1,9}(?:-\d{1,9})?){1,2}$")
 _DEPTH_MAX = 64
 
@@ -18,15 +21,28 @@ def path_of(written: str) -> str:
 class Scope:
     """The scope files, or else the target. A target with spaces is prose, and bounds nothing."""
 
-    def __init__(self, target: str, files: Sequence[str]) -> None:
+    def __init__(self, target: str, files: Sequence[str], tie: Tie | None = None) -> None:
         given = files or ([target] if len(target.split()) == 1 else [])
         self.roots = dict.fromkeys(map(path_of, given))
+        self._resolved = None
+        if tie:  # A target that is no path leaves the whole repository.
+            roots = [tie.from_top(path_of(file)) or "." for file in files]
+            self._resolved = Scope("", roots or [tie.target or "."])
         self._globs = [root for root in self.roots if any(mark in root for mark in "*?[")]
         self._absolute = any(root.startswith("/") for root in self.roots)
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Scope":
-        return cls(settings.get("target", ""), settings.get("scope_files", ()))
+    def of(cls, settings: Mapping[str, Any], tie: Tie | None = None) -> "Scope":
+        return cls(settings.get("target", ""), settings.get("scope_files", ()), tie)
+
+    def admits(self, finding: Finding) -> bool:
+        """By the file that its place was found to mean. A bare name alone could be anywhere."""
+        code, file = finding.code, finding.file or ""
+        path = code and (code.first or code).path
+        if path and self._resolved:
+            return self._resolved.holds(path)
+        is_vague = "/" not in path_of(file) or (code is not None and code.state == "ambiguous")
+        return is_vague or any(self.holds(one) for one in (file, path) if one)
 
     def holds(self, file: str) -> bool:
         path = path_of(file)

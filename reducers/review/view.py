@@ -7,6 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.ledger import events
+from loopledger.reducers.code.findings import code_flags, run_code, with_code
+from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.audit import log_flags
 from loopledger.reducers.deeploop.convergence import Decision, Gate, Policy, is_evidence
 from loopledger.reducers.deeploop.convergence_graph import Graph
@@ -96,12 +98,14 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
 
 def view(history: History) -> ReviewView:
     log, life = read_log(history), history.life
+    recorded = Recorded(history.events)
     reading = read_review(history, log)
-    findings = reading.findings
-    progress = Progress(log, findings, reading.unitemised)
-    terminal = _terminal_gates(history, progress.facts, findings)
+    findings = with_code(reading.findings, recorded)
+    progress = Progress(log, findings, reading.unitemised, recorded, life.origins)
+    scope = Scope.of(log.config, recorded.tie)
+    terminal = _terminal_gates(history, progress.facts, findings, scope)
     doubts = (*reading.doubts, *progress.doubts)
-    step = advise(history, log, progress, findings, doubts)
+    step = advise(history, log, progress, findings, doubts, scope)
     executor = text_of(log.config, "executor") or text_of(
         as_dict(log.config.get("executor")), "kind"
     )
@@ -120,6 +124,9 @@ def view(history: History) -> ReviewView:
         failed_gates=(*reading.failed_gates, *(gate.name for gate in terminal if not gate.passed)),
         claimed_verdict=reading.claim.verdict if reading.claim else None,
         executor=executor or None,
+        code=run_code(
+            history, recorded, (one.source for one in log.iterations if is_evidence(one.status))
+        ),
         log=log,
         target=text_of(log.config, "reviewTarget", "target", "topic"),
         policy=progress.policy,
@@ -137,13 +144,14 @@ def view(history: History) -> ReviewView:
         gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
     )
     flags = (*log_flags(log), *reading.flags, *_flags(log, progress))
+    flags += tuple(code_flags(findings, recorded))
     if claim := reading.claim:
         flags += verdict_flags(claim, as_claimed(unflagged, claim.verdict, claim.source))
     return replace(unflagged, flags=flags)
 
 
 def _terminal_gates(
-    history: History, facts: Facts, findings: Sequence[Finding]
+    history: History, facts: Facts, findings: Sequence[Finding], scope: Scope
 ) -> tuple[Gate, ...]:
     """As the run stood at its last `close`. Nothing after that changes them but another."""
     close = next((e for e in reversed(history.current) if e.type == events.CLOSE), None)
@@ -151,7 +159,7 @@ def _terminal_gates(
         return ()
     if close is not history.current[-1]:
         return view(gather(history.run, history.events[: close.version])).terminal_gates
-    return closing.terminal_gates(facts, findings, Scope.of(history.life.settings))
+    return closing.terminal_gates(facts, findings, scope)
 
 
 def _flags(log: Log, progress: Progress) -> Iterator[Flag]:

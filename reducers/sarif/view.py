@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from loopledger.reducers.code.findings import code_flags, run_code, with_code
+from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity, Transition
 from loopledger.reducers.history import History
 from loopledger.reducers.rulings import apply_rulings
@@ -30,7 +32,9 @@ def view(history: History) -> ScanView:
     declared = history.life.settings.get(MAX_SEVERITY)
     limit = next((severity for severity in SEVERITIES if severity == declared), SEVERITIES[0])
     capped = [_capped(finding, limit) for finding in ordered]
-    findings, flags = apply_rulings(capped, history, rescanned=True)
+    recorded = Recorded(history.events)
+    findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
+    flags += tuple(code_flags(findings, recorded))
     return ScanView(
         run=history.run,
         kind="review",
@@ -38,6 +42,7 @@ def view(history: History) -> ScanView:
         iterations=int(latest.finished),
         next=Next("stop", "scanned" if latest.finished else "error"),
         flags=(*latest.problems, *_off_scale(findings), *_lowered(ordered, limit), *flags),
+        code=run_code(history, recorded),
         findings=tuple(findings),
         has_evidence=latest.finished,
         doubts=tuple(dict.fromkeys(problem.message for problem in latest.problems)),

@@ -51,7 +51,7 @@ def test_coverage_needs_every_dimension_both_protocols_and_one_more_pass(ledger)
 @pytest.mark.parametrize(
     ("results", "covered"),
     [
-        ({"spec_code": "pass"}, False),
+        ({"spec_code": "pass"}, True),
         ({"spec_code": "pass", "checklist_evidence": "partial"}, False),
         ({"spec_code": "blocked", "checklist_evidence": "pass"}, False),
         ({"spec_code": "pass", "checklist_evidence": "pass", "overlay": "fail"}, False),

@@ -20,7 +20,8 @@ class _ManyEntries(click.Command):
 
 
 @kind_command("review", cls=_ManyEntries)
-@click.option("--target", metavar="PATH", help="What to review. The one required setting.")
+@click.option("--target", metavar="PATH", help="What to review. Required without --base.")
+@click.option("--base", metavar="REV", help="Review what differs from the merge base with REV.")
 @options.repeatable(
     "--dimensions",
     metavar="A,B",
