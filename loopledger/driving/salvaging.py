@@ -26,7 +26,9 @@ _UNTITLED = "A finding in output that could not be read"
 _PIECE_BYTES_MAX = 256 << 10
 _REACH_CHARS = 2000
 _SEVERITY = re.compile(r"""["']severity\\?["']\s{0,9}:\s{0,9}\\?["']([\w -]{1,40})""")
-_SARIF_ERROR = re.compile(r'"level"\s{0,9}:\s{0,9}"error"|"security-severity"\W{1,9}(?:9|10)')
+_SARIF_ERROR = re.compile(
+    r'"level"\s{0,9}:\s{0,9}"error"|"security-severity"\W{1,9}(?i:[789]|10|high|critical)'
+)
 _TEXTS = {
     key: re.compile(rf"""["']{key}["']\s{{0,9}}:\s{{0,9}}(["'])((?:\\.|(?!\1)[^\\\n]){{1,400}})""")
     for key in ("title", "file")

@@ -7,8 +7,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from msgspec.structs import replace
-
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat.annotations import reconcile
 from loopledger.importing.contents import changes, check_sizes, read_files, recorded_files
@@ -109,17 +107,9 @@ def _file_name(head: bytes) -> str:
     """Prose may quote any format, so the first line must look like data too."""
     first = head.removeprefix(BOM_UTF8).lstrip().partition(b"\n")[0]
     names = ["log.json", "state.jsonl"] if first.startswith(b"{") else []
-    names += ["log.txt"] * (b"\t" in first or (b"," in first and b" " not in first))
+    names += ["log.tsv"] * (b"\t" in first) + ["log.csv"] * (b"," in first and b" " not in first)
     probes = () if is_binary(head) else (Probe(name, "", True, lambda: head) for name in names)
-    known = (probe.name for probe in probes if _is_data(probe))
-    return next(known, "report.md")
-
-
-def _is_data(probe: Probe) -> bool:
-    """Whether a format takes the file for what it holds, and not for being named."""
-    return bool(registry.recognise(probe)) and not registry.recognise(
-        replace(probe, head=lambda: b"Text.")
-    )
+    return next((probe.name for probe in probes if registry.recognise(probe)), "report.md")
 
 
 def _recognise(probe: Probe) -> Found | None:

@@ -222,7 +222,9 @@ def _review_in(reading: Reading) -> FindingsView | None:
 
 
 def _caveat(view: FindingsView) -> str:
-    reasons = list(view.status()["doubts"])
+    status = view.status()
+    reasons = list(status["doubts"])
+    reasons += [f"{label} got worse after the merge" for label in status.get("worsened", ())]
     if unlisted := ", ".join(f"{n} {severity}" for severity, n in view.unitemised.items() if n):
         reasons.append(f"counted but not listed: {unlisted}")
     return "; ".join(reasons)

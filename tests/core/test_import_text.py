@@ -19,7 +19,7 @@ ROW = {"type": "iteration", "iteration": 1, "mode": "review", "findingDetails": 
         (f"The scanner said:\n{SCAN}\n", "report.md", "review"),
         (SCAN, "log.json", "review"),
         (jsonl(ROW), "state.jsonl", "review"),
-        ("commit\tloss\tstatus\tdescription\nabc1234\t1.5\tkeep\tbase\n", "log.txt", "experiment"),
+        ("commit\tloss\tstatus\tdescription\nabc1234\t1.5\tkeep\tbase\n", "log.tsv", "experiment"),
     ],
 )
 def test_the_content_names_the_file(ledger, tmp_path, text, file, kind):

@@ -9,7 +9,8 @@ from loopledger.projections.listings import audit_report
 from loopledger.projections.markdown import render
 from loopledger.projections.site.model import overview_row
 from loopledger.reading.replay import Replay
-from tests.merging.builders import COOKIE, QUERY, item, iteration, only, review, status
+from loopledger.reducers.rulings import Citations
+from tests.merging.builders import COOKIE, QUERY, item, iteration, only, review, scan, status
 from tests.support import jsonl, write_tree
 
 LOG, NARRATIVE = "deep-review-state.jsonl", "iterations/iteration-001.md"
@@ -94,6 +95,7 @@ def test_a_gate_fails_only_at_the_severity_that_a_lineage_has_since_reached(ledg
     assert [merged.fails_on(severity) for severity in ("P0", "P1")] == [False, True]
     assert merged.status()["worsened"] == ["b"]
     assert "b got worse" in str(merged)
+    assert "b got worse" in loopledger.export_findings(ledger, "m", format="sarif")
     assert "lineage_worsened" in codes(ledger, "m")
 
 
@@ -149,3 +151,10 @@ def test_an_audit_of_all_runs_starts_with_the_worst_and_keeps_notes_back():
     assert text.index("run-critical") < text.index("run-warning")
     assert "run-note" not in text
     assert "Notes not shown: 1" in text
+
+
+def test_a_ruling_on_a_scan_outlives_a_better_title_and_a_longer_path(ledger, tmp_path):
+    run = scan(ledger, tmp_path / "a.sarif", (QUERY, 3, "x"), (COOKIE, 9, "y"), indent=None)
+    found = Replay(ledger).read(run).view.findings
+    reread = [replace(one, title=one.title.upper(), file=f"src/{one.file}") for one in found]
+    assert [Citations(reread).find(Citations(found).cite(index)) for index in (0, 1)] == [0, 1]
