@@ -20,26 +20,22 @@ import msgspec
 import loopledger
 from loopledger.reading.findings import findings
 from loopledger.reducers.findings import Finding
-from loopledger.reducers.identity.candidates import candidate_pairs
 from loopledger.reducers.identity.clusters import cluster
 from loopledger.reducers.identity.features import features_of
-from loopledger.reducers.identity.similarity import Similarity, compare
+from loopledger.reducers.identity.objections import objection
+from loopledger.reducers.identity.scores import JOIN_FROM, RELATED_FROM, Scores, are_adjacent
 
 LABELS = Path(__file__).with_name("identity_labels.tsv")
 
 
 class Labelled(NamedTuple):
-    """`similarity` is what a merge of the two whole runs makes of the pair."""
+    """What becomes of the pair by its score among the findings of the two whole runs."""
 
-    split: str
     same: bool
     origin: str
     pair: tuple[Finding, Finding]
-    similarity: Similarity | None
-
-    @property
-    def is_joined(self) -> bool:
-        return self.similarity is not None and self.similarity.same
+    is_joined: bool
+    is_related: bool
 
 
 def read_run(path: Path) -> list[Finding]:
@@ -67,8 +63,8 @@ def labelled_pairs(
             for s in "ab"
         )
         if a and b and a is not b:
-            similarity = judge(a, runs[row["run_a"]], b, runs[row["run_b"]])
-            yield Labelled(row["split"], row["label"] == "same", origin_of(row), (a, b), similarity)
+            fate = fate_of(a, runs[row["run_a"]], b, runs[row["run_b"]])
+            yield Labelled(row["label"] == "same", origin_of(row), (a, b), *fate)
 
 
 def origin_of(row: Mapping[str, str]) -> str:
@@ -77,14 +73,19 @@ def origin_of(row: Mapping[str, str]) -> str:
     return "Ruff against Bandit" if row["run_a"].startswith("sarif/") else "two reviews"
 
 
-def judge(
+def fate_of(
     a: Finding, run_a: Sequence[Finding], b: Finding, run_b: Sequence[Finding]
-) -> Similarity | None:
-    owners = "a" * len(run_a) + "b" * len(run_b)
-    features = features_of([*run_a, *run_b], owners)
+) -> tuple[bool, bool]:
+    """Whether joined, and whether related. One run is dealt out to two lineages."""
+    if run_a is run_b:
+        rest = [one for one in run_a if one is not a and one is not b]
+        run_a, run_b = [a, *rest[::2]], [b, *rest[1::2]]
+    features = features_of([*run_a, *run_b])
     first, second = run_a.index(a), len(run_a) + run_b.index(b)
-    is_compared = (first, second) in candidate_pairs(features, owners)
-    return compare(features[first], features[second]) if is_compared else None
+    ranked = Scores(features, "a" * len(run_a) + "b" * len(run_b)).ranked
+    score = next((pair[2] for pair in ranked if pair[:2] == (first, second)), 0)
+    two = features[first], features[second]
+    return score >= JOIN_FROM and not objection(*two), score >= RELATED_FROM or are_adjacent(*two)
 
 
 def has_one_key(pair: Sequence[Finding]) -> bool:
@@ -93,7 +94,7 @@ def has_one_key(pair: Sequence[Finding]) -> bool:
 
 METHODS: dict[str, Callable[[Labelled], bool]] = {
     "joined": lambda one: one.is_joined,
-    "joined or related": lambda one: one.similarity is not None,
+    "joined or related": lambda one: one.is_joined or one.is_related,
     "joined, if alone": lambda one: bool(cluster(one.pair, "ab").joined),
     "exact key": lambda one: has_one_key(one.pair),
 }
@@ -131,8 +132,8 @@ def main() -> None:
     runs = {name: read_run(given.corpus / name) for name in names}
     pairs = list(labelled_pairs(rows, runs))
     print(f"{len(pairs)} of {len(rows)} labelled pairs are read as two findings")
-    for name in ("all", *sorted({p.split for p in pairs}), *sorted({p.origin for p in pairs})):
-        subset = [one for one in pairs if name in ("all", one.split, one.origin)]
+    for name in ("all", *sorted({p.origin for p in pairs})):
+        subset = [one for one in pairs if name in ("all", one.origin)]
         print(f"{name}: {len(subset)} pairs, {sum(one.same for one in subset)} the same defect")
         for method, matches in METHODS.items():
             print(f"  {method:<18} {score(subset, matches)}")
@@ -143,8 +144,8 @@ def main() -> None:
         for pair in whole_merges(given.corpus, runs)
     ]
     print("joins in whole merges:", dict(Counter(label for label, _ in joins)))
-    listed = [(f"missed, {p.split}", p.pair) for p in pairs if p.same and not p.is_joined]
-    listed += [(f"false, {p.split}", p.pair) for p in pairs if p.is_joined and not p.same]
+    listed = [("missed", p.pair) for p in pairs if p.same and not p.is_joined]
+    listed += [("false", p.pair) for p in pairs if p.is_joined and not p.same]
     listed += [join for join in joins if join[0] == "unlabelled"]
     for note, (a, b) in listed if given.list else ():
         print(f"{note}:\n  {a.title}\n  {b.title}")

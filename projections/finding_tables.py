@@ -15,8 +15,14 @@ from loopledger.projections.document import (
     left_out,
 )
 from loopledger.projections.text import cite, location
-from loopledger.reducers.findings import Finding, FindingsView, active_findings, counts_text
-from loopledger.reducers.identity.defects import Defect, report_name
+from loopledger.reducers.findings import (
+    Finding,
+    FindingsView,
+    Transition,
+    active_findings,
+    counts_text,
+)
+from loopledger.reducers.identity.defects import Defect, Join, report_name
 
 SUMMARY_ROWS_MAX = 25
 
@@ -73,7 +79,10 @@ def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
         "Finding": [f.title for f in findings],
         "Where": [location(f.file, f.line) for f in findings],
         "Code": [_code(f) for f in findings],
-        "Found by": [", ".join(short[label] for label in f.lineages) for f in findings],
+        "Found by": [
+            found_by((short[label] for label in f.lineages), (j.by for j in _joins(f)))
+            for f in findings
+        ],
     }
     if all(f.status == "active" for f in findings):
         del columns["Status"]
@@ -102,9 +111,22 @@ def key_findings(entries: Sequence[Mapping[str, Any]]) -> Document:
         "Evidence": [", ".join(entry["citations"]) or None for entry in entries],
     }
     if any(entry["lineages"] for entry in entries):
-        columns["Found by"] = [", ".join(entry["lineages"]) for entry in entries]
+        columns["Found by"] = [
+            found_by(entry["lineages"], (join["by"] for join in entry["joined"]))
+            for entry in entries
+        ]
     rows = list(zip(*columns.values(), strict=True))
     return Document("", [Table(tuple(columns), rows, "No findings.")])
+
+
+def found_by(lineages: Iterable[str], deciders: Iterable[str]) -> str:
+    """The lineages, and who took their reports for one."""
+    by = ", ".join(sorted(set(deciders)))
+    return ", ".join(lineages) + (f" (joined by {by})" if by else "")
+
+
+def _joins(finding: Finding) -> Sequence[Join]:
+    return finding.joined if isinstance(finding, Defect) else ()
 
 
 def short_labels(labels: Iterable[str]) -> dict[str, str]:
@@ -118,7 +140,8 @@ def in_full(finding: Finding) -> Section:
     blocks: list[Block] = []
     if isinstance(finding, Defect):
         blocks += [Section(report_name(r), [_facts(r, titled=True)]) for r in finding.reports]
-        notes = [f"Joined {' and '.join(j.reports)}: {j.why}" for j in finding.joined]
+        notes = [f"In this merge: {_step(step)}" for step in finding.rulings]
+        notes += map(str, finding.joined)
         notes += [f"Related to {related.id}: {related.why}" for related in finding.related]
         blocks += [Bullets(notes)] if notes else []
     else:
@@ -128,11 +151,6 @@ def in_full(finding: Finding) -> Section:
 
 def _facts(finding: Finding, titled: bool) -> Facts:
     code = finding.code
-    steps = (
-        f"{step.change} {step.severity} at {cite(step.source)}"
-        + (f" ({step.reason})" if step.reason else "")
-        for step in finding.transitions
-    )
     return Facts.nonempty(
         ("Finding", f"{finding.severity} ({finding.status}): {finding.title}" if titled else None),
         ("Where", location(finding.file, finding.line)),
@@ -142,8 +160,13 @@ def _facts(finding: Finding, titled: bool) -> Facts:
         ("Rule", finding.rule),
         ("Description", finding.description),
         ("Recommendation", finding.recommendation),
-        ("History", "; ".join(steps)),
+        ("History", "; ".join(map(_step, finding.transitions))),
     )
+
+
+def _step(step: Transition) -> str:
+    reason = f" ({step.reason})" if step.reason else ""
+    return f"{step.change} {step.severity} at {cite(step.source)}{reason}"
 
 
 def changes(diff: Mapping[str, Any]) -> Document:

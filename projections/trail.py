@@ -83,6 +83,10 @@ def _of_sources(type: str, payload: dict[str, Any]) -> str:
             titles = ", ".join(repr(text_of(citation, "title")[:60]) for citation in cited)
             ruled = _joined(" to ", f"{action} {titles}", payload.get("severity"))
             return _joined(": ", ruled, payload.get("reason"))
+        case events.PAIR_ANSWER, {"executor": executor, "same": same, "reports": list(pair)}:
+            titles = " and ".join(repr(text_of(as_dict(one), "title")[:60]) for one in pair)
+            judged = f"{executor} takes {titles} for {'one' if same else 'two'}"
+            return _joined(": ", judged, payload.get("reason"))
         case events.FOREIGN, {"ledger": ledger, "run": run, "version": version, "type": was}:
             return f"{was} of {run}@{version}, from ledger {ledger}"
     return ""

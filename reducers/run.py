@@ -20,10 +20,11 @@ _REMARKS = frozenset(
     {events.START, events.RULING, events.RETRACT, events.REINSTATE, events.OBSERVATION}
 )
 _ACCEPTED = {
-    "absent": _FILES | {events.START, events.MERGE, events.RULING, events.FOREIGN},
+    "absent": _FILES
+    | {events.START, events.MERGE, events.RULING, events.PAIR_ANSWER, events.FOREIGN},
     "imported": _FILES | _REMARKS,
-    "merged": _FILES | _REMARKS | {events.MERGE},
-    "foreign": _REMARKS | {events.FOREIGN},
+    "merged": _FILES | _REMARKS | {events.MERGE, events.PAIR_ANSWER},
+    "foreign": _REMARKS | {events.FOREIGN, events.PAIR_ANSWER},
 }
 
 

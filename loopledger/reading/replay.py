@@ -152,8 +152,10 @@ class Replay:
             now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]
             moved = [one for one in now if one.label in moved_on]
             view = view.compared_with(merger.merge(history, now), moved)
-        view = _flagged(view, history)
-        return Reading(history, with_origin_flags(view, history, lineages), merger.layout, moved_on)
+        view = with_origin_flags(_flagged(view, history), history, lineages)
+        changed = (one.view.run for one in lineages if one.label in moved_on)
+        retracted = tuple(run for run in changed if self.history(run).life.retracted)
+        return Reading(history, view, merger.layout, moved_on, retracted)
 
     def _as_it_stands(self, lineage: Lineage) -> Lineage:
         reading = self.read(lineage.view.run)

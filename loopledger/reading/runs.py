@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from loopledger.access.handle import Ledger
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import markdown
+from loopledger.projections.catching_up import catch_up_advice
 from loopledger.projections.document import Document
 from loopledger.reading.replay import Progress as Progress
 from loopledger.reading.replay import Reading, Replay
@@ -90,11 +91,9 @@ def summary_of(run: Run) -> Document:
         )
     if worsened := [flag for flag in reading.view.flags if flag.code == "lineage_worsened"]:
         notes.append(f"This verdict is stale: {worsened[0].message}.")
-    elif moved_on := reading.moved_on:
-        notes.append(
-            f"Changed since the merge: {', '.join(moved_on)}. Catch up with "
-            f"`loopledger merge {run.name} --into {run.name} --catch-up`."
-        )
+    if reading.retracted or (reading.moved_on and not worsened):
+        advice = catch_up_advice(reading.history, reading.retracted)
+        notes.append(f"Changed since the merge: {', '.join(reading.moved_on)}. {advice}")
     return replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])
 
 

@@ -16,6 +16,7 @@ from loopledger.ledger.limits import check_run_name
 from loopledger.reading.replay import Replay, merged_kind, merger_of
 from loopledger.reading.runs import Run
 from loopledger.reducers.history import History
+from loopledger.reducers.identity.answers import recorded_answers
 from loopledger.reducers.identity.lineages import missing_of
 from loopledger.reducers.rulings import recorded_rulings
 from loopledger.reducers.view import Lineage
@@ -55,7 +56,7 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
             backend(ledger).gateway.record_refusal(into, [Entry.of(events.MERGE, merged)], refusal)
             raise
         entries = [Entry.of(events.MERGE, merged)] if merged != target.merge else []
-        entries += _rulings_to_carry(given, target)
+        entries += _rulings_to_carry(given, target) + _answers_to_carry(given, target)
         if entries:
             backend(ledger).gateway.append(into, entries, keep_secrets=True)
         after = _JustMerged(ledger, lineages)
@@ -169,3 +170,8 @@ def _rulings_to_carry(given: Sequence[History], target: History) -> list[Entry]:
         for origin in sorted(offered, key=lambda origin: origin.seq)
         if origin not in known
     ]
+
+
+def _answers_to_carry(given: Sequence[History], target: History) -> list[Entry]:
+    known, offered = recorded_answers(target), recorded_answers(*given)
+    return [Entry.of(events.PAIR_ANSWER, offered[at]) for at in offered if at not in known]

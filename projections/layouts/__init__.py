@@ -28,9 +28,13 @@ class Layout(msgspec.Struct, Generic[V], frozen=True):
 
 
 class Reading(msgspec.Struct, frozen=True):
-    """`moved_on` names the lineages of a merge that have events after their pins."""
+    """`moved_on` names the lineages of a merge that have events after their pins.
+
+    `retracted` has the runs of those that are retracted now, which no merge takes in again.
+    """
 
     history: History
     view: View
     layout: Callable[[], Layout[Any]]
     moved_on: tuple[str, ...] = ()
+    retracted: tuple[str, ...] = ()

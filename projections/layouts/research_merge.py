@@ -2,8 +2,9 @@
 
 from loopledger.projections import markdown
 from loopledger.projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
+from loopledger.projections.finding_tables import found_by
 from loopledger.projections.text import json_text
-from loopledger.reducers.research.merge import ResearchMerge, Statement
+from loopledger.reducers.research.merge import Merged, ResearchMerge, Statement
 
 
 def summary(view: ResearchMerge) -> Document:
@@ -21,11 +22,11 @@ def summary(view: ResearchMerge) -> Document:
 
 def files(view: ResearchMerge) -> dict[str, str]:
     found = [
-        (one.wordings, ", ".join(one.lineages), ", ".join(one.citations))
+        (one.wordings, found_by(one.lineages, (j.by for j in one.joined)), ", ".join(one.citations))
         for one in view.key_findings
     ]
     dropped = [
-        (one.wordings, "; ".join(f"{s.lineage}: {s.note or '-'}" for s in one.statements))
+        (_wordings(one), "; ".join(f"{s.lineage}: {s.note or '-'}" for s in one.statements))
         for one in view.ruled_out
     ]
     brief = summary(view)
@@ -41,6 +42,10 @@ def files(view: ResearchMerge) -> dict[str, str]:
     }
 
 
+def _wordings(one: Merged) -> str:
+    return found_by([one.wordings], (join.by for join in one.joined))
+
+
 def _lineages(view: ResearchMerge) -> Section:
     headers = ("Lineage", "Executor", "Iterations", "Result", "Unique", "Shared")
     rows = [
@@ -53,7 +58,7 @@ def _lineages(view: ResearchMerge) -> Section:
 def _questions(view: ResearchMerge) -> Section:
     rows = [
         (
-            question.wordings,
+            _wordings(question),
             ", ".join(question.answered_by) or None,
             ", ".join(s.lineage for s in question.statements if s.note == "open") or None,
         )

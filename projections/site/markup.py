@@ -1,7 +1,6 @@
 """The templates, and the only ways in which recorded text becomes markup."""
 
 import html
-import shlex
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -127,7 +126,6 @@ def _environment() -> Environment:
         "cell": cell_text,
         "json": json_text,
         "slug": folder_name,
-        "shell_word": shlex.quote,
         "best_source": best_source,
         "block_kind": lambda block: type(block).__name__,
         "thousands": "{:,}".format,

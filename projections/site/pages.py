@@ -10,6 +10,7 @@ from loopledger.ledger import events
 from loopledger.ledger.events import Event
 from loopledger.ledger.proofs.foreign import unwrap
 from loopledger.projections import trail
+from loopledger.projections.catching_up import catch_up_advice
 from loopledger.projections.layouts import Reading
 from loopledger.projections.output import folder_name
 from loopledger.projections.site import markup
@@ -140,6 +141,7 @@ class Site:
             view=view,
             history=reading.history,
             moved_on=reading.moved_on,
+            catch_up=catch_up_advice(reading.history, reading.retracted),
             row=self._data.row(view.run),
             plots=_plots(reading),
             summary=lambda: reading.layout().summary(view),

@@ -1,69 +1,78 @@
 """Picks the pairs worth comparing, so that the work grows with the findings and not their square.
 
-Findings meet in buckets: by title and place, by the lines they cite, and by their rarest words.
+Findings meet in buckets: as copies, on adjacent lines, and by the terms and files that they share.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from loopledger.reducers.identity.features import Features
-from loopledger.reducers.identity.similarity import NEAR_LINES
 
-_RARE_WORDS = 3
-# A bucket that holds more findings of one lineage says little about any of them.
-_BUCKET_MAX = 6
+# A finding meets one other for each lineage, this many more, and its share of the spare ones.
+_MET_MORE = 8
+_SPARE_MEETINGS = 50_000
+# With more findings of one lineage, as in a minified file, a line says nothing of any of them.
+_ON_A_LINE_MAX = 8
 
 
 def candidate_pairs(
     features: Sequence[Features], owners: Sequence[str]
 ) -> Iterator[tuple[int, int]]:
     """Each pair of positions once, the lower first, whose findings have different owners."""
-    buckets_of: dict[int, list[tuple[int, ...]]] = defaultdict(list)
-    for members in dict.fromkeys(map(tuple, _buckets(features, owners))):
-        if len(members) > 1 and max(Counter(owners[i] for i in members).values()) <= _BUCKET_MAX:
-            for index in members:
-                buckets_of[index].append(members)
-    # Neighbours are taken together, while their words are still in the processor's cache.
-    for first, buckets in buckets_of.items():
-        for second in sorted(set[int]().union(*buckets)):
-            if first < second and owners[first] != owners[second]:
-                yield first, second
+    met_max = len(set(owners)) + _MET_MORE + _SPARE_MEETINGS // (len(features) or 1)
+    offered: list[list[Sequence[int]]] = [[] for _ in features]
+    shared = (b for b in _buckets(map(_subjects, features), owners) if len(b) <= met_max)
+    for bucket in sorted(shared, key=len):  # The fewer share a term, the more it tells.
+        for index in bucket:
+            offered[index].append(bucket)
+    met = [_within(met_max, buckets) for buckets in offered]
+    for bucket in _buckets(_spots(features, owners), owners):
+        if len(bucket) <= _ON_A_LINE_MAX or _most_of_one(bucket, owners) <= _ON_A_LINE_MAX:
+            for index in bucket:
+                met[index].update(bucket)
+    for first, others in enumerate(met):
+        for second in others:
+            if owners[first] != owners[second]:
+                if first < second:
+                    yield first, second
+                elif first not in met[second]:
+                    yield second, first
 
 
-def _buckets(features: Sequence[Features], owners: Sequence[str]) -> Iterable[list[int]]:
+def _most_of_one(bucket: Sequence[int], owners: Sequence[str]) -> int:
+    return max(Counter(map(owners.__getitem__, bucket)).values())
+
+
+def _within(size_max: int, buckets: Iterable[Sequence[int]]) -> set[int]:
+    met: set[int] = set()
+    for bucket in buckets:
+        if len(more := met.union(bucket)) > size_max:
+            break
+        met = more
+    return met
+
+
+def _buckets(keys: Iterable[Iterable[Hashable]], owners: Sequence[str]) -> list[tuple[int, ...]]:
+    """The positions that share each key, where they have more than one owner."""
     buckets: dict[Hashable, list[int]] = defaultdict(list)
-    frequency = Counter(word for one in features for word in one.words)
-    shared = _shared_words(features, owners)
-    copies: Counter[Hashable] = Counter()
-    for index, (one, owner) in enumerate(zip(features, owners, strict=True)):
-        # Numbering an owner's copies keeps exact duplicates out of overfull buckets.
-        exact = one.wording, one.path, one.line
-        copies[owner, exact] += 1
-        buckets[exact, copies[owner, exact]].append(index)
-        rare = sorted(one.words & shared, key=lambda word: (frequency[word], word))
-        for key in dict.fromkeys(_keys(one, rare[:_RARE_WORDS])):
+    for index, own in enumerate(keys):
+        for key in own:
             buckets[key].append(index)
-    return buckets.values()
+    distinct = dict.fromkeys(map(tuple, buckets.values()))
+    return [b for b in distinct if any(owners[index] != owners[b[0]] for index in b)]
 
 
-def _shared_words(features: Sequence[Features], owners: Sequence[str]) -> set[str]:
-    """The words that more than one owner uses: no other can bring a pair together."""
-    used = {(word, by) for one, by in zip(features, owners, strict=True) for word in one.words}
-    return {word for word, users in Counter(word for word, _ in used).items() if users > 1}
+def _subjects(one: Features) -> list[Hashable]:
+    file = one.place.path[-1:]
+    return [*one.text, *([(term, file) for term in one.title] if file else ())]
 
 
-def _keys(one: Features, rare: Sequence[str]) -> Iterator[Hashable]:
-    file = one.path[-1:]
-    yield "title", one.wording, file, one.line
-    for word in rare:
-        yield "word", word
-        yield "word", word, file
-    if file:
-        yield "file", file
-    if file and one.line:
-        yield "line", file, one.line
-    for span in one.spans:
-        # Windows overlap, so that two lines on either side of a boundary still meet.
-        window = span.first // NEAR_LINES
-        yield "window", span.file, window
-        yield "window", span.file, window + 1
+def _spots(features: Sequence[Features], owners: Sequence[str]) -> Iterator[list[Hashable]]:
+    copies: Counter[Hashable] = Counter()
+    for one, owner in zip(features, owners, strict=True):
+        path, line, end_line = one.place
+        # Numbering an owner's copies pairs them off, however many there are.
+        exact = one.wording, path, line
+        copies[owner, exact] += 1
+        lines = range(line, end_line + 2) if line else ()
+        yield [(exact, copies[owner, exact]), *((path[-1:], number) for number in lines)]

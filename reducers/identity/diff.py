@@ -9,7 +9,8 @@ from rapidfuzz import fuzz
 
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.identity.clusters import cluster
-from loopledger.reducers.identity.features import path_of, wording_of
+from loopledger.reducers.identity.features import wording_of
+from loopledger.reducers.identity.places import path_of
 
 # Flagged code that is less alike than this is other code, even under the same message.
 _SNIPPET_RATIO_MIN = 70

@@ -2,30 +2,33 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache
-from math import isqrt
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from math import hypot, log, sqrt
+from typing import NamedTuple, Protocol
 
 import msgspec
 
 from loopledger.reducers.findings import Finding
+from loopledger.reducers.identity.places import Place, path_of, place_of
 
 # Identity is settled by how a text opens, and a text may be very long.
 _TITLE_CHARS_MAX = 400
 _BODY_CHARS_MAX = 2000
-_SPANS_MAX = 16
-_FULL_WEIGHT = 10_000
+# Rarity is taken as if the merge had this many more findings, so that a small one has weights.
+_UNSEEN_FINDINGS = 100
+# Every text counts as this many words longer: two short ones agree by chance more easily.
+_PADDING_WORDS = 6
+# Descriptions of two defects in one piece of code share much, so their agreement counts for less.
+_DESCRIPTION_WORTH = 0.64
+_DESCRIPTION_WORDS_MIN = 10
 
-_TOKEN = re.compile(r"[\w./\\:-]+")
-_PATH = re.compile(r"(.*\.[A-Za-z]\w{0,5})(?::(\d{1,9})(?:-(\d{1,9})|:\d+)?)?")
-_QUOTED = re.compile(r"`([^`]{1,60})`|(?<!\w)['\"]([^'\"\s]{1,60})['\"](?!\w)")
+_TOKEN = re.compile(r"`\w+`|[\w./\\:-]+")
+_PATH = re.compile(r"(.*\.[A-Za-z]\w{0,5})(?::\d{1,9}(?:[-:]\d{1,9})?)?")
 _NAME = re.compile(r"\w+(?:-\d+)?")
 _CODE_LIKE = re.compile(r"[a-z][A-Z]|[^\W_]_[^\W_]|\d")
 _WORD = re.compile(r"[A-Z]{2,}\d*(?![a-z])|[A-Z]?[^\W_A-Z]+|[A-Z]")
 _CONTRACTED_NOT = re.compile(r"\b(?:ca|wo)n['\u2019]t\b|n['\u2019]t\b", re.IGNORECASE)
-_SUFFIXES = ("ations", "ation", "ating", "ated", "ates", "ate", "ions", "ion", "ing", "ed", "ly")
-_STEM_CHARS_MIN = 3
 
 _FILLER = frozenset(
     """a about actually after again all already also an and any are as at be because been before
@@ -51,91 +54,69 @@ _SYNONYMS = (
 )
 _CANONICAL = {word: row.split()[0] for row in _SYNONYMS for word in row.split()}
 
-
-class Span(NamedTuple):
-    """Lines of a file, which is known by its last name alone."""
-
-    file: str
-    first: int
-    last: int
+Weights = Mapping[str, float]
 
 
 class Features(msgspec.Struct, frozen=True, gc=False):
-    """`wording` is the title, `phrase` its word stems in order, and `names` the code it names.
+    """A term is a word's stem or a whole identifier. `title` and `text` weigh their terms.
 
-    `body` has the stems of the description and recommendation, which `vocabulary` and `all_names`
-    take in too. `cited` and `spans` are the files and lines that the finding points at.
+    `phrase` has the title's stems in order, `words` all its terms, `names` its identifiers and
+    files, and `code` those with their stems. `body` has the terms of the description and
+    recommendation, and `cited` every file named.
     """
 
+    written: str
     wording: str
     phrase: tuple[str, ...]
     words: frozenset[str]
     names: frozenset[str]
+    code: frozenset[str]
     body: frozenset[str]
-    vocabulary: frozenset[str]
-    all_names: frozenset[str]
     cited: frozenset[str]
-    spans: tuple[Span, ...]
-    path: tuple[str, ...]
-    line: int | None
-    end_line: int | None
+    place: Place
     rule: str | None
-    weights: dict[str, int]
+    title: Weights = {}
+    text: Weights = {}
 
     @property
     def is_negative(self) -> bool:
         return _stem("not") in self.words
 
-    def share(self, words: frozenset[str], within: frozenset[str]) -> float:
-        """How much of some words of this finding, by weight, is among other words."""
-        weigh = self.weights.__getitem__
-        return sum(map(weigh, words & within)) / (sum(map(weigh, words)) or 1)
+
+class _Token(NamedTuple):
+    stems: tuple[str, ...]
+    terms: tuple[str, ...]
+    names: tuple[str, ...]
+    file: str = ""
 
 
-def features_of(findings: Sequence[Finding], owners: Sequence[str]) -> list[Features]:
-    """A word weighs less, the more findings of its own lineage use it: it is the topic.
-
-    No other lineage counts, so adding one to a merge leaves the judgement of a pair as it was.
-    """
-    weights: dict[str, dict[str, int]] = {owner: {} for owner in owners}
-    features = [_features(one, weights[owner]) for one, owner in zip(findings, owners, strict=True)]
-    uses = Counter(
-        (o, word) for one, o in zip(features, owners, strict=True) for word in one.vocabulary
-    )
-    for (owner, word), count in uses.items():
-        # Whole numbers, whose sum is the same in any order.
-        weights[owner][word] = isqrt(_FULL_WEIGHT**2 // count)
+def features_of(findings: Sequence[Finding]) -> list[Features]:
+    """Weights are TF-IDF over all these findings, with the title counted twice."""
+    read = [*map(_read, findings)]
+    uses = Counter(term for _, title, body in read for term in {*title, *body})
+    rarity = {term: log((len(findings) + _UNSEEN_FINDINGS) / n) for term, n in uses.items()}
+    features = []
+    for one, title, body in read:
+        in_title = _weigh(title, rarity, len(one.words) / (len(one.words) + _PADDING_WORDS))
+        in_text = _weigh([*title, *title, *body], rarity, _DESCRIPTION_WORTH) if body else in_title
+        features.append(msgspec.structs.replace(one, title=in_title, text=in_text))
     return features
 
 
-def _features(finding: Finding, weights: dict[str, int]) -> Features:
-    # A run's own id may stand in for a title, and says nothing: other runs use it too.
-    whole = "" if finding.title in finding.aliases and not finding.rule else finding.title
-    title, in_title = _without_paths(whole[:_TITLE_CHARS_MAX])
-    texts = finding.description[:_BODY_CHARS_MAX], finding.recommendation[:_TITLE_CHARS_MAX]
-    body, in_body = _without_paths(" ".join(texts).strip())
-    phrase, path = _stems(title), path_of(finding.file)
-    names = _names(title) | {span.file for span in in_title if (span.file,) != path[-1:]}
-    words, body_words = frozenset(phrase), frozenset(_stems(body))
-    end_line = finding.line and max(finding.line, finding.end_line or 0)
-    own = [Span(file, finding.line or 0, end_line or 0) for file in path[-1:]]
-    spans = list(dict.fromkeys((*own, *in_title, *in_body)))[:_SPANS_MAX]
-    return Features(
-        wording=wording_of(whole),
-        phrase=phrase,
-        words=words,
-        names=names,
-        body=body_words,
-        vocabulary=words | body_words if body else words,
-        all_names=names | _names(body) if body else names,
-        cited=frozenset(span.file for span in spans),
-        spans=tuple(span for span in spans if span.first),
-        path=path,
-        line=finding.line,
-        end_line=end_line,
-        rule=finding.rule,
-        weights=weights,
-    )
+def shared_words(a: Features, b: Features) -> list[str]:
+    """The words of one title, as written, that the other finding has too. Most telling first."""
+    words = {_token(word).terms: word.strip("`.:-") for word in _split(a.written)}
+    shared = [terms for terms in words if terms and all(map(b.text.__contains__, terms))]
+    shared.sort(key=lambda terms: -sum(a.title.get(term, 0) for term in terms))
+    return [words[terms] for terms in shared]
+
+
+def have_one_title(a: Features, b: Features) -> bool:
+    return bool(a.wording) and a.wording == b.wording
+
+
+def are_described(a: Features, b: Features) -> bool:
+    return len(a.body) >= _DESCRIPTION_WORDS_MIN and len(b.body) >= _DESCRIPTION_WORDS_MIN
 
 
 def wording_of(title: str) -> str:
@@ -143,46 +124,83 @@ def wording_of(title: str) -> str:
     return " ".join(title.replace("`", "").casefold().split()).rstrip(".")
 
 
-def path_of(file: str | None) -> tuple[str, ...]:
-    return tuple(s for s in (file or "").replace("\\", "/").split("/") if s not in ("", "."))
+def _weigh(terms: Sequence[str], rarity: Weights, worth: float) -> Weights:
+    """Scaled so that the text's product with itself is `worth`."""
+    weights = {term: rarity[term] for term in terms}
+    if len(weights) < len(terms):
+        weights = {term: (1 + log(n)) * rarity[term] for term, n in Counter(terms).items()}
+    scale = sqrt(worth) / (hypot(*weights.values()) or 1)
+    return {term: weight * scale for term, weight in weights.items()}
 
 
-def _without_paths(text: str) -> tuple[str, list[Span]]:
-    """The text without its paths, whose folders would pass for agreement, and what they cite."""
-    spans: list[Span] = []
+def _read(finding: Finding) -> tuple[Features, list[str], list[str]]:
+    """Also the terms of its title and of its body, with repeats."""
+    # A run's own id may stand in for a title, and says nothing: other runs use it too.
+    whole = "" if finding.title in finding.aliases and not finding.rule else finding.title
+    written, place = whole[:_TITLE_CHARS_MAX], place_of(finding)
+    described = (
+        f"{finding.description[:_BODY_CHARS_MAX]} {finding.recommendation[:_TITLE_CHARS_MAX]}"
+    )
+    # A scanner describes its rule, and not this defect.
+    title, body = ([*map(_token, _split(t))] for t in (written, "" if finding.rule else described))
+    cited = frozenset(token.file for token in (*title, *body) if token.file)
+    if cited and place.path:  # Its own file is its place, and would count twice as a word.
+        title, body = ([t for t in some if t.file != place.path[-1]] for some in (title, body))
+    in_title, in_body = ([term for t in some for term in t.terms] for some in (title, body))
+    features = Features(
+        written=written,
+        wording=wording_of(whole),
+        phrase=tuple([stem for token in title for stem in token.stems]),
+        words=frozenset(in_title),
+        names=frozenset([name for token in title for name in token.names]),
+        code=frozenset([term for token in title if token.names for term in token.terms]),
+        body=frozenset(in_body),
+        cited=cited,
+        place=place,
+        rule=finding.rule,
+    )
+    return features, in_title, in_body
 
-    def take_out(match: re.Match[str]) -> str:
-        token = match[0].rstrip(".:")
-        path = _PATH.fullmatch(token) if "." in token and ("/" in token or ":" in token) else None
-        if path is None:
-            return match[0]
-        spans.append(Span(path_of(path[1])[-1], int(path[2] or 0), int(path[3] or path[2] or 0)))
-        return ""
 
-    return _TOKEN.sub(take_out, text), spans
+def _split(text: str) -> list[str]:
+    has_apostrophe = "'" in text or "\u2019" in text
+    return _TOKEN.findall(_CONTRACTED_NOT.sub(" not", text) if has_apostrophe else text)
 
 
-def _names(text: str) -> frozenset[str]:
-    quoted = " ".join(ticked or plain for ticked, plain in _QUOTED.findall(text))
-    bare = (name for name in _NAME.findall(text) if _CODE_LIKE.search(name))
-    return frozenset(name.casefold().replace("_", "") for name in (*_NAME.findall(quoted), *bare))
+@lru_cache(maxsize=1 << 16)
+def _token(text: str) -> _Token:
+    text = text.rstrip(".:")
+    if "." in text and ("/" in text or ":" in text) and (path := _PATH.fullmatch(text)):
+        file = path_of(path[1])[-1]  # Folders would pass for agreement.
+        return _Token((file,), (file,), (file,), file)
+    stems = tuple(filter(None, map(_stem, _WORD.findall(text))))
+    names = tuple(_identifiers(text))
+    if text.startswith("`") and not names:
+        stems = stems or (text.strip("`"),)
+        return _Token(stems, stems, stems)
+    return _Token(stems, (*stems, *(name for name in names if name not in stems)), names)
 
 
-def _stems(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(_stem, _WORD.findall(_CONTRACTED_NOT.sub(" not", text)))))
+def _identifiers(text: str) -> Iterator[str]:
+    """`find_order` and `findOrder` are one."""
+    for name in filter(_CODE_LIKE.search, _NAME.findall(text)):
+        yield name.casefold().replace("_", "")
 
 
 @lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
     word = word.casefold()
-    if word in _FILLER:
-        return ""
-    word = _CANONICAL.get(word, word)
-    if word.endswith(("ies", "ied")):
-        word = word[:-3] + "y"
-    for suffix in (*_SUFFIXES, *(() if word.endswith("ss") else ("es", "s")), "e"):
-        if word.endswith(suffix) and len(word) - len(suffix) >= _STEM_CHARS_MIN:
-            word = word.removesuffix(suffix)
-            break
-    doubled = len(word) > _STEM_CHARS_MIN and word[-1] == word[-2] and word[-1].isalpha()
-    return word[:-1] if doubled else word
+    return "" if word in _FILLER else _stemmer().stemWord(_CANONICAL.get(word, word))
+
+
+class _Stemmer(Protocol):
+    def stemWord(self, word: str) -> str: ...
+
+
+@cache
+def _stemmer() -> _Stemmer:
+    """Loaded late, since most commands import this module and stem nothing."""
+    from Stemmer import Stemmer
+
+    stemmer: _Stemmer = Stemmer("english", 0)
+    return stemmer

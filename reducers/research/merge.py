@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.history import History
-from loopledger.reducers.identity.clusters import Pair, cluster
+from loopledger.reducers.identity.answers import Unsettled, constraints_on
+from loopledger.reducers.identity.clusters import Clustering, cluster
+from loopledger.reducers.identity.defects import Join
 from loopledger.reducers.identity.features import Features, features_of
 from loopledger.reducers.identity.lineages import (
     MISSING,
@@ -20,7 +22,7 @@ from loopledger.reducers.identity.lineages import (
     missing_of,
     next_of,
 )
-from loopledger.reducers.identity.similarity import contradiction
+from loopledger.reducers.identity.objections import contradiction, objection
 from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Lineage, View
@@ -32,6 +34,8 @@ _BARE_QUESTION_ID = re.compile(r"[A-Z]{0,3}Q[-_ ]?\d{1,4}", re.IGNORECASE)
 _DIRECTION_WORDS_MIN = 2
 # A long finding may mention a direction in passing.
 _FINDING_WORDS_PER_WORD = 4
+# Statements that share less of their words are about different things, and cannot clash.
+_CLASH_SHARED_MIN = 0.55
 
 
 class Statement(msgspec.Struct, frozen=True):
@@ -50,6 +54,7 @@ class Merged(msgspec.Struct, frozen=True):
     text: str
     lineages: tuple[str, ...]
     statements: tuple[Statement, ...]
+    joined: tuple[Join, ...]
 
     @property
     def wordings(self) -> str:
@@ -72,6 +77,7 @@ class KeyFinding(msgspec.Struct, frozen=True):
     lineages: tuple[str, ...]
     sources: tuple[Source, ...]
     citations: tuple[str, ...]
+    joined: tuple[Join, ...] = ()
     status: str = "active"
     severity: None = None
     file: None = None
@@ -100,6 +106,7 @@ class ResearchMerge(View, frozen=True, kw_only=True):
     conflicts: tuple[Conflict, ...]
     lineages: tuple[Attribution, ...]
     doubts: tuple[str, ...]
+    unsettled: tuple[Unsettled, ...]
 
     def status(self) -> dict[str, Any]:
         unanswered = [question.text for question in self.questions if not question.answered_by]
@@ -132,6 +139,7 @@ def key_findings_of(view: ResearchView | ResearchMerge) -> list[KeyFinding]:
             one.lineages,
             tuple(statement.source for statement in one.statements if statement.source),
             one.citations,
+            one.joined,
         )
         for one in view.key_findings
     ]
@@ -154,8 +162,9 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
         for label, research in read
         for one in research.ruled_out
     ]
-    key_findings, alike = _group(found)
-    ruled_out = _group(dropped)[0]
+    (questions, key_findings, ruled_out), unsettled = zip(
+        *(_group(statements, history) for statements in (asked, found, dropped)), strict=True
+    )
     return ResearchMerge(
         run=history.run,
         kind="merge",
@@ -163,37 +172,67 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
         iterations=sum(one.view.iterations for one in lineages),
         next=next_of(lineages),
         flags=tuple(missing_flags(history)),
-        questions=_group(asked)[0],
+        questions=questions,
         key_findings=key_findings,
         ruled_out=ruled_out,
-        conflicts=(*_contradictions(found, alike), *_disputed_directions(ruled_out, found)),
+        conflicts=(*_contradictions(found), *_disputed_directions(ruled_out, found)),
         lineages=tuple(_attributions(history, lineages, key_findings)),
         doubts=(*_doubts(lineages), *(f"{name}: {MISSING}" for name in missing_of(history))),
+        unsettled=unsettled,
     )
 
 
 def _as_finding(statement: Statement) -> Finding:
     """One run's "Q1" is not another's."""
     aliases = (statement.text,) if _BARE_QUESTION_ID.fullmatch(statement.text) else ()
-    return Finding(id="", severity="P2", title=statement.text, aliases=aliases)
+    return Finding(
+        id="",
+        severity="P2",
+        title=statement.text,
+        aliases=aliases,
+        lineages=(statement.lineage,),
+        sources=(statement.source,) if statement.source else (),
+    )
 
 
 def _features(statement: Statement) -> Features:
-    return features_of([_as_finding(statement)], [statement.lineage])[0]
+    return features_of([_as_finding(statement)])[0]
 
 
-def _group(statements: Sequence[Statement]) -> tuple[tuple[Merged, ...], list[Pair]]:
-    """Also the pairs that look alike and were left apart."""
-    clustering = cluster([*map(_as_finding, statements)], [one.lineage for one in statements])
-    groups = (tuple(statements[index] for index in group) for group in clustering.groups)
-    merged = (Merged(group[0].text, tuple(one.lineage for one in group), group) for group in groups)
-    return tuple(merged), clustering.related
+def _objection(a: Features, b: Features) -> str:
+    """Two statements that may clash must both be seen."""
+    return objection(a, b) or contradiction(a, b)
 
 
-def _contradictions(found: Sequence[Statement], alike: Sequence[Pair]) -> Iterator[Conflict]:
-    for pair in alike:
+def _cluster(reports: Sequence[Finding], *judged: History) -> Clustering:
+    owners = [report.lineages[0] for report in reports]
+    return cluster(reports, owners, constraints_on(reports, *judged), _objection)
+
+
+def _group(
+    statements: Sequence[Statement], history: History
+) -> tuple[tuple[Merged, ...], Unsettled]:
+    reports = [*map(_as_finding, statements)]
+    clustering = _cluster(reports, history)
+    joins = defaultdict(list)
+    for pair in clustering.joined:
+        names = statements[pair.first].lineage, statements[pair.second].lineage
+        joins[pair.first].append(Join(names, pair.why, pair.by))
+    merged = []
+    for group in clustering.groups:
+        said = tuple(statements[index] for index in group)
+        joined = tuple(join for index in group for join in joins[index])
+        merged.append(Merged(said[0].text, tuple(one.lineage for one in said), said, joined))
+    return tuple(merged), Unsettled(reports, clustering.unsettled)
+
+
+def _contradictions(found: Sequence[Statement]) -> Iterator[Conflict]:
+    """Whatever a judge said: that two statements are one, or two, does not end their clash."""
+    for pair in _cluster([*map(_as_finding, found)]).related:
         sides = found[pair.first], found[pair.second]
-        if why := contradiction(*map(_features, sides)):
+        a, b = map(_features, sides)
+        shared = 2 * len(a.words & b.words) / (len(a.words) + len(b.words) or 1)
+        if shared >= _CLASH_SHARED_MIN and (why := contradiction(a, b)):
             yield Conflict(why, sides)
 
 

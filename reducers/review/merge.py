@@ -21,6 +21,7 @@ from loopledger.reducers.findings import (
     no_counts,
 )
 from loopledger.reducers.history import History
+from loopledger.reducers.identity.answers import Unsettled
 from loopledger.reducers.identity.defects import Defect, merge_reports
 from loopledger.reducers.identity.lineages import (
     MISSING,
@@ -64,6 +65,7 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
     findings: tuple[Defect, ...] = ()
     lineages: tuple[Attribution, ...] = ()
     missing: tuple[str, ...] = ()
+    unsettled: tuple[Unsettled, ...] = ()
     agreement: dict[str, dict[str, int]]
     worsened: tuple[str, ...] = ()
     fails_now: tuple[Severity, ...] = ()
@@ -117,7 +119,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         for finding in review.findings
     ]
     recorded = Recorded(history.events)
-    defects, orphans = merge_reports(with_code(reports, recorded), history)
+    defects, orphans, unsettled = merge_reports(with_code(reports, recorded), history)
     seen = {label: review.code for label, review in reviews.items()}
     missing = missing_of(history)
     root = _root_log(history.packet)
@@ -148,6 +150,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         ),
         lineages=_attributions(history, lineages, defects),
         missing=missing,
+        unsettled=(unsettled,),
         agreement=_agreement([one.label for one in lineages], defects),
     )
     return _with_own_claims(view, root)

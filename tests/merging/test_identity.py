@@ -7,7 +7,8 @@ from loopledger.reducers.identity.candidates import candidate_pairs
 from loopledger.reducers.identity.clusters import cluster
 from loopledger.reducers.identity.diff import follow
 from loopledger.reducers.identity.features import features_of
-from loopledger.reducers.identity.similarity import compare
+from loopledger.reducers.identity.objections import objection
+from loopledger.reducers.identity.scores import Scores
 
 
 def found(title, where="app/db.py:10", **more):
@@ -147,6 +148,40 @@ def test_a_doubtful_pair_is_shown_with_its_reason():
     assert "titles differ" in pair.why
 
 
+@pytest.mark.parametrize("where", ["db.py:10", "db.py:11", "db.py:9"])
+def test_findings_on_adjacent_lines_are_related_whatever_they_say(where):
+    others = [found(title, where) for title in ("a", "b", "c", "d", "e", "f", "Whoever runs code")]
+    clustering = cluster([found("Session data is unpickled"), *others], "a" + "b" * len(others))
+    assert [pair.second for pair in clustering.related] == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_one_rule_on_many_lines_is_no_page_of_look_alikes():
+    ruff = [found("Use of `assert` detected", f"t.py:{n}", rule="S101") for n in range(1, 31)]
+    bandit = [found("Use of assert detected.", f"t.py:{n}", rule="B101") for n in range(1, 21)]
+    clustering = cluster([*ruff, *bandit], "a" * 30 + "b" * 20)
+    assert [(pair.first, pair.second - 30) for pair in clustering.joined] == [
+        (n, n) for n in range(20)
+    ]
+    assert (len(clustering.related), clustering.unsettled) == (1, [])
+
+
+def test_a_join_names_the_words_behind_it():
+    (pair,) = cluster(SAME[2], "ab").joined
+    assert pair.by == "rule"
+    assert pair.why.startswith("nearby lines; both say find_order, ")
+
+
+@given(st.permutations(range(2 * len(SAME))))
+def test_the_order_of_the_findings_changes_no_score(order):
+    listed, owners = [one for pair in SAME for one in pair], "ab" * len(SAME)
+
+    def scored(order):
+        scores = Scores(features_of([listed[i] for i in order]), [owners[i] for i in order])
+        return {frozenset((order[a], order[b])): score for a, b, score in scores.ranked}
+
+    assert scored(order) == scored(range(len(listed)))
+
+
 def test_a_vague_finding_does_not_unite_two_defects():
     secure, http_only = APART[1]
     vague = found("Cookie lacks a flag")
@@ -165,7 +200,7 @@ def test_comparisons_grow_with_the_findings_when_they_share_a_file(where):
     def pairs(count):
         listed = [found(f"Value v{n} is unchecked", where.format(n + 1)) for n in range(count)]
         owners = ["a"] * count + ["b"] * count
-        return len(set(candidate_pairs(features_of(listed * 2, owners), owners)))
+        return len(set(candidate_pairs(features_of(listed * 2), owners)))
 
     assert 1000 <= pairs(1000) <= 12 * pairs(100)
 
@@ -180,8 +215,9 @@ anything = st.builds(
 
 @given(anything, anything)
 def test_any_two_findings_compare_alike_from_either_side(a, b):
-    first, second = features_of([a, b], "ab")
-    assert compare(first, second) == compare(second, first)
+    first, second = features_of([a, b])
+    assert objection(first, second) == objection(second, first)
+    assert Scores([first, second], "ab").ranked == Scores([second, first], "ab").ranked
 
 
 @given(st.lists(anything, max_size=8))

@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 import shutil
 
 import pytest
@@ -142,6 +143,15 @@ def test_what_cannot_be_merged_is_named_and_nothing_is_recorded(ledger):
         with pytest.raises(BadInput, match=message):
             merge(ledger, *runs, into=into)
     assert events(ledger) == before
+
+
+def test_the_advice_for_a_retracted_lineage_works(ledger, sh):
+    merge(ledger, review(ledger, "a"), review(ledger, "b", item(QUERY)), into="m")
+    loopledger.retract(ledger, "b", reason="a copy")
+    advised = re.findall(r"`loopledger (.*?)`", str(loopledger.read(ledger, "m")))
+    assert [command.split()[0] for command in advised] == ["merge", "retract"]
+    for command in advised:
+        sh.run(*command.split())
 
 
 LOG = "deep-review-state.jsonl"

@@ -149,6 +149,20 @@ def test_rulings_on_a_merge_cover_the_reports_seen_and_go_into_outer_merges(ledg
     assert only(ledger, "wider")["severity"] == "P2"
 
 
+def test_a_ruling_on_a_merge_shows_once_and_leaves_what_each_lineage_said(ledger, sh):
+    merge(ledger, review(ledger, "a", item(QUERY)), review(ledger, "b", item(QUERY)), into="m")
+    rerate(ledger, "m", "a:F1", severity="P0", reason="it is public")
+    resolve(ledger, "m", "F1", reason="now a bound parameter")
+    defect = only(ledger, "m", status="resolved")
+    assert (defect["severity"], status(ledger, "m")["disagreements"]) == ("P0", [])
+    assert [(r["severity"], r["status"]) for r in defect["reports"]] == [("P1", "active")] * 2
+    assert [step["reason"] for step in defect["rulings"]] == [
+        f"tester: it is public (of a:{defect['reports'][0]['id']})",
+        "tester: now a bound parameter",
+    ]
+    assert sh.run("findings", "m", "--all", "--details").stdout.count("bound parameter") == 1
+
+
 def test_link_and_unlink_overrule_the_reducer_and_the_later_wins(ledger):
     review(ledger, "a", item(QUERY))
     review(ledger, "b", item(QUERY))
@@ -159,6 +173,7 @@ def test_link_and_unlink_overrule_the_reducer_and_the_later_wins(ledger):
     linked = only(ledger, "m")
     assert (linked["severity"], linked["lineages"]) == ("P0", ["a", "b", "c"])
     assert linked["joined"][-1]["why"] == "linked by tester: one injection"
+    assert [join["by"] for join in linked["joined"]] == ["person"] * 2
     merge(ledger, "m", review(ledger, "d", item(QUERY)), into="outer")
     assert credits(ledger, "outer") == [["a", "b", "c", "d"]]
 
