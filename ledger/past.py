@@ -46,6 +46,11 @@ class Past:
                     raise
         return [run for run in self._salvage() if run != codec.LEDGER_RUN]
 
+    def runs_written_after(self, seq: int) -> list[str]:
+        """At least those that have an event after this one, by name."""
+        runs = self._tally(seq) if self._salvaged is None else self._salvaged
+        return sorted(run for run in runs if run != codec.LEDGER_RUN)
+
     def has_run(self, run: str) -> bool:
         """Whether its first event is to be had. False settles nothing: `runs` does."""
         try:

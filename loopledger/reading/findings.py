@@ -170,7 +170,9 @@ def diff(ledger: Ledger, before: str, after: str, *, at: int | None = None) -> d
     earlier, later = review_of(replay, before), review_of(replay, after)
     was = [finding for finding in earlier.findings if finding.status == "active"]
     now = [finding for finding in later.findings if finding.status != "resolved"]
-    origins = follow(was, now)
+    # Nobody can have spoken of a pair before both runs had a finding.
+    since = max(min((f.sources[0].seq for f in one), default=replay.at) for one in (was, now))
+    origins = follow(was, now, replay.merges_written_after(since))
     changes: dict[str, Any] = {"new": [], "fixed": [], "persisting": [], "dismissed": []}
     for index, finding in enumerate(now):
         entry = _entry(later.run, finding)

@@ -101,6 +101,11 @@ class Replay:
             if progress:
                 progress(done, len(names))
 
+    def merges_written_after(self, seq: int) -> list[History]:
+        """At least those, less any that are retracted."""
+        histories = map(self.history, self._past.runs_written_after(seq))
+        return [one for one in histories if one.merge and not one.life.retracted]
+
     def read_all(self, retracted: bool = False) -> Iterator[Reading]:
         return map(self._read, self.histories(retracted=retracted))
 

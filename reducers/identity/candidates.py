@@ -1,6 +1,6 @@
 """Picks the pairs worth comparing, so that the work grows with the findings and not their square.
 
-Findings meet in buckets: as copies, on adjacent lines, and by the terms and files that they share.
+Findings meet in buckets: as copies, on adjacent or equal lines, and by their terms and files.
 """
 
 from collections import Counter, defaultdict
@@ -70,9 +70,9 @@ def _subjects(one: Features) -> list[Hashable]:
 def _spots(features: Sequence[Features], owners: Sequence[str]) -> Iterator[list[Hashable]]:
     copies: Counter[Hashable] = Counter()
     for one, owner in zip(features, owners, strict=True):
-        path, line, end_line = one.place
+        path, line, end_line, _, text = one.place
         # Numbering an owner's copies pairs them off, however many there are.
         exact = one.wording, path, line
         copies[owner, exact] += 1
-        lines = range(line, end_line + 2) if line else ()
-        yield [(exact, copies[owner, exact]), *((path[-1:], number) for number in lines)]
+        lines = [*(range(line, end_line + 2) if line else ()), *([text] if text else ())]
+        yield [(exact, copies[owner, exact]), *((path[-1:], at) for at in lines)]

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from rapidfuzz import fuzz
 
 from loopledger.reducers.findings import Finding
-from loopledger.reducers.identity.clusters import cluster
+from loopledger.reducers.history import History
+from loopledger.reducers.identity.answers import constraints_on
+from loopledger.reducers.identity.clusters import Constraint, cluster
 from loopledger.reducers.identity.features import wording_of
 from loopledger.reducers.identity.places import path_of
 
@@ -17,14 +19,19 @@ _SNIPPET_RATIO_MIN = 70
 _SNIPPET_CHARS_MAX = 400
 
 
-def follow(before: Sequence[Finding], after: Sequence[Finding]) -> dict[int, int]:
-    """For each position in `after` whose defect is also in `before`, its position there."""
+def follow(
+    before: Sequence[Finding], after: Sequence[Finding], merges: Sequence[History] = ()
+) -> dict[int, int]:
+    """For each position in `after` whose defect is also in `before`, its position there.
+
+    What judges and people said in `merges` decides between findings that are worded differently.
+    """
     matching = _Matching(before, after)
     matching.pair_equals(lambda f: (_title_key(f), _code(f)), only_equal_numbers=True)
     matching.shift_lines()
     matching.pair_equals(lambda f: (_title_key(f), _code(f)))
     matching.pair_equals(_title_key)
-    matching.pair_rewordings()
+    matching.pair_rewordings(constraints_on([*before, *after], *merges))
     return matching.origins
 
 
@@ -63,13 +70,27 @@ class _Matching:
                 above = bisect_right(in_file, finding.line, key=lambda move: move[0]) - 1
                 shift = in_file[max(above, 0)][1]
                 end = finding.end_line and finding.end_line + shift
-                self._before[index] = replace(finding, line=finding.line + shift, end_line=end)
+                code = finding.code and replace(
+                    finding.code, line=finding.line + shift, end_line=end
+                )
+                self._before[index] = replace(
+                    finding, line=finding.line + shift, end_line=end, code=code
+                )
 
-    def pair_rewordings(self) -> None:
+    def pair_rewordings(self, constraints: Sequence[Constraint]) -> None:
+        """Constraints count the findings of both runs in one series, the earlier run's first."""
         olds, news = self._unpaired()
-        findings = [self._before[i] for i in olds] + [self._after[i] for i in news]
-        groups = cluster(findings, ["before"] * len(olds) + ["after"] * len(news)).groups
-        self._pair((olds[g[0]], news[g[1] - len(olds)]) for g in groups if len(g) == 2)
+        both, split = [*self._before, *self._after], len(self._before)
+        left = [*olds, *(split + new for new in news)]
+        at = {index: position for position, index in enumerate(left)}
+        said = [
+            replace(one, sets=[[at[index] for index in each if index in at] for each in one.sets])
+            for one in constraints
+        ]
+        owners = ["before"] * len(olds) + ["after"] * len(news)
+        groups = cluster([both[index] for index in left], owners, said).groups
+        ends = ((left[group[0]], left[group[-1]]) for group in groups)
+        self._pair((old, new - split) for old, new in ends if old < split <= new)
 
     def _pair(self, offered: Iterator[tuple[int, int]]) -> None:
         taken = set()

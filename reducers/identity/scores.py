@@ -86,14 +86,14 @@ class Scores:
             if is_adjacent and not is_best:
                 # One rule on a run of lines has its match on each, and the neighbours add nothing.
                 a, b = self._features[first], self._features[second]
-                is_adjacent = a.place.line == b.place.line or not have_one_rule(a, b)
+                is_adjacent = lines_apart(a.place, b.place) == 0 or not have_one_rule(a, b)
             if is_adjacent or score >= (ASK_FROM if is_best else JOIN_FROM):
                 yield first, second, score
 
-    def _rank(self, pair: tuple[int, int, float]) -> tuple[float, bool, int, int]:
+    def _rank(self, pair: tuple[int, int, float]) -> tuple[float, bool, int, int, int]:
         first, second, score = pair
-        paths_differ = self._features[first].place.path != self._features[second].place.path
-        return -score, paths_differ, first, second
+        a, b = self._features[first].place, self._features[second].place
+        return -score, a.path != b.path, abs(a.line - b.line), first, second
 
 
 def are_adjacent(a: Features, b: Features) -> bool:

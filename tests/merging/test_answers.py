@@ -131,3 +131,12 @@ def test_research_is_judged_too_and_keeps_its_conflicts(ledger):
     answer(ledger, question, True)
     assert [join["by"] for join in only(ledger, "m")["joined"]] == ["judge"]
     assert len(status(ledger, "m")["conflicts"]) == 1
+
+
+def test_a_diff_takes_the_answers_given_in_a_merge(ledger):
+    (question,) = merged(ledger, *UNLIKE[:2])
+    assert len(loopledger.diff(ledger, "a", "b")["new"]) == 1
+    answer(ledger, question, True)
+    assert [f["was"]["title"] for f in loopledger.diff(ledger, "a", "b")["persisting"]] == [QUERY]
+    unlink(ledger, "m", "a:F1", reason="two queries")
+    assert len(loopledger.diff(ledger, "a", "b")["new"]) == 1

@@ -255,7 +255,7 @@ def test_what_qualifies_a_verdict_stands_beside_it_wherever_it_is_shown(ledger, 
         assert words in overview
         assert words in scripted((out / page_of(run, "side.js")).read_text("utf-8")).text
     assert "! retracted" in scripted((out / page_of("b", "side.js")).read_text("utf-8")).text
-    assert "merge 'a; b' --into 'a; b' --catch-up" in shown(out, page_of("a; b")).text
+    assert "loopledger merge a --into 'a; b-1'" in shown(out, page_of("a; b")).text
 
 
 def test_a_side_of_a_comparison_counts_the_findings_that_are_not_listed(ledger, tmp_path):
