@@ -46,7 +46,16 @@ def verdict_facts(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]
 
 
 def doubts(view: FindingsView) -> list[Block]:
-    return [Section("A blocker could be hidden", [Bullets(view.doubts)])] if view.doubts else []
+    if not view.doubts:
+        return []
+    blocks: list[Block] = [Bullets([str(doubt) for doubt in view.doubts[:SUMMARY_ROWS_MAX]])]
+    blocks += left_out(len(view.doubts), SUMMARY_ROWS_MAX, "`status --json` lists all")
+    if first := next((doubt for doubt in view.doubts if doubt.source), None):
+        blocks.append(
+            "Read each place. If no blocker is there, lift the doubt: "
+            f"`loopledger dismiss {view.run} {first.id} --reason TEXT`."
+        )
+    return [Section("A blocker could be hidden", blocks)]
 
 
 def active(view: FindingsView) -> Section:

@@ -80,7 +80,8 @@ def _of_sources(type: str, payload: dict[str, Any]) -> str:
             return _joined("; missing: ", pinned, missing)
         case events.RULING, {"action": action, "findings": list(named)}:
             cited = (as_dict(citation) for one in named for citation in as_list(one)[:1])
-            titles = ", ".join(repr(text_of(citation, "title")[:60]) for citation in cited)
+            both = (*cited, *map(as_dict, as_list(payload.get("doubts"))))
+            titles = ", ".join(repr(text_of(one, "title", "message")[:60]) for one in both)
             ruled = _joined(" to ", f"{action} {titles}", payload.get("severity"))
             return _joined(": ", ruled, payload.get("reason"))
         case events.PAIR_ANSWER, {"executor": executor, "same": same, "reports": list(pair)}:

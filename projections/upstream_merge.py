@@ -50,7 +50,7 @@ def review(view: ReviewMerge, leaves: Sequence[Leaf]) -> Fields:
     return _origins(leaves) | {
         "mergedVerdict": view.verdict,
         "complete": view.complete,
-        "doubts": view.doubts,
+        "doubts": [doubt.message for doubt in view.doubts],
         "failedRequiredGateIds": view.failed_gates,
         "openFindings": active,
         "resolvedFindings": [entry for entry in entries if entry["status"] != "active"],

@@ -8,6 +8,7 @@ from blake3 import blake3
 from msgspec.structs import replace
 
 from loopledger.reducers.code.model import Code, RunCode
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import View
 
@@ -110,7 +111,8 @@ class FindingsView(View, frozen=True, kw_only=True):
     refused: tuple[Finding, ...] = ()
     unitemised: Counts = msgspec.field(default_factory=no_counts)
     has_evidence: bool = False
-    doubts: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    dismissed_doubts: tuple[Doubt, ...] = ()
     search_debt: tuple[str, ...] = ()
     failed_gates: tuple[str, ...] = ()
     claimed_verdict: Verdict | None = None
@@ -125,6 +127,11 @@ class FindingsView(View, frozen=True, kw_only=True):
     def outstanding(self) -> Counts:
         """The active findings, and those that were counted and not listed."""
         return {severity: n + self.unitemised[severity] for severity, n in self.active.items()}
+
+    @property
+    def all_doubts(self) -> tuple[Doubt, ...]:
+        idle = () if self.has_evidence else (Doubt.of("incomplete", "no completed iteration"),)
+        return (*idle, *self.doubts)
 
     @property
     def complete(self) -> bool:
@@ -164,16 +171,16 @@ class FindingsView(View, frozen=True, kw_only=True):
             "unitemised": self.unitemised,
             "claimed_verdict": self.claimed_verdict,
             "disputed_claim": self.disputed_claim,
-            "doubts": self.doubts
-            if self.has_evidence
-            else ("no completed iteration", *self.doubts),
+            "doubts": tuple(doubt.message for doubt in self.all_doubts),
+            "doubt_details": self.all_doubts,
             "search_debt": self.search_debt,
             "failed_gates": self.failed_gates,
             "code": self.code.status(),
         }
 
     def in_doubt(self, reasons: tuple[str, ...]) -> Self:
-        return replace(self, doubts=tuple(dict.fromkeys((*self.doubts, *reasons))))
+        more = (Doubt.of("incomplete", reason) for reason in reasons)
+        return replace(self, doubts=tuple(dict.fromkeys((*self.doubts, *more))))
 
     def headline(self) -> str:
         return self.verdict

@@ -5,7 +5,7 @@ One that no longer fits exactly one finding changes nothing, and is flagged.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeVar
 
 import msgspec
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.reducers.deeploop.log import generations
+from loopledger.reducers.doubts import Doubt, DoubtCitation
 from loopledger.reducers.edits import LineAges
 from loopledger.reducers.findings import (
     BeforeRuling,
@@ -72,7 +73,8 @@ class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):
     """Data of a RULING event.
 
     `findings` has a list for each finding that the person named: its report in every lineage.
-    `origin` is stored only with a ruling that a merge took over from a merge inside it.
+    `origin` is stored only with a ruling that a merge took over from a merge inside it. A release
+    that does not know `doubts` ignores them, and so only goes on doubting.
     """
 
     action: Action
@@ -80,6 +82,7 @@ class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):
     findings: tuple[tuple[Citation, ...], ...]
     severity: Severity | None = None
     origin: Origin | None = None
+    doubts: tuple[DoubtCitation, ...] = ()
 
 
 class Recorded(msgspec.Struct, frozen=True):
@@ -228,6 +231,26 @@ def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
         for after in (at.seq, 0)
     )
     return informed if informed.verdict == verdict else own
+
+
+def split_doubts(
+    doubts: Iterable[Doubt], history: History
+) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
+    """Each doubt once: those that stand, and those that a person has dismissed."""
+    lifted = {
+        key: recorded.ruling.action == "dismiss"
+        for recorded in recorded_rulings(history)
+        for citation in recorded.ruling.doubts
+        for key in citation.places()
+    }
+    standing: list[Doubt] = []
+    dismissed: list[Doubt] = []
+    for doubt in {doubt.id: doubt for doubt in doubts}.values():
+        keys = DoubtCitation.of(doubt).places() if doubt.source else []
+        # The last key is the widest, so it holds the latest ruling.
+        ruled = [lifted[key] for key in keys if key in lifted]
+        (dismissed if ruled and ruled[-1] else standing).append(doubt)
+    return tuple(standing), tuple(dismissed)
 
 
 def _cited(ruling: Ruling) -> Iterator[Citation]:

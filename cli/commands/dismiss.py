@@ -10,7 +10,7 @@ from loopledger.cli.output import print_receipt
 def command(
     ledger: Ledger, run: str, ids: tuple[str, ...], reason: str, undo: bool, as_json: bool
 ) -> None:
-    """Record that findings, or refused blockers, are wrong or are accepted as they are.
+    """Record that findings, doubts or refused blockers are wrong or are accepted as they are.
 
     \b
     Example:

@@ -48,7 +48,7 @@ def review_verdict(
         raise BadInput(f"{log} is not the log of a review")
     if claim and claim.counts and _has_unknown_blocker(claim.counts, view):
         doubt = f"{registry} counts a blocker that no row, delta or narrative holds"
-        view = replace(view, doubts=(*view.doubts, doubt))
+        view = view.in_doubt((doubt,))
     differences = [flag.message for flag in registry_flags(claim, view.active, view.unitemised)]
     return upstream.verdict(view) | {"warnings": [*imported.warnings, *differences]}
 

@@ -54,7 +54,7 @@ class Imported:
 
     def with_doubts(self, view: _View) -> _View:
         if self.doubts and isinstance(view, FindingsView):
-            return replace(view, doubts=(*view.doubts, *self.doubts))
+            return view.in_doubt(self.doubts)
         return view
 
     def write_projections(self, texts: Mapping[str, str], superseded: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from loopledger.ledger.errors import BadInput
 from loopledger.reading.findings import review_of
 from loopledger.reading.replay import Replay
 from loopledger.recording.live import Receipt, entry_of, write
+from loopledger.reducers.doubts import Doubt, DoubtCitation
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity
 from loopledger.reducers.identity.defects import Defect, report_name
 from loopledger.reducers.rulings import Action, Citation, Citations, Ruling
@@ -21,7 +22,7 @@ def resolve(ledger: Ledger, run: str, *ids: str, reason: str, undo: bool = False
 
 
 def dismiss(ledger: Ledger, run: str, *ids: str, reason: str, undo: bool = False) -> Receipt:
-    """Record that findings, or blockers that a rule refused, are wrong or accepted as they are."""
+    """Record that findings, doubts or refused blockers are wrong, or accepted as they are."""
     return _rule(ledger, run, "reopen" if undo else "dismiss", ids, reason)
 
 
@@ -108,12 +109,27 @@ def _rule(
     if view.run != run:
         raise BadInput(f"a ruling needs a run's whole name, such as {view.run!r}")
     known = _Reports(view)
-    named = [known.named(given) for given in dict.fromkeys(ids)]
+    # The doubt about a refused blocker has that finding's id, and is ruled on as a finding.
+    doubts = {
+        doubt.id.casefold(): doubt
+        for doubt in (*view.all_doubts, *view.dismissed_doubts)
+        if doubt.id.startswith("D-")
+    }
+    cited = tuple(_cite(doubts[i.casefold()], action) for i in ids if i.casefold() in doubts)
+    named = [known.named(given) for given in dict.fromkeys(ids) if given.casefold() not in doubts]
     if action in ("link", "unlink"):
         named = known.split(named[0]) if action == "unlink" and len(named) == 1 else named
         _check_sides(view, action, named)
-    ruling = Ruling(action, reason, known.cite(named), severity)
+    ruling = Ruling(action, reason, known.cite(named), severity, doubts=cited)
     return write(ledger, run, [entry_of(events.RULING, ruling)])
+
+
+def _cite(doubt: Doubt, action: Action) -> DoubtCitation:
+    if doubt.source is None:
+        raise BadInput(f"no ruling lifts this doubt; mend its cause: {doubt.message}")
+    if action not in ("dismiss", "reopen"):
+        raise BadInput(f"{doubt.id} is a doubt and no finding; `loopledger dismiss` lifts it")
+    return DoubtCitation.of(doubt)
 
 
 def _check_sides(view: FindingsView, action: Action, sides: Sequence[Sequence[Finding]]) -> None:

@@ -158,7 +158,7 @@ class LedgerAtEvent:
         reading = self._replay.read(run)
         view = reading.view
         if self._index.problem and isinstance(view, FindingsView):
-            return replace(reading, view=replace(view, doubts=(_DAMAGE_DOUBT, *view.doubts)))
+            return replace(reading, view=view.in_doubt((_DAMAGE_DOUBT,)))
         return reading
 
     def _last_relevant(self, run: str) -> int:

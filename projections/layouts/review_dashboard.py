@@ -38,7 +38,7 @@ def dashboard(view: ReviewView) -> str:
         Section("9. Corruption warnings", [deeploop.damage(view)], "corruption-warnings"),
         Section("10. Search debt", [Bullets(view.search_debt)], "search-debt"),
         Section("11. Next focus", [view.next.advice], "next-focus"),
-        Section("12. Active risks", deeploop.risks(view, *view.doubts), "active-risks"),
+        Section("12. Active risks", deeploop.risks(view, *map(str, view.doubts)), "active-risks"),
     ]
     return deeploop.generated(f"Review dashboard: {view.target or view.run}", sections)
 

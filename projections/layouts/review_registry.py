@@ -22,7 +22,7 @@ def registry(view: ReviewView) -> dict[str, Any]:
     return deeploop.registry_keys(view) | {
         "verdict": view.verdict,
         "complete": view.complete,
-        "doubts": view.doubts,
+        "doubts": [doubt.message for doubt in view.doubts],
         "releaseReadinessState": readiness(view),
         "terminalGates": terminal_gates(view) if view.terminal_gates or view.failed_gates else None,
         "openFindings": [*map(entry, active), *_placeholders(view)],

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.convergence_run import next_step
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.history import History
 from loopledger.reducers.review.closing import terminal_gates
@@ -20,7 +21,7 @@ def advise(
     log: Log,
     progress: Progress,
     findings: Sequence[Finding],
-    doubts: Sequence[str],
+    doubts: Sequence[Doubt],
     scope: Scope,
 ) -> Next:
     """Advice to close comes with the terminal gates that would then fail."""
@@ -32,7 +33,7 @@ def advise(
             for gate in terminal_gates(progress.facts, findings, scope)
             if not gate.passed
         ]
-    sentences += [f"A blocker may be hidden: {doubt}." for doubt in doubts[:1]]
+    sentences += [f"A blocker may be hidden: {doubt.message}." for doubt in doubts[:1]]
     return replace(step, advice=" ".join(sentences))
 
 

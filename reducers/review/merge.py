@@ -12,6 +12,7 @@ from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.fanout_root import closing_log
 from loopledger.reducers.deeploop.files import narratives_in
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import (
     SEVERITIES,
     Counts,
@@ -39,7 +40,7 @@ from loopledger.reducers.review.reading.claims import (
     verdict_flags,
 )
 from loopledger.reducers.review.reading.gates import failed_gates
-from loopledger.reducers.rulings import as_claimed
+from loopledger.reducers.rulings import as_claimed, split_doubts
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Flag, Lineage, View
 
@@ -127,6 +128,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         missing = (_UNNAMED,)
     # A run that did nothing is UNKNOWN whatever its gates say, and so is what it adds here.
     counted = [review for review in reviews.values() if review.has_evidence or review.worst]
+    carried = (doubt.in_lineage(one.label) for one in lineages for doubt in _doubts(one))
+    doubts, dismissed = split_doubts(carried, history)
     view = ReviewMerge(
         run=history.run,
         kind="merge",
@@ -140,10 +143,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
             s: sum(review.unitemised[s] for review in reviews.values()) for s in SEVERITIES
         },
         has_evidence=any(review.has_evidence for review in reviews.values()),
-        doubts=(
-            *(f"{one.label}: {doubt}" for one in lineages for doubt in _doubts(one)),
-            *(f"{name}: {MISSING}" for name in missing),
-        ),
+        doubts=(*doubts, *(Doubt.of("incomplete", MISSING).in_lineage(name) for name in missing)),
+        dismissed_doubts=dismissed,
         search_debt=tuple(sorted({debt for review in counted for debt in review.search_debt})),
         failed_gates=tuple(
             sorted({*failed_gates(root), *(g for one in counted for g in one.failed_gates)})
@@ -193,16 +194,14 @@ def _has_unattributed_results(
     return bool(claimed) and min(claimed) < min(ever, default="P2")
 
 
-def _doubts(lineage: Lineage) -> Iterator[str]:
+def _doubts(lineage: Lineage) -> Iterator[Doubt]:
     view = lineage.view
     if not isinstance(view, FindingsView):
-        yield f"is a run of kind {view.kind}, and not a review"
+        yield Doubt.of("incomplete", f"is a run of kind {view.kind}, and not a review")
         return
-    if not view.has_evidence:
-        yield "no completed iteration"
-    yield from view.doubts
+    yield from view.all_doubts
     if unlisted := sum(view.unitemised.values()):
-        yield f"counts more findings than it lists, by {unlisted}"
+        yield Doubt.of("incomplete", f"counts more findings than it lists, by {unlisted}")
 
 
 def _attributions(

@@ -16,6 +16,7 @@ from loopledger.reducers.deeploop.convergence_run import Gap, WouldStop
 from loopledger.reducers.deeploop.fields import as_dict, text_of
 from loopledger.reducers.deeploop.log import Log, generations, read_log
 from loopledger.reducers.deeploop.wording import first_sources
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import Finding, FindingsView
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.review import closing
@@ -104,7 +105,8 @@ def view(history: History) -> ReviewView:
     progress = Progress(log, findings, reading.unitemised, recorded, life.origins)
     scope = Scope.of(log.config, recorded.tie)
     terminal = _terminal_gates(history, progress.facts, findings, scope)
-    doubts = (*reading.doubts, *progress.doubts)
+    unproven = (Doubt.of("unproven_fix", message) for message in progress.doubts)
+    doubts = (*reading.doubts, *unproven)
     step = advise(history, log, progress, findings, doubts, scope)
     executor = text_of(log.config, "executor") or text_of(
         as_dict(log.config.get("executor")), "kind"
@@ -120,6 +122,7 @@ def view(history: History) -> ReviewView:
         unitemised=reading.unitemised,
         has_evidence=any(is_evidence(iteration.status) for iteration in log.iterations),
         doubts=doubts,
+        dismissed_doubts=reading.dismissed_doubts,
         search_debt=reading.search_debt,
         failed_gates=(*reading.failed_gates, *(gate.name for gate in terminal if not gate.passed)),
         claimed_verdict=reading.claim.verdict if reading.claim else None,

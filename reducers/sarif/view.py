@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from loopledger.reducers.code.findings import code_flags, run_code, with_code
 from loopledger.reducers.code.recorded import Recorded
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity, Transition
 from loopledger.reducers.history import History
-from loopledger.reducers.rulings import apply_rulings
+from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sarif.log import Scan, read_scan
 from loopledger.reducers.sarif.recognise import MAX_SEVERITY
 from loopledger.reducers.sources import Packet
@@ -35,6 +36,10 @@ def view(history: History) -> ScanView:
     recorded = Recorded(history.events)
     findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
     flags += tuple(code_flags(findings, recorded))
+    unread = (
+        Doubt.of("unread_file", p.message, next(iter(p.sources), None)) for p in latest.problems
+    )
+    doubts, dismissed = split_doubts(unread, history)
     return ScanView(
         run=history.run,
         kind="review",
@@ -45,7 +50,8 @@ def view(history: History) -> ScanView:
         code=run_code(history, recorded),
         findings=tuple(findings),
         has_evidence=latest.finished,
-        doubts=tuple(dict.fromkeys(problem.message for problem in latest.problems)),
+        doubts=doubts,
+        dismissed_doubts=dismissed,
         executor=", ".join(dict.fromkeys(filter(None, latest.tools))) or None,
     )
 

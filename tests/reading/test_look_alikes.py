@@ -179,7 +179,7 @@ def test_results_under_other_file_names_are_read(path, content):
     ],
 )
 def test_what_cannot_be_weighed_is_a_doubt(text, fields, doubt):
-    (found,) = read(text, rows=[row(1, **fields)]).doubts
+    (found,) = map(str, read(text, rows=[row(1, **fields)]).doubts)
     assert doubt in found
 
 

@@ -108,7 +108,7 @@ def test_what_is_counted_and_not_listed(rows, expected):
     ],
 )
 def test_where_a_blocker_could_hide(rows, others, doubt):
-    (found,) = read(rows=rows, **others).doubts
+    (found,) = map(str, read(rows=rows, **others).doubts)
     assert doubt in found
 
 

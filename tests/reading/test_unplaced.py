@@ -40,7 +40,7 @@ LISTED = f"# Iteration 1\n\n## Findings\n\n- [P0] {TITLE} - `refund.py:88`\n"
 def test_a_blocker_in_prose_is_a_doubt_that_names_its_line(line):
     reading = read(f"# Iteration 1\n\n{line}\n", rows=CLEAN)
     number = 5 if line.startswith("`") else 3
-    assert [doubt.split()[0] for doubt in reading.doubts] == [
+    assert [doubt.message.split()[0] for doubt in reading.doubts] == [
         f"iterations/iteration-001.md:{number}"
     ]
     assert "blocker_unplaced" in codes(reading)
@@ -80,7 +80,7 @@ def test_findings_account_for_as_many_as_they_are():
 @pytest.mark.parametrize("path", ["iterations/security-pass.md", "notes.txt", "iterations/one"])
 def test_an_oddly_named_narrative_is_a_doubt_until_its_finding_is_listed(path):
     (doubt,) = read(rows=CLEAN, **{path: LISTED}).doubts
-    assert doubt.startswith(f"{path}:5 speaks of a P0")
+    assert doubt.message.startswith(f"{path}:5 speaks of a P0")
     assert read(LISTED, **{path: LISTED}).doubts == ()
     assert read(LISTED, **{path: "- [P0] Export leaks every address"}).doubts
 
@@ -94,7 +94,7 @@ def test_a_prompt_holds_no_results():
 )
 def test_a_blocker_anywhere_in_a_row_is_a_doubt(said):
     (doubt,) = read("None.", rows=[CLEAN[0] | said]).doubts
-    assert doubt.startswith("deep-review-state.jsonl:1 speaks of a P0")
+    assert doubt.message.startswith("deep-review-state.jsonl:1 speaks of a P0")
 
 
 def test_a_blocker_in_an_init_row_is_a_finding():

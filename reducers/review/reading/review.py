@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.log import Log, earlier_logs
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import counted, place
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import (
     SEVERITIES,
     Counts,
@@ -31,7 +33,7 @@ from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.marks import unplaced_marks
 from loopledger.reducers.review.reading.refusals import refused_blockers
 from loopledger.reducers.review.reading.steps import Narratives, steps_of
-from loopledger.reducers.rulings import apply_rulings
+from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Flag, Level
 
@@ -48,7 +50,8 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     refused: tuple[Finding, ...] = ()
     unitemised: Counts = msgspec.field(default_factory=no_counts)
-    doubts: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    dismissed_doubts: tuple[Doubt, ...] = ()
     search_debt: tuple[str, ...] = ()
     failed_gates: tuple[str, ...] = ()
     claim: Claim | None = None
@@ -71,11 +74,13 @@ def read_review(history: History, log: Log) -> ReviewReading:
     disagreement = registry_flags(registry, count_active(listed), folded.missing)
     _count_registered(folded, registry)
     unplaced = _unplaced([log, *earlier_first], folded, narratives)
+    doubts, dismissed = split_doubts((*_doubts(log, folded, blocking), *unplaced), history)
     return ReviewReading(
         findings=findings,
         refused=refused,
         unitemised=folded.missing,
-        doubts=(*_doubts(log, folded, blocking), *(flag.message for flag in unplaced)),
+        doubts=doubts,
+        dismissed_doubts=dismissed,
         search_debt=search_debt(log),
         failed_gates=failed_gates(log),
         claim=claim_of(log),
@@ -83,7 +88,11 @@ def read_review(history: History, log: Log) -> ReviewReading:
             *disagreement,
             *_vanished_flags(log, vanished),
             *_unitemised_flags(folded),
-            *unplaced,
+            *(
+                Flag("blocker_unplaced", "warning", str(doubt), (doubt.source,))
+                for doubt in doubts
+                if doubt.sort == "passage" and doubt.source
+            ),
             *_reuse_flags(folded.index),
             *_off_scale_flags(findings),
             *(_refusal_flag(history.run, finding) for finding in blocking),
@@ -164,32 +173,37 @@ def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
     return kept
 
 
-def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[str]:
+def _doubts(log: Log, folded: Folded, refused: Sequence[Finding]) -> Iterator[Doubt]:
     for damage in log.unreadable:
-        yield f"{place(damage.source)} cannot be read: {damage.problem}"
+        message = f"{place(damage.source)} cannot be read: {damage.problem}"
+        yield Doubt.of("unread_file", message, damage.source)
     if folded.unrated and not _last_total(log):
         numbers = ", ".join(str(step.number) for step in folded.unrated[:_CITED_MAX])
         more = " and others" * (len(folded.unrated) > _CITED_MAX)
-        yield f"findings are counted or listed without a severity in iteration {numbers}{more}"
+        message = f"findings are counted or listed without a severity in iteration {numbers}{more}"
+        yield Doubt.of("unrated", message, folded.unrated[0].source)
     if log.iterations and not log.live and _is_silent(log):
-        yield "no row, delta or narrative says what the iterations found"
+        message = "no row, delta or narrative says what the iterations found"
+        yield Doubt.of("no_result", message, log.iterations[0].source)
     elif not log.live and (claim := _unexplained(log, folded)):
-        yield f"{place(claim.source)} says {claim.verdict}, but no P0 or P1 is listed or counted"
+        message = f"{place(claim.source)} says {claim.verdict}, but no P0 or P1 is listed"
+        yield Doubt.of("no_result", message, claim.source)
     for finding in refused:
-        yield f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
+        message = f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
+        yield replace(Doubt.of("refused_blocker", message, finding.sources[0]), id=finding.id)
 
 
-def _unplaced(logs: Sequence[Log], folded: Folded, narratives: Narratives) -> list[Flag]:
+def _unplaced(logs: Sequence[Log], folded: Folded, narratives: Narratives) -> list[Doubt]:
     """Earlier revisions count too, since an edit withdraws nothing."""
     found = (one for log in logs for one in unplaced_marks(log, folded, narratives))
     distinct = {(source.path or source.seq, mark.quote): (source, mark) for source, mark in found}
     return [
-        Flag(
-            "blocker_unplaced",
-            "critical",
+        Doubt.of(
+            "passage",
             f"{place(source)} speaks of a {mark.severity} that no finding accounts for "
             f"({mark.quote!r}); list it as a finding, then resolve or dismiss it",
-            (source,),
+            source,
+            mark.before + mark.from_mark,
         )
         for source, mark in islice(distinct.values(), _CITED_MAX)
     ]

@@ -1,0 +1,54 @@
+"""A doubt has an id and a source, and a person can lift it."""
+
+import pytest
+
+import loopledger
+from tests.reading.support import counts, files_of, row
+from tests.support import write_tree
+
+TALK = "Found one P0 in the refund path.\n"
+
+
+def load(ledger, tmp_path, text, name="r"):
+    write_tree(tmp_path / name, files_of(text, rows=[row(1, findingsSummary=counts())]))
+    loopledger.import_paths(ledger, tmp_path / name, name=name)
+    return loopledger.read(ledger, name).status()
+
+
+def verdict(ledger, run="r"):
+    return loopledger.read(ledger, run).status()["verdict"]
+
+
+def test_a_dismissal_lifts_a_doubt_and_can_be_undone(ledger, tmp_path):
+    status = load(ledger, tmp_path, "# Refunds\n\n" + TALK)
+    (doubt,) = status["doubt_details"]
+    assert status["doubts"] == [doubt["message"]]
+    assert (doubt["sort"], doubt["source"]["line"]) == ("passage", 3)
+    loopledger.dismiss(ledger, "r", doubt["id"], reason="It is about another review")
+    assert verdict(ledger) == "PASS"
+    loopledger.dismiss(ledger, "r", doubt["id"], reason="It is not", undo=True)
+    assert verdict(ledger) == "UNKNOWN"
+
+
+def test_a_dismissal_outlives_an_edit_and_covers_no_new_text(ledger, tmp_path):
+    (doubt,) = load(ledger, tmp_path, TALK)["doubt_details"]
+    loopledger.dismiss(ledger, "r", doubt["id"], reason="It is about another review")
+    assert load(ledger, tmp_path, "# Refunds\n\n" + TALK)["verdict"] == "PASS"
+    assert load(ledger, tmp_path, TALK.replace("refund", "export"))["verdict"] == "UNKNOWN"
+
+
+def test_a_doubt_is_not_resolved(ledger, tmp_path):
+    (doubt,) = load(ledger, tmp_path, TALK)["doubt_details"]
+    with pytest.raises(loopledger.BadInput, match="is a doubt"):
+        loopledger.resolve(ledger, "r", doubt["id"], reason="Done")
+
+
+def test_a_merge_carries_each_lineages_doubts(ledger, tmp_path):
+    for name in "ab":
+        load(ledger, tmp_path, TALK, name)
+    loopledger.merge(ledger, "a", "b", into="both")
+    for left in (["a", "b"], ["b"]):
+        doubts = loopledger.read(ledger, "both").status()["doubt_details"]
+        assert [doubt["lineage"] for doubt in doubts] == left
+        loopledger.dismiss(ledger, "both", doubts[0]["id"], reason="It is about another review")
+    assert (verdict(ledger, "both"), verdict(ledger, "a")) == ("PASS", "UNKNOWN")
