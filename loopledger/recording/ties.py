@@ -188,9 +188,8 @@ def _corrections(observation: Observation, details: Details) -> Iterator[str]:
         yield f"recorded, but not checked against the code: {observation.problem}"
     for one in details.placed:
         if one.code.is_false or one.code.state == "ambiguous":
-            where = f"{one.cited.file}:{one.cited.line}" if one.cited.line else one.cited.file
             yield (
-                f"{one.code.state}: {one.alias or 'a finding'} cites {where}, but "
+                f"{one.code.state}: {one.alias or 'a finding'} cites {one.cited}, but "
                 f"{one.code.reason}. It is kept; give it again with the right `file` and "
                 "`snippet`, and its id as `refines`"
             )
@@ -210,13 +209,11 @@ def _are_edited(rows: Sequence[_Row], recorded: Recorded, details: Details) -> b
 
 
 def _doubtful_resolutions(ledger: Ledger, run: str) -> list[str]:
+    """Those of this batch, and earlier ones whose findings are still open."""
     from loopledger.reading.replay import Replay
 
     reading = Replay(ledger).read(run)
-    since = Recorded(reading.history.events).looks[-1:]
-    return [
-        f"{flag.code}: {flag.message}"
-        for flag in reading.view.flags
-        if flag.code == "resolved_without_change"
-        and all(flag.sources[0].seq > look.event.seq for look in since)
-    ]
+    since = max(e.seq for e in reading.history.events if e.type == events.OBSERVATION)
+    flags = (flag for flag in reading.view.flags if flag.code == "resolved_without_change")
+    current = (flag for flag in flags if flag.level == "critical" or flag.sources[0].seq > since)
+    return list(dict.fromkeys(f"{flag.code}: {flag.message}" for flag in current))

@@ -36,6 +36,7 @@ _ABOUT_CODE = {
         "Give each of `citations_to_correct` again with the right `file` and `snippet`, and its id "
         "as `refines`. If its code does not exist, dismiss it in an adjudication."
     ),
+    "fixes_not_counted": "`fixes_not_counted` stay open: no code changed before you resolved them.",
     "files_not_there": "Your `filesReviewed` named `files_not_there`, which covered nothing.",
 }
 
@@ -71,6 +72,7 @@ def _code_facts(view: ReviewView) -> dict[str, Any]:
             for f in active_findings(view.findings)
             if f.code and (f.code.is_false or f.code.state == "ambiguous")
         ],
+        "fixes_not_counted": view.code.unfixed,
         "files_not_there": view.code.absent,
     }
     return {key: value for key, value in facts.items() if value}

@@ -66,7 +66,12 @@ def _unplaced(finding: Finding, look: Look) -> Code:
     )
 
 
-def run_code(history: History, recorded: Recorded, completed: Iterable[Source] = ()) -> RunCode:
+def run_code(
+    history: History,
+    recorded: Recorded,
+    completed: Iterable[Source] = (),
+    unfixed: tuple[str, ...] = (),
+) -> RunCode:
     """`completed` points at the run's completed iterations."""
     last = recorded.look_at(max((source.seq for source in completed), default=0))
     return RunCode(
@@ -74,6 +79,7 @@ def run_code(history: History, recorded: Recorded, completed: Iterable[Source] =
         seen=last.observation.snapshot if last else None,
         checked=recorded.checks[-1].observation.snapshot if recorded.checks else None,
         absent=tuple(_absent(last)) if last else (),
+        unfixed=unfixed,
         foreign=history.origin is not None,
     )
 
@@ -87,7 +93,7 @@ def code_flags(findings: Iterable[Finding], recorded: Recorded) -> Iterator[Flag
         code = finding.code
         if code is None or not code.is_false:
             continue
-        message = f"{_named(finding)} cites {cited_place(finding)}, but {code.reason}"
+        message = f"{named(finding)} cites {cited_by(finding)}, but {code.reason}"
         level: Level = "critical" if finding.status == "active" else "warning"
         if code.by == "check":
             level = "warning"
@@ -104,9 +110,5 @@ def code_flags(findings: Iterable[Finding], recorded: Recorded) -> Iterator[Flag
             yield Flag("code_unchecked", "warning", message, sources)
 
 
-def cited_place(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line}" if finding.line else str(finding.file)
-
-
-def _named(finding: Finding) -> str:
+def named(finding: Finding) -> str:
     return f"{finding.aliases[0] if finding.aliases else finding.id} ({finding.title[:60]!r})"

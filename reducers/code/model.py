@@ -68,6 +68,9 @@ class Cited(msgspec.Struct, frozen=True, omit_defaults=True):
     end_line: int | None = None
     quote: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else str(self.file)
+
     def key(self) -> "Cited":
         """As it is stored: a quote's beginning tells it from another."""
         quote = "".join((self.quote or "").split())[:_QUOTE_CHARS_MAX]
@@ -136,14 +139,16 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
 class RunCode(msgspec.Struct, frozen=True):
     """A run's code: `seen` by its last completed iteration, and as last `checked`.
 
-    `absent` holds the `filesReviewed` entries of that iteration that name no file. A `foreign`
-    run came in a bundle, so its `root` is never opened. A merge has `lineages`.
+    `absent` holds the `filesReviewed` entries of that iteration that name no file, and `unfixed`
+    the ids of active findings whose resolution did not count. A `foreign` run
+    came in a bundle, so its `root` is never opened. A merge has `lineages`.
     """
 
     tie: Tie | None = None
     seen: Snapshot | None = None
     checked: Snapshot | None = None
     absent: tuple[str, ...] = ()
+    unfixed: tuple[str, ...] = ()
     foreign: bool = False
     lineages: "dict[str, RunCode]" = {}
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.ledger import events
-from loopledger.reducers.code.findings import code_flags, run_code, with_code
+from loopledger.reducers.code.findings import code_flags, run_code
 from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.audit import log_flags
 from loopledger.reducers.deeploop.convergence import Decision, Gate, Policy, is_evidence
@@ -22,10 +22,10 @@ from loopledger.reducers.history import History, gather
 from loopledger.reducers.review import closing
 from loopledger.reducers.review.advice import advise
 from loopledger.reducers.review.coverage import Cell, ProtocolResult
+from loopledger.reducers.review.fixes import read_checked
 from loopledger.reducers.review.gates import Facts
 from loopledger.reducers.review.progress import Progress, ReviewStep
 from loopledger.reducers.review.reading.claims import verdict_flags
-from loopledger.reducers.review.reading.review import read_review
 from loopledger.reducers.review.scope import Scope
 from loopledger.reducers.rulings import as_claimed
 from loopledger.reducers.sources import Packet
@@ -100,8 +100,9 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
 def view(history: History) -> ReviewView:
     log, life = read_log(history), history.life
     recorded = Recorded(history.events)
-    reading = read_review(history, log)
-    findings = with_code(reading.findings, recorded)
+    reading, unfixed = read_checked(history, log, recorded)
+    findings = reading.findings
+    completed = [one.source for one in log.iterations if is_evidence(one.status)]
     progress = Progress(log, findings, reading.unitemised, recorded, life.origins)
     scope = Scope.of(log.config, recorded.tie)
     terminal = _terminal_gates(history, progress.facts, findings, scope)
@@ -120,16 +121,14 @@ def view(history: History) -> ReviewView:
         findings=findings,
         refused=reading.refused,
         unitemised=reading.unitemised,
-        has_evidence=any(is_evidence(iteration.status) for iteration in log.iterations),
+        has_evidence=bool(completed),
         doubts=doubts,
         dismissed_doubts=reading.dismissed_doubts,
         search_debt=reading.search_debt,
         failed_gates=(*reading.failed_gates, *(gate.name for gate in terminal if not gate.passed)),
         claimed_verdict=reading.claim.verdict if reading.claim else None,
         executor=executor or None,
-        code=run_code(
-            history, recorded, (one.source for one in log.iterations if is_evidence(one.status))
-        ),
+        code=run_code(history, recorded, completed, unfixed),
         log=log,
         target=text_of(log.config, "reviewTarget", "target", "topic"),
         policy=progress.policy,

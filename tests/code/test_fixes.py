@@ -1,0 +1,63 @@
+"""An agent's resolution counts only once the code has changed."""
+
+import shutil
+
+import pytest
+
+import loopledger
+from loopledger.driving.advising import advice
+from tests.code.support import CART, finding
+
+CODE = "resolved_without_change"
+
+
+@pytest.fixture
+def raised(repo):
+    repo.review(finding("F1", "cart.py:4", "P0"))
+    return repo
+
+
+@pytest.mark.parametrize("given", ["F1", "f-1"])
+def test_a_claim_does_not_count_and_the_real_fix_does(raised, given):
+    raised.commit()
+    assert "does not count" in raised.append(2, resolvedFindings=[given])["warnings"][0]
+    assert "does not count" in raised.append(3, resolvedFindings=[given])["warnings"][0]
+    assert (raised.status()["verdict"], set(raised.flags(CODE))) == ("FAIL", {"critical"})
+    assert len(advice(loopledger.read(raised.ledger, "r"))["facts"]["fixes_not_counted"]) == 1
+    raised.write({"shop/cart.py": CART.replace("* 1\n", "\n")})
+    assert "warnings" not in raised.append(4, resolvedFindings=[given])
+    assert (raised.status()["verdict"], set(raised.flags(CODE))) == ("PASS", {"warning"})
+
+
+def test_a_change_to_other_files_counts_with_a_warning(raised):
+    raised.write({"tools/build.py": "FIXED = 1\n"})
+    assert "only files other than" in raised.append(2, resolvedFindings=["F1"])["warnings"][0]
+    assert (raised.status()["verdict"], raised.flags(CODE)) == ("PASS", ["warning"])
+
+
+def test_no_other_way_of_saying_so_counts(raised):
+    raised.append(2, finding("F1", "cart.py:4", "P0", status="fixed"))
+    assert raised.status()["verdict"] == "FAIL"
+
+
+def test_a_finding_that_is_back_needs_another_change(raised):
+    raised.write({"shop/cart.py": CART + "# Tried\n"})
+    raised.append(2, resolvedFindings=["F1"])
+    raised.append(3, finding("F1", "cart.py:4", "P0"))
+    raised.append(4, resolvedFindings=["F1"])
+    assert raised.status()["verdict"] == "FAIL"
+
+
+def test_the_packet_is_no_change(repo):
+    repo.review(finding("F1", "cart.py:4", "P0"), target=".", spec_folder="specs")
+    repo.commit()
+    repo.append(2, resolvedFindings=["F1"])
+    assert repo.status()["verdict"] == "FAIL"
+
+
+def test_a_fix_that_cannot_be_seen_is_left_to_a_person(raised):
+    shutil.rmtree(raised.folder / ".git")
+    raised.append(2, resolvedFindings=["F1"])
+    assert (raised.status()["verdict"], raised.flags(CODE)) == ("FAIL", ["warning"])
+    loopledger.resolve(raised.ledger, "r", "F1", reason="I saw the fix")
+    assert raised.status()["verdict"] == "PASS"
