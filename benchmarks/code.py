@@ -27,23 +27,26 @@ def tied_review(scratch: Path, shell: Shell) -> Iterator[Figure]:
         who = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.org")
         for command in (("init",), ("add", "."), ("-c", "gc.auto=0", "commit", "-qm", "All")):
             shell.run("git", *who, *command)
-        Path(paths[0]).write_text("uncommitted = True\n" * 10)
         works = [appender("tied", "src"), appender("untied", "some prose")]
         works.append(lambda: shell.run("git", "status"))
-        in_turn(works, 2)  # Until git trusts the times of the new files.
-        tied, untied, status = in_turn(works, _ROUNDS)
-        ratio = median(t / (u + 2 * s) for t, u, s in zip(tied, untied, status, strict=True))
-        times = [f"{median(each) * 1e3:.0f} ms" for each in (tied, untied, status)]
-        behind = "{} against {} and twice {}".format(*times)
-        yield Figure(
-            "Tied append, to an untied one and two `git status`", ratio, "x", behind, None, 1
-        )
+        yield _append_figure("clean", works)
+        Path(paths[0]).write_text("uncommitted = True\n" * 10)
+        yield _append_figure("dirty", works)
 
         shell.loopledger(ledger, "append", "tied", stdin=_row(99, paths[:_FINDINGS]))
         for path in map(Path, paths[:_FINDINGS]):
             path.write_text("import os\n" + path.read_text())
         took = seconds(lambda: shell.loopledger(ledger, "check", "tied"))
         yield Figure(f"`check` of {_FINDINGS:,} findings, each in an edited file", took, "s")
+
+
+def _append_figure(state: str, works: list[Work]) -> Figure:
+    in_turn(works, 4)  # Until git trusts the times of the new files.
+    tied, untied, status = in_turn(works, _ROUNDS)
+    ratio = median(t / (u + 2 * s) for t, u, s in zip(tied, untied, status, strict=True))
+    times = [f"{median(each) * 1e3:.0f} ms" for each in (tied, untied, status)]
+    work = f"Tied append, {state} / (untied + twice `git status`)"
+    return Figure(work, ratio, "x", "{} against {} and twice {}".format(*times), at_most=1)
 
 
 def _path(number: int) -> str:

@@ -58,7 +58,7 @@ class Placer:
         if missing:
             ignored = repository.paths("ls-files", "--others", "--ignored", "--exclude-standard")
             listed = repository.paths("ls-files", "--recurse-submodules")
-            others = Paths({*ignored, *listed} - self._tree.files.keys(), self._checkout)
+            others = Paths({*ignored, *listed} - set(self._tree.files), self._checkout)
             excuses |= {c: _UNTRACKED for c in missing if others.match(c.file or "").paths}
         if paths := {code.path for code in false.values() if code.path}:
             filtered = repository.filtered(paths)

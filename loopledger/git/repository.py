@@ -6,9 +6,10 @@ git is started directly, and as seldom as can be.
 
 import os
 import re
-import subprocess
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from loopledger.ledger.errors import BadInput
 from loopledger.reducers.code.following import Hunk
@@ -40,23 +41,29 @@ class Repository:
         return cls(Path(os.fsdecode(top.removesuffix(b"\n"))))
 
     def git(self, *arguments: str, stdin: bytes = b"", index: str = "", exit_max: int = 0) -> bytes:
+        with self.running(*arguments, stdin=stdin, index=index, exit_max=exit_max) as output:
+            pass
+        return bytes(output)
+
+    @contextmanager
+    def running(
+        self, *arguments: str, stdin: bytes = b"", index: str = "", exit_max: int = 0
+    ) -> Iterator[bytearray]:
+        """Git works alongside the block, and its output is there once the block has ended."""
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
+        command, output = ["git", *settings, *arguments], bytearray()
         env = self._env | {"GIT_INDEX_FILE": index} if index else self._env
         try:
-            done = subprocess.run(
-                ["git", *settings, *arguments],
-                input=stdin,
-                capture_output=True,
-                cwd=self.root,
-                env=env,
-                check=False,
-            )
+            process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=self.root, env=env)
         except (OSError, ValueError) as error:
             raise GitFailed(f"cannot run git in {shown(self.root)}: {error}") from None
-        if not 0 <= done.returncode <= exit_max:
-            said = " ".join(shown(done.stderr).split())[:300]
+        with process:
+            yield output
+            out, err = process.communicate(stdin)
+        if not 0 <= process.returncode <= exit_max:
+            said = " ".join(shown(err).split())[:300]
             raise GitFailed(f"`git {arguments[0]}` failed in {shown(self.root)}: {said}")
-        return done.stdout
+        output += out
 
     def commit(self, revision: str) -> str:
         """The commit that a user's revision names."""

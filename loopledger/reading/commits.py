@@ -30,7 +30,7 @@ def _differences(code: RunCode, tree: Tree | None) -> Iterator[str]:
         yield "is not tied to git, so nothing shows which code it saw"
     elif seen is None:
         yield "has no completed iteration, or git could not be read at its last one"
-    elif seen.target_digest != tree.digest(tie.target, tie.excluded):
+    elif seen.target_digest != tree.files.digest(tie.target, tie.excluded):
         repository, names = tree.repository, ""
         if not code.foreign and repository.has(seen.tree):
             changed = within(repository.changed(seen.tree, tree.id), tie.target, tie.excluded)

@@ -40,7 +40,7 @@ def check(ledger: Ledger, run: str, *, commit: str | None = None) -> dict[str, A
         raise BadInput(f"a check needs the code, but {error}") from None
     checkout = _checkout(ledger, repository, view.code)
     if commit is None:
-        tree = Tree.working(repository, checkout.excluded)
+        tree = Tree.working(repository, checkout)
     else:
         tree = Tree.stored(repository, repository.commit(commit))
     snapshot = tree.snapshot(checkout)

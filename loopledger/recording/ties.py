@@ -71,15 +71,15 @@ def _tie(ledger: Ledger, settings: Mapping[str, Any]) -> Tie:
     own = [*checkouts.ledger_files(ledger), *(Path(spec, n) for n in _PACKET_FOLDERS if spec)]
     excluded = checkouts.inside(repository, own, target)
     merge_base = repository.merge_base(base) if base else None
-    tree = Tree.working(repository, excluded)
-    if target and not any(map(tree.blob, within(tree.files, target, ()))):
+    checkout = replace(checkout, target=target, excluded=excluded, merge_base=merge_base)
+    tree = Tree.working(repository, checkout)
+    if target and not within(tree.files, target, ()):
         raise GitFailed("git sees no file in the target: it is empty, ignored or in a submodule")
     changed = (
         within(repository.changed(merge_base, tree.id), target, excluded) if merge_base else []
     )
     if base and not changed:
         raise BadInput(f"nothing in {given} differs from {base}, so there is nothing to review")
-    checkout = replace(checkout, target=target, excluded=excluded, merge_base=merge_base)
     return Tie(
         **msgspec.structs.asdict(checkout),
         snapshot=tree.snapshot(checkout),
@@ -106,7 +106,7 @@ def at_append(ledger: Ledger, run: str, entries: Sequence[Entry]) -> Observed:
     if recorded is None or recorded.tie is None:
         return Observed()
     try:
-        tree = Tree.working(checkouts.repository_of(recorded.tie), recorded.tie.excluded)
+        tree = Tree.working(checkouts.repository_of(recorded.tie), recorded.tie)
         observation = Observation(tree.snapshot(recorded.tie))
         details = _details(tree, recorded.tie, rows, recorded)
     except (GitFailed, OSError) as error:  # The record matters more than its check.

@@ -92,8 +92,8 @@ def test_a_check_starts_as_many_processes_for_two_thousand_findings_as_for_two(r
     repo.review(*many[:2], run="few")
     repo.git("mv", "shop/m0.py", "shop/renamed.py")
     repo.write({f"shop/m{n}.py": "import os\n" + f"M = {n}\n" * 20 for n in range(1, 200)})
-    git, calls = Repository.git, []
-    monkeypatch.setattr(Repository, "git", lambda *a, **k: calls.append(a) or git(*a, **k))
+    git, calls = Repository.running, []
+    monkeypatch.setattr(Repository, "running", lambda *a, **k: calls.append(a) or git(*a, **k))
     assert loopledger.check(repo.ledger, "few")["states"]["found"] == 2
     for_few = len(calls)
     assert loopledger.check(repo.ledger, "many")["states"]["found"] == 2000

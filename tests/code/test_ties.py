@@ -50,7 +50,7 @@ def test_nothing_of_the_users_is_touched_or_run(repo):
 
 def test_git_runs_while_the_writers_lock_is_free(repo, monkeypatch):
     repo.start("first")
-    git, calls = Repository.git, []
+    git, calls = Repository.running, []
 
     def watched(self, *arguments, **options):
         descriptor = os.open(repo.folder / ".loopledger", os.O_RDONLY)
@@ -61,7 +61,7 @@ def test_git_runs_while_the_writers_lock_is_free(repo, monkeypatch):
         calls.append(arguments)
         return git(self, *arguments, **options)
 
-    monkeypatch.setattr(Repository, "git", watched)
+    monkeypatch.setattr(Repository, "running", watched)
     repo.review(finding("F1", "cart.py:4"))
     assert repo.places()["F1"][0] == "found"
     assert calls
