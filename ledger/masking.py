@@ -1,65 +1,53 @@
-"""Masks well-known credential shapes before hashing, since nothing can be removed afterwards.
+"""Masks well-known credential shapes before hashing, so that they are never stored.
 
-A mask holds no quote, backslash or newline and removes none, so JSON stays valid and line
-numbers stay true.
+A mask holds no quote, backslash or newline and removes no quote or newline, so JSON stays valid
+and line numbers stay true.
 """
 
 import re
 from functools import cache
 
+from loopledger.ledger.credentials import SHAPES
+
 MASK = b"[masked]"
 
-# Each shape has literal prefixes, since a substring search is far faster than a pattern.
-_TOKENS: tuple[tuple[tuple[bytes, ...], bytes], ...] = (
-    ((b"AKIA", b"ASIA"), rb"A[KS]IA[A-Z2-7]{16}"),
-    ((b"AIza",), rb"AIza[\w-]{35}"),
-    ((b"ya29.",), rb"ya29\.[\w-]{30,}"),
-    ((b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_"), rb"gh[pousr]_[A-Za-z0-9]{36,}"),
-    ((b"github_pat_",), rb"github_pat_\w{40,}"),
-    ((b"glpat-",), rb"glpat-[\w-]{20,}"),
-    ((b"xox",), rb"xox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
-    ((b"k_live_",), rb"[sr]k_live_[A-Za-z0-9]{20,}"),
-    ((b"sk-ant-", b"sk-proj-"), rb"sk-(?:ant-[a-z]+[0-9]{2}|proj)-[\w-]{32,}"),
-    ((b"npm_",), rb"npm_[A-Za-z0-9]{36,}"),
-    ((b"pypi-AgE",), rb"pypi-AgE[\w-]{50,}"),
-    ((b"hf_",), rb"hf_[A-Za-z]{34}"),
-    ((b"PRIVATE+KEY+",), rb"(?<=PRIVATE\+KEY\+)[^\s+\"\\]{1,255}\+[0-9a-f]{8}\+[A-Za-z0-9+/]{44}"),
-    (
-        (b"secret_access_key", b"SECRET_ACCESS_KEY", b"SecretAccessKey"),
-        rb"((?i:secret_?access_?key)[\\\"' ]{0,4}[:=][\\\"' ]{0,4}(?<!\\))[A-Za-z0-9+/]{40}",
-    ),
-    ((b"AccountKey=",), rb"(AccountKey=)[A-Za-z0-9+/]{86}=="),
-    (
-        (b"postgres",),
-        rb"(postgres(?:ql)?://[^\s:/@\"\\]{0,128}:)(?!\[masked\])[^\s/@\"\\]{1,256}(?=@)",
-    ),
-)
-
 _KEY_WORDS = b"PRIVATE KEY"
-# A block ends where its base64 does, so that a missing END line cannot swallow what follows.
-_GAP = rb"(?:[\s>]|\\[nr])"
-_KEY_HEADERS = rb"(?:" + _GAP + rb"++(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\\"]{0,120})*+"
-_BASE64 = rb"(?:[A-Za-z0-9+/=]|\\/)"
-_KEY_BLOCK = (
-    rb"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----" + _KEY_HEADERS + rb")"
-    rb"((?:" + _GAP + rb"*+" + _BASE64 + rb"{32,}+)++"
-    rb"(?:(?:" + _GAP + rb"++" + _BASE64 + rb"++){1,2}(?=" + _GAP + rb"*+-----END))?)"
+_BASE64 = rb"(?:[A-Za-z0-9+/=]|\\{1,3}/)"
+# Between two lines of a key: a break, escaped any number of times, and the marks of a diff, a
+# quotation, a comment, a numbered listing or a string in source code.
+_GAP = (
+    rb"(?:[\s>\"',#*|]|\\{1,8}[nrt\"]|-(?!----[BE])|(?:[0-9]{1,6}+:?|\+|//)(?![\w+/=])"
+    rb"|[0-9]{1,6}:){0,200}+"
 )
+_HEADERS = rb"(?:%b(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\\"]{0,120})*+" % _GAP
+_ANY_GAP = rb"(?:(?!-----[BE]|%b{60})(?s:.)){0,400}+" % _BASE64
+# With its END line, anything may stand before each line of a key. Without, the key ends where
+# its base64 does, so that it cannot swallow what follows.
+_KEY_BLOCK = (
+    rb"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----%(headers)b)"
+    rb"((?:%(any)b%(base64)b{60,}+)++%(any)b(?=-----END)"
+    rb"|(?:%(gap)b%(base64)b{32,}+(?![._]\w))++"
+    rb"(?:(?:%(gap)b%(base64)b++){1,2}%(gap)b(?=-----END))?)"
+) % {b"headers": _HEADERS, b"any": _ANY_GAP, b"gap": _GAP, b"base64": _BASE64}
+_RUN_OR_ESCAPE = rb"((?:[A-Za-z0-9+/=]|\\++/)++)|\\++(?:u[0-9a-fA-F]{4}|[^\\])?"
+_LINE_END = rb"(?:[ \"',+]|\\+\")*+(?:[\r\n]|\\+[nr])|%b\Z" % _GAP
+_JSON_SCALAR = rb"true|false|null|[0-9eE+]+"
+_KEY_LINE_BYTES_MIN = 32
 
 
 @cache
 def _hints() -> list[re.Pattern[bytes]]:
-    """Patterns that between them find every prefix, several times faster than a search for each.
+    """Patterns that between them find every hint, several times faster than a search for each.
 
-    A pattern is quick if it opens with one fixed byte, so prefixes that hold the same rare byte
+    A pattern is quick if it opens with one fixed byte, so hints that hold the same rare byte
     share one, and look behind for what comes before it.
     """
     endings: dict[bytes, list[bytes]] = {}
-    for prefix in (_KEY_WORDS, *(prefix for prefixes, _ in _TOKENS for prefix in prefixes)):
-        rare = next((byte for byte in (b"_", b"-", b"A") if byte in prefix), prefix[:1])
-        before, _, after = prefix.partition(rare)
-        behind = b"(?<=%b)" % re.escape(prefix) if before else b""
-        endings.setdefault(rare, []).append(re.escape(after) + behind)
+    for hint in dict.fromkeys(hint for shape in SHAPES for hint in shape.hints.split()):
+        rare = next((bytes([byte]) for byte in b"_-AET=." if byte in hint), hint[:1])
+        before, _, after = hint.partition(rare)
+        behind = b"(?<=%b)" % re.escape(hint) if before else b""
+        endings.setdefault(re.escape(rare), []).append(re.escape(after) + behind)
     return [re.compile(b"%b(?:%b)" % (rare, b"|".join(ends))) for rare, ends in endings.items()]
 
 
@@ -74,12 +62,10 @@ def mask(data: bytes) -> tuple[bytes, int]:
     total = 0
     if _KEY_WORDS in data:
         data, total = re.subn(_KEY_BLOCK, _mask_block, data)
-    for prefixes, pattern in _TOKENS:
-        for prefix in prefixes:
-            if prefix in data:
-                data, count = re.subn(pattern, _mask_token, data)
-                total += count
-                break
+    for shape in SHAPES:
+        if any(hint in data for hint in shape.hints.split()):
+            data, count = re.subn(shape.pattern, _mask_token, data)
+            total += count
     return data, total
 
 
@@ -91,6 +77,16 @@ def _mask_token(match: re.Match[bytes]) -> bytes:
     return (match[0][:1] if escaped else b"") + MASK
 
 
-def _mask_block(match: re.Match[bytes]) -> bytes:
-    pattern = rb"(\\[nr])|" + _BASE64 + rb"+"
-    return match[1] + re.sub(pattern, lambda part: part[1] or MASK, match[2])
+def _mask_block(block: re.Match[bytes]) -> bytes:
+    """Masks each long run of base64, and after the last of them each short one that ends a line."""
+    body = block[2]
+    runs = (run for run in re.finditer(_RUN_OR_ESCAPE, body) if run[1])
+    tail = max((run.end() for run in runs if len(run[1]) >= _KEY_LINE_BYTES_MIN), default=0)
+
+    def masked(run: re.Match[bytes]) -> bytes:
+        if not run[1] or re.fullmatch(_JSON_SCALAR, run[1]):
+            return run[0]
+        is_last = run.start() > tail and re.compile(_LINE_END).match(body, run.end())
+        return MASK if is_last or len(run[1]) >= _KEY_LINE_BYTES_MIN else run[0]
+
+    return block[1] + re.sub(_RUN_OR_ESCAPE, masked, body)
