@@ -16,7 +16,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import code, corpus, events
+from benchmarks import code, corpus, events, postgres
 from benchmarks.measuring import Figure, Shell
 
 Part = Callable[[Path, Shell, argparse.Namespace], Iterator[Figure]]
@@ -25,6 +25,7 @@ PARTS: dict[str, Part] = {
     "single": lambda scratch, _, __: events.single_appends(scratch),
     "large": lambda scratch, shell, given: events.large_ledger(scratch, shell, given.events),
     "code": lambda scratch, shell, _: code.tied_review(scratch, shell),
+    "postgres": lambda scratch, shell, _: postgres.appends(scratch, shell),
     "corpus": lambda scratch, shell, given: corpus.import_and_audit(scratch, shell, given.corpus),
     "scaling": lambda scratch, shell, given: corpus.ten_times(scratch, shell, given.corpus),
 }

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 import loopledger
-from benchmarks.measuring import Figure, Shell, in_turn, seconds, speed_ratio, time_ratio
+from benchmarks.measuring import Figure, Shell, Work, in_turn, seconds, speed_ratio, time_ratio
 from benchmarks.peers import MLflow, Ours, Peer, Raw, Record, Stock
 from benchmarks.records import notes
 
@@ -20,8 +20,17 @@ RUNS, BATCH = 10, 1000
 
 
 def append_process(scratch: Path, shell: Shell) -> Iterator[Figure]:
+    works = [
+        iteration_appender(shell, scratch / "ledger"),
+        partial(shell.run, sys.executable, "-c", FLOOR),
+    ]
+    ours, floor = in_turn(works, PROCESS_ROUNDS)
+    yield time_ratio("append command: time against its imports", ours, floor, 1.5)
+
+
+def iteration_appender(shell: Shell, ledger: Path | str) -> Work:
     """The whole command, with a review's rules: each record is an iteration with findings."""
-    ledger, numbers = scratch / "ledger", count(1)
+    numbers = count(1)
     shell.loopledger(ledger, "start", "review", "r", "--target", "shop", "--max-iterations", 99)
     findings = [
         {"severity": "P1", "title": note["focus"] * 2, "file": f"{note['files'][0]}:7"}
@@ -33,8 +42,7 @@ def append_process(scratch: Path, shell: Shell) -> Iterator[Figure]:
         line = json.dumps(record | {"findingDetails": findings})
         shell.loopledger(ledger, "append", "r", "--json", stdin=line.encode())
 
-    ours, floor = in_turn([append, partial(shell.run, sys.executable, "-c", FLOOR)], PROCESS_ROUNDS)
-    yield time_ratio("append command: time against its imports", ours, floor, 1.5)
+    return append
 
 
 def single_appends(scratch: Path) -> Iterator[Figure]:

@@ -73,6 +73,7 @@ class Shell:
         # Node reads the extra certificates as it starts, which can treble its time.
         dropped = ("PYTHONDONTWRITEBYTECODE", "NODE_EXTRA_CA_CERTS")
         self._environment = {k: v for k, v in os.environ.items() if k not in dropped}
+        self._environment["XDG_CACHE_HOME"] = str(scratch / "cache")
         self._environment["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
 
     def run(self, *command: object, stdin: bytes = b"") -> bytes:
@@ -82,7 +83,7 @@ class Shell:
             sys.exit(f"{' '.join(words)} failed:\n{done.stderr.decode(errors='replace')}")
         return done.stdout
 
-    def loopledger(self, ledger: Path, *arguments: object, stdin: bytes = b"") -> bytes:
+    def loopledger(self, ledger: Path | str, *arguments: object, stdin: bytes = b"") -> bytes:
         return self.run(LOOPLEDGER, "--ledger", ledger, *arguments, stdin=stdin)
 
     def peak_megabytes(self, ledger: Path, *arguments: object) -> float:

@@ -34,6 +34,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """`rest` counts the events that follow in the same batch.
 
     `key` and `offer`, on the last event of a keyed batch, are digests of the key and the batch.
+    `role` is the database's name for the writer, where `actor` is the writer's own.
     """
 
     format: int
@@ -48,6 +49,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     rest: int = 0
     key: str | None = None
     offer: str | None = None
+    role: str | None = None
 
 
 class NewerFormat(Unavailable):
@@ -102,6 +104,7 @@ def event_of(header: Header, hash: str, payload: bytes) -> Event:
         recorded_at=header.recorded_at,
         actor=header.actor,
         hash=hash,
+        role=header.role,
     )
 
 

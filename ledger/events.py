@@ -53,6 +53,7 @@ class Event(Entry, frozen=True, kw_only=True, gc=False):
     recorded_at: str
     actor: str
     hash: str
+    role: str | None = None
 
 
 class Start(msgspec.Struct, frozen=True):

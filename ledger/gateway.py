@@ -51,9 +51,11 @@ class BadEntry(BadInput):
 class _Batch:
     """Events of one run, sealed onto the chain's head and not yet stored."""
 
-    def __init__(self, run: str, version: int, head: tuple[int, str], actor: str, now: str):
+    def __init__(
+        self, run: str, version: int, head: tuple[int, str], actor: str, role: str | None, now: str
+    ) -> None:
         self.run, self.version, self.head = run, version, head
-        self._actor, self._now = actor, now
+        self._actor, self._role, self._now = actor, role, now
         self.rows: list[StoredRow] = []
 
     def add(
@@ -74,6 +76,7 @@ class _Batch:
             rest=rest,
             key=key,
             offer=offer,
+            role=self._role,
         )
         hash, stored = codec.seal(header, payload)
         self.head = header.seq, hash
@@ -94,17 +97,20 @@ class Gateway(Generic[State]):
         self._rules, self._loader = rules, loader
         self._actor, self._clock = actor, clock
         self._threads = threading.RLock()
-        self._held = False
+        self._held = self._once = False
 
     @contextmanager
-    def locked(self, create: bool = False) -> Iterator[None]:
-        """Keep other writers out, so that what is read inside still holds at an append."""
+    def locked(self, create: bool = False, once: bool = False) -> Iterator[None]:
+        """Keep other writers out, so that what is read inside still holds at an append.
+
+        `once` promises a single append, after which other processes need not be kept waiting.
+        """
         with self._threads:
             if self._held:
                 yield
                 return
             with self._store.lock(create):
-                self._held = True
+                self._held, self._once = True, once
                 try:
                     yield
                 finally:
@@ -136,7 +142,7 @@ class Gateway(Generic[State]):
             limits.check_entry(entry)
         if key is not None:
             key = codec.key_digest(run if key_scope is None else key_scope, key)
-        with self.locked():
+        with self.locked(once=True):
             try:
                 last, replayed = self._append(run, entries, observed, key, expected)
             except Refused as refusal:
@@ -216,7 +222,7 @@ class Gateway(Generic[State]):
             last = batch.add(entry, rest) if rest else batch.add(entry, 0, key, offer)
             state = self._rules.evolve(state, last)
             expected = _ANYTHING
-        self._store.insert(batch.rows)
+        self._store.insert(batch.rows, unlock=self._once)
         self._loader.give_back(state, last)
         return last, False
 
@@ -258,7 +264,7 @@ class Gateway(Generic[State]):
 
     def _batch(self, run: str, version: int, head: tuple[int, str]) -> _Batch:
         now = self._clock().isoformat(timespec="microseconds").replace("+00:00", "Z")
-        return _Batch(run, version, head, self._actor, now)
+        return _Batch(run, version, head, self._actor, self._store.role, now)
 
 
 def _admit(entries: Sequence[Entry], keep_secrets: bool) -> tuple[list[Entry], int]:

@@ -29,6 +29,7 @@ def entry(event: Event) -> dict[str, Any]:
         "type": event.type,
         "recorded_at": event.recorded_at,
         "actor": event.actor,
+        **({"role": event.role} if event.role else {}),
         "hash": event.hash,
         "payload": event.fields(),
         "body_bytes": len(event.body),

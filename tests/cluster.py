@@ -1,11 +1,13 @@
-"""A throwaway PostgreSQL cluster from the installed binaries, on a socket of its own."""
+"""A throwaway PostgreSQL cluster from the installed binaries, and a pooler in front of it."""
 
 import itertools
 import os
 import pwd
 import shutil
+import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -48,6 +50,26 @@ class Cluster:
         with psycopg.connect(self.address("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return name
+
+    @contextmanager
+    def pooler(self, program, mode, size):
+        """PgBouncer on loopback, with `size` connections: its address and its process."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        (self.folder / "users").write_text(f'"owner" "{PASSWORD}"\n')
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\n* = host={self.folder}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\n"
+            f"auth_file = users\npool_mode = {mode}\ndefault_pool_size = {size}\n"
+            "log_connections = 0\nlog_disconnections = 0\n"
+        )
+        options = {"cwd": self.folder, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([program, "pooler.ini"], **options, **self._as) as process:
+            try:
+                assert any("process up" in line for line in process.stderr)
+                yield f"postgresql://owner:{PASSWORD}@127.0.0.1:{port}", process
+            finally:
+                process.kill()
 
     def destroy(self):
         self.control("stop", "-m", "immediate")

@@ -40,8 +40,9 @@ def _print(event: dict[str, Any], as_json: bool, with_run: bool) -> None:
         return
     name = f"{event['run']}: " if event["run"] and with_run else ""
     shown = event.get("original", event)
+    role = f" (role {shown['role']})" if "role" in shown else ""
     summary = summarise(shown["type"], shown["payload"])
     say(
         f"{event['seq']:>6}  {event['recorded_at'][:19]}Z  {event['hash'][:8]}  "
-        f"{shown['actor']}  {shown['type']:<8} {name}{summary}"
+        f"{shown['actor']}{role}  {shown['type']:<8} {name}{summary}"
     )

@@ -1,4 +1,4 @@
-"""A store: rows on an eventsourcing recorder, and a lock between processes."""
+"""A store: rows as eventsourcing lays them out, and a lock between processes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -7,21 +7,25 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
+from eventsourcing.persistence import Notification, StoredEvent
 
 from loopledger.ledger.codec import StoredRow
 from loopledger.ledger.errors import Unavailable, Unreadable
 
-_PAGE_ROWS_FIRST = 32
+PAGE_ROWS_FIRST = 32
 _PAGE_ROWS_MAX = 1024
 _PAGE_BYTES = 4 << 20
 R = TypeVar("R", bound=StoredEvent)
 
 
 class Store(ABC):
-    """`label` names the store in messages, without a password."""
+    """`label` names the store in messages, without a password.
+
+    Under the lock, `role` is whom the database has let in, if it knows of roles.
+    """
 
     label: str
+    role: str | None = None
 
     @property
     @abstractmethod
@@ -45,16 +49,13 @@ class Store(ABC):
         """Keep other writers out, with a bounded wait. With `create`, make an empty store."""
 
     @abstractmethod
-    def recorder(self) -> AbstractContextManager[ApplicationRecorder]:
-        """The recorder, with the database's errors turned into Unavailable."""
-
-    @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
     def structural_fault(self) -> str | None:
         """What is wrong with the database beneath its rows, such as an index that omits some."""
 
+    @abstractmethod
     def select(
         self,
         stream: str,
@@ -63,10 +64,22 @@ class Store(ABC):
         limit: int = 1,
         newest_first: bool = False,
     ) -> Sequence[StoredEvent]:
-        with self.recorder() as recorder:
-            return recorder.select_events(
-                stream, gt=after, lte=upto, desc=newest_first, limit=limit
-            )
+        """Rows of one stream, by version."""
+
+    @abstractmethod
+    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[Notification]:
+        """Rows from one id to another, in the order of insertion."""
+
+    @abstractmethod
+    def last_row(self) -> Notification | None:
+        """The row inserted last, found without the index that `select` uses."""
+
+    @abstractmethod
+    def insert(self, rows: Sequence[StoredRow], unlock: bool = False) -> None:
+        """All or nothing, and durable on return. Only the gateway calls this, under the lock.
+
+        With `unlock`, a store may give up the lock with the commit.
+        """
 
     def stream(self, stream: str, after: int = 0, upto: int | None = None) -> Iterator[StoredEvent]:
         def page(last: StoredEvent | None, limit: int) -> Sequence[StoredEvent]:
@@ -78,21 +91,9 @@ class Store(ABC):
         """The rows in the order of insertion: all, or those from one id to another."""
 
         def page(last: Notification | None, limit: int) -> Sequence[Notification]:
-            with self.recorder() as recorder:
-                return recorder.select_notifications(last.id + 1 if last else first, limit, final)
+            return self.numbered(last.id + 1 if last else first, final, limit)
 
         return chain.from_iterable(_pages(page))
-
-    def last_row(self) -> Notification | None:
-        """The row inserted last, found without the index that `select` uses."""
-        with self.recorder() as recorder:
-            newest = recorder.max_notification_id()
-            return next(iter(recorder.select_notifications(newest, 1)), None) if newest else None
-
-    def insert(self, rows: Sequence[StoredRow]) -> None:
-        """All or nothing, and durable on return. Only the gateway calls this."""
-        with self.recorder() as recorder:
-            recorder.insert_events([StoredEvent(*row) for row in rows])
 
     def _unavailable(self, cause: object) -> Unavailable:
         return Unavailable(f"cannot use the ledger at {self.label}: {cause}")
@@ -108,10 +109,10 @@ def lock_timed_out(wait_seconds: float) -> str:
 def _pages(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[Sequence[R]]:
     """Ends on a short page, which one transaction read, so never in the middle of a batch.
 
-    The recorder limits a page by rows alone, so each page is sized by the weight of the last.
+    A store limits a page by rows alone, so each page is sized by the weight of the last.
     A page that cannot be had is halved, down to the one row at fault.
     """
-    last, limit = None, _PAGE_ROWS_FIRST
+    last, limit = None, PAGE_ROWS_FIRST
     while True:
         try:
             page = fetch(last, limit)

@@ -1,97 +1,89 @@
-"""A ledger in a PostgreSQL schema, guarded by an advisory lock."""
+"""A ledger in a PostgreSQL schema, guarded by an advisory lock.
+
+The lock belongs to a transaction. A pooler therefore keeps its holder on one server connection,
+and the lock ends with the holder, however that ends. An append is two round trips: the lock with
+what the gateway will read, and the insert with its commit.
+"""
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import psycopg
 from blake3 import blake3
-from eventsourcing.persistence import OperationalError, PersistenceError
-from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
-from psycopg.conninfo import conninfo_to_dict
-from psycopg.rows import DictRow, dict_row
-from psycopg.types.composite import register_composite
+from eventsourcing.persistence import Notification, StoredEvent
 
-from loopledger.ledger.errors import BadInput, Unavailable, Unreadable
-from loopledger.ledger.stores.base import Store, lock_timed_out
+from loopledger.ledger.codec import CHAIN_STREAM, RUN_PREFIX, StoredRow
+from loopledger.ledger.errors import Unavailable, Unreadable
+from loopledger.ledger.stores.base import PAGE_ROWS_FIRST, Store, lock_timed_out
+from loopledger.ledger.stores.postgres_connection import (
+    Connection,
+    Rows,
+    Silent,
+    Statement,
+    is_disconnection,
+    parse_address,
+)
 
-Connection = psycopg.Connection[DictRow]
+# The arguments of `select`.
+_Range = tuple[str, int | None, int | None, int, bool]
+_HEAD: _Range = (CHAIN_STREAM, None, None, 1, True)
 
-# A machine that vanishes without a word is noticed in about a minute, not in hours: the server by
-# the writer, and the writer by the server, which would otherwise keep its lock.
-_DEFAULTS = {
-    "application_name": "loopledger",
-    "client_encoding": "utf8",
-    "connect_timeout": 10,
-    "keepalives_idle": 30,
-    "keepalives_interval": 10,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 60_000,
-}
-_SESSION = """
-    SELECT current_schema() AS schema, set_config('lock_timeout', %s, false), set_config(
-        'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false
-    ), set_config('tcp_keepalives_idle', '30', false),
-    set_config('tcp_keepalives_interval', '10', false),
-    set_config('tcp_keepalives_count', '3', false)
-"""
+_COLUMNS = "originator_id, originator_version, topic, state"
+_BIGINT_MAX = 2**63 - 1
+_INSERT_ROWS_MAX = 256
+_INSERT_BYTES_MAX = 4 << 20
 _CORRUPT = (psycopg.errors.DataCorrupted, psycopg.errors.IndexCorrupted)
 # How another program's `stored_events` fails: by its columns, or by UUIDs for names.
-_FOREIGN = (KeyError, psycopg.errors.UndefinedColumn, psycopg.errors.InvalidTextRepresentation)
-_LOCK_KEY = "hashtext('loopledger'), hashtext(current_schema())"
+_FOREIGN = (psycopg.errors.UndefinedColumn, psycopg.errors.UndefinedFunction)
 
-
-class _BinaryCursor(psycopg.Cursor[DictRow]):
-    """As text, a recorded file would arrive in hex, at twice its size."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.format = psycopg.pq.Format.BINARY
-
-
-class _PinnedDatastore(PostgresDatastore):
-    """The recorder's datastore, on the store's one connection in place of a pool.
-
-    Whoever loses the lock then loses the power to insert too, and a failure to connect keeps
-    its cause, which a pool would turn into a time-out.
-    """
-
-    def __init__(self, store: "PostgresStore", schema: str) -> None:
-        super().__init__("", "", "", "", "", schema=schema, originator_id_type="text")
-        self._store = store
-
-    @contextmanager
-    def get_connection(self) -> Iterator[Connection]:
-        connection = self._store.connection()
-        for info in self.psycopg_type_adapters.values():
-            if not connection.adapters.types.get(info.oid):
-                register_composite(info, connection)
-        try:
-            yield connection
-        except psycopg.Error as error:
-            # The recorder retries an OperationalError. That is safe for a read outside the lock.
-            if connection.closed and not self._store.holds_lock:
-                raise OperationalError(error) from error
-            raise
+_SESSION = """
+    SELECT current_schema(), quote_ident(current_schema()), session_user, EXISTS (
+        SELECT FROM pg_class WHERE relname = 'stored_events'
+        AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+    )
+"""
+# As eventsourcing's recorder lays it out. Release 0.1 writes through that, and needs the type.
+_FIELDS = "originator_id text{0}, originator_version bigint{0}, topic text, state bytea"
+_CREATE = (
+    f"CREATE TABLE {{schema}}.stored_events ({_FIELDS.format(' NOT NULL')}, "
+    "notification_id bigserial, PRIMARY KEY (originator_id, originator_version))",
+    "CREATE UNIQUE INDEX stored_events_notification_id_idx "
+    "ON {schema}.stored_events (notification_id)",
+    "DROP TYPE IF EXISTS {schema}.stored_event_text CASCADE",
+    f"CREATE TYPE {{schema}}.stored_event_text AS ({_FIELDS.format('')})",
+)
+# At a stricter level, what is read would date from before the wait for the lock.
+_BEGIN: Statement = ("BEGIN ISOLATION LEVEL READ COMMITTED", ())
+_KEY = "hashtext('loopledger'), hashtext($1)"
+# With the keepalives the server notices a holder's vanished machine in a minute, not in hours.
+_LOCK = f"""
+    SELECT set_config('lock_timeout', $2, true), set_config(
+        'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
+    ), set_config('tcp_keepalives_idle', '30', true),
+    set_config('tcp_keepalives_interval', '10', true),
+    set_config('tcp_keepalives_count', '3', true), pg_advisory_xact_lock({_KEY})
+"""
 
 
 class PostgresStore(Store):
     def __init__(self, address: str, wait_seconds: float) -> None:
-        self._address, self._parameters = address, _parse(address)
+        self._address, self._parameters = address, parse_address(address)
         user, port = self._parameters.get("user"), self._parameters.get("port")
         self.label = (
             f"postgresql://{f'{user}@' if user else ''}{self._parameters.get('host', '')}"
             f"{f':{port}' if port else ''}/{self._parameters.get('dbname', '')}"
         )
-        self.holds_lock = False
         self._wait_seconds = wait_seconds
-        self._schema = ""
         self._connection: Connection | None = None
-        self._recorder: PostgresApplicationRecorder | None = None
         self._in_use = threading.RLock()
+        self._schema = self._quoted_schema = ""
+        self._exists = self._holds_lock = False
+        self._lock_lost_by: Unavailable | None = None
+        self._expected = [_HEAD]
+        self._read_ahead: dict[_Range, Rows] = {}
 
     @property
     def root(self) -> Path:
@@ -108,84 +100,164 @@ class PostgresStore(Store):
         return PostgresStore, (self._address, self._wait_seconds)
 
     def exists(self) -> bool:
-        if self._recorder is not None:
-            return True
-        table = "format('%I.stored_events', current_schema())"
-        return self._ask(f"SELECT to_regclass({table}) IS NOT NULL AS answer") is True
+        if not self._exists:
+            [[(schema, quoted, role, exists)]] = self._run([(_SESSION, ())])
+            if not schema:
+                raise self._unavailable(
+                    f"its search path has no schema that the role {role} may use. Create one, or "
+                    "GRANT USAGE ON SCHEMA"
+                )
+            self._schema, self._quoted_schema, self.role = schema, quoted, role
+            self._exists = exists
+        return self._exists
 
     @contextmanager
     def lock(self, create: bool) -> Iterator[None]:
         if not create:
             self._require()
-        self._ask(f"SELECT pg_advisory_lock({_LOCK_KEY}) AS answer")
-        self.holds_lock = True
+        expected = self._expected if self.exists() else []
+        with self._in_use:
+            answers = self._run([_BEGIN, self._lock(), *map(self._selection, expected)])
+            self._holds_lock = True
+            self._read_ahead = dict(zip(expected, answers[2:], strict=True))
         try:
             if not self.exists():
-                with self._guarded():
-                    self._new_recorder().create_table()
+                self._commit((sql.format(schema=self._quoted_schema), ()) for sql in _CREATE)
+                self._exists = True
             yield
         finally:
-            # A connection that broke has given up its lock already.
-            with suppress(Unavailable):
-                self._ask(f"SELECT pg_advisory_unlock({_LOCK_KEY}) AS answer")
-            self.holds_lock = False
+            with self._in_use:
+                if self._holds_lock:
+                    with suppress(Unavailable):  # A connection that failed has lost its lock.
+                        self._run([("ROLLBACK", ())])
+                self._holds_lock, self._lock_lost_by, self._read_ahead = False, None, {}
 
-    @contextmanager
-    def recorder(self) -> Iterator[PostgresApplicationRecorder]:
-        with self._guarded():
-            if self._recorder is None:
-                self._require()
-                self._recorder = self._new_recorder()
-            try:
-                yield self._recorder
-            except TypeError as error:  # The recorder calls bytes() on every state.
-                raise Unreadable(self.label, "a row has no content") from error
-            except _CORRUPT as error:
-                raise Unreadable(self.label, _first_line(error)) from error
-            except _FOREIGN as error:
-                raise self._unavailable("its table stored_events is not a ledger's") from error
+    def select(
+        self,
+        stream: str,
+        after: int | None = None,
+        upto: int | None = None,
+        limit: int = 1,
+        newest_first: bool = False,
+    ) -> Sequence[StoredEvent]:
+        self._require()
+        wanted = stream, after, upto, limit, newest_first
+        rows = self._read_ahead.get(wanted)
+        if rows is None:
+            [rows] = self._run([self._selection(wanted)])
+        return [StoredEvent(*row) for row in self._whole(rows)]
+
+    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[Notification]:
+        within = "WHERE notification_id BETWEEN $1 AND $2 ORDER BY notification_id"
+        return self._numbered(f"{within} LIMIT {limit:d}", *_bounds(first, final))
+
+    def last_row(self) -> Notification | None:
+        return next(iter(self._numbered("ORDER BY notification_id DESC LIMIT 1")), None)
+
+    def insert(self, rows: Sequence[StoredRow], unlock: bool = False) -> None:
+        self._commit(map(self._insertion, _portions(rows)), unlock)
+        # A writer mostly goes on with its run, and then asks what others have added to that.
+        stream, version, *_ = next(row for row in reversed(rows) if row[0].startswith(RUN_PREFIX))
+        self._expected = [_HEAD, (stream, version, None, PAGE_ROWS_FIRST, False)]
 
     def structural_fault(self) -> str | None:
         return None  # Checking an index takes `amcheck`, and rights that a writer should not have.
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-        self._connection = self._recorder = None
+        with self._in_use:
+            if self._connection is not None:
+                self._connection.close()
+            self._exists = False
 
-    def connection(self) -> Connection:
-        """Connects again after a break, but never under the lock, which the break released."""
-        if self._connection is None or (self._connection.closed and not self.holds_lock):
-            parameters: dict[str, Any] = _DEFAULTS | self._parameters
-            connection = psycopg.connect(
-                autocommit=True, row_factory=dict_row, cursor_factory=_BinaryCursor, **parameters
-            )
-            wait = f"{max(1, round(self._wait_seconds * 1000))}ms"
-            self._connection = connection
-            self._schema = connection.execute(_SESSION, [wait]).fetchall()[0]["schema"]
-        if not self._schema:
-            raise Unavailable(
-                f"{self.label} has no schema on its search path that this role may use"
-            )
-        return self._connection
+    @property
+    def _table(self) -> str:
+        return f"{self._quoted_schema}.stored_events"
 
-    def _new_recorder(self) -> PostgresApplicationRecorder:
-        self.connection()
-        recorder = PostgresApplicationRecorder(_PinnedDatastore(self, self._schema))
-        # The advisory lock orders inserts. A table lock would need the right to update or delete.
-        recorder.lock_table_statements = []
-        return recorder
+    def _lock(self) -> Statement:
+        return _LOCK, (self._schema, f"{max(1, round(self._wait_seconds * 1000))}ms")
 
-    def _ask(self, query: str) -> object:
-        with self._guarded():
-            connection = self.connection()
+    def _selection(self, wanted: _Range) -> Statement:
+        stream, after, upto, limit, newest_first = wanted
+        return (
+            f"SELECT {_COLUMNS} FROM {self._table} WHERE originator_id = $1::text "
+            "AND originator_version > $2 AND originator_version <= $3 "
+            # With the limit as a value, the server would plan it anew each time.
+            f"ORDER BY originator_version {'DESC' if newest_first else 'ASC'} LIMIT {limit:d}",
+            (stream, *_bounds(after, upto)),
+        )
+
+    def _numbered(self, clauses: str, *values: int) -> list[Notification]:
+        self._require()
+        query = f"SELECT {_COLUMNS}, notification_id FROM {self._table} {clauses}"
+        return [Notification(*row) for row in self._whole(self._run([(query, values)])[0])]
+
+    def _whole(self, rows: Rows) -> Rows:
+        if any(row[3] is None for row in rows):
+            raise Unreadable(self.label, "a row has no content")
+        return rows
+
+    def _insertion(self, rows: Sequence[StoredRow]) -> Statement:
+        places = (f"(${n + 1}, ${n + 2}, ${n + 3}, ${n + 4})" for n in range(0, 4 * len(rows), 4))
+        query = f"INSERT INTO {self._table} ({_COLUMNS}) VALUES {', '.join(places)}"
+        return query, [value for row in rows for value in row]
+
+    def _commit(self, changes: Iterable[Statement], unlock: bool = False) -> None:
+        """Under the lock. To keep it, the session holds it from one transaction to the next.
+
+        A pooler never sees the connection idle meanwhile, so it cannot hand that hold to another.
+        """
+        ending: list[Statement] = [("COMMIT", ())]
+        if not unlock:
+            ending = [
+                (f"SELECT pg_advisory_lock({_KEY})", [self._schema]),
+                ("COMMIT AND CHAIN", ()),
+                self._lock(),
+                (f"SELECT pg_advisory_unlock({_KEY})", [self._schema]),
+            ]
+        with self._in_use:
+            assert self._holds_lock
+            self._read_ahead = {}
+            self._run([*changes, *ending])
+            self._holds_lock = not unlock
+
+    def _run(self, statements: Sequence[Statement]) -> list[Rows]:
+        """One thread at a time on the connection, and its errors as one line."""
+        with self._in_use:
+            if self._lock_lost_by:
+                raise self._lock_lost_by
             try:
-                answer = connection.execute(query)
-            except psycopg.OperationalError:
-                if not connection.closed:
+                return self._run_connected(statements)
+            except psycopg.Error as error:
+                failure = self._explain(error)
+                self._lock_lost_by = failure if self._holds_lock else None
+                raise failure from error
+
+    def _run_connected(self, statements: Sequence[Statement]) -> list[Rows]:
+        """Connects again after a break, but never under the lock, which the break released."""
+        if self._connection and (self._holds_lock or not self._connection.closed):
+            try:
+                return self._connection.run(statements)
+            except psycopg.Error as error:
+                if self._holds_lock or not is_disconnection(error):
                     raise
-                answer = self.connection().execute(query)  # It may have gone stale while idle.
-            return answer.fetchall()[0]["answer"]
+        self._connection = Connection(self._parameters, self._wait_seconds)
+        return self._connection.run(statements)
+
+    def _explain(self, error: psycopg.Error) -> Unavailable:
+        cause = str(error).strip().partition("\n")[0]
+        if isinstance(error, _CORRUPT):
+            return Unreadable(self.label, cause)
+        if isinstance(error, _FOREIGN):
+            cause = "its table stored_events is not a ledger's"
+        elif isinstance(error, psycopg.errors.LockNotAvailable):
+            cause = lock_timed_out(self._wait_seconds)
+        # Even a read may fail after the commit, so this goes for all under the lock.
+        elif self._holds_lock and (isinstance(error, Silent) or is_disconnection(error)):
+            cause += (
+                ". The batch is either whole or absent: send it again with the same --key, or "
+                "look in `loopledger log`"
+            )
+        return self._unavailable(cause)
 
     def _require(self) -> None:
         if not self.exists():
@@ -193,40 +265,16 @@ class PostgresStore(Store):
                 f"no ledger at {self.label}. `loopledger import` or `loopledger start` creates one"
             )
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """One thread at a time on the connection, and its errors as one line."""
-        with self._in_use:
-            try:
-                yield
-            except psycopg.errors.LockNotAvailable as error:
-                raise self._unavailable(lock_timed_out(self._wait_seconds)) from error
-            except (psycopg.Error, PersistenceError) as error:
-                cause = _first_line(error)
-                # Even a read may fail after the commit, so this goes for all under the lock.
-                if self.holds_lock and self._connection is not None and self._connection.closed:
-                    cause += (
-                        ". The batch is either whole or absent: send it again with the same "
-                        "--key, or look in `loopledger log`"
-                    )
-                raise self._unavailable(cause) from error
+
+def _bounds(low: int | None, high: int | None) -> tuple[int, int]:
+    return -_BIGINT_MAX - 1 if low is None else low, _BIGINT_MAX if high is None else high
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
-
-
-def _parse(address: str) -> dict[str, Any]:
-    """No message here quotes the address: a mistyped one could show its password anywhere."""
-    credentials, _, _ = address.partition("://")[2].rpartition("@")
-    if "@" in credentials or "/" in credentials:
-        raise BadInput("in a PostgreSQL address, write @ as %40 and / in a password as %2F")
-    with suppress(psycopg.Error, UnicodeError):
-        parameters = dict(conninfo_to_dict(address))
-        # Without its @, `user:password` reads as a host and a port.
-        if not str(parameters.get("port", "")).strip("0123456789,"):
-            return parameters
-    raise BadInput(
-        "the PostgreSQL address cannot be read. Its form is postgresql://user:password@host:port"
-        "/database, with special characters percent-encoded"
-    )
+def _portions(rows: Sequence[StoredRow]) -> Iterator[Sequence[StoredRow]]:
+    """A statement is copied whole on its way, and has room for only so many values."""
+    start = weight = 0
+    for end, row in enumerate(rows, 1):
+        weight += len(row[3])
+        if end == len(rows) or end - start == _INSERT_ROWS_MAX or weight >= _INSERT_BYTES_MAX:
+            yield rows[start:end]
+            start, weight = end, 0

@@ -5,13 +5,14 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from eventsourcing.persistence import PersistenceError
+from eventsourcing.persistence import Notification, PersistenceError, StoredEvent
 from eventsourcing.sqlite import SQLiteApplicationRecorder
 
+from loopledger.ledger.codec import StoredRow
 from loopledger.ledger.errors import BadInput, Unavailable, Unreadable
 from loopledger.ledger.stores.base import Store, lock_timed_out
 from loopledger.ledger.stores.sqlite_file import Database, error_code
@@ -65,8 +66,35 @@ class SQLiteStore(Store):
         finally:
             os.close(descriptor)
 
+    def select(
+        self,
+        stream: str,
+        after: int | None = None,
+        upto: int | None = None,
+        limit: int = 1,
+        newest_first: bool = False,
+    ) -> Sequence[StoredEvent]:
+        with self.recorder() as recorder:
+            return recorder.select_events(
+                stream, gt=after, lte=upto, desc=newest_first, limit=limit
+            )
+
+    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[Notification]:
+        with self.recorder() as recorder:
+            return recorder.select_notifications(first, limit, final)
+
+    def last_row(self) -> Notification | None:
+        with self.recorder() as recorder:
+            newest = recorder.max_notification_id()
+            return next(iter(recorder.select_notifications(newest, 1)), None) if newest else None
+
+    def insert(self, rows: Sequence[StoredRow], unlock: bool = False) -> None:
+        with self.recorder() as recorder:
+            recorder.insert_events([StoredEvent(*row) for row in rows])
+
     @contextmanager
     def recorder(self) -> Iterator[SQLiteApplicationRecorder]:
+        """The recorder, with the database's errors turned into Unavailable."""
         with self._in_use:
             if self._recorder is None:
                 self._require()

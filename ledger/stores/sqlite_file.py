@@ -99,8 +99,9 @@ class Database(SQLiteDatastore):
             check_same_thread=False,
         )
         try:
-            # The last one also reads the file's header and schema.
-            for pragma in (*pragmas, "synchronous=FULL"):
+            # On macOS only `fullfsync` empties the drive's cache. The last one also reads the
+            # file's header and schema.
+            for pragma in (*pragmas, "fullfsync=ON", "synchronous=FULL"):
                 connection.execute(f"PRAGMA {pragma}")
         except sqlite3.Error:
             connection.close()

@@ -173,11 +173,11 @@ def write(
     """Every write to a live run passes here."""
     gateway = backend(ledger).gateway
     with ExitStack() as lock:
-        lock.enter_context(gateway.locked())
+        lock.enter_context(gateway.locked(once=True))
         if observed is None and (observer := _observer_of(ledger, run, entries)):
             lock.close()  # Other writers need not wait for git.
             observed = observer().at_append(ledger, run, entries)
-            lock.enter_context(gateway.locked())
+            lock.enter_context(gateway.locked(once=True))
         observed = observed or _NOTHING
         try:
             receipt = gateway.append(

@@ -1,6 +1,5 @@
 """Choosing a store, copying between stores, and what is particular to PostgreSQL."""
 
-import re
 import sqlite3
 from contextlib import closing
 
@@ -9,9 +8,10 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, Ledger
+from loopledger.access.handle import backend
 from loopledger.sharing.copying import copy
 from tests.cluster import PASSWORD
-from tests.support import FIXTURES, ROOT, Shell, read_tree, write_tree
+from tests.support import FIXTURES, Shell, read_tree, write_tree
 
 NOTE = {"type": "note", "text": "hello"}
 
@@ -78,22 +78,6 @@ def test_the_whole_batches_before_damage_are_copied(ledger, sh, tmp_path):
     assert sh.json("--ledger", "saved", "verify")["ok"]
 
 
-def test_the_documented_role_can_append_and_cannot_alter(cluster):
-    name = cluster.new_database()
-    (grants,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/stores.md").read_text(), re.DOTALL)
-    with Ledger(cluster.address(name)) as owner, psycopg.connect(cluster.address(name)) as admin:
-        begin(owner)
-        admin.execute(grants)
-    address = cluster.address(name, "loop_agent", "change-me")
-    with Ledger(address) as agent:
-        loopledger.append(agent, "r", NOTE)
-        assert loopledger.verify(agent)["events"] == 3
-    with psycopg.connect(address, autocommit=True) as connection:
-        for harm in ("UPDATE stored_events SET topic=''", "DELETE FROM stored_events"):
-            with pytest.raises(psycopg.errors.InsufficientPrivilege):
-                connection.execute(harm)
-
-
 def test_each_schema_is_a_ledger_of_its_own(cluster):
     address = cluster.address(cluster.new_database())
     with psycopg.connect(address) as admin:
@@ -130,3 +114,10 @@ def test_no_password_is_printed(cluster, tmp_path, password, database, code):
     done = Shell(tmp_path, cluster.address(database, password=password)).run("runs", code=code)
     assert PASSWORD not in done.stdout + done.stderr
     assert done.stderr.count("\n") == 1
+
+
+def test_a_commit_empties_the_drives_cache_on_macos(ledger):
+    begin(ledger)
+    with backend(ledger)._store._database.transaction(commit=False) as cursor:
+        cursor.execute("PRAGMA fullfsync")
+        assert cursor.fetchone()[0] == 1

@@ -214,7 +214,8 @@ def test_a_newer_format_says_to_upgrade(at):
     header = codec.Header(2, 5, head, "r", 4, "record", "", "", blake3(b"{}").hexdigest())
     with Ledger(at.location) as ledger:
         event, link = codec.rows_of(header, *codec.seal(header, b"{}"))
-        backend(ledger)._store.insert([event, (*link[:2], "format-2", link[3])])
+        with backend(ledger).gateway.locked():
+            backend(ledger)._store.insert([event, (*link[:2], "format-2", link[3])])
         for use in (loopledger.runs, loopledger.log, lambda ledger: loopledger.pause(ledger, "r")):
             with pytest.raises(Unavailable, match="Upgrade"):
                 use(ledger)

@@ -4,7 +4,7 @@ from tests.support import ROOT
 
 
 def test_every_threat_names_a_test_that_exists():
-    table = (ROOT / "docs/security.md").read_text("utf-8").partition("|---|\n")[2]
+    table = (ROOT / "docs/security.md").read_text("utf-8").rpartition("|---|\n")[2]
     rows = [line for line in table.splitlines() if line.startswith("|")]
     assert {row[2] for row in rows} == set("STRIDE")
     for row in rows:
