@@ -18,6 +18,7 @@ BLOB_BYTES_MAX = 8 << 20
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false"),
     *("core.safecrlf=false", "core.ignoreStat=false", "index.skipHash=true"),
+    "core.sparseCheckout=false",
 )
 # Git sets some of these for its hooks, from where we may be called.
 _OVERRIDING = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|DIFF_OPTS|\w+_PATHSPECS)")

@@ -14,6 +14,8 @@ from loopledger.reducers.code.model import Checkout, Snapshot, is_within
 from loopledger.reducers.code.paths import Paths
 from loopledger.reducers.code.placing import FileText, is_text
 
+_STAGED = ("diff-index", "--cached", "--name-only", "--ignore-submodules=none")
+
 
 class Tree:
     def __init__(
@@ -51,16 +53,19 @@ class Tree:
                 files = _listing(repository, index)
                 hidden = _hidden(repository, files)
                 head, own = repository.lookup(["HEAD^{commit}", "HEAD^{tree}"])
-                files.digest(checkout.target, checkout.excluded)
-                files.digest("", checkout.excluded)
+                for folder in ("", checkout.target):  # Which it remembers.
+                    files.digest(folder, checkout.excluded)
+                staged = repository.git(*_STAGED, own[0], "--", index=index) if own else b""
             if hidden:
                 for mark in ("--no-assume-unchanged", "--no-skip-worktree"):
                     repository.git("update-index", mark, "-z", "--stdin", stdin=hidden, index=index)
                 repository.git(*add, index=index, exit_max=1)
-            is_changed = _version_of(Path(index)) != copied
-            with repository.running("write-tree", "--missing-ok", index=index) as written:
-                files = _listing(repository, index) if is_changed else files
-        id = written.decode().strip()
+            if own and not staged and _version_of(Path(index)) == copied:
+                id = own[0]
+            else:
+                with repository.running("write-tree", "--missing-ok", index=index) as written:
+                    files = _listing(repository, index)
+                id = written.decode().strip()
         return cls(repository, files, id, head[0] if head else None, not own or own[0] != id)
 
     def snapshot(self, checkout: Checkout) -> Snapshot:

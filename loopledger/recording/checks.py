@@ -47,8 +47,8 @@ def check(ledger: Ledger, run: str, *, commit: str | None = None) -> dict[str, A
     body = msgspec.json.encode(Details(_placed(tree, checkout, view)))
     entry = Entry.of(events.OBSERVATION, Observation(snapshot, check=True), body)
     # The lines are masked already, and the quotes are as the run has them.
-    receipt = write(ledger, run, [entry], keep_secrets=True)
-    checked = review_of(Replay(ledger, receipt["seq"]), run).findings
+    receipt = write(ledger, view.run, [entry], keep_secrets=True)
+    checked = review_of(Replay(ledger, receipt["seq"]), view.run).findings
     counts = Counter(one.code.state for one in checked if one.code and one.status == "active")
     return receipt | {
         "code": {"commit": snapshot.commit, "tree": snapshot.tree, "dirty": snapshot.dirty},

@@ -48,7 +48,8 @@ class Checkout(msgspec.Struct, frozen=True, kw_only=True):
 
     def from_top(self, path: str) -> str:
         """Of an absolute path, or one from `folder`. Outside the repository it opens with `..`."""
-        inside = posixpath.relpath(posixpath.join("/", self.root, self.folder, path), self.root)
+        root = posixpath.join("/", self.root)
+        inside = posixpath.relpath(posixpath.join(root, self.folder, path), root)
         return "" if inside == "." else inside
 
 

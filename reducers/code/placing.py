@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate
 
 from loopledger.reducers.code.model import Cited, Code, is_within
 from loopledger.reducers.code.paths import Match
@@ -16,7 +16,7 @@ MASKED = "[masked]"
 _LINES_OFF_MAX = 10
 # How far a quote that leaves lines out may reach.
 _QUOTE_LINES_MAX = 200
-_OCCURRENCES_MAX = 100
+_OCCURRENCES_MAX = 2000
 _TEXT_LINES_MAX, _TEXT_CHARS_MAX = 20, 1000
 _IGNORED = str.maketrans("", "", "'\"`‘’“”")
 
@@ -36,7 +36,7 @@ class FileText:
     def find(self, quote: str, first: int, last: int) -> tuple[int, int] | None:
         """The first and last line of a quote that begins within these lines, nearest the middle."""
         for pieces in _readings_of(quote):
-            spans = islice(self._spans(pieces, first, last), _OCCURRENCES_MAX)
+            spans = self._spans(pieces, first, last)
             if best := min(spans, key=lambda s: abs(s[0] + s[1] - first - last), default=None):
                 return best
         return None

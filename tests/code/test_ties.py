@@ -206,3 +206,19 @@ def test_only_a_project_with_a_spec_is_traced_to_it(repo, settings, verdict):
     for number in (1, 2):
         repo.append(number, dimensions=["traceability"])
     assert loopledger.close(repo.ledger, "r")["verdict"] == verdict
+
+
+def test_a_sparse_checkout_a_linked_work_tree_and_a_staged_change(repo, monkeypatch):
+    repo.git("worktree", "add", "dist/linked")
+    linked = Project(repo.folder / "dist/linked", repo.ledger)
+    linked.git("sparse-checkout", "set", "--sparse-index", "tools")
+    monkeypatch.chdir(linked.folder)
+    linked.review(finding("F1", "cart.py:4"), target=".")
+    assert (linked.places()["F1"][0], linked.differs()) == ("found", "")
+    linked.write({"shop/cart.py": "OUTSIDE_THE_CONE = 1\n"})
+    linked.append(2)
+    assert "shop/cart.py" in linked.differs()
+
+    monkeypatch.chdir(repo.folder)
+    repo.git("rm", "shop/cart.py")
+    assert repo.start("staged")["code"]["dirty"]
