@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from loopledger.reducers.identity.features import Features
 
 # A finding meets one other for each lineage, this many more, and its share of the spare ones.
-_MET_MORE = 8
+_MET_MORE = 3
 _SPARE_MEETINGS = 50_000
 # With more findings of one lineage, as in a minified file, a line says nothing of any of them.
 _ON_A_LINE_MAX = 8

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import chain
 from math import hypot, log, sqrt
 from typing import NamedTuple, Protocol
 
@@ -90,17 +91,27 @@ class _Token(NamedTuple):
     file: str = ""
 
 
+class _Said(NamedTuple):
+    """All that counts of a finding. Lineages often say the same, which is then read once."""
+
+    title: str
+    described: str
+    place: Place
+    rule: str | None
+
+
 def features_of(findings: Sequence[Finding]) -> list[Features]:
     """Weights are TF-IDF over all these findings, with the title counted twice."""
-    read = [*map(_read, findings)]
-    uses = Counter(term for _, title, body in read for term in {*title, *body})
+    said = [*map(_said, findings)]
+    read = {one: _read(one) for one in dict.fromkeys(said)}
+    uses = Counter(chain.from_iterable(read[one][0].words | read[one][0].body for one in said))
     rarity = {term: log((len(findings) + _UNSEEN_FINDINGS) / n) for term, n in uses.items()}
-    features = []
-    for one, title, body in read:
+    weighed = {}
+    for key, (one, title, body) in read.items():
         in_title = _weigh(title, rarity, len(one.words) / (len(one.words) + _PADDING_WORDS))
         in_text = _weigh([*title, *title, *body], rarity, _DESCRIPTION_WORTH) if body else in_title
-        features.append(msgspec.structs.replace(one, title=in_title, text=in_text))
-    return features
+        weighed[key] = msgspec.structs.replace(one, title=in_title, text=in_text)
+    return [weighed[one] for one in said]
 
 
 def shared_words(a: Features, b: Features) -> list[str]:
@@ -133,23 +144,25 @@ def _weigh(terms: Sequence[str], rarity: Weights, worth: float) -> Weights:
     return {term: weight * scale for term, weight in weights.items()}
 
 
-def _read(finding: Finding) -> tuple[Features, list[str], list[str]]:
-    """Also the terms of its title and of its body, with repeats."""
+def _said(finding: Finding) -> _Said:
     # A run's own id may stand in for a title, and says nothing: other runs use it too.
-    whole = "" if finding.title in finding.aliases and not finding.rule else finding.title
-    written, place = whole[:_TITLE_CHARS_MAX], place_of(finding)
-    described = (
-        f"{finding.description[:_BODY_CHARS_MAX]} {finding.recommendation[:_TITLE_CHARS_MAX]}"
-    )
+    title = "" if finding.title in finding.aliases and not finding.rule else finding.title
+    texts = finding.description[:_BODY_CHARS_MAX], finding.recommendation[:_TITLE_CHARS_MAX]
     # A scanner describes its rule, and not this defect.
-    title, body = ([*map(_token, _split(t))] for t in (written, "" if finding.rule else described))
+    return _Said(title, "" if finding.rule else " ".join(texts), place_of(finding), finding.rule)
+
+
+def _read(said: _Said) -> tuple[Features, list[str], list[str]]:
+    """Also the terms of its title and of its body, with repeats."""
+    written, place = said.title[:_TITLE_CHARS_MAX], said.place
+    title, body = ([*map(_token, _split(text))] for text in (written, said.described))
     cited = frozenset(token.file for token in (*title, *body) if token.file)
     if cited and place.path:  # Its own file is its place, and would count twice as a word.
         title, body = ([t for t in some if t.file != place.path[-1]] for some in (title, body))
     in_title, in_body = ([term for t in some for term in t.terms] for some in (title, body))
     features = Features(
         written=written,
-        wording=wording_of(whole),
+        wording=wording_of(said.title),
         phrase=tuple([stem for token in title for stem in token.stems]),
         words=frozenset(in_title),
         names=frozenset([name for token in title for name in token.names]),
@@ -157,7 +170,7 @@ def _read(finding: Finding) -> tuple[Features, list[str], list[str]]:
         body=frozenset(in_body),
         cited=cited,
         place=place,
-        rule=finding.rule,
+        rule=said.rule,
     )
     return features, in_title, in_body
 

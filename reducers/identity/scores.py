@@ -49,8 +49,11 @@ class Scores:
             a, b = features[first], features[second]
             gap = lines_apart(a.place, b.place)
             likeness = self._likeness[pair] = _likeness(a, b, gap)
-            self._note(self._best[first], owners[second], likeness)
-            self._note(self._best[second], owners[first], likeness)
+            for own, other in (pair, (second, first)):
+                bests, owner = self._best[own], owners[other]
+                runner_up, best = bests.get(owner, _NO_MATCH)
+                if likeness > runner_up:
+                    bests[owner] = (best, likeness) if likeness > best else (likeness, best)
             if gap in (0, 1):
                 adjacent.add(pair)
         self.ranked = sorted(self._worth_a_look(adjacent), key=self._rank)
@@ -61,12 +64,6 @@ class Scores:
             a, b = self._features[first], self._features[second]
             likeness = _likeness(a, b, lines_apart(a.place, b.place))
         return self._score(first, second, likeness)[0]
-
-    @staticmethod
-    def _note(bests: dict[str, tuple[float, float]], owner: str, likeness: float) -> None:
-        runner_up, best = bests.get(owner, _NO_MATCH)
-        if likeness > runner_up:
-            bests[owner] = (best, likeness) if likeness > best else (likeness, best)
 
     def _score(self, first: int, second: int, likeness: float) -> tuple[float, bool]:
         """Also whether either finding has no better match in the other's lineage."""

@@ -34,8 +34,8 @@ _BARE_QUESTION_ID = re.compile(r"[A-Z]{0,3}Q[-_ ]?\d{1,4}", re.IGNORECASE)
 _DIRECTION_WORDS_MIN = 2
 # A long finding may mention a direction in passing.
 _FINDING_WORDS_PER_WORD = 4
-# Statements that share less of their words are about different things, and cannot clash.
-_CLASH_SHARED_MIN = 0.55
+# All statements on one topic share words. Two that share less than this neither agree nor clash.
+_SHARED_WORDS_MIN = 0.55
 
 
 class Statement(msgspec.Struct, frozen=True):
@@ -201,7 +201,13 @@ def _features(statement: Statement) -> Features:
 
 def _objection(a: Features, b: Features) -> str:
     """Two statements that may clash must both be seen."""
+    if not _have_one_subject(a, b):
+        return "they share little but the topic"
     return objection(a, b) or contradiction(a, b)
+
+
+def _have_one_subject(a: Features, b: Features) -> bool:
+    return 2 * len(a.words & b.words) >= _SHARED_WORDS_MIN * (len(a.words) + len(b.words))
 
 
 def _cluster(reports: Sequence[Finding], *judged: History) -> Clustering:
@@ -231,8 +237,7 @@ def _contradictions(found: Sequence[Statement]) -> Iterator[Conflict]:
     for pair in _cluster([*map(_as_finding, found)]).related:
         sides = found[pair.first], found[pair.second]
         a, b = map(_features, sides)
-        shared = 2 * len(a.words & b.words) / (len(a.words) + len(b.words) or 1)
-        if shared >= _CLASH_SHARED_MIN and (why := contradiction(a, b)):
+        if _have_one_subject(a, b) and (why := contradiction(a, b)):
             yield Conflict(why, sides)
 
 

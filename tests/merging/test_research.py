@@ -39,6 +39,14 @@ def test_key_findings_are_listed(ledger, sh):
         export_findings(ledger, "a", format="sarif")
 
 
+def test_an_answer_does_not_close_another_question_on_its_topic(ledger):
+    evicted = "When does the image proxy evict a resized thumbnail from its disk cache?"
+    keyed = "Which request headers form the cache key for a thumbnail in the image proxy?"
+    research(ledger, "a", [evicted], [evicted], [])
+    research(ledger, "b", [keyed], [], [])
+    assert merge(ledger, "a", "b", into="m").status()["questions"]["open"] == [keyed]
+
+
 def test_a_reversed_claim_is_a_conflict_and_a_bare_id_is_no_question(ledger):
     research(ledger, "a", ["Q1"], ["Q1"], ["WebP is smaller than AVIF"])
     research(ledger, "b", ["Q1"], [], ["AVIF is smaller than WebP"])
