@@ -4,8 +4,8 @@
     python -m benchmarks --events 50000        # a quick look
     python -m benchmarks --corpus specs/ corpus scaling
 
-Three more stand alone, each with its usage at the top: merge_scaling.py, identity_accuracy.py
-and kills.py.
+Four more stand alone, each with its usage at the top: merge_scaling.py, identity_accuracy.py,
+kills.py and luck.py.
 """
 
 import argparse

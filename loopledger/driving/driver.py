@@ -118,8 +118,10 @@ class Driver:
                         return ending
             self._report("begun", f"step {steps + 1}: {reading.view.next.reason}")
             attempt = self._step(reading, counted)
-            said = attempt.problem or self._read().view.headline()
-            self._report("done", f"step {steps + 1} {attempt.outcome}: {said}")
+            said = attempt.result or (
+                f"{attempt.outcome}: {attempt.problem or self._read().view.headline()}"
+            )
+            self._report("done", f"step {steps + 1} {said}")
             steps += attempt.failure or attempt.outcome != "rejected"
 
     def _end(

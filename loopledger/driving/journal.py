@@ -35,13 +35,17 @@ Outcome = Literal["accepted", "scanned", "rejected", "error", "timeout", "interr
 
 
 class Attempt(msgspec.Struct, frozen=True):
-    """Data of an ATTEMPT event. `failure` is false for a rejection that gets another try."""
+    """Data of an ATTEMPT event. `failure` is false for a rejection that gets another try.
+
+    `result` says what became of a step that was accepted, where its loop judges steps.
+    """
 
     outcome: Outcome
     problem: str = ""
     failure: bool = False
     exit_code: int | None = None
     seconds: float | None = None
+    result: str = ""
 
 
 class Tally(msgspec.Struct):

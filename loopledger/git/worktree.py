@@ -1,8 +1,8 @@
 """The state of a git work tree, and which of its changes lie in a write set.
 
-A state is a git tree of every file that is tracked or not ignored. It is made through an index
-of our own, so the user's index, branch and stash are left alone, and neither commits nor
-`assume-unchanged` can hide a change.
+A state is a git tree of every file that is tracked or not ignored, nested repositories aside. It
+is made through an index of our own, so the user's index, branch and stash are left alone, and
+neither commits nor `assume-unchanged` can hide a change.
 """
 
 import os
@@ -19,10 +19,18 @@ from loopledger.processes import commands
 
 DIFF_BYTES_MAX = 4 << 20
 CACHES = ("__pycache__", ".pytest_cache")
-_GIT_SECONDS = 600.0
+GIT_SECONDS = 600.0
 _LISTING_BYTES_MAX = 256 << 20
 _EVERYTHING = ":/"
-_IGNORE_RULES = ":(top,glob)**/.gitignore"
+# A hook's variables, which could lead git to another checkout than the folder's.
+ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_OFF = ("sparseCheckout", "splitIndex", "fsmonitor", "ignoreStat", "safecrlf")
+_OWN_INDEX = [word for name in _OFF for word in ("-c", f"core.{name}=false")]
+
+
+class Entry(msgspec.Struct, frozen=True):
+    mode: str
+    blob: str
 
 
 class WorkTree(msgspec.Struct, frozen=True):
@@ -43,78 +51,90 @@ class WorkTree(msgspec.Struct, frozen=True):
     def commit(self) -> str | None:
         return self._try("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 
+    def top(self) -> Path:
+        return Path(os.fsdecode(self.git("rev-parse", "--show-toplevel").removesuffix(b"\n")))
+
+    def holds(self, state: str) -> bool:
+        return self._try("cat-file", "-t", state) is not None
+
+    def first_commits(self) -> set[str]:
+        return set((self._try("rev-list", "--max-parents=0", "HEAD", "--") or "").split())
+
     def snapshot(self, since: str | None = None) -> str:
         """The present state. Files of the state `since` count even if they are ignored by now."""
-        caches = [f":(top,exclude,glob)**/{name}/**" for name in CACHES]
-        with self._index(since or self.commit() or "--empty") as index:
-            self._git("add", "--all", "--", _EVERYTHING, *caches, index=index)
-            return self._git("write-tree", index=index).decode().strip()
+        with self.index(since or self.commit() or "--empty") as index:
+            self._spare_sparse_files(index)
+            left_out = [f":(top,exclude,glob)**/{name}/**" for name in CACHES]
+            left_out += [f":(top,exclude,literal){path}" for path in self.nested(index)]
+            self.git("add", "--all", "--", _EVERYTHING, *left_out, index=index)
+            return self.git("write-tree", "--missing-ok", index=index).decode().strip()
+
+    def nested(self, index: str | None = None) -> list[str]:
+        """Repositories that lie in this one, neither ignored nor tracked, from its top."""
+        others = self._listed("--others", "--exclude-standard", "--", _EVERYTHING, index=index)
+        return [path.removesuffix("/") for path in others if path.endswith("/")]
+
+    def entries(self, pathspecs: Sequence[str], index: str | None = None) -> dict[str, Entry]:
+        """By path from the top."""
+        rows = (
+            row.split("\t", 1) for row in self._listed("--stage", "--", *pathspecs, index=index)
+        )
+        return {path: Entry(*fields.split()[:2]) for fields, path in rows}
+
+    def knows(self, pattern: str, state: str) -> bool:
+        """Whether it matches a file that is tracked, or in the state."""
+        return bool(self._listed(f"--with-tree={state}", "--", *globs([pattern])))
+
+    def ignores(self, path: Path) -> bool:
+        return self._try("check-ignore", "--", str(path)) is not None
 
     def keep_ref(self, state: str) -> None:
         """Keep `git gc` from dropping a state that will be compared with later."""
-        self._git("update-ref", f"refs/loopledger/{state}", state)
+        self.git("update-ref", f"refs/loopledger/{state}", state)
 
     def diff(self, before: str, after: str) -> bytes:
         options = ("--patch", "--binary", before, after, "--", _EVERYTHING)
-        return self._git("diff-tree", *options, bytes_max=DIFF_BYTES_MAX)
+        return self.git("diff-tree", *options, bytes_max=DIFF_BYTES_MAX)
 
     def outside(self, before: str, after: str, write_set: Sequence[str]) -> list[str]:
         """Paths, from the repository's top, that changed and are not in the write set."""
-        inside = self._changes(before, after, _globs(write_set))
-        return sorted(self._changes(before, after, [_EVERYTHING]).keys() - inside.keys())
+        inside = self.changes(before, after, globs(write_set))
+        return sorted(set(self.changes(before, after, [_EVERYTHING])).difference(inside))
 
-    def undo(self, state: str, write_set: Sequence[str]) -> list[str]:
-        """Put the write set back as it was in `state`, and return the paths that changed.
-
-        Ignore rules go back first. Under changed rules an ignored file would look new, and go.
-        """
-        present, undone = self.snapshot(state), []
-        if rules := self._changes(state, present, [_IGNORE_RULES]):
-            if not rules.keys() <= self._changes(state, present, _globs(write_set)).keys():
-                raise BadInput(f"{min(rules)} changed, so nothing was undone; put it back first")
-            undone = self._restore(state, rules)
-            present = self.snapshot(state)
-        changes = self._changes(state, present, _globs(write_set))
-        return sorted(undone + self._restore(state, changes))
-
-    def check(self, write_set: Sequence[str]) -> None:
-        """Raise BadInput for a pattern that git cannot use, such as one beyond the repository."""
-        self._git("ls-files", "--", *_globs(write_set))
-
-    def _restore(self, state: str, changes: dict[str, str]) -> list[str]:
-        top = Path(os.fsdecode(self._git("rev-parse", "--show-toplevel").removesuffix(b"\n")))
-        for path in (top / name for name, change in changes.items() if change == "A"):
-            if path.is_symlink() or path.is_file():  # A nested repository is left in place.
-                path.unlink()
-        restored = b"".join(os.fsencode(p) + b"\0" for p, how in changes.items() if how != "A")
-        with self._index(state) as index:
-            whole = WorkTree(top)._git  # noqa: SLF001 (of this class)
-            whole("checkout-index", "-f", "-z", "--stdin", index=index, stdin=restored)
-        return list(changes)
-
-    def _changes(self, before: str, after: str, pathspecs: Sequence[str]) -> dict[str, str]:
-        """Each changed path, with git's letter for the change."""
+    def changes(self, before: str, after: str, pathspecs: Sequence[str]) -> list[str]:
         if not pathspecs:
-            return {}
-        listing = self._git(
-            "diff-tree", "-r", "-z", "--name-status", before, after, "--", *pathspecs
-        )
-        fields = os.fsdecode(listing).split("\0")
-        return dict(zip(fields[1::2], fields[::2], strict=False))
+            return []
+        listing = self.git("diff-tree", "-r", "-z", "--name-only", before, after, "--", *pathspecs)
+        return os.fsdecode(listing).split("\0")[:-1]
 
     @contextmanager
-    def _index(self, state: str) -> Iterator[str]:
+    def index(self, state: str) -> Iterator[str]:
+        """An index of our own, which holds the state."""
         with tempfile.TemporaryDirectory(prefix="loopledger-") as scratch:
             index = f"{scratch}/index"
-            self._git("read-tree", state, index=index)
+            self.git("read-tree", state, index=index)
             yield index
+
+    def _spare_sparse_files(self, index: str) -> None:
+        """What a sparse checkout leaves out has not been deleted."""
+        if self._try("config", "--bool", "core.sparseCheckout") != "true":
+            return
+        top = WorkTree(self.top())
+        skipped = {row[2:] for row in self._listed("-t", "--", _EVERYTHING) if row[0] in "Ss"}
+        absent = skipped.intersection(self._listed("--deleted", "--", _EVERYTHING, index=index))
+        paths = b"".join(os.fsencode(path) + b"\0" for path in absent)
+        top.git("update-index", "--skip-worktree", "-z", "--stdin", index=index, stdin=paths)
+
+    def _listed(self, *arguments: str, index: str | None = None) -> list[str]:
+        listing = self.git("ls-files", "-z", "--full-name", *arguments, index=index)
+        return os.fsdecode(listing).split("\0")[:-1]
 
     def _try(self, *arguments: str) -> str | None:
         with suppress(BadInput):
-            return self._git(*arguments).decode(errors="replace").strip()
+            return self.git(*arguments).decode(errors="replace").strip()
         return None
 
-    def _git(
+    def git(
         self,
         *arguments: str,
         index: str | None = None,
@@ -122,10 +142,11 @@ class WorkTree(msgspec.Struct, frozen=True):
         bytes_max: int = _LISTING_BYTES_MAX,
     ) -> bytes:
         done = commands.run(
-            ["git", "--no-replace-objects", *arguments],
-            timeout_seconds=_GIT_SECONDS,
+            ["git", "--no-replace-objects", *(_OWN_INDEX if index else ()), *arguments],
+            timeout_seconds=GIT_SECONDS,
             cwd=self.folder,
             env={"GIT_INDEX_FILE": index} if index else None,
+            withheld=ELSEWHERE,
             stdin=stdin,
             output_bytes_max=bytes_max,
         )
@@ -135,5 +156,5 @@ class WorkTree(msgspec.Struct, frozen=True):
         return done.stdout
 
 
-def _globs(write_set: Sequence[str]) -> list[str]:
+def globs(write_set: Sequence[str]) -> list[str]:
     return [f":(glob){pattern}" for pattern in write_set]

@@ -2,16 +2,19 @@
 
 import threading
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.git.worktree import WorkTree
+from loopledger.git.write_set import Undone, WriteSet
 from loopledger.ledger.errors import BadInput
-from loopledger.ledger.masking import mask
 from loopledger.ledger.protocol import Expectation
+from loopledger.measuring.checkout import check_checkout, check_write_set
+from loopledger.measuring.interruption import watching
 from loopledger.measuring.setup import inspect
+from loopledger.measuring.transcript import Transcript
 from loopledger.processes import commands
 from loopledger.recording.live import entry_of, write
 from loopledger.reducers.experiment import judging
@@ -19,14 +22,13 @@ from loopledger.reducers.experiment.records import (
     MEASURED,
     MEASURING,
     NOISE_RUNS_MAX,
-    Measured,
+    Inspection,
     Measuring,
+    Role,
     Sample,
     Settings,
 )
 from loopledger.reducers.experiment.rules import Kept
-
-RECORDED_OUTPUT_BYTES_MAX = 128 << 10
 
 
 class _Stopped(Exception):
@@ -38,63 +40,34 @@ class _Sampler:
 
     def __init__(self, ledger: Ledger, settings: Settings, stop: threading.Event | None) -> None:
         self.samples: list[Sample] = []
-        self.transcript = b""
-        self.masked = 0
-        self._settings, self._stop = settings, stop
-        self._withheld = commands.secrets_of(ledger)
+        self.transcript = Transcript(ledger, settings.folder, settings.timeout_seconds, stop)
+        self._settings = settings
 
-    def measure(self, runs: int, kept: list[float | None]) -> judging.Verdict:
-        settings = self._settings
-        for _ in range(runs):
-            self._run("evaluator")
-            if (verdict := judging.judge(self.samples, kept, settings)).status == "crash":
-                return verdict
-        if judging.needs_confirmation(verdict, kept, settings):
-            self._run("confirmation")
-        if settings.guard and not self.samples[-1].problem:
-            self._run("guard")
-        return judging.judge(self.samples, kept, settings)
+    def measure(self, plan: judging.Plan) -> judging.Verdict:
+        while not isinstance(step := judging.next_step(self.samples, plan), judging.Verdict):
+            self.samples.append(self._run(step))
+        return step
 
-    def _run(self, role: Literal["evaluator", "confirmation", "guard"]) -> None:
+    def _run(self, role: Role) -> Sample:
         settings = self._settings
-        done = commands.run(
-            (settings.guard if role == "guard" else settings.evaluator) or "",
-            timeout_seconds=settings.timeout_seconds,
-            cwd=settings.folder,
-            # Python would run stale bytecode after an edit of equal size in the same second.
-            env={"PYTHONDONTWRITEBYTECODE": "1"},
-            withheld=self._withheld,
-            stop=self._stop,
-        )
+        command = settings.guard if role == "guard" else settings.evaluator
+        done = self.transcript.run(command or "", f"run {len(self.samples) + 1}, {role}")
         if done.ending == "stopped":
             raise _Stopped
-        problem = None
-        if done.ending == "timed_out":
-            problem = f"timed out after {settings.timeout_seconds:g} s"
-        elif done.exit_code:
-            problem = done.exit_summary(bytes_max=200)
-        elif "stdout" in done.clipped and role != "guard":
+        is_read, problem = role != "guard" and not settings.is_until, self.transcript.problem(done)
+        if is_read and not problem and "stdout" in done.clipped:
             problem = f"printed more than {commands.OUTPUT_BYTES_MAX >> 20} MiB"
-        text = "" if role == "guard" else done.stdout.decode("utf-8-sig", errors="replace")
+        text = done.stdout.decode("utf-8-sig", errors="replace") if is_read else ""
         printed = judging.read_output(text, settings)
-        self.samples.append(
-            Sample(
-                role=role,
-                exit_code=done.exit_code,
-                seconds=round(done.seconds, 3),
-                value=printed.value,
-                passed=printed.passed,
-                metrics=printed.metrics,
-                problem=problem,
-            )
+        return Sample(
+            role=role,
+            exit_code=done.exit_code,
+            seconds=round(done.seconds, 3),
+            value=printed.value,
+            passed=printed.passed,
+            metrics=printed.metrics,
+            problem=problem,
         )
-        for name, stream in (("stdout", done.stdout), ("stderr", done.stderr)):
-            # Masked first: half a credential at the cut would no longer have its shape.
-            whole, masked = mask(stream)
-            self.masked += masked
-            if content := commands.Capture(RECORDED_OUTPUT_BYTES_MAX, whole).content():
-                heading = f"--- run {len(self.samples)}, {role}, {name}\n".encode()
-                self.transcript += heading + content.removesuffix(b"\n") + b"\n"
 
 
 def measure(
@@ -105,55 +78,74 @@ def measure(
     hypothesis: str = "",
     again: bool = False,
     noise_runs: int | None = None,
+    confirm_runs: int | None = None,
     undo: bool = False,
     fence: int | None = None,
     stop: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Measure the run's folder as it is, and return the receipt with the result.
 
-    The result is `outcome`, `value`, `reason`, `samples`, `commit` and `undone`. A crash is an
-    outcome, not an error. With `again`, it replaces the last result that was kept. With `undo`,
-    a change that is not kept is undone, once there is a baseline to go back to. Setting `stop`
-    ends the evaluator and leaves the measurement, and its outcome, "pending".
+    The result is `outcome`, `value`, `reason`, `samples`, `commit`, `undone` and `undone_ref`. A
+    crash is an outcome, not an error. With `again`, it replaces the last result that was kept.
+    With `undo`, a change that is not kept is undone, once there is a baseline to go back to.
+    Setting `stop` ends the evaluator and leaves the measurement, and its outcome, "pending".
+    Raises BadInput if the current folder is in another copy of the project.
     """
     settings, _ = _own_run(ledger, run)
-    runs = settings.noise_runs if noise_runs is None else noise_runs
-    if not settings.noise_runs <= runs <= NOISE_RUNS_MAX:
-        raise BadInput(f"this run takes {settings.noise_runs} to {NOISE_RUNS_MAX} noise runs")
+    check_checkout(ledger, run, settings)
+    runs = _raised(noise_runs, settings.noise_runs, "noise runs")
+    confirmations = _raised(confirm_runs, settings.confirmations(runs), "confirmation runs")
+    if undo and not settings.write_set:
+        raise BadInput("undoing needs a write set, and this run was started without --write")
     if undo:
-        _need_write_set(settings)
+        check_write_set(_work_tree(settings), settings.write_set)
     expected = Expectation(fence=fence)
     receipt, start, kept = _begin(ledger, run, description, hypothesis, again, expected)
+    plan = judging.Plan(
+        settings=settings, kept=kept, seen=start.seen, runs=runs, confirmations=confirmations
+    )
     sampler = _Sampler(ledger, settings, stop)
     try:
-        verdict = sampler.measure(runs, [one.value for one in kept])
+        with watching(ledger, run, receipt["version"]):
+            verdict = sampler.measure(plan)
+            is_kept = verdict.status in ("baseline", "keep")
+            result = verdict.as_event(receipt["version"], sampler.samples, inspect(settings))
+            if is_kept:
+                result = msgspec.structs.replace(result, unmatched=_hold(settings, start.seen))
+            entry = entry_of(MEASURED, result, sampler.transcript.content)
+            ended = write(ledger, run, [entry], expected=expected)
     except _Stopped:
-        return receipt | _result("pending", None, "stopped", sampler, start) | {"undone": []}
-    result = Measured(
-        started=receipt["version"],
-        status=verdict.status,
-        metric=verdict.value,
-        reason=verdict.reason,
-        samples=sampler.samples,
-        seen=inspect(settings),
-    )
-    is_kept = verdict.status in ("baseline", "keep")
-    if is_kept and start.seen.tree:
-        _work_tree(settings).keep_ref(start.seen.tree)
-    ended = write(ledger, run, [entry_of(MEASURED, result, sampler.transcript)], expected=expected)
-    return (
-        ended
-        | _result(verdict.status, verdict.value, verdict.reason, sampler, start)
-        | {"masked": receipt["masked"] + ended["masked"] + sampler.masked}
-        | {"undone": undo_changes(ledger, run) if undo and kept and not is_kept else []}
-    )
+        return receipt | _result("pending", None, "stopped", sampler, start, Undone())
+    undone = _undo(settings, kept) if undo and not is_kept else Undone()
+    masked = receipt["masked"] + ended["masked"] + sampler.transcript.masked
+    outcome = _result(verdict.status, verdict.value, verdict.reason, sampler, start, undone)
+    return ended | outcome | {"masked": masked}
 
 
-def undo_changes(ledger: Ledger, run: str) -> list[str]:
-    """Put the write set back as it was at the last keep, and return the paths that changed."""
-    settings, kept = _own_run(ledger, run)
-    _need_write_set(settings)
-    return _work_tree(settings).undo(_base(settings, kept) or "", settings.write_set)
+def undo_changes(ledger: Ledger, run: str) -> Undone:
+    """Put the write set back as it was at the last keep, if there is one."""
+    return _undo(*_own_run(ledger, run))
+
+
+def _undo(settings: Settings, kept: list[Kept]) -> Undone:
+    if not (kept and kept[-1].seen.tree and settings.write_set):
+        return Undone()
+    files = WriteSet(_work_tree(settings), settings.write_set)
+    return files.undo(kept[-1].seen.tree, kept[-1].seen.exact)
+
+
+def _hold(settings: Settings, seen: Inspection) -> list[str]:
+    """Have git keep these files. Returns the patterns that `git restore` would stumble on."""
+    work = _work_tree(settings)
+    for state in filter(None, (seen.tree, seen.exact)):
+        work.keep_ref(state)
+    return [one for one in settings.write_set if seen.tree and not work.knows(one, seen.tree)]
+
+
+def _raised(given: int | None, least: int, what: str) -> int:
+    if given is not None and not least <= given <= NOISE_RUNS_MAX:
+        raise BadInput(f"this run takes {least} to {NOISE_RUNS_MAX} {what}")
+    return least if given is None else given
 
 
 def _begin(
@@ -162,7 +154,7 @@ def _begin(
     """Record the start, and return it with the keeps that the result will be judged against."""
     settings, kept = _own_run(ledger, run)
     seen = inspect(settings)
-    base = _base(settings, kept)
+    base = kept[-1].seen.tree if kept else settings.tree
     diff = _work_tree(settings).diff(base, seen.tree) if base and seen.tree else b""
     # The keeps cannot change after this: the result of any earlier measurement is refused.
     with backend(ledger).gateway.locked():
@@ -175,6 +167,7 @@ def _begin(
             supersedes=kept.pop().iteration if again else None,
             seen=seen,
             base=base,
+            watched=True,
         )
         receipt = write(ledger, run, [entry_of(MEASURING, start, diff)], expected=expected)
     return receipt, start, kept
@@ -202,7 +195,12 @@ def _own_run(ledger: Ledger, run: str) -> tuple[Settings, list[Kept]]:
 
 
 def _result(
-    outcome: str, value: float | None, reason: str, sampler: _Sampler, start: Measuring
+    outcome: str,
+    value: float | None,
+    reason: str,
+    sampler: _Sampler,
+    start: Measuring,
+    undone: Undone,
 ) -> dict[str, Any]:
     return {
         "outcome": outcome,
@@ -210,17 +208,10 @@ def _result(
         "reason": reason,
         "samples": msgspec.to_builtins(sampler.samples),
         "commit": start.seen.commit,
+        "undone": undone.paths,
+        "undone_ref": undone.ref,
     }
-
-
-def _base(settings: Settings, kept: list[Kept]) -> str | None:
-    return kept[-1].tree if kept else settings.tree
 
 
 def _work_tree(settings: Settings) -> WorkTree:
     return WorkTree(Path(settings.folder or ""))
-
-
-def _need_write_set(settings: Settings) -> None:
-    if not settings.write_set:
-        raise BadInput("undoing needs a write set, and this run was started without --write")

@@ -10,6 +10,7 @@ from loopledger.projections.layouts.experiment_reports import (
     final_report,
     research_log,
     trial_table,
+    value_text,
 )
 from loopledger.projections.spreadsheet import formula_safe
 from loopledger.projections.text import next_text
@@ -46,21 +47,35 @@ def _overview(view: ExperimentView) -> list[Block]:
     following = next_text(view.next)
     pairs: list[tuple[str, Cell]] = [("State", view.state), *facts(view), ("Next", following)]
     if pending := view.pending:
-        pairs.append(("Pending", f"since {pending.started_at} {pending.description}"))
+        pairs.append(
+            (
+                "Cut off" if pending.interrupted else "Measuring",
+                f"since {pending.started_at} {pending.description}",
+            )
+        )
     if view.flags:
         pairs.append(("Audit", ", ".join(dict.fromkeys(flag.code for flag in view.flags))))
     if len(view.segments) == 1:
         return [Facts(pairs)]
-    headers = ("Segment", "Metric", "Direction", "Rows", "Baseline", "Best")
+    headers = ("Segment", "Metric", "Direction", "Rows", "Kept", "Baseline", "Best")
     rows = [
-        (s.name or number, s.metric, s.direction, len(s.trials), s.baseline, s.best)
+        (
+            s.name or number,
+            s.metric,
+            s.direction,
+            len(s.trials),
+            s.count("keep"),
+            *map(value_text, (s.baseline, s.best)),
+        )
         for number, s in enumerate(view.segments, 1)
     ]
     return [Facts(pairs), Section("Segments", [Table(headers, rows)])]
 
 
 def _dashboard(view: ExperimentView) -> Document:
-    ideas = [(idea.description, idea.outcome, idea.value, idea.times) for idea in view.ideas]
+    ideas = [
+        (idea.description, idea.outcome, value_text(idea.value), idea.times) for idea in view.ideas
+    ]
     pivots = [("deep" if p.deep else "pivot", p.strategy, p.reason) for p in view.pivots]
     flags = [(flag.code, flag.level, flag.message) for flag in view.flags]
     return Document(

@@ -3,6 +3,7 @@
 from loopledger.projections import markdown
 from loopledger.projections.document import Bullets, Document, Facts, Section, Table
 from loopledger.reducers.experiment.merge import Leaderboard
+from loopledger.reducers.wording import percentage
 
 _HEADERS = ("Rank", "Run", "Baseline", "Best", "Change", "Rows", "Kept", "Number", "Best idea")
 
@@ -14,7 +15,7 @@ def summary(view: Leaderboard) -> Document:
             standing.label,
             standing.baseline,
             standing.best,
-            None if standing.change_percent is None else f"{standing.change_percent:+.4g}%",
+            None if standing.change_percent is None else percentage(standing.change_percent),
             standing.rows,
             standing.kept,
             standing.origin,

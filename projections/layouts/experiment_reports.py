@@ -25,36 +25,56 @@ from loopledger.reducers.experiment.model import (
 )
 from loopledger.reducers.experiment.outcomes import FAILURES
 from loopledger.reducers.experiment.progress import target_met
+from loopledger.reducers.wording import number, percentage
 
 _TITLE_CHARS_MAX = 80
 
 
 def facts(view: ExperimentView) -> list[tuple[str, Cell]]:
-    segment, best = view.segment, view.segment.best_trial
-    pairs: list[tuple[str, Cell]] = [
-        ("Metric", _explained(segment.metric, segment.metric_known)),
-        ("Direction", _explained(segment.direction, segment.direction_known)),
-        ("Baseline", segment.baseline),
-        ("Best", f"{_against(best, segment)}, iteration {best.label}" if best else None),
-    ]
-    if best is None and segment.best_seen is not None:
-        pairs.append(("Best not kept", segment.best_seen))
-    if view.settings and view.settings.target is not None:
-        pairs.append(("Target", view.settings.target))
-    counts = f"{view.rows}, of which {view.count('keep')} kept and {view.count('crash')} crashed"
-    pairs += [("Rows", counts), ("Streak without a gain", segment.streak)]
+    segment, settings = view.segment, view.settings
+    pairs: list[tuple[str, Cell]] = []
+    if len(view.segments) > 1:
+        pairs.append(
+            ("Segment", f"the last of {len(view.segments)}: {segment.name or segment.metric}")
+        )
+    if settings and settings.is_until:
+        pairs += [("Until", settings.evaluator), ("Result", view.headline())]
+    else:
+        pairs += _figures(segment, settings.target if settings else None)
+    counts = f"{segment.count('keep')} kept, {segment.count('crash')} crashed"
+    pairs.append(("Rows", f"{len(segment.trials)}, of which {counts} and {segment.failed} failed"))
     if view.budget:
         pairs.append(("Budget", f"{view.iterations} of {view.budget} iterations"))
-    if segment.noise_floor is not None:
-        pairs.append(("Noise floor", f"{segment.noise_floor:.4g}"))
-    if segment.confidence:
-        pairs.append(("Confidence", f"{segment.confidence:.3g} ({segment.band})"))
+    if view.winner:
+        pairs.append(("Apply the best", view.winner.apply))
     return pairs
+
+
+def _figures(segment: Segment, target: float | None) -> Iterator[tuple[str, Cell]]:
+    best, evidence = segment.best_trial, segment.evidence
+    yield "Metric", _explained(segment.metric, segment.metric_known)
+    yield "Direction", _explained(segment.direction, segment.direction_known)
+    yield "Baseline", value_text(segment.baseline)
+    yield "Best", f"{_against(best, segment)}, iteration {best.label}" if best else None
+    if best is None and segment.best_seen is not None:
+        yield "Best not kept", value_text(segment.best_seen)
+    if target is not None:
+        yield "Target", value_text(target)
+    if evidence.gain:
+        yield "Gain", f"{number(evidence.gain.value, 4)} ({evidence.gain.interval})"
+    if evidence.noise_floor is not None:
+        yield "Noise floor", number(evidence.noise_floor, 3)
+    yield "Confidence", ": ".join(filter(None, (evidence.band, evidence.reason)))
+    yield "Streak without a gain", segment.streak
+
+
+def value_text(value: float | None) -> str:
+    return "-" if value is None else number(value)
 
 
 def trial_table(segment: Segment, trials: Sequence[Trial]) -> Table:
     headers = ("Iteration", segment.metric or "Value", "Outcome", "Description")
-    rows = [(t.label, t.value, _outcome(t), t.description or t.reason) for t in trials]
+    rows = [(t.label, value_text(t.value), _outcome(t), t.description or t.reason) for t in trials]
     return Table(headers, rows, "Nothing has been measured.")
 
 
@@ -101,9 +121,7 @@ def _analysis(trial: Trial) -> str | None:
         return None
     if trial.gain == 0:
         return "equal to the best before it"
-    return (
-        f"{abs(trial.gain):.6g} {'better' if trial.gain > 0 else 'worse'} than the best before it"
-    )
+    return f"{number(abs(trial.gain), 6)} {'better' if trial.gain > 0 else 'worse'} than the best before it"
 
 
 def _pivot(pivot: RecordedPivot, iteration: str) -> Section:
@@ -127,7 +145,7 @@ def final_report(view: ExperimentView) -> Document:
     opening = [
         ("Date", view.updated_at[:10] if view.updated_at else None),
         ("Total iterations", view.iterations),
-        ("Final metric", segment.best),
+        ("Final metric", value_text(segment.best)),
         ("Status", ending),
     ]
     blocks: list[Block] = [
@@ -167,24 +185,31 @@ def _best(view: ExperimentView) -> list[Block]:
         ("Iteration", best.label),
         ("Change", best.description or None),
         ("Value", _against(best, view.segment)),
-        ("Baseline", view.segment.baseline),
-        ("Commit", best.commit),
+        ("Baseline", value_text(view.segment.baseline)),
+        ("Measured on top of commit" if best.tree else "Commit", best.commit),
         ("Source", f"{best.origin}, {cite(best.source)}"),
     ]
     if view.settings and view.settings.evaluator:
         pairs += [
-            ("Git tree", best.tree),
+            ("Held in git as", best.tree and f"refs/loopledger/{best.tree}"),
             ("Evaluator", view.settings.evaluator),
             ("Guard", view.settings.guard),
             ("Runs", ", ".join(map(cell_text, best.samples))),
         ]
-    return [Facts(pairs), *([Verbatim(best.diff)] if best.diff else [])]
+    blocks: list[Block] = [Facts(pairs)]
+    if view.winner:
+        how = "To apply it, run this in the run's folder. It overwrites the files that it names."
+        blocks += [how, Verbatim(view.winner.apply)]
+    if best.diff:
+        blocks += ["Its change to the keep before it:", Verbatim(best.diff)]
+    return blocks
 
 
 def _recommendations(view: ExperimentView) -> Iterator[str]:
     yield view.next.advice
-    if view.segment.band in ("noise", "marginal"):
-        yield "The gain is under twice the noise floor. Measure it again before relying on it."
+    evidence = view.segment.evidence
+    if evidence.confirmed is False or evidence.band in ("noise", "marginal"):
+        yield "The gain may be luck. Try `loopledger measure --again --confirm-runs N`."
     yield from (f"Look into {f.code}: {f.message}" for f in view.flags if f.level != "note")
 
 
@@ -196,12 +221,14 @@ def _explained(value: str | None, known: Provenance) -> str | None:
 
 def _against(trial: Trial, segment: Segment) -> str:
     change = None if trial.is_baseline else percent(trial.value, segment.baseline)
-    return cell_text(trial.value) + ("" if change is None else f" ({change:+.4g}% on the baseline)")
+    return value_text(trial.value) + (
+        "" if change is None else f" ({percentage(change)} on the baseline)"
+    )
 
 
 def _outcome(trial: Trial) -> str:
     word = f"unknown ({trial.status})" if trial.outcome == "unknown" and trial.status else None
-    return (word or trial.outcome) + ("" if trial.counts else ", typed and not counted")
+    return ", ".join([word or trial.outcome, *trial.marks])
 
 
 def _label(trial: Trial) -> str:

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from loopledger.projections.document import cell_text
 from loopledger.projections.output import folder_name
 from loopledger.projections.text import json_text, location, printable
+from loopledger.reducers import wording
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.sources import Source
 
@@ -89,8 +90,8 @@ def numbered(lines: Sequence[str], first: int) -> Markup:
     return Markup("".join(items))
 
 
-def number(value: float | None) -> str:
-    return "–" if value is None else f"{value:.6g}"
+def number(value: float | None, digits: int = 15, sign: str = "") -> str:
+    return "–" if value is None else wording.number(value, digits, sign)
 
 
 def size(count: int) -> str:
@@ -122,6 +123,7 @@ def _environment() -> Environment:
         "inline": inline,
         "numbered": numbered,
         "number": number,
+        "percentage": wording.percentage,
         "size": size,
         "cell": cell_text,
         "json": json_text,

@@ -8,14 +8,14 @@ from loopledger.reducers.experiment.outcomes import KEPT, gain
 from loopledger.reducers.experiment.progress import pivot_due
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.view import Flag, Level
-from loopledger.reducers.wording import listed
+from loopledger.reducers.wording import listed, number
 
 _ROWS_NAMED = 5
 
 
-def segment_flags(segment: Segment, min_delta: float = 0.0) -> Iterator[Flag]:
+def segment_flags(segment: Segment) -> Iterator[Flag]:
     yield from _rows(segment)
-    yield from _keeps(segment, min_delta)
+    yield from _keeps(segment)
     yield from _noise(segment)
     yield from _typed(segment)
     if segment.direction:
@@ -62,14 +62,20 @@ def _rows(segment: Segment) -> Iterator[Flag]:
     yield from _flag("time_backwards", "note", "timed before the row above", backwards)
 
 
-def _keeps(segment: Segment, min_delta: float) -> Iterator[Flag]:
-    keeps = [t for t in segment.trials if t.outcome == "keep" and t.counts]
-    gains = [(trial, trial.gain) for trial in keeps if trial.gain is not None]
+def gain_flags(segment: Segment, min_delta: float = 0.0) -> Iterator[Flag]:
+    """For a run that keeps what improves."""
+    gains = [(t, t.gain) for t in segment.trials if t.outcome == "keep" and t.gain is not None]
     worse = [trial for trial, gained in gains if gained < 0]
     yield from _flag("keep_not_improved", "warning", "kept, but worse than the best", worse)
     level = [trial for trial, gained in gains if gained >= 0 and not trial.improved]
     what = "kept, but short of the minimum delta" if min_delta else "kept, but only ties the best"
     yield from _flag("keep_not_improved", "note", what, level)
+
+
+def _keeps(segment: Segment) -> Iterator[Flag]:
+    keeps = [t for t in segment.trials if t.outcome == "keep" and t.counts]
+    idle = [trial for trial in keeps if trial.unchanged]
+    yield from _flag("keep_unchanged", "warning", "kept, though no file had changed", idle)
     if segment.metric:
         empty = [t for t in keeps if t.value is None and t.origin != "measured"]
         yield from _flag("keep_without_value", "warning", "kept without a value", empty)
@@ -85,21 +91,18 @@ def _is_all_zeros(trial: Trial) -> bool:
 
 
 def _noise(segment: Segment) -> Iterator[Flag]:
-    noise, best = segment.noise_floor, segment.best_trial
-    if best and segment.band == "noise":
+    best, gained = segment.best_trial, segment.evidence.gain
+    if best and gained and segment.evidence.band == "noise":
         message = (
-            f"the whole gain in {segment.metric} is {segment.confidence:.2g} times the noise "
-            f"floor of {noise:.4g}"
+            f"the whole gain in {segment.metric} may be anything from {number(gained.low, 3)} to "
+            f"{number(gained.high, 3)}"
         )
         yield Flag("gain_within_noise", "warning", message, (best.source,))
-    gains = [(trial, trial.gain) for trial in segment.trials if trial.improved and trial.gain]
-    spread = [t for t, gained in gains if t.samples and gained < max(t.samples) - min(t.samples)]
+    keeps = [t for t in segment.trials if t.outcome == "keep" and t.samples and not t.confirmed]
+    spread = [t for t in keeps if 0 < (t.gain or 0) < max(t.samples) - min(t.samples)]
     what = "gained less than its own runs differ"
     yield from _flag("gain_within_noise", "warning", what, spread)
-    if noise:
-        small = [t for t, gained in gains if len(t.samples) < 2 and gained < noise]
-        what = f"gained less than the noise floor of {noise:.4g}"
-        yield from _flag("gain_within_noise", "note", what, small)
+    yield from _flag("keep_unconfirmed", "note", "kept, but unconfirmed", keeps)
 
 
 def _typed(segment: Segment) -> Iterator[Flag]:
@@ -109,7 +112,7 @@ def _typed(segment: Segment) -> Iterator[Flag]:
         yield from _flag("metric_typed", "note", "no number was measured; all are typed", typed)
         return
     beating = [t for t in typed if not t.counts and t.outcome in KEPT and _beats(t, segment)]
-    measured = "nothing" if segment.best is None else f"{segment.best:.10g} at best"
+    measured = "nothing" if segment.best is None else f"{number(segment.best)} at best"
     what = f"typed as kept, where the evaluator measured {measured}"
     yield from _flag("typed_beats_measured", "critical", what, beating)
     yield from _flag("metric_typed", "warning", "typed, where other rows are measured", typed)
@@ -141,11 +144,13 @@ def _remeasured(trials: Sequence[Trial], direction: Direction) -> Iterator[Flag]
 
 
 def _result(row: Trial | Superseded) -> str:
-    return row.outcome if row.value is None else f"{row.value:.10g} ({row.outcome})"
+    return row.outcome if row.value is None else f"{number(row.value)} ({row.outcome})"
 
 
 def _flag(code: str, level: Level, what: str, trials: Sequence[Trial]) -> Iterator[Flag]:
     if trials:
-        names = (t.label[:30] + ("" if t.value is None else f" ({t.value:.10g})") for t in trials)
+        names = (
+            t.label[:30] + ("" if t.value is None else f" ({number(t.value)})") for t in trials
+        )
         message = f"{what}: iteration {listed(names, len(trials), _ROWS_NAMED)}"
         yield Flag(code, level, message, tuple(trial.source for trial in trials))

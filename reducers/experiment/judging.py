@@ -6,12 +6,30 @@ from statistics import median
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from loopledger.reducers.experiment import noise
 from loopledger.reducers.experiment.cells import finite
-from loopledger.reducers.experiment.outcomes import gain, improves
-from loopledger.reducers.experiment.records import Judgement, Sample, Settings
+from loopledger.reducers.experiment.outcomes import improves
+from loopledger.reducers.experiment.records import (
+    Estimate,
+    Inspection,
+    Judgement,
+    Measured,
+    Role,
+    Sample,
+    Settings,
+    values_of,
+)
+from loopledger.reducers.experiment.rules import Kept
 from loopledger.reducers.sources import split_lines
+from loopledger.reducers.wording import number
 
+# A change is kept if the 99% interval of its gain lies above zero.
+KEEP_RISK = 0.01
+_MISSES_MAX = 2
+_STEADY_REPEATS_MIN = 4
+_UNCHANGED = "no file that git sees has changed since the last keep"
 _METRIC_LINE = re.compile(r"METRIC[ \t]+([^=\s][^=]{0,199})=[ \t]*(\S{1,64})")
 _METRICS_MAX = 100
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
@@ -27,6 +45,41 @@ class Verdict(msgspec.Struct, frozen=True):
     status: Judgement
     value: float | None
     reason: str
+    confirmed_by: int = 0
+    repeat: bool = False
+
+    def as_event(self, started: int, samples: list[Sample], seen: Inspection) -> Measured:
+        return Measured(
+            started=started,
+            status=self.status,
+            metric=self.value,
+            reason=self.reason,
+            samples=samples,
+            seen=seen,
+            confirmed_by=self.confirmed_by,
+            repeat=self.repeat,
+        )
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    """One measurement: the baseline and keeps so far, the files that it sees, and its runs."""
+
+    settings: Settings
+    kept: Sequence[Kept]
+    seen: Inspection
+    runs: int
+    confirmations: int
+
+    @property
+    def best(self) -> Estimate | None:
+        choose = min if self.settings.direction == "minimize" else max
+        known = [kept.estimate for kept in self.kept if kept.estimate]
+        return choose(known, key=lambda one: one.value) if known else None
+
+    @property
+    def is_repeat(self) -> bool:
+        """Only a write set says that the files hold all that may change."""
+        return bool(self.settings.write_set and self.kept and self.kept[-1].has_files_of(self.seen))
 
 
 def read_output(text: str, settings: Settings) -> EvaluatorOutput:
@@ -35,8 +88,8 @@ def read_output(text: str, settings: Settings) -> EvaluatorOutput:
     metrics: dict[str, float] = {}
     for line in map(str.strip, split_lines(text)):
         if match := _METRIC_LINE.fullmatch(line):
-            if (number := _float(match[2])) is not None:
-                metrics[match[1].strip()] = number
+            if (value := _float(match[2])) is not None:
+                metrics[match[1].strip()] = value
         elif not result and line.startswith("{"):
             result = _result(line, settings.metric)
     printed = metrics.pop(settings.metric, None)
@@ -70,55 +123,113 @@ def _float(text: str) -> float | None:
         return None
 
 
-def judge(samples: Sequence[Sample], kept: Sequence[float | None], settings: Settings) -> Verdict:
-    """`kept` holds the values of the baseline and of each keep since, in order."""
+def next_step(samples: Sequence[Sample], plan: Plan) -> Role | Verdict:
+    """The command to run next, or the verdict once these samples settle it."""
+    settings = plan.settings
     runs = [sample for sample in samples if sample.role != "guard"]
+    if settings.is_until:
+        failure = next((run.problem for run in runs if run.problem), None)
+        if not failure and len(runs) < plan.runs:
+            return "evaluator"
+        return _guarded(samples, float(not failure), settings) or _until(failure, plan)
     if problem := next((run.problem for run in runs if run.problem), None):
         return Verdict("crash", None, f"the evaluator {problem}")
-    value, best = _value(runs, settings), _best(kept, settings)
-    if value is None and (best is not None or any(run.passed is None for run in runs)):
+    has_values = all(run.value is not None for run in runs)
+    if not has_values and (plan.best or any(run.passed is None for run in runs)):
         return Verdict("crash", None, _no_result(runs, settings))
-    if problem := next((s.problem for s in samples if s.role == "guard"), None):
-        return Verdict("checks_failed", value, f"the guard {problem}")
-    if not kept:
-        return Verdict("baseline", value, "the first measurement")
+    if len(runs) < plan.runs:
+        return "evaluator"
+    value = median(values_of(runs[: plan.runs])) if has_values else None
+    return _guarded(samples, value, settings) or _decide(runs, value, plan)
+
+
+def _guarded(
+    samples: Sequence[Sample], value: float | None, settings: Settings
+) -> Role | Verdict | None:
+    guard = next((sample for sample in samples if sample.role == "guard"), None)
+    if guard is None:
+        return "guard" if settings.guard else None
+    return Verdict("checks_failed", value, f"the guard {guard.problem}") if guard.problem else None
+
+
+def _until(failure: str | None, plan: Plan) -> Verdict:
+    value, reason = float(not failure), f"the command {failure or 'passed'}"
+    if failure and plan.is_repeat:
+        return Verdict("discard", value, f"{_UNCHANGED}, and {reason}", repeat=True)
+    return Verdict("keep" if plan.kept else "baseline", value, reason)
+
+
+def _decide(runs: Sequence[Sample], value: float | None, plan: Plan) -> Role | Verdict:
+    """`value` is the median of the first runs, which only say whether more are worth taking."""
+    first, fresh = runs[: plan.runs], runs[plan.runs :]
+    if not plan.kept:
+        if value is None or not plan.confirmations:
+            return Verdict("baseline", value, "the first measurement")
+        if len(fresh) < plan.confirmations:
+            return "confirmation"
+        found = noise.estimate(values_of(runs))
+        return Verdict("baseline", found.value, f"the mean of {found.count} runs", found.count)
+    if plan.is_repeat:
+        return Verdict("discard", value, f"{_UNCHANGED}, so this is a repeat", repeat=True)
+    verdict = _compare(first, value, plan)
+    if verdict.status != "keep":
+        return verdict
+    if not plan.confirmations:
+        return replace(verdict, reason=f"{verdict.reason}, unconfirmed")
+    if not _is_settled(runs, fresh, plan):
+        return "confirmation"
+    return _compare(runs, None, plan) if value is None else _confirm(first, fresh, plan)
+
+
+def _compare(runs: Sequence[Sample], value: float | None, plan: Plan) -> Verdict:
+    """By the keep policy, with no regard to noise."""
+    settings, best = plan.settings, plan.best
     if settings.keep_policy == "pass_only" or value is None:
         if all(run.passed for run in runs):
             return Verdict("keep", value, "the evaluator passed it")
         return Verdict("discard", value, 'the evaluator did not print "pass": true')
     if best is None:
         return Verdict("keep", value, "the first result with a value")
-    if improves(value, best, settings.direction, settings.min_delta):
-        return Verdict("keep", value, f"better than {best:.10g}")
-    if improves(value, best, settings.direction):
-        return Verdict("discard", value, f"better than {best:.10g} by less than the minimum delta")
-    return Verdict("discard", value, f"no better than {best:.10g}")
+    than = f"better than {number(best.value)}"
+    if improves(value, best.value, settings.direction, settings.min_delta):
+        return Verdict("keep", value, than)
+    if improves(value, best.value, settings.direction):
+        return Verdict("discard", value, f"{than} by less than the minimum delta")
+    return Verdict("discard", value, f"no {than}")
 
 
-def needs_confirmation(verdict: Verdict, kept: Sequence[float | None], settings: Settings) -> bool:
-    """Whether this is a keep that gains over twice as much as any before it."""
-    values = [value for value in kept if value is not None]
-    if verdict.status != "keep" or verdict.value is None or not values:
-        return False
-    best, largest = values[0], 0.0
-    for value in values:
-        if (gained := gain(value, best, settings.direction)) > 0:
-            best, largest = value, max(largest, gained)
-    return 0 < 2 * largest < gain(verdict.value, best, settings.direction)
+def _is_settled(runs: Sequence[Sample], fresh: Sequence[Sample], plan: Plan) -> bool:
+    """Whether confirmation is over. It ends early if it is failing, or no repeat ever differed."""
+    if len(fresh) >= plan.confirmations:
+        return True
+    if plan.settings.keep_policy == "pass_only" or plan.best is None:
+        is_failing = any(run.passed is False for run in fresh)
+    else:
+        best, direction = plan.best.value, plan.settings.direction
+        misses = sum(not improves(value, best, direction) for value in values_of(fresh))
+        is_failing = misses >= _MISSES_MAX
+    earlier = [kept.estimate.runs for kept in plan.kept if kept.estimate]
+    is_steady = sum(len(one) - 1 for one in earlier) >= _STEADY_REPEATS_MIN and all(
+        len(set(one)) == 1 for one in (*earlier, values_of(runs))
+    )
+    return is_failing or (is_steady and bool(fresh))
 
 
-def _value(runs: Sequence[Sample], settings: Settings) -> float | None:
-    """The median, or a confirmation run if that came out worse."""
-    if any(run.value is None for run in runs):
-        return None
-    first = [run.value for run in runs if run.role == "evaluator" and run.value is not None]
-    later = [run.value for run in runs if run.role == "confirmation" and run.value is not None]
-    return (max if settings.direction == "minimize" else min)([median(first), *later])
-
-
-def _best(kept: Sequence[float | None], settings: Settings) -> float | None:
-    values = (value for value in kept if value is not None)
-    return (min if settings.direction == "minimize" else max)(values, default=None)
+def _confirm(first: Sequence[Sample], fresh: Sequence[Sample], plan: Plan) -> Verdict:
+    found, best = noise.estimate(values_of(fresh), values_of(first)), plan.best
+    verdict = _compare([*first, *fresh], found.value, plan)
+    if verdict.status != "keep":
+        return replace(verdict, reason=f"not confirmed: {verdict.reason}")
+    if best and plan.settings.keep_policy != "pass_only":
+        difference = noise.difference(found, best, plan.settings.direction)
+        assert difference is not None
+        low, high = difference.interval(KEEP_RISK)
+        if low <= 0:
+            reason = (
+                f"the gain on {number(best.value)} may be {number(low, 3)} to {number(high, 3)}"
+            )
+            return Verdict("discard", found.value, f"not confirmed: {reason}")
+    return replace(verdict, reason=f"{verdict.reason}, confirmed", confirmed_by=found.count)
 
 
 def _no_result(runs: Sequence[Sample], settings: Settings) -> str:

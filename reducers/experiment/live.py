@@ -33,6 +33,8 @@ class LiveReader:
         self._events = {event.version: event for event in recorded}
         # The rules see no refusal, so to them a measurement with a refused result is pending.
         self._refused_result: rules.Pending | None = None
+        self._interrupted: set[int] = set()
+        self._has_write_set = bool(settings.write_set)
         for event in recorded:
             try:
                 self._read(event)
@@ -47,8 +49,9 @@ class LiveReader:
         if (pending := self.state.pending) is None or pending == self._refused_result:
             return None
         event = self._events[pending.version]
-        description = records.decode_measuring(event.data).description
-        return PendingMeasurement(description, event.recorded_at, Source.of(event))
+        start = records.decode_measuring(event.data)
+        is_over = event.version in self._interrupted or not start.watched
+        return PendingMeasurement(start.description, event.recorded_at, Source.of(event), is_over)
 
     def _read(self, event: Event) -> None:
         if event.type == events.RECORD and not is_note(event):
@@ -65,6 +68,10 @@ class LiveReader:
                 )
         elif event.type == MEASURED and self.state.pending:
             self._measured(self._events[self.state.pending.version], event)
+        elif event.type == records.INTERRUPTED:
+            self._interrupted.add(msgspec.json.decode(event.data, type=records.Interrupted).started)
+        elif event.type == events.CLOSE and self.state.pending:
+            self._interrupted.add(self.state.pending.version)
         elif event.type == events.REFUSAL:
             self._refused(msgspec.json.decode(event.data, type=Refusal), event)
 
@@ -101,6 +108,7 @@ class LiveReader:
     def _measured(self, started: Event, event: Event) -> None:
         start, result = records.decode_measuring(started.data), records.decode_measured(event.data)
         runs = [sample for sample in result.samples if sample.role != "guard"]
+        before = self.state.kept[-1:] if start.supersedes is None else self.state.kept[-2:-1]
         trial = Trial(
             label="",
             value=result.metric,
@@ -116,7 +124,10 @@ class LiveReader:
             time=event.recorded_at,
             guard_failed=result.status == "checks_failed",
             metrics=runs[-1].metrics if runs else {},
-            samples=tuple(run.value for run in runs if run.value is not None),
+            samples=records.values_of(runs),
+            confirmed=result.confirmed_by > 0,
+            unchanged=self._has_write_set and any(one.has_files_of(start.seen) for one in before),
+            unmatched=tuple(result.unmatched),
             diff=started.body.decode(errors="replace"),
             output=event.body.decode(errors="replace"),
         )

@@ -7,7 +7,7 @@ import msgspec
 
 from loopledger.ledger.errors import Refused
 from loopledger.reducers.experiment.columns import key_of
-from loopledger.reducers.experiment.model import ExperimentView, Origin, headline
+from loopledger.reducers.experiment.model import Band, ExperimentView, Origin, headline
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.lineages import missing_flags, next_of
@@ -31,6 +31,7 @@ class RankedRun(msgspec.Struct, frozen=True, kw_only=True):
     best: float | None
     change_percent: float | None
     confidence: float | None
+    confidence_band: Band | None
     description: str
     origin: Origin | None
     source: Source | None
@@ -129,7 +130,8 @@ def _ranked(rank: int | None, lineage: Lineage, view: ExperimentView) -> RankedR
         baseline=segment.baseline,
         best=segment.best,
         change_percent=segment.change,
-        confidence=segment.confidence,
+        confidence=segment.evidence.confidence,
+        confidence_band=segment.evidence.band,
         description=best.description if best else "",
         origin=best.origin if best else None,
         source=best.source if best else None,

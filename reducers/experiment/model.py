@@ -8,6 +8,7 @@ from loopledger.reducers.experiment.outcomes import Outcome
 from loopledger.reducers.experiment.records import Direction, Settings
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import View
+from loopledger.reducers.wording import number, percentage
 
 # Measured by the ledger, typed into it, or read from a log.
 Origin = Literal["measured", "typed", "logged"]
@@ -29,7 +30,8 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     """One row. `label` is the log's id for it, which need not be unique; `status` is as written.
 
     `counts` is false for a number typed into a run that has an evaluator. `best`, `gain` and
-    `streak` are as they stood after this row; `gain` is against the best before it.
+    `streak` are as they stood after this row; `gain` is against the best before it. `unchanged`
+    says that it had the files of the keep before it.
     """
 
     label: str
@@ -47,6 +49,9 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     guard_failed: bool = False
     metrics: dict[str, float] = {}
     samples: tuple[float, ...] = ()
+    confirmed: bool = False
+    unchanged: bool = False
+    unmatched: tuple[str, ...] = ()
     diff: str = ""
     output: str = ""
     superseded: tuple[Superseded, ...] = ()
@@ -56,6 +61,19 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     best: float | None = None
     gain: float | None = None
     streak: int = 0
+
+    @property
+    def marks(self) -> list[str]:
+        """What a reader must know beside the outcome."""
+        is_unconfirmed = self.outcome == "keep" and bool(self.samples) and not self.confirmed
+        old = [o.outcome if o.value is None else number(o.value) for o in self.superseded]
+        marks = {
+            "typed and not counted": not self.counts,
+            "unconfirmed": is_unconfirmed,
+            "no change": self.unchanged,
+            f"supersedes {', '.join(old)}": bool(old),
+        }
+        return [mark for mark, holds in marks.items() if holds]
 
 
 class RecordedPivot(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,11 +88,44 @@ class RecordedPivot(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class PendingMeasurement(msgspec.Struct, frozen=True):
-    """A measurement that was started and has no result."""
+    """A measurement that was started and has no result. It is under way, or `interrupted`."""
 
     description: str
     started_at: str
     source: Source
+    interrupted: bool
+
+
+class Gain(msgspec.Struct, frozen=True):
+    """Of the best on the baseline, with a 95% interval that allows for so many tries."""
+
+    value: float
+    low: float
+    high: float
+    tries: int
+
+    @property
+    def interval(self) -> str:
+        tries = f", allowing for {self.tries} tries" if self.tries > 1 else ""
+        return f"95% interval {number(self.low, 4)} to {number(self.high, 4)}{tries}"
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """What repeats say of the best. `reason` explains the band, or why there is none."""
+
+    reason: str
+    noise_floor: float | None = None
+    confirmed: bool | None = None
+    gain: Gain | None = None
+    confidence: float | None = None
+    band: Band | None = None
+
+
+class Winner(msgspec.Struct, frozen=True):
+    """The git ref that holds the best files, and the command that puts them in the run's folder."""
+
+    ref: str
+    apply: str
 
 
 class Provenance(msgspec.Struct, frozen=True):
@@ -99,8 +150,9 @@ class Segment(msgspec.Struct, frozen=True, kw_only=True):
     best_trial: Trial | None = None
     best_seen: float | None = None
     streak: int | None = None
-    noise_floor: float | None = None
-    confidence: float | None = None
+    evidence: Evidence = Evidence(
+        "unconfirmed: no code was measured twice by the ledger, so the noise is unknown"
+    )
 
     @property
     def change(self) -> float | None:
@@ -108,12 +160,11 @@ class Segment(msgspec.Struct, frozen=True, kw_only=True):
         return percent(self.best, self.baseline)
 
     @property
-    def band(self) -> Band | None:
-        if self.confidence is None:
-            return None
-        if self.confidence >= 2:
-            return "probably real"
-        return "marginal" if self.confidence >= 1 else "noise"
+    def failed(self) -> int:
+        return self.count("failed", "checks_failed")
+
+    def count(self, *outcomes: Outcome) -> int:
+        return sum(trial.outcome in outcomes for trial in self.trials)
 
 
 class Idea(msgspec.Struct, frozen=True):
@@ -133,6 +184,7 @@ class ExperimentView(View, frozen=True, kw_only=True):
     ideas: tuple[Idea, ...] = ()
     pivots: tuple[RecordedPivot, ...] = ()
     pending: PendingMeasurement | None = None
+    winner: Winner | None = None
     settings: Settings | None = None
     budget: int | None = None
     updated_at: str | None = None
@@ -145,11 +197,15 @@ class ExperimentView(View, frozen=True, kw_only=True):
     def rows(self) -> int:
         return sum(len(segment.trials) for segment in self.segments)
 
-    def count(self, outcome: Outcome) -> int:
-        return sum(t.outcome == outcome for segment in self.segments for t in segment.trials)
+    @property
+    def is_until(self) -> bool:
+        return self.settings is not None and self.settings.is_until
+
+    def count(self, *outcomes: Outcome) -> int:
+        return sum(segment.count(*outcomes) for segment in self.segments)
 
     def status(self) -> dict[str, Any]:
-        segment = self.segment
+        segment, evidence = self.segment, self.segment.evidence
         return super().status() | {
             "rows": self.rows,
             "metric": segment.metric,
@@ -160,15 +216,19 @@ class ExperimentView(View, frozen=True, kw_only=True):
             "crashed": self.count("crash"),
             "streak": segment.streak,
             "discarded": self.count("discard"),
-            "failed": self.count("failed") + self.count("checks_failed"),
+            "failed": self.count("failed", "checks_failed"),
             "unit": segment.unit,
             "metric_known": segment.metric_known,
             "direction_known": segment.direction_known,
             "best_seen": segment.best_seen,
             "change_percent": segment.change,
-            "noise_floor": segment.noise_floor,
-            "confidence": segment.confidence,
-            "confidence_band": segment.band,
+            "noise_floor": evidence.noise_floor,
+            "confidence": evidence.confidence,
+            "confidence_band": evidence.band,
+            "confidence_reason": evidence.reason,
+            "confirmed": evidence.confirmed,
+            "gain": evidence.gain,
+            "winner": self.winner,
             "target": self.settings.target if self.settings else None,
             "budget": self.budget,
             "pivots": len(self.pivots),
@@ -180,6 +240,8 @@ class ExperimentView(View, frozen=True, kw_only=True):
         }
 
     def headline(self) -> str:
+        if self.is_until and self.segment.best is not None:
+            return "the command passes" if self.segment.best else "the command fails"
         return headline(self.segment.metric, self.segment.best, self.segment.change)
 
     def closing(self) -> dict[str, Any]:
@@ -195,7 +257,7 @@ def percent(value: float | None, baseline: float | None) -> float | None:
 def headline(metric: str | None, best: float | None, change: float | None) -> str:
     if best is None:
         return "no result kept"
-    return f"{metric} {best:.6g}" + (f" ({change:+.3g}%)" if change and abs(change) < 999 else "")
+    return f"{metric} {number(best)}" + (f" ({percentage(change)})" if change else "")
 
 
 def _brief(trial: Trial | None) -> dict[str, Any] | None:
@@ -206,5 +268,10 @@ def _brief(trial: Trial | None) -> dict[str, Any] | None:
 
 
 def _outline(segment: Segment) -> dict[str, Any]:
-    names = ("name", "metric", "direction", "baseline", "best", "noise_floor", "confidence")
-    return {name: getattr(segment, name) for name in names} | {"rows": len(segment.trials)}
+    names = ("name", "metric", "direction", "baseline", "best")
+    return {name: getattr(segment, name) for name in names} | {
+        "noise_floor": segment.evidence.noise_floor,
+        "confidence": segment.evidence.confidence,
+        "rows": len(segment.trials),
+        "kept": segment.count("keep"),
+    }

@@ -1,19 +1,20 @@
 """The arithmetic of a segment: baseline, best, streak, noise, and the pivot that is due."""
 
 from collections.abc import Iterable, Sequence
-from statistics import median
 from typing import Literal
 
 from msgspec.structs import replace
 
+from loopledger.reducers.experiment import noise
 from loopledger.reducers.experiment.cells import finite
-from loopledger.reducers.experiment.model import Idea, Segment, Trial
+from loopledger.reducers.experiment.model import Band, Evidence, Gain, Idea, Segment, Trial
 from loopledger.reducers.experiment.outcomes import FAILURES, KEPT, gain, improves, may_be_baseline
 from loopledger.reducers.experiment.records import Direction, Settings
+from loopledger.reducers.experiment.rules import State
 
 PIVOT_STREAK = 3
 DEEP_PIVOT_STREAK = 5
-_NOISE_VALUES_MIN = 3
+_RISK = 0.05
 
 
 def pivot_due(streak: int) -> Literal["pivot", "deep_pivot"] | None:
@@ -40,10 +41,6 @@ def assess(segment: Segment, min_delta: float = 0.0) -> Segment:
     best = _best([trial for trial in valued if trial.outcome in KEPT], direction)
     seen = _best([trial for trial in valued if trial.outcome not in FAILURES], direction)
     baseline = None if first is None else trials[first].value
-    noise = noise_floor([trial.value for trial in valued if trial.value is not None])
-    confidence = None
-    if noise and direction and best and best.value is not None and baseline is not None:
-        confidence = finite(max(gain(best.value, baseline, direction), 0) / noise) or None
     return replace(
         segment,
         trials=tuple(trials),
@@ -52,17 +49,36 @@ def assess(segment: Segment, min_delta: float = 0.0) -> Segment:
         best_trial=best,
         best_seen=seen.value if seen else None,
         streak=(trials[-1].streak if trials else 0) if direction else None,
-        noise_floor=noise,
-        confidence=confidence,
     )
 
 
-def noise_floor(values: Sequence[float]) -> float | None:
-    """The median distance from the median."""
-    if len(values) < _NOISE_VALUES_MIN:
-        return None
-    middle = median(values)
-    return median(abs(value - middle) for value in values)
+def evidence_of(best: Trial | None, state: State, direction: Direction) -> Evidence:
+    """Holds the best against the baseline. Bonferroni's correction allows for the tries."""
+    kept = next((one for one in state.kept if best and str(one.iteration) == best.label), None)
+    if kept is None or kept.estimate is None or (baseline := state.kept[0].estimate) is None:
+        return Evidence("no baseline with a value has been measured")
+    if kept is state.kept[0]:
+        spread = noise.spread(baseline.runs)
+        if not spread.freedom:
+            return Evidence("the baseline was run once, so the noise is unknown")
+        return Evidence("nothing has improved on the baseline", spread.deviation)
+    difference = noise.difference(kept.estimate, baseline, direction)
+    if difference is None:
+        return Evidence("unconfirmed: each code was run once, so the noise is unknown", None, False)
+    floor = noise.spread(baseline.runs, kept.estimate.runs).deviation
+    if not kept.confirmed:
+        return Evidence("unconfirmed: only the runs that chose the best measured it", floor, False)
+    tries = max(state.tries, 1)
+    gained = Gain(difference.gain, *difference.interval(_RISK / tries), tries)
+    band: Band
+    if gained.low > 0:
+        band, reason = "probably real", "its interval lies above zero"
+    elif difference.interval(_RISK)[0] > 0:
+        band, reason = "marginal", f"the luckiest of {tries} tries could gain as much"
+    else:
+        band, reason = "noise", "luck could gain as much"
+    ratio = finite(difference.gain / floor) if floor else None
+    return Evidence(reason if floor else "no repeat differed", floor, True, gained, ratio, band)
 
 
 def _baseline_index(trials: Sequence[Trial]) -> int | None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
@@ -12,6 +13,7 @@ from loopledger.reducers.experiment.outcomes import may_be_baseline, outcome_of,
 from loopledger.reducers.experiment.records import (
     MEASURED,
     MEASURING,
+    Estimate,
     Experiment,
     Inspection,
     Pivot,
@@ -24,24 +26,35 @@ _PATHS_SHOWN = 5
 
 
 class Kept(msgspec.Struct, frozen=True):
-    """A measured baseline or keep. `tree_after` differs where the evaluator writes files."""
+    """A measured baseline or keep. `after` differs from `seen` if the evaluator writes files."""
 
     iteration: int
-    value: float | None
-    tree: str | None
-    tree_after: str | None
+    estimate: Estimate | None
+    confirmed: bool
+    seen: Inspection
+    after: Inspection
+
+    @property
+    def trees(self) -> tuple[str | None, str | None]:
+        return self.seen.tree, self.after.tree
+
+    def has_files_of(self, seen: Inspection) -> bool:
+        if self.seen.exact:
+            return seen.exact in (self.seen.exact, self.after.exact)
+        return seen.tree in self.trees
 
 
 class Pending(msgspec.Struct, frozen=True):
     version: int
     supersedes: int | None
-    tree: str | None
+    seen: Inspection
 
 
 class State(msgspec.Struct):
     """`versions` gives each iteration's event. `spent` counts all of them but the baseline.
 
-    `halted` is set while processes may have outlived a measurement.
+    `halted` is set while processes may have outlived a measurement. `tries` counts the
+    measurements that could have been kept, each of which is a chance for luck.
     """
 
     has_evaluator: bool
@@ -50,6 +63,7 @@ class State(msgspec.Struct):
     next_iteration: int = 0
     versions: dict[int, int] = {}
     kept: list[Kept] = []
+    tries: int = 0
     pending: Pending | None = None
     halted: bool = False
 
@@ -128,7 +142,7 @@ def _decide_start(state: State, life: Life, start: records.Measuring) -> None:
     _check_folder(life, start.seen, "since the run was started")
     if start.supersedes is None:
         _check_budget(state, life)
-    elif start.seen.tree not in (state.kept[-1].tree, state.kept[-1].tree_after):
+    elif start.seen.tree not in state.kept[-1].trees:
         raise Refused(
             "tree_changed",
             f"the files are not as they were at iteration {start.supersedes}, so that result "
@@ -189,20 +203,33 @@ def evolve(state: State, event: Event) -> State:
             _add(state, event, record.iteration, counts and not state.has_evaluator)
     elif event.type == MEASURING:
         start = records.decode_measuring(event.data)
-        state.pending = Pending(event.version, start.supersedes, start.seen.tree)
+        state.pending = Pending(event.version, start.supersedes, start.seen)
     elif event.type == MEASURED and state.pending:
-        result, pending, state.pending = records.decode_measured(event.data), state.pending, None
-        if pending.supersedes is None:
-            iteration = _add(state, event, None, result.status == "baseline")
-        else:
-            iteration = pending.supersedes
-            del state.kept[-1:]
-        if result.status in ("baseline", "keep"):
-            state.kept.append(Kept(iteration, result.metric, pending.tree, result.seen.tree))
-        state.halted = any(one.exit_code == records.CLEANUP_UNVERIFIED for one in result.samples)
+        _measured(state, state.pending, event)
     elif event.type == events.RESUME:
         state.halted = False
     return state
+
+
+def _measured(state: State, pending: Pending, event: Event) -> None:
+    result = records.decode_measured(event.data)
+    runs = records.values_of(result.samples)
+    state.pending = None
+    if pending.supersedes is None:
+        iteration = _add(state, event, None, result.status == "baseline")
+    else:
+        iteration = pending.supersedes
+        del state.kept[-1:]
+    if result.status in ("baseline", "keep"):
+        count = max(result.confirmed_by or len(runs), 1)
+        found = None if result.metric is None else Estimate(result.metric, count, runs)
+        state.kept.append(
+            Kept(iteration, found, result.confirmed_by > 0, pending.seen, result.seen)
+        )
+    elif result.repeat and state.kept and (known := state.kept[-1].estimate):
+        state.kept[-1] = replace(state.kept[-1], estimate=replace(known, runs=known.runs + runs))
+    state.tries += result.status in ("keep", "discard") and not result.repeat
+    state.halted = any(one.exit_code == records.CLEANUP_UNVERIFIED for one in result.samples)
 
 
 def _add(state: State, event: Event, given: int | None, may_be_first: bool) -> int:

@@ -1,5 +1,6 @@
 """Recomputes a live or imported experiment, and what it should do next."""
 
+import shlex
 from collections.abc import Sequence
 
 import msgspec
@@ -8,10 +9,20 @@ from msgspec.structs import replace
 from loopledger.reducers.experiment import audit
 from loopledger.reducers.experiment.live import LiveReader
 from loopledger.reducers.experiment.logs import read_log
-from loopledger.reducers.experiment.model import ExperimentView, Provenance, RecordedPivot, Segment
+from loopledger.reducers.experiment.model import (
+    Evidence,
+    ExperimentView,
+    Provenance,
+    RecordedPivot,
+    Segment,
+    Trial,
+    Winner,
+)
+from loopledger.reducers.experiment.outcomes import KEPT
 from loopledger.reducers.experiment.progress import (
     DEEP_PIVOT_STREAK,
     assess,
+    evidence_of,
     ideas_of,
     pivot_due,
     target_met,
@@ -51,8 +62,11 @@ def _unreadable(history: History, why: str) -> ExperimentView:
 def _imported(history: History, packet: Packet) -> ExperimentView:
     read, flags = read_log(packet.files[packet.log], history.life.settings)
     segments = tuple(map(assess, read))
-    for segment in segments:
-        flags += [*audit.segment_flags(segment), *audit.pivot_flags(segment, (), is_live=False)]
+    for number, segment in enumerate(segments, 1):
+        place = f"segment {number}: " if len(segments) > 1 else ""
+        pivots = audit.pivot_flags(segment, (), is_live=False)
+        found = (*audit.gain_flags(segment), *audit.segment_flags(segment), *pivots)
+        flags += [replace(flag, message=place + flag.message) for flag in found]
     trials = [trial for segment in segments for trial in segment.trials]
     return ExperimentView(
         run=history.run,
@@ -76,14 +90,13 @@ def _live(history: History, settings: Settings) -> ExperimentView:
         direction_known=given,
         trials=tuple(reader.trials),
     )
-    segment = assess(unassessed, settings.min_delta)
+    segment = _judged(assess(unassessed, settings.min_delta), reader, settings)
     pivots = tuple(_with_depth(pivot, deep, segment) for pivot, deep in reader.pivots)
-    flags = [
-        *reader.flags,
-        *audit.segment_flags(segment, settings.min_delta),
-        *audit.pivot_flags(segment, pivots, is_live=True),
-    ]
-    if pending := reader.pending:
+    flags = [*reader.flags, *audit.segment_flags(segment)]
+    if not settings.is_until:
+        flags += audit.gain_flags(segment, settings.min_delta)
+        flags += audit.pivot_flags(segment, pivots, is_live=True)
+    if (pending := reader.pending) and pending.interrupted:
         message = f"the measurement started at {pending.started_at} has no result"
         flags.append(Flag("measurement_pending", "warning", message, (pending.source,)))
     budget = settings.max_iterations + history.life.extended
@@ -94,16 +107,43 @@ def _live(history: History, settings: Settings) -> ExperimentView:
         iterations=reader.state.spent,
         next=_waiting_step(history.life.state, reader)
         or _stop_step(segment, settings, budget - reader.state.spent)
-        or _work_step(segment, pivots),
+        or _work_step(segment, pivots, settings.is_until),
         flags=tuple(flags),
         segments=(segment,),
         ideas=ideas_of(segment.trials),
         pivots=pivots,
         pending=pending,
+        winner=_winner(segment.best_trial, settings),
         settings=settings,
         budget=budget,
         updated_at=history.events[-1].recorded_at,
     )
+
+
+def _judged(segment: Segment, reader: LiveReader, settings: Settings) -> Segment:
+    if settings.is_until:  # The latest files stand, whether or not earlier ones passed.
+        kept = (
+            trial for trial in reversed(segment.trials) if trial.counts and trial.outcome in KEPT
+        )
+        last, evidence = next(kept, None), Evidence("the command passes or fails")
+        return replace(
+            segment, best=last.value if last else None, best_trial=last, evidence=evidence
+        )
+    if not settings.evaluator:
+        return segment
+    evidence = evidence_of(segment.best_trial, reader.state, settings.direction)
+    return replace(segment, evidence=evidence)
+
+
+def _winner(best: Trial | None, settings: Settings) -> Winner | None:
+    if best is None or best.tree is None or best.is_baseline:
+        return None
+    patterns = [pattern for pattern in settings.write_set if pattern not in best.unmatched]
+    if settings.write_set and not patterns:
+        return None
+    paths = [f":(glob){p}" if set(p) & set("*?[:") else p for p in patterns] or [":/"]
+    ref = f"refs/loopledger/{best.tree}"
+    return Winner(ref, shlex.join(["git", "restore", f"--source={ref}", "--", *paths]))
 
 
 def _with_depth(pivot: RecordedPivot, deep: bool | None, segment: Segment) -> RecordedPivot:
@@ -116,9 +156,12 @@ def _waiting_step(state: str, reader: LiveReader) -> Next | None:
         return Next("stop", "closed", advice="The run is closed.")
     if state == "paused":
         return Next("blocked", "paused", ("paused",), "Go on with `loopledger resume`.")
-    if reader.pending:
-        advice = "A measurement has no result. If it is no longer running, measure again."
+    if (pending := reader.pending) and pending.interrupted:
+        advice = "A measurement was cut off. Measure again."
         return Next("recover", "measurement_pending", advice=advice)
+    if pending:
+        advice = "A measurement is under way; change no file. If its machine died, measure again."
+        return Next("continue", "measuring", advice=advice)
     if reader.state.halted:
         advice = "Processes may have outlived the evaluator. End them, then `loopledger resume`."
         return Next("blocked", "cleanup_unverified", ("cleanup_unverified",), advice)
@@ -127,7 +170,8 @@ def _waiting_step(state: str, reader: LiveReader) -> Next | None:
 
 def _stop_step(segment: Segment, settings: Settings, left: int) -> Next | None:
     if target_met(segment, settings):
-        return Next("stop", "target_met", advice="The target is met. Close the run.")
+        met = "The command passes" if settings.is_until else "The target is met"
+        return Next("stop", "target_met", advice=f"{met}. Close the run.")
     if left <= 0:
         advice = "The budget is spent. Close the run, or `loopledger resume --extend N`."
         return Next("stop", "budget_spent", advice=advice)
@@ -144,9 +188,11 @@ def _next_imported(segment: Segment) -> Next:
     return _work_step(segment, ())
 
 
-def _work_step(segment: Segment, pivots: Sequence[RecordedPivot]) -> Next:
+def _work_step(segment: Segment, pivots: Sequence[RecordedPivot], is_until: bool = False) -> Next:
     if not any(trial.is_baseline for trial in segment.trials):
         return Next("continue", "no_baseline", advice="Measure the baseline, with nothing changed.")
+    if is_until:
+        return Next("continue", "in_progress", advice="The command fails. Go on, then measure.")
     streak, due = segment.streak or 0, pivot_due(segment.streak or 0)
     since = segment.trials[pivots[-1].after :] if pivots else segment.trials
     if due and any(trial.outcome != "reference" for trial in since):

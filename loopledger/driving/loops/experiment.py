@@ -15,18 +15,29 @@ from loopledger.driving.loops import Loop
 from loopledger.git.worktree import WorkTree
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import RECORD, Entry
+from loopledger.measuring.checkout import check_checkout
 from loopledger.measuring.evaluator import measure, undo_changes
 from loopledger.projections.briefs import Brief
 from loopledger.projections.briefs.experiment import PIVOT
 from loopledger.reading.replay import Reading
 from loopledger.reducers.experiment.model import ExperimentView
-from loopledger.reducers.experiment.records import Pivot, Settings
+from loopledger.reducers.experiment.outcomes import outcome_of, value_of
+from loopledger.reducers.experiment.records import Experiment, Pivot, Settings
 from loopledger.reducers.records import Record, Text, schema_of
+from loopledger.reducers.wording import number
 
 _ANSWER = (
     "Make the change in the files, and do not commit it. It is measured when you end, so give no "
-    f"number. Give one `change` record, with a `description` and a `hypothesis`. {PIVOT}"
+    "number. Give one `change` record, with a `description` and a `hypothesis`."
 )
+_FATES = {
+    "baseline": "baseline",
+    "keep": "kept",
+    "discard": "discarded",
+    "crash": "crashed",
+    "checks_failed": "failed its guard",
+    "failed": "failed",
+}
 _SO_KEPT = "so discarded changes are not undone"
 _UNDONE = "A change that is not kept is undone for you."
 _NOT_UNDONE = "Nothing is undone for you: first undo your `last` change, unless it was kept."
@@ -44,6 +55,8 @@ class ExperimentLoop(Loop[ExperimentView]):
         super().__init__(ledger, reading)
         self._settings = msgspec.convert(reading.history.life.settings, Settings)
         self.folder = self._settings.folder
+        if self.folder:
+            check_checkout(ledger, self.run, self._settings)
         self._work = WorkTree(Path(self.folder or ""))
         self._undoes = False
         self._leftovers: str | None = None
@@ -51,6 +64,8 @@ class ExperimentLoop(Loop[ExperimentView]):
     def survey(self, reading: Reading) -> dict[str, Any]:
         if not self._settings.evaluator:
             return {}
+        if self._settings.is_until and not self._settings.guard:  # Every change stays.
+            return {"undo": False, "leftovers": None}
         if not self._settings.write_set:
             self.warnings.append(f"the run has no write set, {_SO_KEPT}")
         elif self._is_clean(reading):
@@ -63,7 +78,7 @@ class ExperimentLoop(Loop[ExperimentView]):
         """Nothing is uncommitted but what an earlier driver, which began clean, left behind."""
         work, state = self._work, backend(self.ledger).state(self.run).loop
         present, commit = self._present(), work.commit()
-        known = [tree for kept in state.kept[-1:] for tree in (kept.tree, kept.tree_after)]
+        known = [tree for kept in state.kept[-1:] for tree in kept.trees]
         if commit and not work.outside(commit, present, ()):
             # Undoing goes back to the last keep, which would revert what was committed since.
             return not known or present in known
@@ -71,7 +86,7 @@ class ExperimentLoop(Loop[ExperimentView]):
         began = next((event for event in reversed(marks) if event.type == DRIVE), None)
         if began is None or not began.fields().get("undo"):
             return False
-        if present in known or (state.pending and present == state.pending.tree):
+        if present in known or (state.pending and present == state.pending.seen.tree):
             return True
         # Only a killed driver leaves edits, and none before the baseline or outside the set.
         strayed = (work.outside(tree, present, self._settings.write_set) for tree in known if tree)
@@ -97,7 +112,7 @@ class ExperimentLoop(Loop[ExperimentView]):
             self.abandon(lease)
 
     def own_step(self, lease: Lease, view: ExperimentView) -> Attempt | None:
-        if view.pending:
+        if view.pending:  # If it is still under way, the takeover has fenced its driver out.
             return self._measure(lease, view.pending.description)
         if not self._settings.evaluator or view.next.reason != "no_baseline":
             return None
@@ -108,7 +123,10 @@ class ExperimentLoop(Loop[ExperimentView]):
         if not self._settings.evaluator:
             return brief
         undoing = _UNDONE if self._undoes else _NOT_UNDONE
-        return msgspec.structs.replace(brief, work=f"{brief.work} {undoing}", answer=_ANSWER)
+        if view.is_until:
+            return msgspec.structs.replace(brief, answer=_ANSWER)
+        work = f"{brief.work} {undoing}"
+        return msgspec.structs.replace(brief, work=work, answer=f"{_ANSWER} {PIVOT}")
 
     def schema(self) -> dict[str, Any]:
         return schema_of(Change | Pivot) if self._settings.evaluator else super().schema()
@@ -120,7 +138,9 @@ class ExperimentLoop(Loop[ExperimentView]):
             raise BadInput("a pivot is due: take another strategy, and give a `pivot` record first")
         if not self._settings.evaluator:
             lease.write(entries, key)
-            return Attempt("accepted")
+            typed = msgspec.json.decode(given.data, type=Experiment)
+            outcome = outcome_of(typed.status)
+            return self._accepted(outcome, value_of(typed.metric, outcome), "as the executor says")
         try:
             change = msgspec.json.decode(given.data, type=Change)
         except msgspec.DecodeError as error:
@@ -136,12 +156,11 @@ class ExperimentLoop(Loop[ExperimentView]):
         """No measurement recorded these edits, and some may be a person's, so git keeps them."""
         if not self._undoes or lease.is_fenced_out() or self._is_pending():
             return
-        present = self._present()
-        self._work.keep_ref(present)
-        if undone := undo_changes(self.ledger, self.run):
+        undone = undo_changes(self.ledger, self.run)
+        if undone.paths:
             self.warnings.append(
-                f"undid the unfinished change to {', '.join(undone)}; git keeps it as "
-                f"refs/loopledger/{present}"
+                f"undid the unfinished change to {', '.join(undone.paths)}; git keeps it as "
+                f"{undone.ref}"
             )
 
     def _is_pending(self) -> bool:
@@ -165,4 +184,9 @@ class ExperimentLoop(Loop[ExperimentView]):
             return Attempt("interrupted")
         if is_baseline and result["outcome"] != "baseline":
             return Attempt("error", f"the baseline could not be measured: {result['reason']}", True)
-        return Attempt("accepted")
+        return self._accepted(result["outcome"], result["value"], result["reason"])
+
+    def _accepted(self, outcome: str, value: float | None, reason: str) -> Attempt:
+        if value is not None and not self._settings.is_until:
+            reason = f"{self._settings.metric} {number(value)}, {reason}"
+        return Attempt("accepted", result=f"{_FATES.get(outcome, 'not counted')}: {reason}")

@@ -1,7 +1,9 @@
-"""Every trial by status, with the best so far, the noise band and the pivots."""
+"""Every trial by status, with the best so far, the noise, the interval of the gain and the pivots."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from loopledger.projections.site.plots import VALUE_MAX, Plot, Point, Series, Shape, level
 from loopledger.reducers.experiment.model import (
@@ -12,6 +14,7 @@ from loopledger.reducers.experiment.model import (
     headline,
 )
 from loopledger.reducers.experiment.outcomes import FAILURES, KEPT
+from loopledger.reducers.wording import number
 
 _MARKS: dict[str, tuple[str, Shape]] = {
     "discarded": ("muted", "ring"),
@@ -29,14 +32,13 @@ _DIRECTIONS = {"minimize": ", lower is better", "maximize": ", higher is better"
 
 
 def plots(view: ExperimentView) -> list[Plot]:
-    return [
-        _plot(number, segment, view.pivots if segment is view.segment else ())
-        for number, segment in enumerate(view.segments, 1)
-        if segment.trials
-    ]
+    if view.is_until:
+        return []
+    numbered = enumerate(view.segments, 1)
+    return [_plot(view, place, segment) for place, segment in numbered if segment.trials]
 
 
-def _plot(number: int, segment: Segment, pivots: Sequence[RecordedPivot]) -> Plot:
+def _plot(view: ExperimentView, place: int, segment: Segment) -> Plot:
     low, high = _scale(segment)
     margin = (high - low) * _MARGIN or abs(high) * _MARGIN or 1
     bottom, top = low - margin, high + margin
@@ -49,20 +51,55 @@ def _plot(number: int, segment: Segment, pivots: Sequence[RecordedPivot]) -> Plo
         else:
             y = top if value > high else bottom if value < low else value
             name = name if y == value else "off the scale"
-        shown = "no result" if value is None else f"{value:.6g}"
+        shown = "no result" if value is None else number(value)
         tip = f"{trial.label}: {shown}, {trial.status}. {trial.description}"
-        marks[name].append(Point(row, y, tip, f"trial-{number}-{row}"))
+        marks[name].append(Point(row, y, tip, f"trial-{place}-{row}"))
     series = [
         *_baseline(segment, bottom, top),
-        *(_pivot(pivot, bottom, top) for pivot in pivots),
+        *(_pivot(pivot, bottom, top) for pivot in view.pivots),
+        *_interval(segment, bottom, top),
         Series("best so far", "good", list(_best_so_far(segment)), line="solid"),
         *(Series(name, tone, marks[name], shape) for name, (tone, shape) in _MARKS.items()),
     ]
     title = f"{segment.metric or 'Metric'}{f' ({segment.unit})' if segment.unit else ''}"
     title = f"{segment.name}: {title}" if segment.name else title
+    title = f"Segment {place}, {title}" if len(view.segments) > 1 else title
     best = headline(segment.metric, segment.best, segment.change)
     summary = f"{len(segment.trials)} trials. Best: {best}."
-    return Plot(title + _DIRECTIONS[segment.direction], summary, "Row", series, wide=True)
+    axis, series = _numbered_as_labelled(segment, series)
+    return Plot(title + _DIRECTIONS[segment.direction], summary, axis, series, wide=True)
+
+
+def _numbered_as_labelled(segment: Segment, series: list[Series]) -> tuple[str, list[Series]]:
+    """The axis counts as the table does, where the labels count up by one."""
+    labels = [trial.label for trial in segment.trials]
+    first = int(labels[0]) if labels[0].isdecimal() and len(labels[0]) < 10 else 0
+    if labels != [str(first + row) for row in range(len(labels))]:
+        return "Rows, in order", series
+    moved = ([replace(point, x=point.x + first - 1) for point in one.points] for one in series)
+    return "Iteration", [
+        replace(one, points=points) for one, points in zip(series, moved, strict=True)
+    ]
+
+
+def _interval(segment: Segment, bottom: float, top: float) -> Iterator[Series]:
+    """Where the best truly lies, as seen from the baseline."""
+    gain, rows = segment.evidence.gain, enumerate(segment.trials, 1)
+    if gain and gain.low < gain.high:
+        row = next(row for row, trial in rows if trial is segment.best_trial)
+        low, high = (min(max(end, bottom), top) for end in _interval_ends(segment))
+        label = f"gain {number(gain.value, 4)}, {gain.interval}"
+        yield _band(label, "good", (row - 0.5, len(segment.trials) + 0.5), (low, high))
+
+
+def _interval_ends(segment: Segment) -> list[float]:
+    gain, sign = segment.evidence.gain, -1 if segment.direction == "minimize" else 1
+    return [(segment.baseline or 0) + sign * end for end in (gain.low, gain.high)] if gain else []
+
+
+def _band(label: str, tone: str, xs: tuple[float, float], ys: tuple[float, float]) -> Series:
+    corners = [Point(xs[x], ys[y]) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
+    return Series(label, tone, corners, line="area")
 
 
 def _name(trial: Trial) -> str:
@@ -87,19 +124,20 @@ def _scale(segment: Segment) -> tuple[float, float]:
     core += [value for value, t in valued if t.is_baseline or (t.counts and t.outcome in KEPT)]
     low, high = min(core), max(core)
     reach = (high - low) * _OUTLIER_SPREADS or VALUE_MAX
+    values += filter(_fits, _interval_ends(segment))
     near = [value for value in values if low - reach <= value <= high + reach]
-    return near[0], near[-1]
+    return min(near), max(near)
 
 
 def _baseline(segment: Segment, bottom: float, top: float) -> Iterator[Series]:
-    baseline, noise, rows = segment.baseline, segment.noise_floor, len(segment.trials)
+    baseline, noise, rows = segment.baseline, segment.evidence.noise_floor, len(segment.trials)
     if baseline is None or not _fits(baseline):
         return
     if noise:
         low, high = max(baseline - noise, bottom), min(baseline + noise, top)
-        corners = ((0.5, low), (rows + 0.5, low), (rows + 0.5, high), (0.5, high))
-        label = f"noise: baseline ± {noise:.3g}"
-        yield Series(label, "accent", [Point(*corner) for corner in corners], line="area")
+        yield _band(
+            f"noise: baseline ± {number(noise, 3)}", "accent", (0.5, rows + 0.5), (low, high)
+        )
     yield level("", "muted", baseline, (1, rows))
 
 
