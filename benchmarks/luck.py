@@ -24,7 +24,7 @@ TRIALS = 30
 
 
 class Evaluator(NamedTuple):
-    """Normal noise, as a share of the value. A share of the runs, `stalls`, takes thrice as long."""
+    """Normal noise, as a share of the value. A share `stalls` of the runs takes thrice as long."""
 
     runs: int = 3
     noise: float = 0.03
@@ -88,7 +88,7 @@ def without_gain(evaluator: Evaluator, loops: int, chance: Random) -> tuple[floa
 
 
 def with_gain(evaluator: Evaluator, gain: float, loops: int, chance: Random) -> tuple[float, float]:
-    """The percentage that keeps a gain made after 0 to 29 idle trials, and the bias of its value."""
+    """How often a gain after 0 to 29 idle trials is kept, in percent, and its value's bias."""
     errors = []
     for number in range(loops):
         loop = Loop(evaluator, chance)

@@ -25,6 +25,7 @@ _HOMES = {
     "loopledger.reducers.rules": "Rules",
     "loopledger.measuring.setup": "start_experiment",
     "loopledger.measuring.evaluator": "measure",
+    "loopledger.measuring.tasks": "check_node",
     "loopledger.recording.checks": "check",
     "loopledger.recording.merges": "merge",
     "loopledger.sharing.proofs": "checkpoint keygen origin_proof prove prove_consistency",

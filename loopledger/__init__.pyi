@@ -12,6 +12,7 @@ from loopledger.ledger.errors import Refused as Refused
 from loopledger.ledger.errors import Unavailable as Unavailable
 from loopledger.measuring.evaluator import measure as measure
 from loopledger.measuring.setup import start_experiment as start_experiment
+from loopledger.measuring.tasks import check_node as check_node
 from loopledger.reading.files import rebuild as rebuild
 from loopledger.reading.files import restore as restore
 from loopledger.reading.findings import diff as diff

@@ -16,6 +16,8 @@ from loopledger.cli.output import count, print_json, progress, say, warn, warn_o
 @click.option("--metric", metavar="COLUMN", help="The metric of an experiment log.")
 @click.option("--minimize", "direction", flag_value="minimize", help="Lower values of it win.")
 @click.option("--maximize", "direction", flag_value="maximize", help="Higher values of it win.")
+@click.option("--columns", metavar="A,B,…", help="Its columns, if it has no header or an odd one.")
+@click.option("--keep", metavar="WORD,…", help="Further statuses that mean a row was kept.")
 @click.option(
     "--max-severity",
     type=click.Choice(["P0", "P1", "P2"]),
@@ -36,7 +38,8 @@ def command(
       loopledger import - --name pr-42 < review.md
       loopledger import checkout.bundle --verifier "$VKEY"
     """
-    settings = {name: value for name in ("metric", "direction") if (value := how.pop(name))}
+    of_a_log = ("metric", "direction", "columns", "keep")
+    settings = {name: value for name in of_a_log if (value := how.pop(name))}
     if Path("-") not in paths:
         with progress("Importing") as report:
             result = loopledger.import_paths(

@@ -44,11 +44,11 @@ def import_paths(
     """Record every run found at these paths; of a run seen before, only what changed.
 
     A run with an unreadable file is left out and named under `errors`; the others go in.
-    `settings` declares what a single-file log does not say, such as its metric and direction.
+    `settings` gives what a log does not say: `metric`, `direction`, `columns`, `keep`.
     `max_severity` is the worst that the results of the SARIF logs among them count as.
     A bundle goes in only if one of `verifiers` signed it; one that fails raises CheckFailed.
     """
-    found = Discovery(_recognise)
+    found = Discovery(_as_table if settings and settings.get("columns") else _recognise)
     for path in paths:
         found.add(Path(path))
     candidates = list({(run.folder, run.log): run for run in found.runs}.values())
@@ -117,6 +117,15 @@ def _recognise(probe: Probe) -> Found | None:
     if (probe.named or probe.name.lower().endswith(".bundle")) and opens_bundle(probe.head()):
         return Found(whole_folder=False)
     return registry.recognise(probe)
+
+
+def _as_table(probe: Probe) -> Found | None:
+    """A file whose columns the user names need not look like a log."""
+    if not probe.named:
+        return _recognise(probe)
+    if not probe.name.lower().endswith((".tsv", ".csv", ".tab")):
+        raise BadInput("--columns is for a file whose name ends in .tsv, .csv or .tab")
+    return Found(whole_folder=False)
 
 
 def _is_bundle(candidate: Candidate) -> bool:

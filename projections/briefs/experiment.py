@@ -16,9 +16,9 @@ _TYPED = (
 )
 _MEASURED = "This run has an evaluator, and only `loopledger measure` records a result."
 _UNTIL = (
-    "Make `command` pass; `output` is the end of what it last printed. Earlier changes are still in "
-    "the files. If there is a `write_set`, change only files in it. Never change `evaluator_files`, "
-    "and never weaken a test."
+    "Make `command` pass; `output` is the end of what it last printed. Earlier changes are still "
+    "in the files. If there is a `write_set`, change only files in it. Never change "
+    "`evaluator_files`, and never weaken a test."
 )
 _OUTPUT_CHARS_MAX = 8000
 

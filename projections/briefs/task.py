@@ -27,6 +27,8 @@ def brief(view: TaskView) -> Brief:
         "mining": _cells(view.mining),
         "tried": _cells(view.trail),
     }
+    if node and node.conclusion and node.conclusion.check:
+        facts["check_output"] = node.conclusion.check.output
     return Brief(work=_WORK, answer=_ANSWER, facts=facts)
 
 

@@ -83,10 +83,10 @@ def research_log(view: ExperimentView) -> Document:
     pivots = defaultdict(list)
     for pivot in view.pivots:
         pivots[pivot.after].append(pivot)
-    for number, segment in enumerate(view.segments, 1):
+    for place, segment in enumerate(view.segments, 1):
         if len(view.segments) > 1:
             about = f"{segment.metric}: {segment.direction}"
-            blocks.append(Section(f"Segment {number} — {segment.name or segment.metric}", [about]))
+            blocks.append(Section(f"Segment {place} — {segment.name or segment.metric}", [about]))
         blocks += [_pivot(pivot, "0") for pivot in pivots[0]]
         for rows, trial in enumerate(segment.trials, 1):
             blocks.append(_iteration(trial, segment))
@@ -121,7 +121,8 @@ def _analysis(trial: Trial) -> str | None:
         return None
     if trial.gain == 0:
         return "equal to the best before it"
-    return f"{number(abs(trial.gain), 6)} {'better' if trial.gain > 0 else 'worse'} than the best before it"
+    way = "better" if trial.gain > 0 else "worse"
+    return f"{number(abs(trial.gain), 6)} {way} than the best before it"
 
 
 def _pivot(pivot: RecordedPivot, iteration: str) -> Section:

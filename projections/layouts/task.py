@@ -51,7 +51,10 @@ def _status(node: model.NodeView) -> str:
 
 
 def _status_label(node: model.NodeView) -> str:
-    return "done, unverified" if node.status == "done" and not node.is_verified else _status(node)
+    if node.status == "done" and not node.is_verified:
+        return "done, unverified"
+    basis = node.conclusion.basis if node.conclusion and node.is_verified else ""
+    return f"{_status(node)}, {basis}" if basis else _status(node)
 
 
 def _spent(limit: model.Limit) -> str:

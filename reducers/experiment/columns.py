@@ -99,10 +99,12 @@ def _spaced_header(line: str) -> tuple[str, list[str]] | None:
 
 
 def implied_header(line: str) -> list[str] | None:
-    """Names for the columns of a row that comes without a header: an id, numbers, a status."""
+    """Names for the columns of a row without a header: an id, numbers or labels, a status."""
     cells = split(line[:_HEADER_CHARS_MAX], TAB)
     at = next((i for i in range(2, len(cells)) if is_bare_status(cells[i])), None)
-    if at is None or line.startswith("#") or not is_number(cells[1]):
+    if at is None or line.startswith("#") or not any(map(is_number, cells[1:at])):
+        return None
+    if "status" in (role_of(key_of(cell)) for cell in cells[1:at]):  # A header runs into it.
         return None
     first = "iteration" if cells[0].isdecimal() and len(cells[0]) < 7 else "commit"
     return [first, *(f"column {n}" for n in range(2, at + 1)), "status", "description"]

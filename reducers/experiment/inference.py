@@ -33,7 +33,7 @@ _SETTINGS = _words(
     "lr learning_rate epoch epochs step steps num_steps batch batch_size bs depth layers n_layers "
     "num_layers width dim heads seq_len dropout wd weight_decay warmup params n_params num_params "
     "params_m gpu gpus threads workers agent worker model config variant branch dataset task "
-    "stage fold samples n_samples best best_so_far memory_gb"
+    "stage fold samples n_samples best best_so_far memory_gb alpha beta gamma lambda momentum"
 )
 _LOWER = _words(
     "loss bpb bpc bpw bits ppl perplexity error errors err rmse mse mae mape smape rmsle nll wer "

@@ -10,7 +10,7 @@ from loopledger.reducers.experiment import inference
 from loopledger.reducers.experiment.cells import Numbers, is_missing, time_of
 from loopledger.reducers.experiment.columns import NAMES, Role, key_of
 from loopledger.reducers.experiment.model import Provenance, Segment, Trial
-from loopledger.reducers.experiment.outcomes import FAILURES, Outcome, outcome_of, value_of
+from loopledger.reducers.experiment.outcomes import FAILURES, KEPT, Outcome, outcome_of, value_of
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.experiment.sheets import Sheet, read_sheets
 from loopledger.reducers.sources import SourceFile
@@ -21,25 +21,31 @@ _REASON_KEYS = ("rollback_reason", "reject_reason", "reason")
 _YES_OR_NO_KEYS = ("kept", "keep", "accepted")
 _YES, _NO = ("yes", "y", "true", "1", "✓", "✅"), ("no", "n", "false", "0", "✗", "❌")
 _SENTINEL = re.compile(r"-9{3,}(?:\.0|\.9+)")
+_PLACEHOLDER = re.compile(r"-?(?:0\.0|9{2,}\.(?:0|9+)|9\.9{2,}|10{3,}\.0|1e\+\d+)|-1\.0")
+_ABORTED = re.compile(r"\b(?:abort|killed|cancel|crash|diverge|oom\b|time[d _]*out)", re.IGNORECASE)
 _SECONDARY_MAX = 32
 _DECISIONS_MIN = 3
 
 
 def read_log(file: SourceFile, settings: Mapping[str, Any]) -> tuple[list[Segment], list[Flag]]:
     """What the importer declared applies to the last segment, and to those like it."""
-    sheets, flags = read_sheets(file)
+    sheets, flags = read_sheets(file, _texts(settings.get("columns")))
     segments, last = [], sheets[-1].declared.get("metric_name")
     for sheet in sheets:
-        reader = _Reader(file, sheet, settings if sheet.declared.get("metric_name") == last else {})
+        own = settings if sheet.declared.get("metric_name") == last else {}
+        reader = _Reader(file, sheet, own, _texts(settings.get("keep")))
         segments.append(reader.segment())
         flags += reader.flags
     return segments, flags
 
 
 class _Reader:
-    def __init__(self, file: SourceFile, sheet: Sheet, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, file: SourceFile, sheet: Sheet, settings: Mapping[str, Any], keep_words: list[str]
+    ) -> None:
         self.flags: list[Flag] = []
         self._file, self._sheet, self._settings = file, sheet, settings
+        self._keep_words = {word.strip().casefold() for word in keep_words}
         self._keys = {role: [k for k in NAMES[role] if k in sheet.names] for role in NAMES}
         self._statuses = self._status_columns()
         self._measurements = inference.measurement_columns(sheet, self._statuses[:1])
@@ -47,7 +53,7 @@ class _Reader:
     def segment(self) -> Segment:
         key, metric, metric_known = self._metric()
         numbers = Numbers(self._sheet.column(key) if key else (), self._sheet.decimal_comma)
-        trials = self._without_sentinels(list(self._trials(key, numbers)))
+        trials = _without_placeholders(list(self._trials(key, numbers)))
         if numbers.ambiguous:
             message = f"{numbers.ambiguous} was read with a thousands separator, not a decimal one"
             self._flag("value_ambiguous", f"{message}. If that is wrong, write a point")
@@ -69,7 +75,7 @@ class _Reader:
         """Those that speak most of keeping and discarding come first."""
 
         def judged(key: str) -> tuple[int, int]:
-            outcomes = [_outcome(key, cell) for cell in self._sheet.column(key)]
+            outcomes = [self._outcome(key, cell) for cell in self._sheet.column(key)]
             kept_or_not = outcomes.count("keep") + outcomes.count("discard")
             return -kept_or_not, outcomes.count("unknown")
 
@@ -115,7 +121,7 @@ class _Reader:
             return inference.misses_and_hits(key, zip(values, outcomes, strict=True))
 
         misses, hits = score(first)
-        if misses < 2 or 2 * misses < hits:
+        if misses < (2 if inference.direction_of_name(first) else 1) or 2 * misses < hits:
             return None
         needed = max(_DECISIONS_MIN, 0.8 * (misses + hits))
         for key in self._measurements[1:_SECONDARY_MAX]:
@@ -129,7 +135,7 @@ class _Reader:
         """A row's status as written, and what it means."""
         for key in self._statuses:
             if not is_missing(cells.get(key)):
-                return _text(cells[key]), _outcome(key, cells[key])
+                return _text(cells[key]), self._outcome(key, cells[key])
         return "", outcome_of(_text(cells.get("type")))
 
     def _given_metric(
@@ -200,29 +206,45 @@ class _Reader:
     def _cell(self, cells: dict[str, Any], role: Role) -> str:
         return next(filter(None, (_text(cells.get(key)) for key in self._keys[role])), "")
 
-    def _without_sentinels(self, trials: list[Trial]) -> list[Trial]:
-        """-999 means "no result" where no other value comes near it."""
-        others = [t.value for t in trials if t.value is not None and not _is_sentinel(t.value)]
-        lowest = min(others, default=0.0)
-        for index, trial in enumerate(trials):
-            if trial.value is not None and _is_sentinel(trial.value) and lowest > trial.value / 2:
-                trials[index] = replace(trial, value=None)
-        return trials
+    def _outcome(self, key: str, cell: object) -> Outcome:
+        text = _text(cell).casefold()
+        if text in self._keep_words or (key in _YES_OR_NO_KEYS and text in _YES):
+            return "keep"
+        return "discard" if key in _YES_OR_NO_KEYS and text in _NO else outcome_of(text)
 
     def _flag(self, code: str, message: str, line: int = 1) -> None:
         self.flags.append(Flag(code, "warning", message, (self._file.source(line),)))
 
 
-def _is_sentinel(value: float) -> bool:
-    return value <= -999 and _SENTINEL.fullmatch(repr(value)) is not None
+def _without_placeholders(trials: list[Trial]) -> list[Trial]:
+    """Such a number means "no result" where no other value comes near it."""
+    doubted = {index for index, trial in enumerate(trials) if _may_be_placeholder(trial)}
+    others = [t.value for i, t in enumerate(trials) if t.value is not None and i not in doubted]
+    low, high = min(others, default=0.0), max(others, default=0.0)
+    for index in doubted:
+        value = trials[index].value or 0.0
+        if max(low - value, value - high) > abs(value) / 2:
+            trials[index] = replace(trials[index], value=None)
+    return trials
+
+
+def _may_be_placeholder(trial: Trial) -> bool:
+    """-999 on any row; also 0, -1, 999 or 1e9 on one that did not run to its end."""
+    written = repr(trial.value)
+    if not _PLACEHOLDER.fullmatch(written):
+        return False
+    if _SENTINEL.fullmatch(written) or trial.outcome in FAILURES:
+        return True
+    return trial.outcome not in KEPT and bool(
+        _ABORTED.search(f"{trial.status} {trial.description}")
+    )
+
+
+def _texts(setting: object) -> list[str]:
+    """A list of texts, or one text with commas between them."""
+    given = setting.split(",") if isinstance(setting, str) else setting
+    return [str(one).strip() for one in given] if isinstance(given, list) else []
 
 
 def _text(cell: object) -> str:
     return "" if is_missing(cell) or isinstance(cell, dict | list) else str(cell).strip()
-
-
-def _outcome(key: str, cell: object) -> Outcome:
-    text = _text(cell)
-    if key in _YES_OR_NO_KEYS and text.casefold() in (*_YES, *_NO):
-        return "keep" if text.casefold() in _YES else "discard"
-    return outcome_of(text)

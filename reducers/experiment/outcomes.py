@@ -10,13 +10,15 @@ Outcome = Literal[
 
 _WORDS: dict[Outcome, str] = {
     "baseline": "baseline base initial",
-    "keep": "keep kept keeper improved improvement best new_best accept accepted adopted promoted",
+    "keep": "keep kept keeper improved improvement best new_best accept accepted adopt adopted "
+    "promote promoted better win winner retain retained merged",
     "discard": "discard discarded revert reverted reject rejected rollback rolled_back regressed "
-    "regression worse drop dropped no_improvement no_change no_gain no_op noop neutral",
+    "regression worse drop dropped no_improvement no_change no_gain no_op noop neutral no_better "
+    "not_better not_improved not_kept same tie tied unchanged undo undone lose loser abandoned",
     "crash": "crash crashed",
     "checks_failed": "checks_failed check_failed guard_violation guard_failed guard_fail",
     "failed": "fail failed failure error timeout timed_out oom killed aborted invalid "
-    "metric_error hook_blocked",
+    "metric_error hook_blocked abort cancelled canceled interrupted diverged",
     "reference": "reference ref info note pivot deep_pivot",
 }
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}

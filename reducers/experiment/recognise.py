@@ -20,6 +20,7 @@ _NAMED = (*_WALKED, ".txt", ".log", ".json")
 _LOG_NAME = re.compile("result|experiment|autoresearch", re.IGNORECASE)
 # Words that few tables but an experiment log have for a status.
 _LOOP_WORDS = ("keep", "kept", "discard", "revert", "baseline", "crash", "improved", "checks_fail")
+_VERDICTS = ("better", "worse")
 
 
 def recognise(probe: Probe) -> Found | None:
@@ -107,4 +108,4 @@ def _is_log_table(name: str, keys: list[str], rows: list[list[str]], named: bool
 
 
 def _is_loop_word(status: str) -> bool:
-    return status.casefold().startswith(_LOOP_WORDS)
+    return status.casefold().startswith((*_LOOP_WORDS, *_VERDICTS))

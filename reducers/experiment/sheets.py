@@ -18,6 +18,7 @@ from loopledger.reducers.view import Flag, Level
 _SETTING = re.compile(r"#\s*+([\w -]{1,40})[:=](.*)")
 _SPILLED_LINES_MAX = 20
 _COLUMNS_MAX = 256
+_LINES_SAMPLED = 50
 _TOTALS = ("total", "totals", "sum", "average", "mean")
 
 
@@ -39,13 +40,14 @@ class Sheet(msgspec.Struct):
         return [cells.get(key) for _, cells in self.records]
 
 
-def read_sheets(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
+def read_sheets(file: SourceFile, names: list[str]) -> tuple[list[Sheet], list[Flag]]:
+    """`names` are the user's for a table's columns. No header is then looked for."""
     if not file.is_text:
         message = f"{file.path} is not UTF-8 text, so no row was read; save it as UTF-8"
         return [Sheet()], [Flag("malformed_line", "critical", message, (file.source(1),))]
     if is_json_lines(file.lines) or file.path.casefold().endswith((".jsonl", ".ndjson")):
         return _read_json(file)
-    table = _Table(file)
+    table = _Table(file, names)
     for number, line in enumerate(file.lines, 1):
         for part in table.split_joined_rows(number, line):
             table.read(number, part)
@@ -105,7 +107,7 @@ def _nested(cells: dict[str, Any]) -> dict[str, Any]:
 class _Table:
     """Sorts the lines of a table into comments, headers, rows and the rest."""
 
-    def __init__(self, file: SourceFile) -> None:
+    def __init__(self, file: SourceFile, names: list[str]) -> None:
         self.sheet = Sheet()
         self._file = file
         self._flags: list[Flag] = []
@@ -115,6 +117,13 @@ class _Table:
         self._description: int | None = None
         self._skipped: list[int] = []
         self._spill_from = 0
+        self._is_named = bool(names)
+        if names:
+            lines = file.lines[:_LINES_SAMPLED]
+            fitting = {
+                s: sum(len(split(x, s)) >= len(names) for x in lines) for s in columns.SEPARATORS
+            }
+            self._open(1, max(fitting, key=fitting.__getitem__), names)
 
     def split_joined_rows(self, number: int, line: str) -> Iterator[str]:
         """A row that was appended to a file without a final newline shares the line before."""
@@ -143,7 +152,7 @@ class _Table:
         cells = self._row(line) if self._keys else None
         is_judged = cells is not None and self._is_judged(cells)
         roles_min = 2 if self._keys else 1
-        if not is_judged and (header := header_of(line, roles_min)):
+        if not is_judged and not self._is_named and (header := header_of(line, roles_min)):
             self._open(number, *header)
         elif line.lstrip(' "').startswith("#") and not (is_judged and line[1:2].isdigit()):
             if setting := _SETTING.fullmatch(line.strip(' \t,;"')):
@@ -213,6 +222,8 @@ class _Table:
     def _is_totals_or_units(self, cells: list[str]) -> bool:
         """A row of totals, or of units under the header: it has no status where rows have one."""
         at = self._status
+        if self._is_named and not self.sheet.records and not self._is_judged(cells):
+            return not any(map(is_number, cells))  # The header that the user's names replace.
         if at is not None and any(cells[at : at + 1]):
             return False
         is_units = at is not None and not self.sheet.records and not any(map(is_number, cells))

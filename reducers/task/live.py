@@ -12,13 +12,14 @@ from loopledger.reducers.records import record_of
 from loopledger.reducers.sources import Source
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task import rules
-from loopledger.reducers.task.model import Conclusion, Delivery, Outcome, TaskFacts, TrailRow
+from loopledger.reducers.task.model import Check, Conclusion, Delivery, Outcome, TaskFacts, TrailRow
 from loopledger.reducers.task.state import edited, effective_stop, retries_spent
 from loopledger.reducers.view import Flag, Level
 
 _SLUG_CHARS_MAX = 40
 _RESTATEMENT_LINES_MAX = 5
 _LIKELY_ERRORS_MIN = 3
+_OUTPUT_BYTES_MAX = 4000
 
 
 def slug_of(name: str) -> str:
@@ -41,6 +42,8 @@ class _Reader:
         self._actor = ""
         self._methods: dict[str, list[str]] = {}
         self._open_retries: dict[str, int] = {}
+        self._has_check = bool(history.life.settings.get("check"))
+        self._check: Check | None = None
         self._generation = history.life.generation
         self.facts = TaskFacts(
             state=self._state,
@@ -63,6 +66,10 @@ class _Reader:
         else:
             self._planning(record)
         rules.evolve(self._state, event)
+        self._check = None
+        if ran := rules.check_in(event):
+            output = event.body[-_OUTPUT_BYTES_MAX:].decode(errors="replace")
+            self._check = Check(ran.command, ran.exit_code, output, self._source)
 
     def _row(self, section: str, *cells: str) -> None:
         self.facts.trail[section].append(TrailRow(cells, self._source))
@@ -239,6 +246,9 @@ class _Reader:
             doubts["self_check_weak"] = "self-checked without naming 3 likely errors"
         if node.code and verify.reviewer.strip() in ("", self._actor):
             doubts["reviewer_missing"] = "changes code, and names no separate reviewer"
+        claimed = verify.by == "programmatic" and self._check is None
+        if self._check is None and (self._has_check or (claimed and self._state.exit_codes)):
+            doubts["check_claimed"] = "that is a claim: the ledger did not run its check"
         caveats = [*filter(None, [verify.caveat.strip()]), *doubts.values()]
         if verify.passed:
             for code, doubt in doubts.items():
@@ -246,8 +256,13 @@ class _Reader:
             for caveat in caveats:
                 self._row("Unverified items", node.id, caveat)
         outcome: Outcome = "failed" if not verify.passed else "caveat" if caveats else "passed"
-        self._conclude(node.id, verify.conclusion.strip() or node.goal, verify.evidence, outcome)
+        text = verify.conclusion.strip() or node.goal
+        self._conclude(node.id, text, verify.evidence, outcome, claimed)
 
-    def _conclude(self, node: str, text: str, evidence: str, outcome: Outcome) -> None:
+    def _conclude(
+        self, node: str, text: str, evidence: str, outcome: Outcome, claimed: bool = False
+    ) -> None:
         self.facts.conclusions.pop(node, None)  # Keeps them in the order of finishing.
-        self.facts.conclusions[node] = Conclusion(text, evidence, outcome, self._source)
+        self.facts.conclusions[node] = Conclusion(
+            text, evidence, outcome, self._source, self._check, claimed
+        )

@@ -48,11 +48,28 @@ class TrailRow(msgspec.Struct, frozen=True):
     source: Source
 
 
+class Check(msgspec.Struct, frozen=True):
+    """A command that the ledger ran. `output` is the end of what it printed."""
+
+    command: str
+    exit_code: int
+    output: str
+    source: Source
+
+
 class Conclusion(msgspec.Struct, frozen=True):
+    """`claimed` marks a programmatic result that was typed, and that the ledger did not see."""
+
     text: str
     evidence: str
     outcome: Outcome
     source: Source
+    check: Check | None = None
+    claimed: bool = False
+
+    @property
+    def basis(self) -> str:
+        return "checked" if self.check else "claimed" if self.claimed else ""
 
 
 class Delivery(msgspec.Struct, frozen=True):
@@ -160,6 +177,7 @@ class TaskView(View, frozen=True, kw_only=True):
     trail: dict[str, list[TrailRow]]
     delivery: Delivery | None
     recovery: RecoveryCard | None
+    has_check: bool = False
 
     @property
     def unfinished(self) -> list[str]:

@@ -1,16 +1,19 @@
 """The settings and records of a task run."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 import msgspec
 
 from loopledger.reducers.records import Record, Text
+
+CHECKED: Final = "checked"
 
 PROBES_MAX = 2
 REPLANS_MAX = 2
 RETRY_DEFAULT, RETRY_MIN, RETRY_MAX = 2, 1, 3
 BUDGET_DEFAULT, BUDGET_MIN, BUDGET_MAX = 80_000, 10_000, 500_000
 NODES_MAX = 500
+CHECK_SECONDS_DEFAULT = 300.0
 MINING_PARTS = ("literal", "goal", "scope", "anti_goals", "ambiguities", "understanding")
 AXES = ("Complete", "Correct", "Quality", "Usable")
 
@@ -39,6 +42,8 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     retry: int | str = RETRY_DEFAULT
     budget: int = BUDGET_DEFAULT
     auto: bool = False
+    check: Text | None = None
+    check_timeout: Annotated[float, msgspec.Meta(gt=0, le=10**7)] = CHECK_SECONDS_DEFAULT
 
     def __post_init__(self) -> None:
         self.retry, self.budget = retry_limit(self.retry), token_limit(self.budget)
@@ -195,6 +200,19 @@ class Verify(Work, frozen=True, kw_only=True, tag="verify"):
     caveat: str = ""
     likely_errors: list[Text] = msgspec.field(default_factory=list)
     reviewer: str = ""
+
+
+class Checked(msgspec.Struct, frozen=True, kw_only=True):
+    """Data of a CHECKED event, whose body is what the command printed.
+
+    The ledger writes it in one batch with the `verify` that follows, which is then no claim.
+    """
+
+    node: str
+    command: str
+    folder: str
+    exit_code: int
+    seconds: float
 
 
 class GiveUp(Work, frozen=True, kw_only=True, tag="give_up"):

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+import msgspec
+
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Event
@@ -57,6 +59,12 @@ def decide(state: State, life: Life, entry: Entry) -> None:
         _check_known(state.tree, record.node)
     if breach := breach_of(state, record):
         raise Refused(breach.rule, f"{breach.fault}. {breach.remedy}")
+    if isinstance(record, r.Verify) and record.passed and state.exit_codes.get(record.node):
+        raise Refused(
+            "check_failed",
+            f"the last check that the ledger ran for {record.node} failed, so only another can "
+            "pass it. Run `loopledger measure`",
+        )
     if isinstance(record, r.Edit):
         _check_edit(state.tree, record)
 
@@ -65,9 +73,18 @@ def evolve(state: State, event: Event) -> State:
     if event.type == events.RESUME:
         state.stop = state.stop if state.awaits_ruling else None
         state.budget += event.fields().get("extend", 0)
+    elif check := check_in(event):
+        state.exit_codes[check.node] = check.exit_code
     elif record := record_of(event, r.DECODER):
         apply(state, record)
     return state
+
+
+def check_in(event: Event) -> r.Checked | None:
+    try:
+        return msgspec.json.decode(event.data, type=r.Checked) if event.type == r.CHECKED else None
+    except msgspec.ValidationError:  # Only from another ledger's bundle.
+        return None
 
 
 def _decide_resume(state: State, life: Life, extend: int) -> None:

@@ -18,7 +18,10 @@ from loopledger.reducers.task.tree import (
 
 
 class State(msgspec.Struct, kw_only=True):
-    """`retries` and `methods` outlive their nodes, so that no edit of the tree resets a limit."""
+    """`retries` and `methods` outlive their nodes, so that no edit of the tree resets a limit.
+
+    `exit_codes` has that of the last check that the ledger ran for each node.
+    """
 
     retry: int = r.RETRY_DEFAULT
     budget: int = r.BUDGET_DEFAULT
@@ -31,6 +34,7 @@ class State(msgspec.Struct, kw_only=True):
     replans: int = 0
     retries: dict[str, int] = {}
     methods: dict[str, list[str]] = {}
+    exit_codes: dict[str, int] = {}
     tokens: int = 0
     stop: r.Condition | None = None
     awaits_ruling: bool = False

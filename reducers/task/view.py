@@ -67,6 +67,7 @@ def view(history: History) -> model.TaskView:
         trail=facts.trail,
         delivery=facts.delivery,
         recovery=card,
+        has_check=is_live and bool(life.settings.get("check")),
     )
 
 

@@ -52,7 +52,14 @@ def test_changes_are_measured_and_discards_undone(ledger, repo, agent):
         "cat src/cost > ../found; ls src >> ../found\n" + change(4),
         change(4, pivot),
     )
-    status = drive(ledger, "r", worker.command)
+    news = []
+    status = drive(ledger, "r", worker.command, progress=news.append)
+    steps = [one["text"] for one in news if one["stage"] == "done"]
+    assert steps[1:3] == [
+        "step 2 kept: ms 8, better than 10, confirmed",
+        "step 3 discarded: ms 9, no better than 8",
+    ]
+    assert steps[4].startswith("step 5 crashed: the evaluator printed neither")
     assert (status["baseline"], status["best"], status["rows"]) == (10, 4, 6)
     assert (status["kept"], status["crashed"], status["pivots"]) == (2, 1, 1)
     assert status["drive"]["reason"] == "target_met"

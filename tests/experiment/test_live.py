@@ -77,10 +77,12 @@ def test_an_ignored_pivot_is_flagged_once_the_loop_goes_on(ledger):
     assert "pivot_ignored" in codes(ledger)
 
 
-def test_a_gain_within_noise(ledger):
+def test_the_spread_of_different_ideas_is_not_noise(ledger):
     start(ledger, (100, "baseline"), (110, "discard"), (99, "keep"), (120, "discard"))
-    assert status(ledger)["confidence_band"] == "noise"
-    assert "gain_within_noise" in codes(ledger)
+    found = status(ledger)
+    assert [found[key] for key in ("noise_floor", "confidence", "confidence_band")] == [None] * 3
+    assert "noise is unknown" in found["confidence_reason"]
+    assert "gain_within_noise" not in codes(ledger)
 
 
 def test_a_lucky_result_is_superseded(ledger):

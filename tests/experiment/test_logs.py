@@ -187,7 +187,7 @@ def test_json_lines(load, ledger):
         ),
     )
     status = load(text + '{"run": 9, "met\n', "autoresearch.jsonl")
-    has(status, rows=6, metric="ms", baseline=200, best=190, kept=3, noise_floor=5, confidence=2)
+    has(status, rows=6, metric="ms", baseline=200, best=190, kept=3, noise_floor=None)
     assert [segment["best"] for segment in status["segments"]] == [900, 190]
     assert ("malformed_line", "warning") in levels(ledger)
     has(load(text, "other.jsonl", metric="mb"), metric="mb", best=800)
@@ -361,3 +361,40 @@ def test_counters_and_asides_are_not_the_metric(load, columns, metric):
 )
 def test_mixed_magnitudes_compare(cells, values):
     assert list(map(Numbers(cells).read, cells)) == values
+
+
+def test_better_is_a_keep_and_a_setting_is_not_the_metric(load):
+    rows = ("0 .4 .21 BASELINE", "1 .9 .11 BETTER", "2 .1 .35 WORSE", "3 .6 .05 BETTER")
+    has(load(table("iter blend error verdict", *rows)), metric="error", kept=2, best=0.05)
+
+
+def test_a_label_before_the_numbers_of_a_log_without_a_header(load):
+    text = table(
+        "9f1c2ab small 7.5 keep start", "0d4e5fa small 9.5 discard x", "77aa01b big 6 keep y"
+    )
+    has(load(text), rows=3, metric="column 3", direction="minimize", best=6)
+
+
+@pytest.mark.parametrize(
+    ("row", "seen"),
+    [
+        ("-1 aborted stop", None),
+        ("999 timeout slow", None),
+        ("1e9 crash oom", None),
+        ("0.000 discard aborted", None),
+        ("0 discard wider", 0),
+        ("2.5 aborted early", 2.5),
+    ],
+)
+def test_a_placeholder_on_an_aborted_row_is_no_value(load, row, seen):
+    status = load(table("run loss status description", "1 2 keep start", f"2 {row}"))
+    assert status["last"]["value"] == seen
+
+
+@pytest.mark.parametrize("header", ["", "Nr;Zeit;Urteil;Was\n"])
+@pytest.mark.parametrize("separator", [";", "\t", ","])
+def test_the_user_names_the_columns_and_the_keep_words(sh, tmp_path, header, separator):
+    rows = "1;9;Gut;start\n2;4;schlecht;a\n3;7;gut;b\n"
+    write_tree(tmp_path, {"data.csv": (header + rows).replace(";", separator)})
+    sh.run("import", "data.csv", "--columns", "run,ms,status,description", "--keep", "gut")
+    has(sh.json("status", "data.csv"), rows=3, metric="ms", kept=2, baseline=9, best=7)

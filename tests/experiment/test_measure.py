@@ -7,8 +7,9 @@ import pytest
 
 import loopledger
 from loopledger import BadInput, Refused
-from loopledger.measuring.evaluator import RECORDED_OUTPUT_BYTES_MAX, measure, undo_changes
+from loopledger.measuring.evaluator import measure, undo_changes
 from loopledger.measuring.setup import start_experiment
+from loopledger.measuring.transcript import RECORDED_OUTPUT_BYTES_MAX
 from loopledger.reducers.experiment.judging import read_output
 from loopledger.reducers.experiment.records import Settings
 from tests.experiment.test_processes import SLEEPER, assert_ended, eventually
@@ -61,19 +62,6 @@ def levels(ledger):
     return {entry["code"]: entry["level"] for entry in loopledger.audit(ledger)}
 
 
-@pytest.fixture
-def queued(ledger, tmp_path):
-    """Measures with the evaluator printing the given values, all of which must be used."""
-
-    def queued(*values, **options):
-        (tmp_path / "queue").write_text("".join(f"{value}\n" for value in values))
-        result = measure(ledger, "e", **options)
-        assert not (tmp_path / "queue").read_text()
-        return result["outcome"], result["value"]
-
-    return queued
-
-
 def test_a_program_is_improved_end_to_end(sh, ledger, tmp_path):
     repository(tmp_path, {"bench.py": BENCH, "search.py": LINEAR})
     sh.run(
@@ -99,6 +87,7 @@ def test_a_program_is_improved_end_to_end(sh, ledger, tmp_path):
 
     status = attempt(BINARY, "bisect")
     assert (status["best"], status["rows"], status["next"]["reason"]) == (386, 5, "target_met")
+    assert (status["noise_floor"], status["confidence_band"]) == (0, "probably real")
     assert status["best_row"]["commit"] == git(tmp_path, "rev-parse", "HEAD")
     assert git(tmp_path, "status", "--short") == "M search.py"
     assert {"evaluator_changed", "pivot_ignored"} <= levels(ledger).keys()
@@ -125,7 +114,7 @@ def test_evaluator_output(output, value):
 
 
 def test_median_minimum_delta_and_budget(ledger, tmp_path, queued):
-    begin(ledger, tmp_path, QUEUE, noise_runs=3, min_delta=0.01, max_iterations=3)
+    begin(ledger, tmp_path, QUEUE, noise_runs=3, confirm_runs=0, min_delta=0.01, max_iterations=3)
     assert queued(100, 900, 90) == ("baseline", 100)
     assert queued(1, 99.01, 200) == ("discard", 99.01)
     assert queued(99, 98, 120, 99, 99, noise_runs=5) == ("keep", 99)
@@ -138,20 +127,8 @@ def test_median_minimum_delta_and_budget(ledger, tmp_path, queued):
     assert (tmp_path / "queue").read_text() == "1\n"
 
 
-def test_a_leap_is_confirmed_and_luck_can_be_measured_again(ledger, tmp_path, queued):
-    begin(ledger, tmp_path, QUEUE)
-    assert [queued(100), queued(90), queued(70)] == [("baseline", 100), ("keep", 90), ("keep", 70)]
-    assert queued(29, 75) == ("discard", 75)
-    assert queued(95, again=True) == ("discard", 95)
-    assert loopledger.read(ledger, "e").status()["best"] == 90
-    assert queued(80) == ("keep", 80)
-    assert queued(79, again=True) == ("keep", 79)
-    flags = [e["level"] for e in loopledger.audit(ledger) if e["code"] == "result_superseded"]
-    assert flags == ["warning", "note"]
-
-
 def test_a_failed_guard_forbids_a_keep(ledger, tmp_path, queued):
-    begin(ledger, tmp_path, QUEUE, guard="test ! -e broken")
+    begin(ledger, tmp_path, QUEUE, confirm_runs=0, guard="test ! -e broken")
     queued(10)
     (tmp_path / "broken").touch()
     assert queued(1) == ("checks_failed", 1)
@@ -168,7 +145,7 @@ def test_pass_only(ledger, tmp_path):
 
 
 def test_a_typed_number_does_not_stand_for_a_measured_one(ledger, tmp_path, queued):
-    begin(ledger, tmp_path, QUEUE, target=5)
+    begin(ledger, tmp_path, QUEUE, confirm_runs=0, target=5)
     queued(10)
     typed = {"type": "experiment", "metric": 1, "status": "keep"}
     loopledger.append(ledger, "e", typed)
@@ -227,10 +204,11 @@ def test_undo_keeps_to_the_write_set_and_spares_ignored_files(ledger, tmp_path):
     files = {"src/a": "1", "src/b": "2", "src/.gitignore": "local\n", "src/local": "mine", "c": "3"}
     repository(tmp_path, files)
     before = read_tree(tmp_path / "src")
-    begin(ledger, tmp_path, "true", write=["src"])
+    begin(ledger, tmp_path, "echo METRIC ms=1", write=["src"])
+    measure(ledger, "e")
     write_tree(tmp_path, {"src/a": "x", "src/new file": "", "src/.gitignore": "", "c": "changed"})
     (tmp_path / "src/b").unlink()
-    assert undo_changes(ledger, "e") == ["src/.gitignore", "src/a", "src/b", "src/new file"]
+    assert undo_changes(ledger, "e").paths == ["src/.gitignore", "src/a", "src/b", "src/new file"]
     assert read_tree(tmp_path / "src") == before
     assert (tmp_path / "c").read_text() == "changed"
 
@@ -242,8 +220,11 @@ def test_a_killed_measurement_is_pending(sh, ledger, tmp_path):
     ) as command:
         eventually((tmp_path / "pid").exists)
         loopledger.append(ledger, "e", {"type": "note", "text": "the ledger is not locked"})
+        status = loopledger.read(ledger, "e").status()
+        assert (status["next"]["reason"], levels(ledger)) == ("measuring", {})
         command.kill()
     assert_ended(tmp_path)
+    eventually(lambda: levels(ledger) == {"measurement_pending": "warning"})
     status = loopledger.read(ledger, "e").status()
     assert (status["pending"]["description"], status["next"]["action"]) == ("slow", "recover")
     assert measure(ledger, "e")["outcome"] == "baseline"
@@ -285,7 +266,7 @@ def test_nothing_runs_for_an_imported_or_paused_run(ledger, tmp_path):
 
 
 def test_a_run_from_a_bundle_reads_alike_and_runs_nothing(sh, ledger, tmp_path):
-    begin(ledger, tmp_path, "echo >> calls; echo METRIC ms=4")
+    begin(ledger, tmp_path, "echo >> calls; echo METRIC ms=4", confirm_runs=0)
     measure(ledger, "e")
     verifier = sh.run("keygen", "--name", "lab", "--out", "key").stdout.strip()
     sh.run("export", "e", "--key", "key", "--out", "e.bundle")
@@ -369,7 +350,7 @@ def test_no_command_is_told_how_to_reach_the_ledger(location, tmp_path, monkeypa
     monkeypatch.setenv("PGPASSWORD", "word")
     tell = 'echo "$LOOPLEDGER:$PGPASSWORD" >> seen'
     with loopledger.Ledger() as ledger:
-        begin(ledger, tmp_path, f"{tell}; echo METRIC ms=1", guard=tell, noise_runs=1)
+        begin(ledger, tmp_path, f"{tell}; echo METRIC ms=1", guard=tell, confirm_runs=0)
         assert measure(ledger, "e")["outcome"] == "baseline"
     expected_secret = ":" if "://" in str(location) else ":word"
     assert (tmp_path / "seen").read_text().split() == [expected_secret, expected_secret]

@@ -63,7 +63,10 @@ def test_every_page_has_the_policy_and_nothing_that_it_forbids(site):
         ("fixtures/research/image-cache/research", ["threshold", "Coverage of the questions"]),
         ("fixtures/tasks/order-export.md", ["Retries of N4 2 of 2 spent", "Tax is split by rate"]),
         ("both", ["lineages disagree", "1. lenient", "2. strict"]),
-        ("tune", ["best so far", "noise: baseline ± 1", "pivot", "no result", "discarded"]),
+        (
+            "tune",
+            ["best so far", "the noise is unknown", "3 of 20", "pivot", "no result", "discarded"],
+        ),
         ("tunes", ["Leaderboard", "try 7"]),
         ("ferry", ["The ferry sails", "It sails."]),
         ("new-review", ["UNKNOWN", "no completed iteration"]),

@@ -14,6 +14,8 @@ from loopledger.cli.start_options import kind_command, start_run
     "--budget", type=int, metavar="TOKENS", help="Held to 10000..500000.  [default: 80000]"
 )
 @click.option("--auto", is_flag=True, help="Do not wait for the user to confirm the plan.")
+@click.option("--check", metavar="COMMAND", help="Run by the ledger to verify $LOOPLEDGER_NODE.")
+@click.option("--check-timeout", type=float, metavar="SECONDS", help="Per check.  [default: 300]")
 def command(ledger: loopledger.Ledger, /, run: str, auto: bool, **given: Any) -> None:
     """Open a task tree, and set its limits.
 

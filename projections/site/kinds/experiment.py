@@ -1,4 +1,4 @@
-"""Every trial by status, with the best so far, the noise, the interval of the gain and the pivots."""
+"""Every trial by status, with the best so far, the noise, the gain's interval and the pivots."""
 
 from collections import defaultdict
 from collections.abc import Iterator

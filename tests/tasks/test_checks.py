@@ -1,0 +1,78 @@
+"""Checks that the ledger runs itself."""
+
+import json
+
+import pytest
+
+import loopledger
+from loopledger import BadInput, check_node
+from loopledger.driving.advising import start_plain
+from tests.tasks.support import Task, begin, node, retry, verify
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def conclusions(task):
+    return {one["id"]: one["conclusion"] for one in task.status["nodes"]}
+
+
+def test_the_exit_code_decides_and_a_typed_result_is_a_claim(sh, ledger):
+    task = Task(ledger).planned().add(begin("A"))
+    result = sh.json("measure", "t", "--check", "echo 2 failed; exit 3")["measurement"]
+    assert (result["node"], result["passed"], task.next[1]) == ("A", False, "retry_node")
+    check = conclusions(task)["A"]["check"]
+    assert (check["exit_code"], check["output"]) == (3, "--- check, stdout\n2 failed\n")
+    assert task.add(retry("A", "second way")).refusal(verify("A")) == "check_failed"
+    assert check_node(ledger, "t", 'test "$LOOPLEDGER_NODE" = A')["passed"]
+    task.add(begin("B"), verify("B"))
+    assert [conclusions(task)[name]["claimed"] for name in "AB"] == [False, True]
+    assert task.codes == {"check_claimed"}
+    shown = str(loopledger.read(ledger, "t"))
+    assert "done, checked" in shown
+    assert "done, claimed" in shown
+
+
+def test_only_the_users_command_runs(ledger, tmp_path):
+    task = Task(ledger).planned(node("A", verification="touch ran"))
+    with pytest.raises(BadInput, match="no check was run"):
+        check_node(ledger, "t", "touch ran")
+    task.add(begin("A"))
+    with pytest.raises(BadInput, match="--check COMMAND"):
+        check_node(ledger, "t")
+    with pytest.raises(BadInput):
+        task.add({"type": "checked", "node": "A", "command": "true", "exit_code": 0})
+    with pytest.raises(BadInput, match="only be set with"):
+        start_plain(ledger, "task", "u", {"requirement": "x", "check": "touch ran"}, None)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_bundles_check_never_runs(sh, ledger, tmp_path):
+    Task(ledger, check="touch ran").planned().add(begin("A"))
+    verifier = sh.run("keygen", "--name", "lab", "--out", "key").stdout.strip()
+    sh.run("export", "t", "--key", "key", "--out", "t.bundle")
+    with loopledger.Ledger(tmp_path / "other") as other:
+        [run] = loopledger.import_paths(other, "t.bundle", verifiers=verifier)["runs"]
+        with pytest.raises(BadInput, match="started here"):
+            check_node(other, run["run"])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_fixed_check_is_not_replaced_and_can_time_out(ledger):
+    Task(ledger, check="sleep 60", check_timeout=0.1).planned().add(begin("A"))
+    with pytest.raises(BadInput, match="fixed at its start"):
+        check_node(ledger, "t", "true")
+    assert check_node(ledger, "t")["reason"] == "the check timed out after 0.1 s"
+
+
+def test_a_driver_checks_what_its_executor_says_passed(ledger, tmp_path):
+    task = Task(ledger, check="echo no such file; test -e built").planned()
+    for name, first in (("one", begin("A")), ("two", retry("A", "second way"))):
+        (tmp_path / name).write_text(f"{json.dumps(first)}\n{json.dumps(verify('A'))}\n")
+    loopledger.drive(ledger, "t", "cat one", max_steps=1)
+    assert task.next[1] == "retry_node"
+    loopledger.drive(ledger, "t", "cat > brief; touch built; cat two", max_steps=1)
+    assert "no such file" in (tmp_path / "brief").read_text()
+    assert (task.marks["A"], conclusions(task)["A"]["check"]["exit_code"]) == ("done", 0)
