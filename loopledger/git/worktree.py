@@ -14,18 +14,12 @@ from pathlib import Path
 
 import msgspec
 
-from loopledger.ledger.errors import BadInput
-from loopledger.processes import commands
+from loopledger.git.repository import GitFailed, Repository
+from loopledger.processes.commands import Capture
 
 DIFF_BYTES_MAX = 4 << 20
 CACHES = ("__pycache__", ".pytest_cache")
-GIT_SECONDS = 600.0
-_LISTING_BYTES_MAX = 256 << 20
 _EVERYTHING = ":/"
-# A hook's variables, which could lead git to another checkout than the folder's.
-ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-_OFF = ("sparseCheckout", "splitIndex", "fsmonitor", "ignoreStat", "safecrlf")
-_OWN_INDEX = [word for name in _OFF for word in ("-c", f"core.{name}=false")]
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -69,12 +63,12 @@ class WorkTree(msgspec.Struct, frozen=True):
             self.git("add", "--all", "--", _EVERYTHING, *left_out, index=index)
             return self.git("write-tree", "--missing-ok", index=index).decode().strip()
 
-    def nested(self, index: str | None = None) -> list[str]:
+    def nested(self, index: str = "") -> list[str]:
         """Repositories that lie in this one, neither ignored nor tracked, from its top."""
         others = self._listed("--others", "--exclude-standard", "--", _EVERYTHING, index=index)
         return [path.removesuffix("/") for path in others if path.endswith("/")]
 
-    def entries(self, pathspecs: Sequence[str], index: str | None = None) -> dict[str, Entry]:
+    def entries(self, pathspecs: Sequence[str], index: str = "") -> dict[str, Entry]:
         """By path from the top."""
         rows = (
             row.split("\t", 1) for row in self._listed("--stage", "--", *pathspecs, index=index)
@@ -94,7 +88,7 @@ class WorkTree(msgspec.Struct, frozen=True):
 
     def diff(self, before: str, after: str) -> bytes:
         options = ("--patch", "--binary", before, after, "--", _EVERYTHING)
-        return self.git("diff-tree", *options, bytes_max=DIFF_BYTES_MAX)
+        return Capture(DIFF_BYTES_MAX, self.git("diff-tree", *options)).content()
 
     def outside(self, before: str, after: str, write_set: Sequence[str]) -> list[str]:
         """Paths, from the repository's top, that changed and are not in the write set."""
@@ -125,35 +119,19 @@ class WorkTree(msgspec.Struct, frozen=True):
         paths = b"".join(os.fsencode(path) + b"\0" for path in absent)
         top.git("update-index", "--skip-worktree", "-z", "--stdin", index=index, stdin=paths)
 
-    def _listed(self, *arguments: str, index: str | None = None) -> list[str]:
+    def _listed(self, *arguments: str, index: str = "") -> list[str]:
         listing = self.git("ls-files", "-z", "--full-name", *arguments, index=index)
         return os.fsdecode(listing).split("\0")[:-1]
 
     def _try(self, *arguments: str) -> str | None:
-        with suppress(BadInput):
+        with suppress(GitFailed):
             return self.git(*arguments).decode(errors="replace").strip()
         return None
 
-    def git(
-        self,
-        *arguments: str,
-        index: str | None = None,
-        stdin: bytes = b"",
-        bytes_max: int = _LISTING_BYTES_MAX,
-    ) -> bytes:
-        done = commands.run(
-            ["git", "--no-replace-objects", *(_OWN_INDEX if index else ()), *arguments],
-            timeout_seconds=GIT_SECONDS,
-            cwd=self.folder,
-            env={"GIT_INDEX_FILE": index} if index else None,
-            withheld=ELSEWHERE,
-            stdin=stdin,
-            output_bytes_max=bytes_max,
-        )
-        if done.exit_code:
-            said = done.stderr.decode(errors="replace").strip()[-300:] or done.ending
-            raise BadInput(f"`git {arguments[0]}` failed in {self.folder}: {said}")
-        return done.stdout
+    def git(self, *arguments: str, index: str = "", stdin: bytes = b"") -> bytes:
+        """An index of our own holds every file, also in a sparse checkout."""
+        repository = Repository(self.folder, ["core.sparseCheckout=false"] if index else ())
+        return repository.git(*arguments, index=index, stdin=stdin)
 
 
 def globs(write_set: Sequence[str]) -> list[str]:

@@ -7,7 +7,6 @@ a JSON object with the permissions of each that has neither 644 nor 755.
 
 import json
 import os
-import shlex
 import stat
 import tempfile
 from collections.abc import Collection, Sequence
@@ -16,12 +15,11 @@ from pathlib import Path
 
 import msgspec
 
-from loopledger.git.worktree import ELSEWHERE, GIT_SECONDS, Entry, WorkTree, globs
+from loopledger.git.listing import LINK, SUBMODULE
+from loopledger.git.worktree import Entry, WorkTree, globs
 from loopledger.ledger.errors import BadInput
-from loopledger.processes import commands
 
-SUBMODULE = "160000"
-_LINK, _PLAIN, _EXECUTABLE = "120000", "100644", "100755"
+_PLAIN, _EXECUTABLE = "100644", "100755"
 _IGNORE_RULES = ":(top,glob)**/.gitignore"
 _TAG = "object {}\ntype tree\ntag files\ntagger loopledger <> 0 +0000\n\n{}\n"
 
@@ -115,7 +113,7 @@ class WriteSet:
         unusual = json.loads(message)
         return {
             path: _File(
-                one.blob, None if one.mode == _LINK else unusual.get(path, int(one.mode[3:], 8))
+                one.blob, None if one.mode == LINK else unusual.get(path, int(one.mode[3:], 8))
             )
             for path, one in entries.items()
             if one.mode != SUBMODULE
@@ -148,24 +146,16 @@ class WriteSet:
             for folder in [*sorted(file.rglob("*"), reverse=True), file]:
                 folder.rmdir()
         file.parent.mkdir(parents=True, exist_ok=True)
+        how = ["blob"] if is_raw else ["--filters", f"--path={path}"]
+        data = self._top.git("cat-file", *how, content.blob)
         with tempfile.TemporaryDirectory(prefix=".loopledger-", dir=file.parent) as scratch:
             new = Path(scratch, "file")
             if content.permissions is None:
-                new.symlink_to(os.fsdecode(self._top.git("cat-file", "blob", content.blob)))
+                new.symlink_to(os.fsdecode(data))
             else:
-                how = ["blob"] if is_raw else ["--filters", f"--path={path}"]
-                self._save(["git", "--no-replace-objects", "cat-file", *how, content.blob], new)
+                new.write_bytes(data)
                 new.chmod(content.permissions)
             new.replace(file)
-
-    def _save(self, command: list[str], file: Path) -> None:
-        """Straight to disk, since a file may be larger than a command's output is allowed to be."""
-        line = f"{shlex.join(command)} > {shlex.quote(str(file))}"
-        done = commands.run(
-            line, timeout_seconds=GIT_SECONDS, cwd=self._top.folder, withheld=ELSEWHERE
-        )
-        if done.exit_code:
-            raise OSError(f"git {done.exit_summary(bytes_max=300)}")
 
 
 def _is_folder(path: Path) -> bool:

@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from loopledger.access.handle import Ledger, backend
+from loopledger.git.listing import SUBMODULE
 from loopledger.git.worktree import WorkTree, globs
-from loopledger.git.write_set import SUBMODULE
 from loopledger.ledger.errors import BadInput, LedgerError
-from loopledger.ledger.stores import FOLDER_NAME
 from loopledger.measuring.files import digest, matching
 from loopledger.reducers.experiment.records import Settings
 
@@ -51,7 +50,7 @@ def _has_evaluator(here: Path, folder: Path, settings: Settings) -> bool:
 
 def _is_copied(ledger: Ledger, run: str, folder: Path) -> bool:
     """Whether the run's folder has a ledger of its own, of which this one is a copy."""
-    places = (place / FOLDER_NAME for place in (folder, *folder.parents))
+    places = (place / ".loopledger" for place in (folder, *folder.parents))
     nearest = next((place.resolve() for place in places if place.is_dir()), None)
     used = Path(backend(ledger).label)
     if nearest is None or nearest == used or not used.is_absolute():

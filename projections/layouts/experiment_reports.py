@@ -46,7 +46,7 @@ def facts(view: ExperimentView) -> list[tuple[str, Cell]]:
     if view.budget:
         pairs.append(("Budget", f"{view.iterations} of {view.budget} iterations"))
     if view.winner:
-        pairs.append(("Apply the best", view.winner.apply))
+        pairs.append(("Restore the best", view.winner.apply))
     return pairs
 
 
