@@ -29,8 +29,8 @@ class GitFailed(BadInput):
 
 
 class Repository:
-    def __init__(self, root: Path, settings: Sequence[str] = ()) -> None:
-        self.root, self._settings = root, (*_SETTINGS, *settings)
+    def __init__(self, root: Path) -> None:
+        self.root = root
         self._env = {k: v for k, v in os.environ.items() if not _OVERRIDING.fullmatch(k)}
         self._env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
 
@@ -51,7 +51,7 @@ class Repository:
         self, *arguments: str, stdin: bytes = b"", index: str = "", exit_max: int = 0
     ) -> Iterator[bytearray]:
         """Git works alongside the block, and its output is there once the block has ended."""
-        settings = (word for setting in self._settings for word in ("-c", setting))
+        settings = (word for setting in _SETTINGS for word in ("-c", setting))
         command, output = ["git", *settings, *arguments], bytearray()
         env = self._env | {"GIT_INDEX_FILE": index} if index else self._env
         try:

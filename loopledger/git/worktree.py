@@ -111,7 +111,8 @@ class WorkTree(msgspec.Struct, frozen=True):
 
     def _spare_sparse_files(self, index: str) -> None:
         """What a sparse checkout leaves out has not been deleted."""
-        if self._try("config", "--bool", "core.sparseCheckout") != "true":
+        # Every value, since `Repository` turns the setting off.
+        if "true" not in (self._try("config", "--bool", "--get-all", "core.sparseCheckout") or ""):
             return
         top = WorkTree(self.top())
         skipped = {row[2:] for row in self._listed("-t", "--", _EVERYTHING) if row[0] in "Ss"}
@@ -129,9 +130,7 @@ class WorkTree(msgspec.Struct, frozen=True):
         return None
 
     def git(self, *arguments: str, index: str = "", stdin: bytes = b"") -> bytes:
-        """An index of our own holds every file, also in a sparse checkout."""
-        repository = Repository(self.folder, ["core.sparseCheckout=false"] if index else ())
-        return repository.git(*arguments, index=index, stdin=stdin)
+        return Repository(self.folder).git(*arguments, index=index, stdin=stdin)
 
 
 def globs(write_set: Sequence[str]) -> list[str]:

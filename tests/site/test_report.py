@@ -179,7 +179,7 @@ def test_any_numbers_can_be_plotted(ledger, tmp_path, values):
     page = shown(tmp_path / "out", page_of("e"))
     marks = [href for href in page.values("href") if href.startswith("#trial-")]
     assert len(marks) == len(values)
-    assert b'"axis-title">Row<' in (tmp_path / "out" / page_of("e")).read_bytes()
+    assert b'"axis-title">Iteration<' in (tmp_path / "out" / page_of("e")).read_bytes()
     assert not re.search("nan|inf", " ".join(page.values("d")))
 
 
