@@ -25,7 +25,7 @@ _PURPOSES = {
     "See and write out": "report serve rebuild restore",
     "Run a loop": "start append schema pause resume restart close measure",
     "Hand a loop to agents": "drive mcp compat",
-    "Prove and move": "verify keygen checkpoint prove export copy",
+    "Prove and move": "verify keygen checkpoint prove export copy redact",
 }
 
 

@@ -44,6 +44,7 @@ reason = click.option("--reason", default="", metavar="TEXT", help="Why, for the
 required_reason = click.option(
     "--reason", required=True, metavar="TEXT", help="Why, for the record."
 )
+sign = click.option("--sign", metavar="FILE", help="Sign the act with this key, from `keygen`.")
 start_key = click.option(
     "--key", help="Makes a retry safe: the same key and settings start one run."
 )

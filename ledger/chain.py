@@ -1,34 +1,50 @@
 """Reading the chain. Every event is checked against its digest and its row as it is read."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from blake3 import blake3
 from eventsourcing.persistence import StoredEvent
 
 from loopledger.ledger import codec
 from loopledger.ledger.codec import Header
 from loopledger.ledger.errors import Damaged
-from loopledger.ledger.events import Event
+from loopledger.ledger.events import REDACTION, Event, Redaction
 from loopledger.ledger.stores.base import Store
+
+_FORMATS = {topic: format for format, topic in codec.INDEX_TOPICS.items()}
+
+
+class End(NamedTuple):
+    """The chain's last event."""
+
+    seq: int
+    hash: str
+    format: int
 
 
 class Chain:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._redacted_digests: dict[str, str] = {}
 
     def head(self) -> tuple[int, str]:
         """The last `seq` and its hash."""
+        return self.end()[:2]
+
+    def end(self) -> End:
         row = self._newest_link()
         if row is None:
             # The first event may have landed since.
             if self._store.last_row() and not self._newest_link():
                 raise Damaged(f"{self._store.label} holds rows but no chain, so it is not a ledger")
-            return 0, codec.NO_HASH
-        if row.topic != codec.INDEX_TOPIC:
+            return End(0, codec.NO_HASH, codec.FORMAT)
+        if row.topic not in _FORMATS:
             version = str(row.topic).removeprefix(codec.FORMAT_PREFIX)
             raise codec.NewerFormat(version) if version.isdecimal() else _broken("its last row")
         if not isinstance(row.originator_version, int):
             raise _broken("its last row")
-        return row.originator_version, codec.read_pointer(row.state)[0]
+        return End(row.originator_version, codec.read_pointer(row.state)[0], _FORMATS[row.topic])
 
     def checked_head(self) -> int:
         """The last `seq`, having made sure that the table does not go on beyond it."""
@@ -61,7 +77,7 @@ class Chain:
 
     def last_event(self, run: str) -> Event | None:
         rows = self._store.select(codec.RUN_PREFIX + run, limit=1, newest_first=True)
-        return _read(run, rows[0])[1] if rows else None
+        return self._read(run, rows[0])[1] if rows else None
 
     def run_events(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
         """Events of one run by version."""
@@ -69,10 +85,30 @@ class Chain:
         for version, row in enumerate(rows, after + 1):
             if row.originator_version != version:
                 raise _damaged(run, version, "it is missing")
-            yield _read(run, row)[1]
+            yield self._read(run, row)[1]
 
     def event(self, run: str, version: int) -> Event:
         return self._sealed(run, version)[1]
+
+    def stored(self, run: str, version: int) -> bytes:
+        """An event's stored bytes, checked."""
+        row = self._row(run, version)
+        self._read(run, row)
+        return row.state
+
+    def vouch(self, header: Header, hash: str, payload: bytes) -> None:
+        """A `codec.Vouch`: the redaction that the payload names is in the chain, and names it."""
+        digest, by = blake3(payload).hexdigest(), codec.redacted_by(payload) or 0
+        if self._redacted_digests.get(hash) != digest and by > header.version:
+            try:
+                event = self.event(header.run, by)
+                if event.type == REDACTION and self.event_at(event.seq) == event:
+                    changes = Redaction.of(event).changes
+                    self._redacted_digests |= {change.hash: change.digest for change in changes}
+            except Damaged:
+                raise Damaged(f"its redaction, version {by}, is missing or damaged") from None
+        if self._redacted_digests.get(hash) != digest:
+            raise Damaged("its payload is not the one that a redaction left")
 
     def event_at(self, seq: int) -> Event | None:
         rows = self._store.select(codec.CHAIN_STREAM, seq - 1, seq)
@@ -120,23 +156,25 @@ class Chain:
         return header, event
 
     def _sealed(self, run: str, version: int) -> tuple[Header, Event]:
+        return self._read(run, self._row(run, version))
+
+    def _row(self, run: str, version: int) -> StoredEvent:
         rows = self._store.select(codec.RUN_PREFIX + run, version - 1, version)
         if not rows:
             raise _damaged(run, version, "it is missing")
-        return _read(run, rows[0])
+        return rows[0]
 
-
-def _read(run: str, row: StoredEvent) -> tuple[Header, Event]:
-    version = row.originator_version
-    try:
-        if not isinstance(row.state, bytes):
-            raise Damaged("it is not stored as bytes")
-        header, hash, payload = codec.unseal(row.state)
-    except Damaged as error:
-        raise _damaged(run, version, error) from None
-    if header.run != run or header.version != version or header.type != row.topic:
-        raise _damaged(run, version, "its header does not match its row")
-    return header, codec.event_of(header, hash, payload)
+    def _read(self, run: str, row: StoredEvent) -> tuple[Header, Event]:
+        version = row.originator_version
+        try:
+            if not isinstance(row.state, bytes):
+                raise Damaged("it is not stored as bytes")
+            header, hash, payload = codec.unseal(row.state, self.vouch)
+        except Damaged as error:
+            raise _damaged(run, version, error) from None
+        if header.run != run or header.version != version or header.type != row.topic:
+            raise _damaged(run, version, "its header does not match its row")
+        return header, codec.event_of(header, hash, payload)
 
 
 def _broken(place: str) -> Damaged:

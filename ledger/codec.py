@@ -6,17 +6,25 @@
 
 JSON holds no raw NUL, and the header no newline, so both splits are unambiguous. Hashes are
 always taken over stored bytes, never over a re-encoding.
+
+A redacted event keeps its header, and so its hash. Its payload then opens with a mark, which names
+the later event of its run that holds the payload's new digest:
+
+    payload = "redacted " version "\\n" data [NUL body]
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 
 import msgspec
 from blake3 import blake3
 
 from loopledger.ledger.errors import Damaged, Unavailable
-from loopledger.ledger.events import Entry, Event
+from loopledger.ledger.events import FOREIGN, LEDGER, REDACTION, Entry, Event
 
 FORMAT = 1
+# Of every event from the first that is, or brings in, a redaction.
+FORMAT_REDACTED = 2
 NO_HASH = "0" * 64
 LEDGER_RUN = ""
 CHAIN_STREAM = "chain"
@@ -24,7 +32,11 @@ RUNS_STREAM = "runs"
 RUN_PREFIX = "run:"
 KEY_PREFIX = "key:"
 FORMAT_PREFIX = "format-"
-INDEX_TOPIC = f"{FORMAT_PREFIX}{FORMAT}"
+INDEX_TOPICS = {format: f"{FORMAT_PREFIX}{format}" for format in (FORMAT, FORMAT_REDACTED)}
+# The version in the mark of an event that was changed inside a `foreign` one.
+BY_WRAPPER = 0
+_MARK_WORD = b"redacted "
+_MARK = _MARK_WORD + rb"(0|[1-9][0-9]{0,17})\n"
 
 # Stream, version, topic, state: the columns of `stored_events`.
 StoredRow = tuple[str, int, str, bytes]
@@ -52,11 +64,15 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     role: str | None = None
 
 
+# Given a redacted event's header, hash and payload, raises Damaged unless a redaction made it so.
+Vouch = Callable[[Header, str, bytes], None]
+
+
 class NewerFormat(Unavailable):
     def __init__(self, version: object) -> None:
         super().__init__(
-            f"the ledger has format version {version}, and this loopledger reads up to {FORMAT}. "
-            "Upgrade loopledger"
+            f"the ledger has format version {version}, and this loopledger reads up to "
+            f"{FORMAT_REDACTED}. Upgrade loopledger"
         )
 
 
@@ -78,25 +94,69 @@ def hash_of(stored: bytes) -> str:
     return blake3(stored[: stored.find(b"\n")]).hexdigest()
 
 
-def unseal(stored: bytes) -> tuple[Header, str, bytes]:
-    """The header, hash and payload of stored bytes whose payload matches its digest."""
+def unseal(stored: bytes, vouch: Vouch | None = None) -> tuple[Header, str, bytes]:
+    """The header, hash and payload of stored bytes whose payload matches its digest.
+
+    A redacted payload does not, and passes only if `vouch` lets it.
+    """
     encoded, newline, payload = stored.partition(b"\n")
     try:
         header = _decode_header(encoded)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Damaged("its header cannot be read") from None
-    if header.format != FORMAT:
+    if header.format not in INDEX_TOPICS:
         raise NewerFormat(header.format)
+    hash = blake3(encoded).hexdigest()
     if not newline or blake3(payload).hexdigest() != header.digest:
-        raise Damaged("its payload does not match its digest")
-    return header, blake3(encoded).hexdigest(), payload
+        if vouch is None or redacted_by(payload) is None:
+            raise Damaged("its payload does not match its digest")
+        vouch(header, hash, payload)
+    return header, hash, payload
+
+
+def unseal_wrapped(stored: bytes) -> tuple[Header, str, bytes]:
+    """For the body of a `foreign` event, whose own digest vouches for all of it."""
+    return unseal(stored, lambda *_: None)
+
+
+def redacted_by(payload: bytes) -> int | None:
+    """The version in a payload's mark."""
+    mark = re.match(_MARK, payload)
+    return int(mark[1]) if mark else None
+
+
+def redacted_payload(entry: Entry, by: int) -> bytes:
+    return b"%b%d\n%b" % (_MARK_WORD, by, payload_of(entry))
+
+
+def with_payload(stored: bytes, payload: bytes) -> bytes:
+    return stored[: stored.index(b"\n") + 1] + payload
+
+
+def format_for(entry: Entry) -> int:
+    """The oldest format whose readers read this entry rightly."""
+    if entry.type != FOREIGN:
+        return FORMAT_REDACTED if entry.type == REDACTION else FORMAT
+    header, _, payload = unseal_wrapped(entry.body)
+    return header.format if redacted_by(payload) is None else FORMAT_REDACTED
+
+
+def event_zero() -> list[StoredRow]:
+    """Rows that a redaction puts before all others, and that are no part of the chain.
+
+    An older release checks rows in order. It would call the first redacted event damaged, had it
+    not met a newer format first.
+    """
+    header = Header(FORMAT_REDACTED, 0, NO_HASH, LEDGER_RUN, 0, LEDGER, "", "", NO_HASH)
+    return rows_of(header, *seal(header, b""))
 
 
 def event_of(header: Header, hash: str, payload: bytes) -> Event:
     data, _, body = payload.partition(b"\0")
+    redacted = data.startswith(_MARK_WORD)
     return Event(
         header.type,
-        data,
+        data.partition(b"\n")[2] if redacted else data,
         body,
         seq=header.seq,
         run=header.run,
@@ -105,20 +165,22 @@ def event_of(header: Header, hash: str, payload: bytes) -> Event:
         actor=header.actor,
         hash=hash,
         role=header.role,
+        prev=header.prev,
+        redacted=redacted,
     )
 
 
 def rows_of(header: Header, hash: str, stored: bytes) -> list[StoredRow]:
     """The event row, then the index rows that follow from its header."""
-    state = pointer(hash, header.version, header.run)
+    state, topic = pointer(hash, header.version, header.run), INDEX_TOPICS[header.format]
     rows = [
         (RUN_PREFIX + header.run, header.version, header.type, stored),
-        (CHAIN_STREAM, header.seq, INDEX_TOPIC, state),
+        (CHAIN_STREAM, header.seq, topic, state),
     ]
     if header.key:
-        rows.append((KEY_PREFIX + header.key, 1, INDEX_TOPIC, state))
+        rows.append((KEY_PREFIX + header.key, 1, topic, state))
     if header.version == 1 and header.run != LEDGER_RUN:
-        rows.append((RUNS_STREAM, header.seq, INDEX_TOPIC, state))
+        rows.append((RUNS_STREAM, header.seq, topic, state))
     return rows
 
 

@@ -4,6 +4,8 @@ from typing import Any, Final
 
 import msgspec
 
+from loopledger.ledger.errors import Damaged
+
 # Event types. The set is open: a loop may record types of its own, such as a measurement.
 # `append` only ever writes RECORD, so an agent cannot pass its word off as the ledger's.
 LEDGER: Final = "ledger"
@@ -23,8 +25,12 @@ MERGE: Final = "merge"
 RULING: Final = "ruling"
 PAIR_ANSWER: Final = "pair_answer"
 FOREIGN: Final = "foreign"
+REDACTION: Final = "redaction"
 TIE: Final = "tie"
 OBSERVATION: Final = "observation"
+
+# What stands in the place of each line of a text that was redacted.
+REDACTED_TEXT: Final = "[redacted]"
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -45,7 +51,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
 
 class Event(Entry, frozen=True, kw_only=True, gc=False):
-    """An entry with its place in the chain."""
+    """An entry with its place in the chain. If `redacted`, its payload is not the first one."""
 
     seq: int
     run: str
@@ -54,6 +60,8 @@ class Event(Entry, frozen=True, kw_only=True, gc=False):
     actor: str
     hash: str
     role: str | None = None
+    prev: str = ""
+    redacted: bool = False
 
 
 class Start(msgspec.Struct, frozen=True):
@@ -97,6 +105,32 @@ class Merge(msgspec.Struct, frozen=True):
 
     lineages: list[Pin]
     missing: list[str] = []
+
+
+class Change(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An event that a redaction changed, and the digest of its new payload.
+
+    `signer` is the key whose signature held for the event until then.
+    """
+
+    version: int
+    hash: str
+    digest: str
+    signer: str | None = None
+
+
+class Redaction(msgspec.Struct, frozen=True):
+    """Data of a REDACTION event, which is in the run whose events it changed."""
+
+    reason: str
+    changes: list[Change]
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Redaction":
+        try:
+            return msgspec.json.decode(entry.data, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise Damaged("a redaction cannot be read") from None
 
 
 class Offered(msgspec.Struct, frozen=True):

@@ -2,25 +2,31 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Generic, Protocol
 
 import msgspec
 from blake3 import blake3
+from msgspec.structs import replace
 
 from loopledger.ledger import codec, events, limits
-from loopledger.ledger.chain import Chain
+from loopledger.ledger.chain import Chain, End
 from loopledger.ledger.codec import Header, StoredRow
 from loopledger.ledger.errors import BadInput, Refused
-from loopledger.ledger.events import Entry, Event, Offered, Refusal
+from loopledger.ledger.events import Change, Entry, Event, Offered, Redaction, Refusal
 from loopledger.ledger.masking import mask, may_hold_credential
 from loopledger.ledger.protocol import Expectation, Rules, State
-from loopledger.ledger.stores.base import Store
+from loopledger.ledger.stores.base import NewState, Store
 
 _ANYTHING = Expectation()
 _REPLICA_BYTES = 4 << 20
+# So that the data of a redaction stays within the limit on a record.
+_CHANGES_MAX = 1500
+
+# The body that signs an event which has none. The event's hash is not known yet.
+Sign = Callable[[Event], bytes]
 
 
 class StateLoader(Protocol[State]):
@@ -29,6 +35,9 @@ class StateLoader(Protocol[State]):
 
     def give_back(self, state: State, last: Event) -> None:
         """Offer the state after `last`, which is committed, to spare the next `take` a replay."""
+
+    def forget(self) -> None:
+        """Drop all that is kept, on disk too."""
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -42,6 +51,14 @@ class Receipt(msgspec.Struct, frozen=True):
     masked: int
 
 
+class Edit(msgspec.Struct, frozen=True):
+    """An event, what a redaction makes of it, and the key whose signature held for it."""
+
+    event: Event
+    entry: Entry
+    signer: str | None
+
+
 class BadEntry(BadInput):
     """`index` says which entry of the batch, so that a caller can name the file and line."""
 
@@ -52,10 +69,18 @@ class _Batch:
     """Events of one run, sealed onto the chain's head and not yet stored."""
 
     def __init__(
-        self, run: str, version: int, head: tuple[int, str], actor: str, role: str | None, now: str
+        self,
+        run: str,
+        version: int,
+        head: End,
+        actor: str,
+        role: str | None,
+        now: str,
+        sign: Sign | None,
     ) -> None:
         self.run, self.version, self.head = run, version, head
         self._actor, self._role, self._now = actor, role, now
+        self._sign = sign
         self.rows: list[StoredRow] = []
 
     def add(
@@ -64,9 +89,9 @@ class _Batch:
         payload = codec.payload_of(entry)
         self.version += 1
         header = Header(
-            format=codec.FORMAT,
-            seq=self.head[0] + 1,
-            prev=self.head[1],
+            format=max(self.head.format, codec.format_for(entry)),
+            seq=self.head.seq + 1,
+            prev=self.head.hash,
             run=self.run,
             version=self.version,
             type=entry.type,
@@ -78,8 +103,12 @@ class _Batch:
             offer=offer,
             role=self._role,
         )
+        if self._sign:
+            signature = self._sign(codec.event_of(header, "", payload))
+            payload = codec.payload_of(Entry(entry.type, entry.data, signature))
+            header = replace(header, digest=blake3(payload).hexdigest())
         hash, stored = codec.seal(header, payload)
-        self.head = header.seq, hash
+        self.head = End(header.seq, hash, header.format)
         self.rows += codec.rows_of(header, hash, stored)
         return codec.event_of(header, hash, payload)
 
@@ -126,6 +155,7 @@ class Gateway(Generic[State]):
         expected: Expectation = _ANYTHING,
         keep_secrets: bool = False,
         observed: Sequence[Entry] = (),
+        sign: Sign | None = None,
     ) -> Receipt:
         """Record the entries, all or none. A key holds within `key_scope`, by default the run.
 
@@ -144,18 +174,57 @@ class Gateway(Generic[State]):
             key = codec.key_digest(run if key_scope is None else key_scope, key)
         with self.locked(once=True):
             try:
-                last, replayed = self._append(run, entries, observed, key, expected)
+                last, replayed = self._append(run, entries, observed, key, expected, sign)
             except Refused as refusal:
                 self.record_refusal(run, entries, refusal)
                 raise
         return Receipt(run, last.seq, last.version, last.hash, replayed, masked)
 
+    def redact(self, edits: Mapping[str, Sequence[Edit]], reason: str, sign: Sign | None) -> None:
+        """Make the edits, and record in each run a redaction that names them. All or nothing.
+
+        The caller has held the lock since it read the events, and then calls `scrub`.
+        """
+        head = self._chain.end()
+        rows: list[StoredRow] = []
+        redacted: list[NewState] = []
+        for run, own in edits.items():
+            last = self._chain.last_event(run)
+            batch = self._batch(run, last.version if last else 0, head, sign)
+            for first in range(0, len(own), _CHANGES_MAX):
+                changes = []
+                for edit in own[first : first + _CHANGES_MAX]:
+                    event, payload = (
+                        edit.event,
+                        codec.redacted_payload(edit.entry, batch.version + 1),
+                    )
+                    stored = codec.with_payload(self._chain.stored(run, event.version), payload)
+                    redacted.append((codec.RUN_PREFIX + run, event.version, stored))
+                    digest = blake3(payload).hexdigest()
+                    changes.append(Change(event.version, event.hash, digest, edit.signer))
+                entry = Entry.of(events.REDACTION, Redaction(reason, changes))
+                limits.check_entry(entry)
+                batch.add(entry)
+            head = batch.head
+            rows += batch.rows
+        self._store.rewrite(rows, redacted)
+
+    def scrub(self) -> list[str]:
+        """Wipe redacted text from the caches and from beneath the rows. Returns what is left."""
+        with self.locked():
+            self._loader.forget()
+            return self._store.scrub()
+
     def replicate(
-        self, sound: Iterable[tuple[Header, str, bytes]], progress: Callable[[int], None]
+        self,
+        source: Chain,
+        sound: Iterable[tuple[Header, str, bytes]],
+        progress: Callable[[int], None],
     ) -> None:
         """Take over another store's verified chain, of which this one must be a beginning.
 
-        Only whole batches are written, so the copy is sound wherever it is cut short.
+        Only whole batches are written, so the copy is sound wherever it is cut short, unless that
+        is between a redacted event and its redaction.
         """
         with self.locked():
             size, head = self._chain.head()
@@ -172,17 +241,32 @@ class Gateway(Generic[State]):
                         whole = whole if header.rest else len(rows)
                     if weight >= _REPLICA_BYTES and not header.rest:
                         ready, rows, whole, weight = rows, [], 0, 0
-                        self._store.insert(ready)
+                        self._insert_copied(source, ready)
                         progress(seq)
                 else:
                     if seq >= size:
                         return
             finally:
                 if whole:
-                    self._store.insert(rows[:whole])
+                    self._insert_copied(source, rows[:whole])
         raise BadInput(
             f"{self._store.label} holds events that this ledger does not; copy elsewhere"
         )
+
+    def _insert_copied(self, source: Chain, rows: Sequence[StoredRow]) -> None:
+        """A redaction among the rows also changes the events that were copied before it."""
+        redactions = [
+            codec.event_of(*codec.unseal(stored, source.vouch))
+            for _, _, topic, stored in rows
+            if topic == events.REDACTION
+        ]
+        if not redactions:
+            self._store.insert(rows)
+            return
+        named = {(e.run, change.version) for e in redactions for change in Redaction.of(e).changes}
+        redacted = [(codec.RUN_PREFIX + run, at, source.stored(run, at)) for run, at in named]
+        self._store.rewrite(rows, redacted)
+        self.scrub()
 
     def _append(
         self,
@@ -191,9 +275,10 @@ class Gateway(Generic[State]):
         observed: Sequence[Entry],
         key: str | None,
         expected: Expectation,
+        sign: Sign | None,
     ) -> tuple[Event, bool]:
         head = self._head()
-        state, version = self._loader.take(run, head[1])
+        state, version = self._loader.take(run, head.hash)
         for index, entry in enumerate(entries):
             try:
                 self._rules.validate(state, entry)
@@ -201,7 +286,7 @@ class Gateway(Generic[State]):
                 raise _blame(index, error) from None
         offer = codec.offer_digest(entries) if key else None
         if key and (earlier := self._chain.keyed(key)):
-            if earlier[0].offer != offer:
+            if earlier[0].offer != offer and not self._now_holds(earlier[1], entries):
                 raise _conflict("this key", earlier[1])
             return earlier[1], True
 
@@ -211,7 +296,7 @@ class Gateway(Generic[State]):
         if observed:
             seen = [(0, entry) for entry in observed]
             fresh = seen + fresh if version else fresh + seen
-        batch = self._batch(run, version, head)
+        batch = self._batch(run, version, head, sign)
         for rest, (index, entry) in zip(range(len(fresh) - 1, -1, -1), fresh, strict=True):
             if batch.rows and self._rules.repeats(state, entry) is not None:
                 raise _blame(index, BadInput("it repeats an earlier record of the same batch"))
@@ -237,9 +322,22 @@ class Gateway(Generic[State]):
                 fresh.append((index, entry))
                 continue
             earlier = self._chain.event(run, version)
-            if codec.offer_digest([entry]) != codec.offer_digest([earlier]):
+            same = codec.offer_digest([entry]) == codec.offer_digest([earlier])
+            if not same and not self._first_held(earlier, entry):
                 raise _conflict("this number or id", earlier)
         return fresh, earlier
+
+    def _now_holds(self, last: Event, entries: Sequence[Entry]) -> bool:
+        """Whether the entries are the batch that ends in `last`, as a redaction left it."""
+        after = max(last.version - len(entries), 0)
+        held = list(self._chain.run_events(last.run, after, last.version))
+        same = codec.offer_digest(held) == codec.offer_digest(entries)
+        return same and any(event.redacted for event in held)
+
+    def _first_held(self, event: Event, entry: Entry) -> bool:
+        """Whether the entry is the event before its redaction. A refusal would store it again."""
+        header = codec.unseal(self._chain.stored(event.run, event.version), self._chain.vouch)[0]
+        return header.digest == blake3(codec.payload_of(entry)).hexdigest()
 
     def record_refusal(self, run: str, entries: Sequence[Entry], refusal: Refused) -> None:
         """Also for a rule that is checked outside `append`. The entries are stored as given."""
@@ -252,19 +350,19 @@ class Gateway(Generic[State]):
             batch.add(Entry.of(events.REFUSAL, Refusal(refusal.rule, refusal.message, offered)))
             self._store.insert(batch.rows)
 
-    def _head(self) -> tuple[int, str]:
+    def _head(self) -> End:
         """The chain's head, after giving an empty store its first event."""
-        head = self._chain.head()
-        if head[0]:
+        head = self._chain.end()
+        if head.seq:
             return head
         batch = self._batch(codec.LEDGER_RUN, 0, head)
         batch.add(Entry.of(events.LEDGER, {"id": os.urandom(16).hex()}))
         self._store.insert(batch.rows)
         return batch.head
 
-    def _batch(self, run: str, version: int, head: tuple[int, str]) -> _Batch:
+    def _batch(self, run: str, version: int, head: End, sign: Sign | None = None) -> _Batch:
         now = self._clock().isoformat(timespec="microseconds").replace("+00:00", "Z")
-        return _Batch(run, version, head, self._actor, self._store.role, now)
+        return _Batch(run, version, head, self._actor, self._store.role, now, sign)
 
 
 def _admit(entries: Sequence[Entry], keep_secrets: bool) -> tuple[list[Entry], int]:

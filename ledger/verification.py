@@ -15,8 +15,10 @@ from typing import Any
 import msgspec
 
 from loopledger.ledger import codec
+from loopledger.ledger.chain import Chain
 from loopledger.ledger.codec import Header, StoredRow
 from loopledger.ledger.errors import Damaged, Unavailable, Unreadable
+from loopledger.ledger.events import REDACTION, Event, Redaction
 from loopledger.ledger.stores.base import Store
 
 STRETCH_ROWS = 20_000
@@ -33,7 +35,8 @@ Spread = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
 class Verification(msgspec.Struct, frozen=True):
     """`events` and `head` describe the sound part: all that comes before `first_bad`.
 
-    Damage beneath the rows, as to the database's index, has no `first_bad`.
+    Damage beneath the rows, as to the database's index, has no `first_bad`. `redacted` counts
+    the events that a redaction changed.
     """
 
     ok: bool
@@ -41,6 +44,33 @@ class Verification(msgspec.Struct, frozen=True):
     head: str | None
     first_bad: int | None = None
     problem: str | None = None
+    redacted: int = 0
+
+
+class Redactions:
+    """Holds redacted events and their redactions against each other, and remembers them.
+
+    Each is looked up from the other, so a stretch needs nothing from the rest, and a redaction
+    that is made meanwhile is not taken for damage.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._chain = Chain(store)
+        self.changed = 0
+        self.found: list[Event] = []
+
+    def vouch(self, header: Header, hash: str, payload: bytes) -> None:
+        self._chain.vouch(header, hash, payload)
+        self.changed += 1
+
+    def check(self, redaction: Event) -> None:
+        self.found.append(redaction)
+        for change in Redaction.of(redaction).changes:
+            known = 0 < change.version < redaction.version
+            stored = self._chain.stored(redaction.run, change.version) if known else b""
+            by = codec.redacted_by(stored.partition(b"\n")[2]) or 0
+            if codec.hash_of(stored) != change.hash or by < redaction.version:
+                raise Damaged(f"what it took out of version {change.version} of its run is back")
 
 
 class _Stretch(msgspec.Struct):
@@ -51,6 +81,7 @@ class _Stretch(msgspec.Struct):
     last: Header
     head: str
     versions: dict[str, int]
+    redacted: int
 
 
 def verify(
@@ -58,16 +89,16 @@ def verify(
 ) -> Verification:
     if spread and (verified := _verify_in_stretches(store, progress, spread)):
         return verified
-    count, head = 0, None
+    count, head, redactions = 0, None, Redactions(store)
     try:
-        for header, hash, _ in sound_events(store):
+        for header, hash, _ in sound_events(store, redactions):
             count, head = header.seq, hash
             if progress and count % _PROGRESS_EVERY == 0:
                 progress(count)
     except Damaged as error:
-        return Verification(False, count, head, count + 1, str(error))
+        return Verification(False, count, head, count + 1, str(error), redactions.changed)
     problem = structural_problem(store.structural_fault())
-    return Verification(problem is None, count, head, None, problem)
+    return Verification(problem is None, count, head, None, problem, redactions.changed)
 
 
 def structural_problem(fault: str | None) -> str | None:
@@ -78,11 +109,13 @@ def structural_problem(fault: str | None) -> str | None:
     )
 
 
-def sound_events(store: Store) -> Iterator[tuple[Header, str, bytes]]:
+def sound_events(
+    store: Store, redactions: Redactions | None = None
+) -> Iterator[tuple[Header, str, bytes]]:
     """Each event's header, hash and stored bytes. Raises Damaged at the first that is bad."""
-    rest = 0
+    rest, redactions = 0, redactions or Redactions(store)
     try:
-        for event in _linked(map(_columns, store.scan()), (0, codec.NO_HASH), {}, lambda _: 0):
+        for event in _linked(_rows(store), (0, codec.NO_HASH), {}, lambda _: 0, redactions):
             yield event
             rest = event[0].rest
     except Unreadable as error:
@@ -91,16 +124,27 @@ def sound_events(store: Store) -> Iterator[tuple[Header, str, bytes]]:
         raise Damaged("it is missing: the chain ends in the middle of a batch")
 
 
+def _rows(store: Store, first: int | None = None, final: int | None = None) -> Iterator[StoredRow]:
+    """Without those of event zero."""
+    rows: Iterator[StoredRow] = map(_columns, store.scan(first, final))
+    for zero in codec.event_zero() if first is None else ():
+        if (row := next(rows, None)) != zero:
+            return chain([row] if row else [], rows)
+    return rows
+
+
 def _linked(
     rows: Iterator[StoredRow],
     after: tuple[int, str],
     versions: dict[str, int],
     version_before: Callable[[Header], int],
+    redactions: Redactions,
 ) -> Iterator[tuple[Header, str, bytes]]:
     """The events that follow `after`. `version_before` is asked at each run's first of them."""
     seq, prev = after
+    vouch = redactions.vouch
     for row in rows:
-        header, hash = _unseal(row, rows)
+        header, hash, payload = _unseal(row, rows, vouch)
         if header.seq != seq + 1:
             raise Damaged(f"it is missing: event {header.seq} stands in its place")
         if header.prev != prev:
@@ -114,15 +158,19 @@ def _linked(
         for index_row in expected[1:]:
             if next(rows, None) != index_row:
                 raise Damaged(f"it does not match its {index_row[0].partition(':')[0]} row")
+        if header.type == REDACTION:
+            redactions.check(codec.event_of(header, hash, payload))
         yield header, hash, row[3]
         seq, prev, versions[header.run] = header.seq, hash, header.version
 
 
-def _unseal(row: StoredRow, following: Iterator[StoredRow]) -> tuple[Header, str]:
+def _unseal(
+    row: StoredRow, following: Iterator[StoredRow], vouch: codec.Vouch
+) -> tuple[Header, str, bytes]:
     if not str(row[0]).startswith(codec.RUN_PREFIX) or not isinstance(row[3], bytes):
         raise Damaged("it is missing: another row stands in its place")
     try:
-        return codec.unseal(row[3])[:2]
+        return codec.unseal(row[3], vouch)
     except codec.NewerFormat:
         # A header that the chain vouches for is from a later release; any other was altered.
         chain_row = next(following, None)
@@ -135,7 +183,7 @@ def _verify_in_stretches(
     store: Store, progress: Callable[[int], None] | None, spread: Spread
 ) -> Verification | None:
     """The result for a long and sound ledger, and None for any other."""
-    end, rest = (0, codec.NO_HASH), 0
+    end, rest, redacted = (0, codec.NO_HASH), 0, 0
     versions: dict[str, int] = {}
     try:
         if len(cuts := _cuts(store)) + 1 < _STRETCHES_MIN:
@@ -151,11 +199,12 @@ def _verify_in_stretches(
                 return None
             end, rest = (stretch.last.seq, stretch.head), stretch.last.rest
             versions |= stretch.versions
+            redacted += stretch.redacted
             if progress:
                 progress(end[0])
     except Unavailable:
         return None
-    return None if rest else Verification(True, *end)
+    return None if rest else Verification(True, *end, redacted=redacted)
 
 
 def _cuts(store: Store) -> list[int]:
@@ -183,10 +232,11 @@ def _stretch(store: Store, first: int | None, final: int | None) -> _Stretch:
         return versions_before.setdefault(header.run, header.version - 1)
 
     with closing(store):
-        rows = map(_columns, store.scan(first, final))
+        rows, redactions = _rows(store, first, final), Redactions(store)
         if (row := next(rows, None)) is None:
             raise Damaged("its row is gone")
-        opening = _unseal(row, rows)[0]
+        opening = _unseal(row, rows, Chain(store).vouch)[0]
         after = opening.seq - 1, opening.prev
-        [(last, head, _)] = deque(_linked(chain([row], rows), after, versions, assume), maxlen=1)
-    return _Stretch(after, versions_before, last, head, versions)
+        linked = _linked(chain([row], rows), after, versions, assume, redactions)
+        [(last, head, _)] = deque(linked, maxlen=1)
+    return _Stretch(after, versions_before, last, head, versions, redactions.changed)

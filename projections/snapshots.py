@@ -17,7 +17,7 @@ from blake3 import blake3
 
 from loopledger import reducers
 from loopledger.ledger.chain import Chain
-from loopledger.ledger.events import Event
+from loopledger.ledger.events import REDACTION, Event
 from loopledger.reducers.lifecycle import Life
 from loopledger.reducers.rules import EventRules, KindUnknown
 from loopledger.reducers.run import RunRules, RunState
@@ -69,8 +69,17 @@ class States:
         state = self._kept.pop(run, None)
         if state and self._newest == (run, head):  # Nobody has written since it was given back.
             return state, state.version
-        state = state or self._load(run) or RunState(run)
+        state = state or self._load(run)
+        return self._replayed(state or RunState(run), state is not None)
+
+    def _replayed(self, state: RunState, kept: bool) -> tuple[RunState, int]:
+        run = state.run
         for event in self._chain.run_events(run, after=state.version):
+            if event.type == REDACTION and kept:  # What was kept may hold the text.
+                with suppress(OSError):
+                    self._path(run).unlink()
+                self._saved.pop(run, None)
+                return self._replayed(RunState(run), False)
             state = self._rules.replay(state, event)
         return state, state.version
 
@@ -94,6 +103,13 @@ class States:
             with suppress(Exception):
                 self._save(state, last.hash)
             self._saved[state.run] = state.version
+
+    def forget(self) -> None:
+        import shutil  # An append has no use for it.
+
+        self._kept, self._saved = {}, {}
+        if self._folder.exists():
+            shutil.rmtree(self._folder)
 
     def _path(self, run: str) -> Path:
         return self._folder / f"{blake3(run.encode()).hexdigest(16)}.state"

@@ -33,7 +33,7 @@ def entry(event: Event) -> dict[str, Any]:
         "hash": event.hash,
         "payload": event.fields(),
         "body_bytes": len(event.body),
-    }
+    } | ({"redacted": True} if event.redacted else {})
 
 
 def summarise(type: str, payload: dict[str, Any]) -> str:
@@ -89,6 +89,9 @@ def _of_sources(type: str, payload: dict[str, Any]) -> str:
             titles = " and ".join(repr(text_of(as_dict(one), "title")[:60]) for one in pair)
             judged = f"{executor} takes {titles} for {'one' if same else 'two'}"
             return _joined(": ", judged, payload.get("reason"))
+        case events.REDACTION, {"reason": reason, "changes": list(changes)}:
+            versions = ", ".join(str(as_dict(change).get("version")) for change in changes)
+            return f"{reason}; changed versions {versions}"
         case events.FOREIGN, {"ledger": ledger, "run": run, "version": version, "type": was}:
             return f"{was} of {run}@{version}, from ledger {ledger}"
     return ""

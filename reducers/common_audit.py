@@ -1,11 +1,13 @@
 """Audit entries that any run can have, whatever its loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 from loopledger.ledger import events
+from loopledger.ledger.events import Event, Redaction
 from loopledger.reducers.history import History
-from loopledger.reducers.sources import Source
+from loopledger.reducers.redaction import fits
+from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, View
 
 
@@ -14,10 +16,14 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
         event = next(e for e in reversed(history.events) if e.type == events.RETRACT)
         message = f"{event.actor} retracted the run: {event.fields().get('reason')}"
         yield Flag("run_retracted", "warning", message, (Source.of(event),))
+    redactions = [event for event in history.events if event.type == events.REDACTION]
+    yield from (_redaction_flag(history, event) for event in redactions)
     for before, after in chain.from_iterable(map(pairwise, view.growing_logs(history))):
         if before.log in before.replaced:
             old, new = before.files[before.log], after.files.get(before.log)
             if new and new.content.startswith(old.content):  # A stale import lay between them.
+                continue
+            if new and _was_cleaned(old, new, redactions):
                 continue
             pairs = zip(old.lines, new.lines if new else (), strict=False)
             same = next((n for n, (a, b) in enumerate(pairs) if a != b), None)
@@ -28,3 +34,21 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
             yield Flag("source_rewritten", "critical", message, sources)
+
+
+def _redaction_flag(history: History, event: Event) -> Flag:
+    redaction = Redaction.of(event)
+    message = (
+        f"{event.actor} took a text out of {len(redaction.changes)} of the run's events: "
+        f"{redaction.reason}"
+    )
+    named = {change.hash for change in redaction.changes}
+    if history.origin and any(e.hash in named and not e.redacted for e in history.events):
+        message += ". They came here before that, and still hold it: redact it here too"
+    return Flag("redacted", "warning", message, (Source.of(event),))
+
+
+def _was_cleaned(old: SourceFile, new: SourceFile, redactions: Sequence[Event]) -> bool:
+    """Whether the file differs only where the ledger had taken text out of it by then."""
+    since = any(old.events[0].seq < event.seq < new.events[0].seq for event in redactions)
+    return since and len(old.lines) <= len(new.lines) and all(map(fits, old.lines, new.lines))

@@ -29,7 +29,7 @@ _ACCEPTED = {
 
 
 class RunState(msgspec.Struct):
-    """`changed` is the version of the last event that was not a refusal.
+    """`changed` is the version of the last event that was not a refusal or a redaction.
 
     `problem` says why the kind could not replay the run, which leaves `loop` unknown.
     """
@@ -79,7 +79,7 @@ class RunRules:
 
     def evolve(self, state: RunState, event: Event) -> RunState:
         state.version = event.version
-        if event.type == events.REFUSAL:
+        if event.type in (events.REFUSAL, events.REDACTION):
             return state
         state.changed = event.version
         state.life = life = lifecycle.evolve(state.life, event)

@@ -111,6 +111,7 @@ def proofs(sh):
     verifier = sh.do("keygen --name example.org/team --out key").strip()
     write_tree(sh.folder, {"checkpoint": sh.do("checkpoint --key key")})
     sh.do(f"verify --checkpoint checkpoint --verifier {verifier}")
+    sh.do("redact --text-file - --reason private --sign key", stdin="no limit")
     sh.do("prove 2 --key key")
     other = Shell(sh.folder / "other")
     other.run("start", "review", "theirs", "--target", "shop")

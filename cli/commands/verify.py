@@ -25,7 +25,8 @@ def command(
     """Check every stored row against the hash chain, or a bundle or proof. Exits 1 on damage.
 
     Only a checkpoint shows a cut tail or a chain rewritten whole. --proof goes with --hash for an
-    inclusion proof, and with the earlier --checkpoint for a consistency proof.
+    inclusion proof, and with the earlier --checkpoint for a consistency proof. With --verifier,
+    one of those keys must have signed every redaction.
 
     \b
     Example:
@@ -68,6 +69,8 @@ def _describe(result: dict[str, Any]) -> None:
         say(f"Verified: the first {count(result['since']['size'], 'event')} did not change.")
     else:
         say(f"Verified {count(result['events'], 'event')}. Head: {result['head']}")
+    if result.get("redacted"):
+        say(f"Redacted: {count(result['redacted'], 'event')}; `loopledger audit` says by whom.")
     for head in result.get("runs", ()):
         say(f"  {head['run']}: {count(head['version'], 'event')}")
     if signed := result.get("checkpoint"):

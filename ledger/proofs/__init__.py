@@ -1,6 +1,7 @@
 """Proof for outsiders: a Merkle tree, signed notes and bundles. `docs/proofs.md` specifies them."""
 
 BUNDLE_FAMILY = b"loopledger/bundle@"
+ACT_MAGIC = b"loopledger/act@v1\n"
 
 
 def opens_bundle(beginning: bytes) -> bool:

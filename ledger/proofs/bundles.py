@@ -11,6 +11,9 @@
 Events come run by run, in the order of the heads, from version 1 to the head. A path shows that
 an event is in the ledger; the heads show that none of a run's is left out. The second line of
 the heads is no number, so they cannot be taken for a checkpoint.
+
+A bundle that holds an event of format 2 opens with `@v2`, and is otherwise the same. A redacted
+event is vouched for by a redaction later in its run.
 """
 
 import re
@@ -18,15 +21,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 import msgspec
+from blake3 import blake3
 
 from loopledger.ledger import codec, events, limits
+from loopledger.ledger.codec import Header
 from loopledger.ledger.errors import BadInput, CheckFailed, LedgerError
-from loopledger.ledger.events import Entry, Event, Pin
+from loopledger.ledger.events import Entry, Event, Pin, Redaction
 from loopledger.ledger.proofs import BUNDLE_FAMILY, checkpoints, foreign, merkle, opens_bundle
 from loopledger.ledger.proofs.checkpoints import Checkpoint
 from loopledger.ledger.proofs.notes import Signer, Verifier, open_note, to_base64
 
 MAGIC = BUNDLE_FAMILY + b"v1\n"
+_MAGICS = {codec.FORMAT: MAGIC, codec.FORMAT_REDACTED: BUNDLE_FAMILY + b"v2\n"}
 HEADS_BYTES_MAX = 16 << 20
 _BYTES_MAX = {
     "checkpoint": checkpoints.TEXT_BYTES_MAX,
@@ -53,10 +59,11 @@ def encode(
     heads: Sequence[Pin],
     signer: Signer,
     proved: Iterable[tuple[bytes, Sequence[bytes]]],
+    format: int = codec.FORMAT,
 ) -> Iterator[bytes]:
     """The bundle in pieces. `proved` gives the stored bytes and the path of each event."""
     lines = "".join(f"{head.version} {head.hash} {head.run}\n" for head in heads)
-    yield MAGIC
+    yield _MAGICS[format]
     yield from _frame("checkpoint", checkpoint.note.encode())
     yield from _frame("heads", signer.sign(_heads_opening(checkpoint) + lines).encode())
     for stored, path in proved:
@@ -80,7 +87,8 @@ def _heads_opening(checkpoint: Checkpoint) -> str:
 
 
 class Reader:
-    """Yields nothing that it has not checked, and holds one event at a time.
+    """Holds one event at a time, and checks each before it yields it; a redacted payload only
+    by the end of its run.
 
     Raises BadInput for what is no bundle or is past a limit, and CheckFailed for damage.
     """
@@ -101,29 +109,53 @@ class Reader:
         self.checkpoint = Checkpoint.open(signed.note, signers)
         self.heads = _parse_heads(listed.text, self.checkpoint)
         self._offsets: dict[str, int] = {}
+        self._redacted_digests: dict[str, str] = {}
 
     def events(self) -> Iterator[Proved]:
         """Every event. Only when this ends is the bundle known to be whole."""
         for run, head in self.heads.items():
             if self._file.seekable():
                 self._offsets[run] = self._file.tell()
-            yield from self._run(head)
+            yield from self._vouched_for(self._run(head, self._note_redacted))
         if self._file.read(1):
             raise CheckFailed("it goes on after its last event")
 
     def run_events(self, run: str) -> Iterator[Proved]:
         """One run again, after `events`. It is checked again, as the file could have changed."""
         self._file.seek(self._offsets[run])
-        for proved in self._run(self.heads[run]):
+        for proved in self._run(self.heads[run], self._require_as_before):
             offset = self._file.tell()
             yield proved
             self._file.seek(offset)  # Another run may have been read meanwhile.
 
-    def _run(self, head: Pin) -> Iterator[Proved]:
+    def _vouched_for(self, run: Iterator[Proved]) -> Iterator[Proved]:
+        waiting: dict[str, Pin] = {}
+        for proved in run:
+            event = proved.event
+            if event.hash in self._redacted_digests:
+                waiting[event.hash] = Pin(event.run, event.version, event.hash)
+            for change in Redaction.of(event).changes if event.type == events.REDACTION else ():
+                if self._redacted_digests.get(change.hash) == change.digest:
+                    waiting.pop(change.hash, None)
+            yield proved
+        if first := min(waiting.values(), default=None):
+            raise CheckFailed(
+                f"version {first.version} of run {first.run!r}: its payload is not the one that a "
+                "redaction left"
+            )
+
+    def _note_redacted(self, _: Header, hash: str, payload: bytes) -> None:
+        self._redacted_digests[hash] = blake3(payload).hexdigest()
+
+    def _require_as_before(self, _: Header, hash: str, payload: bytes) -> None:
+        if self._redacted_digests.get(hash) != blake3(payload).hexdigest():
+            raise CheckFailed("it changed while it was read")
+
+    def _run(self, head: Pin, vouch: codec.Vouch) -> Iterator[Proved]:
         seq = 0
         for version in range(1, head.version + 1):
             try:
-                proved = self._event()
+                proved = self._event(vouch)
                 event = proved.event
                 if (event.run, event.version) != (head.run, version) or event.seq <= seq:
                     raise CheckFailed("it is missing: another event stands in its place")
@@ -136,10 +168,10 @@ class Reader:
             seq = event.seq
             yield proved
 
-    def _event(self) -> Proved:
+    def _event(self, vouch: codec.Vouch) -> Proved:
         stored, path = self._section("event")
         try:
-            header, hash, payload = codec.unseal(stored)
+            header, hash, payload = codec.unseal(stored, vouch)
         except codec.NewerFormat:  # A later format would come in a later kind of bundle.
             raise CheckFailed("its header cannot be read") from None
         size, root = self.checkpoint.size, self.checkpoint.root
@@ -167,12 +199,12 @@ class Reader:
 
 
 def _check_magic(line: bytes) -> None:
-    if line == MAGIC:
+    if line in _MAGICS.values():
         return
     if not opens_bundle(line):
         raise BadInput("not a bundle, as `loopledger export` writes")
     if line.startswith(BUNDLE_FAMILY) and not line.startswith(
-        (MAGIC[:-1] + b"\r", MAGIC[:-1] + b" ")
+        tuple(magic[:-1] + end for magic in _MAGICS.values() for end in (b"\r", b" "))
     ):
         if not line.endswith(b"\n"):
             raise CheckFailed("the bundle is cut short")
@@ -202,6 +234,8 @@ def _parse_heads(text: str, checkpoint: Checkpoint) -> dict[str, Pin]:
 def _check_limits(event: Event) -> None:
     """A signature does not lift the limits that the gateway would have applied."""
     for layer in foreign.layers(event):
+        if layer.type == events.REDACTION:
+            Redaction.of(layer)
         if layer.type != events.REFUSAL:
             limits.check_entry(layer)
             continue

@@ -55,7 +55,7 @@ def layers(event: Event) -> Iterator[Event]:
         yield event
         if event.type != FOREIGN:
             return
-        event = codec.event_of(*codec.unseal(event.body))
+        event = codec.event_of(*codec.unseal_wrapped(event.body))
     raise Damaged(f"an event has passed through more than {LAYERS_MAX} ledgers")
 
 

@@ -16,6 +16,8 @@ PAGE_ROWS_FIRST = 32
 _PAGE_ROWS_MAX = 1024
 _PAGE_BYTES = 4 << 20
 R = TypeVar("R", bound=StoredEvent)
+# Stream, version, state.
+NewState = tuple[str, int, bytes]
 
 
 class Store(ABC):
@@ -54,6 +56,17 @@ class Store(ABC):
     @abstractmethod
     def structural_fault(self) -> str | None:
         """What is wrong with the database beneath its rows, such as an index that omits some."""
+
+    @abstractmethod
+    def rewrite(self, rows: Sequence[StoredRow], redacted: Sequence[NewState]) -> None:
+        """`insert` the rows, then give the `redacted` ones their new state, in one transaction.
+
+        Also puts the rows of `codec.event_zero` before all others, if they are not there.
+        """
+
+    @abstractmethod
+    def scrub(self) -> list[str]:
+        """Wipe what `rewrite` left of the old states, and return what only an operator can."""
 
     @abstractmethod
     def select(

@@ -15,9 +15,9 @@ import psycopg
 from blake3 import blake3
 from eventsourcing.persistence import Notification, StoredEvent
 
-from loopledger.ledger.codec import CHAIN_STREAM, RUN_PREFIX, StoredRow
+from loopledger.ledger.codec import CHAIN_STREAM, RUN_PREFIX, StoredRow, event_zero
 from loopledger.ledger.errors import Unavailable, Unreadable
-from loopledger.ledger.stores.base import PAGE_ROWS_FIRST, Store, lock_timed_out
+from loopledger.ledger.stores.base import PAGE_ROWS_FIRST, NewState, Store, lock_timed_out
 from loopledger.ledger.stores.postgres_connection import (
     Connection,
     Rows,
@@ -162,6 +162,36 @@ class PostgresStore(Store):
 
     def structural_fault(self) -> str | None:
         return None  # Checking an index takes `amcheck`, and rights that a writer should not have.
+
+    def rewrite(self, rows: Sequence[StoredRow], redacted: Sequence[NewState]) -> None:
+        [[(may,)]] = self._run([("SELECT has_table_privilege($1::text, 'UPDATE')", [self._table])])
+        if not may:
+            raise self._unavailable(
+                f"a redaction changes rows, which the role {self.role} may not. Connect as the "
+                "table's owner"
+            )
+        zero = (
+            f"INSERT INTO {self._table} ({_COLUMNS}, notification_id) "
+            "VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING"
+        )
+        update = (
+            f"UPDATE {self._table} SET state = $3 "
+            "WHERE originator_id = $1::text AND originator_version = $2"
+        )
+        self._commit(
+            [
+                *((zero, (*row, id)) for id, row in enumerate(event_zero(), -1)),
+                *map(self._insertion, _portions(rows)),
+                *((update, new) for new in redacted),
+            ]
+        )
+
+    def scrub(self) -> list[str]:
+        return [
+            "dead rows and column statistics: run VACUUM (FULL, ANALYZE) stored_events",
+            "PostgreSQL's WAL, its archive, the server's logs, replicas and backups",
+            "snapshots in other users' ~/.cache/loopledger",
+        ]
 
     def close(self) -> None:
         with self._in_use:

@@ -12,9 +12,9 @@ from pathlib import Path
 from eventsourcing.persistence import Notification, PersistenceError, StoredEvent
 from eventsourcing.sqlite import SQLiteApplicationRecorder
 
-from loopledger.ledger.codec import StoredRow
+from loopledger.ledger.codec import StoredRow, event_zero
 from loopledger.ledger.errors import BadInput, Unavailable, Unreadable
-from loopledger.ledger.stores.base import Store, lock_timed_out
+from loopledger.ledger.stores.base import NewState, Store, lock_timed_out
 from loopledger.ledger.stores.sqlite_file import Database, error_code
 
 DATABASE_NAME = "ledger.db"
@@ -114,6 +114,28 @@ class SQLiteStore(Store):
         if self._database.cut_short:
             return f"{DATABASE_NAME} is shorter than its header says"
         return None if answer == "ok" or self._database.is_stale() else answer
+
+    def rewrite(self, rows: Sequence[StoredRow], redacted: Sequence[NewState]) -> None:
+        into = "INTO stored_events (rowid, originator_id, originator_version, topic, state)"
+        with self.recorder(), self._database.transaction(commit=True) as cursor:
+            for id, row in enumerate(event_zero(), -1):
+                cursor.execute(f"INSERT OR IGNORE {into} VALUES (?, ?, ?, ?, ?)", (id, *row))
+            cursor.executemany(f"INSERT {into} VALUES (NULL, ?, ?, ?, ?)", rows)
+            cursor.executemany(
+                "UPDATE stored_events SET state = ? "
+                "WHERE originator_id = ? AND originator_version = ?",
+                [(state, stream, version) for stream, version, state in redacted],
+            )
+
+    def scrub(self) -> list[str]:
+        """Old bytes stay in free pages, in the unused parts of pages, and in the log."""
+        with self.recorder(), self._database.get_connection(commit=True) as connection:
+            cursor = connection.cursor()
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if cursor.fetchone()[0]:
+                raise self._unavailable("another program holds it open in a transaction")
+        return []
 
     def close(self) -> None:
         with self._in_use:

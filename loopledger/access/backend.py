@@ -17,7 +17,7 @@ from loopledger.projections.snapshots import States
 from loopledger.reducers.run import RunRules, RunState
 
 if TYPE_CHECKING:  # An append has no use for it, so it is loaded where it is called.
-    from loopledger.ledger.verification import Spread, Verification
+    from loopledger.ledger.verification import Redactions, Spread, Verification
 
 
 class Backend:
@@ -25,7 +25,7 @@ class Backend:
 
     def __init__(self, store: Store, actor: str, workers: int) -> None:
         self._store, self.label, self.workers = store, store.label, workers
-        self.chain = Chain(store)
+        self.chain, self.actor = Chain(store), actor
         self._states = States(self.chain, store.cache_folder, rules_of, code_of)
         self.gateway = Gateway(store, RunRules(rules_of), self._states, actor)
 
@@ -61,11 +61,17 @@ class Backend:
 
         return verify(self._store, progress, spread)
 
-    def sound_events(self) -> Iterator[tuple[Header, str, bytes]]:
+    def redactions(self) -> "Redactions":
+        """Given to `sound_events`, it remembers those that were met."""
+        from loopledger.ledger.verification import Redactions
+
+        return Redactions(self._store)
+
+    def sound_events(self, met: "Redactions | None" = None) -> Iterator[tuple[Header, str, bytes]]:
         """Each event's header, hash and stored bytes. Raises Damaged at the first that is bad."""
         from loopledger.ledger.verification import sound_events
 
-        return sound_events(self._store)
+        return sound_events(self._store, met)
 
     def structural_fault(self) -> str | None:
         """What is wrong with the database beneath its rows."""

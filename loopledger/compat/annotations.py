@@ -55,7 +55,7 @@ def unwritten_row(history: History, found: bytes) -> tuple[int, bytes] | None:
     """The last row recorded and its offset, if the log on disk has all before it but not it."""
     packet, last = history.packet, next(gateway_appends(history), None)
     file = packet.files.get(packet.log) if packet else None
-    if last is None or file is None:
+    if last is None or file is None or last[1].redacted:  # Its size is no longer the row's.
         return None
     append, event = last
     row = event.body[-append.size :]

@@ -136,7 +136,7 @@ class _Append:
     def _record(self, key: str, append: GatewayAppend, grown: bytes) -> Event:
         """Under a key that is taken, the gateway refuses the row and records that."""
         imported, name = self._imported, self._log.name
-        known = contents.recorded_files(imported.history.events)
+        known = contents.recorded_files(imported.history, [(name, grown)], self._keep_secrets)
         before = {name: known[name]} if name in known else {}
         (_, part), _ = contents.changes(
             imported.folder, name, [(name, grown)], before, self._keep_secrets

@@ -127,7 +127,7 @@ def import_packet(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = 
     importer.add(candidate, None, {})
     if importer.errors:
         raise BadInput(importer.errors[0])
-    warnings += masking_warnings(importer.masked)
+    warnings += importer.warnings + masking_warnings(importer.masked)
     return Imported(ledger, importer.runs[log.parent, log.name]["run"], log.parent, warnings)
 
 

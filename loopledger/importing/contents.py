@@ -9,10 +9,13 @@ from blake3 import blake3
 from loopledger.importing.discovery import Candidate
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
-from loopledger.ledger.events import Entry, Event, FilePart, Import
+from loopledger.ledger.events import Entry, FilePart, Import
 from loopledger.ledger.limits import PACKET_BYTES_MAX
 from loopledger.ledger.masking import mask
 from loopledger.ledger.reading import read_file, size_of
+from loopledger.reducers.history import History
+from loopledger.reducers.redaction import may_hold_again
+from loopledger.reducers.sources import SourceFile
 
 
 def check_sizes(candidate: Candidate) -> None:
@@ -33,17 +36,54 @@ def read_files(candidate: Candidate) -> Iterator[tuple[str, bytes]]:
         yield name, read_file(path)
 
 
-def recorded_files(recorded: Iterable[Event]) -> dict[str, FilePart]:
-    """The size and digest of each file that a run holds now."""
+def recorded_files(
+    history: History, contents: Iterable[tuple[str, bytes]], keep_secrets: bool
+) -> dict[str, FilePart]:
+    """The size and digest of each file that a run holds now, to compare these contents with."""
     files: dict[str, FilePart] = {}
-    for event in recorded:
+    for event in history.events:
         if event.type == events.IMPORT:
             for path in msgspec.json.decode(event.data, type=Import).removed:
                 files.pop(path, None)
         elif event.type == events.FILE:
             part = msgspec.json.decode(event.data, type=FilePart)
             files[part.path] = part
+    held = history.packet.files if history.packet else {}
+    for path, content in contents:
+        if path in held and any(event.redacted for event in held[path].events):
+            files[path] = _redacted_base(held[path], files[path], content, keep_secrets)
     return files
+
+
+def _redacted_base(
+    held: SourceFile, read: FilePart, content: bytes, keep_secrets: bool
+) -> FilePart:
+    """A redacted file goes on from what was read, or from what the redaction left of that.
+
+    Any other would be recorded whole, and could bring the text back.
+    """
+    forms = content, mask(content)[0]
+    if any(blake3(form[: read.size]).hexdigest() == read.digest for form in forms):
+        return read
+    if any(form.startswith(held.content) for form in forms):
+        return FilePart(held.path, 0, len(held.content), blake3(held.content).hexdigest())
+    line = may_hold_again(held.lines, SourceFile.unrecorded(held.path, forms[1]).lines)
+    if line and not keep_secrets:
+        raise BadInput(
+            f"{held.path}:{line} may hold a text that was redacted. Write {events.REDACTED_TEXT} "
+            "in its place, or pass --keep-secrets to record the file as it is"
+        )
+    return read
+
+
+def redaction_warnings(history: History) -> list[str]:
+    """For an import that adds to a run. The text is not kept, so it cannot be looked for."""
+    if not any(event.redacted for event in history.events):
+        return []
+    return [
+        f"a text was redacted from {history.run!r}, and what is new in its files may hold it "
+        "again; `loopledger redact --dry-run` tells"
+    ]
 
 
 def changes(

@@ -9,7 +9,13 @@ from typing import Any, BinaryIO
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat.annotations import reconcile
-from loopledger.importing.contents import changes, check_sizes, read_files, recorded_files
+from loopledger.importing.contents import (
+    changes,
+    check_sizes,
+    read_files,
+    recorded_files,
+    redaction_warnings,
+)
 from loopledger.importing.discovery import HEAD_BYTES, LINEAGES, Candidate, Discovery, Fanout
 from loopledger.kinds import registry
 from loopledger.ledger import codec, events
@@ -152,6 +158,7 @@ class Importer:
         self._ledger, self._dry_run, self._keep_secrets = ledger, dry_run, keep_secrets
         self.runs: dict[tuple[Path, str], dict[str, Any]] = {}
         self.errors: list[str] = []
+        self.warnings: list[str] = []
         self.masked = 0
 
     def add(self, candidate: Candidate, name: str | None, settings: Mapping[str, Any]) -> None:
@@ -192,7 +199,7 @@ class Importer:
             "runs": list(self.runs.values()),
             "masked": self.masked,
             "skipped": sorted(set(map(str, skipped))),
-            "warnings": [*registry.load_failures(), *warnings],
+            "warnings": [*registry.load_failures(), *self.warnings, *warnings],
             "errors": list(dict.fromkeys(self.errors)),
         }
 
@@ -274,9 +281,10 @@ class Importer:
         is_merge: bool = False,
     ) -> tuple[list[Entry], int, str]:
         """The entries that bring a run up to date, the credentials masked, and its kind."""
-        known = recorded_files(history.events) if history.packet else None
+        known = recorded_files(history, contents, self._keep_secrets) if history.packet else None
         contents, known = reconcile(history, contents, known)
         entries, masked = changes(source, log, contents, known, self._keep_secrets)
+        self.warnings += redaction_warnings(history) if entries else []
         packet = _packet(source, log, contents)
         kind = (
             "merge" if is_merge else registry.reader_of(packet, among=registry.installed())[0].name

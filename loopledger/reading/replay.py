@@ -16,7 +16,7 @@ from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import Event, Pin
 from loopledger.ledger.past import Past
 from loopledger.ledger.proofs.foreign import has_hash
-from loopledger.processes.workers import LocalJob, run_jobs
+from loopledger.processes.workers import LocalJob, run_in_pool, run_jobs
 from loopledger.projections.layouts import Layout
 from loopledger.projections.layouts import Reading as Reading
 from loopledger.reading.foreign import foreign_history, with_origin_flags
@@ -42,6 +42,22 @@ class Replay:
     def __init__(self, ledger: Ledger, at: int | None = None) -> None:
         self._past = Past(backend(ledger).chain, at)
         self.at, self._workers = self._past.at, backend(ledger).workers
+        self._ledger, self._is_checked, self._at_head = ledger, False, at is None
+
+    def check_chain(self) -> None:
+        """Raise Damaged unless the chain verifies this far. Whatever gates on a run does this.
+
+        Reading holds a run against the chain's rows, but not those against one another.
+        """
+        if self._is_checked:
+            return
+        spread = partial(run_in_pool, self._workers) if self._workers > 1 else None
+        checked = backend(self._ledger).verify(None, spread)
+        if checked.events < self.at or (self._at_head and not checked.ok):
+            where = f"event {checked.first_bad}" if checked.first_bad else "the ledger"
+            problem = checked.problem or "its tail was cut off"
+            raise Damaged(f"{where} is damaged, so nothing rests on this ledger: {problem}")
+        self._is_checked = True
 
     def names(self) -> list[str]:
         return sorted(self._past.runs(all_of_them=True))

@@ -14,9 +14,11 @@ from loopledger.projections.catching_up import catch_up_advice
 from loopledger.projections.document import Document
 from loopledger.reading.replay import Progress as Progress
 from loopledger.reading.replay import Reading, Replay
+from loopledger.reducers.clock import Clock
 from loopledger.reducers.code.model import RunCode
 from loopledger.reducers.findings import SEVERITIES, FindingsView
 from loopledger.reducers.generic import UnreadView
+from loopledger.reducers.view import LEVELS, Flag
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -25,8 +27,8 @@ if TYPE_CHECKING:
 class Run:
     """A run as it stood when it was read. `str(run)` is its summary in Markdown."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reading: Reading, replay: Replay | None = None) -> None:
+        self._reading, self._replay = reading, replay
         self.name = reading.view.run
 
     def status(self) -> dict[str, Any]:
@@ -44,10 +46,15 @@ class Run:
         return plain(status)
 
     def fails_on(self, severity: str) -> bool:
-        """Whether a finding is this bad or worse, the verdict is FAIL, or a blocker could hide."""
+        """Whether a finding is this bad or worse, the verdict is FAIL, or a blocker could hide.
+
+        It first verifies the chain, and raises Unavailable if that is damaged.
+        """
         view = self._reading.view
         if severity not in SEVERITIES:
             raise BadInput(f"the severities are P0, P1 and P2, not {severity!r}")
+        if self._replay:
+            self._replay.check_chain()
         if isinstance(view, UnreadView):
             return True
         if not isinstance(view, FindingsView):
@@ -115,26 +122,32 @@ def plain(document: dict[str, Any]) -> dict[str, Any]:
 
 def read(ledger: Ledger, run: str, *, at: int | None = None) -> Run:
     """One run, now or as it stood at event `at`."""
-    return Run(Replay(ledger, at).read_named(run))
+    replay = Replay(ledger, at)
+    return Run(replay.read_named(run), replay)
 
 
 def runs(ledger: Ledger, *, at: int | None = None, retracted: bool = False) -> Iterator[Run]:
     """Every run by name, with the retracted ones only if asked."""
-    return map(Run, Replay(ledger, at).read_all(retracted=retracted))
+    replay = Replay(ledger, at)
+    return (Run(reading, replay) for reading in replay.read_all(retracted=retracted))
 
 
 def audit(ledger: Ledger, *runs: str, progress: Progress | None = None) -> list[dict[str, Any]]:
     """What does not add up in these runs, or in all. A retracted run is then only named."""
     replay = Replay(ledger)
-    histories = replay.histories(runs, retracted=True, progress=progress)
-    by_run = replay.project(partial(_audit_entries, asked_for=bool(runs)), histories)
-    return [entry for entries in by_run for entry in entries]
-
-
-def _audit_entries(reading: Reading, asked_for: bool) -> list[dict[str, Any]]:
-    named_only = reading.history.life.retracted and not asked_for
+    clock = Clock()
+    histories = map(clock.note, replay.histories(runs, retracted=True, progress=progress))
+    by_run = dict(replay.project(partial(_audit_flags, asked_for=bool(runs)), histories))
+    for run, flag in clock.flags():
+        by_run[run] = sorted((*by_run[run], flag), key=lambda one: LEVELS.index(one.level))
     return [
-        plain({"run": reading.view.run} | msgspec.structs.asdict(flag))
-        for flag in reading.view.flags
-        if flag.code == "run_retracted" or not named_only
+        plain({"run": run} | msgspec.structs.asdict(flag))
+        for run, flags in by_run.items()
+        for flag in flags
     ]
+
+
+def _audit_flags(reading: Reading, asked_for: bool) -> tuple[str, list[Flag]]:
+    named_only = reading.history.life.retracted and not asked_for
+    flags = reading.view.flags
+    return reading.view.run, [f for f in flags if f.code == "run_retracted" or not named_only]

@@ -60,7 +60,7 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
         if entries:
             backend(ledger).gateway.append(into, entries, keep_secrets=True)
         after = _JustMerged(ledger, lineages)
-    return Run(after.read(into))
+    return Run(after.read(into), after)
 
 
 def _check_target(target: History) -> None:

@@ -120,9 +120,12 @@ def _foreign_rows(found: bytes, due: bytes, history: History) -> list[bytes]:
     recorded = {row[SEQ_KEY]: row for row in rewritten if row.get("type") == "iteration"}
     # The rows of a close, a ruling or a refusal come and go with the findings.
     derived = {event.seq for event in history.events if event.type != events.RECORD}
+    redacted = {event.seq for event in history.events if event.redacted}
 
     def is_own(row: dict[str, Any]) -> bool:
         seq = as_count(row.get(SEQ_KEY))
+        if seq in redacted and seq in recorded:  # The row was written before the redaction.
+            return row.get("iteration") == recorded[seq].get("iteration")
         return row == recorded.get(seq) if row.get("type") == "iteration" else seq in derived
 
     return [line for line in changed if not is_own(_as_given(line))]

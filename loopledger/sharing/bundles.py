@@ -34,7 +34,10 @@ def export(ledger: Ledger, *runs: str, key: File, out: File) -> dict[str, Any]:
     chosen = list(dict.fromkeys(map(replay.resolve, runs)))
     heads = _heads(replay, chosen)
     proved = (one for head in heads for one in _proved(ledger, tree, signed, head))
-    _write(path, bundles.encode(signed, heads, signer, proved))
+    # Formats only rise along a chain, so the heads have the newest.
+    chain = backend(ledger).chain
+    format = max(codec.unseal(chain.stored(h.run, h.version), chain.vouch)[0].format for h in heads)
+    _write(path, bundles.encode(signed, heads, signer, proved, format))
     return {
         "path": str(path),
         "events": sum(head.version for head in heads),
@@ -60,10 +63,11 @@ def _proved(
     ledger: Ledger, tree: merkle.Tree, signed: Checkpoint, head: Pin
 ) -> Iterator[tuple[bytes, list[bytes]]]:
     for sealed in backend(ledger).sealed_events(head.run, head.version):
-        header, hash, _ = codec.unseal(sealed)
+        header, hash, payload = codec.unseal(sealed, backend(ledger).chain.vouch)
         index = header.seq - 1
         path = tree.prove_inclusion(index) if 0 <= index < tree.size else []
-        if not merkle.check_inclusion(bytes.fromhex(hash), index, signed.size, signed.root, path):
+        proved = merkle.check_inclusion(bytes.fromhex(hash), index, signed.size, signed.root, path)
+        if not proved or (codec.redacted_by(payload) or 0) > head.version:
             raise Damaged(f"run {head.run!r} changed while it was read; run `loopledger verify`")
         yield sealed, path
 
@@ -224,10 +228,10 @@ def _compare(ledger: Ledger, arrival: _Arrival, run: str) -> tuple[int, Entry | 
         signers.update(foreign.decode(event.data).signers)
         held, offered = held + 1, next(originals, None)
         last = offered or last
-        if offered:
-            forked = offered.stored != event.body
+        if offered:  # By hash, since either side may have redacted the payload.
+            forked = offered.event.hash != codec.hash_of(event.body)
         else:  # An older bundle lacks later events, but never one that its checkpoint covers.
-            forked = codec.unseal(event.body)[0].seq <= arrival.checkpoint.size
+            forked = codec.unseal_wrapped(event.body)[0].seq <= arrival.checkpoint.size
         if forked and last:
             evidence = evidence or arrival.wrap(last)
     if (evidence or held < arrival.runs[run].version) and held and not signers & arrival.trusted:

@@ -31,7 +31,9 @@ def copy(
         before = backend(target).chain.head()[0]
         try:
             backend(target).gateway.replicate(
-                chain(first, sound), lambda done: progress(done, 0) if progress else None
+                backend(ledger).chain,
+                chain(first, sound),
+                lambda done: progress(done, 0) if progress else None,
             )
             problem = backend(ledger).structural_fault()
         except Unreadable:  # The target's: `sound` reports the source's as plain damage.

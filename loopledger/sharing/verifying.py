@@ -1,7 +1,7 @@
 """Checking a ledger's rows, alone or against a checkpoint; and checking a bundle."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import msgspec
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.ledger.errors import BadInput, CheckFailed, Damaged, Unavailable
+from loopledger.ledger.events import REDACTION, Event
 from loopledger.ledger.verification import Verification, structural_problem
 from loopledger.processes.workers import run_in_pool
 
@@ -24,11 +25,10 @@ def verify(
     """Check every row. Damage is a result, not an error: `ok` is false, and `problem` says why.
 
     With a checkpoint signed by one of `verifiers`, also find a cut tail or a rewritten chain.
+    With `verifiers`, one of them must have signed every redaction.
     """
-    if checkpoint is not None:
+    if checkpoint is not None or verifiers:
         return _verify_against(ledger, checkpoint, verifiers)
-    if verifiers:
-        raise BadInput("a verifier key needs something signed: a checkpoint, bundle or proof")
     result = backend(ledger).verify(
         _counting(ledger, progress) if progress else None,
         partial(run_in_pool, backend(ledger).workers) if backend(ledger).workers > 1 else None,
@@ -45,20 +45,22 @@ def _counting(ledger: Ledger, progress: Callable[[int, int], None]) -> Callable[
 
 
 def _verify_against(
-    ledger: Ledger, checkpoint: str | os.PathLike[str], verifiers: str | Iterable[str]
+    ledger: Ledger, checkpoint: str | os.PathLike[str] | None, verifiers: str | Iterable[str]
 ) -> dict[str, Any]:
     # Plain `verify` should not pay for loading the cryptography.
     from loopledger.ledger.proofs.merkle import Tree
-    from loopledger.sharing.proofs import read_checkpoint, require_extension
+    from loopledger.sharing.proofs import parse_verifiers, read_checkpoint, require_extension
 
     tree, head, signed, first_bad, problem = Tree(), None, None, None, None
+    keys, met = list(map(str, parse_verifiers(verifiers))), backend(ledger).redactions()
     try:
-        signed = read_checkpoint(checkpoint, verifiers)
-        for _, head, _ in backend(ledger).sound_events():
+        signed = None if checkpoint is None else read_checkpoint(checkpoint, keys)
+        for _, head, _ in backend(ledger).sound_events(met):
             tree.append(bytes.fromhex(head))
         problem = structural_problem(backend(ledger).structural_fault())
-        if problem is None:
+        if signed and problem is None:
             require_extension(ledger, tree, signed)
+        problem = problem or _unsigned(met.found, keys)
     except Damaged as error:
         first_bad, problem = tree.size + 1, str(error)
     except CheckFailed as error:
@@ -68,8 +70,22 @@ def _verify_against(
         )
         cut = signed and same_ledger and tree.size < signed.size
         first_bad, problem = tree.size + 1 if cut else None, str(error)
-    result = Verification(problem is None, tree.size, head, first_bad, problem)
+    result = Verification(problem is None, tree.size, head, first_bad, problem, met.changed)
     return msgspec.structs.asdict(result) | {"checkpoint": signed and signed.describe()}
+
+
+def _unsigned(redactions: Sequence[Event], keys: Sequence[str]) -> str | None:
+    """Whoever can write could else change a payload under an old checkpoint."""
+    from loopledger.ledger.proofs.acts import signers
+
+    signed = signers(redactions, keys)
+    for event in redactions:
+        if signed.get(event.hash) not in keys:
+            return (
+                f"event {event.seq} redacted run {event.run!r}, and none of the verifier keys "
+                "given signed it"
+            )
+    return None
 
 
 def verify_bundle(path: str | os.PathLike[str], verifiers: str | Iterable[str]) -> dict[str, Any]:
@@ -79,15 +95,19 @@ def verify_bundle(path: str | os.PathLike[str], verifiers: str | Iterable[str]) 
 
     keys = parse_verifiers(verifiers)
     count, newest, signed, runs, problem = 0, (0, ""), None, [], None
+    redacted, redactions = 0, []
     try:
         with files.naming(Path(path)), Path(path).open("rb") as file:
             reader = bundles.Reader(file, keys)
             signed, runs = reader.checkpoint.describe(), list(reader.heads.values())
             for proved in reader.events():
                 count, newest = count + 1, max(newest, (proved.event.seq, proved.event.hash))
+                redacted += proved.event.redacted
+                redactions += [proved.event] if proved.event.type == REDACTION else []
+        problem = _unsigned(redactions, list(map(str, keys)))
     except CheckFailed as error:
         problem = str(error)
-    result = Verification(problem is None, count, newest[1] or None, None, problem)
+    result = Verification(problem is None, count, newest[1] or None, None, problem, redacted)
     return msgspec.structs.asdict(result) | {
         "checkpoint": signed,
         "runs": list(map(msgspec.structs.asdict, runs)),

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from loopledger.access.handle import Ledger, backend
 from loopledger.ledger.codec import NO_HASH
 from loopledger.ledger.errors import BadInput, Damaged
-from loopledger.ledger.events import Event
+from loopledger.ledger.events import REDACTION, Event
 from loopledger.ledger.verification import Verification
 from loopledger.projections.site.model import ChainStatus, OverviewRow, overview_row
 from loopledger.projections.site.page_index import PageIndex
@@ -41,6 +41,9 @@ class _LruCache(Generic[T]):
                 self._kept.popitem(last=False)
         self._kept.move_to_end((run, seq))
         return self._kept[run, seq]
+
+    def clear(self) -> None:
+        self._kept.clear()
 
 
 class EventIndex:
@@ -97,6 +100,9 @@ class EventIndex:
         for event in events:
             if event.seq == 1:
                 self._origin = event.hash
+            if event.type == REDACTION:  # The one event that changes what came before it.
+                for cache in (self.readings, self.rows, self.page_indexes):
+                    cache.clear()
             if event.run:
                 self.seqs.setdefault(event.run, []).append(event.seq)
             self.head, self.hash = event.seq, event.hash

@@ -125,8 +125,6 @@ def test_files_that_are_not_checkpoints(home):
             against(home, home.save("cp", content))
     with pytest.raises(BadInput, match="--verifier"):
         loopledger.verify(home.ledger, checkpoint=home.checkpoint())
-    with pytest.raises(BadInput, match="needs something signed"):
-        loopledger.verify(home.ledger, verifiers=home.verifier)
 
 
 def test_a_proof_shows_its_own_event_and_no_other(home):
