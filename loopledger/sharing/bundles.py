@@ -180,7 +180,7 @@ class _Arrival(Replay):
             yield replace(proved.event, run=run, type=entry.type, data=entry.data, body=entry.body)
 
     def try_reading(self, run: str) -> str:
-        """The run's kind. Nothing leaves a chain, so what would break its readers stays out."""
+        """The run's kind. No event leaves a chain, so what would break its readers stays out."""
         try:
             view = self.read(run).view
             view.status()

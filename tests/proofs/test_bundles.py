@@ -161,7 +161,7 @@ def test_a_run_of_a_kind_that_is_not_installed_arrives_and_passes_no_gate(home, 
     [
         (lambda whole: whole.replace(b"\n", b"\r\n"), "saved as text"),
         (lambda whole: b"\xef\xbb\xbf" + whole, "saved as text"),
-        (lambda whole: whole.replace(b"bundle@v1", b"bundle@v2"), "Upgrade"),
+        (lambda whole: whole.replace(b"bundle@v1", b"bundle@v3"), "Upgrade"),
         (lambda whole: b"# v2 git bundle\n", "not a bundle"),
     ],
 )
