@@ -98,16 +98,17 @@ def _spaced_header(line: str) -> tuple[str, list[str]] | None:
     return (SPACE, names) if is_header else None
 
 
-def implied_header(line: str) -> list[str] | None:
+def implied_header(line: str) -> tuple[str, list[str]] | None:
     """Names for the columns of a row without a header: an id, numbers or labels, a status."""
-    cells = split(line[:_HEADER_CHARS_MAX], TAB)
+    separator = TAB if TAB in line else ";" if line.count(";") > 1 else ","
+    cells = split(line[:_HEADER_CHARS_MAX], separator)
     at = next((i for i in range(2, len(cells)) if is_bare_status(cells[i])), None)
     if at is None or line.startswith("#") or not any(map(is_number, cells[1:at])):
         return None
     if "status" in (role_of(key_of(cell)) for cell in cells[1:at]):  # A header runs into it.
         return None
     first = "iteration" if cells[0].isdecimal() and len(cells[0]) < 7 else "commit"
-    return [first, *(f"column {n}" for n in range(2, at + 1)), "status", "description"]
+    return separator, [first, *(f"column {n}" for n in range(2, at + 1)), "status", "description"]
 
 
 def is_bare_status(cell: str) -> bool:

@@ -19,8 +19,7 @@ _WALKED = (*_TABLES, ".jsonl", ".ndjson")
 _NAMED = (*_WALKED, ".txt", ".log", ".json")
 _LOG_NAME = re.compile("result|experiment|autoresearch", re.IGNORECASE)
 # Words that few tables but an experiment log have for a status.
-_LOOP_WORDS = ("keep", "kept", "discard", "revert", "baseline", "crash", "improved", "checks_fail")
-_VERDICTS = ("better", "worse")
+_LOOP_WORD = re.compile("keep|kept|discard|revert|baseline|crash|improved|checks_fail|better|worse")
 
 
 def recognise(probe: Probe) -> Found | None:
@@ -59,7 +58,7 @@ def _is_log(name: str, head: bytes, named: bool) -> bool:
         return any(_is_log_object(fields, named) for fields in _objects(lines))
     for index, line in enumerate(lines):
         if implied := columns.implied_header(line):
-            status = split(line, columns.TAB)[len(implied) - 2]
+            status = split(line, implied[0])[len(implied[1]) - 2]
             if _is_loop_word(status) and (named or _LOG_NAME.search(name)):
                 return True
         if header := header_of(line):
@@ -108,4 +107,4 @@ def _is_log_table(name: str, keys: list[str], rows: list[list[str]], named: bool
 
 
 def _is_loop_word(status: str) -> bool:
-    return status.casefold().startswith((*_LOOP_WORDS, *_VERDICTS))
+    return _LOOP_WORD.match(status.casefold()) is not None

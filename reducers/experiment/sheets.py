@@ -175,11 +175,11 @@ class _Table:
     def _flag(self, code: str, level: Level, message: str, number: int) -> None:
         self._flags.append(Flag(code, level, message, (self._file.source(number),)))
 
-    def _open_early(self, number: int, implied: list[str]) -> None:
+    def _open_early(self, number: int, implied: tuple[str, list[str]]) -> None:
         """A row has come before any header. One further down is better than a guess."""
         headers = (header_of(line, 3) for line in self._file.lines[number:])
-        header = next((found for found in headers if found and found[0] == columns.TAB), None)
-        self._open(number, *(header or (columns.TAB, implied)))
+        alike = (found for found in headers if found and found[0] in (columns.TAB, implied[0]))
+        self._open(number, *next(alike, implied))
         message = f"line {number} has no header above it; read as {', '.join(self._keys)}"
         self._flag("header_missing", "warning", message, number)
 

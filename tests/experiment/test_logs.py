@@ -368,11 +368,14 @@ def test_better_is_a_keep_and_a_setting_is_not_the_metric(load):
     has(load(table("iter blend error verdict", *rows)), metric="error", kept=2, best=0.05)
 
 
-def test_a_label_before_the_numbers_of_a_log_without_a_header(load):
+@pytest.mark.parametrize("separator", ["\t", ";", ","])
+def test_a_label_before_the_numbers_of_a_log_without_a_header(load, separator):
     text = table(
         "9f1c2ab small 7.5 keep start", "0d4e5fa small 9.5 discard x", "77aa01b big 6 keep y"
     )
-    has(load(text), rows=3, metric="column 3", direction="minimize", best=6)
+    has(
+        load(text.replace("\t", separator)), rows=3, metric="column 3", direction="minimize", best=6
+    )
 
 
 @pytest.mark.parametrize(
@@ -398,3 +401,7 @@ def test_the_user_names_the_columns_and_the_keep_words(sh, tmp_path, header, sep
     write_tree(tmp_path, {"data.csv": (header + rows).replace(";", separator)})
     sh.run("import", "data.csv", "--columns", "run,ms,status,description", "--keep", "gut")
     has(sh.json("status", "data.csv"), rows=3, metric="ms", kept=2, baseline=9, best=7)
+
+
+def test_a_title_that_looks_like_a_row_does_not_replace_the_header(load):
+    has(load("Tile cache, 2026, baseline\n" + LOG), metric="val_loss", **READ)
