@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 from itertools import islice
 
+import msgspec
 import pytest
 from blake3 import blake3
 
@@ -213,10 +214,11 @@ def test_a_newer_format_says_to_upgrade(at):
     head = verified(at.location)["head"]
     header = codec.Header(2, 5, head, "r", 4, "record", "", "", blake3(b"{}").hexdigest())
     with Ledger(at.location) as ledger:
-        event, link = codec.rows_of(header, *codec.seal(header, b"{}"))
+        later = codec.seal(msgspec.structs.replace(header, format=3), b"{}")
+        event, link = codec.rows_of(header, *later)
         with backend(ledger).gateway.locked():
-            backend(ledger)._store.insert([event, (*link[:2], "format-2", link[3])])
+            backend(ledger)._store.insert([event, (*link[:2], "format-3", link[3])])
         for use in (loopledger.runs, loopledger.log, lambda ledger: loopledger.pause(ledger, "r")):
             with pytest.raises(Unavailable, match="Upgrade"):
                 use(ledger)
-    assert "format version 2" in complaint(at.run("verify", code=4))
+    assert "format version 3" in complaint(at.run("verify", code=4))
