@@ -13,9 +13,10 @@ from loopledger.ledger.errors import Unavailable as Unavailable
 from loopledger.measuring.evaluator import measure as measure
 from loopledger.measuring.setup import start_experiment as start_experiment
 from loopledger.measuring.tasks import check_node as check_node
+from loopledger.reading.changes import diff as diff
+from loopledger.reading.changes import export_diff as export_diff
 from loopledger.reading.files import rebuild as rebuild
 from loopledger.reading.files import restore as restore
-from loopledger.reading.findings import diff as diff
 from loopledger.reading.findings import export_findings as export_findings
 from loopledger.reading.findings import findings as findings
 from loopledger.reading.runs import Run as Run

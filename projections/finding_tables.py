@@ -181,8 +181,10 @@ def _step(step: Transition) -> str:
 def changes(diff: Mapping[str, Any]) -> Document:
     """From the document that `diff --json` prints."""
     blocks: list[Block] = []
-    for key in ("new", "fixed", "persisting", *(("dismissed",) if diff["dismissed"] else ())):
+    for key in ("new", "worse", "fixed", "unreported", "persisting", "dismissed"):
         rows = [_change(entry) for entry in diff[key]]
+        if not rows and key not in ("new", "fixed", "persisting"):
+            continue
         shown = Table(("Id", "Severity", "Finding", "Where"), rows)
         blocks.append(Section(f"{key.capitalize()}: {len(rows)}", [shown] if rows else []))
     return Document("", blocks)

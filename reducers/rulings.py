@@ -213,6 +213,11 @@ def apply_rulings(
     return tuple(ruled), tuple(flags)
 
 
+def is_dismissed_by_a_person(finding: Finding) -> bool:
+    before = finding.before_ruling
+    return finding.status == "dismissed" and before is not None and before.status != "dismissed"
+
+
 def unruled(finding: Finding, after: int = 0) -> Finding:
     """The finding as its run left it, unless people had ruled on it by event `after`."""
     before = finding.before_ruling

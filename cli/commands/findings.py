@@ -28,7 +28,9 @@ _CAVEATS_SHOWN = 3
     help="Only where the cited code is in this state; see `check`. Repeatable.",
 )
 @click.option("--details", is_flag=True, help="Each finding in full, with its history.")
-@click.option("--format", type=click.Choice(["sarif", "csv"]), help="Print this, not a table.")
+@click.option(
+    "--format", type=click.Choice(["sarif", "csv", "markdown"]), help="Print this, not a table."
+)
 @options.at
 def command(
     ledger: loopledger.Ledger,
@@ -52,8 +54,8 @@ def command(
     Example:
       loopledger findings --severity P0 --file 'src/*.py'
     """
-    if as_json and format == "csv":
-        raise click.UsageError("give --json or --format csv, not both")
+    if as_json and format in ("csv", "markdown"):
+        raise click.UsageError(f"give --json or --format {format}, not both")
     if any_status and status:
         raise click.UsageError("give --all or --status, not both")
     wanted = Filter(() if any_status else status or ("active",), severity, file, text, code)

@@ -1,4 +1,4 @@
-"""Findings of one run or of the whole ledger, and how they change from run to run."""
+"""Findings of one run or of the whole ledger."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -14,6 +14,7 @@ from loopledger.projections.text import json_text
 from loopledger.reading.replay import Progress, Reading, Replay
 from loopledger.reading.runs import plain
 from loopledger.reducers.code.model import STATES as STATES
+from loopledger.reducers.code.model import RunCode
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Standing, worst_first
 from loopledger.reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
 from loopledger.reducers.research.view import ResearchView
@@ -72,7 +73,7 @@ class Selection:
         progress: Progress | None = None,
     ) -> None:
         self._root, self._run, self._wanted = str(backend(ledger).root), run, wanted
-        self._unfiltered: dict[str, Sequence[Finding]] = {}
+        self._views: list[FindingsView] = []
         self._research: dict[str, list[KeyFinding]] = {}
         self.by_run: dict[str, list[Finding]] = {}
         self.caveats: dict[str, str] = {}
@@ -86,15 +87,15 @@ class Selection:
                 self._add(_as_review(view))
 
     def _add(self, view: FindingsView) -> None:
-        self._unfiltered[view.run] = view.findings
+        self._views.append(view)
         admitted = filter(self._wanted.admits, view.findings)
         self.by_run[view.run] = worst_first(admitted)
-        if caveat := _caveat(view):
+        if caveat := caveat_of(view):
             self.caveats[view.run] = caveat
 
     def entries(self) -> list[dict[str, Any]]:
         by_run: Mapping[str, Sequence[Finding | KeyFinding]] = self._research or self.by_run
-        return [_entry(run, one) for run, found in by_run.items() for one in found]
+        return [entry_of(run, one) for run, found in by_run.items() for one in found]
 
     def document(self, details: bool) -> Document:
         if self._research:
@@ -110,7 +111,8 @@ class Selection:
             caveats = [
                 f"{run} may hold more than it lists ({c})" for run, c in self.caveats.items()
             ]
-            log = sarif_log(self._unfiltered, self._root, self._wanted.admits, caveats)
+            unfiltered = {view.run: view.findings for view in self._views}
+            log = sarif_log(unfiltered, self._root, self._wanted.admits, caveats)
             text = json_text(log)
             self.warnings += limits_passed(log, text)
             return text
@@ -118,7 +120,15 @@ class Selection:
             from loopledger.projections.spreadsheet import findings_csv
 
             return findings_csv(self.by_run)
-        raise BadInput(f"the formats are sarif and csv, not {format!r}")
+        if format == "markdown":
+            from loopledger.git.forges import line_links
+            from loopledger.projections import comments
+
+            entries, named = self.entries(), self._views[0] if self._run else None
+            lines = filter(None, map(comments.line_of, entries))
+            links = line_links(named.code if named else RunCode(), lines)
+            return comments.findings(entries, named, self.caveats, links)
+        raise BadInput(f"the formats are sarif, csv and markdown, not {format!r}")
 
 
 def findings(
@@ -146,7 +156,7 @@ def export_findings(
     ledger: Ledger,
     run: str | None = None,
     *,
-    format: Literal["sarif", "csv"],
+    format: Literal["sarif", "csv", "markdown"],
     status: str | Collection[str] = "active",
     severity: str | Collection[str] = (),
     file: str | None = None,
@@ -154,43 +164,9 @@ def export_findings(
     code: str | Collection[str] = (),
     at: int | None = None,
 ) -> str:
-    """What `findings` returns, as a SARIF log or as CSV."""
+    """What `findings` returns, as a SARIF log, as CSV, or as a comment in Markdown."""
     wanted = Filter(_several(status), _several(severity), file, text, _several(code))
     return Selection(ledger, run, wanted, at).formatted(format)
-
-
-def diff(ledger: Ledger, before: str, after: str, *, at: int | None = None) -> dict[str, Any]:
-    """Which active findings are `new`, `fixed`, `persisting` or `dismissed` in the later run.
-
-    `caveats` says, by run, why its list may be short: a finding left out of it only looks fixed.
-    """
-    from loopledger.reducers.identity.diff import follow
-
-    replay = Replay(ledger, at)
-    earlier, later = review_of(replay, before), review_of(replay, after)
-    was = [finding for finding in earlier.findings if finding.status == "active"]
-    now = [finding for finding in later.findings if finding.status != "resolved"]
-    # Nobody can have spoken of a pair before both runs had a finding.
-    since = max(min((f.sources[0].seq for f in one), default=replay.at) for one in (was, now))
-    origins = follow(was, now, replay.merges_written_after(since))
-    changes: dict[str, Any] = {"new": [], "fixed": [], "persisting": [], "dismissed": []}
-    for index, finding in enumerate(now):
-        entry = _entry(later.run, finding)
-        if index in origins:
-            entry["was"] = _outline(was[origins[index]])
-            changes["persisting" if finding.status == "active" else "dismissed"].append(entry)
-        elif finding.status == "active":
-            changes["new"].append(entry)
-    gone = sorted(set(range(len(was))) - set(origins.values()))
-    changes["fixed"] = [_entry(earlier.run, was[index]) for index in gone]
-    for entries in changes.values():
-        entries.sort(key=lambda entry: entry["severity"])
-    caveats = {view.run: caveat for view in (earlier, later) if (caveat := _caveat(view))}
-    return changes | {"caveats": caveats}
-
-
-def diff_report(changes: Mapping[str, Any]) -> Document:
-    return finding_tables.changes(changes)
 
 
 def review_of(replay: Replay, run: str) -> FindingsView:
@@ -223,7 +199,7 @@ def _review_in(reading: Reading) -> FindingsView | None:
     return reading.view if isinstance(reading.view, FindingsView) else None
 
 
-def _caveat(view: FindingsView) -> str:
+def caveat_of(view: FindingsView) -> str:
     status = view.status()
     reasons = list(status["doubts"])
     reasons += [f"{label} got worse after the merge" for label in status.get("worsened", ())]
@@ -232,12 +208,8 @@ def _caveat(view: FindingsView) -> str:
     return "; ".join(reasons)
 
 
-def _entry(run: str, finding: Finding | KeyFinding) -> dict[str, Any]:
+def entry_of(run: str, finding: Finding | KeyFinding) -> dict[str, Any]:
     return plain({"run": run} | msgspec.structs.asdict(finding))
-
-
-def _outline(finding: Finding) -> dict[str, Any]:
-    return {key: getattr(finding, key) for key in ("id", "severity", "title", "file", "line")}
 
 
 def _several(given: str | Collection[str]) -> Sequence[str]:

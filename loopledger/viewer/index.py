@@ -16,7 +16,7 @@ from loopledger.ledger.events import REDACTION, Event
 from loopledger.ledger.verification import Verification
 from loopledger.projections.site.model import ChainStatus, OverviewRow, overview_row
 from loopledger.projections.site.page_index import PageIndex
-from loopledger.reading.findings import diff
+from loopledger.reading.changes import diff
 from loopledger.reading.replay import Reading, Replay
 from loopledger.reducers.findings import FindingsView
 

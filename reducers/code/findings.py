@@ -77,6 +77,7 @@ def run_code(
     return RunCode(
         tie=recorded.tie,
         seen=last.observation.snapshot if last else None,
+        first_checked=recorded.checks[0].observation.snapshot if recorded.checks else None,
         checked=recorded.checks[-1].observation.snapshot if recorded.checks else None,
         absent=tuple(_absent(last)) if last else (),
         unfixed=unfixed,

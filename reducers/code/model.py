@@ -147,6 +147,7 @@ class RunCode(msgspec.Struct, frozen=True):
 
     tie: Tie | None = None
     seen: Snapshot | None = None
+    first_checked: Snapshot | None = None
     checked: Snapshot | None = None
     absent: tuple[str, ...] = ()
     unfixed: tuple[str, ...] = ()
@@ -160,6 +161,19 @@ class RunCode(msgspec.Struct, frozen=True):
             return self.seen or self.tie.snapshot
         seen = [one.reviewed for one in self.lineages.values()]
         return seen[0] if len({one and one.tree for one in seen}) == 1 else None
+
+    @property
+    def subject(self) -> Snapshot | None:
+        """The code that the findings speak of: as it was reviewed, or else as first checked."""
+        if own := self.reviewed or self.first_checked:
+            return own
+        seen = [subject for one in self.lineages.values() if (subject := one.subject)]
+        return seen[0] if len({one.digest for one in seen}) == 1 else None
+
+    @property
+    def any_tied(self) -> "RunCode":
+        """A merge has no tie of its own, so it goes by a lineage's."""
+        return next((one for one in self.lineages.values() if one.tie), self)
 
     def status(self) -> dict[str, Any] | None:
         shown = self.reviewed or self.checked

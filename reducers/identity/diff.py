@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from msgspec.structs import replace
 from rapidfuzz import fuzz
 
+from loopledger.reducers.code.model import Code
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.answers import constraints_on
@@ -20,13 +21,21 @@ _SNIPPET_CHARS_MAX = 400
 
 
 def follow(
-    before: Sequence[Finding], after: Sequence[Finding], merges: Sequence[History] = ()
+    before: Sequence[Finding],
+    after: Sequence[Finding],
+    merges: Sequence[History] = (),
+    followed: Sequence[Code | None] = (),
 ) -> dict[int, int]:
     """For each position in `after` whose defect is also in `before`, its position there.
 
     What judges and people said in `merges` decides between findings that are worded differently.
+    `followed` gives, for each of `before`, what became of its lines in the later run's code.
     """
-    matching = _Matching(before, after)
+    if any(followed):
+        olds = [_at(finding, code) for finding, code in zip(before, followed, strict=True)]
+        matching = _Matching(olds, [_at(f, f.code and f.code.origin) for f in after])
+    else:
+        matching = _Matching(before, after)
     matching.pair_equals(lambda f: (_title_key(f), _code(f)), only_equal_numbers=True)
     matching.shift_lines()
     matching.pair_equals(lambda f: (_title_key(f), _code(f)))
@@ -121,6 +130,20 @@ class _Matching:
             sorted(olds, key=lambda i: self._before[i].line or 0),
             sorted(news, key=lambda i: self._after[i].line or 0),
         )
+
+
+def _at(finding: Finding, code: Code | None) -> Finding:
+    """As if it cited this place. A scanner's lines are exact, so they stand for a missing quote."""
+    if code is None or code.state == "unchecked":
+        return finding
+    return replace(
+        finding,
+        file=code.path,
+        line=code.line or finding.line,
+        end_line=code.end_line,
+        snippet=finding.snippet or (code.text if finding.rule else None),
+        code=code,
+    )
 
 
 def _title_key(finding: Finding) -> Hashable:

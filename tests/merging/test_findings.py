@@ -6,7 +6,8 @@ import pytest
 
 import loopledger
 from loopledger import BadInput
-from loopledger.reading.findings import diff, export_findings, findings
+from loopledger.reading.changes import diff
+from loopledger.reading.findings import export_findings, findings
 from loopledger.recording.merges import merge
 from loopledger.recording.rulings import dismiss, rerate, resolve
 from tests.merging.builders import COOKIE, QUERY, RETRY, item, review, scan
