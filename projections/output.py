@@ -10,8 +10,9 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from loopledger.ledger.errors import BadInput, Unavailable
+from loopledger.ledger.errors import BadInput, LedgerError, Unavailable
 
+DRAFT_NAME = ".loopledger-draft.tmp"
 _FOLDER_NAME_CHARS_MAX = 80
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -51,9 +52,13 @@ def write_under(root: Path, relative: str, content: bytes) -> Path:
                 file.write(content)
             draft.replace(path)
     except OSError as error:
-        failure = Unavailable if error.errno in _NO_ROOM else BadInput
-        raise failure(f"cannot write {path}: {error.strerror}") from None
+        raise failure_to_write(path, error) from None
     return path
+
+
+def failure_to_write(path: Path, error: OSError) -> LedgerError:
+    failure = Unavailable if error.errno in _NO_ROOM else BadInput
+    return failure(f"cannot write {path}: {error.strerror}")
 
 
 @contextmanager
@@ -62,7 +67,7 @@ def _draft_in(folder: Path) -> Iterator[Path]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        draft = folder / ".loopledger-draft.tmp"
+        draft = folder / DRAFT_NAME
     except OSError:
         draft = folder / f".loopledger-{os.urandom(6).hex()}.tmp"
     try:

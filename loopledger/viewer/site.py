@@ -12,16 +12,15 @@ import msgspec
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.ledger.errors import BadInput, Damaged, LedgerError
-from loopledger.projections.output import path_under, write_under
 from loopledger.projections.site.markup import POLICY
 from loopledger.projections.site.pages import Site
-from loopledger.projections.text import json_text
 from loopledger.reading.runs import Progress
+from loopledger.viewer.author_paths import shortener
 from loopledger.viewer.index import EventIndex, LedgerAtEvent
+from loopledger.viewer.report_folder import replace_pages
 
 __all__ = ["POLICY", "Answer", "Viewer", "report"]
 
-_MANIFEST = ".loopledger-report.json"
 _VERIFY_PAUSE_SECONDS_MIN = 1.0
 _VERIFY_PAUSE_PER_SECOND_SPENT = 20
 _VERIFY_OVERDUE_SECONDS_MAX = 5
@@ -40,19 +39,14 @@ def report(
     A damaged chain is a result, not an error: `ok` is false, and the site ends before the damage.
     Each run that is named is compared, finding by finding, with the next.
     Pages that an earlier report left in `out`, and this one lacks, are removed.
+    A report of named runs shortens the paths of the machine that recorded them.
     """
     root, shown = Path(out), LedgerAtEvent(EventIndex(ledger, backend(ledger).verify()), at, runs)
-    earlier = _earlier_pages(root)
-    sizes: dict[str, int] = {}
-    try:
-        for path, content in Site(shown).paths(progress):
-            write_under(root, path, content)
-            sizes[path] = len(content)
-        for path in sorted(earlier - sizes.keys()):
-            _remove(path_under(root, path))
-        earlier = set()
-    finally:
-        write_under(root, _MANIFEST, json_text(sorted(earlier | sizes.keys())).encode())
+    pages = Site(shown).paths(progress)
+    if runs:
+        shorten = shortener(e for run in shown.names() for e in shown.reading(run).history.events)
+        pages = ((path, shorten(content)) for path, content in pages)
+    sizes = replace_pages(root, pages)
     chain_status = shown.chain_status
     return {
         "index": str(root.resolve() / "index.html"),
@@ -64,26 +58,6 @@ def report(
         "ok": chain_status.problem is None,
         "problem": chain_status.problem,
     }
-
-
-def _earlier_pages(root: Path) -> set[str]:
-    try:
-        return msgspec.json.decode((root / _MANIFEST).read_bytes(), type=set[str])
-    except (OSError, msgspec.MsgspecError):
-        if os.path.lexists(root / "index.html"):
-            raise BadInput(
-                f"{root / 'index.html'} is not part of a report; give --out another folder"
-            ) from None
-        return set()
-
-
-def _remove(page: Path) -> None:
-    try:
-        page.unlink(missing_ok=True)
-    except OSError as error:
-        raise BadInput(f"cannot remove the stale page {page}: {error.strerror}") from None
-    with suppress(OSError):  # Only an empty folder goes.
-        page.parent.rmdir()
 
 
 class Answer(msgspec.Struct, frozen=True):

@@ -2,6 +2,8 @@ import json
 import posixpath
 import re
 import shutil
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,6 +15,7 @@ from loopledger.projections.site.plots import Plot, Point, Series
 from loopledger.recording.merges import merge
 from loopledger.reducers.task.records import NODES_MAX
 from loopledger.viewer.site import report
+from tests.code.support import Project
 from tests.proofs.support import Site as Machine
 from tests.site.support import Page, finding, iterate, page_of, review, scripted, tamper
 from tests.support import FIXTURES, read_tree
@@ -97,6 +100,49 @@ def test_a_report_of_one_run_discloses_no_other_even_in_a_used_folder(ledger, tm
     assert [path for path, content in files.items() if b"private" in content] == []
     assert not (out / "runs" / "private").exists()
     assert_links_lead_somewhere(out)
+
+
+def test_a_killed_report_leaves_nothing_behind_a_later_one(ledger, sh):
+    review(ledger, "a")
+    for run in ("hidden", "private"):
+        review(ledger, run, finding("F1", "P1", "A private fault"))
+    die_before_a_page_is_in_place = """
+import loopledger, os, pathlib
+replace = pathlib.Path.replace
+pathlib.Path.replace = lambda a, b: os._exit(9) if "private" in b.parts[-2] else replace(a, b)
+loopledger.report(loopledger.Ledger(), out="out")
+"""
+    command = [sys.executable, "-c", die_before_a_page_is_in_place]
+    assert subprocess.run(command, cwd=sh.folder, env=sh.env).returncode == 9
+    assert b"private fault" in read_tree(sh.folder / "out")["runs/private/.loopledger-draft.tmp"]
+    for out in ("out", "fresh"):
+        report(ledger, "a", out=sh.folder / out)
+    assert read_tree(sh.folder / "out") == read_tree(sh.folder / "fresh")
+    assert [path.name for path in (sh.folder / "out/runs").iterdir()] == ["a"]
+
+
+def test_a_report_of_named_runs_shows_no_path_of_its_author(tmp_path, monkeypatch):
+    project = Project(tmp_path / "ada's home" / "shop", None)
+    shutil.copytree(FIXTURES / "reviews/cart-api", project.folder / "specs")
+    project.git("init")
+    project.commit({"src/a.py": "A = 1\n"})
+    monkeypatch.chdir(project.folder)
+    with loopledger.Ledger(".loopledger") as ledger:
+        project.ledger = ledger
+        loopledger.import_paths(ledger, "specs")
+        cited = finding("F1", "P1", "In /api/orders") | {"file": f"{project.folder}/src/a.py:1"}
+        project.review(cited, target=str(project.folder / "src"), spec_folder="live")
+        loopledger.start(
+            ledger,
+            "experiment",
+            "e",
+            {"metric": "m", "direction": "minimize", "folder": str(project.folder)},
+        )
+        report(ledger, "specs/review", "r", "e", out=tmp_path / "out")
+    pages = b"".join(read_tree(tmp_path / "out").values()).decode()
+    assert re.findall(rf".{{0,60}}(?:s home|{tmp_path.name}).{{0,30}}", pages) == []
+    assert "…/src/a.py" in pages
+    assert "In /api/orders" in pages
 
 
 def test_another_site_is_not_overwritten(ledger, tmp_path):
