@@ -84,6 +84,12 @@ def payload_of(entry: Entry) -> bytes:
     return b"%b\0%b" % (entry.data, entry.body) if entry.body else entry.data
 
 
+def digest_of(entry: Entry) -> str:
+    """That of its payload, without a copy of the body."""
+    hasher = blake3(entry.data)
+    return (hasher.update(b"\0").update(entry.body) if entry.body else hasher).hexdigest()
+
+
 def seal(header: Header, payload: bytes) -> tuple[str, bytes]:
     """The event's hash and its stored bytes."""
     encoded = _encode(header)

@@ -81,12 +81,11 @@ class _Batch:
         self.run, self.version, self.head = run, version, head
         self._actor, self._role, self._now = actor, role, now
         self._sign = sign
-        self.rows: list[StoredRow] = []
+        self._sealed: list[tuple[Header, str, bytes, bytes]] = []
 
     def add(
         self, entry: Entry, rest: int = 0, key: str | None = None, offer: str | None = None
     ) -> Event:
-        payload = codec.payload_of(entry)
         self.version += 1
         header = Header(
             format=max(self.head.format, codec.format_for(entry)),
@@ -97,20 +96,26 @@ class _Batch:
             type=entry.type,
             recorded_at=self._now,
             actor=self._actor,
-            digest=blake3(payload).hexdigest(),
+            digest=codec.digest_of(entry),
             rest=rest,
             key=key,
             offer=offer,
             role=self._role,
         )
         if self._sign:
-            signature = self._sign(codec.event_of(header, "", payload))
-            payload = codec.payload_of(Entry(entry.type, entry.data, signature))
-            header = replace(header, digest=blake3(payload).hexdigest())
-        hash, stored = codec.seal(header, payload)
+            signature = self._sign(codec.event_of(header, "", entry.data))
+            entry = Entry(entry.type, entry.data, signature)
+            header = replace(header, digest=codec.digest_of(entry))
+        hash, opening = codec.seal(header, entry.data)
         self.head = End(header.seq, hash, header.format)
-        self.rows += codec.rows_of(header, hash, stored)
-        return codec.event_of(header, hash, payload)
+        self._sealed.append((header, hash, opening, entry.body))
+        event = codec.event_of(header, hash, entry.data)
+        return replace(event, body=entry.body) if entry.body else event
+
+    def rows(self) -> Iterator[StoredRow]:
+        """Each body is copied only as its turn comes, or a packet would be in memory twice."""
+        for header, hash, opening, body in self._sealed:
+            yield from codec.rows_of(header, hash, b"\0".join((opening, body)) if body else opening)
 
 
 class Gateway(Generic[State]):
@@ -206,7 +211,7 @@ class Gateway(Generic[State]):
                 limits.check_entry(entry)
                 batch.add(entry)
             head = batch.head
-            rows += batch.rows
+            rows += batch.rows()
         self._store.rewrite(rows, redacted)
 
     def scrub(self) -> list[str]:
@@ -298,7 +303,7 @@ class Gateway(Generic[State]):
             fresh = seen + fresh if version else fresh + seen
         batch = self._batch(run, version, head, sign)
         for rest, (index, entry) in zip(range(len(fresh) - 1, -1, -1), fresh, strict=True):
-            if batch.rows and self._rules.repeats(state, entry) is not None:
+            if batch.version > version and self._rules.repeats(state, entry) is not None:
                 raise _blame(index, BadInput("it repeats an earlier record of the same batch"))
             try:
                 self._rules.decide(state, entry, expected)
@@ -307,7 +312,7 @@ class Gateway(Generic[State]):
             last = batch.add(entry, rest) if rest else batch.add(entry, 0, key, offer)
             state = self._rules.evolve(state, last)
             expected = _ANYTHING
-        self._store.insert(batch.rows, unlock=self._once)
+        self._store.insert(batch.rows(), unlock=self._once)
         self._loader.give_back(state, last)
         return last, False
 
@@ -337,7 +342,7 @@ class Gateway(Generic[State]):
     def _first_held(self, event: Event, entry: Entry) -> bool:
         """Whether the entry is the event before its redaction. A refusal would store it again."""
         header = codec.unseal(self._chain.stored(event.run, event.version), self._chain.vouch)[0]
-        return header.digest == blake3(codec.payload_of(entry)).hexdigest()
+        return header.digest == codec.digest_of(entry)
 
     def record_refusal(self, run: str, entries: Sequence[Entry], refusal: Refused) -> None:
         """Also for a rule that is checked outside `append`. The entries are stored as given."""
@@ -348,7 +353,7 @@ class Gateway(Generic[State]):
                 return
             batch = self._batch(run, last.version, self._head())
             batch.add(Entry.of(events.REFUSAL, Refusal(refusal.rule, refusal.message, offered)))
-            self._store.insert(batch.rows)
+            self._store.insert(batch.rows())
 
     def _head(self) -> End:
         """The chain's head, after giving an empty store its first event."""
@@ -357,7 +362,7 @@ class Gateway(Generic[State]):
             return head
         batch = self._batch(codec.LEDGER_RUN, 0, head)
         batch.add(Entry.of(events.LEDGER, {"id": os.urandom(16).hex()}))
-        self._store.insert(batch.rows)
+        self._store.insert(batch.rows())
         return batch.head
 
     def _batch(self, run: str, version: int, head: End, sign: Sign | None = None) -> _Batch:

@@ -1,7 +1,7 @@
 """A store: rows as eventsourcing lays them out, and a lock between processes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
@@ -88,7 +88,7 @@ class Store(ABC):
         """The row inserted last, found without the index that `select` uses."""
 
     @abstractmethod
-    def insert(self, rows: Sequence[StoredRow], unlock: bool = False) -> None:
+    def insert(self, rows: Iterable[StoredRow], unlock: bool = False) -> None:
         """All or nothing, and durable on return. Only the gateway calls this, under the lock.
 
         With `unlock`, a store may give up the lock with the commit.

@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import psycopg
@@ -26,6 +27,7 @@ from loopledger.ledger.stores.postgres_connection import (
     is_disconnection,
     parse_address,
 )
+from loopledger.ledger.work_trees import top_of
 
 # The arguments of `select`.
 _Range = tuple[str, int | None, int | None, int, bool]
@@ -87,8 +89,7 @@ class PostgresStore(Store):
 
     @property
     def root(self) -> Path:
-        here = Path.cwd()
-        return next((f for f in (here, *here.parents) if (f / ".git").exists()), here)
+        return top_of(Path.cwd()) or Path.cwd()
 
     @property
     def cache_folder(self) -> Path:
@@ -154,11 +155,8 @@ class PostgresStore(Store):
     def last_row(self) -> Notification | None:
         return next(iter(self._numbered("ORDER BY notification_id DESC LIMIT 1")), None)
 
-    def insert(self, rows: Sequence[StoredRow], unlock: bool = False) -> None:
-        self._commit(map(self._insertion, _portions(rows)), unlock)
-        # A writer mostly goes on with its run, and then asks what others have added to that.
-        stream, version, *_ = next(row for row in reversed(rows) if row[0].startswith(RUN_PREFIX))
-        self._expected = [_HEAD, (stream, version, None, PAGE_ROWS_FIRST, False)]
+    def insert(self, rows: Iterable[StoredRow], unlock: bool = False) -> None:
+        self._commit(map(self._insertion, _portions(map(self._expect_more, rows))), unlock)
 
     def structural_fault(self) -> str | None:
         return None  # Checking an index takes `amcheck`, and rights that a writer should not have.
@@ -202,6 +200,12 @@ class PostgresStore(Store):
     @property
     def _table(self) -> str:
         return f"{self._quoted_schema}.stored_events"
+
+    def _expect_more(self, row: StoredRow) -> StoredRow:
+        """A writer mostly goes on with its run, and then asks what others have added to that."""
+        if row[0].startswith(RUN_PREFIX):
+            self._expected = [_HEAD, (row[0], row[1], None, PAGE_ROWS_FIRST, False)]
+        return row
 
     def _lock(self) -> Statement:
         return _LOCK, (self._schema, f"{max(1, round(self._wait_seconds * 1000))}ms")
@@ -247,10 +251,10 @@ class PostgresStore(Store):
         with self._in_use:
             assert self._holds_lock
             self._read_ahead = {}
-            self._run([*changes, *ending])
+            self._run(chain(changes, ending))
             self._holds_lock = not unlock
 
-    def _run(self, statements: Sequence[Statement]) -> list[Rows]:
+    def _run(self, statements: Iterable[Statement]) -> list[Rows]:
         """One thread at a time on the connection, and its errors as one line."""
         with self._in_use:
             if self._lock_lost_by:
@@ -262,7 +266,7 @@ class PostgresStore(Store):
                 self._lock_lost_by = failure if self._holds_lock else None
                 raise failure from error
 
-    def _run_connected(self, statements: Sequence[Statement]) -> list[Rows]:
+    def _run_connected(self, statements: Iterable[Statement]) -> list[Rows]:
         """Connects again after a break, but never under the lock, which the break released."""
         if self._connection and (self._holds_lock or not self._connection.closed):
             try:
@@ -300,11 +304,14 @@ def _bounds(low: int | None, high: int | None) -> tuple[int, int]:
     return -_BIGINT_MAX - 1 if low is None else low, _BIGINT_MAX if high is None else high
 
 
-def _portions(rows: Sequence[StoredRow]) -> Iterator[Sequence[StoredRow]]:
+def _portions(rows: Iterable[StoredRow]) -> Iterator[list[StoredRow]]:
     """A statement is copied whole on its way, and has room for only so many values."""
-    start = weight = 0
-    for end, row in enumerate(rows, 1):
+    portion, weight = [], 0
+    for row in rows:
+        portion.append(row)
         weight += len(row[3])
-        if end == len(rows) or end - start == _INSERT_ROWS_MAX or weight >= _INSERT_BYTES_MAX:
-            yield rows[start:end]
-            start, weight = end, 0
+        if len(portion) == _INSERT_ROWS_MAX or weight >= _INSERT_BYTES_MAX:
+            yield portion
+            portion, weight = [], 0
+    if portion:
+        yield portion

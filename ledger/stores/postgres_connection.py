@@ -75,6 +75,7 @@ class Connection:
             for query, values in statements:
                 wanted += [False, True] if self._prepare(query) else [True]
                 self._send(query, values)
+                del values  # They may hold a file, and so may the next.
             self._pgconn.pipeline_sync()
             self._flush()
             return list(compress([*map(self._rows, iter(self._next_result, None))], wanted))

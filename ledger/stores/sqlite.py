@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -88,9 +88,11 @@ class SQLiteStore(Store):
             newest = recorder.max_notification_id()
             return next(iter(recorder.select_notifications(newest, 1)), None) if newest else None
 
-    def insert(self, rows: Sequence[StoredRow], unlock: bool = False) -> None:
-        with self.recorder() as recorder:
-            recorder.insert_events([StoredEvent(*row) for row in rows])
+    def insert(self, rows: Iterable[StoredRow], unlock: bool = False) -> None:
+        # The recorder's own `insert_events` wants all the rows in memory at once.
+        with self.recorder() as recorder, self._database.transaction(commit=True) as cursor:
+            for row in rows:
+                cursor.execute(recorder.insert_events_statement, row)
 
     @contextmanager
     def recorder(self) -> Iterator[SQLiteApplicationRecorder]:

@@ -85,6 +85,13 @@ def test_a_file_at_its_limit_goes_in_and_is_verified_in_512_mb(sh):
     finish(spawn(sh, "verify", before=IN_512_MB))
 
 
+def test_a_packet_at_its_limit_goes_in_in_512_mb(at):
+    # For a row over 64 MiB libpq reserves 128, which this cap counts though half is never used.
+    largest = 63 if isinstance(at.location, str) else 64
+    heavy = packet(at.folder / "heavy", *[largest << 20] * 3, (252 - 3 * largest) << 20, 3 << 20)
+    finish(spawn(at, "import", heavy, before=IN_512_MB))
+
+
 def test_running_out_of_memory_is_one_line(sh):
     begin(sh.location)
     heavy = packet(sh.folder / "heavy", *[60 << 20] * 4)
