@@ -72,12 +72,20 @@ class Start(msgspec.Struct, frozen=True):
     origins: dict[str, str] = {}
 
 
+class RepositoryId(msgspec.Struct, frozen=True):
+    """`origin` is a digest of that remote's host and path. A shallow clone has no first commit."""
+
+    origin: str | None
+    first_commit: str | None
+
+
 class Import(msgspec.Struct, frozen=True):
     """Data of an IMPORT event, which opens each batch of FILE events."""
 
     source: str
     log: str
     removed: list[str] = []
+    repository: RepositoryId | msgspec.UnsetType = msgspec.UNSET
 
 
 class FilePart(msgspec.Struct, frozen=True):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from loopledger.ledger.errors import BadInput, Unavailable
 from loopledger.ledger.stores.base import Store
+from loopledger.ledger.work_trees import in_main_work_tree, top_of
 
 FOLDER_NAME = ".loopledger"
 
@@ -29,6 +30,10 @@ def open_store(location: str | os.PathLike[str] | None, wait_seconds: float) -> 
 
 
 def _nearest() -> Path:
+    """The work tree's own, else the main work tree's, else one above either."""
     here = Path.cwd()
-    folders = (folder / FOLDER_NAME for folder in (here, *here.parents))
+    ways = [[start, *start.parents] for start in (here, in_main_work_tree(here))]
+    depth = len(here.relative_to(top_of(here) or here).parts) + 1
+    places = (*ways[0][:depth], *ways[1][:depth], *ways[0][depth:], *ways[1][depth:])
+    folders = (place / FOLDER_NAME for place in places)
     return next((folder for folder in folders if folder.is_dir()), here / FOLDER_NAME)

@@ -52,6 +52,13 @@ def recorded_files(
     for path, content in contents:
         if path in held and any(event.redacted for event in held[path].events):
             files[path] = _redacted_base(held[path], files[path], content, keep_secrets)
+        elif (
+            path in held and not keep_secrets and files[path].digest != blake3(content).hexdigest()
+        ):
+            # What today's masks hide and an earlier import kept is no rewrite.
+            masked, hidden = mask(held[path].content)
+            if hidden:
+                files[path] = FilePart(path, 0, len(masked), blake3(masked).hexdigest())
     return files
 
 

@@ -1,9 +1,11 @@
 """Importing runs from disk."""
 
 import os
+import shlex
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,13 +19,15 @@ from loopledger.importing.contents import (
     redaction_warnings,
 )
 from loopledger.importing.discovery import HEAD_BYTES, LINEAGES, Candidate, Discovery, Fanout
+from loopledger.importing.identity import KEY_SCOPE, Earlier, Sources
 from loopledger.kinds import registry
-from loopledger.ledger import codec, events
+from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry, Merge, Pin
 from loopledger.ledger.limits import FILE_BYTES_MAX, check_run_name
 from loopledger.ledger.proofs import opens_bundle
 from loopledger.ledger.reading import read_file
+from loopledger.ledger.work_trees import top_of
 from loopledger.reading.runs import Progress
 from loopledger.reducers.deeploop.fanout_root import only_closes
 from loopledger.reducers.findings import SEVERITIES, Severity
@@ -31,9 +35,6 @@ from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.sarif import recognise as sarif
 from loopledger.reducers.sources import Packet, SourceFile, is_binary
-
-# Keys in this scope tie the place of a log to its run. No run can have this name.
-_SOURCES = ""
 
 
 def import_paths(
@@ -160,6 +161,7 @@ class Importer:
         self.errors: list[str] = []
         self.warnings: list[str] = []
         self.masked = 0
+        self._sources = Sources(ledger)
 
     def add(self, candidate: Candidate, name: str | None, settings: Mapping[str, Any]) -> None:
         self._try(candidate, name, settings, None)
@@ -252,17 +254,18 @@ class Importer:
         with nullcontext() if self._dry_run else gateway.locked(create=True):
             # Under the lock, or a slower import could record an older log over a newer one.
             contents = list(read_files(candidate))
-            identity = self._place(candidate.folder / (candidate.log or ""))
-            run, is_known = self._name(candidate, identity, name)
+            run, is_known = self._name(candidate, name, fanout)
             history = self._history(run)
             entries, masked, kind = self._changes(
                 history, candidate.source, candidate.log, contents, settings, bool(fanout)
             )
+            if entries and entries[0].type == events.IMPORT:
+                entries[0] = self._sources.with_repository(entries[0], candidate.folder)
             if fanout and (merge := self._merge(fanout, history)):
                 entries.append(Entry.of(events.MERGE, merge))
             if entries and not self._dry_run:
-                key = None if is_known else identity
-                gateway.append(run, entries, key=key, key_scope=_SOURCES, keep_secrets=True)
+                key = None if is_known else self._sources.free_key(candidate.folder / candidate.log)
+                gateway.append(run, entries, key=key, key_scope=KEY_SCOPE, keep_secrets=True)
         self.masked += masked
         self.runs[candidate.folder, candidate.log] = {
             "run": run,
@@ -297,45 +300,67 @@ class Importer:
             entries.append(Entry.of(events.SETTLE, dict(settings)))
         return entries, masked, kind
 
-    def _name(self, candidate: Candidate, identity: str, given: str | None) -> tuple[str, bool]:
+    def _name(
+        self, candidate: Candidate, given: str | None, fanout: Fanout | None
+    ) -> tuple[str, bool]:
         """The run's name, and whether this log was imported under it before."""
-        earlier = self._run_from(identity)
+        log = candidate.folder / candidate.log
+        lineages = self._lineage_runs(fanout) if fanout else set()
+        goes_on = partial(self._pins_any, lineages) if fanout else None
+        earlier, unclear = self._sources.find(log, goes_on)
         if earlier is not None:
             if given not in (None, earlier):
                 raise BadInput(f"it is in the ledger as {earlier!r} already; leave out --name")
             return earlier, True
+        if given is not None and given in [one.run for one in unclear]:
+            return given, True
+        if unclear and given is None and not lineages:
+            run, source = unclear[0].run, unclear[0].opening.source
+            raise BadInput(
+                f"it is unclear whether this is the run {run!r}, imported from {source}. Import it "
+                f"alone, with --name {shlex.quote(run)} if it is, or with a new name if it is not"
+            )
         # A lineage that had no log at the last import is still the same run once it has one.
         earlier = self.run_of(candidate.folder) if candidate.whole_folder else None
         if earlier is not None and given is None:
             before = self._history(earlier)
             if before.packet and not before.packet.log and not before.merge:
                 return earlier, False
-        short = self._place(candidate.source)
-        long = self._place(candidate.folder / (candidate.log or LINEAGES))
-        choices = [long] if candidate.shares_folder or short == "." else [short, long]
-        for choice in choices if given is None else [given]:
+        for choice in self._names(candidate) if given is None else [given]:
             check_run_name(choice)
             if not self._history(choice).events:
                 return choice, False
         raise BadInput(f"another run is named {choice!r}; give this one a name with --name")
 
+    def _names(self, candidate: Candidate) -> Iterator[str]:
+        """Those that a new run may take, best first."""
+        short = self._sources.place(candidate.source)
+        long = self._sources.place(candidate.folder / (candidate.log or LINEAGES))
+        best = long if candidate.shares_folder or short == "." else short
+        yield best
+        top, holder = top_of(candidate.folder), self._history(best).packet
+        if top and holder and not Path(holder.source).is_relative_to(candidate.folder):
+            self.warnings.append(
+                f"the run {best!r} is from {holder.source}, so {candidate.source} has another name"
+            )
+            yield str(top.name / Path(best))
+        yield long
+
     def run_of(self, path: Path) -> str | None:
         """The run that this log or folder was imported as."""
-        return self._run_from(self._place(path))
+        return self._sources.find(path)[0]
 
-    def _run_from(self, identity: str) -> str | None:
-        if not backend(self._ledger).exists():
-            return None
-        keyed = backend(self._ledger).chain.keyed(codec.key_digest(_SOURCES, identity))
-        return keyed[1].run if keyed else None
+    def _lineage_runs(self, fanout: Fanout) -> set[str]:
+        imported = (self.runs.get((lineage.folder, lineage.log)) for lineage in fanout.lineages)
+        return {run["run"] for run in imported if run}
+
+    def _pins_any(self, lineages: set[str], earlier: Earlier) -> bool:
+        merge = self._history(earlier.run).merge
+        return merge is None or any(pin.run in lineages for pin in merge.lineages)
 
     def _history(self, run: str) -> History:
         exists = backend(self._ledger).exists()
         return gather(run, backend(self._ledger).chain.run_events(run) if exists else ())
-
-    def _place(self, path: Path) -> str:
-        root = backend(self._ledger).root
-        return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
     def _merge(self, fanout: Fanout, history: History) -> Merge | None:
         """The fan-out's merge, unless it is recorded already. A lineage once pinned stays."""

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from loopledger.access.handle import Ledger
+from loopledger.access.handle import Ledger, backend
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
+from loopledger.ledger.work_trees import top_of
 from loopledger.projections import output
 from loopledger.projections.layouts import deeploop, packets
 from loopledger.projections.layouts.deeploop_packet import OWNER_KEY, SEQ_KEY, narrative_files
@@ -33,8 +35,10 @@ def refresh(ledger: Ledger, run: str) -> list[str]:
     history = Replay(ledger).history(run)
     view = view_of(history)
     assert isinstance(view, packets.PacketView)
-    log, spec = view.log, Path(view.settings["spec_folder"])
+    log = view.log
+    spec = Path(view.settings["spec_folder"])
     try:
+        spec = _spec_folder(spec, backend(ledger).root, history, log)
         folder = _folder_of(spec, log)
         written = {name: text.encode() for name, text in packets.files(view).items()}
         _archive_older_generation(spec, folder, log, deeploop.session_id(view))
@@ -56,17 +60,39 @@ def refresh(ledger: Ledger, run: str) -> list[str]:
     return warnings
 
 
+def _spec_folder(given: Path, root: Path, history: History, log: Log) -> Path:
+    """Where the folder is now: its project may have been renamed, copied or cloned since."""
+    here, is_there = Path.cwd(), given.is_dir()
+    around = list(takewhile(lambda f: not given.is_relative_to(f), (here, *here.parents)))
+    projects = [f for f in around if f in (root, top_of(here))] if is_there else [*around, root]
+    for project in projects:
+        for start in range(1, len(given.parts) + 1):
+            if _own_folder(moved := project.joinpath(*given.parts[start:]), log):
+                return moved
+    is_new = history.events[0].recorded_at == history.events[-1].recorded_at
+    if is_new or given.parent.is_dir() or given.parent.parent in (root, here):
+        return given
+    raise BadInput(f"{given} is gone. Write from inside the moved project, or make it again")
+
+
 def _folder_of(spec: Path, log: Log) -> Path:
     """`<spec>/<kind>`, or a numbered folder inside it where that holds another run."""
-    first = spec / log.kind
-    parts = (first / f"{spec.name}-pt-{number:02}" for number in range(1, _PARTS_MAX + 1))
-    folders = [first, *parts]
-    owner = log.config_source.event if log.config_source else None
-    own = (f for f in folders if f.is_dir() and _config_in(f, log).get(OWNER_KEY) == owner)
-    free = (f for f in folders if not any(any(f.glob(pattern)) for pattern in _TRACES))
-    if folder := next(own, None) or next(free, None):
+    free = (f for f in _folders(spec, log) if not any(any(f.glob(trace)) for trace in _TRACES))
+    if folder := _own_folder(spec, log) or next(free, None):
         return folder
-    raise BadInput(f"{first} holds {_PARTS_MAX} other runs already; move some away")
+    raise BadInput(f"{spec / log.kind} holds {_PARTS_MAX} other runs already; move some away")
+
+
+def _own_folder(spec: Path, log: Log) -> Path | None:
+    owner = log.config_source.event if log.config_source else None
+    folders = filter(Path.is_dir, _folders(spec, log)) if spec.is_dir() else ()
+    return next((f for f in folders if _config_in(f, log).get(OWNER_KEY) == owner), None)
+
+
+def _folders(spec: Path, log: Log) -> Iterator[Path]:
+    yield spec / log.kind
+    for number in range(1, _PARTS_MAX + 1):
+        yield spec / log.kind / f"{spec.name}-pt-{number:02}"
 
 
 def _config_in(folder: Path, log: Log) -> dict[str, Any]:
