@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from loopledger.reducers.code.model import Tie
+from loopledger.reducers.deeploop.fields import as_strings, text_of
 from loopledger.reducers.findings import Finding
 
 _LINES = re.compile(r"(?::\d{1,9}(?:-\d{1,9})?){1,2}$")
@@ -33,7 +34,7 @@ class Scope:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], tie: Tie | None = None) -> "Scope":
-        return cls(settings.get("target", ""), settings.get("scope_files", ()), tie)
+        return cls(text_of(settings, "target"), as_strings(settings.get("scope_files")), tie)
 
     def admits(self, finding: Finding) -> bool:
         """By the file that its place was found to mean. A bare name alone could be anywhere."""
