@@ -12,6 +12,7 @@ from loopledger import BadInput, LedgerError
 from loopledger.cli import options
 from loopledger.reading.display import json_text
 
+COUNT: dict[str, Any] = {"type": click.IntRange(min=0), "metavar": "N"}
 PATH = click.Path(path_type=Path, readable=False)
 file_option = partial(click.option, type=PATH, metavar="FILE")
 folder_option = partial(click.option, type=PATH, metavar="DIR")
@@ -23,11 +24,19 @@ def kind(*names: str, required: bool = True) -> options.Decorator:
         *names,
         "kind",
         required=required,
-        type=click.Choice(["review", "research", "deep-review", "deep-research"]),
         metavar="review|research",
-        callback=lambda _context, _option, value: value and value.removeprefix("deep-"),
+        callback=_loop,
         help="Which loop.",
     )
+
+
+def _loop(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    name = None if value is None else value.removeprefix("deep-")
+    if name not in (None, "review", "research"):
+        raise click.BadParameter(
+            f"{value!r} is not supported: only review and research are. Call upstream's script."
+        )
+    return name
 
 
 def finish(answer: Mapping[str, Any], exit_code: int = 0) -> NoReturn:

@@ -1,9 +1,17 @@
 """The JSON that spec-driven-loops's scripts print, filled from the ledger."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from loopledger.ledger.events import Event
-from loopledger.reducers.findings import FindingsView
+from loopledger.reducers.findings import Counts, FindingsView
+from loopledger.reducers.view import Next
+
+# Stands among a merge's failed gates when its counts would read as a PASS that it has not earned.
+DOUBT_GATE = "ledger-doubt"
+NO_RUN = FindingsView(run="", kind="merge", state="imported", iterations=0, next=Next("stop", ""))
 
 
 def receipt(kind: str, event: Event, event_id: str, event_type: str) -> dict[str, Any]:
@@ -40,3 +48,21 @@ def verdict(view: FindingsView) -> dict[str, Any]:
         "doubts": view.status()["doubts"],
         "run": view.run,
     }
+
+
+def merged_counts(view: FindingsView) -> dict[str, Any]:
+    """What a workflow carries from a merge to `review-verdict`, which sees nothing else."""
+    said = verdict(view)
+    shown = ("active_p0", "active_p1", "active_p2", "search_debt", "complete", "doubts")
+    gates = [*view.failed_gates, *([DOUBT_GATE] if view.verdict == "UNKNOWN" else [])]
+    outcome = {"merged_verdict": view.verdict, "failed_required_gate_ids": gates}
+    return outcome | {key: said[key] for key in shown}
+
+
+def verdict_of_counts(counts: Counts, search_debt: int, gates: Sequence[str]) -> dict[str, Any]:
+    failed = tuple(sorted(set(gates) - {DOUBT_GATE, ""}))
+    view = replace(NO_RUN, unitemised=counts, failed_gates=failed, has_evidence=True)
+    view = replace(view, search_debt=("unnamed",) if search_debt else ())
+    if DOUBT_GATE in gates:
+        view = view.in_doubt(("the merge is in doubt; `fanout-merge` gave the reasons",))
+    return verdict(view) | {"search_debt": search_debt, "run": None}

@@ -5,8 +5,8 @@ from typing import Any
 
 from loopledger.projections import markdown
 from loopledger.projections.document import Cell, Document, Table
-from loopledger.projections.layouts import packets, review_registry
-from loopledger.projections.layouts.review_registry import SEARCH_LISTS
+from loopledger.projections.layouts import deeploop, packets, research_report, review_registry
+from loopledger.projections.layouts.review_registry import PROTOCOL_RESULTS, SEARCH_LISTS
 from loopledger.reducers.deeploop.fields import as_dict, text_of
 from loopledger.reducers.deeploop.rows import read_document
 from loopledger.reducers.research.merge import Merged, ResearchMerge
@@ -16,7 +16,6 @@ from loopledger.reducers.review.view import ReviewView
 from loopledger.reducers.sources import Packet
 
 Fields = dict[str, Any]
-_WORST_FIRST = ("fail", "blocked", "partial", "pass", "notApplicable")
 _HEADERS = ("Label", "Kind", "Model", "Iterations", "Convergence", "Salvaged", "Verdict")
 
 
@@ -43,6 +42,7 @@ def review(view: ReviewMerge, leaves: Sequence[Leaf]) -> Fields:
     entries = [review_registry.entry(f) | {"_lineages": f.lineages} for f in view.findings]
     active = [entry for entry in entries if entry["status"] == "active"]
     own = [leaf.registry for leaf in leaves if isinstance(leaf.view, ReviewView)]
+    reviews = [leaf.view for leaf in leaves if isinstance(leaf.view, ReviewView)]
     covered: dict[str, bool] = {}
     for name, done in (pair for one in own for pair in one["dimensionCoverage"].items()):
         covered[name] = covered.get(name, False) or done
@@ -61,7 +61,7 @@ def review(view: ReviewMerge, leaves: Sequence[Leaf]) -> Fields:
         **{f"active{severity}": count for severity, count in view.outstanding.items()},
         "searchDebt": [{"bugClass": name} for name in view.search_debt],
         "dimensionCoverage": covered,
-        "traceability": _traceability(own),
+        "traceability": _traceability(own, _union(map(review_registry.core_protocols, reviews))),
         "searchCoverage": searched,
         "candidateCoverage": searched,
         "ruledOutCandidates": [search for one in own for search in one["ruledOutCandidates"]],
@@ -97,6 +97,17 @@ def attribution(leaves: Sequence[Leaf]) -> str:
     return markdown.render(Document("Fan-out attribution", [Table(_HEADERS, rows)]))
 
 
+def resource_map(leaves: Sequence[Leaf]) -> str:
+    """The sources that a research fan-out cites."""
+    citing: dict[str, list[str]] = {}
+    for leaf in leaves:
+        for name in research_report.cited(leaf.view) if isinstance(leaf.view, ResearchView) else ():
+            citing.setdefault(name, []).append(leaf.label)
+    rows = [(name, ", ".join(labels)) for name, labels in sorted(citing.items())]
+    table = Table(("Source", "Cited by"), rows, "No lineage cites a source.")
+    return deeploop.generated("Resource map of the fan-out", [table])
+
+
 def _origins(leaves: Sequence[Leaf]) -> Fields:
     return {
         "mergedFrom": [leaf.label for leaf in leaves],
@@ -109,6 +120,7 @@ def _entries(prefix: str, united: Sequence[Merged]) -> list[Fields]:
         {
             "id": f"{prefix}-{place}",
             "text": one.text,
+            "wordings": list(dict.fromkeys(statement.text for statement in one.statements)),
             "sources": _union(statement.citations for statement in one.statements),
             "_lineages": one.lineages,
         }
@@ -120,12 +132,11 @@ def _union(lists: Iterable[Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(item for items in lists for item in items))
 
 
-def _traceability(registries: Sequence[Fields]) -> Fields:
+def _traceability(registries: Sequence[Fields], core: Sequence[str]) -> Fields:
     """Of each protocol, the worst result that any lineage got."""
     results = [result for one in registries for result in one["traceability"]["results"]]
-    rank = {status: place for place, status in enumerate(_WORST_FIRST)}
+    rank = {status: place for place, status in enumerate(PROTOCOL_RESULTS)}
     worst: dict[str, Fields] = {}
     for result in sorted(results, key=lambda one: rank.get(one["status"], 0)):
         worst.setdefault(result["protocolId"], result)
-    summary = {status: sum(r["status"] == status for r in worst.values()) for status in rank}
-    return {"summary": summary, "results": [worst[name] for name in sorted(worst)]}
+    return review_registry.traceability([worst[name] for name in sorted(worst)], core)

@@ -1,24 +1,28 @@
 """`review-verdict` and `convergence`: the ledger's answers, in spec-driven-loops' format."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat import packet as packets
-from loopledger.compat.fanout import import_fanout
-from loopledger.compat.packet import Imported
+from loopledger.compat.packet import Imported, import_fanout
 from loopledger.compat.reducing import loop_view
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
-from loopledger.projections import upstream
+from loopledger.projections import upstream, upstream_convergence
+from loopledger.projections.layouts import research_registry
 from loopledger.projections.layouts.packets import PacketView
+from loopledger.projections.upstream_convergence import FixReplay as FixReplay
 from loopledger.reading.replay import Replay, view_of
 from loopledger.reducers.deeploop.convergence import Decision
 from loopledger.reducers.deeploop.recognition import Kind, prefix_of
 from loopledger.reducers.deeploop.rows import read_document
+from loopledger.reducers.deeploop.upstream_frontier import frontier
+from loopledger.reducers.deeploop.upstream_stop import Branch, Stop
+from loopledger.reducers.deeploop.upstream_stop import Overrides as Overrides
 from loopledger.reducers.findings import Counts, FindingsView
 from loopledger.reducers.review import gates
 from loopledger.reducers.review.progress import Progress
@@ -26,12 +30,10 @@ from loopledger.reducers.review.reading.claims import registry_claim, registry_f
 from loopledger.reducers.review.view import ReviewView
 from loopledger.reducers.sources import SourceFile
 
-
-class FixReplay(NamedTuple):
-    """A security-sensitive rerun: how many earlier fixes must be checked again, and passed."""
-
-    required: int
-    passing: int
+_LIMITS = {
+    "sliding-window": "sliding-window decides as default does: no graph novelty is measured",
+    "expansive": "expansive depth has no budget per depth here: nodes stay open up to the cap",
+}
 
 
 def review_verdict(
@@ -51,6 +53,15 @@ def review_verdict(
         view = view.in_doubt((doubt,))
     differences = [flag.message for flag in registry_flags(claim, view.active, view.unitemised)]
     return upstream.verdict(view) | {"warnings": [*imported.warnings, *differences]}
+
+
+def verdict_of_counts(p0: int, p1: int, p2: int, debt: int, gate_ids: str) -> dict[str, Any]:
+    """At a fan-out's root, from what `fanout-merge` printed. Nothing is read or recorded."""
+    try:
+        failed = msgspec.json.decode(gate_ids.encode(errors="replace"), type=list[str])
+    except msgspec.DecodeError as error:
+        raise BadInput(f"--failed-gate-ids must be a JSON array of names: {error}") from None
+    return upstream.verdict_of_counts({"P0": p0, "P1": p1, "P2": p2}, debt, failed)
 
 
 def _has_unknown_blocker(claimed: Counts, view: FindingsView) -> bool:
@@ -73,6 +84,7 @@ def convergence(
     log: Path,
     *,
     config: Path | None = None,
+    overrides: Overrides | None = None,
     fix_replay: FixReplay | None = None,
     keep_secrets: bool = False,
 ) -> dict[str, Any]:
@@ -81,29 +93,30 @@ def convergence(
     view = _configured(imported, config)
     if view.kind != kind:
         raise BadInput(f"{log} reads as a {view.kind} run; check --loop-type")
-    decision = view.decision
-    if fix_replay and isinstance(view, ReviewView):
-        decision = _sensitive(view, fix_replay)
-    if decision.decision != "STOP" and packets.pause_sentinel(log, kind):
-        paused = {"stop_reason": "userPaused", "reason_detail": "pause_sentinel", "blocked_by": ()}
-        decision = replace(decision, decision="STOP", **paused)
-    inputs = {
-        "iterationCount": view.iterations,
-        "maxIterations": view.policy.max_iterations,
-        "minIterations": view.policy.min_iterations,
-        "convergenceThreshold": view.policy.threshold,
-        "stuckThreshold": view.policy.stuck_threshold,
-    }
-    signals = view.graph.signals if view.graph else ()
-    return {
-        "status": "ok",
-        "stop_decision": msgspec.to_builtins(decision) | {"inputs": inputs},
-        "graph_decision": view.graph.decision if view.graph else None,
-        "graph_signals": {signal.name: signal.value for signal in signals},
-        "graph_blockers": [signal.name for signal in signals if signal.blocking and not signal.met],
-        "run": view.run,
-        "warnings": imported.warnings,
-    }
+    replay = fix_replay or FixReplay(sensitive=False)
+    stop = _stop(view, replay, overrides or Overrides())
+    branch = stop.branch()
+    if branch.decision != "STOP" and packets.pause_sentinel(log, kind):
+        branch = Branch("STOP", "userPaused", "pause_sentinel")
+    imported.warnings += [_LIMITS[mode] for mode in (stop.mode, stop.depth) if mode in _LIMITS]
+    if isinstance(view, ReviewView):
+        answer = upstream_convergence.answer(
+            stop, branch, *upstream_convergence.review_parts(view, stop, replay)
+        )
+    else:
+        guards = upstream_convergence.research_gates(stop)
+        answer = upstream_convergence.answer(stop, branch, guards, None)
+    return answer | {"run": view.run, "warnings": imported.warnings}
+
+
+def _stop(view: PacketView, replay: FixReplay, overrides: Overrides) -> Stop:
+    if isinstance(view, ReviewView):
+        own = _sensitive(view, replay) if replay.sensitive else view.decision
+        nodes = frontier(view.log)
+        fruitful = [step.number for step in view.steps if any(step.new.values())]
+    else:
+        own, nodes, fruitful = view.decision, research_registry.nodes(view), []
+    return Stop(view.log, view.policy, own, view.graph, nodes, fruitful, overrides)
 
 
 def _configured(imported: Imported, config: Path | None) -> PacketView:

@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from loopledger.access.handle import Ledger, backend
-from loopledger.compat.packet import Imported, masking_warnings
-from loopledger.importing.discovery import LINEAGES, Discovery
-from loopledger.importing.importer import Importer
-from loopledger.kinds import registry
+from loopledger.compat.locating import config_in, fanout_of_spec
+from loopledger.compat.packet import Imported, import_fanout
+from loopledger.compat.reducing import MAP_SKIPPED, emits_map, map_name
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import upstream, upstream_merge
 from loopledger.projections.layouts.deeploop import REGISTRIES
 from loopledger.projections.layouts.packets import PacketView
 from loopledger.projections.text import json_text
+from loopledger.projections.upstream_closeout import with_repeats
 from loopledger.projections.upstream_merge import Leaf
 from loopledger.reading.replay import Replay
 from loopledger.reducers.deeploop.recognition import Kind
@@ -23,30 +23,6 @@ _ATTRIBUTION = "fanout-attribution.md"
 _OLD_REGISTRY = "deep-research-findings-registry.json"
 
 
-def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported | None:
-    """Record a fan-out's lineages and their merge. None if no lineage has a log."""
-    folder = folder.resolve()
-    if not (folder / LINEAGES).is_dir():
-        return None
-    found = Discovery(registry.recognise)
-    found.add(folder)
-    for path in (*found.skipped, folder / LINEAGES):
-        is_read = path.name == LINEAGES or path.name.endswith(("state.jsonl", "registry.json"))
-        if is_read and path.is_symlink():
-            raise BadInput(f"{path} is a symbolic link, which is not followed; put the file there")
-    fanout = next((one for one in found.fanouts if one.root.folder == folder), None)
-    if fanout is None:
-        return None
-    importer = Importer(ledger, keep_secrets=keep_secrets)
-    for lineage in fanout.lineages:
-        importer.add(lineage, None, {})
-    importer.add_fanout(fanout)
-    if importer.errors:
-        raise BadInput(importer.errors[0])
-    run = importer.runs[folder, ""]["run"]
-    return Imported(ledger, run, folder, masking_warnings(importer.masked))
-
-
 def fanout_merge(
     ledger: Ledger, kind: Kind, folder: Path, keep_secrets: bool = False
 ) -> dict[str, Any]:
@@ -55,15 +31,14 @@ def fanout_merge(
     with backend(ledger).gateway.locked(create=True):
         imported = import_fanout(ledger, folder, keep_secrets)
         if imported is None:
-            return {"status": "ok", "message": f"no lineages in {folder}", "merged": 0}
+            nothing = upstream.merged_counts(upstream.NO_RUN) if kind == "review" else {}
+            return {"status": "ok", "message": f"no lineages in {folder}", "merged": 0} | nothing
         replay = Replay(ledger)
         view = imported.with_doubts(replay.read(imported.run).view)
         leaves = _leaves(replay, imported)
         names = [REGISTRIES[kind]]
         if kind == "review" and isinstance(view, ReviewMerge):
-            registry, verdict = upstream_merge.review(view, leaves), upstream.verdict(view)
-            shown = ("active_p0", "active_p1", "failed_required_gate_ids", "complete", "doubts")
-            outcome = {"merged_verdict": view.verdict} | {key: verdict[key] for key in shown}
+            registry, outcome = upstream_merge.review(view, leaves), upstream.merged_counts(view)
         elif kind == "research" and isinstance(view, ResearchMerge):
             registry = upstream_merge.research(view, leaves)
             names.append(_OLD_REGISTRY)
@@ -74,6 +49,7 @@ def fanout_merge(
             }
         else:
             raise BadInput(f"the lineages in {folder} are not {kind} runs; check --loop-type")
+        registry = with_repeats(registry, kind, [leaf.view.log for leaf in leaves])
         texts = dict.fromkeys(names, json_text(registry))
         texts[_ATTRIBUTION] = upstream_merge.attribution(leaves)
         imported.write_projections(texts, names)
@@ -88,6 +64,22 @@ def fanout_merge(
         "run": imported.run,
         "warnings": imported.warnings,
     }
+
+
+def fanout_resource_map(ledger: Ledger, spec: Path, keep_secrets: bool = False) -> dict[str, Any]:
+    """`reduce-state` at the root of a research fan-out, where it writes the map alone."""
+    folder = fanout_of_spec(spec)
+    if not emits_map(config_in(folder, "research")):
+        return {"status": "ok"} | MAP_SKIPPED
+    with backend(ledger).gateway.locked(create=True):
+        imported = import_fanout(ledger, folder, keep_secrets)
+        leaves = _leaves(Replay(ledger), imported) if imported else []
+        if imported is None or not any(leaf.view.kind == "research" for leaf in leaves):
+            raise BadInput(f"no lineage in {folder} has the state log of a research run")
+        name = map_name(imported)
+        imported.write_projections({name: upstream_merge.resource_map(leaves)}, ())
+    written = {"resourceMapPath": str(imported.folder / name), "lineageCount": len(leaves)}
+    return {"status": "ok", "run": imported.run, **written, "warnings": imported.warnings}
 
 
 def _leaves(replay: Replay, imported: Imported) -> list[Leaf]:

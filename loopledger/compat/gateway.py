@@ -12,6 +12,7 @@ from loopledger.compat import packet as packets
 from loopledger.compat.annotations import CompatImport, GatewayAppend, annotations_of
 from loopledger.compat.packet import Imported
 from loopledger.importing import contents
+from loopledger.importing.importer import Importer
 from loopledger.ledger import codec, events, limits
 from loopledger.ledger.errors import BadInput, LedgerError, Refused
 from loopledger.ledger.events import Entry, Event
@@ -23,7 +24,7 @@ from loopledger.reducers.deeploop.recognition import Kind
 from loopledger.reducers.deeploop.upstream_events import Translation, translate
 from loopledger.reducers.findings import digest
 from loopledger.reducers.jsonlines import read_rows
-from loopledger.reducers.sources import is_binary
+from loopledger.reducers.sources import SourceFile, is_binary
 
 Answer = dict[str, Any]
 _EXIT_CODES = {"INPUT_ERROR": 1, "RUNTIME_ERROR": 1, "INPUT_VALIDATION": 3}
@@ -54,8 +55,11 @@ def append_mode_event(
     try:
         log = packets.log_for(directory, kind)
         with backend(ledger).gateway.locked(create=True):
-            imported = packets.import_packet(ledger, log, keep_secrets, create=True)
-            answer = _Append(ledger, imported, kind, event, keep_secrets).run(given, line)
+            if imported := _closed_fanout(ledger, log, event, keep_secrets):
+                answer = _close_fanout(ledger, kind, log, event, line, keep_secrets)
+            else:
+                imported = packets.import_packet(ledger, log, keep_secrets, create=True)
+                answer = _Append(ledger, imported, kind, event, keep_secrets).run(given, line)
     except Refused as refusal:
         return failure("append", "IDEMPOTENCY_CONFLICT", refusal)
     except (LedgerError, OSError) as error:
@@ -64,6 +68,63 @@ def append_mode_event(
     if event.is_iteration and (sentinel := packets.pause_sentinel(log, kind)):
         warnings.append(f"the iteration is recorded, though {sentinel} pauses the run")
     return answer | ({"warnings": warnings} if warnings else {})
+
+
+def append_row(ledger: Ledger, imported: Imported, kind: Kind, fields: Answer) -> None:
+    """A row of the ledger's own making. Call it under the lock, and import again afterwards."""
+    row = fields | {"timestamp": _now()}
+    append = _Append(ledger, imported, kind, translate(kind, row, _now()), keep_secrets=False)
+    answer = append.run(row, msgspec.json.encode(row))
+    if not answer["ok"]:
+        raise BadInput(answer["reason"])
+
+
+def _closed_fanout(
+    ledger: Ledger, log: Path, event: Translation, keep_secrets: bool
+) -> Imported | None:
+    """The merge that this event closes, if the log is at a fan-out's root and is no run."""
+    if not str(event.row.get("event")).startswith("synthesis_"):
+        return None
+    merge = packets.import_fanout(ledger, log.parent, keep_secrets)
+    return None if merge is None or Importer(ledger).run_of(log.resolve()) else merge
+
+
+def _close_fanout(
+    ledger: Ledger, kind: Kind, log: Path, event: Translation, line: bytes, keep_secrets: bool
+) -> Answer:
+    """The row is a claim about the merge, so it is written and then imported with the root."""
+
+    def line_in(file: SourceFile) -> int | None:
+        wanted = event.row | {"timestamp": None}
+        rows = (row for row in read_rows(file) if row.fields)
+        return next(
+            (r.line for r in rows if (r.fields or {}) | {"timestamp": None} == wanted), None
+        )
+
+    found = read_file(log) if log.exists() else b""
+    is_retry = line_in(SourceFile.unrecorded(log.name, found)) is not None
+    if not is_retry:
+        packets.write_row(log, len(found), _next_row(found, line))
+    merge = packets.import_fanout(ledger, log.parent, keep_secrets)
+    assert merge is not None
+    file = merge.packet.files[log.name]
+    recorded = _holder(file, line_in(file) or 1)
+    answer = _success(kind, recorded, event.event_id or f"event-{recorded.hash[:32]}", event)
+    return answer | ({"idempotentReplay": True} if is_retry else {})
+
+
+def _holder(file: SourceFile, line: int) -> Event:
+    seq = file.source(line).seq
+    return next(event for event in file.events if event.seq == seq)
+
+
+def _next_row(found: bytes, line: bytes) -> bytes:
+    return (b"\n" if found and not found.endswith(b"\n") else b"") + line + b"\n"
+
+
+def _success(kind: Kind, recorded: Event, event_id: str, event: Translation) -> Answer:
+    receipt = upstream.receipt(kind, recorded, event_id, event.event_type)
+    return {"ok": True, "receipt": receipt, "projectionRefreshed": True, "projectionError": None}
 
 
 def _read_event(path: Path, keep_secrets: bool) -> tuple[bytes, int]:
@@ -113,7 +174,7 @@ class _Append:
         found = read_file(self._log)
         if is_binary(found):
             raise BadInput(f"{self._log} is not UTF-8 text; save it as UTF-8")
-        row = (b"\n" if found and not found.endswith(b"\n") else b"") + line + b"\n"
+        row = _next_row(found, line)
         if len(found) + len(row) > limits.FILE_BYTES_MAX:
             raise BadInput(f"{self._log}: a source file is at most 64 MiB; restart the run")
         append = GatewayAppend(len(found), len(row), content, event_id, event.event_type)
@@ -129,8 +190,7 @@ class _Append:
         file = self._imported.packet.files.get(self._log.name)
         for row in read_rows(file) if file else ():
             if file and row.fields == self._event.row:
-                seq = file.source(row.line).seq
-                return next(event for event in file.events if event.seq == seq)
+                return _holder(file, row.line)
         return None
 
     def _record(self, key: str, append: GatewayAppend, grown: bytes) -> Event:
@@ -149,13 +209,7 @@ class _Append:
         return backend(self._ledger).chain.event(imported.run, receipt.version)
 
     def _answer(self, recorded: Event, event_id: str) -> Answer:
-        receipt = upstream.receipt(self._kind, recorded, event_id, self._event.event_type)
-        return {
-            "ok": True,
-            "receipt": receipt,
-            "projectionRefreshed": True,
-            "projectionError": None,
-        }
+        return _success(self._kind, recorded, event_id, self._event)
 
     def _unprojected(self, cause: str) -> Answer:
         reason = f"{cause}. The row is in the ledger, and the next call writes it to the log"

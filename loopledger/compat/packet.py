@@ -131,6 +131,31 @@ def import_packet(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = 
     return Imported(ledger, importer.runs[log.parent, log.name]["run"], log.parent, warnings)
 
 
+def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported | None:
+    """Record a fan-out's lineages and their merge. None if no lineage has a log."""
+    folder = folder.resolve()
+    if not (folder / LINEAGES).is_dir():
+        return None
+    found = Discovery(registry.recognise)
+    found.add(folder)
+    for path in (*found.skipped, folder / LINEAGES):
+        is_read = path.name == LINEAGES or path.name.endswith(("state.jsonl", "registry.json"))
+        if is_read and path.is_symlink():
+            raise BadInput(f"{path} is a symbolic link, which is not followed; put the file there")
+    fanout = next((one for one in found.fanouts if one.root.folder == folder), None)
+    if fanout is None:
+        return None
+    importer = Importer(ledger, keep_secrets=keep_secrets)
+    importer.take_claims(fanout)
+    for lineage in fanout.lineages:
+        importer.add(lineage, None, {})
+    importer.add_fanout(fanout)
+    if importer.errors:
+        raise BadInput(importer.errors[0])
+    run = importer.runs[folder, ""]["run"]
+    return Imported(ledger, run, folder, masking_warnings(importer.masked))
+
+
 def masking_warnings(count: int) -> list[str]:
     return [f"credentials masked: {count}; --keep-secrets turns that off"] if count else []
 

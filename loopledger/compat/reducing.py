@@ -1,5 +1,6 @@
 """`reduce-state`: a packet's registry, dashboard and strategy, from the chain."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat import packet as packets
+from loopledger.compat.gateway import append_row
+from loopledger.compat.locating import log_of_spec
 from loopledger.compat.packet import Imported
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.reading import read_file
@@ -14,12 +17,16 @@ from loopledger.projections.layouts import packets as layout
 from loopledger.projections.layouts.deeploop import GENERATED, REGISTRIES
 from loopledger.projections.layouts.packets import PacketView
 from loopledger.projections.text import cite, json_text
+from loopledger.projections.upstream_closeout import with_repeats
 from loopledger.reading.replay import view_of
+from loopledger.reducers.deeploop.fields import as_dict
 from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.deeploop.upstream_steering import rows_due, unread_lines
+from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review.view import ReviewView
 
-_KINDS: tuple[Kind, ...] = ("review", "research")
 _MAP = "resource-map.md"
+MAP_SKIPPED = {"resourceMapSkipped": True, "resourceMapSkipReason": "resource_map.emit is false"}
 
 
 def reduce_state(
@@ -33,19 +40,19 @@ def reduce_state(
     keep_secrets: bool = False,
 ) -> dict[str, Any]:
     """spec-driven-loops' summary, whose `status` is `error` for a corrupt line or no config."""
-    log = _find_log(artifact_dir or spec, kind)
+    log = log_of_spec(artifact_dir or spec, kind)
     with backend(ledger).gateway.locked(create=True):
-        imported = packets.import_packet(ledger, log, keep_secrets)
+        imported = _import_with_rows_due(ledger, log, keep_secrets)
         view, superseded = _view_without_own_registry(imported)
         fault = None if lenient else _fault(view)
         if fault and view.kind == "research":
             return fault
-        strategy = view.log.strategy
+        strategy, has_map = view.log.strategy, resource_map and emits_map(view.log.config)
         names = {
             "registryPath": REGISTRIES[view.kind],
             "dashboardPath": f"deep-{view.kind}-dashboard.md",
             "strategyPath": strategy.path if strategy else f"deep-{view.kind}-strategy.md",
-        } | ({"resourceMapPath": _map_name(imported)} if resource_map else {})
+        } | ({"resourceMapPath": map_name(imported)} if has_map else {})
         registry = _registry(view, log)
         texts = _texts(imported, view, registry, names)
         imported.write_projections(texts, superseded)
@@ -53,21 +60,25 @@ def reduce_state(
     counted = ("openFindingsCount", "resolvedFindingsCount", "convergenceScore", "verdict")
     figures = registry.get("metrics") or {key: registry[key] for key in counted}
     rest = {"corruptionCount": len(view.log.unreadable), "warnings": imported.warnings}
+    rest |= MAP_SKIPPED if resource_map and not has_map else {}
     return {"status": "ok", "run": view.run} | paths | figures | rest | (fault or {})
 
 
-def _find_log(folder: Path, kind: Kind | None) -> Path:
-    kinds = [kind] if kind else _KINDS
-    logs = {packets.log_for(folder, one) for one in kinds}
-    if not any(log.is_file() for log in logs):
-        parts = (part for one in kinds for part in folder.glob(f"{one}/*-pt-*"))
-        logs |= {packets.log_for(part, one) for part in parts for one in kinds}
-    found = sorted(log for log in logs if log.is_file())
-    if len(found) > 1:
-        raise BadInput(f"{found[0]} and {found[1]} both fit; choose with --mode or --artifact-dir")
-    if not found:
-        raise BadInput(f"{folder} has no state log; check the path, or give --artifact-dir")
-    return found[0]
+def _import_with_rows_due(ledger: Ledger, log: Path, keep_secrets: bool) -> Imported:
+    """Research's reducer promotes ideas, and notes where the inbox rewords a question."""
+    imported = packets.import_packet(ledger, log, keep_secrets)
+    view, warnings = loop_view(imported), imported.warnings
+    if isinstance(view, ResearchView) and not _fault(view):
+        for row in rows_due(view.log, {one.id: one.text for one in view.reading.questions}):
+            append_row(ledger, imported, "research", row)
+            imported = packets.import_packet(ledger, log, keep_secrets)
+    imported.warnings = [*warnings, *unread_lines(view.log)]
+    return imported
+
+
+def emits_map(config: Mapping[str, Any]) -> bool:
+    emit = as_dict(config.get("resource_map")).get("emit", config.get("resource_map.emit"))
+    return emit not in (False, "false")
 
 
 def loop_view(imported: Imported, *without: str) -> PacketView:
@@ -107,12 +118,12 @@ def _fault(view: PacketView) -> dict[str, str] | None:
 
 
 def _registry(view: PacketView, log: Path) -> dict[str, Any]:
-    registry = layout.registry(view)
+    registry = with_repeats(layout.registry(view), view.log.kind, [view.log])
     is_paused = packets.pause_sentinel(log, view.kind) and not view.log.closing
     return registry | {"status": "PAUSED"} if is_paused else registry
 
 
-def _map_name(imported: Imported) -> str:
+def map_name(imported: Imported) -> str:
     """A resource map that someone wrote is input, and stays."""
     own = imported.packet.files.get(_MAP)
     if own is None or own.text.startswith(GENERATED):

@@ -18,7 +18,7 @@ from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import read_packet
 from loopledger.reducers.deeploop.recognition import Kind
 from loopledger.reducers.deeploop.upstream_checks import Failure
-from loopledger.reducers.findings import Counts, counts_text
+from loopledger.reducers.findings import SEVERITIES, Counts, counts_text
 from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.view import ReviewView
@@ -33,7 +33,6 @@ def verify_iteration(
     folder: Path,
     number: int,
     *,
-    alone: bool = False,
     keep_secrets: bool = False,
 ) -> dict[str, Any]:
     if not folder.is_dir():
@@ -47,7 +46,7 @@ def verify_iteration(
     iteration = next((one for one in view.log.iterations if one.number == number), None)
     failure = next(_failures(imported, view, kind, number, iteration), None)
     if failure is None and iteration and isinstance(view, ReviewView):
-        failure = next(_contradictions(view, iteration, alone), None)
+        failure = _contradiction(view, iteration, imported.warnings)
     answer = _answer(failure, number)
     if iteration:
         source = iteration.source
@@ -82,6 +81,7 @@ def _failures(
         detail = f"iteration {number} counts {claimed} new findings and lists none"
         yield Failure("findings_not_enumerated", detail)
     yield from upstream_checks.route_failures(kind, iteration)
+    yield from upstream_checks.executor_failures(view.log, iteration)
 
 
 def _enumeration(view: PacketView, iteration: Iteration) -> tuple[int, bool]:
@@ -102,27 +102,24 @@ def _enumeration(view: PacketView, iteration: Iteration) -> tuple[int, bool]:
     return (len(as_list(given)) if claimed is None else claimed), listed
 
 
-def _contradictions(view: ReviewView, iteration: Iteration, alone: bool) -> Iterator[Failure]:
-    """The line speaks for the run as the iteration left it. `alone`, it may speak for less."""
+def _contradiction(view: ReviewView, iteration: Iteration, warnings: list[str]) -> Failure | None:
+    """The line speaks for its own iteration, and fails only if it is milder than its findings.
+
+    A failure costs the workflow the iteration, so any other mismatch is a warning.
+    """
     step = next(one for one in view.steps if one.number == iteration.number)
-    own = {severity: min(count, step.active[severity]) for severity, count in step.new.items()}
-    if stated := stated_in(iteration.fields).new:
-        own = {s: max(count, min(stated[s], view.unitemised[s])) for s, count in own.items()}
-    # What is unitemised, owed or failed is known only of the run as it stands.
-    is_last = step is view.steps[-1]
-    active = view.outstanding if is_last else {s: max(n, own[s]) for s, n in step.active.items()}
-    due = max(_rank(active), is_last * max(bool(view.search_debt), 2 * bool(view.failed_gates)))
+    counted = stated_in(iteration.fields).new or step.new
+    own = {
+        s: max(min(step.new[s], step.active[s]), min(counted[s], view.unitemised[s]))
+        for s in SEVERITIES
+    }
     for said, place in upstream_checks.verdict_lines(view.log, iteration.number):
-        fits_own = min(_rank(own), due) <= _LENIENT_FIRST.index(said) <= due
-        if said != _LENIENT_FIRST[due] and not (alone and fits_own):
-            grounds = [
-                f"{counts_text(active)} active",
-                *(view.search_debt + view.failed_gates) * is_last,
-            ]
-            detail = f"{place} says {said}, but the run is {_LENIENT_FIRST[due]}"
-            hint = ". If the line judges this iteration alone, pass --verdict-per-iteration"
-            detail += f": {'; '.join(grounds)}{hint * fits_own}"
-            yield Failure("iteration_verdict_contradicts", detail)
+        if _LENIENT_FIRST.index(said) < _rank(own):
+            detail = f"{place} says {said}, but the iteration found {counts_text(own)}"
+            return Failure("iteration_verdict_contradicts", detail)
+        if step.active["P0"] and said != "FAIL":
+            warnings.append(f"{place} says {said}, though an earlier P0 keeps the run at FAIL")
+    return None
 
 
 def _rank(counts: Counts) -> int:

@@ -69,10 +69,8 @@ def import_paths(
 
     importer = Importer(ledger, dry_run, keep_secrets, max_severity)
     for fanout in fanouts:
-        if claims := [run for run in fanout.lineages if importer.is_claim(run, fanout.root)]:
+        if claims := importer.take_claims(fanout):
             candidates = [run for run in candidates if run not in claims]
-            fanout.lineages = [run for run in fanout.lineages if run not in claims]
-            fanout.root.shares_folder = any(r.folder == fanout.root.folder for r in fanout.lineages)
     importer.errors += found.problems
     if bundles:
         importer.add_bundles(bundles, verifiers)
@@ -182,7 +180,14 @@ class Importer:
         self.masked += masked
         self.runs[source, log] = {"run": run, "kind": kind, "source": "-", "appended": len(entries)}
 
-    def is_claim(self, candidate: Candidate, root: Candidate) -> bool:
+    def take_claims(self, fanout: Fanout) -> list[Candidate]:
+        """Take the logs that only close a fan-out from among its lineages."""
+        if claims := [run for run in fanout.lineages if self._is_claim(run, fanout.root)]:
+            fanout.lineages = [run for run in fanout.lineages if run not in claims]
+            fanout.root.shares_folder = any(r.folder == fanout.root.folder for r in fanout.lineages)
+        return claims
+
+    def _is_claim(self, candidate: Candidate, root: Candidate) -> bool:
         """Whether a fan-out's own log only closes it. One that is a run already stays a run."""
         log = candidate.folder / candidate.log
         if candidate.folder != root.folder or candidate.problems or self.run_of(log):

@@ -9,6 +9,8 @@ from loopledger.projections.text import cite, next_text
 from loopledger.reducers.deeploop.convergence import STOP_SCORE, Gate, is_evidence
 from loopledger.reducers.deeploop.convergence_run import RECOVERIES
 from loopledger.reducers.deeploop.fields import as_strings, pick, text_of, with_lineage
+from loopledger.reducers.deeploop.upstream_frontier import Node, active_node
+from loopledger.reducers.deeploop.upstream_steering import divergence
 
 if TYPE_CHECKING:
     from loopledger.reducers.research.view import ResearchView
@@ -176,7 +178,7 @@ def registry_keys(view: "LoopView") -> dict[str, Any]:
         "graphConvergenceScore": sum(s.met for s in measured) / len(measured) if measured else 0,
         "graphDecision": seen.decision if seen else None,
         "graphBlockers": [s.name for s in measured if s.blocking and not s.met],
-        "divergence": {"pivots": [r.fields for r in view.log.rows if r.name.startswith("pivot")]},
+        "divergence": divergence(view.log),
         "strategyWarnings": [],  # Upstream's are of missing anchors, which are always added here.
         "graphSignals": {s.name: s.value for s in measured},
         "corruptionWarnings": [
@@ -184,3 +186,18 @@ def registry_keys(view: "LoopView") -> dict[str, Any]:
             for fault in view.log.damage
         ],
     }
+
+
+def frontier_keys(nodes: Sequence[Node]) -> dict[str, Any]:
+    """Only an expansive run has any."""
+    active = active_node(nodes)
+    listed = [
+        node.fields | {"nodeId": node.id, "status": node.status, "visits": len(node.visits)}
+        for node in nodes
+    ]
+    frontier = {
+        "nodes": listed,
+        "activeNodeId": active.id if active else None,
+        "activeNextDimension": next(iter(active.owed), None) if active else None,
+    }
+    return {"frontier": frontier} if nodes else {}

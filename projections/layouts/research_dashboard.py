@@ -4,6 +4,7 @@ from collections import Counter
 
 from loopledger.projections.document import Bullets, Cell, Facts, Section, Table
 from loopledger.projections.layouts import deeploop
+from loopledger.projections.layouts.research_focus import next_focus
 from loopledger.reducers.deeploop.convergence_run import RECOVERIES
 from loopledger.reducers.deeploop.fields import text_of
 from loopledger.reducers.research.view import ResearchView
@@ -28,7 +29,7 @@ def dashboard(view: ResearchView) -> str:
         deeploop.trend(view, "5. Trend"),
         Section("6. Dead ends", [ruled_out(view)], "dead-ends"),
         Section("6A. Divergent pivots", [_changes_of_course(view)], "divergent-pivots"),
-        Section("7. Next focus", [view.next.advice], "next-focus"),
+        Section("7. Next focus", [next_focus(view)], "next-focus"),
         Section("8. Active risks", deeploop.risks(view), "active-risks"),
         deeploop.blocked_stops(view, "9. Blocked stops"),
         deeploop.graph(view, "10. Graph convergence", "graph-convergence"),
@@ -59,7 +60,7 @@ def strategy_sections(view: ResearchView) -> list[Section]:
         Section("Ruled-out directions", [ruled_out(view)], "ruled-out-directions"),
         Section("Divergence frontier", [_changes_of_course(view)], "divergence-frontier"),
         Section("Carried forward", [Bullets(carried)], "carried-forward-open-questions"),
-        Section("Next focus", [view.next.advice], "next-focus"),
+        Section("Next focus", [next_focus(view)], "next-focus"),
     ]
 
 

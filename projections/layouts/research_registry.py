@@ -5,7 +5,9 @@ from typing import Any
 
 from loopledger.projections.layouts import deeploop
 from loopledger.projections.text import is_web
-from loopledger.reducers.research.reading.model import Question
+from loopledger.reducers.deeploop.upstream_frontier import Node, frontier
+from loopledger.reducers.research.reading.model import Question, wording
+from loopledger.reducers.research.reading.narrative import plain
 from loopledger.reducers.research.view import ResearchView
 
 
@@ -16,7 +18,10 @@ def registry(view: ResearchView) -> dict[str, Any]:
     ratios = deeploop.ratios(view)
     cited = {citation for finding in reading.key_findings for citation in finding.citations}
     forms = Counter("web" if is_web(citation) else "code" for citation in sorted(cited))
+    # A finding that two iterations report counts twice, as in their `findingsCount`.
+    reported = {(number, item.text) for number, item in reading.results.recorded()}
     return deeploop.registry_keys(view) | {
+        **deeploop.frontier_keys(nodes(view)),
         "keyQuestions": [*map(_question, reading.questions)],
         "openQuestions": [*map(_question, unanswered)],
         "resolvedQuestions": [*map(_question, answered)],
@@ -43,11 +48,16 @@ def registry(view: ResearchView) -> dict[str, Any]:
             "openQuestions": len(unanswered),
             "resolvedQuestions": len(answered),
             "keyFindings": len(reading.key_findings),
-            "sourceFindings": sum(bool(finding.citations) for finding in reading.key_findings),
+            "sourceFindings": max(len(reported), len(reading.key_findings)),
             "convergenceScore": ratios[-1] if ratios else 0,
             "coverageBySources": dict(forms),
         },
     }
+
+
+def nodes(view: ResearchView) -> list[Node]:
+    answered = set(map(wording, view.answered_questions))
+    return frontier(view.log, lambda question: wording(plain(question)) in answered)
 
 
 def _question(question: Question) -> dict[str, Any]:

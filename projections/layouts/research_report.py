@@ -20,7 +20,7 @@ def report(view: ResearchView) -> str:
         answered.append(
             Section("Answers to no listed question", [Bullets(reading.unmatched_answers)])
         )
-    references = [Link("", name) if is_web(name) else name for name in _cited(view)]
+    references = [Link("", name) if is_web(name) else name for name in cited(view)]
     sections = [
         Section(
             "Summary",
@@ -47,7 +47,7 @@ def report(view: ResearchView) -> str:
 def resource_map(view: ResearchView) -> str:
     rows = [
         (name, "web" if is_web(name) else "file", ", ".join(map(str, sorted(numbers))) or None)
-        for name, numbers in _cited(view).items()
+        for name, numbers in cited(view).items()
     ]
     table = Table(("Source", "Kind", "Cited in"), rows, "The run cites no source.")
     intro = "Each source that backs a key finding or an answer, with the iterations that cite it."
@@ -70,12 +70,12 @@ def _finding(finding: KeyFinding) -> str:
     return f"{finding.text.rstrip('.')}. {evidence}. From {cite(finding.source)}."
 
 
-def _cited(view: ResearchView) -> dict[str, set[int]]:
+def cited(view: ResearchView) -> dict[str, set[int]]:
     uses = [(finding.iteration, finding.citations) for finding in view.reading.key_findings]
     uses += dict.fromkeys((q.resolved_at, q.citations) for q in view.reading.questions)
-    cited: dict[str, set[int]] = {}
+    users: dict[str, set[int]] = {}
     for number, citations in uses:
         for citation in citations:
             name = citation if is_web(citation) else _LINES.sub("", citation)
-            cited.setdefault(name, set()).update([number] if number else [])
-    return dict(sorted(cited.items()))
+            users.setdefault(name, set()).update([number] if number else [])
+    return dict(sorted(users.items()))

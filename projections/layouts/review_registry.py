@@ -1,16 +1,20 @@
 """A review's findings registry, under spec-driven-loops's keys and a few more."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from loopledger.projections.layouts import deeploop
 from loopledger.projections.layouts.review_parts import own_id, readiness, searches
 from loopledger.reducers.deeploop.fields import as_dict, as_strings, pick, text_of
+from loopledger.reducers.deeploop.upstream_frontier import frontier
 from loopledger.reducers.findings import Finding, worst_first
 from loopledger.reducers.review.view import ReviewView
 
 _PLACEHOLDERS_MAX = 1000
 SEARCH_LISTS = ("covered", "ruledOut", "deferred", "blocked")
-_PROTOCOL_RESULTS = ("pass", "partial", "fail", "blocked", "notApplicable")
+_GATING = ("fail", "blocked", "partial")
+PROTOCOL_RESULTS = (*_GATING, "pass", "notApplicable")  # Worst first.
+_UNFINISHED = ("", "pending", "deferred", "skipped", "partial", "blocked")
 
 
 def registry(view: ReviewView) -> dict[str, Any]:
@@ -34,10 +38,15 @@ def registry(view: ReviewView) -> dict[str, Any]:
         "unitemisedBySeverity": view.unitemised,
         "openFindingsCount": sum(counts.values()),
         "resolvedFindingsCount": len(settled),
-        "dimensionCoverage": {c.id: c.covered for c in view.cells if c.group == "dimension"},
+        "dimensionCoverage": {
+            cell.id if view.log.live else cell.label: cell.covered  # As the config spells it.
+            for cell in view.cells
+            if cell.group == "dimension"
+        },
         "convergenceScore": round(1 - ratios[-1], 6) if ratios else 0,
         "traceability": _traceability(view),
         **_search(view),
+        **deeploop.frontier_keys(frontier(view.log)),
     }
 
 
@@ -110,21 +119,37 @@ def _was_rerated(finding: Finding) -> bool:
     return len({step.severity for step in finding.transitions}) > 1
 
 
-def _traceability(view: ReviewView) -> dict[str, Any]:
-    ran = [protocol for protocol in view.protocols if protocol.status != "not run"]
-    summary = {status: sum(p.status == status for p in ran) for status in _PROTOCOL_RESULTS}
+def core_protocols(view: ReviewView) -> list[str]:
+    return as_strings(as_dict(view.log.config.get("crossReference")).get("core"))
+
+
+def traceability(results: Sequence[dict[str, Any]], core: Sequence[str]) -> dict[str, Any]:
+    """From one result for each protocol. Upstream's coverage gate goes by `gatingFailures`."""
+    statuses = {result["protocolId"]: result["status"] for result in results}
+    summary = {status: list(statuses.values()).count(status) for status in PROTOCOL_RESULTS}
+    gating = sum(r["gateClass"] == "hard" and r["status"] in _GATING for r in results)
+    unfinished = [name for name in core if statuses.get(name, "").lower() in _UNFINISHED]
     return {
-        "summary": {"required": sum(p.core for p in view.protocols), "executed": len(ran)}
-        | summary,
-        "results": [
-            {
-                "protocolId": p.name,
-                "status": p.status,
-                "gateClass": "hard" if p.hard else "advisory",
-            }
-            for p in ran
-        ],
+        "summary": {"executed": len(results), **summary, "gatingFailures": gating},
+        "results": results,
+        "unfinishedCoreProtocols": unfinished,
     }
+
+
+def _traceability(view: ReviewView) -> dict[str, Any]:
+    results = [
+        {
+            "protocolId": protocol.name,
+            "status": protocol.status,
+            "gateClass": "hard" if protocol.hard else "advisory",
+            "applicable": protocol.status != "notApplicable",
+        }
+        for protocol in view.protocols
+        if protocol.status != "not run"
+    ]
+    traced = traceability(results, core_protocols(view))
+    traced["summary"]["required"] = sum(protocol.core for protocol in view.protocols)
+    return traced
 
 
 def _search(view: ReviewView) -> dict[str, Any]:

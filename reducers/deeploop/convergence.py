@@ -57,14 +57,16 @@ class Gate(msgspec.Struct, frozen=True):
     advice: str = ""
 
 
-class Decision(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
-    """The `stop_decision` of spec-driven-loops. `reason_detail` names the branch that decided."""
+class Decision(msgspec.Struct, frozen=True, kw_only=True):
+    """`reason_detail` names the branch that decided. `candidate` is a reason to stop, if any."""
 
     decision: Outcome
     stop_reason: str | None
     reason_detail: str
     weighted_stop_score: float
     stuck_count: int
+    failure_count: int
+    candidate: str | None
     signals: tuple[Signal, ...]
     gates: tuple[Gate, ...]
     blocked_by: tuple[str, ...] = ()
@@ -178,6 +180,8 @@ def decide(
             reason_detail=detail,
             weighted_stop_score=stop_score(signals),
             stuck_count=trend.stuck,
+            failure_count=trend.failures,
+            candidate=candidate,
             signals=tuple(signals),
             gates=tuple(gates),
             blocked_by=blockers,

@@ -9,6 +9,8 @@ from loopledger.reducers.deeploop.log import Log, read_packet
 from loopledger.reducers.deeploop.recognition import LOGS
 from loopledger.reducers.sources import Packet
 
+_INCOMPLETE = "synthesis_incomplete"
+
 
 def only_closes(packet: Packet) -> bool:
     """Whether the log has a closing row, and neither it nor its folder any result of its own."""
@@ -17,7 +19,9 @@ def only_closes(packet: Packet) -> bool:
     if files.narratives_in(packet) or files.deltas_in(packet):
         return False
     log = read_packet(packet)
-    lists_findings = b'"severity"' in packet.files[packet.log].content.lower()
+    # A failed closeout rates its own failure, as a warning or an error.
+    own = sum(r.fields.get("severity") in ("warning", "error") for r in log.named(_INCOMPLETE))
+    lists_findings = packet.files[packet.log].content.lower().count(b'"severity"') > own
     return bool(log.closing) and not (log.iterations or log.unreadable or lists_findings)
 
 

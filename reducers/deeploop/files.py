@@ -14,6 +14,7 @@ _DELTA = re.compile(
     r"(?:deltas/(?:[^/]+/)*|iterations/(?=iter[a-z]*-\d+\.json))[^/\d]*(\d{0,9})[^/]*\.jsonl?",
     re.IGNORECASE | re.ASCII,
 )
+_PIVOT_LOG = re.compile(r"divergent/pivots/[^/]+/council/state\.jsonl")
 _NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
 _PROSE = re.compile(r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)", re.IGNORECASE)
 # Instructions, transcripts, earlier generations, and what is derived from the results.
@@ -46,6 +47,11 @@ def deltas_in(packet: Packet) -> list[tuple[int | None, SourceFile]]:
     matches = ((_DELTA.fullmatch(path), file) for path, file in packet.files.items())
     found = [(int(match[1]) if match[1] else None, file) for match, file in matches if match]
     return sorted(found, key=lambda pair: (pair[0] is None, pair[0] or 0))
+
+
+def pivots_in(packet: Packet) -> tuple[SourceFile, ...]:
+    """The logs of a divergent run's changes of direction."""
+    return tuple(file for path, file in packet.files.items() if _PIVOT_LOG.fullmatch(path))
 
 
 def others_in(packet: Packet) -> tuple[SourceFile, ...]:

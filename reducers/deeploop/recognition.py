@@ -33,7 +33,9 @@ class PacketFormat(NamedTuple):
         """Old packets kept their report one folder up."""
         name = probe.name.lower()
         if name not in LOGS:
-            may_be_log = name == _BARE_LOG or (probe.named and name.endswith(".jsonl"))
+            # A pivot's council keeps a log of that name too, which belongs to the run above it.
+            is_bare = name == _BARE_LOG and probe.folder != "council"
+            may_be_log = is_bare or (probe.named and name.endswith(".jsonl"))
             if not may_be_log or not _is_state_log(name, probe.head()):
                 return None
         if probe.folder != "scratch":

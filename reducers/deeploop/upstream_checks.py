@@ -78,6 +78,21 @@ def _route_fault(kind: str, fields: dict[str, Any]) -> Failure | None:
     return None
 
 
+def executor_failures(log: Log, iteration: Iteration) -> Iterator[Failure]:
+    """A lineage has no dispatch of its own, so what launched it may name the executor."""
+    wanted = _executor(log.config)
+    starts = (row for row in log.named("iteration_start") if row.number == iteration.number)
+    launch = as_dict((read_document(log.invocation) or {}).get("effectiveConfig"))
+    is_named = any(_executor(row.fields) for row in (*iteration.rows, *starts))
+    if wanted not in ("", "native", text_of(launch, "kind")) and not is_named:
+        detail = f"the config names {wanted}, and no row of iteration {iteration.number} names one"
+        yield Failure("executor_missing", detail)
+
+
+def _executor(fields: dict[str, Any]) -> str:
+    return text_of(fields, "executor") or text_of(as_dict(fields.get("executor")), "kind", "type")
+
+
 def _dispatch_failures(packet: Packet, number: int) -> Iterator[Failure]:
     for path, file in packet.files.items():
         if not path.startswith("dispatch-receipts/"):

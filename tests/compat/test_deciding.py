@@ -53,9 +53,9 @@ def decide(packet, **options):
 
 
 def test_the_stop_decision(packet, tmp_path):
-    packet.send(CONFIG, iteration(1, **COVERED))
+    packet.send(CONFIG | {"stuckThreshold": 9}, iteration(1, **COVERED))
     assert decide(packet)["decision"] == "CONTINUE"
-    (tmp_path / "short.json").write_text('{"maxIterations": 1, "stuckThreshold": 1}')
+    (tmp_path / "short.json").write_text('{"stuckThreshold": 1}')
     assert decide(packet, config=tmp_path / "short.json")["decision"] == "STUCK_RECOVERY"
     packet.write({".deep-review-pause": ""})
     assert decide(packet)["stopReason"] == "userPaused"
@@ -64,7 +64,7 @@ def test_the_stop_decision(packet, tmp_path):
 
 
 def test_a_security_sensitive_rerun_needs_two_passes_and_its_replays(packet):
-    packet.send(CONFIG, iteration(1, **COVERED), iteration(2, **COVERED))
+    packet.send(CONFIG | {"stuckThreshold": 9}, iteration(1, **COVERED), iteration(2, **COVERED))
     assert decide(packet, fix_replay=FixReplay(2, 2))["decision"] != "STOP"
     packet.send(iteration(3, **COVERED))
     assert decide(packet, fix_replay=FixReplay(2, 2))["decision"] == "STOP"
@@ -82,26 +82,42 @@ def leave(packet, row, line):
     packet.send(row)
 
 
-def reason(packet, number=1, **options):
-    return verify_iteration(packet.ledger, packet.kind, packet.folder, number, **options)["reason"]
+def reason(packet, number=1):
+    return verify_iteration(packet.ledger, packet.kind, packet.folder, number)["reason"]
 
 
 @pytest.mark.parametrize("line", ["PASS", "CONDITIONAL", "FAIL"])
 @pytest.mark.parametrize(
-    ("findings", "due"), [([], "PASS"), ([MAJOR], "CONDITIONAL"), ([BLOCKER], "FAIL")]
+    ("findings", "too_mild"), [([], ""), ([MAJOR], "PASS"), ([BLOCKER], "PASS CONDITIONAL")]
 )
-def test_the_verdict_line_must_fit_the_findings(packet, findings, due, line):
+def test_the_verdict_line_is_no_milder_than_the_findings(packet, findings, too_mild, line):
     leave(packet, iteration(1, *findings), line)
-    assert reason(packet) == (None if line == due else "iteration_verdict_contradicts")
+    assert reason(packet) == ("iteration_verdict_contradicts" if line in too_mild else None)
 
 
-def test_a_pass_over_an_earlier_blocker(packet):
-    leave(packet, iteration(1), "PASS")
-    leave(packet, iteration(2, BLOCKER), "PASS")
-    leave(packet, iteration(3), "PASS")
-    wrong = "iteration_verdict_contradicts"
-    assert [reason(packet, n) for n in (1, 2, 3)] == [None, wrong, wrong]
-    assert [reason(packet, n, alone=True) for n in (1, 2, 3)] == [None, wrong, None]
+def test_the_verdict_line_speaks_for_its_own_iteration(packet):
+    leave(packet, iteration(1, BLOCKER), "FAIL")
+    leave(packet, iteration(2), "PASS")
+    answer = verify_iteration(packet.ledger, "review", packet.folder, 2)
+    assert answer["ok"]
+    assert "an earlier P0 keeps the run at FAIL" in answer["warnings"][0]
+
+
+def test_a_blocker_outlives_the_error_row_of_a_failed_check(packet):
+    leave(packet, iteration(1, BLOCKER), "PASS")
+    packet.send(iteration(1, status="error"), iteration(2))
+    assert packet.status()["verdict"] == "FAIL"
+
+
+def test_an_executor_that_is_not_native_must_be_named(packet):
+    packet.send(CONFIG | {"executor": {"kind": "cli"}})
+    packet.send({"type": "iteration_start", "iteration": 2, "executor": {"kind": "cli"}})
+    for number in (1, 2):
+        leave(packet, iteration(number), "PASS")
+    leave(packet, iteration(3, executor="cli"), "PASS")
+    assert [reason(packet, n) for n in (1, 2, 3)] == ["executor_missing", None, None]
+    packet.write({"invocation-metadata.json": '{"effectiveConfig": {"kind": "cli"}}'})
+    assert reason(packet) is None
 
 
 @pytest.mark.parametrize(
@@ -151,15 +167,6 @@ def test_without_a_log_nothing_is_recorded(packet, tmp_path):
     packet.write({NARRATIVE: "Review verdict: PASS"})
     assert [reason(packet, n) for n in (1, 2)] == ["state_record_missing", "iteration_file_missing"]
     assert not (tmp_path / ".loopledger").exists()
-
-
-def test_a_line_that_fits_its_own_iteration_gets_a_hint_at_the_flag(packet):
-    leave(packet, iteration(1, BLOCKER), "PASS")
-    leave(packet, iteration(2), "PASS")
-    details = [
-        verify_iteration(packet.ledger, "review", packet.folder, n)["detail"] for n in (1, 2)
-    ]
-    assert ["--verdict-per-iteration" in detail for detail in details] == [False, True]
 
 
 @pytest.mark.parametrize("link", [DELTA, NARRATIVE, "deltas"])

@@ -9,7 +9,7 @@ from loopledger.compat.fanout import fanout_merge
 from loopledger.compat.reducing import reduce_state
 from loopledger.projections.layouts.deeploop import REGISTRIES
 from tests.compat.builders import BLOCKER, CONFIG, MAJOR, Packet, iteration
-from tests.support import FIXTURES, jsonl
+from tests.support import FIXTURES, jsonl, write_tree
 
 LOGS = [
     *sorted(FIXTURES.glob("reviews/**/deep-review-state.jsonl")),
@@ -171,8 +171,22 @@ def test_a_linked_delta_in_a_lineage_prevents_a_merged_pass(ledger, tmp_path):
     assert fanout_merge(ledger, "review", root)["merged_verdict"] == "UNKNOWN"
 
 
-def test_a_registry_has_the_keys_of_modes_that_are_not_offered(research):
-    pivot = {"type": "event", "event": "pivot_started"}
-    research.send(iteration(1, kind="research"), pivot)
-    registry = json.loads(Path(research.reduce(lenient=True)["registryPath"]).read_text())
-    assert (registry["divergence"], registry["strategyWarnings"]) == ({"pivots": [pivot]}, [])
+@pytest.mark.parametrize(
+    ("owners", "expected"),
+    [
+        ({"": "specs/p/x", "x-pt-01": "specs/p/x", "x-pt-02": "p/x/", "x-pt-03": "y"}, "x-pt-02"),
+        ({"": None, "x-pt-01": "specs/p/y"}, ""),
+        ({"": "specs/p/y"}, None),
+    ],
+)
+def test_a_child_spec_reduces_the_packet_that_names_it(ledger, tmp_path, owners, expected):
+    spec = write_tree(tmp_path / "specs/p", {"spec.md": ""}) / "x"
+    for name, owner in owners.items():
+        packet = Packet(ledger, tmp_path, folder=spec / "review" / name)
+        packet.write({"deep-review-config.json": json.dumps({"specFolder": owner})})
+        packet.send(CONFIG)
+    if expected is None:
+        with pytest.raises(loopledger.BadInput, match="no state log of its own"):
+            reduce_state(ledger, spec)
+    else:
+        assert Path(reduce_state(ledger, spec)["registryPath"]).parent == spec / "review" / expected

@@ -5,11 +5,10 @@ import click
 
 from loopledger import Ledger
 from loopledger.cli import compat_scripts
-from loopledger.cli.compat_scripts import file_option, finish, folder_option, script
-from loopledger.compat.deciding import FixReplay, convergence
-from loopledger.compat.packet import log_for
+from loopledger.cli.compat_scripts import COUNT, file_option, finish, folder_option, script
+from loopledger.compat.deciding import FixReplay, Overrides, convergence
+from loopledger.compat.locating import log_of_spec
 
-_ROWS: dict[str, Any] = {"type": click.IntRange(min=0), "default": 0, "metavar": "N"}
 _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no effect."}
 
 
@@ -19,6 +18,15 @@ _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no eff
 @file_option("--state-log", help="The run's log.")
 @file_option("--config-path", help="Default: the packet's own.")
 @click.option(
+    "--convergence-mode",
+    type=click.Choice(["default", "off", "sliding-window", "divergent"]),
+    help="Default: the config's.",
+)
+@click.option(
+    "--depth-mode", type=click.Choice(["default", "expansive"]), help="Default: the config's."
+)
+@click.option("--iteration-count", help="Default: the log's.", **COUNT)
+@click.option(
     *("--security-sensitive-fix-scope", "sensitive"),
     type=bool,
     is_flag=False,
@@ -27,11 +35,13 @@ _UNUSED: dict[str, Any] = {"expose_value": False, "help": "Accepted, with no eff
     metavar="[true|false]",
     help="Require two stabilisation passes and a replay of fixes.",
 )
-@click.option("--fix-replay-required-rows", "required", help="Fixes to replay.", **_ROWS)
-@click.option("--fix-replay-passing-rows", "passing", help="Fixes that passed.", **_ROWS)
+@click.option("--fix-replay-required-rows", "required", help="Fixes to replay.", default=0, **COUNT)
+@click.option("--fix-replay-passing-rows", "passing", help="Fixes that passed.", default=0, **COUNT)
 @click.option("--stop-decision", is_flag=True, expose_value=False, help="Always given.")
 @click.option("--session-id", metavar="ID", **_UNUSED)
 @click.option("--registry-path", metavar="FILE", **_UNUSED)
+@click.option("--persist-snapshot", is_flag=True, **_UNUSED)
+@click.option("--iteration", **COUNT, **_UNUSED)
 def command(
     ledger: Ledger, /, kind: Any, spec_folder: Path | None, state_log: Path | None, **given: Any
 ) -> None:
@@ -41,11 +51,17 @@ def command(
     Example:
       loopledger compat convergence --spec-folder specs/cart --loop-type review --stop-decision
     """
-    log = state_log or (log_for(spec_folder, kind) if spec_folder else None)
+    log = state_log or (log_of_spec(spec_folder, kind) if spec_folder else None)
     if log is None:
         raise click.UsageError("Give --state-log or --spec-folder.")
-    replay = FixReplay(given["required"], given["passing"]) if given["sensitive"] else None
-    config, keep_secrets = given["config_path"], given["keep_secrets"]
-    finish(
-        convergence(ledger, kind, log, config=config, fix_replay=replay, keep_secrets=keep_secrets)
+    overridden = ("convergence_mode", "depth_mode", "iteration_count")
+    answer = convergence(
+        ledger,
+        kind,
+        log,
+        config=given["config_path"],
+        overrides=Overrides(**{name: given[name] for name in overridden}),
+        fix_replay=FixReplay(given["required"], given["passing"], given["sensitive"]),
+        keep_secrets=given["keep_secrets"],
     )
+    finish(answer)

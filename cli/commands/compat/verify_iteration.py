@@ -9,6 +9,7 @@ from loopledger.cli import compat_scripts, options
 from loopledger.cli.compat_scripts import Script, finish
 from loopledger.cli.output import say, warn
 from loopledger.compat.verifying import verify_iteration
+from loopledger.reading.display import printable
 
 
 class _Verifier(Script):
@@ -22,12 +23,7 @@ class _Verifier(Script):
 @click.option(
     "--iteration", required=True, type=click.IntRange(min=1), metavar="N", help="Its number."
 )
-@click.option(
-    "--verdict-per-iteration",
-    "alone",
-    is_flag=True,
-    help="The verdict line may leave out what earlier iterations found.",
-)
+@click.option("--verdict-per-iteration", is_flag=True, expose_value=False, help="Always so.")
 @options.keep_secrets
 def command(
     ledger: Ledger, /, kind: Any, artifact_dir: Path, iteration: int, as_json: bool, **flags: bool
@@ -42,7 +38,10 @@ def command(
     exit_code = 0 if answer["ok"] else 1
     if as_json:
         finish(answer, exit_code)
-    say(f"{answer['reason'] or 'ok'}: {answer['detail']}")
+    if answer["ok"]:
+        say(f"OK {answer['detail']}")
+    else:
+        click.echo(f"{answer['reason']} {printable(answer['detail'])}", err=True)
     for warning in answer.get("warnings", ()):
         warn(warning)
     sys.exit(exit_code)

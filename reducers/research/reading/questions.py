@@ -14,6 +14,7 @@ import msgspec
 from loopledger.reducers.deeploop.fields import as_count, as_dict, as_list, pick, text_of
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.upstream_steering import inbox
 from loopledger.reducers.markdown import unescape
 from loopledger.reducers.research.reading.model import Question, slug, wording
 from loopledger.reducers.research.reading.narrative import outline, plain
@@ -86,6 +87,8 @@ class Questions:
             self._add(text, 0, log.config_source)
         for text, ticked, line in _checkboxes(log.strategy) if log.strategy else ():
             self._add(text, 0, line).ticked |= ticked
+        for asked in inbox(log):
+            self._add(plain(asked.text), asked.iteration, asked.source)
         source = log.registry.source() if log.registry else None
         for key in ("keyQuestions", "openQuestions", *RESOLVED_KEYS):
             for item in listed(registry, key):

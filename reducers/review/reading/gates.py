@@ -2,13 +2,14 @@
 
 from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, pick, text_of
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.upstream_frontier import unreviewed
 
 _OWED = ("deferred", "blocked")
 
 
 def search_debt(log: Log) -> tuple[str, ...]:
-    """The bug classes whose latest search was deferred or blocked."""
-    owed: dict[str, bool] = {}
+    """The bug classes whose latest search was deferred or blocked, and unreviewed nodes."""
+    owed = dict.fromkeys(unreviewed(log), True)
     for iteration in log.iterations:
         said: dict[str, bool] = {}
         for search in map(as_dict, as_list(pick(iteration.fields, "searchLedger"))):
