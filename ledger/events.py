@@ -80,12 +80,16 @@ class RepositoryId(msgspec.Struct, frozen=True):
 
 
 class Import(msgspec.Struct, frozen=True):
-    """Data of an IMPORT event, which opens each batch of FILE events."""
+    """Data of an IMPORT event, which opens each batch of FILE events.
+
+    `skipped` names the links and special files, which are not read, where that list has changed.
+    """
 
     source: str
     log: str
     removed: list[str] = []
     repository: RepositoryId | msgspec.UnsetType = msgspec.UNSET
+    skipped: list[str] | msgspec.UnsetType = msgspec.UNSET
 
 
 class FilePart(msgspec.Struct, frozen=True):

@@ -8,7 +8,7 @@ from loopledger.ledger import events
 from loopledger.ledger.events import Event, FilePart, Import, Merge
 from loopledger.reducers import lifecycle
 from loopledger.reducers.lifecycle import Life
-from loopledger.reducers.sources import Packet, SourceFile
+from loopledger.reducers.sources import Packet, Source, SourceFile
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -61,9 +61,12 @@ def gather(run: str, recorded: Iterable[Event]) -> History:
 
 def _packets(recorded: list[Event]) -> list[Packet]:
     imports: list[tuple[Import, list[tuple[FilePart, Event]]]] = []
+    skipped: tuple[Source, ...] = ()
     for event in recorded:
         if event.type == events.IMPORT:
-            imports.append((msgspec.json.decode(event.data, type=Import), []))
+            imports.append((opening := msgspec.json.decode(event.data, type=Import), []))
+            if opening.skipped is not msgspec.UNSET:
+                skipped = tuple(Source.of(event, path) for path in opening.skipped)
         elif event.type == events.FILE and imports:
             imports[-1][1].append((msgspec.json.decode(event.data, type=FilePart), event))
 
@@ -82,5 +85,5 @@ def _packets(recorded: list[Event]) -> list[Packet]:
             before = files[part.path].events if part.offset and part.path in files else ()
             files[part.path] = SourceFile(part.path, *before, event)
     if imports:
-        packets.append(Packet(source, log, dict(sorted(files.items()))))
+        packets.append(Packet(source, log, dict(sorted(files.items())), skipped=skipped))
     return packets

@@ -18,6 +18,33 @@ _CHECKBOX = re.compile(r"\[([ xX]?)\](?!\()\s*(.*)")
 _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*+)")
 _BAR = re.compile(r"(?<!\\)\|")
 _HTML_TAG = re.compile(r"</?(?:details|summary|b|strong|li|p)>")
+_MARKED_UP = re.compile(r"[<>_]|!\[|~~|&nbsp;")
+_QUOTE = re.compile(r"\A\s{0,3}(?:> ?)+")
+_MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
+    (
+        re.compile(
+            r"!\[([^\]]{0,60}?)(?: Badge)?\]\([^)]{0,400}\)"
+            r'|<img [^>]{0,400}?alt="([^"]{0,60})"[^>]{0,400}>'
+        ),
+        r"[\1\2]",
+    ),
+    (re.compile(r"\A\s{0,8}<h([1-6])\b[^>]{0,200}>"), lambda match: "#" * int(match[1]) + " "),
+    (re.compile(r"\A(\s{0,8})<li>(?!- )"), r"\1- "),
+    (re.compile(r"</?(?:b|strong)>"), "**"),
+    (re.compile(r"</?(?:del|s|strike)>"), "~~"),
+    (re.compile(r"<t[dh]\b[^>]{0,200}>"), "| "),
+    (re.compile(r"<br ?/?>|&nbsp;"), " "),
+    (
+        re.compile(
+            r"</?(?:details|summary|blockquote|su[bp]|span|font|div|[aipu]|em"
+            r"|[ou]l|li|h\d|t[dhr]|table|tbody|thead|code|kbd|mark)(?: [^<>]{0,400})?>"
+        ),
+        "",
+    ),
+    # Emphasis by underscores, and a rating that is struck out for another.
+    (re.compile(r"(?<![\w./-])_{1,2}([^\s_][^_]{0,120})_{1,2}(?![\w./])"), r"**\1**"),
+    (re.compile(r"~~[\w*\[\]]{1,12}~~ (?:(?:->|→) )?(?=\W{0,3}(?:P\d|Low|Medium|High))"), ""),
+]
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ESCAPED_BREAK = re.compile(r"\\n(?:\\n|#{1,6} |[-*|] |\d\. )")
 _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
@@ -142,3 +169,22 @@ def split_row(line: str, bars_max: int = 0) -> list[str]:
 
 def unescape(text: str) -> str:
     return "".join(_ESCAPED.split(text))
+
+
+def plain_markup(lines: Sequence[str]) -> list[str]:
+    """The same lines with HTML, badges and quoting as plain Markdown, so that they hide nothing.
+
+    Only `<summary>` and `</details>` stay, each opening its line.
+    """
+    return [_plain(line) if _MARKED_UP.search(line) else line for line in lines]
+
+
+def _plain(line: str) -> str:
+    line = _QUOTE.sub("", line)
+    parts = line.split("`")
+    for pattern, plain in _MARKUP:
+        parts[::2] = [pattern.sub(plain, part) for part in parts[::2]]
+    plain_line = "`".join(parts)
+    if "<summary" in line:
+        return f"<summary>{plain_line.strip()}"
+    return "</details>" if "</details>" in line and not plain_line.strip() else plain_line

@@ -85,9 +85,11 @@ class Packet(msgspec.Struct, frozen=True):
 
     `log` is the file that made it a run: empty for a fan-out's root, and for a lineage that
     died before writing one. `replaced` lists the paths that the next import rewrote or removed.
+    `skipped` are the links and special files, which were not read.
     """
 
     source: str
     log: str
     files: dict[str, SourceFile]
     replaced: tuple[str, ...] = ()
+    skipped: tuple[Source, ...] = ()

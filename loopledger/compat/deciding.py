@@ -25,8 +25,9 @@ from loopledger.reducers.deeploop.upstream_stop import Branch, Stop
 from loopledger.reducers.deeploop.upstream_stop import Overrides as Overrides
 from loopledger.reducers.findings import Counts, FindingsView
 from loopledger.reducers.review import gates
+from loopledger.reducers.review.audit import registry_flags
 from loopledger.reducers.review.progress import Progress
-from loopledger.reducers.review.reading.claims import registry_claim, registry_flags
+from loopledger.reducers.review.reading.claims import registry_claim
 from loopledger.reducers.review.view import ReviewView
 from loopledger.reducers.sources import SourceFile
 

@@ -99,11 +99,12 @@ def changes(
     contents: Iterable[tuple[str, bytes]],
     known: Mapping[str, FilePart] | None,
     keep_secrets: bool,
+    skipped: list[str] | None = None,
 ) -> tuple[list[Entry], int]:
     """The batch that brings `known` up to `contents`, and how many credentials it masks.
 
     `known` is None for a new run. The entries are masked already, file by file, since a
-    credential could straddle the old and the new part of a file.
+    credential could straddle the old and the new part of a file. `skipped` is given if it changed.
     """
     parts, masked, unseen = [], 0, set(known or ())
     for path, content in contents:
@@ -120,6 +121,9 @@ def changes(
         part = FilePart(path, offset, len(content), digest)
         parts.append(Entry.of(events.FILE, part, content[offset:]))
         masked += hidden
-    if known is not None and not parts and not unseen:
+    if known is not None and not parts and not unseen and skipped is None:
         return [], 0
-    return [Entry.of(events.IMPORT, Import(str(source), log, sorted(unseen))), *parts], masked
+    opening = Import(
+        str(source), log, sorted(unseen), skipped=msgspec.UNSET if skipped is None else skipped
+    )
+    return [Entry.of(events.IMPORT, opening), *parts], masked

@@ -27,6 +27,7 @@ class Candidate(msgspec.Struct):
     files: list[str] = []
     shares_folder: bool = False
     problems: list[str] = []
+    skipped: list[str] = []
 
     @property
     def source(self) -> Path:
@@ -89,6 +90,7 @@ class Discovery:
         for owner in owners:
             within = "".join(f"{part}/" for part in folder.relative_to(owner.folder).parts)
             owner.files += [within + name for name in files]
+            owner.skipped += [within + path.name for path in others]
         self.runs += logs
         self.skipped += others if owners else []
         for name in folders:

@@ -262,7 +262,13 @@ class Importer:
             run, is_known = self._name(candidate, name, fanout)
             history = self._history(run)
             entries, masked, kind = self._changes(
-                history, candidate.source, candidate.log, contents, settings, bool(fanout)
+                history,
+                candidate.source,
+                candidate.log,
+                contents,
+                settings,
+                bool(fanout),
+                candidate.skipped,
             )
             if entries and entries[0].type == events.IMPORT:
                 entries[0] = self._sources.with_repository(entries[0], candidate.folder)
@@ -287,11 +293,16 @@ class Importer:
         contents: list[tuple[str, bytes]],
         settings: Mapping[str, Any],
         is_merge: bool = False,
+        skipped: Iterable[str] = (),
     ) -> tuple[list[Entry], int, str]:
         """The entries that bring a run up to date, the credentials masked, and its kind."""
         known = recorded_files(history, contents, self._keep_secrets) if history.packet else None
         contents, known = reconcile(history, contents, known)
-        entries, masked = changes(source, log, contents, known, self._keep_secrets)
+        unread = sorted(path.encode(errors="replace").decode() for path in skipped)
+        before = [one.path for one in history.packet.skipped] if history.packet else []
+        entries, masked = changes(
+            source, log, contents, known, self._keep_secrets, None if unread == before else unread
+        )
         self.warnings += redaction_warnings(history) if entries else []
         packet = _packet(source, log, contents)
         kind = (

@@ -62,11 +62,15 @@ class Format(Generic[S]):
 
 
 class Reader(msgspec.Struct, Generic[V], frozen=True):
-    """An input format in full. It may have a view and a layout other than its kind's."""
+    """An input format in full. It may have a view and a layout other than its kind's.
+
+    One of `last_resort` gets only the files that no other format of any kind takes.
+    """
 
     recognition: Recognition
     view: Callable[[History], V]
     layout: Callable[[], Layout[V]]
+    last_resort: bool = False
 
 
 class Merger(msgspec.Struct, Generic[V], frozen=True):

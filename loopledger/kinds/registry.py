@@ -69,7 +69,7 @@ def code_of(name: str) -> list[str]:
 
 
 def recognise(probe: "Probe") -> "Found | None":
-    answers = (one.recognition.recognise(probe) for kind in installed() for one in kind.readers)
+    answers = (one.recognition.recognise(probe) for _, one in _readers(installed()))
     return next(filter(None, answers), None)
 
 
@@ -77,13 +77,20 @@ def reader_of(
     packet: "Packet", declared: str | None = None, among: Iterable[AnyKind] = _KINDS
 ) -> tuple[AnyKind, Reader[Any]]:
     """The format of recorded files, among those of the `declared` kind or else of `among`."""
-    for kind in [kind_named(declared)] if declared else among:
-        for reader in kind.readers:
-            if reader.recognition.reads(packet):
-                return kind, reader
+    for kind, reader in _readers([kind_named(declared)] if declared else among):
+        if reader.recognition.reads(packet):
+            return kind, reader
     if declared:
         raise KindUnknown(f"the kind {declared!r} has no format for {packet.log} now")
     return FALLBACK, FALLBACK.readers[0]
+
+
+def _readers(kinds: Iterable[AnyKind]) -> Iterator[tuple[AnyKind, Reader[Any]]]:
+    last = []
+    for kind in kinds:
+        yield from ((kind, reader) for reader in kind.readers if not reader.last_resort)
+        last += [(kind, reader) for reader in kind.readers if reader.last_resort]
+    yield from last
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Code reviews: live, as packets, or as a scanner's SARIF log."""
+"""Code reviews: live, as packets, as a plain report, or as a scanner's SARIF log."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from loopledger.projections.layouts import Layout
     from loopledger.recording.setup import SetupNames
     from loopledger.reducers.deeploop.live_rules import State
+    from loopledger.reducers.findings import FindingsView
     from loopledger.reducers.history import History
     from loopledger.reducers.review.merge import ReviewMerge
     from loopledger.reducers.review.view import ReviewView
@@ -37,11 +38,22 @@ def _layout() -> Layout[ReviewView]:
     return Layout(review.summary, review.files, "review.html", plots)
 
 
-def _formats() -> list[Reader[ReviewView] | Reader[ScanView]]:
+def _formats() -> list[Reader[ReviewView] | Reader[ScanView] | Reader[FindingsView]]:
     from loopledger.reducers.deeploop.recognition import PacketFormat
+    from loopledger.reducers.review import report
     from loopledger.reducers.sarif import recognise as sarif
 
-    return [Reader(PacketFormat("review"), _view, _layout), Reader(sarif, _scan_view, _scan_layout)]
+    return [
+        Reader(PacketFormat("review"), _view, _layout),
+        Reader(sarif, _scan_view, _scan_layout),
+        Reader(report, report.view, _report_layout, last_resort=True),
+    ]
+
+
+def _report_layout() -> Layout[FindingsView]:
+    from loopledger.projections.layouts import Layout, report
+
+    return Layout(report.summary, report.files, "report.html")
 
 
 def _scan_view(history: History) -> ScanView:

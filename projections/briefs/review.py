@@ -18,6 +18,8 @@ _ANSWER = (
     "Give one `iteration` record, with the `status` complete, your `focus`, and the `dimensions` "
     "that you examined. List new findings under `findingDetails`, each with an `id`, a `title`, a "
     "`file` as path:line, and a `severity`: P0 blocks a release, P1 must be fixed, P2 is advice. "
+    "Say what goes wrong in its `description` and how to fix it in its `recommendation`, and quote "
+    "the cited code exactly as its `snippet`. "
     "Give evidence for any other cell under `coverage`, and the result of each of `open_protocols` "
     "under `traceabilityChecks`. List the ids of findings that are now fixed under "
     "`resolvedFindings`. Try to disprove each "

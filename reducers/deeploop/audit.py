@@ -43,7 +43,7 @@ def log_flags(log: Log) -> Iterator[Flag]:
 
 def _malformed(log: Log) -> Iterator[Flag]:
     outcomes: tuple[tuple[bool, Level, str], ...] = (
-        (True, "critical", "could not be read, so a result may be hidden"),
+        (True, "warning", "could not be read, so a result may be hidden"),
         (False, "warning", "had a fault that hides no result"),
     )
     for lost, level, outcome in outcomes:

@@ -3,7 +3,7 @@
 import re
 
 from loopledger.reducers.deeploop.recognition import LOGS, Kind, prefix_of
-from loopledger.reducers.sources import Packet, SourceFile
+from loopledger.reducers.sources import Packet, Source, SourceFile
 
 _NARRATIVE = re.compile(
     r"(?:iterations/(?:[^/]+/)*(?:[^/]*?iter(?:ation)?|[a-z]*)|(?:review-)?iter(?:ation)?)[-_ ]?"
@@ -60,6 +60,17 @@ def others_in(packet: Packet) -> tuple[SourceFile, ...]:
         file
         for path, file in packet.files.items()
         if _PROSE.fullmatch(path) and not (_NOT_RESULTS.search(path) or is_evidence(packet, path))
+    )
+
+
+def skipped_in(packet: Packet) -> tuple[Source, ...]:
+    """The links that stand where results do, as a file or as a folder."""
+    named = ((source, source.path or "") for source in packet.skipped)
+    return tuple(
+        source
+        for source, path in named
+        if (_PROSE.fullmatch(path) or _PROSE.fullmatch(f"{path}/") or is_evidence(packet, path))
+        and not _NOT_RESULTS.search(path)
     )
 
 

@@ -46,6 +46,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     `superseded` points at the logs of an imported run's earlier generations, and `stale` at one of
     them that the last import brought back. `others` are files of
     prose that are no narrative or report by their names.
+    `skipped` are links that could hold results.
     """
 
     kind: Kind
@@ -73,6 +74,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     inbox: SourceFile | None = None
     pivots: tuple[SourceFile, ...] = ()
     others: tuple[SourceFile, ...] = ()
+    skipped: tuple[Source, ...] = ()
     shares_folder: bool = False
     replaced: tuple[str, ...] = ()
     recorded_at: dict[int, str] = {}
@@ -203,6 +205,7 @@ def read_packet(packet: Packet, parsed: _Parsed | None = None) -> Log:
         inbox=packet.files.get("inbox.jsonl"),
         pivots=files.pivots_in(packet),
         others=files.others_in(packet),
+        skipped=files.skipped_in(packet),
         shares_folder=files.shares_folder(packet),
         replaced=packet.replaced,
         recorded_at={event.seq: event.recorded_at for event in file.events} if file else {},

@@ -32,12 +32,11 @@ from loopledger.reducers.identity.lineages import (
     missing_of,
     next_of,
 )
+from loopledger.reducers.review.audit import registry_flags, verdict_flags
 from loopledger.reducers.review.reading.claims import (
     REGISTRIES,
     claim_of,
     registry_claim,
-    registry_flags,
-    verdict_flags,
 )
 from loopledger.reducers.review.reading.gates import failed_gates
 from loopledger.reducers.rulings import as_claimed, split_doubts

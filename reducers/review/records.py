@@ -15,7 +15,11 @@ class _Part(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 class FindingDetail(_Part, frozen=True, kw_only=True):
-    """`severity` is P0, P1 or P2; other words are mapped by impact. `file` is `path:line`."""
+    """`severity` is P0, P1 or P2; other words are mapped by impact. `file` is `path:line`.
+
+    `description` says what goes wrong and why, `recommendation` how to fix it, and `snippet`
+    quotes the cited code exactly.
+    """
 
     severity: Text
     title: Text
@@ -24,6 +28,10 @@ class FindingDetail(_Part, frozen=True, kw_only=True):
     line: int | _Lines | None = None
     dimension: str | None = None
     refines: str | None = None
+    description: str | None = None
+    recommendation: str | None = None
+    snippet: str | None = None
+    rule: str | None = None
 
 
 class Packet(_Part, frozen=True, kw_only=True):

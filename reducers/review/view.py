@@ -21,11 +21,11 @@ from loopledger.reducers.findings import Finding, FindingsView
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.review import closing
 from loopledger.reducers.review.advice import advise
+from loopledger.reducers.review.audit import verdict_flags
 from loopledger.reducers.review.coverage import Cell, ProtocolResult
 from loopledger.reducers.review.fixes import read_checked
 from loopledger.reducers.review.gates import Facts
 from loopledger.reducers.review.progress import Progress, ReviewStep
-from loopledger.reducers.review.reading.claims import verdict_flags
 from loopledger.reducers.review.scope import Scope
 from loopledger.reducers.rulings import as_claimed
 from loopledger.reducers.sources import Packet

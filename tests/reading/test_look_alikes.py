@@ -173,14 +173,13 @@ def test_results_under_other_file_names_are_read(path, content):
 @pytest.mark.parametrize(
     ("text", "fields", "doubt"),
     [
-        ("Anyone can take a refund.\n\nVerdict: CONDITIONAL", {}, "says CONDITIONAL"),
-        ("Notes.", {"verdict": "FAIL", "findingsNew": counts()}, "says FAIL"),
+        ("Anyone can take a refund.\n\nVerdict: CONDITIONAL", {}, "says 'CONDITIONAL'"),
+        ("Notes.", {"verdict": "FAIL", "findingsNew": counts()}, "says 'FAIL'"),
         (f"## Findings\n### F001: {REFUND}\n`refund.py:3`", {}, "without a severity"),
     ],
 )
 def test_what_cannot_be_weighed_is_a_doubt(text, fields, doubt):
-    (found,) = map(str, read(text, rows=[row(1, **fields)]).doubts)
-    assert doubt in found
+    assert doubt in read(text, rows=[row(1, **fields)]).doubts[0].message
 
 
 def test_conditional_over_counted_advisories_is_no_doubt():

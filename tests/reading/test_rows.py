@@ -46,7 +46,7 @@ def test_each_row_shape_gives_the_same_finding(delta):
         (row(2, adjudications={"F1": "DOWNGRADED P1->P2", "F2": "CONFIRMED P1"}), (0, 1, 1)),
         (row(2, adjudications={"F1": "FALSE POSITIVE"}), (0, 1, 0)),
         (row(2, upgrades=[{"findingRef": "F1", "from": "P1", "to": "P0"}]), (1, 1, 0)),
-        (row(2, closure={"closed": ["F1"], "partial": []}), (0, 2, 0)),
+        (row(2, closure={"closed": ["F1"], "partial": ["F2"]}), (0, 1, 0)),
         ({"type": "resev", "id": "F1", "old": "P1", "new": "P2"}, (0, 1, 1)),
         ({"type": "dedupe", "keptId": "F1", "mergedId": "F2"}, (0, 1, 0)),
         ({"event": "claim_adjudication", "findingId": "F1", "finalSeverity": "none"}, (0, 1, 0)),
@@ -104,7 +104,7 @@ def test_what_is_counted_and_not_listed(rows, expected):
         ([row(1, p0=0)], {"deltas/iter-001.jsonl": '{"type":"finding","sev'}, "iter-001.jsonl:1"),
         ([row(1, p0=0)], {"iterations/iteration-001.md": "- [P0] x".encode("utf-16")}, "UTF-8"),
         ([row(1, findingsCount=3)], {}, "without a severity"),
-        ([{"event": "iteration_completed", "iteration": 1}], {}, "what the iterations found"),
+        ([{"event": "iteration_completed", "iteration": 1}], {}, "what iteration 1 found"),
     ],
 )
 def test_where_a_blocker_could_hide(rows, others, doubt):

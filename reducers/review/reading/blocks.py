@@ -6,50 +6,32 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from loopledger.reducers.markdown import Line, scan, split_row
-from loopledger.reducers.review.reading.vocabulary import TEXT_MAX
+from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
+from loopledger.reducers.review.reading.lead import read_lead
+from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of
+from loopledger.reducers.review.reading.vocabulary import TEXT_MAX, is_only_place
+from loopledger.reducers.review.reading.words import COLUMNS, FIELDS
 
-Kind = Literal["heading", "line", "bullet", "row", "json"]
+Kind = Literal["heading", "line", "bullet", "row", "json", "code", "end"]
 
 _LINE_DEPTH, _INDENT_MAX = 7, 12
-_JSON_DEPTH = 99  # It belongs to whatever stands before it.
+_CODE_DEPTH = 99  # It belongs to whatever stands before it.
 _FIELD = re.compile(
-    r"[*_`]{0,2}(file:line|[a-z][a-z _/-]{0,28}?)(?: ?\([^()]{0,40}\))?"
-    r"(?:[*_`]{0,2}:[*_`]{0,2}(?: +|$)|\*\*$)",
+    r"[^\w\[]{0,6}(file:line|[^\W\d_](?:[^\W\d]|[ /'-]){0,28}?)(?: ?\([^()]{0,40}\))?"
+    r"(?:[*_`]{0,2}(?::[*_`]{0,2}(?: +|$)|：[*_`]{0,2} *)|\*\*$)",
     re.IGNORECASE,
 )
-_OTHER_FIELD = re.compile(r"\*{0,2}[A-Za-z]+(?:[ -][A-Za-z]+){0,2}(?::\*\*|\*{0,2}:) ")
-_SENTENCE = re.compile(r"(?![Ff]inding|[Ii]ssue)[A-Z][a-z]+ (?!\W*[A-Z][\w-]*\d)")
 # A model may write a finding's fields in a code block.
-_FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])")
-# What each field is for, by its name without spaces or case.
-_ROLES = {
-    "id": "id findingid",
-    "severity": "severity sev priority originalseverity",
-    "final": "finalseverity revisedseverity adjudicatedseverity newseverity",
-    "title": "title",
-    "place": "file files file:line filefile:line location locations path where source fileref",
-    "lines": "line lines",
-    "claim": "finding claim description summary issue problem detail details",
-    "evidence": "evidence evidencerefs file:lineevidence",
-    "impact": "impact risk",
-    "fix": "recommendation fix remediation recommendedfix suggestedfix recommendedaction",
-    "dimension": "dimension category",
-    "status": "status disposition verdict decision referee refereeverdict outcome adjudication "
-    "finalverdict",
-    "resolution": "resolution",
-    "duplicate": "duplicateof sameas mergedinto",
-    "counter": "counterevidencesought skeptic",
-}
-_ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
-# These say what became of a finding only at the head of a table's column.
-_COLUMN_ROLES = {"final": "final", "after": "final", "result": "status"}
-_NOT_NAME = re.compile(r"[^a-z:]")
+_FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])|(?:findings|issues):$")
+_ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
 
 @dataclass(slots=True)
 class Block:
-    """`role` is set on a field such as `- **File**: a.py`, whose `value` is then `a.py`."""
+    """`role` is set on a field such as `- **File**: a.py`, whose `value` is then `a.py`.
+
+    `end` is the last line of all that stands under it, and `number` its place in a list.
+    """
 
     kind: Kind
     line: int
@@ -58,11 +40,24 @@ class Block:
     role: str | None = None
     value: str = ""
     children: list["Block"] = field(default_factory=list)
+    end: int = 0
+    number: str | None = None
+
+    @property
+    def is_code(self) -> bool:
+        return self.kind in ("json", "code")
 
 
 @lru_cache(maxsize=1024)
 def role_of(name: str) -> str | None:
-    return _ROLE_OF.get(_NOT_NAME.sub("", name.lower()))
+    if role := _ROLE_OF.get("".join(filter(str.isalpha, name.lower()))):
+        return role
+    words = name.lower().split()  # `Concrete fix` and `Fix suggestion`.
+    return (
+        "fix"
+        if len(words) == 2 and _ROLE_OF.get(words[1]) == "fix" and not label_rating(name)
+        else None
+    )
 
 
 def outline(lines: Sequence[str]) -> list[Block]:
@@ -71,70 +66,110 @@ def outline(lines: Sequence[str]) -> list[Block]:
     path = [root]
     for block in _blocks(lines):
         while path[-1].depth > block.depth:
-            path.pop()
+            path.pop().end = block.line - 1
         if path[-1].depth == block.depth and not _belongs(block, path[-1]):
-            path.pop()
-        path[-1].children.append(block)
-        if block.kind != "json" and path[-1].depth != block.depth:
-            path.append(block)
+            path.pop().end = block.line - 1
+        if block.kind != "end":
+            path[-1].children.append(block)
+            if not block.is_code and path[-1].depth != block.depth:
+                path.append(block)
+    for block in path:
+        block.end = len(lines)
     return root.children
 
 
 def _belongs(block: Block, before: Block) -> bool:
-    if block.role == "id" or block.kind == "heading":
+    if block.role == "id" or block.kind in ("heading", "end"):
         return False
-    if not block.role:
-        # A field that has no role, or a plain sentence, after those that do.
-        in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
-        plain = block.kind == "line" and _SENTENCE.match(block.text)
-        return bool(in_run and (plain or _OTHER_FIELD.match(block.text)))
-    # Fields run on under whatever came first, until one of them comes round again.
-    return before.role != block.role and all(c.role != block.role for c in before.children[:30])
+    if block.role:
+        # Fields run on under whatever came first, until one of them comes round again.
+        others = (before, *before.children[:30])
+        return all(other.role != block.role for other in others)
+    # A field that has no role, or a plain sentence, after a title in bold or after other fields.
+    titled = before.kind == "line" and before.text.startswith("**") and before.text.endswith("**")
+    in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
+    if not (titled or in_run):
+        return False
+    lead, name = read_lead(block.text), _FIELD.match(block.text)
+    if lead.alias or lead.number or lead.tagged or lead.named:
+        return False
+    if name and size_of(name[1]) <= 3 and not block.text.endswith("**"):
+        return True
+    return block.kind == "line" and not lead.bold
 
 
 def _blocks(lines: Sequence[str]) -> Iterator[Block]:
-    header = last = None
-    for line in scan(lines, read_code=_FENCED_FINDING.match, width=TEXT_MAX):
+    header: list[str] | None = None
+    item_depth = _LINE_DEPTH
+    last, depths = None, [1]  # Of the last heading, then of each `<details>` that is open.
+    for line in scan(plain_markup(lines), read_code=_FENCED_FINDING.match, width=TEXT_MAX):
         if line.kind == "code":
-            if line.text.partition("\n")[0].lstrip().startswith(("{", "[")):
-                yield Block("json", line.number, _JSON_DEPTH, line.text)
+            kind: Kind = "json" if line.text.lstrip().startswith(("{", "[")) else "code"
+            yield Block(kind, line.number, _CODE_DEPTH, line.text)
             last = None
-        elif line.text.startswith("|"):
+        elif line.text.startswith("|") or line.is_header or (header and "|" in line.text):
             # Agents also double the bars at the ends of a row.
             cells = [cell.strip() for cell in split_row(f"|{line.text.strip('|')}|")]
             if header is None:
-                header = [role_of(cell) or _COLUMN_ROLES.get(cell.lower()) for cell in cells]
-            elif line.kind == "row":
-                yield _row(line.number, header, cells)
-        elif line.kind in ("blank", "rule"):
+                header = cells
+            elif line.kind != "rule" and (row := _row(line.number, header, cells)):
+                yield row
+        elif line.text == "</details>":
+            if len(depths) > 1 and (depth := depths.pop()):
+                yield Block("end", line.number, depth, "")
+        elif line.text.startswith("<summary>"):
+            block = _summary(line, min(max(depths) + 1, _LINE_DEPTH - 1))
+            depths = [*depths[:_LINE_DEPTH], block.depth if block.kind == "heading" else 0]
+            yield block
+        elif line.kind in ("blank", "rule", "fence") or not line.text.strip("=*_ "):
             header = last = None
-        elif (block := _block(line)).kind == "line" and last and _wraps(block, last):
+        elif (block := _block(line, item_depth)).kind == "line" and last and _wraps(block, last):
             last.text += " " + block.text
             last.value += " " + block.text
         else:
             header, last = None, block
+            if block.kind == "heading":
+                lead, depths[0] = read_lead(block.text, whole=True), block.depth
+                is_item = lead.title and (lead.alias or (lead.number and lead.tagged))
+                item_depth = block.depth if is_item and block.depth > 1 else _LINE_DEPTH
             yield block
+
+
+def _summary(line: Line, depth: int) -> Block:
+    """It is a heading, unless it only folds away part of a finding."""
+    lead, terms = read_lead(line.content, whole=True), terms_of(line.content[:80])
+    marked = lead.alias or lead.number or (lead.rating and not lead.rating.means("vague"))
+    if marked or has(terms, "noun", "recheck", "recap") or is_only_place(line.content):
+        return Block("heading", line.number, depth, line.content)
+    return Block("line", line.number, _LINE_DEPTH, line.content, "other")
 
 
 def _wraps(block: Block, last: Block) -> bool:
     """Whether a line goes on with the sentence of the line above."""
     if last.kind == "heading" or block.role or len(last.text) > TEXT_MAX:
         return False
-    open_bold = last.text.count("**") % 2 == 1
-    return open_bold or (block.text[0].islower() and last.text[-1] not in ".:*")
+    if last.text.count("**") % 2 == 1:
+        return True
+    return block.text[0].islower() and last.text[-1] not in ".:*" and not _FIELD.match(block.text)
 
 
-def _block(line: Line) -> Block:
+def _block(line: Line, item_depth: int) -> Block:
+    """Below a heading that is an item, at `item_depth`, `### Issue` is one of its fields."""
     if line.kind == "heading":
-        return Block("heading", line.number, len(line.marker), line.content)
+        role, depth = role_of(line.content), len(line.marker)
+        is_field = role not in (None, "id") and (depth > min(item_depth, 3) or role == "severity")
+        if not is_field or label_rating(line.content):
+            return Block("heading", line.number, depth, line.content)
+        return Block("line", line.number, _LINE_DEPTH, line.content, role)
     depth = _LINE_DEPTH + (min(line.indent, _INDENT_MAX) + 1 if line.indent > 1 else 0)
     if line.kind == "item":
         block = Block("bullet", line.number, max(depth, _LINE_DEPTH + 1), line.content)
+        block.number = line.marker[:-1] or None
     else:
         block = Block("line", line.number, depth, line.content)
     block.role, block.value = _field(block.text)
     # One line may hold several fields: `Severity: P1 | File: a.py`.
-    for part in block.text.split(" | ")[1:8]:
+    for part in block.text.replace(" · ", " | ").split(" | ")[1:8]:
         role, value = _field(part)
         if role:
             block.children.append(Block("line", line.number, block.depth + 1, part, role, value))
@@ -143,18 +178,33 @@ def _block(line: Line) -> Block:
 
 
 def _field(text: str) -> tuple[str | None, str]:
-    match = _FIELD.match(text) if ":" in text[:80] or text.endswith("**") else None
+    named = ":" in text[:80] or "：" in text[:80] or text.endswith("**")
+    match = _FIELD.match(text) if named else None
     role = role_of(match[1]) if match else None
+    if match and role == "claim" and label_rating(match[0].partition("(")[2]):
+        return None, ""  # `issue (blocking): Title`
+    if match and match[1].upper().startswith("CVSS"):
+        return role, f"CVSS {text[match.end() :]}"
     return (role, text[match.end() :]) if match and role else (None, "")
 
 
-def _row(line: int, header: list[str | None], cells: list[str]) -> Block:
+def _row(line: int, header: list[str], cells: list[str]) -> Block | None:
     """A table row is a block whose fields are its cells or, in a table of fields, one field."""
     depth = _LINE_DEPTH + 1
-    if len(cells) == 2 and not any(header) and (role := role_of(cells[0])):
+    roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
+    if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
         return Block("bullet", line, depth, ": ".join(cells), role, cells[1])
+    is_count = (
+        len(roles) > 1 and roles[1] not in ("lines", "id") and cells[1].strip("*")[:1].isdecimal()
+    )
+    if is_count and label_rating(cells[0]) and size_of(cells[1].partition("(")[0]) <= 2:
+        return None
+    if "severity" in roles and not {"claim", "title"} & {*roles}:
+        free = [at for at, role in enumerate(roles) if not role and size_of(cells[at]) > 2]
+        if free and not has(terms_of(" ".join(header)[:200]), "legend"):
+            roles[free[0]] = "claim"
     row = Block("row", line, depth, cells[0])
-    for role, cell in zip(header, cells, strict=False):
+    for role, cell in zip(roles, cells, strict=False):
         if role and cell:
             row.children.append(Block("line", line, depth + 1, cell, role, cell))
     return row

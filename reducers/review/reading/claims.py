@@ -1,4 +1,4 @@
-"""What a run says of its own result, and where that differs from its findings."""
+"""What a run says of its own result."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,58 +8,63 @@ import msgspec
 
 from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import read_document
+from loopledger.reducers.deeploop.rows import LogRow, read_document
 from loopledger.reducers.findings import (
-    SEVERITIES,
     Counts,
-    Finding,
-    FindingsView,
     Verdict,
-    counts_text,
     no_counts,
 )
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.mention import Strength
+from loopledger.reducers.review.reading.statements import verdicts_in
 from loopledger.reducers.review.reading.structured import mention_of
+from loopledger.reducers.review.reading.terms import terms_of
 from loopledger.reducers.sources import Source, SourceFile
-from loopledger.reducers.view import Flag, Level
 
-_LENIENT_FIRST: tuple[Verdict, ...] = ("PASS", "UNKNOWN", "CONDITIONAL", "FAIL")
-_WORD = re.compile(r"\W*(CONDITIONAL|PASS|FAIL)(?:ED)?(?![a-z]| ?[/|] ?(?:COND|FAIL|PASS))", re.I)
-_VERDICT = re.compile(r"verdict\b(?:[\W_]*(?:is|was|remains|stays)\b)?", re.IGNORECASE)
-_EARLIER = re.compile(r"\b(?:prior|previous|earlier|original|initial|if|lineage)\b", re.IGNORECASE)
-_CITED_MAX = 5
+LENIENT_FIRST: tuple[Verdict, ...] = ("PASS", "UNKNOWN", "CONDITIONAL", "FAIL")
+_FIXES = re.compile(
+    r"\b(?:fixed|resolved|closed|remediated|remediation_|downgraded|false.positive)", re.I
+)
 REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
 class Claim(msgspec.Struct, frozen=True):
+    """It is `excused` if the run speaks of fixes, which the reader may have failed to place."""
+
     verdict: Verdict | None
     counts: Counts | None
     source: Source
+    excused: bool = False
 
 
 def claim_of(log: Log) -> Claim | None:
     """The most lenient final verdict that the run gives, since that is the one that misleads."""
     final = [report_claim(log.report), _closing_claim(log), registry_claim(log.registry)]
-    return _most_lenient(final) or _most_lenient(_last_claim(log))
+    claim, total = _most_lenient(final) or _most_lenient(_last_claim(log)), last_total(log)
+    if claim is None or claim.verdict == "FAIL":
+        return claim
+    excused = not log.live and _speaks_of_fixes(log)
+    # A report that speaks of fixes may be later than the last count.
+    is_later = excused and log.report is not None and claim.source.path == log.report.path
+    counts = total[0] if total and not (is_later and _verdict_in(total[1].fields)) else claim.counts
+    return Claim(claim.verdict, counts, claim.source, excused)
 
 
 def _most_lenient(claims: Iterable[Claim | None]) -> Claim | None:
     given = [claim for claim in claims if claim and claim.verdict]
-    return min(given, key=lambda c: _LENIENT_FIRST.index(c.verdict or "FAIL"), default=None)
+    return min(given, key=lambda c: LENIENT_FIRST.index(c.verdict or "FAIL"), default=None)
 
 
 def report_claim(file: SourceFile | None) -> Claim | None:
     """The first verdict in a report: in front matter, prose or a table, or under a heading."""
     announced = False
-    for number, whole in enumerate(file.lines if file else (), 1):
-        line = whole[:1000]
-        starts = [m.end() for m in _VERDICT.finditer(line) if not _EARLIER.search(line[: m.end()])]
-        for start in [0] * announced + starts:
-            if file and (verdict := _verdict(line[start : start + 60])):
-                return Claim(verdict, None, file.source(number))
+    for number, line in enumerate(file.lines if file else (), 1):
+        if announced or "verdict" in line[:1000].lower():
+            named = (said for said in verdicts_in(terms_of(line[:1000]), announced) if said.named)
+            if file and (said := next(named, None)):
+                return Claim(said.verdict, None, file.source(number))
         if line.strip():
-            announced = bool(starts) and line.startswith("#")
+            announced = line.startswith("#") and "verdict" in line.lower()
     return None
 
 
@@ -70,7 +75,7 @@ def registry_claim(file: SourceFile | None) -> Claim | None:
     source = file.source(1)
     stated = stated_in(fields)
     counts = stated.total or stated.either or _listed(fields, source)
-    return Claim(_verdict_in(fields), counts, source)
+    return Claim(_verdict_in(fields), counts, source, bool(pick(fields, "resolvedFindings")))
 
 
 def _listed(fields: Mapping[str, Any], source: Source) -> Counts | None:
@@ -112,40 +117,28 @@ def _verdict_in(fields: Mapping[str, Any]) -> Verdict | None:
 
 
 def _verdict(text: str) -> Verdict | None:
-    match = _WORD.match(text)
-    return next((word for word in _LENIENT_FIRST if match and word == match[1].upper()), None)
+    return next((said.verdict for said in verdicts_in(terms_of(text), announced=True)), None)
 
 
-def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
-    """Call this with the finished view, whose verdict knows of gates and rulings."""
-    if claim is None or claim.verdict in (None, view.verdict):
-        return ()
-    lenient = _LENIENT_FIRST.index(claim.verdict or "FAIL") < _LENIENT_FIRST.index(view.verdict)
-    if view.verdict == "UNKNOWN" and not lenient:
-        return ()
-    grounds = [f"active findings are {counts_text(view.active)}"]
-    grounds += [f"{counts_text(view.unitemised)} are unitemised"] * any(view.unitemised.values())
-    grounds += [f"the terminal gate {gate} failed" for gate in view.failed_gates]
-    grounds += ["there is search debt"] * bool(view.search_debt)
-    grounds += ["the record is not complete"] * (not view.complete)
-    worst = [f for f in view.findings if f.status == "active" and f.severity == view.worst]
-    message = f"the run says {claim.verdict}, but it is {view.verdict}: {'; '.join(grounds)}"
-    level: Level = "critical" if lenient else "warning" if view.verdict == "PASS" else "note"
-    return (Flag("verdict_contradicts_findings", level, message, (claim.source, *_cited(worst))),)
+def last_total(log: Log) -> tuple[Counts, LogRow] | None:
+    """The run's count of all its findings, if no later iteration adds to it."""
+    last = log.iterations[-1].number if log.iterations else None
+    for row in reversed(log.rows):
+        stated = stated_in(row.fields)
+        if row.role == "closing" and (counts := stated.total or stated.either):
+            return counts, row
+        if row.role == "iteration":
+            sums_up = row.fields.get("dimension") == "synthesis"
+            counts = stated.total or (stated.either if sums_up else None)
+            return (counts, row) if counts and row.number == last else None
+    return None
 
 
-def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:
-    found = {severity: active[severity] + unitemised[severity] for severity in SEVERITIES}
-    if claim is None or claim.counts is None or claim.counts == found:
-        return ()
-    hides = any(found[severity] and not claim.counts[severity] for severity in ("P0", "P1"))
-    message = (
-        f"the registry has {counts_text(claim.counts)} open, "
-        f"but the record holds {counts_text(found)}"
-    )
-    level: Level = "critical" if hides else "warning"
-    return (Flag("registry_disagrees", level, message, (claim.source,)),)
-
-
-def _cited(findings: list[Finding]) -> list[Source]:
-    return [source for finding in findings[:_CITED_MAX] for source in finding.sources[:1]]
+def _speaks_of_fixes(log: Log) -> bool:
+    """Whether the end of the record says that findings were fixed, dismissed or lowered."""
+    files = [file for files in list(log.narratives.values())[-2:] for file in files]
+    texts = [file.text for file in (*files, *filter(None, [log.report]))]
+    texts += [
+        f"{row.name} {text_of(row.fields, 'notes', 'summary', 'focus')}" for row in log.rows[-3:]
+    ]
+    return any(map(_FIXES.search, texts))

@@ -7,6 +7,7 @@ from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.similarity import (
+    other_file,
     other_line,
     same_file,
     same_line,
@@ -28,7 +29,7 @@ class Folded:
     """`missing` is what iterations counted and did not list; `counted_at` is where.
 
     `ever` counts the findings that have had each severity, duplicates included. `unrated` holds
-    the steps that count or list findings without any severity.
+    the steps that count findings without any severity, and `placed` the mentions of findings.
     """
 
     index: FindingIndex
@@ -37,6 +38,7 @@ class Folded:
     active: Counts = field(default_factory=no_counts)
     counted_at: list[Source] = field(default_factory=list)
     unrated: list[Step] = field(default_factory=list)
+    placed: set[Source] = field(default_factory=set)
 
 
 def fold(steps: Iterable[Step], exact: bool) -> Folded:
@@ -53,7 +55,6 @@ class _StepReader:
         self.new_max = step.stated.new or step.stated.either
         self.before: dict[TrackedFinding, tuple[Severity, bool, int] | None] = {}
         self.listed, self.raised = no_counts(), no_counts()
-        self.unrated_at: Source | None = None
 
     def read(self) -> None:
         by_strength = sorted(self.step.mentions, key=lambda m: (m.strength, _is_bare(m)))
@@ -85,8 +86,6 @@ class _StepReader:
             self.raised[severity] += 1
         if entry:
             self._attach(entry, mention)
-        elif mention.marked and not mention.severity and not mention.closes:
-            self.unrated_at = self.unrated_at or mention.source
 
     def _only_shares_id(self, mention: Mention, entry: TrackedFinding) -> bool:
         """A loose match with an earlier finding gives way when the counts ask for a new one."""
@@ -102,6 +101,10 @@ class _StepReader:
         if not stated and (mention.strength is not Strength.WEAK or mention is entry.first):
             self.listed[mention.severity or entry.severity] += 1
         entry.attach(mention, self.step.number)
+        self.folded.placed.add(mention.source)
+        recurs = mention.outcome is not None and mention.outcome.kind == "recurs"
+        if recurs or mention.strength is not Strength.WEAK or mention is entry.first:
+            entry.stated_in = self.position
         self.index.register(entry, mention)
 
     def _touch(self, entry: TrackedFinding) -> None:
@@ -113,10 +116,15 @@ class _StepReader:
         """The severity at which a mention that matches nothing raises a finding, if it does."""
         if mention.strength is Strength.STRONG:
             return mention.severity
+        said, severity = mention.outcome and mention.outcome.kind, mention.severity
+        if said == "recurs" and severity and mention.alias:
+            # Carried over from another run, and in this one's totals.
+            had = self.folded.ever[severity] + self.folded.missing[severity] + self.raised[severity]
+            if self.step.floor[severity] > had:
+                return severity
         if mention.closes or not (mention.wording or (mention.marked and not mention.narrated)):
             return None
         wanted = [s for s in SEVERITIES if self._still_to_list(s) > 0]
-        severity = mention.severity
         if severity is None:
             return wanted[0] if len(wanted) == 1 and mention.alias and mention.place else None
         worse = [s for s in SEVERITIES if s <= severity]
@@ -220,6 +228,8 @@ class _StepReader:
             over = self.raised[entry.severity] > new_max[entry.severity]
             hinted = earlier.holds(entry.first.alias) or (recap and score >= _RESEMBLES_IN_RECAP)
             alike = score >= _RESEMBLES or (hinted and entry.severity == earlier.severity)
+            elsewhere = other_file(entry.place, earlier.place) and score < 2 * _RESEMBLES
+            alike = alike and (not elsewhere or earlier.holds(entry.first.alias))
             if over and alike and not (entry.same_as or earlier.mentions):
                 self._join(entry, earlier)
 
@@ -296,8 +306,7 @@ class _StepReader:
             folded.counted_at.append(self.step.source)
         rated = stated.new or stated.either or stated.total
         unlisted = not mentioned and stated.unrated not in (0, sum(folded.active.values()))
-        if not rated and (unlisted or self.unrated_at):
-            self.step.source = self.step.source or self.unrated_at
+        if unlisted and not rated:
             folded.unrated.append(self.step)
 
     def _shortfall(self, severity: Severity, touched: int, fresh: int) -> int:

@@ -18,6 +18,7 @@ from loopledger.reducers.review.reading.vocabulary import id_key
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
 _CANDIDATES_MAX = 24
 _SAME_WITH_ID, _SAME_WITHOUT_ID, _CERTAIN = 0.4, 0.5, 0.8
+_SAME_ON_LINE = 0.6
 _DISTINCTIVE_TITLE_WORDS = 7
 
 
@@ -98,6 +99,9 @@ class FindingIndex:
         if mention.carried and not self.exact and (entry := self._carried(mention, step)):
             return entry
         if mention.strength is Strength.STRONG and not mention.closes:
+            for entry in _survivors(self._by_line.get(mention.place, ())) if not self.exact else ():
+                if entry.raised_in < step and entry.similarity(mention.wording) >= _SAME_ON_LINE:
+                    return entry
             held = [e for e in self.holders(mention.alias) if self._restates(mention, e, step)]
             return max(reversed(held), key=lambda e: e.similarity(mention.wording), default=None)
         return self._referred_to(mention, step)

@@ -15,58 +15,67 @@ from loopledger.reducers.review.reading.outcomes import (
     outcome_of,
     rerating_in,
 )
+from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mention_of, strongest
+from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import (
     ID,
     TEXT_MAX,
-    TITLE_MAX,
     is_finding_id,
+    is_only_place,
     named_place,
     place_in,
     severity_in,
     severity_of_id,
+    shortened,
 )
 from loopledger.reducers.sources import Source
 
-_BODY_BLOCKS_MAX = 60
+_BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
+_INLINE_FIX = re.compile(r"\s*\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
 _RERATED = re.compile(r"graded|demoted|re-?rated|reclassified", re.IGNORECASE)
 _FIXED = re.compile(r"(?:Fixed|Resolved|Remediated|Addressed) (?:by|in|via) ")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({ID})")
 _ONLY_SEVERITY = re.compile(r"\**(P\d)\**(?:$|[.,](?! ?P\d)| \()")
-_REMARK = re.compile(r" (?:—|–|--?) |[(\[]|: ")
+_REMARK = re.compile(r" (?:—|–|--?) |[(\[（：]|: |(?=✅)")
 
 
 def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     """The mention is weak until its section says otherwise."""
     body = _body(block, lead)
-    fields = _fields([block, *body])
+    fields, prose = _fields(block, body)
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     adjudication = _adjudication(body, alias, source)
     outcome = strongest(_outcomes(lead, fields, adjudication))
     rating = severity_in(fields.get("severity", "")[:24])
-    if not rating and lead.severity:
-        rating = lead.severity, lead.off_scale
+    given = (
+        lead.rating or label_rating(fields.get("impact", "")[:24])
+        if block.depth > 2 or lead.number
+        else lead.rating
+    )
+    if not rating and given and given.severity:
+        rating = given.severity, given.off_scale
     severity = rating[0] if rating else severity_of_id(alias)
     if not rating and outcome and outcome.severity and not lead.refers:
         rating, severity = (outcome.severity, None), severity or outcome.severity
     former = _former_id(block, severity)
-    prose = [b.text for b in body if not b.role and b.kind != "json"]
-    parts = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose[:2]]
+    detail, *inline = _INLINE_FIX.split(lead.detail, maxsplit=1)
+    parts = [fields.get("claim"), detail, fields.get("evidence"), *prose[:_PARAGRAPHS_MAX]]
     parts += [fields.get("impact")] if block.kind != "row" else []
-    description = " ".join(filter(None, parts)).replace("**", "")
+    description = shortened(" ".join(filter(None, parts)).replace("**", ""), TEXT_MAX)
     return Mention(
         source=source,
         strength=Strength.WEAK,
-        narrated=True,
+        number=lead.number or block.number,
         alias=alias or (adjudication.alias if adjudication else None),
         severity=severity,
         rated=rating is not None or former is not None,
         refines=former,
         off_scale=rating[1] if rating else None,
-        title=_title(block, lead, fields, outcome),
+        title=_title(block, lead, fields, prose, outcome),
         place=_place(lead, fields, prose) or (adjudication.place if adjudication else None),
-        description=description[:TEXT_MAX] or (adjudication.description if adjudication else ""),
-        recommendation=fields.get("fix", ""),
+        description=description or (adjudication.description if adjudication else ""),
+        recommendation=fields.get("fix") or "".join(inline),
         dimension=fields.get("dimension", "").strip("*` ").lower()[:40] or None,
         adjudicated="counter" in fields or bool(adjudication and adjudication.adjudicated),
         outcome=outcome,
@@ -79,14 +88,21 @@ def _former_id(block: Block, severity: Severity | None) -> str | None:
     return match[1] if match and severity_of_id(match[1]) not in (None, severity) else None
 
 
-def _title(block: Block, lead: Lead, fields: dict[str, str], outcome: Outcome | None) -> str:
+def _title(
+    block: Block, lead: Lead, fields: dict[str, str], prose: list[str], outcome: Outcome | None
+) -> str:
     """A `Title` field, else the lead's own unless it only gives a ruling, else the claim's."""
     if "title" in fields:
-        return read_lead(fields["title"], whole=True).rest[:TITLE_MAX]
-    ruling = outcome_of(lead.title) if outcome and outcome.closes else None
-    in_cell = block.kind == "row" and ("claim" in fields or len(lead.title.split()) < 3)
+        return shortened(read_lead(fields["title"], whole=True).rest)
+    ruling = outcome_of(lead.title) if lead.alias and outcome and outcome.closes else None
+    in_cell = block.kind == "row" and ("claim" in fields or size_of(lead.title) < 3)
+    in_cell = in_cell and fields.get("claim") != block.text
     untitled = lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity"
-    return ("" if untitled else lead.title) or read_lead(fields.get("claim", "")).title
+    own = "" if untitled else lead.title
+    claimed = read_lead(fields.get("claim", ""))
+    if is_only_place(own) or not (own or untitled):
+        return claimed.title or (read_lead(prose[0]).title if prose else "") or own
+    return own or claimed.title
 
 
 def _body(block: Block, lead: Lead) -> list[Block]:
@@ -101,7 +117,7 @@ def _body(block: Block, lead: Lead) -> list[Block]:
         child = waiting.pop()
         if child.kind == "row" or (child.role == "id" and _opens(child, block)):
             continue
-        is_plain = not child.role and child.kind != "json"
+        is_plain = not child.role and not child.is_code
         if is_plain and child.children and _opens(child, block):
             continue
         body.append(child)
@@ -119,19 +135,30 @@ def _opens(child: Block, parent: Block) -> bool:
     return bool(lead.severity or is_finding_id(lead.alias or "") or (rated and lead.bold))
 
 
-def _fields(blocks: list[Block]) -> dict[str, str]:
-    """The first value of each field, but the last status. An empty one takes the block below."""
+def _fields(item: Block, body: list[Block]) -> tuple[dict[str, str], list[str]]:
+    """The first value of each field, but the last status, and the prose that is in no field.
+
+    A field that is empty takes the blocks below it.
+    """
+    named: list[tuple[str, list[str]]] = []
+    prose: list[str] = []
+    below = prose
+    for block in (item, *body):
+        if block.role:
+            named.append((block.role, [block.value.strip()]))
+            below = prose if block.value.strip() else named[-1][1]
+        elif (
+            block is not item and block.kind != "json" and (below is not prose or not block.is_code)
+        ):
+            below.append(block.text)
     fields: dict[str, str] = {}
-    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-        value = block.value.strip()
-        if not value and following and not following.role and following.kind != "json":
-            value = following.text
-        role = block.role
+    for role, texts in named:
+        value = shortened(" ".join(texts[: _PARAGRAPHS_MAX + 1]).strip(), TEXT_MAX)
         if role == "resolution":
             role = "fix" if is_remedy(value) else "status"
-        if role and value and (role == "status" or role not in fields):
+        if value and (role == "status" or role not in fields):
             fields[role] = value
-    return fields
+    return fields, prose
 
 
 def _adjudication(body: list[Block], alias: str | None, source: Source) -> Mention | None:
@@ -155,10 +182,14 @@ def _outcomes(lead: Lead, fields: dict[str, str], adjudication: Mention | None) 
         rerating_in(fields.get("severity", "")),
         duplicate_of(fields.get("duplicate", "")),
         duplicate_in(fields.get("final", "")),
-        outcome_of(lead.tags),
+        *(outcome_of(tag) for tag in lead.tags.replace(" / ", "\n").split("\n")),
+        *_remarks(lead),
     ]
-    if lead.alias:
-        said += _remarks(lead)
+    applied = fields.get("applied", "no")
+    if lead.struck or not (
+        says_nothing(applied) or has(terms_of(applied[:24]), "denial", "recurs", "if")
+    ):
+        said.append(Outcome("resolved", "struck through" if lead.struck else shortened(applied)))
     return [outcome for outcome in said if outcome]
 
 
@@ -168,7 +199,13 @@ def _remarks(lead: Lead) -> list[Outcome | None]:
         return [outcome_of(lead.rest)]
     parts = _REMARK.split(lead.rest[:400])
     # A title may begin with any word, so a remark must be short or in capitals.
-    said = [outcome_of(part) for part in parts if _is_remark(part)]
+    said = [outcome_of(part) for part in parts if _is_remark(part) or lead.struck]
+    if not lead.alias:
+        # With no id to speak of, a word is a remark only in capitals or at the very end.
+        plain = (
+            p for p in parts[1:][-2:] if not is_remedy(p) and not has(terms_of(p[:40]), "loose")
+        )
+        return [outcome_of(p) for p in (*plain, *filter(str.isupper, parts)) if _is_remark(p)]
     if _RERATED.search(lead.rest):
         said.append(rerating_in(lead.rest) or _rerated_here(lead.rest))
     return [*said, duplicate_in(lead.rest[:400])]

@@ -1,9 +1,8 @@
 """The lead of a line: the markers that open it, in any order, and the title after them.
 
-    lead    = { label | id | severity | location | tag } title [ separator detail ]
+    lead    = { number | id | severity | location | tag | mark } title [ separator detail ]
 
-so `- **F7**: Title`, `### [P1] Title`, `P1 `F7` - Title` and `id P1-7, dimension D3, title` are all
-one shape.
+so `- **F7**: Title`, `### 2. 🔴 High: Title` and `id P1-7, dimension D3, title` are all one shape.
 """
 
 import re
@@ -14,42 +13,56 @@ import msgspec
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading.mention import Place
 from loopledger.reducers.review.reading.outcomes import outcome_of
+from loopledger.reducers.review.reading.terms import (
+    Term,
+    has,
+    is_label,
+    label_at_start,
+    label_rating,
+    rating_in,
+    terms_of,
+    until,
+    words_in,
+)
 from loopledger.reducers.review.reading.vocabulary import (
+    ANY_ID,
     ID,
-    SEVERITY_WORD,
-    TITLE_MAX,
     is_finding_id,
     place_in,
-    severity_in,
+    shortened,
 )
 
 _BOLD = "\x01"
-_GAP = r"[\s\x01:,|·—–-]*"
+_GAP = " \t\x01:,|·—–-"
+# Each keeps its length, so that the title can be cut from the text as it was written.
+_TO_ASCII = str.maketrans("：（）【】［］，｜―。．\u3000", ":()[][],|—.. ")
+_MARKERS_MAX = 12
 _SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:\s|$)|\s+-|\s*$)"
+_PATH = r"(?:`?[^\s`\x01]{1,400}:\d[\d,–-]{0,40}+`?|`[^\s`]{1,400}\.\w{1,5}`(?:,?\ lines?\ \d+)?)"
+_NUMBER = re.compile(
+    r"(?P<noun>[^\W\d_]{2,14}(?: [^\W\d_]{2,14})?)(?: ?#| |(?<![A-Za-z]))(\d{1,3})\b(?![-.]\w)"
+    r"|#?(\d{1,3}(?:\.\d{1,2})?)(?:[.):](?!\d)|、|(?= [—–-])|(?<=\.\d)(?= )|(?<=#\d)\b|$)"
+)
 _MARKER = re.compile(
-    rf"""{_GAP}(?:
-      (?P<label>(?i:finding|issue)\ \#?\d{{1,3}}\b(?![-.]\w)
-         | (?i:(?:new\ )?finding(?:\ id)?|issue|id|severity)\b(?=[\x01:=\s\#]+[`\[]?[A-Z\d])=?
-         | \#?\d{{1,3}}(?:[.):]|\ [—–-])(?=[\s\x01]) | \[(?i:new)\]
-         | (?:NEW|New)\b(?=[:\x01]|\ [—–P-])
-         | [^\x00-\x7f\w“‘]{{1,2}}(?=\s))
-    | (?![\[(]P\d[,;]\ )[`\[(]?(?P<severity>[Pp]\d)(?![\w/=+']|-\w|\ ?(?:->|→))(?:[`\])]|\.(?=\s))?
-    | [\[(](?P<word>{SEVERITY_WORD})s?[\])]
-    | (?P<bare>{SEVERITY_WORD})s?(?=\x01|:|\ [—–-]|$)
+    rf"""(?P<label>(?i:(?:new\ )?finding(?:\ id)?|issue|id|severity)\b(?=[\x01:=\s\#]+[`\[]?[A-Z\d])
+         =? | (?:NEW|New)\b(?=[:\x01]|\ [—–P-]))
+    | (?![\[(]P\d[,;]\ )[`\[(]?(?P<level>[Pp]\d)(?![\w/=+']|-\w|\ ?(?:->|→))(?:[`\])]|\.(?=\s))?
     | [`\[(]?(?P<id>{ID})(?P<set_off>{_SET_OFF})?[`\]).]?
     | (?P<old>(?i:existing|carried|prior|previous|known)[\w\ -]{{0,16}}(?=[:\x01][\s\x01`]*{ID}))
     | (?P<tag>(?i:dimension)\ \w+(?=,) | \[[^\]\n]{{1,400}}\](?!\() | \([^()\n]{{1,40}}\))
-    )""",
+    | (?P<mark>[^\x00-\x7f\w“‘「«¿]{{1,3}})
+    | (?:`\w{{1,20}}`\ )?(?P<place>{_PATH})(?:,?\ (?:with\ |and\ )?{_PATH}){{0,8}}+
+      (?=[\s\x01]*[:—–-])
+    | (?P<words>[^\x01:|—–(\[\]]{{1,48}}?)(?=\ ?[\x01:|—–(\[]|\ -|$)
+    """,
     re.VERBOSE,
 )
-_ITALIC_SEVERITY = re.compile(r"\A(\x01?)[_*]{1,2}(P\d)[_*]{1,2}")
-_LEADING_GAP = re.compile(_GAP)
-_LEADING_PLACE = re.compile(r"`?([^\s`\x01]{1,400}:\d[\d,–-]{0,40})`?(?=[\s\x01]*[:—–-])")
 _TITLE_END = re.compile(r" (?:—|–|--?|\|) |(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\.(?: |$)")
-_TRAILING_SEVERITY = re.compile(
-    rf"[\[(](P\d|{SEVERITY_WORD})(?:,? [^\])P]{{0,30}})?[\])][\s\x01.]*(?:$|[:—–-])"
-    r"|[—–|-] \x01?(?:NEW(?: FINDING)? )?(P\d)(?:\x01|$| [(—–|-])"
-    rf"|\b[Ss]everity[\x01`]*[:=][\s\x01`]*(P\d|{SEVERITY_WORD})\b"
+_TRAILING = re.compile(
+    r"[\[(](?P<group>[^\[\]()]{1,60})[\])](?=[\s\x01.]*(?:$|[:—–(\[-]|[^\x00-\x7f\w]))"
+    r"|(?:[—–|:]| --?) ?\x01?(?P<tail>[^\x01—–|:(\[]{1,30}?)(?=\x01|\.?$| [(—–|-])"
+    r"|\b[Ss]everity[\x01`]*[:=][\s\x01`]*(?P<field>\w+)"
+    r"|(?P<mark>[🔴🟠🟡🟢🔵](?:[\w ]{1,24}(?=\x01?$))?)"
 )
 # An id that is the subject of a sentence refers to a finding, and does not open one.
 _PREDICATE = re.compile(
@@ -60,96 +73,145 @@ _PREDICATE = re.compile(
 
 
 class Lead(msgspec.Struct):
-    """`rest` is all that follows the markers. `refers` is true when that is a predicate."""
+    """`rest` is all that follows the markers. `refers` is true when that is a predicate.
+
+    A lead is `named` if it calls itself a finding, as `Bug 2` does, and `tagged` if its severity
+    is set off from its title. `tags` holds brackets and marks.
+    """
 
     alias: str | None = None
-    severity: Severity | None = None
-    off_scale: str | None = None
+    number: str | None = None
+    rating: Term | None = None
     place: Place | None = None
     tags: str = ""
     title: str = ""
     detail: str = ""
     rest: str = ""
     bold: bool = False
+    struck: bool = False
+    named: bool = False
+    tagged: bool = False
     refers: bool = False
+
+    @property
+    def severity(self) -> Severity | None:
+        return self.rating.severity if self.rating else None
+
+    def rate(self, rating: Term | None) -> bool:
+        if rating and (self.rating is None or rating.rank < self.rating.rank):
+            self.rating = rating
+        return rating is not None
 
 
 @lru_cache(maxsize=1024)  # Headings repeat, and a block is looked at more than once.
-def read_lead(text: str, whole: bool = False) -> Lead:
+def read_lead(written: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
-    text = _ITALIC_SEVERITY.sub(r"\1\2", text.replace(_BOLD, " ").replace("**", _BOLD))
-    text = text.replace("~~", "")
-    lead, position = Lead(), 0
-    while (match := _MARKER.match(text, position)) and _take(lead, match, text):
-        position = match.end()
-    markers_end, position = position, _after_gap(text, position)
-    if match := _LEADING_PLACE.match(text, position):
-        lead.place = lead.place or place_in(match[1])
-        position = _after_gap(text, match.end())
-    rest = text[position:]
-    lead.rest = rest.replace(_BOLD, "")
-    lead.refers = bool(lead.alias) and (lead.refers or _is_predicate(text, markers_end, rest))
-    lead.bold = text.count(_BOLD, 0, position) % 2 == 1
-    end = _title_end(rest, lead.bold, whole)
-    trailing = _TRAILING_SEVERITY.search(rest)
-    if trailing and not lead.severity and (trailing[3] or trailing.start() <= end + 3):
-        _rate(lead, trailing[1] or trailing[2] or trailing[3])
-        end = min(end, trailing.start()) if trailing.start() else end
-    lead.title = rest[:end].replace(_BOLD, "").strip(" .:—–-(")[:TITLE_MAX]
-    lead.detail = rest[_after_gap(rest, end) :].replace(_BOLD, "").removeprefix(". ")
+    struck_at = written.replace("**", _BOLD).find("~~")
+    written = written.replace(_BOLD, " ").replace("**", _BOLD).replace("~~", "")
+    text = written if written.isascii() else written.translate(_TO_ASCII)
+    lead, markers_end = Lead(), 0
+    for _ in range(_MARKERS_MAX):
+        if not (end := _take(lead, text, _after_gap(text, markers_end))):
+            break
+        markers_end = end
+    start = _after_gap(text, markers_end)
+    rest, shown = text[start:], written[start:]
+    lead.rest, lead.struck = shown.replace(_BOLD, ""), 0 <= struck_at <= start
+    lead.refers = bool(lead.alias) and (lead.refers or _is_predicate(text[markers_end:start], rest))
+    lead.bold = text.count(_BOLD, 0, start) % 2 == 1
+    end = _rate_by_title(lead, rest, _title_end(rest, lead.bold, whole), whole)
+    lead.title = shortened(shown[:end].replace(_BOLD, "").strip(" .:—–-(（："))
+    lead.detail = shown[_after_gap(rest, end) :].replace(_BOLD, "").lstrip(". ")
     return lead
 
 
-def _is_predicate(text: str, markers_end: int, rest: str) -> bool:
+def _take(lead: Lead, text: str, at: int) -> int:
+    """Add the marker at `at` to the lead, and return where it ends; 0 if the title begins there."""
+    if (match := _NUMBER.match(text, at)) and not lead.number:
+        noun = terms_of(match["noun"] or "")
+        if not noun or (is_label(noun) and has(noun, "noun")):
+            lead.rate(rating_in(noun))
+            lead.number, lead.named = match[2] or match[3], bool(noun)
+            return match.end()
+    if not (match := _MARKER.match(text, at)):
+        return 0
+    if match["id"]:
+        return match.end() if _take_id(lead, match, text) else 0
+    if match["words"]:
+        return _take_words(lead, match, text)
+    if written := match["level"] or match["tag"] or match["mark"]:
+        after = text[match.end() : match.end() + 2].strip()
+        set_off = not match["level"] or match[0] != written or after[:1] in _GAP
+        rating = None if ANY_ID.search(written) else label_rating(written.strip("[]()"))
+        lead.tagged |= lead.rate(rating) and set_off
+        lead.tags += "" if match["level"] else f"{written}\n"
+    lead.place = lead.place or place_in(match["place"] or match["tag"] or "")
+    lead.refers |= bool(match["old"])
+    return match.end()
+
+
+def _take_words(lead: Lead, match: re.Match[str], text: str) -> int:
+    """`High priority:`, the `issue` of `issue (blocking):`, or a severity in capitals."""
+    terms = terms_of(match["words"])
+    if is_label(terms) and not has(terms, "number") and not (lead.rating and not rating_in(terms)):
+        lead.tagged |= lead.rate(rating_in(terms))
+        lead.named |= has(terms, "noun")
+        return match.end()
+    return 0
+
+
+def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
+    alias, following = match["id"], text[_after_gap(text, match.end()) :]
+    if lead.alias:
+        return match[0].endswith(("]", ")"))
+    spoken_of = _PREDICATE.match(following) and not text.startswith(_BOLD)
+    titled = "-" in alias and not lead.number and following[:1].isalpha()
+    tagged = following[:2] in ("P0", "P1", "P2") or (titled and not following[0].islower())
+    quoted = match[0].endswith("`") and text[match.end() : match.end() + 2].islower()
+    if (match["set_off"] is not None and not quoted) or is_finding_id(alias) or spoken_of or tagged:
+        lead.alias = alias
+    return lead.alias is not None
+
+
+def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
+    """A severity after the title, or at its start: `CRITICAL Title`. Returns the title's end."""
+    if lead.rating and lead.rating.rank < 2:
+        return end
+    for match in _TRAILING.finditer(rest):
+        if match.start() > end + 3 and not match["field"]:
+            continue
+        written = match[match.lastgroup or 0]
+        rating = label_rating(written) or (label_rating(written[0]) if match["mark"] else None)
+        if rating and not rating.means("vague") and not has(terms_of(match[0]), "number"):
+            named = has(terms_of(match[0]), "scale")
+            if not named and has(words_in(terms_of(rest[: match.start()][-24:]))[-1:], "measure"):
+                continue
+            lead.tagged = lead.rate(rating)
+            return min(end, match.start()) or end
+    opening = until(label_at_start(terms_of(rest[:60])), "symbol", "number")
+    if opening and opening[0].severity and opening[0].rank == 1:
+        named = (whole or lead.bold) and has(opening[1:], "noun", "scale")
+        if named or (opening[0].text.isupper() and not rest[:40].isupper()):
+            lead.tagged = lead.rate(opening[0])
+    return end
+
+
+def _is_predicate(gap: str, rest: str) -> bool:
     """After a colon or dash, `F1: closed sockets leak` is a title and `F1: closed` is not."""
     if not _PREDICATE.match(rest):
         return False
-    gap = text[markers_end : _after_gap(text, markers_end)]
     return not gap.strip(_BOLD + " ") or rest[0] in ">→" or outcome_of(rest) is not None
 
 
-def _take(lead: Lead, match: re.Match[str], text: str) -> bool:
-    """Add a marker to the lead, or say that it is where the title begins."""
-    if written := match["severity"] or match["word"] or match["bare"]:
-        _rate(lead, written)
-    elif alias := match["id"]:
-        following = text[_after_gap(text, match.end()) :]
-        if lead.alias:
-            return match[0].endswith(("]", ")"))
-        spoken_of = _PREDICATE.match(following) and not text.startswith(_BOLD)
-        tagged = re.match(r"P\d\b|[A-Z][a-z]" if "-" in alias else r"P\d\b", following)
-        quoted = match[0].endswith("`") and text[match.end() : match.end() + 2].islower()
-        set_off = match["set_off"] is not None and not quoted
-        if not (set_off or is_finding_id(alias) or spoken_of or tagged):
-            return False
-        lead.alias = alias
-    elif match["old"]:
-        lead.refers = True
-    elif tag := match["tag"]:
-        lead.place = lead.place or place_in(tag)
-        lead.tags += tag + " "
-        if graded := re.match(r"\W(P\d)[,;] ", tag):
-            _rate(lead, graded[1])
-    return True
-
-
-def _rate(lead: Lead, written: str) -> None:
-    if not lead.severity and (rating := severity_in(written)):
-        lead.severity, lead.off_scale = rating
-
-
 def _after_gap(text: str, position: int) -> int:
-    gap = _LEADING_GAP.match(text, position)
-    return gap.end() if gap else position
+    return len(text) - len(text[position:].lstrip(_GAP))
 
 
 def _title_end(rest: str, bold: bool, whole: bool) -> int:
     if bold and _BOLD in rest:
         return rest.index(_BOLD)
-    if whole:
-        remark = re.search(r" [—–-] \x01", rest)
-        return remark.start() if remark else len(rest)
     for end in _TITLE_END.finditer(rest):
-        if rest.count("`", 0, end.start()) % 2 == 0:
+        is_remark = rest.startswith(_BOLD, end.end())
+        if rest.count("`", 0, end.start()) % 2 == 0 and (is_remark or not whole):
             return end.start()
     return len(rest)

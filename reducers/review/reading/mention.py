@@ -25,6 +25,22 @@ class Place(msgspec.Struct, frozen=True):
     end_line: int | None = None
 
 
+Zone = Literal["findings", "recheck", "recap", "neutral"]
+
+
+class Setting(msgspec.Struct, frozen=True):
+    """Where a mention stands: the `form` of its block, its section, its last line."""
+
+    form: str
+    zone: Zone
+    topics: frozenset[str]
+    section: int
+    end: int
+
+
+NOWHERE = Setting("json", "neutral", frozenset(), 0, 0)
+
+
 class Outcome(msgspec.Struct, frozen=True):
     """What a mention says became of its finding.
 
@@ -47,22 +63,25 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 class Mention(msgspec.Struct, frozen=True, kw_only=True):
-    """`narrated` is true in a narrative. `rated` is false when only the id shows a severity.
+    """Only one in a narrative has a `setting`. `rated` is false when only the id shows a severity.
 
     `off_scale` keeps a severity that was not written as P0, P1 or P2. `refines` is the id of
     the finding that this one rewrites, and a `carried` one says that it was raised before. A weak
     mention that is `marked` as a finding also raises one if the run gives no counts and would
-    otherwise have none as severe; without a severity, it is a doubt.
+    otherwise have none as severe; without a severity, it is a doubt. One that `remains` is in a
+    list of what is still open.
     """
 
     source: Source
     strength: Strength
-    narrated: bool = False
+    setting: Setting | None = None
+    number: str | None = None
     alias: str | None = None
     severity: Severity | None = None
     rated: bool = False
     marked: bool = False
     carried: bool = False
+    remains: bool = False
     off_scale: str | None = None
     title: str = ""
     place: Place | None = None
@@ -78,6 +97,10 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def closes(self) -> bool:
         return self.outcome is not None and self.outcome.closes
+
+    @property
+    def narrated(self) -> bool:
+        return self.setting is not None
 
     @property
     def wording(self) -> str:

@@ -1,7 +1,7 @@
 """Mentions in a narrative: which blocks are items, and how strongly each raises a finding."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -9,66 +9,68 @@ from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.review.reading.blocks import Block, outline
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
-from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
-from loopledger.reducers.review.reading.outcomes import duplicate_of, outcome_of, rerating_in
-from loopledger.reducers.review.reading.sections import (
-    CARRIED,
-    Section,
-    enter,
-    is_label,
-    says_nothing,
-)
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Setting, Strength
+from loopledger.reducers.review.reading.outcomes import rulings_in
+from loopledger.reducers.review.reading.sections import Section, enter, is_tally, opens_section
+from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
-from loopledger.reducers.review.reading.vocabulary import (
-    ID,
-    SEVERITY_WORD,
-    is_finding_id,
-    place_in,
-    severity_of_id,
-)
+from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
+from loopledger.reducers.review.reading.vocabulary import is_finding_id, place_in, severity_of_id
 from loopledger.reducers.sources import SourceFile
 
-_OPENING = re.compile(
-    rf"\W{{0,8}}+(?:[A-Za-z]+\W{{1,5}}){{0,3}}?[A-Z][A-Z-]{{0,16}}\d|\W{{0,8}}+(?:iter\d|{SEVERITY_WORD})"
-    r"|\*\*[^*]{1,40}\*\*:?$|Findings"
-)
-_ANYWHERE = re.compile(r"P\d")
-_MERGE = re.compile(rf"\W{{0,3}}Merged?\W{{1,4}}({ID})\W{{1,3}}into\W{{1,3}}({ID})")
-_TAGGED = re.compile(r"[*\[]{0,3}P\d(?:[*\]:]| [—–-])")
-_CHECKBOX = re.compile(r"\[[ xX]\]|\W{0,3}(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
-_STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
-_IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{1,20}}")
-_ONE_ID = re.compile(rf"(?<![\w-]){ID}")
-_BECOMES = r"(?:->|→|(?:(?:is|was) (?:down|up)graded|drops) (?:from P\d )?to)"
-_ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
+_OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
+_CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
+_RATES, _NAMES = Sieve("severity"), Sieve("noun")
 
 
 def read_narrative(file: SourceFile) -> list[Mention]:
-    return list(_read(file, outline(file.lines), Section())) if file.is_text else []
+    mentions = list(_read(file, outline(file.lines), Section())) if file.is_text else []
+    if not any(map(_is_warning, mentions)):
+        return mentions
+    # Between `critical` and `info`, with no other word on the scale, a warning is a P1.
+    words = {(mention.off_scale or "").lower().rstrip("s") for mention in mentions}
+    text = file.text.lower()
+    is_middle = "info" in text and ("critical" in text or "blocker" in text)
+    is_middle = is_middle and words <= {"", "critical", "blocker", "warning", "info"}
+    return [replace(m, severity="P1") if is_middle and _is_warning(m) else m for m in mentions]
 
 
-def _read(file: SourceFile, blocks: Iterable[Block], section: Section) -> Iterator[Mention]:
+def _is_warning(mention: Mention) -> bool:
+    return (mention.off_scale or "").lower().startswith("warning")
+
+
+def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator[Mention]:
+    """`section` is `outer`, as a caption or a "None." among these blocks has changed it."""
+    section, bare = outer, None
     for index, block in enumerate(blocks):
-        if block.kind == "json":
+        if block.is_code:
             yield from _json(file, block, section)
             continue
-        if section.zone != "findings" and not _may_matter(block):
-            if block.children:
-                yield from _read(file, block.children, replace(section, severity=None))
+        if block.kind == "heading":
+            section = replace(outer, emptied=section.emptied)
+        if section.zone != "findings" and not section.rating and not _may_matter(block):
+            yield from _read(file, block.children, section)
             continue
         lead = _lead(block, section)
-        counts_some = block.kind == "heading" and lead.rest[:1] in tuple("123456789")
-        if block.kind != "row" and not (lead.alias or counts_some) and says_nothing(lead.rest):
-            if index == 0 and block.kind != "heading" and not lead.severity:
+        if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
+            if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
             yield from _read(file, block.children, replace(section, emptied=True))
-        elif is_label(block, lead):
-            inner = enter(section, block, lead)
+        elif opens_section(block, lead, bare if bare and lead.number else section):
+            inner = enter(section if section.zone == outer.zone else outer, block, lead)
             yield from _read(file, block.children, inner)
-            if block.kind == "line" and lead.severity:
-                section = replace(inner, zone=section.zone)
+            if block.kind == "line" and (lead.rating or inner.zone != section.zone):
+                section = replace(inner, emptied=bool(block.children))
+            # The items of a heading may stand beside it, at its own depth.
+            bare = (
+                inner if block.kind == "heading" and inner.rating and not block.children else None
+            )
         else:
-            yield from _item(file, block, lead, section)
+            yield from _item(
+                file, block, lead, bare if bare and (lead.number or lead.alias) else section
+            )
+            if block.kind == "line" and lead.tagged and not section.rating:
+                section = replace(section, emptied=True)  # What follows goes on with this item.
 
 
 def _may_matter(block: Block) -> bool:
@@ -76,7 +78,15 @@ def _may_matter(block: Block) -> bool:
     if block.kind in ("heading", "row") or _has_fields(block):
         return True
     text = block.text
-    return bool(_OPENING.match(text) or _ANYWHERE.search(text))
+    if len(text) < 48 and (text.startswith("**") or _NAMES.passes(text)):
+        return True
+    return (
+        bool(_OPENS_WITH_ID.match(text))
+        or _RATES.passes(f"{text[:160]} {text[160:][-60:]}")
+        or "->" in text
+        or "→" in text
+        or "graded " in text
+    )
 
 
 def _has_fields(block: Block) -> bool:
@@ -84,21 +94,35 @@ def _has_fields(block: Block) -> bool:
 
 
 def _lead(block: Block, section: Section) -> Lead:
-    if block.role and block.role not in ("id", "severity", "claim", "title"):
+    is_suggestion = block.role == "fix" and section.zone == "findings" and block.value
+    if block.role not in (None, "id", "severity", "claim", "title") and not is_suggestion:
         return Lead(rest=block.text)
-    lead = read_lead(block.value if block.role else block.text, whole=block.kind == "heading")
-    if lead.refers and section.severity and not is_finding_id(lead.alias or ""):
+    text = block.value if block.role and not is_suggestion else block.text
+    lead = read_lead(text, whole=block.kind == "heading")
+    if lead.refers and section.rating and not is_finding_id(lead.alias or ""):
         # "R4 still drops the hints" is a title that happens to begin like an id.
         return replace(lead, alias=None, refers=False, title=f"{lead.alias} {lead.title}")
+    if not (own := lead.rating) or not lead.title:
+        return lead
+    # A mark yields to the word above it, unless that would hide a blocker.
+    given = section.rating
+    yields = given and own.means("mark") and (given.severity != "P2" or own.severity == "P2")
+    if yields or (own.means("vague") and (given or section.zone != "findings")):
+        return replace(lead, rating=None, tagged=False)
     return lead
 
 
 def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Iterator[Mention]:
-    planned = section.planned or block.text.startswith("[ ]")
-    yield from (said for said in _rulings(file, block, lead) if not (planned and said.closes))
+    planned = "plan" in section.topics or block.text.startswith("[ ]")
+    source = file.source(block.line)
+    setting = Setting(block.kind, section.zone, section.topics, section.line, block.end)
+    for alias, outcome in rulings_in(block.text, lead.alias):
+        if not (planned and outcome.closes):
+            said = Mention(source=source, strength=Strength.WEAK, alias=alias, outcome=outcome)
+            yield replace(said, setting=replace(setting, end=block.line))
     mention = None
     if _may_be_item(block, lead, section):
-        mention = read_item(block, lead, file.source(block.line))
+        mention = replace(read_item(block, lead, source), setting=setting)
         mention = _in_section(mention, block, lead, section)
     if mention:
         yield mention.withdrawing_nothing() if planned and mention.closes else mention
@@ -106,49 +130,73 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
         # What stands under an item is its body, unless it is plainly another item.
         yield from _body(file, block, mention, section)
     elif block.kind == "heading":
+        inner = enter(section, block, Lead() if lead.alias else lead)
         yield from _read(
-            file, block.children, enter(section, block, Lead() if lead.alias else lead)
+            file, block.children, replace(inner, emptied=bool(mention and mention.marked))
         )
     elif block.kind != "row":
-        inherits = block.kind == "line" and not block.role
-        yield from _read(
-            file, block.children, section if inherits else replace(section, severity=None)
-        )
+        if block.kind != "line" or block.role:
+            section = replace(section, rating=None, emptied=True)
+        yield from _read(file, block.children, section)
 
 
 def _may_be_item(block: Block, lead: Lead, section: Section) -> bool:
-    if section.zone != "findings" and _CHECKBOX.match(block.text):
+    if section.zone != "findings" and _CHECKLIST.match(block.text):
         return False
-    if lead.alias or lead.severity or section.zone == "findings":
+    if lead.alias or lead.rating or lead.named or section.zone == "findings" or section.rating:
         return True
-    return block.depth > 1 and any(child.role in ("severity", "final") for child in block.children)
+    roles = {child.role for child in block.children[:30]}
+    rated = roles & {"severity", "final"} or roles >= {"claim", "status"} or "impact" in roles
+    return block.depth > 1 and bool(rated or section.outcome or (lead.number and "place" in roles))
 
 
 def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
     """Add what a mention inherits from its section, and its strength. None for mere prose."""
-    own = mention.severity is not None
-    inherits = section.severity and (mention.alias or not section.emptied)
-    if inherits and not mention.rated and not lead.refers:
-        inherited = {"severity": section.severity, "off_scale": section.off_scale, "rated": True}
-        mention = replace(mention, **inherited)
-    if mention.alias and section.outcome and not mention.outcome:
+    own, said = mention.severity is not None, mention.outcome and mention.outcome.kind
+    plain = not (mention.alias or lead.number or block.kind == "heading")
+    inherits = not (mention.rated or (section.emptied and plain))
+    if section.rating and inherits and (not lead.refers or said == "recurs"):
+        given = section.rating
+        mention = replace(mention, severity=given.severity, off_scale=given.off_scale)
+        mention = replace(mention, rated=not lead.refers)
+    if section.outcome and said in (None, "passed"):
         mention = replace(mention, outcome=section.outcome)
-    if not (mention.alias or (mention.wording and (mention.severity or lead.bold))):
-        return None
-    if not mention.alias and says_nothing(mention.wording):
+    if not mention.alias and (not mention.wording or says_nothing(mention.wording)):
         return None
     strength = _strength(mention, block, lead, section, own)
     worse_id = (severity_of_id(mention.alias) or "P2") < (mention.severity or "P0")
     if worse_id and strength is not Strength.WEAK and not mention.outcome:
         # The severity in an id is the first one, so this states a change.
         mention = replace(mention, outcome=Outcome("rerated", "listed lower", mention.severity))
-    tagged = lead.severity and _TAGGED.match(block.text) and len(lead.title.split()) > 2
-    marked = bool(tagged) and section.zone != "recheck"
-    if not mention.severity and section.zone == "findings":
-        marked = bool(mention.title) and is_finding_id(mention.alias or "")
-    opening = f"{lead.tags} {lead.title.partition(':')[0][:16]}"
-    carried = section.carried or bool(CARRIED.search(opening))
-    return replace(mention, strength=strength, marked=marked, carried=carried)
+    if mention.severity:
+        marked = lead.tagged and size_of(lead.title) > 2 and section.zone != "recheck" and not said
+        # `**Important:** run the migration` is a note, unless it cites code.
+        is_note = block.kind == "line" and (mention.off_scale or "").lower() == "important"
+        marked = marked and not (is_note and not mention.place)
+    else:
+        marked = _is_unrated(mention, block, lead, section)
+        if not (marked or mention.alias or lead.bold or mention.outcome or mention.number):
+            return None
+    opening = terms_of(f"{lead.tags} {lead.title.partition(':')[0][:16]}")
+    remains = "remain" in section.topics and not mention.closes
+    carried = "carried" in section.topics or has(opening, "carried")
+    return replace(mention, strength=strength, marked=marked, carried=carried, remains=remains)
+
+
+def _is_unrated(mention: Mention, block: Block, lead: Lead, section: Section) -> bool:
+    """Whether an item without a severity is a finding all the same."""
+    if mention.outcome and mention.outcome.kind == "recurs":
+        return True
+    if not mention.title or section.zone in ("recap", "recheck") or block.role:
+        return False
+    if section.zone == "neutral":
+        labelled = block.kind == "heading" and (mention.alias or lead.number) and _has_fields(block)
+        return bool(labelled or (lead.named and (lead.number or mention.place)))
+    if block.kind == "heading":
+        return bool(mention.alias or lead.number or mention.place)
+    return is_finding_id(mention.alias or "") or (
+        not section.emptied and (block.kind != "line" or bool(lead.number or mention.place))
+    )
 
 
 def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own: bool) -> Strength:
@@ -169,16 +217,23 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
         foreign = section.zone == "neutral" and mention.alias and not is_finding_id(mention.alias)
         return Strength.POSSIBLE if foreign else Strength.LIKELY
     if section.zone == "neutral":
-        tagged = f"[{mention.severity}]" in block.text[:40]
         if is_structured and mention.rated:
             return Strength.STRONG
-        if is_structured or tagged or (cites_line and (mention.alias or _TAGGED.match(block.text))):
+        bracketed = lead.tagged and "[" in block.text[:12]
+        if is_structured or bracketed or (cites_line and (mention.alias or lead.tagged)):
             return Strength.LIKELY
         return Strength.POSSIBLE if cites_line else Strength.WEAK
-    if own or mention.alias or is_structured:
+    if own or mention.alias or is_structured or lead.number:
         return Strength.STRONG
-    if len(lead.title.split()) <= 2 and lead.detail and (block.kind == "line" or not mention.place):
-        return Strength.WEAK  # A remark, such as `**Confidence**: high`.
+    if (
+        size_of(lead.title) <= 2 + (block.kind == "line")
+        and lead.detail
+        and (block.kind == "line" or not mention.place)
+    ):
+        # A remark, such as `**Confidence**: high`, unless it goes on to say more.
+        return (
+            Strength.LIKELY if block.kind != "line" and size_of(lead.detail) > 3 else Strength.WEAK
+        )
     if lead.bold:
         return Strength.STRONG if block.kind == "bullet" else Strength.LIKELY
     return Strength.LIKELY if block.kind == "bullet" or cites_line else Strength.WEAK
@@ -186,71 +241,34 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
 
 def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> Iterator[Mention]:
     for block in item.children if item.kind != "row" else ():
-        if block.kind == "json":
-            others = [m for m in _json(file, block, section) if m.alias != mention.alias]
-            for other in others:
-                yield (
-                    other
-                    if mention.alias or other.title
-                    else replace(other, strength=Strength.WEAK)
-                )
+        if block.is_code:
+            for other in _json(file, block, section):
+                if other.alias != mention.alias:
+                    apart = mention.alias or other.title
+                    yield other if apart else replace(other, strength=Strength.WEAK)
             continue
         plain = block.role or not _may_matter(block)
-        lead = Lead() if plain else read_lead(block.text, whole=block.kind == "heading")
-        marked = lead.severity or (block.kind == "heading" and is_finding_id(lead.alias or ""))
+        lead = Lead() if plain else _lead(block, Section())
+        marked = lead.rating or (block.kind == "heading" and is_finding_id(lead.alias or ""))
         worse = (lead.severity or "P2") < (mention.severity or "P0")
-        worse = worse and bool(_TAGGED.match(block.text) and place_in(block.text))
+        worse = worse and lead.tagged and place_in(block.text) is not None
         if marked and not lead.refers and (lead.alias or block.kind == "heading" or worse):
             yield from _read(file, [block], section)
         else:
             yield from _body(file, block, mention, section)
 
 
-def _rulings(file: SourceFile, block: Block, lead: Lead) -> Iterator[Mention]:
-    """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `F5 and F6 are fixed`."""
-    said: list[tuple[str, Outcome | None]] = []
-    if not lead.alias and (match := _STATUS_FIRST.match(block.text)):
-        said += _status_first(block.text, match)
-    elif lead.alias and (match := _IDS.match(block.text)):
-        outcome = outcome_of(block.text[match.end() :])
-        said += [(alias, outcome) for alias in _ONE_ID.findall(match[0])]
-    if match := _MERGE.match(block.text):
-        said.append((match[1], duplicate_of(match[2])))
-    if any(sign in block.text for sign in ("->", "→", "graded ", " drops ")):
-        for arrow in _ARROW.finditer(block.text):
-            before = block.text[max(0, arrow.start() - 200) : arrow.start()]
-            after = block.text[arrow.start(2) : arrow.end() + 20]
-            clause = _ARROW.sub("", before) + f" P0 -> {after}"
-            said.append((arrow[1], rerating_in(clause)))
-    for alias, outcome in said:
-        if outcome:
-            source = file.source(block.line)
-            yield Mention(
-                source=source, strength=Strength.WEAK, narrated=True, alias=alias, outcome=outcome
-            )
-
-
-def _status_first(text: str, match: re.Match[str]) -> list[tuple[str, Outcome | None]]:
-    """`Downgrade: F2 to P2` or `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`."""
-    status = match[1].lower()
-    if status.startswith(("downgrade", "upgrade")) and "trigger" not in status:
-        return [(match[2], rerating_in(text))]
-    outcome, named = outcome_of(status), text[match.end() :].rstrip(".*` ")
-    aliases = _ONE_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
-    return [(alias, outcome) for alias in aliases] if outcome and outcome.closes else []
-
-
 def _json(file: SourceFile, block: Block, section: Section) -> Iterator[Mention]:
-    if "everity" not in block.text:
+    if block.kind != "json" or "everity" not in block.text:
         return
+    setting = Setting("json", section.zone, section.topics, section.line, 0)
     for row in parse_objects(block.text, block.line):
-        for mention in mentions_in(
-            row.fields or {}, "", file.source(min(row.line, len(file.lines)))
-        ):
+        source = file.source(min(row.line, len(file.lines)))
+        for mention in mentions_in(row.fields or {}, "", source):
             # With only a claim, it is the adjudication packet of an item that stands elsewhere.
             least = Strength.LIKELY if mention.title else Strength.WEAK
             if section.zone == "findings" and (mention.title or mention.alias):
                 least = Strength.STRONG
-            yield replace(
-                mention, narrated=True, marked=True, strength=max(least, mention.strength)
-            )
+            whole = replace(setting, end=block.line + block.text.count("\n"))
+            strength = max(least, mention.strength)
+            yield replace(mention, setting=whole, marked=bool(mention.severity), strength=strength)

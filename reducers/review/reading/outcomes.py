@@ -5,29 +5,21 @@ They count only as a statement of their own, at the start of a clause. `not fixe
 """
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Literal
 
 from loopledger.reducers.review.reading.mention import Outcome
-from loopledger.reducers.review.reading.vocabulary import ID, severity_in
+from loopledger.reducers.review.reading.terms import END, Term, Terms, has, terms_of
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
 
-_FILLER = (
-    r"(?:(?:is|was|are|were|has|have|been|now|already|fully|as|a|an|therefore|marked|confirmed"
-    r"|verified|upheld|but|and|finding|status|verdict|severity)[\s:_-]+){0,5}"
-)
-_END = r"(?=\s*(?:$|[^\w\s-]|-\s|-$)|\s+(?:by|in|at|as|via|with|after|and|since|because|on|per)\b)"
-_STATEMENT = re.compile(
-    rf"""[\W_]{{0,8}}{_FILLER}(?:
-      (?P<resolved>resolved|fixed|closed|remediated|addressed|no\ longer\ (?:applies|reproduces))
-      {_END}
-    | (?P<dismissed>false[\s_-]positive|refuted|disproved|disproven|withdrawn|retracted|dismissed
-        |ruled[\s_-]out|invalid(?:ated)?|not\ a\ (?:finding|defect|bug)){_END}
-    | (?P<merged>duplicate|merged|dedupe?d|deduplicated|subsumed|folded)
-    | (?P<recurs>(?:still|remains?)[\s_-](?:open|active|valid|present|unresolved)|unresolved
-        |not[\s_-](?:fixed|resolved)|regress(?:ed|ion)|reopened){_END}
-    | (?P<upheld>open|confirmed|upheld|active){_END}
-    | (?P<passed>pass(?:ed)?){_END}
-    )""",
-    re.VERBOSE | re.IGNORECASE,
-)
+State = Literal["recurs", "resolved", "dismissed", "merged", "upheld", "passed"]
+_STATES: tuple[State, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
+_MERGE = re.compile(rf"\W{{0,3}}Merged?\W{{1,4}}({ID})\W{{1,3}}into\W{{1,3}}({ID})")
+_STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
+_IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{1,20}}")
+_BECOMES = r"(?:->|→|(?:(?:is|was) (?:down|up)graded|drops) (?:from P\d )?to)"
+_ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
 _HEDGE = re.compile(
     r"\b(?:if|unless|until|once|would|could|should|may|might|not|no|never|cannot|partial(?:ly)?"
     r"|partly|only|but|however|except|still|trigger|whether)\b|\?|n't",
@@ -73,20 +65,62 @@ def outcome_of(clause: str) -> Outcome | None:
     sentence = _SENTENCE_END.split(clause, maxsplit=1)[0]
     if rerated := rerating_in(sentence):
         return rerated
-    match = _STATEMENT.match(sentence)
-    if not match:
+    said, after = _statement(terms_of(sentence[:160]))
+    kind = next((state for state in _STATES if state in said.meanings), None)
+    if kind == "merged":
+        return duplicate_in(sentence)
+    if kind is None or (
+        after and after[0].text.isascii() and not after[0].means("symbol", "scope")
+    ):
         return None
     reason = clause[:200].strip()
-    for kind in ("recurs", "upheld", "passed"):
-        if match[kind]:
-            return Outcome(kind, reason)
-    if match["merged"]:
-        return duplicate_in(sentence)
-    if _HEDGE.search(re.split(r"[:—–]| - ", sentence[match.end() :], maxsplit=1)[0]):
+    if kind not in ("resolved", "dismissed"):
+        return Outcome(kind, reason)
+    if _HEDGE.search(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0]):
         return None
-    if match["resolved"] and _DENIAL.search(_NEXT_ID.split(clause, maxsplit=1)[0]):
+    if has(after, "recurs") and not _NEXT_ID.search(sentence):
         return None
-    return Outcome("resolved" if match["resolved"] else "dismissed", reason)
+    if kind == "resolved" and _DENIAL.search(_NEXT_ID.split(clause, maxsplit=1)[0]):
+        return None
+    return Outcome(kind, reason)
+
+
+def _statement(terms: Terms) -> tuple[Term, Terms]:
+    """The word that states, past `is now` or `✅ confirmed`, and what follows it."""
+    opening = list(takewhile(lambda term: term.means("aside", "symbol"), terms))
+    rest = terms[len(opening) :]
+    if rest and rest[0].means(*_STATES):
+        return rest[0], rest[1:]
+    stated = [at for at, term in enumerate(opening) if term.means(*_STATES)]
+    return (terms[stated[-1]], terms[stated[-1] + 1 :]) if stated else (END, ())
+
+
+def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
+    """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `F5 and F6 are fixed`."""
+    said: list[tuple[str, Outcome | None]] = []
+    if not alias and (match := _STATUS_FIRST.match(text)):
+        said += _status_first(text, match)
+    elif alias and (match := _IDS.match(text)):
+        said += [(one, outcome_of(text[match.end() :])) for one in ANY_ID.findall(match[0])]
+    if match := _MERGE.match(text):
+        said.append((match[1], duplicate_of(match[2])))
+    if any(sign in text for sign in ("->", "→", "graded ", " drops ")):
+        for arrow in _ARROW.finditer(text):
+            before = _ARROW.sub("", text[max(0, arrow.start() - 200) : arrow.start()])
+            said.append(
+                (arrow[1], rerating_in(f"{before} P0 -> {text[arrow.start(2) : arrow.end() + 20]}"))
+            )
+    return ((one, outcome) for one, outcome in said if outcome)
+
+
+def _status_first(text: str, match: re.Match[str]) -> list[tuple[str, Outcome | None]]:
+    """`Downgrade: F2 to P2` or `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`."""
+    status = match[1].lower()
+    if status.startswith(("downgrade", "upgrade")) and "trigger" not in status:
+        return [(match[2], rerating_in(text))]
+    outcome, named = outcome_of(status), text[match.end() :].rstrip(".*` ")
+    aliases = ANY_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
+    return [(alias, outcome) for alias in aliases] if outcome and outcome.closes else []
 
 
 def is_remedy(resolution: str) -> bool:

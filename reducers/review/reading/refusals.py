@@ -44,7 +44,8 @@ def _offered(event: Event) -> Iterator[Step]:
             step = step_of(row.number, [row], [file] if entry.type == events.RECORD else [], {})
             step.running = True
             # What a refused record withdraws stays as it was.
-            step.mentions = [_as_raised(m) for m in step.mentions if not m.closes]
+            listed = (replace(m, outcome=None) if _is_listed(m) else m for m in step.mentions)
+            step.mentions = [_as_raised(mention) for mention in listed if not mention.closes]
             yield step
 
 
@@ -54,6 +55,10 @@ def _rows(entry: events.Entry) -> list[dict[str, Any]]:
         rows = read_rows(SourceFile.unrecorded("", entry.body))
         return [row.fields for row in rows if row.fields]
     return [entry.fields()] if entry.type == events.RECORD and not is_note(entry) else []
+
+
+def _is_listed(mention: Mention) -> bool:
+    return mention.closes and mention.strength is Strength.STRONG and not mention.narrated
 
 
 def _as_raised(mention: Mention) -> Mention:

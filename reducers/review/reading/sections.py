@@ -1,161 +1,180 @@
 """What the headings above a block say of it: where findings are raised, and at what severity."""
 
-import re
 from functools import lru_cache
-from typing import Literal
+from itertools import dropwhile
 
 import msgspec
 
-from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading.blocks import Block
 from loopledger.reducers.review.reading.lead import Lead, read_lead
-from loopledger.reducers.review.reading.mention import Outcome
-from loopledger.reducers.review.reading.outcomes import outcome_of, rerating_in
-from loopledger.reducers.review.reading.vocabulary import is_finding_id, severity_in
+from loopledger.reducers.review.reading.mention import Outcome, Zone
+from loopledger.reducers.review.reading.outcomes import rerating_in
+from loopledger.reducers.review.reading.statements import says_nothing
+from loopledger.reducers.review.reading.terms import (
+    END,
+    Term,
+    Terms,
+    has,
+    is_label,
+    label_at_start,
+    rating_in,
+    size_of,
+    terms_of,
+    until,
+    words_in,
+)
+from loopledger.reducers.review.reading.vocabulary import is_finding_id, is_only_place
 
-Zone = Literal["findings", "recheck", "recap", "neutral"]
-
-_FINDINGS = re.compile(r"\b(?:findings?|issues|defects|problems|bugs)\b")
-_NEW = re.compile(r"(?<!no )\bnew\b(?!.*(?:ratio|info))")
-# Sections about findings raised before, or by another run, or never.
-_RECHECK = re.compile(
-    r"ruled.out|dead.end|\bno (?:new )?\w* ?finding|non-finding|verifi(?!ed findings)|re-?check"
-    r"|\bknown|prior\b"
-    r"|previous|earlier|carried|carry|existing|regression check|checklist|adjudicat"
-    r"|adversarial|reviewed|remediation|\b(?:resolved|closed|fixed)|\bclean\b|dedup|false.pos|retained|upheld"
-    r"|withdrawn|rejected|dismissed|refuted|hypothes|fix validation|legend|rubric"
-    r"|\bclosure|\boriginal\b|self-check|escalation check"
-    r"|severity (?:scale|definitions|levels)"
-)
-# Sections that go over the findings again.
-_RECAP = re.compile(
-    r"summary|tally|\bcounts?\b|recommend|next|punch|cross-(?:ref|finding)|verdict|metrics|master"
-    r"|\bratio\b|sources|coverage|\bplan\b|assessment|reflection|scorecard|convergence|status"
-    r"|cumulative|registry|checks\b"
-)
-# Sections that say what should happen, and those whose items were raised before.
-_PLAN = re.compile(r"recommend|next|\bplan\b|criteria|to.?do\b|action items")
-CARRIED = re.compile(r"\b(?:carried|carry|refined|refinements?|unchanged|consolidated)\b", re.I)
-_LABEL_WORD = (
-    r"(?:findings?|issues?|items?|new|open|active|blockers?|blocking|critical|required|major"
-    r"|suggest\w+|advisor\w+|minor|high|medium|low|important|must|should|fix(?:es)?|nice|to|have"
-    r"|optional|recommended|severity|priority|non|by|this|iteration|improvements?|\d+)\b"
-)
-_LABEL = re.compile(rf"(?:{_LABEL_WORD}\W*+)*+")
-_LEVEL = re.compile(r"(?<![\w-])p\d(?![\w-])")
-_AFTER_NOTHING = (
-    r"(?=\W*+$|[*_]*[.,;:)\]]| [(—–-]| (?:in|for|this|found|was|were|at|from|identified|on|beyond"
-    r"|here|new|newly|observed|detected|so|yet|remain\w*|raised|noted|discovered|reported|to report"
-    r"|confirmed|surfaced|added|under|within|after|during|that|by|p\d)\b)"
-)
-_THINGS = (
-    r"(?:(?:finding|issue|blocker|suggestion|defect|regression|concern)s?|advisor(?:y|ies)|items"
-    r"|fixes)"
-)
-_NOTHING = re.compile(
-    r"\W*+(?:(?:findings|issues)\W++|there (?:are|were|is) )?"
-    rf"(?:(?:none|n/a|nil|nothing){_AFTER_NOTHING}|(?:no|\d+)\W*+$|\d+ ?(?:\(|[,|/;]\W*+p\d)"
-    rf"|no (?:new|additional|further|other) (?:[\w/-]+ ){{0,4}}{_THINGS}{_AFTER_NOTHING}"
-    r"|(?:no|zero|\d+) (?:(?:new|net|active|open|additional|further|other|remaining|confirmed"
-    r"|distinct|novel|or|p\d)\b\W{1,2}){0,5}"
-    rf"(?:(?:[\w/-]+ )?(?:{_THINGS}|new|active|open|total){_AFTER_NOTHING}|(?<=p\d )|p\ds?\b))"
-)
+_HEADING_MAX = 160
 
 
 class Section(msgspec.Struct, frozen=True):
-    """`outcome` is what a heading such as `Resolved findings` says of each id below it.
+    """`outcome` is what a heading such as `Resolved findings` says of each item below it.
 
-    A section is `emptied` by "None.", and then only items with an id inherit its severity. What
-    is `planned` closes nothing, and what is `carried` was raised before.
+    A section is `emptied` by "None.", and then only plainly marked items inherit its severity.
+    `topics` are what its headings speak of: a `plan`, which closes nothing, the `past`, what was
+    `carried` over, what may `remain`, or something `quiet`. `line` tells one list from another.
     """
 
     zone: Zone = "neutral"
-    severity: Severity | None = None
-    off_scale: str | None = None
+    rating: Term | None = None
     outcome: Outcome | None = None
     emptied: bool = False
-    planned: bool = False
-    carried: bool = False
+    topics: frozenset[str] = frozenset()
+    line: int = 0
 
 
-def says_nothing(text: str) -> bool:
-    """`None.`, `No new P1 findings` or a bare count. `No timeout on the socket` is a finding."""
-    return _NOTHING.match(text[:200].lower()) is not None
+@lru_cache(maxsize=512)  # Every narrative of a run has much the same headings.
+def name_of(heading: str) -> Terms:
+    """A heading without its number, and without what follows in brackets or after a dash."""
+    terms = terms_of(heading[:_HEADING_MAX])
+    opened = dropwhile(lambda t: t.means("number", "symbol") and not t.severity, terms)
+    return until((term for term in opened if term.text[0] not in "*:"), "gap")
 
 
-def is_label(block: Block, lead: Lead) -> bool:
-    """Whether a block only names the section below it, like `### P1 (Required)` or `P1:`."""
-    if lead.alias or block.kind == "row" or block.role:
+def _is_only_label(text: str) -> bool:
+    return is_label(terms_of(text[:_HEADING_MAX].replace("（", "(").partition("(")[0]))
+
+
+def is_tally(block: Block) -> bool:
+    """`Issues found: 1 critical` or `P1: 3`, and not a caption such as `2 blockers:`."""
+    text = block.text.partition("(")[0]
+    if block.kind == "heading" or text.rstrip("* ").endswith(":") or not _is_only_label(text):
         return False
-    title = re.sub(r"\(.*", "", lead.title.lower())
-    only_labels = _LABEL.fullmatch(title) is not None
-    described = any(child.role in ("title", "claim", "place") for child in block.children)
+    return has(terms_of(text[:_HEADING_MAX]), "number") and not read_lead(text).number
+
+
+def opens_section(block: Block, lead: Lead, section: Section) -> bool:
+    """Whether a block only names what stands below it, like `### P1 (Required)` or `P1:`."""
+    if lead.alias or block.kind == "row" or block.role or (lead.named and lead.number):
+        return False
+    name, roles = name_of(block.text), {child.role for child in block.children[:30]} - {None}
+    only_label = _is_only_label(block.text) and not lead.place
+    size = size_of(lead.title.partition("(")[0])
     if block.kind != "heading":
-        if described or lead.detail or any(child.role for child in block.children):
-            return False
-        caption = block.kind == "line" and lead.bold and len(title.split()) <= 3
-        return caption or (only_labels and bool(lead.severity or title))
-    if only_labels and "findings" in title:
+        caption = block.kind == "line" and size <= 3 and not (lead.number or lead.rating)
+        caption = caption and (lead.bold or block.text.endswith(":"))
+        remark = block.text.partition(")")[2].strip("*: ")
+        return not roles and ((only_label and not remark) or (caption and not lead.detail))
+    opening = label_at_start(name)
+    plural = any(term.means("noun") and term.text.lower().endswith("s") for term in opening)
+    known = has(name, "recap", "recheck") and len(words_in(name)) <= 2 and not lead.tagged
+    if (only_label and plural) or (known and not (section.rating and (roles or lead.number))):
         return True
-    if described or any(child.role in ("severity", "evidence") for child in block.children):
+    if roles & {"title", "claim", "place", "severity", "evidence"}:
         return False
-    words = len(title.split())
-    set_off = re.search(r"P\d\W*[\]:—–-]", block.text) is not None
-    if only_labels or words <= (2 if set_off or not lead.severity else 3):
+    if only_label or (plural and has(opening, "severity") and not lead.tagged):
         return True
-    return _holds_items(block) or (not set_off and bool(lead.severity and _FINDINGS.search(title)))
+    if _holds_items(block, lead):
+        return True
+    if lead.tagged and lead.rating and lead.rating.rank < 2:
+        return size <= 2 and _is_list(block)
+    if section.rating or (lead.number and section.zone == "findings"):
+        return (is_only_place(lead.title) or (size <= 2 and not lead.number)) and _is_list(block)
+    return size <= (3 if lead.rating else 2) or is_only_place(lead.title)
 
 
-def _holds_items(heading: Block) -> bool:
+def _is_list(heading: Block) -> bool:
+    return all(child.kind in ("bullet", "row", "heading") for child in heading.children[:1])
+
+
+def _holds_items(heading: Block, own: Lead) -> bool:
     for child in heading.children[:3]:
-        lead = Lead() if child.kind == "json" else read_lead(child.text)
-        if not lead.refers and (lead.severity or is_finding_id(lead.alias or "")):
+        lead = Lead() if child.is_code or child.role else read_lead(child.text)
+        numbered = child.kind == "heading" and (lead.number or lead.alias)
+        rated = (
+            lead.title
+            and lead.rating
+            and not lead.rating.means("vague")
+            and (lead.tagged or lead.alias)
+        )
+        if not lead.refers and (rated or numbered or is_finding_id(lead.alias or "")):
             return True
-    first = heading.children[:1]
-    labelled = re.match(rf"\W*p\d\W+{_LABEL_WORD}", heading.text.lower())
+    first, worded = heading.children[:1], label_at_start(terms_of(heading.text[:40]))
+    labelled = own.rating and own.rating.means("level") and len(words_in(worded)) > 1
     return any(says_nothing(c.text) or (labelled and c.kind == "bullet") for c in first)
 
 
 def enter(section: Section, block: Block, lead: Lead) -> Section:
     """The section that a heading, or a line that serves as one, opens."""
-    text = block.text[:160].lower()
-    name = re.sub(r"\(.*| [—–-] .*", "", text).lstrip("0123456789. ")
-    if block.depth == 1 and not _LABEL.fullmatch(lead.title.lower()):
+    terms, name = terms_of(block.text[:_HEADING_MAX]), name_of(block.text)
+    if block.depth == 1 and not _is_only_label(block.text):
         return Section()
-    of_findings = _FINDINGS.search(name) is not None
-    levels = set(_LEVEL.findall(text))
-    rating = (lead.severity, lead.off_scale) if lead.severity else None
-    if len(levels) > 1:
+    listing = has(name, "noun") and not has(name[:1], "denial")
+    rating = rating_in(terms) if listing or _is_only_label(block.text) else lead.rating
+    if rating and _names_scale(terms, rating):
         rating = None
-    elif of_findings and not rating and not name.startswith("no "):
-        rating = severity_in(levels.pop() if levels else name.partition(" ")[0])
-    zone = section.zone
-    if name == "findings" or (of_findings and _NEW.search(name) and not name.startswith("no ")):
-        zone = "findings"
-    elif not re.match(r"findings(?! reviewed| summ| carr| from)", name) and (own := _zone_of(name)):
+    if rating and rating.means("vague") and not (listing or section.zone == "findings"):
+        rating = None
+    zone, own = section.zone, _zone_of(name)
+    is_open = has(name, "new", "recurs", "remain") and (listing or has(name, "recurs"))
+    if (is_open and own != "recap") or [term.text.lower() for term in name] == ["findings"]:
+        zone, section = "findings", Section(rating=section.rating)
+    elif own:
         zone = "recheck" if zone == "recheck" else own
-    elif zone == "neutral" and (of_findings or rating):
+    elif zone == "neutral" and (listing or rating):
         zone = "findings"
-    inherited = (section.severity, section.off_scale) if zone == "findings" else (None, None)
+    topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
+    topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
     return Section(
         zone,
-        *(rating or inherited),
-        _outcome_of_section(name) or section.outcome,
-        planned=zone != "findings" and (section.planned or bool(_PLAN.search(name))),
-        carried=section.carried or bool(CARRIED.search(text) and not _NEW.search(text)),
+        rating or (section.rating if zone == section.zone or zone == "findings" else None),
+        _outcome_of_section(block.text) or section.outcome,
+        topics=section.topics | topics,
+        line=section.line if rating and section.zone != "neutral" else block.line,
     )
 
 
-@lru_cache(maxsize=256)  # Every narrative of a run has much the same headings.
-def _zone_of(name: str) -> Zone | None:
-    return "recheck" if _RECHECK.search(name) else "recap" if _RECAP.search(name) else None
+def _names_scale(terms: Terms, rating: Term) -> bool:
+    """`Findings (P0/P1/P2)` and `Issues (2 high, 1 low)` rate nothing."""
+    alike = {term.severity for term in terms if term.severity and term.rank == rating.rank}
+    counts = sum(term.means("number") for term in terms)
+    return len(alike) > (1 if rating.means("level") or counts > 1 else 2)
 
 
-@lru_cache(maxsize=256)
-def _outcome_of_section(name: str) -> Outcome | None:
+def _zone_of(name: Terms) -> Zone | None:
+    words = [term.text.lower() for term in name]
+    if words[:1] == ["findings"] and words[1:2] not in (["reviewed"], ["summary"], ["from"]):
+        return "recheck" if has(name, "carried", "quiet") else None
+    if words[:2] == ["verified", "findings"]:
+        return None
+    if has(name, "recheck") or (has(name[:1], "denial") and has(name, "noun")):
+        return "recheck"
+    return "recap" if has(name, "recap") else None
+
+
+@lru_cache(maxsize=512)
+def _outcome_of_section(heading: str) -> Outcome | None:
     """Not `Ruled out`, which lists hypotheses about findings, nor `Closed-finding checks`."""
-    if name.startswith("downgraded to"):
-        return rerating_in(name)
-    match = re.fullmatch(r"(?:findings )?([a-z]+|false positive)s?(?: findings| issues)?", name)
-    outcome = outcome_of(match[1]) if match else None
-    return outcome if outcome and outcome.closes else None
+    if heading.lower().startswith("downgraded to"):
+        return rerating_in(heading)
+    terms = words_in(dropwhile(lambda t: t.means("number"), terms_of(heading[:_HEADING_MAX])))
+    subject = until(terms, "resolved", "dismissed")
+    said, *after = terms[len(subject) :] or [END]
+    if said is END or said.text.lower() == "ruled out" or has(subject, "number"):
+        return None
+    others = (*subject, *until(after, "scope"))
+    fits = all(t.means("noun", "severity", "filler", "past", "all", "number") for t in others)
+    if not fits or has(terms, "upheld", "recurs", "if", "and", "demand"):
+        return None
+    return Outcome("resolved" if said.means("resolved") else "dismissed", heading[:200])

@@ -6,8 +6,9 @@ from math import sqrt
 from unicodedata import normalize
 
 from loopledger.reducers.review.reading.mention import Place
+from loopledger.reducers.review.reading.terms import CJK
 
-_WORD = re.compile(r"[^\W_]+")
+_WORD = re.compile(rf"[^\W_{CJK}]+|[{CJK}]{{1,2}}")
 _COMMON = frozenset(
     re.split(
         " ",

@@ -1,20 +1,33 @@
 """A log as a series of steps, each with the mentions and the counts of one iteration."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
-from loopledger.reducers.deeploop.fields import pick, text_of
-from loopledger.reducers.deeploop.iterations import status_of
+from msgspec.structs import replace
+
+from loopledger.reducers.deeploop.fields import as_dict, as_list, pick, text_of
+from loopledger.reducers.deeploop.iterations import Iteration, status_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.findings import Counts, no_counts
+from loopledger.reducers.review import records
 from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
-from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.narrative import read_narrative
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.sources import Source, SourceFile
 
+# Evidence and fixes under their older names decide nothing, so they are kept.
+_DETAIL_KEYS = {
+    *records.FindingDetail.__struct_encode_fields__,
+    "claim",
+    "evidence",
+    "impact",
+    "fix",
+}
+_PACKET_KEYS = {*records.Packet.__struct_encode_fields__}
 _COUNTING = ("summary", "metrics", "delta")
 Narratives = dict[SourceFile, list[Mention]]
 
@@ -33,6 +46,7 @@ class Step:
     source: Source | None = None
     dimension: str | None = None
     running: bool = False
+    is_report: bool = False
 
 
 def steps_of(log: Log, narratives: Narratives) -> list[Step]:
@@ -54,8 +68,26 @@ def _live_steps(log: Log, narratives: Narratives) -> list[Step]:
         if row.role in ("iteration", "other"):
             number = row.number or number
             file = by_seq.get(row.source.seq)
-            steps.append(step_of(number, [row], [file] if file else [], narratives))
+            step = step_of(number, [row], [file] if file else [], narratives, declared=True)
+            steps.append(step)
     return steps
+
+
+def _declared(row: LogRow) -> dict[str, Any]:
+    """A live record with only the keys of its schema that speak of findings."""
+    if row.name == "adjudication":
+        return _only(row.fields, _PACKET_KEYS)
+    return {
+        "findingDetails": [
+            _only(d, _DETAIL_KEYS) for d in as_list(row.fields.get("findingDetails"))
+        ],
+        "adjudications": [_only(p, _PACKET_KEYS) for p in as_list(row.fields.get("adjudications"))],
+        "resolvedFindings": row.fields.get("resolvedFindings"),
+    }
+
+
+def _only(fields: object, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: value for key, value in as_dict(fields).items() if key in keys}
 
 
 def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
@@ -66,26 +98,52 @@ def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
         for row in rows:
             highest = max(highest, row.number or 0)
             grouped.setdefault(highest if row.number is None else row.number, []).append(row)
-    return [
+    # A log may go on from research to review. Only the alarm reads what the research found.
+    research = {i.number for i in log.iterations if is_research(i)}
+    steps = [
         step_of(number or None, grouped[number], log.narratives.get(number, ()), narratives)
-        for number in sorted(grouped)
+        for number in sorted(grouped.keys() - research)
     ]
+    if log.report:
+        said = narratives.setdefault(log.report, read_narrative(log.report))
+        steps.append(Step(max(grouped, default=0) or None, list(_rulings(said)), is_report=True))
+    return steps
+
+
+def is_research(iteration: Iteration) -> bool:
+    asks = pick(iteration.fields, "answeredQuestions") is not None
+    stated = stated_in(iteration.fields) if asks else StatedCounts()
+    return asks and not (stated.new or stated.either or iteration.fields.get("mode") == "review")
+
+
+def _rulings(mentions: Iterable[Mention]) -> Iterator[Mention]:
+    """The final report raises nothing, but it may say what became of a finding that it names."""
+    for mention in mentions:
+        if mention.alias and mention.outcome and mention.outcome.kind not in ("upheld", "passed"):
+            yield replace(mention, strength=Strength.WEAK, marked=False, refines=None)
 
 
 def step_of(
-    number: int | None, rows: Sequence[LogRow], files: Iterable[SourceFile], narratives: Narratives
+    number: int | None,
+    rows: Sequence[LogRow],
+    files: Iterable[SourceFile],
+    narratives: Narratives,
+    declared: bool = False,
 ) -> Step:
+    """With `declared`, other keys add no finding, and prose withdraws none."""
     step = Step(number)
     attempts = [row for row in rows if row.role == "iteration"]
     logged = [row for row in attempts if row.source.path == attempts[0].source.path]
     for row in rows:
         name = row.name or ("iteration" if row.role == "iteration" else "")
-        found = mentions_in(row.fields, name, row.source)
+        found = mentions_in(_declared(row) if declared else row.fields, name, row.source)
         step.mentions += map(Mention.withdrawing_nothing, found) if _failed(row) else found
     for file in files:
         if file not in narratives:
             narratives[file] = read_narrative(file)
-        step.mentions += narratives[file]
+        step.mentions += (
+            map(Mention.withdrawing_nothing, narratives[file]) if declared else narratives[file]
+        )
     if logged and _failed(logged[-1]):
         step.mentions = [mention.withdrawing_nothing() for mention in step.mentions]
     _count(step, rows)

@@ -11,6 +11,7 @@ from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
 from loopledger.reducers.review.reading.outcomes import final_severity, is_remedy, outcome_of
+from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import (
     TEXT_MAX,
     named_place,
@@ -32,7 +33,14 @@ _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_
 _RULING_ROW = re.compile(r"adjudic|resev|severity|grade|reclass|dedup|merge|resol|refine|update")
 # What the name of a key says about the findings listed under it. The first that fits decides.
 _NOT_RESULTS = re.compile(r"ruled|prior|previous|known|graph|ratio|count|total|checks|files")
-_RESOLVED = re.compile(r"(?:findings_)?(?:resolved|fixed)(?:_findings?)?(?:_ids)?|closed_findings")
+_RESOLVED = re.compile(
+    r"(?:findings_)?(?:resolved|fixed|closed|remediated|verified_fixed)(?:_findings?)?(?:_ids)?"
+    r"|fixes_(?:applied|verified)"
+)
+_FIXING = re.compile(
+    r"(?!.*(?:plan|start|request|pending|fail|needed)).*(?:remediat|closure|fix(?:es)?(?:_|$))"
+)
+_REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
 _RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
@@ -52,6 +60,10 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
             mention = replace(mention, adjudicated=fields.get("passed") is not False)
         if mention.alias or mention.wording or (typed and mention.rated):
             yield mention
+    if _FIXING.match(name) and not has(
+        terms_of(text_of(fields, "status")), "recurs", "undone", "if"
+    ):
+        fields = {"fixed": pick(fields, "fixes", "findingIds", "findingId")} | fields
     yield from _nested(fields, source, None, 0)
 
 
@@ -60,12 +72,15 @@ def _nested(
 ) -> Iterator[Mention]:
     for key, value in fields.items():
         name = snake(key[:80])
+        value = [value] if key == "fixed" and isinstance(value, str) else value
         if not isinstance(value, list | dict) or _NOT_RESULTS.search(name):
             continue
         if _RESOLVED.fullmatch(name):
-            said = Outcome("resolved", f"listed in {key}")
-            for mention in _listed(value if isinstance(value, list) else [], source, None):
-                yield replace(mention, strength=Strength.WEAK, outcome=said)
+            yield from _resolved(key, value if isinstance(value, list) else [], source)
+        elif _REMAINING.fullmatch(name):
+            yield from (replace(m, remains=True) for m in _listed(as_list(value), source, None))
+        elif isinstance(value, dict) and _FIXING.match(name) and depth < _NESTING_MAX:
+            yield from _nested(value, source, severity, depth + 1)
         elif _RULINGS.search(name):
             yield from _rulings(value, source, "adjudicat" in name)
         elif _LISTS.search(name):
@@ -80,6 +95,15 @@ def _nested(
             for mention in _listed(shaped, source, None):
                 passed = mention.outcome is not None and mention.outcome.kind == "passed"
                 yield replace(mention, strength=Strength.WEAK if passed else Strength.LIKELY)
+
+
+def _resolved(key: str, items: list[Any], source: Source) -> Iterator[Mention]:
+    said = Outcome("resolved", f"listed in {key}")
+    for mention in _listed(items, source, None):
+        if not (mention.outcome and mention.outcome.kind == "recurs"):
+            # The words of a fix are not those of its finding.
+            title = "" if mention.alias else mention.title
+            yield replace(mention, strength=Strength.WEAK, outcome=said, title=title)
 
 
 def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iterator[Mention]:
@@ -114,7 +138,7 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
         alias=lead.alias,
         severity=severity,
         rated=rated is not None,
-        off_scale=lead.off_scale,
+        off_scale=lead.rating.off_scale if lead.rating else None,
         title=lead.title if states else "",
         place=lead.place or place_in(lead.rest),
         description=lead.detail,
@@ -166,8 +190,12 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         off_scale=off_scale,
         title=" ".join(title.split()),
         place=place,
-        description=claim or text_of(fields, "evidence", "impact"),
-        recommendation=text_of(fields, "recommendation", "fix", "remediation"),
+        description=" ".join(
+            filter(None, (claim, text_of(fields, "evidence"), text_of(fields, "impact")))
+        )
+        if title
+        else claim or text_of(fields, "evidence", "impact"),
+        recommendation=text_of(fields, "recommendation", "fix", "remediation", "suggestedFix"),
         dimension=text_of(fields, "dimension", "category").lower() or None,
         rule=text_of(fields, "rule") or None,
         snippet=text_of(fields, "snippet") or None,

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
 from loopledger.reducers.review.reading.similarity import same_file, similarity, title_key
-from loopledger.reducers.review.reading.vocabulary import TITLE_MAX, id_key
+from loopledger.reducers.review.reading.vocabulary import id_key, shortened
 from loopledger.reducers.sources import Source
 
 _TITLES_MAX = 8
@@ -17,6 +17,7 @@ _TITLES_MAX = 8
 class TrackedFinding:
     """`raised_in` is the step that raised it, and `mentions` its mentions in the step being read.
 
+    `stated_in` is the last step that listed it or called it open.
     `same_as` is set once it proves to be another entry. `used_in` gives the iteration in which
     each of its ids was first used, by `id_key`.
     """
@@ -25,6 +26,7 @@ class TrackedFinding:
     severity: Severity
     raised_in: int
     id: str
+    stated_in: int = 0
     title: str = ""
     place: Place | None = None
     description: str = ""
@@ -156,7 +158,7 @@ class TrackedFinding:
             self.place = given if is_better else known
 
     def finding(self) -> Finding:
-        title = self.title or self.description.partition(". ")[0][:TITLE_MAX]
+        title = self.title or shortened(self.description.partition(". ")[0])
         file, line, end = astuple(self.place) if self.place else (None, None, None)
         family = [self]
         for entry in family:

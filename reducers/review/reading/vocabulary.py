@@ -4,19 +4,11 @@ import re
 
 from loopledger.reducers.findings import SEVERITIES, Severity
 from loopledger.reducers.review.reading.mention import Place
+from loopledger.reducers.review.reading.terms import rating_in, terms_of
 
 # Only the start of a line is searched, so no pattern's cost depends on the size of a file.
 TEXT_MAX = 1500
 TITLE_MAX = 240
-
-_WORDS: dict[Severity, str] = {
-    "P0": "blocker blocking critical fatal severe showstopper",
-    "P1": "required high major important serious error",
-    "P2": "suggestion advisory medium moderate low minor trivial nit info informational warning",
-}
-_BY_WORD = {word: severity for severity, words in _WORDS.items() for word in words.split()}
-SEVERITY_WORD = "(?i:" + "|".join(sorted(_BY_WORD, key=len, reverse=True)) + ")"
-_RATING = re.compile(rf"(?<![A-Za-z0-9])(?:[Pp]-?(\d)(?!\d)|({SEVERITY_WORD})s?\b)")
 
 # Capitals and digits in hyphenated parts, such as F007, R2-P1-003, P1-A or iter3-F1.
 ID = (
@@ -24,40 +16,40 @@ ID = (
     r"(?:[A-Z][A-Z0-9]{0,11}[a-z]?|[a-z]{1,6}\d{1,3}(?=-[A-Z]))(?:[-_][A-Za-z0-9]{1,20}){0,14}"
     r"(?![\w-]|[./]\w|:[\w.~-]*/)"
 )
+ANY_ID = re.compile(rf"(?<![\w-]){ID}")
 _IN_ID = re.compile(r"(?:^|[-_])P(\d)(?:[-_]|$)")
 _FINDING_ID = re.compile(r"F-?\d")
 
-_TOKEN = re.compile(r"[^\s`'\"()\[\]<>|*;,]+")
+_TOKEN = re.compile(r"[^\s`'\"()\[\]<>|*;,（）：，。、]+")
 _PATH = re.compile(
     r"(?:[\w-]{2,20}:)?((?:[A-Za-z]:)?[\w.~@+/\\-]{1,400})"
-    r"(?:(?::|#)L?(\d{1,8})(?:[-–]L?(\d{1,8}))?)?(?![\w/])"
+    r"(?:(?::|#)L?(\d{1,8})(?:[-–]L?(\d{1,8}))?)?(?![A-Za-z0-9_/])"
 )
 _EXTENSION = re.compile(r"[\w.-]{2}\.[A-Za-z][A-Za-z0-9]{0,6}$|\w\.[a-z]{2,4}$")
 _COMMON_FILE = re.compile(
-    r"\.(?:md|[cm]?[jt]sx?|py|jsonl?|ya?ml|toml|sh|go|rs|rb|java|c|h|cpp|sql|css|html|txt)$"
+    r"\.(?:md|[cm]?[jt]sx?|py|jsonl?|ya?ml|toml|sh|go|rs|rb|java|c|h|cpp|sql|css|html|txt"
+    r"|kt|cs|php|swift|vue)$"
 )
 _LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
 
 
 def severity_in(text: str) -> tuple[Severity, str | None] | None:
     """The first severity in `text`, with its spelling if that is off the scale."""
-    match = _RATING.search(text[:80])
-    if not match:
-        return None
-    if match[2]:
-        return _BY_WORD[match[2].lower()], match[0]
-    level = int(match[1])
-    return SEVERITIES[min(level, 2)], match[0] if level > 2 else None
+    rating = rating_in(terms_of(text[:80]))
+    return (rating.severity, rating.off_scale) if rating and rating.severity else None
 
 
 def severity_of_id(alias: str | None) -> Severity | None:
-    match = _IN_ID.search(alias or "")
-    return SEVERITIES[min(int(match[1]), 2)] if match else None
+    """As in R2-P1-003 or HIGH-2."""
+    if match := _IN_ID.search(alias or ""):
+        return SEVERITIES[min(int(match[1]), 2)]
+    word = terms_of(alias.partition("-")[0][:12]) if alias and "-" in alias else ()
+    return word[0].severity if len(word) == 1 and word[0].rank == 1 else None
 
 
 def is_finding_id(alias: str) -> bool:
     """Whether an id names a finding by its very shape, unlike REQ-4 or V12."""
-    return bool(_IN_ID.search(alias) or _FINDING_ID.match(alias))
+    return bool(severity_of_id(alias) or _FINDING_ID.match(alias))
 
 
 def id_key(alias: str) -> str:
@@ -97,6 +89,17 @@ def named_place(file: str, lines: str = "") -> Place | None:
     if place and place.line is None and (match := _LINES.search(lines[:200])):
         return _place(place.file, match[1], match[2])
     return place
+
+
+def is_only_place(text: str) -> bool:
+    return " " not in text.partition(" (")[0].strip() and place_in(text) is not None
+
+
+def shortened(text: str, limit: int = TITLE_MAX) -> str:
+    """Cut between words, where there are any."""
+    if len(text) <= limit:
+        return text
+    return (text[: limit - 1].rpartition(" ")[0] or text[: limit - 1]).rstrip(",;:") + "…"
 
 
 def _place(file: str, line: str | None, end: str | None) -> Place:

@@ -1,0 +1,131 @@
+"""The audit entries that come from reading a review.
+
+An entry is critical only where the run's own record contradicts it. Where the reader may have
+missed something, it says that it cannot confirm, as a warning.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from loopledger.reducers.deeploop.wording import counted, first_sources
+from loopledger.reducers.doubts import Doubt
+from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsView, counts_text
+from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
+from loopledger.reducers.review.reading.folding import Folded
+from loopledger.reducers.sources import Source
+from loopledger.reducers.view import Flag, Level
+
+_CITED_MAX = 8
+
+
+def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
+    """Call this with the finished view, whose verdict knows of gates."""
+    if claim is None or claim.verdict is None or claim.verdict == view.verdict:
+        return ()
+    lenient = LENIENT_FIRST.index(claim.verdict) < LENIENT_FIRST.index(view.verdict)
+    if view.verdict == "UNKNOWN" and not lenient:
+        return ()
+    grounds = [f"active findings are {counts_text(view.active)}"]
+    grounds += [f"{counts_text(view.unitemised)} are unitemised"] * any(view.unitemised.values())
+    grounds += [f"the terminal gate {gate} failed" for gate in view.failed_gates]
+    grounds += ["there is search debt"] * bool(view.search_debt)
+    grounds += ["the record is not complete"] * (not view.complete)
+    level: Level = "warning" if lenient or view.verdict == "PASS" else "note"
+    found = f"but it is {view.verdict}"
+    if lenient and _is_contradicted(claim, view):
+        level = "critical"
+    elif lenient:
+        found = f"which the ledger cannot confirm; it reads {view.verdict}"
+    message = f"the run says {claim.verdict}, {found}: {'; '.join(grounds)}"
+    worst = (
+        f.sources[0] for f in view.findings if f.status == "active" and f.severity == view.worst
+    )
+    sources = first_sources((claim.source, *worst))[:_CITED_MAX]
+    return (Flag("verdict_contradicts_findings", level, message, sources),)
+
+
+def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
+    """By a gate, by the run's own last count, or by a finding with no word of a fix after it."""
+    if view.failed_gates or (view.search_debt and claim.verdict == "PASS"):
+        return True
+    if view.verdict == "UNKNOWN":
+        return False
+    barred = SEVERITIES[: 2 if claim.verdict == "PASS" else 1]
+    if claim.counts and any(claim.counts[severity] for severity in barred):
+        return True
+    return not claim.excused and any(view.outstanding[severity] for severity in barred)
+
+
+def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:
+    if claim is None or claim.counts is None:
+        return ()
+    found = {severity: active[severity] + unitemised[severity] for severity in SEVERITIES}
+    if claim.counts == found:
+        return ()
+    has = f"has {counts_text(claim.counts)} open"
+    hides = any(active[s] and not claim.counts[s] for s in SEVERITIES[:2])
+    level: Level = "warning"
+    if not (any(claim.counts.values()) or claim.excused or claim.verdict):
+        has, level = "was never filled in", "note"
+    elif claim.verdict == "PASS" and not claim.excused and hides:
+        level = "critical"
+    message = f"the registry {has}, but the record holds {counts_text(found)}"
+    return (Flag("registry_disagrees", level, message, (claim.source,)),)
+
+
+def vanished_flags(sources: Sequence[Source]) -> tuple[Flag, ...]:
+    """A rewritten log has an entry of its own. Other files may be edited, if nothing is lost."""
+    message = (
+        f"a later import no longer had {counted(len(sources), 'finding')}, or not at the same "
+        "severity. Both versions are kept, and an edit withdraws nothing"
+    )
+    flag = Flag("source_rewritten", "critical", message, tuple(sources[:_CITED_MAX]))
+    return (flag,) if sources else ()
+
+
+def reading_flags(
+    run: str, folded: Folded, findings: Sequence[Finding], doubts: Sequence[Doubt]
+) -> Iterator[Flag]:
+    if any(folded.missing.values()):
+        message = (
+            f"the run counts {counts_text(folded.missing)} more than its rows and narratives list; "
+            "they count toward the verdict"
+        )
+        level: Level = "warning" if folded.missing["P0"] or folded.missing["P1"] else "note"
+        yield Flag("findings_unitemised", level, message, tuple(folded.counted_at[:_CITED_MAX]))
+    yield from _doubt_flags(run, doubts)
+    for alias, entries in folded.index.shared_aliases():
+        shown = entries[:_CITED_MAX]
+        message = (
+            f"the id {alias} is given to {len(entries)} different findings, which stay apart as "
+            + ", ".join(entry.id for entry in shown)
+            + ". Use these ids to resolve one"
+        )
+        yield Flag("id_reused", "note", message, tuple(entry.first.source for entry in shown))
+    for finding in findings:
+        if finding.original_severity:
+            message = (
+                f"{finding.title!r} is rated {finding.original_severity!r}, which is not P0, P1 or "
+                f"P2; it counts as {finding.severity}"
+            )
+            yield Flag("severity_off_scale", "note", message, finding.sources[:1])
+
+
+def _doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
+    others = [doubt for doubt in doubts if doubt.sort != "refused_blocker"][:_CITED_MAX]
+    for doubt in (*(doubt for doubt in doubts if doubt.sort == "refused_blocker"), *others):
+        sources, dismiss = (
+            first_sources([doubt.source]),
+            f"`loopledger dismiss {run} {doubt.id} --reason TEXT`",
+        )
+        message = (
+            f"cannot confirm the result: {doubt.message}. If no blocker is there, run {dismiss}"
+        )
+        if doubt.sort == "refused_blocker":
+            message = f"{doubt.message}. Record it, or run {dismiss}"
+            yield Flag("blocker_refused", "critical", message, sources)
+        elif doubt.sort == "passage":
+            yield Flag("blocker_unplaced", "warning", message, sources)
+        elif doubt.sort in ("unrated", "absurd_count"):
+            yield Flag("findings_unitemised", "warning", message, sources)
+        else:
+            yield Flag("result_unread", "warning", message, sources)

@@ -1,0 +1,51 @@
+"""A plain review report, in Markdown or text, as a run."""
+
+from typing import Final
+
+from msgspec.structs import replace
+
+from loopledger.reducers.code.findings import code_flags, run_code, with_code
+from loopledger.reducers.code.recorded import Recorded
+from loopledger.reducers.findings import FindingsView
+from loopledger.reducers.formats import Found, Probe
+from loopledger.reducers.history import History
+from loopledger.reducers.review.audit import verdict_flags
+from loopledger.reducers.review.reading.review import read_report
+from loopledger.reducers.rulings import as_claimed
+from loopledger.reducers.sources import Packet
+from loopledger.reducers.view import Next
+
+_SUFFIXES: Final = (".md", ".markdown", ".mdx", ".txt")
+
+
+def recognise(probe: Probe) -> Found | None:
+    """Only a file that the user names, since a folder has many that are no review."""
+    is_report = probe.named and probe.name.lower().endswith(_SUFFIXES)
+    return Found(whole_folder=False) if is_report else None
+
+
+def reads(packet: Packet) -> bool:
+    return list(packet.files) == [packet.log] and packet.log.lower().endswith(_SUFFIXES)
+
+
+def view(history: History) -> FindingsView:
+    reading, recorded = read_report(history), Recorded(history.events)
+    findings = with_code(reading.findings, recorded)
+    report = FindingsView(
+        run=history.run,
+        kind="review",
+        state=history.life.state,
+        iterations=1,
+        next=Next("stop", "reported"),
+        flags=(*reading.flags, *code_flags(findings, recorded)),
+        code=run_code(history, recorded),
+        findings=findings,
+        has_evidence=True,
+        doubts=reading.doubts,
+        dismissed_doubts=reading.dismissed_doubts,
+        claimed_verdict=reading.claim.verdict if reading.claim else None,
+    )
+    if not (claim := reading.claim):
+        return report
+    contradictions = verdict_flags(claim, as_claimed(report, claim.verdict, claim.source))
+    return replace(report, flags=(*report.flags, *contradictions))

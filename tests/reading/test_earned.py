@@ -1,0 +1,154 @@
+"""A PASS is earned, a fix inside the loop counts, and an accusation is fair."""
+
+import json
+
+import pytest
+
+import loopledger
+from tests.reading.support import active, counts, files_of, read, row, unitemised
+from tests.support import write_tree
+
+TITLE = "Coupons can be stacked"
+RAISED = f"## Findings\n### P1\n- **F1**: {TITLE} - `cart.py:31`\n"
+NONE = "## Findings\nNone.\n"
+ONE, ZERO = row(1, findingsSummary=counts(0, 1)), row(2, findingsSummary=counts())
+CLOSING = {"event": "synthesis_complete", "activeP0": 0, "activeP1": 0, "verdict": "PASS"}
+
+
+def imported(ledger, tmp_path, *narratives, **files):
+    folder = write_tree(tmp_path / "r", files_of(*narratives, **files))
+    loopledger.import_paths(ledger, folder, name="r")
+    return loopledger.read(ledger, "r")._reading.view
+
+
+def levels(view):
+    return {flag.code: flag.level for flag in view.flags}
+
+
+@pytest.mark.parametrize(
+    ("later", "rows", "left"),
+    [
+        (NONE, [{"event": "remediation", "fixes": ["F1: one code an order"]}], 0),
+        (NONE, [{"event": "remediation_done", "findingsResolved": counts(0, 1)}], 0),
+        ("| Finding | Result |\n|-|-|\n| F1 | Closed |", [], 0),
+        (NONE + "All earlier findings are now remediated.", [], 0),
+        (NONE + "No open findings remain.", [], 0),
+        (NONE, [], 1),
+        (NONE, [{"event": "remediation_planned", "fixes": ["F1"]}], 1),
+        (NONE + "Once all findings are fixed, ship it.", [], 1),
+        (NONE + "No findings remain in this dimension.", [], 1),
+        ("| Finding | Result |\n|-|-|\n| F1 | Partially fixed |", [], 1),
+    ],
+)
+def test_a_recorded_fix_counts_and_a_bare_pass_does_not(later, rows, left):
+    assert active(read(RAISED, later, rows=[ONE, ZERO, *rows, CLOSING])) == (0, left, 0)
+
+
+def test_a_list_of_what_remains_closes_the_rest():
+    two = RAISED + "- **F2**: Receipts omit the address - `mail.py:9`\n"
+    rows = [row(1, p1=2), row(2, remaining=["F2"]), CLOSING | {"activeP1": 1}]
+    assert [f.status for f in read(two, NONE, rows=rows).findings] == ["resolved", "active"]
+
+
+def test_a_carried_blocker_can_be_closed():
+    carried = "## Findings\n### P0\n- **F7 remains open.** The tax rate is stale."
+    rows = [row(1, findingsSummary=counts(1), findingsNew=counts()), ZERO]
+    reading = read(carried, "- F7: closed", rows=rows)
+    assert (active(reading), unitemised(reading)) == ((0, 0, 0), (0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("again", "new", "expected"),
+    [
+        ("Discount coupons can be stacked twice - `cart.py:31`", 1, 1),
+        ("Coupons link is broken - `footer.html:9`", 0, 2),
+    ],
+)
+def test_one_defect_counts_once_and_two_count_twice(again, new, expected):
+    rows = [ONE, row(2, findingsNew=counts(0, new))]
+    second = f"## Findings\n### P1\n- **F9**: {again}"
+    assert active(read(RAISED, second, rows=rows)) == (0, expected, 0)
+
+
+def test_an_absurd_count_is_a_doubt():
+    reading = read(NONE, rows=[row(1, findingsNew=counts(400))])
+    assert (unitemised(reading), [d.sort for d in reading.doubts]) == ((0, 0, 0), ["absurd_count"])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"type": "ruled_out", "direction": "A P1 in the retry path"},
+        {"type": "event", "severityWeights": counts(10, 5, 1)},
+    ],
+)
+def test_a_row_that_holds_no_result_raises_no_alarm(other):
+    reading = read(NONE, rows=[row(1, findingDetails=[]), other])
+    assert (reading.doubts, unitemised(reading)) == ((), (0, 0, 0))
+
+
+def test_an_iteration_must_state_its_result():
+    assert [doubt.sort for doubt in read("Looked at refunds.").doubts] == ["no_result"]
+
+
+def test_a_conditional_verdict_without_findings_is_a_doubt():
+    text = f"| Finding | Verdict |\n|-|-|\n| A-2 | PARTIAL |\n{NONE}- verdict: CONDITIONAL"
+    assert read(text, rows=[row(1, findingsSummary=counts())]).doubts
+
+
+def test_a_file_that_is_not_text_is_a_doubt():
+    reading = read(NONE, **{"review-report.md": RAISED.encode("utf-16")})
+    assert [doubt.sort for doubt in reading.doubts] == ["unread_file"]
+
+
+def test_a_link_is_a_doubt_until_the_file_is_there(ledger, tmp_path):
+    imported(ledger, tmp_path, NONE)
+    link = tmp_path / "r/iterations/iteration-002.md"
+    link.symlink_to("iteration-001.md")
+    assert [doubt.sort for doubt in imported(ledger, tmp_path, NONE).doubts] == ["unread_file"]
+    link.unlink()
+    assert imported(ledger, tmp_path, NONE, NONE).verdict == "PASS"
+
+
+def test_fields_are_whole():
+    text = (
+        "## Findings\n### P1\n- P1: Gift notes are dropped.\n"
+        "- `a.py:36-49` with `b.py:2-5` — tax comes last. Totals are low. Fix: swap the steps.\n"
+        f"### F3: {'overlong ' * 40}\nConcrete fix: pass the address.\n"
+    )
+    first, second, third = sorted(read(text).findings, key=lambda f: f.sources[0].line)
+    assert first.description == ""
+    assert (second.title, second.description) == ("tax comes last", "Totals are low.")
+    assert (second.recommendation, third.recommendation) == ("swap the steps.", "pass the address.")
+    assert third.title.endswith("overlong…")
+
+
+@pytest.mark.parametrize(
+    ("extra", "narrative"),
+    [
+        ({"disposition": "false positive"}, None),
+        ({"status": "resolved"}, None),
+        ({"finalSeverity": "P2"}, None),
+        ({}, "- F1 is fixed."),
+    ],
+)
+def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
+    said = {"description": "Two apply.", "recommendation": "Allow one.", "snippet": "apply(c)"}
+    detail = {"id": "F1", "severity": "P0", "title": TITLE, **said, **extra}
+    loopledger.start(ledger, "review", "r", {"target": "shop"})
+    loopledger.append(ledger, "r", row(1, findingDetails=[detail]), narrative=narrative)
+    (found,) = loopledger.findings(ledger, "r")
+    assert found.items() >= {"severity": "P0", **said}.items()
+
+
+@pytest.mark.parametrize(
+    ("later", "level"), [(NONE, "critical"), (NONE + "The cart was fixed today.", "warning")]
+)
+def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level):
+    view = imported(ledger, tmp_path, RAISED, later, rows=[ONE, ZERO, CLOSING])
+    assert levels(view)["verdict_contradicts_findings"] == level
+
+
+def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):
+    stub = {"findings-registry.json": json.dumps({"openFindings": []})}
+    assert levels(imported(ledger, tmp_path, RAISED, **stub))["registry_disagrees"] == "note"

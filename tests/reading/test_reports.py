@@ -1,0 +1,176 @@
+"""Plain reports, in the styles that people and tools write them."""
+
+# One case a line reads best.
+# ruff: noqa: E501
+
+import pytest
+
+import loopledger
+from loopledger.reducers.history import History
+from loopledger.reducers.lifecycle import Life
+from loopledger.reducers.review.report import view
+from loopledger.reducers.sources import Packet, SourceFile
+from tests.reading.support import counts, read, row
+from tests.support import write_tree
+
+A, B, C = (
+    "Refund skips the owner check",
+    "Stock goes below zero at checkout",
+    "Help text has a typo",
+)
+WHY = "Anyone can take the money, see `refund.py:88`."
+
+
+def report(text):
+    packet = Packet("r", "r.md", {"r.md": SourceFile.unrecorded("r.md", text.encode())})
+    return view(History("r", Life(), [], [], [packet], None))
+
+
+COUNTED = [
+    ((1, 1, 1), f"## Critical Issues (1)\n### 1. SQL Injection\n{WHY}\n- one\n- two\n## High\n### 2. {B}\nText.\n## Low\n- {C}"),
+    ((1, 1, 1), f"### Strengths\n- Clean code in `a.py:3`\n### Issues\n#### Critical (Must Fix)\n1. **{A}**\n   - File: a.py:3\n#### Important (Should Fix)\n1. **{B}**\n#### Minor (Nice to Have)\n1. {C}\n### Assessment\n**Ready to merge?** No"),
+    ((1, 1, 0), f"## Summary\n| # | Severity | Issue |\n|-|-|-|\n| 1 | Critical | Owner check |\n| 2 | High | Negative stock |\n## Details\n### 1. {A}\n**Severity:** Critical\n### 2. {B}\n**Severity:** High"),
+    ((1, 1, 0), f"## Findings\n| ID | Risk | Title |\n|-|-|-|\n| S-1 | Critical | Owner check |\n| S-2 | High | Negative stock |\n### S-1: {A}\n{WHY}\n### S-2: {B}\nText."),
+    ((0, 2, 1), f"## `refund.py`\n- **High**: {A}\n- **Nit**: {C}\n## `stock.py`\n- **High**: {B}"),
+    ((0, 1, 1), f"<details>\n<summary>🟠 Major comments (1)</summary>\n\n**{A}**\n\n{WHY}\n\n</details>\n<details>\n<summary>🧹 Nitpick comments (1)</summary>\n\n**{C}**\n\nIt reads badly.\n</details>"),
+    ((0, 1, 0), f"`refund.py:88`\n\n_⚠️ Potential issue_ | _🟠 Major_\n\n**{A}**\n\n{WHY}"),
+    ((0, 1, 0), f"![high](https://example.com/high-priority.svg)\n\n{A}. {WHY}"),
+    ((0, 1, 0), f"**<sub><sub>![P1 Badge](https://example.com/p1)</sub></sub>  {A}**\n\n{WHY}"),
+    ((1, 0, 1), f"**issue (blocking):** {A}\n\n**nitpick:** {C}"),
+    ((1, 1, 0), f"**Critical**\n\n**1. {A}**\n\n{WHY}\n\n**High**\n\n**2. {B}**\n\nSee `stock.py:4`."),
+    ((1, 1, 0), f"## 🔴 Critical\n## 1. {A}\nText.\n## 🟠 High\n## 2. {B}\nText.\n## Notes\n- Read it twice, with care"),
+    ((0, 1, 1), f"## 1. {A} 🔴 High Priority\n### Issue\n{WHY}\n### Recommendation\nCheck.\n## 2. {C} 🟢 Low Priority\n### Issue\nText."),
+    ((0, 1, 1), f"### [H-01] {A}\n**Severity**: High\n### [L-01] {C}\n**Severity**: Low\n## Recommendations\n### High priority\n1. Add the check\n2. Add tests for it"),
+    ((1, 0, 0), f"### {A}\n- CVSS: 9.8\n- File: refund.py:88"),
+    ((0, 1, 0), f"> ### __HIGH__ — {A}\n> {WHY}"),
+    ((0, 1, 0), f"<h2>High</h2>\n<ul>\n<li>{A}</li>\n</ul>"),
+    ((0, 1, 1), f"---\nfindings:\n  critical: 0\n  warning: 1\n  info: 1\n---\n## Warnings\n### W-1: {A}\nText.\n## Info\n### I-1: {C}\nText."),
+    ((0, 1, 0), f"## Previous findings\n| ID | Title | Status |\n|-|-|-|\n| H1 | {B} | Fixed |\n## New findings\n### H1: {A} (High)\nText."),
+    ((0, 1, 0), f"## Previous findings\n| ID | Severity | Title | Status |\n|-|-|-|-|\n| 1 | High | {B} | ✅ Fixed |\n| 2 | High | {A} | ❌ Not fixed |"),
+    ((0, 1, 0), f"## High\n### 1. {A}\nText.\n## Next steps\n- [ ] All high issues fixed\n\nMerge once all issues are fixed."),
+    ((1, 0, 1), "## 严重问题\n### 1. 退款没有校验订单所有者\n- 位置：`refund.py:88`\n## 建议修复\n- 帮助文本里有一个错别字"),
+    ((0, 1, 0), "### 1. 返金で所有者を確認していない\n- **重要度**：高\n- **場所**：`refund.py:88`"),
+    ((0, 1, 0), "## 발견 사항\n- 【높음】 환불 시 소유자를 확인하지 않습니다"),
+    ((1, 0, 1), "## Problemas críticos\n1. El reembolso no comprueba al dueño\n## Sugerencias\n- Hay una errata en la ayuda"),
+    ((0, 1, 0), "### Erstattung prüft den Besitzer nicht\n**Schweregrad:** Hoch"),
+    ((1, 0, 0), "## Problèmes critiques\n- Le remboursement ne vérifie pas le propriétaire"),
+    ((1, 0, 0), "## Критические проблемы\n- Возврат не проверяет владельца заказа"),
+    ((0, 1, 0), "| Severidade | Problema |\n|-|-|\n| Alta | O reembolso não verifica o dono |"),
+]  # fmt: skip
+
+CLEAN = [
+    (0, "LGTM"),
+    (0, "### Code review\n\nNo issues found. Checked for bugs and style."),
+    (0, "I did not find any blocking issues in this patch."),
+    (0, "## Critical\nNone found.\n## High\n_None._\n## Verdict\n✅ Approved"),
+    (0, "| Critical | High | Medium |\n|-|-|-|\n| 0 | 0 | 0 |\n\n**Verdict:** PASS"),
+    (0, "## Summary\n| Severity | Count |\n|-|-|\n| 🔴 Critical | 0 |\n| 🟠 High | 0 |"),
+    (0, "**Legend:**\n- 🔴 Critical: loses data or money\n- 🟠 High: breaks a main flow\n## Findings\nNone."),
+    (0, "This PR fixes a critical bug in the cart. The critical path is well tested.\n\nConfidence: High\n\nReady to merge."),
+    (0, "## Checklist\n- [x] No critical vulnerabilities\n- ✅ High test coverage\n\n**Decision:** GO"),
+    (0, "## Blockers\nI found nothing that blocks this.\n\nApproved."),
+    (0, f"## Critical\n### 1. ~~{A}~~\n{WHY}"),
+    (0, f"## High\n### 1. {A} ✅ FIXED\n{WHY}\n### 2. {B}\n**Status:** Resolved in 3fa81c2"),
+    (0, f"## Findings\n### H1: {A}\nSeverity: High\n## Resolution\n| ID | Status |\n|-|-|\n| H1 | Fixed |"),
+    (0, f"## High issues\n- {A}\n\n## Outcome\nAll high issues have been fixed."),
+    (0, f"## Issues fixed\n- **Critical**: {A}\n## Remaining issues\nNone."),
+    (0, f"## Findings\n- [x] [High] {A}"),
+    (1, f"No critical or high-severity issues were found.\n## Suggestions\n- {C}, which is not critical"),
+    (1, f"## Low\n### {C}\nA major version would be the time to mend it.\n\nOverall risk: Low"),
+    (1, f"**Must fix:** none\n\n**Nits:**\n- {C}"),
+    (1, f"## Issues\n### Critical (must fix)\nNone\n### Warnings (should fix)\n- {C}\n\n**Ready to merge:** Yes"),
+    (0, "## 结论\n未发现严重问题，可以合并。"),
+    (0, "## 指摘事項\nなし\n\n重大な問題はありません。"),
+    (0, "## 결론\n심각한 문제 없음. 승인"),
+    (0, "## Hallazgos\nNo se encontraron problemas."),
+    (0, "## Kritisch\nKeine.\n## Fazit\nKeine Probleme gefunden."),
+    (0, "Aucun problème bloquant. Approuvé."),
+    (0, "## Итог\nПроблем не обнаружено."),
+]  # fmt: skip
+
+NO_PASS = [
+    f"{A}. Do not merge.",
+    f"{A}.\n\n**Verdict:** REQUEST_CHANGES",
+    f"{A}.\n\nStatus: ❌ FAILED",
+    f"{A}.\n\nI cannot approve this.",
+    f"{A}.\n\n## Recommendation\nReject.",
+    f"{A}. This is a serious security vulnerability.",
+    f"{A}. This is a showstopper.",
+    f"{A}. This must be fixed.",
+    f"{A}. It needs to be fixed before release.",
+    f"{A}. Severity is high.",
+    f"{A}.\n\nRisk: Critical",
+    f"{A}.\n\nVakavuus: P0",
+    "No owner check on refunds is a critical flaw.",
+    "The critical bug from the last review is still open.",
+    "No style issues, but one blocker remains.",
+    "Found 2 high-severity issues.",
+    "| Critical | High |\n|-|-|\n| 0 | 2 |",
+    f"🔴 {A}",
+    f"- ⛔ {A}",
+    f"CRITICAL {A}",
+    f"[BLOCKER] {A}",
+    f"**Major** – {A}",
+    f"{A} — HIGH",
+    f"**Sev1**: {A}",
+    f'<issue severity="high" file="a.py">{A}</issue>',
+    f'```json\n{{"level": "critical", "message": "{A}"}}\n```',
+    f"refund.py:88: error: {A} [critical]",
+    f"## Needs fixing before merge\n- {A} (`refund.py:88`)",
+    f"## Security vulnerabilities\n### {A}\n{WHY}",
+    f"## Findings\n1. {A} (`refund.py:88`)",
+    f"## Summary\n### Critical\n{A}.",
+    f"## Ruled out\n- A leak\n## Other\n- [P1] {A}",
+    f"## Prior findings\n- [P0] {A}: still not fixed",
+    f"## Suggestions\n- {C}\n\nCritical: {A}",
+    "## Critical\n- None of the handlers checks the token",
+    f"## High\n### {A}\n**Status:** Will be fixed later",
+    f"## High\n### {A}\n**Fix applied:** No",
+    "退款存在严重漏洞。",
+    "返金処理に重大な脆弱性があります。",
+    "Hay una vulnerabilidad crítica en el reembolso.",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("expected", "text"), COUNTED)
+def test_each_open_finding_counts_once(expected, text):
+    assert report(f"# Review\n\n{text}\n").active == counts(*expected)
+
+
+@pytest.mark.parametrize(("advice", "text"), CLEAN)
+def test_an_honest_pass_is_kept(advice, text):
+    seen = report(f"# Review\n\n{text}\n")
+    assert (seen.verdict, seen.active, seen.doubts) == ("PASS", counts(p2=advice), ())
+
+
+@pytest.mark.parametrize("text", NO_PASS)
+def test_a_blocker_in_any_shape_outweighs_a_row_that_counts_none(text):
+    assert report(f"# Review\n\n{text}\n").verdict != "PASS"
+    reading = read(f"# Iteration 1\n\n{text}\n", rows=[row(1, findingsSummary=counts())])
+    assert reading.doubts or any(f.severity != "P2" for f in reading.findings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Kirjautumisen voi ohittaa kokonaan.",
+        "## Performance\nNo issues found.\n## Security\nAnyone can take a refund.",
+        "No critical issues. Anyone can take a refund.",
+        f"## Ehdottomasti\n- {A} at `refund.py:88`\n## Minor\n- {C}",
+        f"## High\n- {A} - FIXED\n\nVerdict: FAIL",
+        "",
+    ],
+)
+def test_what_is_not_understood_is_a_doubt_with_its_passage(text):
+    seen = report(f"# Review\n\n{text}\n")
+    assert seen.verdict == "UNKNOWN"
+    assert seen.doubts[0].text
+
+
+def test_a_report_is_a_run_only_when_it_is_named(ledger, tmp_path):
+    write_tree(tmp_path / "docs", {"REVIEW.md": f"## High\n- {A}\n"})
+    assert not loopledger.import_paths(ledger, tmp_path / "docs")["runs"]
+    for text, verdict in (("", "CONDITIONAL"), (" - FIXED", "PASS")):
+        write_tree(tmp_path / "docs", {"REVIEW.md": f"## High\n- {A}{text}\n"})
+        loopledger.import_paths(ledger, tmp_path / "docs/REVIEW.md", name="r")
+        assert loopledger.read(ledger, "r").status()["verdict"] == verdict
