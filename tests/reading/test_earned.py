@@ -114,7 +114,7 @@ def test_fields_are_whole():
     text = (
         "## Findings\n### P1\n- P1: Gift notes are dropped.\n"
         "- `a.py:36-49` with `b.py:2-5` — tax comes last. Totals are low. Fix: swap the steps.\n"
-        f"### F3: {'overlong ' * 40}\nConcrete fix: pass the address.\n"
+        f"### F3 [P1]: {'overlong ' * 40}\nConcrete fix: pass the address.\n"
     )
     first, second, third = sorted(read(text).findings, key=lambda f: f.sources[0].line)
     assert first.description == ""

@@ -70,10 +70,17 @@ def marks_in(terms: Terms) -> Iterator[Mark]:
     """`[High] Title`, `found two P0s` or `a critical flaw`, but not `P0=0` or `no blockers`."""
     is_task = any(term.text == "task" for term in words_in(terms[:4])[:1])
     for at, term in enumerate(() if is_task and not has(terms, "undone", "recurs") else terms):
-        if term.means("P0", "P1") and (term.means("strong") or not term.means("vague")):
+        if term.means("P0", "P1") and _is_heeded(term, terms[max(0, at - 4) : at]):
             start = max(0, at - 2 * _REACH)
             if mark := _mark(terms[start : at + 2 * _REACH], at - start):
                 yield mark
+
+
+def _is_heeded(term: Term, before: Terms) -> bool:
+    """A vague word counts only as the value of `Severity`, and a cross only before a sentence."""
+    if term.means("undone") and term.means("symbol"):
+        return not before
+    return term.means("strong") or not term.means("vague") or has(words_in(before)[-1:], "cvss")
 
 
 def _mark(terms: Terms, at: int) -> Mark | None:

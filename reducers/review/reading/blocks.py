@@ -86,7 +86,7 @@ def _belongs(block: Block, before: Block) -> bool:
         others = (before, *before.children[:30])
         return all(other.role != block.role for other in others)
     # A field that has no role, or a plain sentence, after a title in bold or after other fields.
-    titled = before.kind == "line" and before.text.startswith("**") and before.text.endswith("**")
+    titled = before.kind == "line" and before.text.startswith("**") and before.text[-1] in "*)`"
     in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
     if not (titled or in_run):
         return False

@@ -129,7 +129,7 @@ def _states_result(iteration: Iteration) -> bool:
     if any(stated_in(row.fields) != StatedCounts() for row in (*iteration.rows, *iteration.deltas)):
         return True
     for key, value in fields.items():
-        if ("finding" in key.lower() or key == "issues") and (
+        if ("finding" in key.lower() or key in ("issues", "fixReplay", "adjudications")) and (
             value in (0, {}) or isinstance(value, list)
         ):
             return True

@@ -14,6 +14,7 @@ from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading.mention import Place
 from loopledger.reducers.review.reading.outcomes import outcome_of
 from loopledger.reducers.review.reading.terms import (
+    RATING,
     Term,
     has,
     is_label,
@@ -175,7 +176,7 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
 
 def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
     """A severity after the title, or at its start: `CRITICAL Title`. Returns the title's end."""
-    if lead.rating and lead.rating.rank < 2:
+    if (lead.rating and lead.rating.rank < 2) or not RATING.passes(rest):
         return end
     for match in _TRAILING.finditer(rest):
         if match.start() > end + 3 and not match["field"]:

@@ -14,13 +14,13 @@ from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.sections import Section, enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
-from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
+from loopledger.reducers.review.reading.terms import RATING, Sieve, has, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import is_finding_id, place_in, severity_of_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
-_RATES, _NAMES = Sieve("severity"), Sieve("noun")
+_NAMES = Sieve("noun")
 
 
 def read_narrative(file: SourceFile) -> list[Mention]:
@@ -82,7 +82,7 @@ def _may_matter(block: Block) -> bool:
         return True
     return (
         bool(_OPENS_WITH_ID.match(text))
-        or _RATES.passes(f"{text[:160]} {text[160:][-60:]}")
+        or RATING.passes(f"{text[:160]} {text[160:][-60:]}")
         or "->" in text
         or "→" in text
         or "graded " in text

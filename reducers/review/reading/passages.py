@@ -19,12 +19,18 @@ from loopledger.reducers.review.reading.alarm import Mark, line_terms, marks_in
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.sections import name_of
-from loopledger.reducers.review.reading.statements import Said, denies, sentences, verdicts_in
+from loopledger.reducers.review.reading.statements import (
+    DENYING,
+    Said,
+    denies,
+    sentences,
+    verdicts_in,
+)
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, place_in, shortened
 from loopledger.reducers.sources import Source, SourceFile
 
-_ALARMING, _DENYING = Sieve("P0", "P1", "cvss", but="vague"), Sieve("denial")
+_ALARMING = Sieve("P0", "P1", "cvss", but="vague")
 _WORST, _LEVELS, _VERDICTS = (
     Sieve("P0", "level", "cvss"),
     Sieve("level"),
@@ -34,7 +40,7 @@ _DOUBTS_MAX, _PASSAGE_LINES_MAX, _RESEMBLES = 20, 60, 0.35
 # Rows and keys that hold instructions, checks and the loop's own control, and not results.
 _NOT_RESULTS = re.compile(
     r"focus|topic|target|prompt|scope|policy|rule|criteri|known|graph|check|next|config|threshold"
-    r"|blocked_stop|blocked_by|gate_results|files|trigger|search|counterevidence|alternative"
+    r"|blocked_stop|blocked_by|gate_results|replay|files|trigger|search|counterevidence|alternative"
 )
 
 
@@ -71,15 +77,15 @@ class Document:
         if any(said.verdict == "PASS" and _is_general(at, said) for at, said in self.verdicts):
             return True
         general = (at for at in self.lines if at.topics & {"top", "noun", "recap", "P1"})
-        return any(_says_clean(at) for at in general if "0" in at.text or _DENYING.passes(at.text))
+        return any(_says_clean(at) for at in general if "0" in at.text or DENYING.passes(at.text))
 
 
 def _is_general(at: Context, said: Said) -> bool:
-    if has(line_terms(at.text), "but"):
+    if said.named or has(line_terms(at.text), "but"):
         return said.named
-    return said.named or (
-        not said.term.means("loose") and bool(at.topics & {"top", "recap", "last"})
-    )
+    is_status = at.text.lower().replace("*", "") in ("status: clean", "status: pass")
+    is_plain = is_status or not said.term.means("loose")
+    return is_plain and bool(at.topics & {"top", "recap", "last"})
 
 
 def _says_clean(at: Context) -> bool:
@@ -143,12 +149,16 @@ def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
     if any(has(name, "legend") for name in names) or (names and has(names[0], "task")):
         return "|"
     left = any(has(name, "remain", "upheld") for name in names)
-    shown = []
+    shown, is_located = [], place_in(*cells[:4]) is not None
     for at, cell in enumerate(cells):
         name = names[at] if at < len(names) else ()
         if left and cell.strip("* ").isdecimal() and not has(name, "remain", "upheld"):
             continue
-        shown.append(f"{header[at]}: {cell}" if has(name, "scale", "severity") else cell)
+        if has(name, "scale", "severity"):
+            cell = f"{header[at]}: {cell}"
+        elif is_located and len(cell) < 16 and not has(name, "measure"):
+            cell = f"({cell})"
+        shown.append(cell)
     return "|" + "|".join(shown)
 
 
@@ -272,6 +282,7 @@ def _under(mark: Mark, at: Context, below: Context | None, read: dict[int, Menti
     closes = line.kind == "heading" and (at.line.kind != "heading" or line.marker <= at.line.marker)
     if (
         line.number in read
+        or not words_in(terms)
         or denies(terms)
         or is_label(terms)
         or (closes and at.line.kind == "heading")

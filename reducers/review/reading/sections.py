@@ -25,7 +25,7 @@ from loopledger.reducers.review.reading.terms import (
 )
 from loopledger.reducers.review.reading.vocabulary import is_finding_id, is_only_place
 
-_HEADING_MAX = 160
+_HEADING_MAX, _LABEL_MAX = 160, 80
 
 
 class Section(msgspec.Struct, frozen=True):
@@ -53,7 +53,8 @@ def name_of(heading: str) -> Terms:
 
 
 def _is_only_label(text: str) -> bool:
-    return is_label(terms_of(text[:_HEADING_MAX].replace("（", "(").partition("(")[0]))
+    name = text[:_HEADING_MAX].replace("（", "(").partition("(")[0]
+    return len(name) < _LABEL_MAX and is_label(terms_of(name))
 
 
 def is_tally(block: Block) -> bool:
@@ -68,7 +69,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     """Whether a block only names what stands below it, like `### P1 (Required)` or `P1:`."""
     if lead.alias or block.kind == "row" or block.role or (lead.named and lead.number):
         return False
-    name, roles = name_of(block.text), {child.role for child in block.children[:30]} - {None}
+    roles = {child.role for child in block.children[:30]} - {None}
     only_label = _is_only_label(block.text) and not lead.place
     size = size_of(lead.title.partition("(")[0])
     if block.kind != "heading":
@@ -76,6 +77,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
         caption = caption and (lead.bold or block.text.endswith(":"))
         remark = block.text.partition(")")[2].strip("*: ")
         return not roles and ((only_label and not remark) or (caption and not lead.detail))
+    name = name_of(block.text)
     opening = label_at_start(name)
     plural = any(term.means("noun") and term.text.lower().endswith("s") for term in opening)
     known = has(name, "recap", "recheck") and len(words_in(name)) <= 2 and not lead.tagged
@@ -88,7 +90,8 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     if _holds_items(block, lead):
         return True
     if lead.tagged and lead.rating and lead.rating.rank < 2:
-        return size <= 2 and _is_list(block)
+        is_topic = size <= 1 or has(terms_of(lead.title)[-1:], "aspect", "noun", "filler")
+        return size <= 2 and is_topic and _is_list(block)
     if section.rating or (lead.number and section.zone == "findings"):
         return (is_only_place(lead.title) or (size <= 2 and not lead.number)) and _is_list(block)
     return size <= (3 if lead.rating else 2) or is_only_place(lead.title)
@@ -103,7 +106,7 @@ def _holds_items(heading: Block, own: Lead) -> bool:
         lead = Lead() if child.is_code or child.role else read_lead(child.text)
         numbered = child.kind == "heading" and (lead.number or lead.alias)
         rated = (
-            lead.title
+            size_of(lead.title) > 2
             and lead.rating
             and not lead.rating.means("vague")
             and (lead.tagged or lead.alias)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from loopledger.reducers.findings import SEVERITIES, Severity, Verdict
 from loopledger.reducers.review.reading.terms import (
     END,
+    Sieve,
     Term,
     Terms,
     has,
@@ -17,6 +18,7 @@ from loopledger.reducers.review.reading.terms import (
 
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "PASS")
 _REACH = 12
+DENYING = Sieve("denial")
 
 
 class Said(NamedTuple):
@@ -36,7 +38,7 @@ def sentences(terms: Terms) -> Iterator[Terms]:
 
 
 def says_nothing(text: str) -> bool:
-    return denies(terms_of(text[:200]))
+    return ("0" in text[:8] or DENYING.passes(text[:80])) and denies(terms_of(text[:200]))
 
 
 def denies(terms: Terms) -> bool:

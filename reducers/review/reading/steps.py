@@ -111,9 +111,13 @@ def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
 
 
 def is_research(iteration: Iteration) -> bool:
-    asks = pick(iteration.fields, "answeredQuestions") is not None
-    stated = stated_in(iteration.fields) if asks else StatedCounts()
-    return asks and not (stated.new or stated.either or iteration.fields.get("mode") == "review")
+    fields = iteration.fields
+    if pick(fields, "answeredQuestions") is None or fields.get("mode") == "review":
+        return False
+    rows = (*iteration.rows, *iteration.deltas)
+    listed = (m for row in rows for m in mentions_in(row.fields, row.name, row.source))
+    stated = stated_in(fields)
+    return not (stated.new or stated.either or stated.total or any(listed))
 
 
 def _rulings(mentions: Iterable[Mention]) -> Iterator[Mention]:

@@ -95,27 +95,31 @@ def terms_of(text: str) -> Terms:
     tokens = _tokens(text)
     stems, terms, at = tuple(map(_stem, tokens)), list[Term](), 0
     while at < len(tokens):
-        size = _LONGEST.get(stems[at : at + 2], 1 if stems[at : at + 1] in _PHRASES else 0)
-        size = min(size, len(tokens) - at)
-        while size and stems[at : at + size] not in _PHRASES:
+        size = min(_LONGEST.get(stems[at : at + 2], 1), len(tokens) - at)
+        while size > 1 and stems[at : at + size] not in _PHRASES:
             size -= 1
-        token = tokens[at]
-        if size:
-            joint = " " if token < "\u3040" else ""
+        if size > 1:
+            joint = " " if tokens[at] < "\u3040" else ""
             terms.append(Term(joint.join(tokens[at : at + size]), _PHRASES[stems[at : at + size]]))
-        elif token.replace(".", "", 1).isdecimal():
-            terms.append(_number(token, terms[-4:]))
         else:
-            terms.append(Term(token, _UNKNOWN if token[0].isalnum() else _SYMBOL))
-        at += size or 1
+            term = _term(tokens[at])
+            terms.append(_scored(term, terms[-4:]) if term.meanings is _NUMBER else term)
+        at += size
     return tuple(terms)
 
 
-def _number(token: str, before: Terms) -> Term:
+@lru_cache(maxsize=1 << 15)
+def _term(token: str) -> Term:
+    if token.replace(".", "", 1).isdecimal():
+        return Term(token, _NUMBER)
+    return Term(token, _PHRASES.get((_stem(token),), _UNKNOWN if token[0].isalnum() else _SYMBOL))
+
+
+def _scored(number: Term, before: Terms) -> Term:
     """A CVSS score of 7 or more is a severity."""
-    if any(term.text.upper() == "CVSS" for term in before) and 7 <= float(token[:4]) <= 10:
-        return Term(token, frozenset({"P0" if float(token) >= 9 else "P1", "severity", "mark"}))
-    return Term(token, _NUMBER)
+    if not (has(before, "cvss") and 7 <= (score := float(number.text[:4])) <= 10):
+        return number
+    return Term(number.text, frozenset({"P0" if score >= 9 else "P1", "severity", "mark"}))
 
 
 class Sieve:
@@ -125,7 +129,8 @@ class Sieve:
         self._phrases: dict[str, list[frozenset[str]]] = {}
         for key, found in _PHRASES.items():
             if not found.isdisjoint(meanings) and (but not in found or "strong" in found):
-                self._phrases.setdefault(max(key, key=len), []).append(frozenset(key))
+                words = [stem for stem in key if stem.isalnum()] or key
+                self._phrases.setdefault(max(words, key=len), []).append(frozenset(words))
 
     def passes(self, text: str) -> bool:
         text = text.replace("—", " ").replace("n't", " not")
@@ -135,6 +140,7 @@ class Sieve:
         return any(phrase <= stems for stem in met for phrase in self._phrases[stem])
 
 
+RATING = Sieve("severity", "cvss")
 _MEANINGS_OF = attrgetter("meanings")
 _SPACES = bytes(code if chr(code).isalnum() else 32 for code in range(256))
 
@@ -181,7 +187,7 @@ def is_label(terms: Terms) -> bool:
 
 def label_rating(text: str) -> Term | None:
     """The severity of a text that is a label, or whose first such part is: `LOW / old code`."""
-    for part in (text, *re.split(r"[,;/|(]| [-—–] ", text)[:4]):
+    for part in (text, *re.split(r"[,;/|(]| [-—–] ", text)[:4]) if RATING.passes(text) else ():
         terms = terms_of(part[:80])
         if is_label(terms) and (rating := rating_in(terms)):
             return rating
