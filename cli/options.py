@@ -53,8 +53,13 @@ severity = partial(
     click.option, type=click.Choice(["P0", "P1", "P2"], case_sensitive=False), metavar="P0|P1|P2"
 )
 verifiers = partial(repeatable, "--verifier", "verifiers", metavar="VKEY")
+trusted = verifiers(
+    help="Let only rulings, restarts and redactions that this key signed soften the result. "
+    "Repeatable."
+)
 ruling = stack(
     click.argument("run"),
     click.argument("ids", nargs=-1, required=True, metavar="FINDING..."),
     required_reason,
+    sign,
 )

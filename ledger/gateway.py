@@ -103,6 +103,7 @@ class _Batch:
             role=self._role,
         )
         if self._sign:
+            assert not entry.body, "a signature takes the place of the body"
             signature = self._sign(codec.event_of(header, "", entry.data))
             entry = Entry(entry.type, entry.data, signature)
             header = replace(header, digest=codec.digest_of(entry))

@@ -18,6 +18,7 @@ from loopledger.projections.text import cite, location
 from loopledger.reducers.findings import (
     Finding,
     FindingsView,
+    Ruled,
     Transition,
     active_findings,
     counts_text,
@@ -78,7 +79,7 @@ def listing(by_run: Mapping[str, Sequence[Finding]], headed: bool, details: bool
 
 
 def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
-    """Status, rule, code and lineages get a column only where they tell rows apart."""
+    """Status, rule, code, lineages and rulings get a column only where they tell rows apart."""
     short = short_labels(label for finding in findings for label in finding.lineages)
     columns: dict[str, list[Cell]] = {
         "Id": [f.id for f in findings],
@@ -92,7 +93,10 @@ def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
             found_by((short[label] for label in f.lineages), (j.by for j in _joins(f)))
             for f in findings
         ],
+        "Ruling": [_last_ruling(f) for f in findings],
     }
+    if not any(columns["Ruling"]):
+        del columns["Ruling"]
     if all(f.status == "active" for f in findings):
         del columns["Status"]
     if not any(f.code for f in findings):
@@ -175,7 +179,21 @@ def _facts(finding: Finding, titled: bool) -> Facts:
 
 def _step(step: Transition) -> str:
     reason = f" ({step.reason})" if step.reason else ""
-    return f"{step.change} {step.severity} at {cite(step.source)}{reason}"
+    return f"{step.change} {step.severity} at {cite(step.source)}{reason}" + (
+        f", {ruled(step.ruled)}" if step.ruled else ""
+    )
+
+
+def ruled(by: Ruled) -> str:
+    """Who, when, and under which key."""
+    when = f" on {by.recorded_at[:10]} at {by.recorded_at[11:16]} UTC" if by.recorded_at else ""
+    signed = f"signed by {'+'.join(by.signer.split('+')[:2])}" if by.signer else "unsigned"
+    return f"by {by.actor}{when}, {signed}"
+
+
+def _last_ruling(finding: Finding) -> str | None:
+    last = next((step for step in reversed(finding.transitions) if step.ruled), None)
+    return f"{last.change} {ruled(last.ruled)}" if last and last.ruled else None
 
 
 def changes(diff: Mapping[str, Any]) -> Document:

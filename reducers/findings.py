@@ -20,6 +20,17 @@ Verdict = Literal["PASS", "CONDITIONAL", "FAIL", "UNKNOWN"]
 Change = Literal["raised", "refined", "rerated", "merged", "resolved", "dismissed", "reopened"]
 
 
+class Ruled(msgspec.Struct, frozen=True):
+    """Who made a ruling, and when. `signer` is the verifier key that signed it.
+
+    A ruling that a merge took over from another has neither time nor signature.
+    """
+
+    actor: str
+    recorded_at: str | None
+    signer: str | None
+
+
 class Transition(msgspec.Struct, frozen=True):
     """One step in a finding's life, with the severity that it had afterwards."""
 
@@ -28,6 +39,7 @@ class Transition(msgspec.Struct, frozen=True):
     source: Source
     iteration: int | None = None
     reason: str = ""
+    ruled: Ruled | None = None
 
 
 class BeforeRuling(msgspec.Struct, frozen=True):
@@ -68,6 +80,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     adjudicated: bool = False
     transitions: tuple[Transition, ...] = ()
     code: Code | None = None
+
+    @property
+    def worst_ever(self) -> Severity:
+        return min((self.severity, *(step.severity for step in self.transitions)))
 
 
 def digest(*parts: object) -> str:
@@ -157,6 +173,10 @@ class FindingsView(View, frozen=True, kw_only=True):
         """The run's own verdict, if it differs and a ruling or later damage is not the cause."""
         flagged = any(flag.code == "verdict_contradicts_findings" for flag in self.flags)
         return self.claimed_verdict if flagged and self.claimed_verdict != self.verdict else None
+
+    def upheld(self) -> tuple[Finding, ...]:
+        """The findings, as they would stand had the run not withdrawn any blocker itself."""
+        return self.findings
 
     def fails_on(self, severity: Severity) -> bool:
         worst = self.worst

@@ -32,6 +32,8 @@ class History(msgspec.Struct, frozen=True):
 
     With an `origin`, `life` and the events are those of another ledger. They are there to be
     read: no command may be run, and no file written, on their word.
+
+    `signers` has the key that signed an event, by its hash. Anyone can make a key.
     """
 
     run: str
@@ -41,6 +43,7 @@ class History(msgspec.Struct, frozen=True):
     packets: list[Packet]
     merge: Merge | None
     origin: Origin | None = None
+    signers: dict[str, str] = {}
 
     @property
     def packet(self) -> Packet | None:

@@ -37,7 +37,7 @@ def _charges(view: FindingsView) -> Counter[str]:
     )
     # A merge's lineages are checked by themselves, and which of their findings are one may shift.
     reports = [r for f in (*view.findings, *view.refused) for r in getattr(f, "reports", (f,))]
-    worst = [min((r.severity, *(step.severity for step in r.transitions))) for r in reports]
+    worst = [report.worst_ever for report in reports]
     for severity in SEVERITIES:
         outstanding = sum(n for other, n in view.outstanding.items() if other <= severity)
         charges[f"an active {severity}"] = (

@@ -20,6 +20,7 @@ from loopledger.reducers.findings import (
     Change,
     Finding,
     FindingsView,
+    Ruled,
     Severity,
     Standing,
     Transition,
@@ -88,6 +89,7 @@ class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):
 class Recorded(msgspec.Struct, frozen=True):
     ruling: Ruling
     origin: Origin
+    ruled: Ruled
 
     @property
     def source(self) -> Source:
@@ -105,7 +107,9 @@ def recorded_rulings(history: History) -> list[Recorded]:
         if event.type == events.RULING:
             ruling = msgspec.json.decode(event.data, type=Ruling)
             origin = ruling.origin or Origin(event.run, event.seq, event.hash, event.actor)
-            found.append(Recorded(ruling, origin))
+            at = event.recorded_at if origin.event == event.hash else None
+            ruled = Ruled(origin.actor, at, history.signers.get(event.hash))
+            found.append(Recorded(ruling, origin, ruled))
     return sorted(found, key=lambda recorded: recorded.origin.seq)
 
 
@@ -268,7 +272,9 @@ def _apply(recorded: Recorded, finding: Finding, read: Finding, seen: Severity) 
     latest = read.transitions[-1].source if read.transitions else read.sources[-1]
     worsened = latest if read.severity < seen else None
     if ruling.action == "rerate" and ruling.severity:
-        rated = _step(finding, "rerated", ruling.severity, recorded.source, recorded.reason)
+        rated = _step(
+            finding, "rerated", ruling.severity, recorded.source, recorded.reason, recorded.ruled
+        )
         if worsened and read.severity < ruling.severity:
             why = "rated worse after the ruling"
             return _step(rated, "rerated", read.severity, worsened, why)
@@ -276,7 +282,9 @@ def _apply(recorded: Recorded, finding: Finding, read: Finding, seen: Severity) 
     if ruling.action not in _OUTCOMES:
         return finding
     status, change = _OUTCOMES[ruling.action]
-    finding = _step(finding, change, finding.severity, recorded.source, recorded.reason)
+    finding = _step(
+        finding, change, finding.severity, recorded.source, recorded.reason, recorded.ruled
+    )
     if status == "active":
         return replace(finding, status=status)
     # A dismissal outlasts repetition, since the person judged that very claim. A fix does not.
@@ -302,8 +310,15 @@ def _snippet(finding: Finding) -> str | None:
     return finding.snippet and finding.snippet[:_SNIPPET_CHARS_MAX]
 
 
-def _step(finding: Finding, change: Change, severity: Severity, at: Source, why: str) -> Finding:
-    steps = (*finding.transitions, Transition(change, severity, at, reason=why))
+def _step(
+    finding: Finding,
+    change: Change,
+    severity: Severity,
+    at: Source,
+    why: str,
+    ruled: Ruled | None = None,
+) -> Finding:
+    steps = (*finding.transitions, Transition(change, severity, at, reason=why, ruled=ruled))
     return replace(finding, severity=severity, transitions=steps)
 
 

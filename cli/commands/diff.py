@@ -18,6 +18,7 @@ from loopledger.reading.display import show
 )
 @click.option("--format", type=click.Choice(["markdown"]), help="Print a pull request's comment.")
 @options.at
+@options.trusted
 def command(
     ledger: loopledger.Ledger,
     before: str,
@@ -25,6 +26,7 @@ def command(
     fail_on: str | None,
     format: str | None,
     at: int | None,
+    verifiers: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Show which findings are new, fixed and persisting from one run to the next.
@@ -36,7 +38,7 @@ def command(
     if as_json and format:
         raise click.UsageError("give --json or --format markdown, not both")
     with progress("Comparing"):
-        comparison = Comparison(ledger, before, after, at, fail_on)
+        comparison = Comparison(ledger, before, after, at, fail_on, verifiers)
     changes = comparison.changes
     if as_json:
         print_json(changes)

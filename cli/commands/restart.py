@@ -10,14 +10,17 @@ from loopledger.cli.output import print_receipt, say
 @options.command("restart")
 @click.argument("run")
 @options.reason
-def command(ledger: loopledger.Ledger, run: str, reason: str, as_json: bool) -> None:
+@options.sign
+def command(
+    ledger: loopledger.Ledger, run: str, reason: str, sign: str | None, as_json: bool
+) -> None:
     """Begin a new generation. `status --at` still shows the old one.
 
     \b
     Example:
       loopledger restart checkout --reason "the target was rewritten"
     """
-    receipt = loopledger.restart(ledger, run, reason=reason)
+    receipt = loopledger.restart(ledger, run, reason=reason, sign=sign)
     print_receipt(receipt, as_json, "restarted")
     if not as_json:
         at = receipt["seq"] - 1

@@ -16,12 +16,14 @@ from loopledger.cli.output import print_status, progress, warn
 @click.option(
     "--commit", metavar="REV", help="With --fail-on: also exit 1 unless the run saw this code."
 )
+@options.trusted
 def command(
     ledger: loopledger.Ledger,
     run: str,
     at: int | None,
     fail_on: str | None,
     commit: str | None,
+    verifiers: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Show where a run stands, and what should happen next.
@@ -33,7 +35,7 @@ def command(
     if commit is not None and fail_on is None:
         raise click.UsageError("--commit goes with --fail-on")
     with progress("Reading"):
-        found = loopledger.read(ledger, run, at=at)
+        found = loopledger.read(ledger, run, at=at, verifiers=verifiers)
     fails = fail_on is not None and found.fails_on(fail_on)
     differences = [] if commit is None else found.differs_from(commit)
     print_status(found, as_json)

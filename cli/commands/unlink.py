@@ -1,3 +1,5 @@
+from typing import Any
+
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import print_receipt
@@ -6,7 +8,7 @@ from loopledger.cli.output import print_receipt
 @options.command("unlink")
 @options.ruling
 def command(
-    ledger: loopledger.Ledger, run: str, ids: tuple[str, ...], reason: str, as_json: bool
+    ledger: loopledger.Ledger, /, run: str, ids: tuple[str, ...], as_json: bool, **how: Any
 ) -> None:
     """Record that findings of a merge are different defects.
 
@@ -17,5 +19,5 @@ def command(
     Example:
       loopledger unlink checkout M-3f9a01c2d4 --reason "two separate queries"
     """
-    receipt = loopledger.unlink(ledger, run, *ids, reason=reason)
+    receipt = loopledger.unlink(ledger, run, *ids, **how)
     print_receipt(receipt, as_json, "unlinked")

@@ -38,7 +38,7 @@ def read_text(path: Path) -> str:
 
 def read_key(path: Path) -> Signer:
     if str(path).startswith(SIGNER_PREFIX):
-        raise BadInput("--key takes the path of a key file, not the key itself")
+        raise BadInput("--key and --sign take the path of a key file, not the key itself")
     with naming(path):
         return Signer.parse(read_text(path))
 

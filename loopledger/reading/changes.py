@@ -1,6 +1,6 @@
 """How findings change from one run to the next, and whether that fails a gate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ from loopledger.ledger.errors import BadInput
 from loopledger.projections import comments, finding_tables
 from loopledger.projections.document import Document
 from loopledger.reading.findings import caveat_of, entry_of, review_of
-from loopledger.reading.replay import Replay
+from loopledger.reading.replay import Replay, replay_for
 from loopledger.reading.runs import plain
 from loopledger.reducers.code.model import Code
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, no_counts
@@ -26,31 +26,51 @@ _CHANGES = ("new", "fixed", "persisting", "dismissed", "unreported", "worse")
 
 
 def diff(
-    ledger: Ledger, before: str, after: str, *, at: int | None = None, fail_on: str | None = None
+    ledger: Ledger,
+    before: str,
+    after: str,
+    *,
+    at: int | None = None,
+    fail_on: str | None = None,
+    verifiers: str | Iterable[str] = (),
 ) -> dict[str, Any]:
     """Which findings are `new`, `fixed`, `unreported`, `persisting` or `dismissed` in `after`.
 
     `worse` repeats the persisting ones that are rated worse. `caveats` says, by run, why its list
-    may be short. With `fail_on`, `failures` gives each reason why that gate fails.
+    may be short. With `fail_on`, `failures` gives each reason why that gate fails. `verifiers`
+    are as for `read`.
     """
-    return Comparison(ledger, before, after, at, fail_on).changes
+    return Comparison(ledger, before, after, at, fail_on, verifiers).changes
 
 
 def export_diff(
-    ledger: Ledger, before: str, after: str, *, at: int | None = None, fail_on: str | None = None
+    ledger: Ledger,
+    before: str,
+    after: str,
+    *,
+    at: int | None = None,
+    fail_on: str | None = None,
+    verifiers: str | Iterable[str] = (),
 ) -> str:
     """What `diff` returns, as a comment for a pull request, in Markdown."""
-    return Comparison(ledger, before, after, at, fail_on).comment()
+    return Comparison(ledger, before, after, at, fail_on, verifiers).comment()
 
 
 class Comparison:
     def __init__(
-        self, ledger: Ledger, before: str, after: str, at: int | None, fail_on: str | None
+        self,
+        ledger: Ledger,
+        before: str,
+        after: str,
+        at: int | None,
+        fail_on: str | None,
+        verifiers: str | Iterable[str] = (),
     ) -> None:
         if fail_on not in (None, *SEVERITIES):
             raise BadInput(f"the severities are P0, P1 and P2, not {fail_on!r}")
-        replay = Replay(ledger, at)
-        self._earlier, self._later = review_of(replay, before), review_of(replay, after)
+        replay = replay_for(ledger, at, verifiers)
+        self._earlier = review_of(replay.as_baseline(), before)
+        self._later = review_of(replay, after)
         self._fail_on = fail_on
         self.changes = _changes(replay, self._earlier, self._later)
         if fail_on:
@@ -59,6 +79,10 @@ class Comparison:
                 *_added(self.changes, fail_on),
                 *_hidden(replay, self._later, fail_on),
             ]
+        if fail_on and verifiers and not self.changes["failures"]:
+            # An unsigned act in the earlier run can make a finding new, and that counts too.
+            unverified = diff(ledger, before, after, at=replay.at, fail_on=fail_on)
+            self.changes["failures"] = unverified["failures"]
 
     def document(self) -> Document:
         return finding_tables.changes(self.changes)

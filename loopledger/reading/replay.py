@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import Event, Pin
 from loopledger.ledger.past import Past
+from loopledger.ledger.proofs import ACT_MAGIC
 from loopledger.ledger.proofs.foreign import has_hash
 from loopledger.processes.workers import LocalJob, run_in_pool, run_jobs
 from loopledger.projections.layouts import Layout
@@ -26,6 +27,7 @@ from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.rules import KindUnknown
+from loopledger.reducers.trust import UNSIGNED
 from loopledger.reducers.view import LEVELS, Lineage, View
 
 T = TypeVar("T")
@@ -87,8 +89,22 @@ class Replay:
 
     def _gather(self, run: str, stored: list[Event]) -> History:
         if stored and stored[0].type == events.FOREIGN:
-            return foreign_history(run, stored, self.recorded)
-        return gather(run, stored)
+            history = foreign_history(run, stored, self.recorded)
+        else:
+            history = gather(run, stored)
+        if not any(event.body.startswith(ACT_MAGIC) for event in history.events):
+            return history
+        from loopledger.ledger.proofs.acts import signers  # Most runs need no cryptography.
+
+        return replace(history, signers=signers(stored, ()))
+
+    def counted(self, view: View, history: History, draw: Callable[[History], View]) -> View:
+        """What counts of the view that `draw` made of a history. Here, all of it."""
+        return view
+
+    def as_baseline(self) -> "Replay":
+        """For the run that another is compared with, where a worse reading would excuse more."""
+        return self
 
     def read(self, run: str) -> Reading:
         return self._read(self.history(run))
@@ -148,7 +164,7 @@ class Replay:
             if is_root_of(history.packet, packets):
                 continue
             label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
-            view = view_of(history)
+            view = self.counted(view_of(history), history, view_of)
             if history.origin:  # A fork that shows later puts the pinned part in doubt too.
                 moved_on = self._goes_on(pin.run, pin.version)
                 view = with_origin_flags(view, self.history(pin.run) if moved_on else history)
@@ -163,16 +179,24 @@ class Replay:
 
     def _read(self, history: History) -> Reading:
         if history.merge is None:
-            return read_leaf(history)
+            reading = read_leaf(history)
+            return replace(reading, view=self.counted(reading.view, history, view_of))
         lineages = self.lineages(history.merge.lineages)
         merger = merger_of(merged_kind(lineages)) or registry.FALLBACK.merger
         assert merger is not None
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
-        view = merger.merge(history, lineages)
+
+        def merged(leaves: Sequence[Lineage]) -> View:
+            whole = merger.merge(history, leaves)
+            ignored = (flag for one in leaves for flag in one.view.flags if flag.code == UNSIGNED)
+            whole = replace(whole, flags=(*whole.flags, *ignored))
+            return self.counted(whole, history, lambda other: merger.merge(other, leaves))
+
+        view = merged(lineages)
         if moved_on and isinstance(view, FindingsView):
             now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]
             moved = [one for one in now if one.label in moved_on]
-            view = view.compared_with(merger.merge(history, now), moved)
+            view = view.compared_with(merged(now), moved)
         view = with_origin_flags(_flagged(view, history), history, lineages)
         changed = (one.view.run for one in lineages if one.label in moved_on)
         retracted = tuple(run for run in changed if self.history(run).life.retracted)
@@ -240,3 +264,12 @@ def merged_kind(lineages: Sequence[Lineage]) -> str:
 def _label(run: str) -> str:
     labels = re.findall(r"(?:^|/)lineages/([^/]+)", run)
     return labels[-1] if labels else run
+
+
+def replay_for(ledger: Ledger, at: int | None, verifiers: str | Iterable[str]) -> Replay:
+    """With `verifiers`, only what they signed softens a result."""
+    if not verifiers:
+        return Replay(ledger, at)
+    from loopledger.reading.signed import SignedReplay
+
+    return SignedReplay(ledger, at, verifiers)

@@ -1,6 +1,6 @@
 """Reading runs: their status, and their audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +13,12 @@ from loopledger.projections import markdown
 from loopledger.projections.catching_up import catch_up_advice
 from loopledger.projections.document import Document
 from loopledger.reading.replay import Progress as Progress
-from loopledger.reading.replay import Reading, Replay
+from loopledger.reading.replay import Reading, Replay, replay_for
 from loopledger.reducers.clock import Clock
 from loopledger.reducers.code.model import RunCode
 from loopledger.reducers.findings import SEVERITIES, FindingsView
 from loopledger.reducers.generic import UnreadView
+from loopledger.reducers.trust import UNSIGNED
 from loopledger.reducers.view import LEVELS, Flag
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Run:
             status |= {"fence": history.life.fence, "generation": history.life.generation}
         if history.life.retracted:
             status["retracted"] = True
+        if not_counted := _not_counted(self._reading):
+            status["not_counted"] = not_counted
         if history.merge:
             status["moved_on"] = self._reading.moved_on
         return plain(status)
@@ -90,6 +93,11 @@ def summary_of(run: Run) -> Document:
     reading = reading_of(run)
     summary = reading.layout().summary(reading.view)
     notes = ["This run is retracted."] if reading.history.life.retracted else []
+    if not_counted := _not_counted(reading):
+        notes.append(
+            f"The verdict and findings leave out what the verifier keys did not sign: "
+            f"{'; '.join(not_counted)}."
+        )
     if origin := reading.history.origin:
         signers = ", ".join("+".join(key.split("+")[:2]) for key in origin.signers)
         notes.append(
@@ -102,6 +110,10 @@ def summary_of(run: Run) -> Document:
         advice = catch_up_advice(reading.history, reading.retracted)
         notes.append(f"Changed since the merge: {', '.join(reading.moved_on)}. {advice}")
     return replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])
+
+
+def _not_counted(reading: Reading) -> list[str]:
+    return [flag.message for flag in reading.view.flags if flag.code == UNSIGNED]
 
 
 def _code_notes(reading: Reading) -> Iterator[str]:
@@ -120,9 +132,14 @@ def plain(document: dict[str, Any]) -> dict[str, Any]:
     return msgspec.json.decode(msgspec.json.encode(document), type=dict[str, Any])
 
 
-def read(ledger: Ledger, run: str, *, at: int | None = None) -> Run:
-    """One run, now or as it stood at event `at`."""
-    replay = Replay(ledger, at)
+def read(
+    ledger: Ledger, run: str, *, at: int | None = None, verifiers: str | Iterable[str] = ()
+) -> Run:
+    """One run, now or as it stood at event `at`.
+
+    With `verifiers`, a ruling, restart or redaction that none of them signed softens nothing.
+    """
+    replay = replay_for(ledger, at, verifiers)
     return Run(replay.read_named(run), replay)
 
 

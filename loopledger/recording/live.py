@@ -1,5 +1,6 @@
 """Writing to a run: start, append, and the steps of its life."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,12 +14,13 @@ from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Start
-from loopledger.ledger.gateway import BadEntry
+from loopledger.ledger.gateway import BadEntry, Sign
 from loopledger.ledger.limits import check_run_name
 from loopledger.ledger.protocol import Expectation
 from loopledger.reducers.run import RunState
 
 Receipt = dict[str, Any]
+KeyFile = str | os.PathLike[str]
 _NOTHING = Observed()
 
 
@@ -121,9 +123,9 @@ def resume(ledger: Ledger, run: str, *, extend: int = 0, reason: str = "") -> Re
     return _step(ledger, run, events.RESUME, {"extend": extend, "reason": reason})
 
 
-def restart(ledger: Ledger, run: str, *, reason: str = "") -> Receipt:
+def restart(ledger: Ledger, run: str, *, reason: str = "", sign: KeyFile | None = None) -> Receipt:
     """Begin a new generation under the same settings. The old one stays readable."""
-    return _step(ledger, run, events.RESTART, {"reason": reason})
+    return _step(ledger, run, events.RESTART, {"reason": reason}, sign=sign)
 
 
 def close(ledger: Ledger, run: str, *, reason: str = "", fence: int | None = None) -> Receipt:
@@ -169,8 +171,10 @@ def write(
     expected: Expectation | None = None,
     keep_secrets: bool = False,
     observed: Observed | None = None,
+    sign: KeyFile | None = None,
 ) -> Receipt:
-    """Every write to a live run passes here."""
+    """Every write to a live run passes here. With `sign`, the entries have no bodies."""
+    signing = None if sign is None else _signing(sign)
     gateway = backend(ledger).gateway
     with ExitStack() as lock:
         lock.enter_context(gateway.locked(once=True))
@@ -187,6 +191,7 @@ def write(
                 expected=expected or Expectation(),
                 keep_secrets=keep_secrets,
                 observed=observed.entries,
+                sign=signing,
             )
         except Refused as refusal:
             # A refused blocker changes the verdict.
@@ -199,6 +204,12 @@ def write(
     # A retry is not held against code that may have moved on since.
     warnings = ([] if receipt.replayed else observed.warnings()) + _after_write(ledger, run, state)
     return result | {"warnings": warnings} if warnings else result
+
+
+def _signing(key: KeyFile) -> Sign:
+    from loopledger.ledger.proofs import acts, files  # An append needs no cryptography.
+
+    return acts.signing_with(files.read_key(Path(key)))
 
 
 def _observer_of(ledger: Ledger, run: str, entries: list[Entry]) -> Callable[[], Observer] | None:
@@ -217,7 +228,12 @@ def _after_write(ledger: Ledger, run: str, state: RunState) -> list[str]:
 
 
 def _step(
-    ledger: Ledger, run: str, type: str, fields: dict[str, Any], fence: int | None = None
+    ledger: Ledger,
+    run: str,
+    type: str,
+    fields: dict[str, Any],
+    fence: int | None = None,
+    sign: KeyFile | None = None,
 ) -> Receipt:
     given = {name: value for name, value in fields.items() if value}
-    return write(ledger, run, [entry_of(type, given)], expected=Expectation(fence=fence))
+    return write(ledger, run, [entry_of(type, given)], expected=Expectation(fence=fence), sign=sign)

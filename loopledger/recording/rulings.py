@@ -1,13 +1,15 @@
 """Recording a person's rulings on findings."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from loopledger.access.handle import Ledger
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
 from loopledger.reading.findings import review_of
-from loopledger.reading.replay import Replay
-from loopledger.recording.live import Receipt, entry_of, write
+from loopledger.reading.replay import Replay, replay_for
+from loopledger.recording.live import KeyFile, Receipt, entry_of, write
 from loopledger.reducers.doubts import Doubt, DoubtCitation
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity
 from loopledger.reducers.identity.defects import Defect, report_name
@@ -16,34 +18,57 @@ from loopledger.reducers.rulings import Action, Citation, Citations, Ruling
 _IDS_SHOWN = 5
 
 
-def resolve(ledger: Ledger, run: str, *ids: str, reason: str, undo: bool = False) -> Receipt:
+def resolve(
+    ledger: Ledger,
+    run: str,
+    *ids: str,
+    reason: str,
+    undo: bool = False,
+    sign: KeyFile | None = None,
+) -> Receipt:
     """Record that findings are fixed. One that is raised again later reopens."""
-    return _rule(ledger, run, "reopen" if undo else "resolve", ids, reason)
+    return _rule(ledger, run, "reopen" if undo else "resolve", ids, reason, sign)
 
 
-def dismiss(ledger: Ledger, run: str, *ids: str, reason: str, undo: bool = False) -> Receipt:
+def dismiss(
+    ledger: Ledger,
+    run: str,
+    *ids: str,
+    reason: str,
+    undo: bool = False,
+    sign: KeyFile | None = None,
+) -> Receipt:
     """Record that findings, doubts or refused blockers are wrong, or accepted as they are."""
-    return _rule(ledger, run, "reopen" if undo else "dismiss", ids, reason)
+    return _rule(ledger, run, "reopen" if undo else "dismiss", ids, reason, sign)
 
 
-def rerate(ledger: Ledger, run: str, *ids: str, severity: Severity, reason: str) -> Receipt:
+def rerate(
+    ledger: Ledger,
+    run: str,
+    *ids: str,
+    severity: Severity,
+    reason: str,
+    sign: KeyFile | None = None,
+) -> Receipt:
     """Give findings another severity."""
     if severity not in SEVERITIES:
         raise BadInput(f"the severities are P0, P1 and P2, not {severity!r}")
-    return _rule(ledger, run, "rerate", ids, reason, severity)
+    return _rule(ledger, run, "rerate", ids, reason, sign, severity)
 
 
-def link(ledger: Ledger, run: str, *ids: str, reason: str) -> Receipt:
+def link(ledger: Ledger, run: str, *ids: str, reason: str, sign: KeyFile | None = None) -> Receipt:
     """Record that two or more findings of a merge are one defect."""
-    return _rule(ledger, run, "link", ids, reason)
+    return _rule(ledger, run, "link", ids, reason, sign)
 
 
-def unlink(ledger: Ledger, run: str, *ids: str, reason: str) -> Receipt:
+def unlink(
+    ledger: Ledger, run: str, *ids: str, reason: str, sign: KeyFile | None = None
+) -> Receipt:
     """Record that findings of a merge are different defects.
 
     One finding is split into its reports. One report, as `lineage:id`, is parted from the rest.
     """
-    return _rule(ledger, run, "unlink", ids, reason)
+    return _rule(ledger, run, "unlink", ids, reason, sign)
 
 
 class _Reports:
@@ -98,13 +123,33 @@ def _rule(
     action: Action,
     ids: Sequence[str],
     reason: str,
+    sign: KeyFile | None,
     severity: Severity | None = None,
 ) -> Receipt:
     if not reason.strip():
         raise BadInput("a ruling needs a reason")
     if not ids:
         raise BadInput("name at least one finding")
-    replay = Replay(ledger)
+    ruling = None
+    if sign is not None:
+        from loopledger.ledger.proofs.files import read_key
+
+        # It is on the findings as a gate with this key sees them, if the names are clear there.
+        signed = replay_for(ledger, None, str(read_key(Path(sign)).verifier))
+        with suppress(BadInput):
+            ruling = _ruling(signed, run, action, ids, reason, severity)
+    ruling = ruling or _ruling(Replay(ledger), run, action, ids, reason, severity)
+    return write(ledger, run, [entry_of(events.RULING, ruling)], sign=sign)
+
+
+def _ruling(
+    replay: Replay,
+    run: str,
+    action: Action,
+    ids: Sequence[str],
+    reason: str,
+    severity: Severity | None,
+) -> Ruling:
     view = review_of(replay, run)
     if view.run != run:
         raise BadInput(f"a ruling needs a run's whole name, such as {view.run!r}")
@@ -120,8 +165,7 @@ def _rule(
     if action in ("link", "unlink"):
         named = known.split(named[0]) if action == "unlink" and len(named) == 1 else named
         _check_sides(view, action, named)
-    ruling = Ruling(action, reason, known.cite(named), severity, doubts=cited)
-    return write(ledger, run, [entry_of(events.RULING, ruling)])
+    return Ruling(action, reason, known.cite(named), severity, doubts=cited)
 
 
 def _cite(doubt: Doubt, action: Action) -> DoubtCitation:

@@ -11,6 +11,7 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from loopledger.projections.document import cell_text
+from loopledger.projections.finding_tables import ruled
 from loopledger.projections.output import folder_name
 from loopledger.projections.text import json_text, location, printable
 from loopledger.reducers import wording
@@ -121,6 +122,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "markdown": markdown,
         "inline": inline,
+        "ruled": ruled,
         "numbered": numbered,
         "number": number,
         "percentage": wording.percentage,

@@ -27,6 +27,7 @@ from loopledger.reducers.review.fixes import read_checked
 from loopledger.reducers.review.gates import Facts
 from loopledger.reducers.review.progress import Progress, ReviewStep
 from loopledger.reducers.review.scope import Scope
+from loopledger.reducers.review.withdrawals import upheld, withdrawal_flags
 from loopledger.reducers.rulings import as_claimed
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Flag
@@ -82,6 +83,9 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
             "settings": self.settings,
             "origins": self.origins,
         }
+
+    def upheld(self) -> tuple[Finding, ...]:
+        return tuple(map(upheld, self.findings))
 
     def growing_logs(self, history: History) -> list[list[Packet]]:
         """A new generation may replace the log."""
@@ -146,7 +150,7 @@ def view(history: History) -> ReviewView:
         gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
     )
     flags = (*log_flags(log), *reading.flags, *_flags(log, progress))
-    flags += tuple(code_flags(findings, recorded))
+    flags += (*code_flags(findings, recorded), *withdrawal_flags(findings))
     if claim := reading.claim:
         flags += verdict_flags(claim, as_claimed(unflagged, claim.verdict, claim.source))
     return replace(unflagged, flags=flags)

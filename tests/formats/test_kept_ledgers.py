@@ -89,3 +89,39 @@ def test_the_specification_alone_is_enough_to_check_it(folder):
         )
         previous = pointed
     assert previous == HEAD
+
+
+@pytest.fixture
+def redacted(tmp_path):
+    (tmp_path / "redacted").mkdir()
+    shutil.copy(Path(__file__).with_name("version-2.db"), tmp_path / "redacted/ledger.db")
+    return tmp_path / "redacted"
+
+
+def test_the_redacted_one_verifies_under_its_older_checkpoint_and_goes_on(redacted):
+    key = Path(__file__).with_name("version-2.vkey").read_text().strip()
+    checkpoint = Path(__file__).with_name("version-2.checkpoint")
+    with loopledger.Ledger(redacted) as ledger:
+        loopledger.append(ledger, "live", {"type": "note", "text": "And on"})
+        result = loopledger.verify(ledger, checkpoint=checkpoint, verifiers=key)
+        assert (result["ok"], result["events"], result["redacted"]) == (True, 11, 4)
+        for run in list(loopledger.runs(ledger)):
+            gated = loopledger.read(ledger, run.name, verifiers=key)
+            assert (gated.fails_on("P0"), gated.fails_on("P1")) == (False, True)
+            assert loopledger.findings(ledger, run.name)[0]["title"].startswith("Bills of [red")
+
+
+def test_the_specification_is_enough_for_the_redacted_one_too(redacted):
+    with closing(sqlite3.connect(redacted / "ledger.db")) as db:
+        table = db.execute("select * from stored_events order by rowid").fetchall()
+    rows = {(stream, version): state.split(b"\n", 1) for stream, version, _, state in table}
+    # What release 0.1 reads first, and what it reads to find the head.
+    assert json.loads(table[0][3].split(b"\n")[0])["format"] == 2
+    assert (table[1][0], table[-1][0], table[-1][2]) == ("chain", "chain", "format-2")
+    marked = {place: row for place, row in rows.items() if row[-1].startswith(b"redacted ")}
+    assert len(marked) == 4
+    for (stream, version), (header, payload) in marked.items():
+        data = rows[stream, int(payload.split()[1])][1].split(b"\0")[0]
+        (change,) = (one for one in json.loads(data)["changes"] if one["version"] == version)
+        assert change["hash"] == blake3(header).hexdigest()
+        assert change["digest"] == blake3(payload).hexdigest()

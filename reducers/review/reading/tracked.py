@@ -8,6 +8,7 @@ from loopledger.reducers.findings import Change, Finding, Severity, Standing, Tr
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
 from loopledger.reducers.review.reading.similarity import same_file, similarity, title_key
 from loopledger.reducers.review.reading.vocabulary import id_key, shortened
+from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.sources import Source
 
 _TITLES_MAX = 8
@@ -118,6 +119,12 @@ class TrackedFinding:
             self.record("reopened", source, number, why)
         if other.status == "active":
             self.severity = min(self.severity, other.severity)
+        step = withdrawn(other.transitions)
+        if step and step.severity < self.severity and self.status != "resolved":
+            # A blocker that the run withdrew must not drop out of the record as a duplicate.
+            self.transitions.append(Transition("reopened", step.severity, source, number, why))
+            change: Change = "rerated" if self.status == "active" else "dismissed"
+            self.record(change, step.source, number, step.reason)
         self.record("merged", source, number, why)
 
     def record(self, change: Change, source: Source, number: int | None, why: str = "") -> None:

@@ -1,0 +1,259 @@
+"""Signed acts, and gates that ask for them."""
+
+import json
+
+import pytest
+
+import loopledger
+from loopledger.access.handle import backend
+from loopledger.ledger.events import Entry
+from loopledger.projections.site.page_index import run_folder
+from loopledger.reading.replay import Replay
+from loopledger.recording.live import write
+from loopledger.reducers import trust
+from tests.faults.support import iteration, note
+from tests.redaction.support import BLOCKER, codes, redact, review
+from tests.support import jsonl, write_tree
+
+LOG = "deep-review-state.jsonl"
+REASONS = ("claim", "counterevidenceSought", "alternativeExplanation", "downgradeTrigger")
+
+
+class Key:
+    def __init__(self, folder, name):
+        self.file = folder / f"{name}.key"
+        self.verifier = loopledger.keygen(f"example.org/{name}", out=self.file)
+
+    def fails(self, ledger, run, severity="P1", **options):
+        return loopledger.read(ledger, run, verifiers=self.verifier, **options).fails_on(severity)
+
+
+@pytest.fixture
+def lead(tmp_path):
+    return Key(tmp_path, "lead")
+
+
+@pytest.fixture
+def agent(tmp_path):
+    return Key(tmp_path, "agent")
+
+
+def second_look(severity):
+    look = {"type": "adjudication", "findingId": "F1", "finalSeverity": severity, "confidence": 1}
+    return look | dict.fromkeys(REASONS, "None.") | {"evidenceRefs": ["log.py:3"]}
+
+
+def restart_clean(ledger, run, sign):
+    loopledger.restart(ledger, run, sign=sign)
+    loopledger.append(ledger, run, iteration(1))
+
+
+ACTS = {
+    "dismiss": lambda ledger, run, sign: loopledger.dismiss(
+        ledger, run, "F1", reason="x", sign=sign
+    ),
+    "resolve": lambda ledger, run, sign: loopledger.resolve(
+        ledger, run, "F1", reason="x", sign=sign
+    ),
+    "rerate": lambda ledger, run, sign: loopledger.rerate(
+        ledger, run, "F1", severity="P2", reason="x", sign=sign
+    ),
+    "restart": restart_clean,
+}
+
+
+@pytest.mark.parametrize("act", ACTS)
+def test_only_a_trusted_key_softens_a_run_or_its_merge(either, lead, agent, act):
+    for run, key in (("unsigned", None), ("stranger", agent.file), ("signed", lead.file)):
+        review(either, run, BLOCKER)
+        ACTS[act](either, run, key)
+        loopledger.merge(either, run, into=f"{run}-merged")
+        for name in (run, f"{run}-merged"):
+            assert not loopledger.read(either, name).fails_on("P1")
+            status = loopledger.read(either, name, verifiers=lead.verifier).status()
+            assert lead.fails(either, name) == ("not_counted" in status) == (run != "signed")
+            assert status["active"]["P0"] == (run != "signed")
+
+
+@pytest.mark.parametrize("severity", ["none", "P2"])
+def test_a_run_cannot_withdraw_its_own_blocker(ledger, lead, severity):
+    review(ledger, "r", BLOCKER)
+    loopledger.append(ledger, "r", second_look(severity))
+    assert not loopledger.read(ledger, "r").fails_on("P1")
+    assert "blocker_withdrawn" in codes(ledger)
+    assert lead.fails(ledger, "r", "P0")
+    review(ledger, "base")
+    assert len(loopledger.diff(ledger, "base", "r", verifiers=lead.verifier)["new"]) == 1
+    loopledger.dismiss(ledger, "r", "F1", reason="agreed")
+    loopledger.rerate(ledger, "r", "F1", severity="P2", reason="agreed")
+    assert lead.fails(ledger, "r", "P0")
+    loopledger.rerate(ledger, "r", "F1", severity="P2", reason="agreed", sign=lead.file)
+    assert not lead.fails(ledger, "r")
+
+
+def test_a_blocker_is_not_lost_as_the_duplicate_of_an_advisory(ledger, lead, tmp_path):
+    minor = {"id": "F2", "severity": "P2", "title": "Dead import", "file": "cart.py:1"}
+    rows = jsonl(iteration(1, BLOCKER, minor), second_look("P2") | {"iteration": 1}, iteration(2))
+    files = {LOG: rows, "iterations/iteration-002.md": "- F1 is a duplicate of F2.\n"}
+    loopledger.import_paths(ledger, write_tree(tmp_path / "review", files))
+    assert [one["severity"] for one in loopledger.findings(ledger, "review")] == ["P2"]
+    assert lead.fails(ledger, "review", "P0")
+
+
+def test_a_fix_and_a_withdrawn_advisory_need_no_signature(ledger, lead):
+    review(ledger, "fixed", BLOCKER)
+    loopledger.append(
+        ledger, "fixed", second_look("P1"), iteration(2) | {"resolvedFindings": ["F1"]}
+    )
+    review(ledger, "minor", BLOCKER | {"severity": "P2"})
+    loopledger.append(ledger, "minor", second_look("none"))
+    assert not any(lead.fails(ledger, run, "P2") for run in ("fixed", "minor"))
+    assert "blocker_withdrawn" not in codes(ledger)
+
+
+def test_an_unsigned_act_still_hardens(ledger, lead):
+    review(ledger, "r", BLOCKER)
+    loopledger.dismiss(ledger, "r", "F1", reason="x", sign=lead.file)
+    loopledger.dismiss(ledger, "r", "F1", reason="x", undo=True)
+    assert lead.fails(ledger, "r")
+
+
+def test_every_generation_since_the_last_signed_restart_counts(ledger, lead):
+    review(ledger, "r")
+    for _ in range(2):
+        loopledger.restart(ledger, "r")
+        loopledger.append(ledger, "r", iteration(1, BLOCKER))
+        loopledger.dismiss(ledger, "r", "F1", reason="x")
+    restart_clean(ledger, "r", None)
+    assert lead.fails(ledger, "r")
+    restart_clean(ledger, "r", lead.file)
+    assert not lead.fails(ledger, "r")
+
+
+@pytest.mark.parametrize("live", [True, False], ids=["live", "imported"])
+def test_what_an_unsigned_restart_left_can_be_ruled_on(ledger, lead, tmp_path, live):
+    if live:
+        review(ledger, "review", BLOCKER)
+        restart_clean(ledger, "review", None)
+    for session, found in () if live else (("a", [BLOCKER]), ("b", [])):
+        rows = jsonl(
+            {"type": "config", "mode": "review", "sessionId": session}, iteration(1, *found)
+        )
+        loopledger.import_paths(ledger, write_tree(tmp_path / "review", {LOG: rows}))
+    assert not loopledger.read(ledger, "review").fails_on("P1")
+    assert lead.fails(ledger, "review")
+    loopledger.dismiss(ledger, "review", "F1", reason="x", sign=lead.file)
+    assert not lead.fails(ledger, "review")
+
+
+def test_only_a_signed_dismissal_lifts_a_doubt(ledger, lead):
+    review(ledger, "r")
+    loopledger.append(ledger, "r", iteration(2), narrative="There may be a P0 in here somewhere.")
+    (doubt,) = loopledger.read(ledger, "r").status()["doubt_details"]
+    for key in (None, lead.file):
+        loopledger.dismiss(ledger, "r", doubt["id"], reason="read it", sign=key)
+        assert not loopledger.read(ledger, "r").fails_on("P1")
+        assert lead.fails(ledger, "r") == (key is None)
+
+
+def test_a_ruling_on_a_merge_needs_a_signature_too(ledger, lead):
+    review(ledger, "r", BLOCKER)
+    loopledger.merge(ledger, "r", into="m")
+    (finding,) = loopledger.findings(ledger, "m")
+    for key in (None, lead.file):
+        loopledger.dismiss(ledger, "m", finding["id"], reason="x", sign=key)
+        assert lead.fails(ledger, "m") == (key is None)
+
+
+@pytest.mark.parametrize("act", ["none", "raised", "resolved", "withdrawn"])
+def test_no_unsigned_act_in_the_base_excuses_a_finding(ledger, lead, act):
+    review(ledger, "base", BLOCKER | {"severity": "P2" if act == "raised" else "P0"})
+    review(ledger, "r", BLOCKER)
+    if act == "raised":
+        loopledger.rerate(ledger, "base", "F1", severity="P0", reason="x")
+    elif act == "resolved":
+        loopledger.resolve(ledger, "base", "F1", reason="x")
+    elif act == "withdrawn":
+        loopledger.append(ledger, "base", second_look("none"))
+        loopledger.dismiss(ledger, "base", "F1", reason="x")
+    changes = loopledger.diff(ledger, "base", "r", fail_on="P1", verifiers=lead.verifier)
+    assert bool(changes["failures"]) == (act != "none")
+
+
+def test_a_later_cap_on_a_scan_softens_nothing(ledger, lead, tmp_path):
+    result = {"ruleId": "sql", "level": "error", "message": {"text": "Query is built from input"}}
+    log = {
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": {"name": "lint"}}, "results": [result]}],
+    }
+    write_tree(tmp_path, {"late.sarif": json.dumps(log), "first.sarif": json.dumps(log)})
+    loopledger.import_paths(ledger, tmp_path / "late.sarif")
+    loopledger.import_paths(ledger, *tmp_path.glob("*.sarif"), max_severity="P2")
+    assert not loopledger.read(ledger, "late.sarif").fails_on("P1")
+    assert [lead.fails(ledger, run) for run in ("first.sarif", "late.sarif")] == [False, True]
+
+
+def test_an_event_of_a_type_to_come_counts_only_if_signed(ledger, lead):
+    review(ledger, "r")
+    for key in (None, lead.file):
+        write(ledger, "r", [Entry.of("pardon", {})], sign=key)
+    history = Replay(ledger).history("r")
+    types = [event.type for event in trust.signed_only(history, history.signers).current]
+    assert types == ["start", "record", trust.UNSIGNED, "pardon"]
+
+
+@pytest.mark.parametrize("act", ["dismiss", "restart"])
+def test_a_signature_cannot_be_moved_or_used_again(ledger, lead, tmp_path, act):
+    review(ledger, "r", BLOCKER)
+    loopledger.copy(ledger, tmp_path / "fork")
+    ACTS[act](ledger, "r", lead.file)
+    signed = backend(ledger).chain.event("r", 3)
+    review(ledger, "other", BLOCKER)
+    with loopledger.Ledger(tmp_path / "fork") as fork:
+        loopledger.append(fork, "r", note())
+        for place, run in ((ledger, "r"), (ledger, "other"), (fork, "r")):
+            moved = write(place, run, [Entry(signed.type, signed.data, signed.body)])
+            assert moved["hash"] not in Replay(place).history(run).signers
+        assert lead.fails(fork, "r")
+    assert lead.fails(ledger, "other")
+
+
+def test_an_unsigned_redaction_fails_the_gate_at_any_pin(ledger, lead):
+    review(ledger, "r", BLOCKER | {"severity": "P2"})
+    loopledger.merge(ledger, "r", into="m")
+    redact(ledger, "Bills", sign=lead.file)
+    assert not lead.fails(ledger, "m")
+    redact(ledger)
+    assert not loopledger.read(ledger, "m").fails_on("P1")
+    assert all(lead.fails(ledger, run, at=at) for run in "rm" for at in (None, 4))
+
+
+def test_a_signed_ruling_outlives_a_redaction_and_a_bundle(home, away, lead):
+    home.review("r", BLOCKER)
+    loopledger.dismiss(home.ledger, "r", "F1", reason="x", sign=lead.file)
+    assert redact(home.ledger, sign=home.key)["redacted"] == 2
+    away.take(home, "r")
+    redact(away.ledger, "Bills", sign=away.key)
+    for site, keys in ((home, [home.verifier]), (away, [home.verifier, away.verifier])):
+        assert not loopledger.read(site.ledger, "r", verifiers=[lead.verifier, *keys]).fails_on(
+            "P1"
+        )
+        assert loopledger.read(site.ledger, "r", verifiers=keys).fails_on("P1")
+
+
+def test_findings_and_pages_say_who_ruled_when_and_whether_signed(ledger, lead, sh, tmp_path):
+    review(ledger, "r", BLOCKER)
+    loopledger.rerate(ledger, "r", "F1", severity="P1", reason="rare")
+    sh.run(
+        "dismiss", "r", "F1", "--reason", "x", "--sign", lead.file, env={"LOOPLEDGER_ACTOR": "ana"}
+    )
+    sh.run("status", "r", "--fail-on", "P1", "--verifier", lead.verifier)
+    at = list(loopledger.log(ledger))[-1]["recorded_at"]
+    (finding,) = loopledger.findings(ledger, "r", status=())
+    ruled = {"actor": "ana", "recorded_at": at, "signer": lead.verifier}
+    assert finding["transitions"][-1]["ruled"] == ruled
+    loopledger.report(ledger, out=tmp_path / "site")
+    page = (tmp_path / "site" / run_folder("r") / "index.html").read_text()
+    for text in (page, " ".join(sh.run("findings", "r", "--all", "--details").stdout.split())):
+        assert f"by ana on {at[:10]} at {at[11:16]} UTC, signed by example.org/lead+" in text
+        assert "UTC, unsigned" in text
