@@ -121,6 +121,7 @@ class FindingsView(View, frozen=True, kw_only=True):
     `doubts` gives each reason why a blocker could be hidden. `has_evidence` says that an
     iteration completed. `failed_gates` holds recorded terminal gates only. `refused` holds
     blockers that were offered and turned away, so that a person can name one to dismiss it.
+    `not_counted` names the unsigned acts that would have softened it, where signatures are asked.
     """
 
     findings: tuple[Finding, ...] = ()
@@ -134,6 +135,7 @@ class FindingsView(View, frozen=True, kw_only=True):
     claimed_verdict: Verdict | None = None
     executor: str | None = None
     code: RunCode = RunCode()
+    not_counted: tuple[str, ...] = ()
 
     @property
     def active(self) -> Counts:
@@ -196,6 +198,7 @@ class FindingsView(View, frozen=True, kw_only=True):
             "search_debt": self.search_debt,
             "failed_gates": self.failed_gates,
             "code": self.code.status(),
+            **({"not_counted": self.not_counted} if self.not_counted else {}),
         }
 
     def in_doubt(self, reasons: tuple[str, ...]) -> Self:

@@ -14,11 +14,11 @@ from loopledger.ledger import events
 from loopledger.ledger.events import Event
 from loopledger.reducers.findings import SEVERITIES, FindingsView
 from loopledger.reducers.history import History, gather
-from loopledger.reducers.view import Flag, View
+from loopledger.reducers.view import View
 
 V = TypeVar("V", bound=FindingsView)
 
-UNSIGNED = "unsigned_ignored"
+UNSIGNED = "unsigned"
 # The run's own work, and what the ledger saw. Every other type, also one added later, is an act.
 _WORK = {
     *(events.START, events.RECORD, events.REFUSAL, events.PAUSE, events.RESUME, events.CLOSE),
@@ -92,4 +92,6 @@ def _with_worse(view: V, other: View, why: str, is_earlier: bool = False) -> V:
     )
     if worse == view:
         return view
-    return replace(worse, flags=(*view.flags, Flag(UNSIGNED, "warning", f"in {view.run}, {why}")))
+    return replace(
+        worse, not_counted=tuple(dict.fromkeys((*view.not_counted, f"in {view.run}, {why}")))
+    )

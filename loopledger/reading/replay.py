@@ -27,7 +27,6 @@ from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.rules import KindUnknown
-from loopledger.reducers.trust import UNSIGNED
 from loopledger.reducers.view import LEVELS, Lineage, View
 
 T = TypeVar("T")
@@ -188,8 +187,6 @@ class Replay:
 
         def merged(leaves: Sequence[Lineage]) -> View:
             whole = merger.merge(history, leaves)
-            ignored = (flag for one in leaves for flag in one.view.flags if flag.code == UNSIGNED)
-            whole = replace(whole, flags=(*whole.flags, *ignored))
             return self.counted(whole, history, lambda other: merger.merge(other, leaves))
 
         view = merged(lineages)

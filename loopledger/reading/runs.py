@@ -18,7 +18,6 @@ from loopledger.reducers.clock import Clock
 from loopledger.reducers.code.model import RunCode
 from loopledger.reducers.findings import SEVERITIES, FindingsView
 from loopledger.reducers.generic import UnreadView
-from loopledger.reducers.trust import UNSIGNED
 from loopledger.reducers.view import LEVELS, Flag
 
 if TYPE_CHECKING:
@@ -42,8 +41,6 @@ class Run:
             status |= {"fence": history.life.fence, "generation": history.life.generation}
         if history.life.retracted:
             status["retracted"] = True
-        if not_counted := _not_counted(self._reading):
-            status["not_counted"] = not_counted
         if history.merge:
             status["moved_on"] = self._reading.moved_on
         return plain(status)
@@ -93,7 +90,7 @@ def summary_of(run: Run) -> Document:
     reading = reading_of(run)
     summary = reading.layout().summary(reading.view)
     notes = ["This run is retracted."] if reading.history.life.retracted else []
-    if not_counted := _not_counted(reading):
+    if isinstance(reading.view, FindingsView) and (not_counted := reading.view.not_counted):
         notes.append(
             f"The verdict and findings leave out what the verifier keys did not sign: "
             f"{'; '.join(not_counted)}."
@@ -110,10 +107,6 @@ def summary_of(run: Run) -> Document:
         advice = catch_up_advice(reading.history, reading.retracted)
         notes.append(f"Changed since the merge: {', '.join(reading.moved_on)}. {advice}")
     return replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])
-
-
-def _not_counted(reading: Reading) -> list[str]:
-    return [flag.message for flag in reading.view.flags if flag.code == UNSIGNED]
 
 
 def _code_notes(reading: Reading) -> Iterator[str]:

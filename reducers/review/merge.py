@@ -150,6 +150,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         ),
         lineages=_attributions(history, lineages, defects),
         missing=missing,
+        not_counted=tuple(act for review in reviews.values() for act in review.not_counted),
         unsettled=(unsettled,),
         agreement=_agreement([one.label for one in lineages], defects),
     )
