@@ -20,6 +20,7 @@ _WORKERS_MAX = 4
 # As a shell reports the signals.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _PURPOSES = {
+    "Review a branch": "review",
     "Audit past runs": "import runs status audit log retract",
     "Work with findings": "findings check diff merge link unlink resolve dismiss rerate",
     "See and write out": "report serve rebuild restore",

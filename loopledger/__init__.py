@@ -17,6 +17,7 @@ _HOMES = {
     "loopledger.sharing.redacting": "redact",
     "loopledger.driving.driving": "drive",
     "loopledger.driving.executors": "Executor",
+    "loopledger.driving.reviewing": "review",
     "loopledger.reading.files": "rebuild restore",
     "loopledger.reading.changes": "diff export_diff",
     "loopledger.reading.findings": "export_findings findings",

@@ -1,6 +1,7 @@
 from loopledger.access.handle import Ledger as Ledger
 from loopledger.driving.driving import drive as drive
 from loopledger.driving.executors import Executor as Executor
+from loopledger.driving.reviewing import review as review
 from loopledger.importing.importer import import_paths as import_paths
 from loopledger.importing.importer import import_text as import_text
 from loopledger.kinds.kind import Format as Format

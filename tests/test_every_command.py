@@ -57,6 +57,7 @@ def review(sh):
     sh.do("start review r --target shop")
     sh.do("append r", stdin=jsonl(PASS | {"findingDetails": FINDINGS}))
     sh.do("check r", code=2)  # There is no repository.
+    sh.do("review --executor true", code=2)
     sh.do("pause r")
     sh.do("resume r")
     sh.do("status r --fail-on P0", code=1)

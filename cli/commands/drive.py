@@ -66,10 +66,10 @@ def command(
       loopledger drive checkout --executor 'agent=claude -p' \\
         --executor 'ruff=ruff check --output-format sarif shop'
     """
-    team = _team(how.pop("commands"), {name: how.pop(name) for name in SETTINGS})
+    team = team_of(how.pop("commands"), {name: how.pop(name) for name in SETTINGS})
     stop = threading.Event()
     ask = (lambda run: _ask(run, stop)) if confirm else None
-    with _signals_set(stop), _progress(live=sys.stderr.isatty() and not confirm) as report:
+    with signals_set(stop), step_progress(live=sys.stderr.isatty() and not confirm) as report:
         status = loopledger.drive(
             ledger, run, *team, confirm=ask, progress=report, stop=stop, **how
         )
@@ -81,10 +81,14 @@ def command(
     elif result["report"]:
         print_status(loopledger.read(ledger, status["run"]), as_json=False)
         say(f"Report: {result['report']}")
-    raise SystemExit(_EXIT_CODES.get(result["ending"], _INTERRUPTED))
+    raise SystemExit(exit_code(result["ending"]))
 
 
-def _team(
+def exit_code(ending: str) -> int:
+    return _EXIT_CODES.get(ending, _INTERRUPTED)
+
+
+def team_of(
     commands: Sequence[str], settings: dict[str, tuple[str, ...]]
 ) -> list[loopledger.Executor]:
     pairs = list(map(_labelled, commands))
@@ -110,7 +114,7 @@ def _labelled(given: str) -> tuple[str | None, str]:
 
 
 @contextmanager
-def _signals_set(stop: threading.Event) -> Iterator[None]:
+def signals_set(stop: threading.Event) -> Iterator[None]:
     """The first signal ends the drive in good order. A second ends it at once."""
 
     def handle(*_: object) -> None:
@@ -141,7 +145,7 @@ def _ask(run: loopledger.Run, stop: threading.Event) -> bool:
 
 
 @contextmanager
-def _progress(live: bool) -> Iterator[Callable[[dict[str, str]], None]]:
+def step_progress(live: bool) -> Iterator[Callable[[dict[str, str]], None]]:
     """A line for each piece of news. On a terminal, the steps under way are rows with a clock."""
     if not live:
         yield lambda news: warn(f"{news['run']}: {news['text']}")

@@ -154,6 +154,8 @@ class Driver:
 
     def _conclusion(self, view: View) -> tuple[Ending, list[Entry]]:
         """Of a run with no work for an executor."""
+        if reason := self._loop.settled(view):
+            return Ending("finished", reason), []
         if self._loop.is_over(view):
             return Ending("finished", view.next.reason), [_entry(events.CLOSE, view.next.reason)]
         return Ending("failed" if view.next.reason == "error" else "waiting", view.next.advice), []

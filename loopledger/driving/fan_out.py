@@ -21,6 +21,7 @@ from loopledger.recording import live
 from loopledger.recording.live import entry_of
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.history import History
+from loopledger.reducers.review.view import ReviewView
 
 
 def lineage_name(run: str, label: str | None) -> str:
@@ -57,10 +58,15 @@ def fan_out(
     return ending, endings
 
 
-def _check(ledger: Ledger, reading: Reading, team: Sequence[Executor]) -> None:
-    run, labels = reading.view.run, [one.label for one in team]
+def check_labels(team: Sequence[Executor]) -> None:
+    labels = [one.label for one in team]
     if None in labels or len(set(labels)) < len(labels):
         raise BadInput("each of several executors needs a label of its own: LABEL=CMD")
+
+
+def _check(ledger: Ledger, reading: Reading, team: Sequence[Executor]) -> None:
+    run, labels = reading.view.run, [one.label for one in team]
+    check_labels(team)
     if not loop_of(ledger, reading).fans_out:
         raise BadInput(
             f"{run!r} is of kind {reading.view.kind}, and only reviews and research fan out. "
@@ -150,6 +156,8 @@ def _merge(ledger: Ledger, run: str) -> Ending:
 
 def _is_finished(lineage: Reading) -> bool:
     ending = existing_ending(lineage)
+    if ending is None and isinstance(lineage.view, ReviewView):
+        return lineage.view.settled or lineage.view.state == "imported"
     return lineage.view.state == "imported" or (ending is not None and ending.ending == "finished")
 
 

@@ -1,8 +1,9 @@
 """Whether what a run saw is what a commit holds."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from loopledger.git.checkouts import repository_for
+from loopledger.git.checkouts import repository_for, repository_of
 from loopledger.git.repository import GitFailed
 from loopledger.git.trees import Tree, within
 from loopledger.ledger.errors import BadInput
@@ -13,11 +14,10 @@ from loopledger.reducers.wording import listed
 def differences(run: str, code: RunCode, revision: str) -> list[str]:
     """Why the run, or a lineage of it, does not speak for this commit. Git needs only that one."""
     leaves = code.lineages or {run: code}
-    tied = next((leaf for leaf in leaves.values() if leaf.tie), None)
     tree = None
-    if tied:
+    if code.any_tied.tie:
         try:
-            repository = repository_for(tied)
+            repository = repository_for(code.any_tied)
         except GitFailed as error:
             raise BadInput(f"{revision!r} cannot be looked up: {error}") from None
         tree = Tree.stored(repository, repository.commit(revision))
@@ -36,3 +36,12 @@ def _differences(code: RunCode, tree: Tree | None) -> Iterator[str]:
             changed = within(repository.changed(seen.tree, tree.id), tie.target, tie.excluded)
             names = f": {listed(changed, len(changed))}"
         yield f"saw {seen}, which differs from commit {str(tree.commit)[:12]} in its target{names}"
+
+
+def is_as_seen(code: RunCode) -> bool:
+    """Whether the work tree is known to be as the run's last completed iteration saw it."""
+    if code.tie and code.seen:
+        with suppress(GitFailed):
+            tree = Tree.working(repository_of(code.tie), code.tie)
+            return tree.snapshot(code.tie).digest == code.seen.digest
+    return False

@@ -30,6 +30,10 @@ _WARNINGS_MAX = 20
 _PACKET_FOLDERS = ("review", "review-archive")
 
 
+class NothingDiffers(BadInput):
+    """The target is as it was at the merge base."""
+
+
 class _Detail(msgspec.Struct):
     id: str | int | None = None
     file: str | None = None
@@ -50,7 +54,7 @@ class _Row(msgspec.Struct, rename="camel"):
 def at_start(ledger: Ledger, settings: Mapping[str, Any]) -> Observed:
     """A review that cannot be tied starts all the same, unless it has a base."""
     try:
-        tie = _tie(ledger, settings)
+        tie = tie_for(ledger, settings)
     except GitFailed as why:
         if settings.get("base"):
             raise BadInput(f"a review with a base needs git, but {why}") from None
@@ -58,7 +62,7 @@ def at_start(ledger: Ledger, settings: Mapping[str, Any]) -> Observed:
     return Observed([Entry.of(events.TIE, tie)], {"code": RunCode(tie).status()})
 
 
-def _tie(ledger: Ledger, settings: Mapping[str, Any]) -> Tie:
+def tie_for(ledger: Ledger, settings: Mapping[str, Any]) -> Tie:
     repository, checkout = checkouts.here(ledger)
     given, base = settings["target"], settings.get("base")
     if os.path.exists(given):  # noqa: PTH110 (Path.exists raises on an overlong name)
@@ -79,7 +83,9 @@ def _tie(ledger: Ledger, settings: Mapping[str, Any]) -> Tie:
         within(repository.changed(merge_base, tree.id), target, excluded) if merge_base else []
     )
     if base and not changed:
-        raise BadInput(f"nothing in {given} differs from {base}, so there is nothing to review")
+        raise NothingDiffers(
+            f"nothing in {given} differs from {base}, so there is nothing to review"
+        )
     return Tie(
         **msgspec.structs.asdict(checkout),
         snapshot=tree.snapshot(checkout),

@@ -1,11 +1,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from loopledger.projections.briefs import Brief, latest
 from loopledger.projections.briefs.deeploop import RECOVERY, progress
 from loopledger.projections.text import location
 from loopledger.reducers.findings import Finding, active_findings
 from loopledger.reducers.review.view import ReviewView
+from loopledger.reducers.view import Next
 
 _WORK = (
     "Do one pass of a code review of `target`. Read the code, and change nothing. Begin with "
@@ -25,6 +28,7 @@ _ANSWER = (
     "`resolvedFindings`. Try to disprove each "
     f"P0 and P1 that is not `adjudicated`, and give the result under `adjudications`. {RECOVERY}"
 )
+_RECHECK = "Check that each P0 in `open_findings` is real and still there. If so, it stays open."
 _ABOUT_CODE = {
     "repository": (
         "Each `file` and `snippet` that you give is checked against the code in `repository`, and "
@@ -33,6 +37,10 @@ _ABOUT_CODE = {
     "changed_files": (
         "Review what differs from the commit `merge_base`, in `changed_files`. A finding may still "
         "cite any file of the target."
+    ),
+    "dismissed_before": (
+        "A person dismissed each of `dismissed_before` in an earlier review. Report one only if "
+        "its `reason` no longer holds."
     ),
     "citations_to_correct": (
         "Give each of `citations_to_correct` again with the right `file` and `snippet`, and its id "
@@ -46,6 +54,7 @@ _ABOUT_CODE = {
 def brief(view: ReviewView) -> Brief:
     closed = [finding for finding in view.findings if finding.status != "active"]
     facts = {
+        "next": _next(view),
         "target": view.target,
         "scope": view.settings.get("scope_files", ()),
         **progress(view.log),
@@ -60,6 +69,14 @@ def brief(view: ReviewView) -> Brief:
     return Brief(work=work, answer=_ANSWER, facts=facts | code)
 
 
+def _next(view: ReviewView) -> Next:
+    """The rules' advice to fix a P0 is for whoever may edit the code, which a pass may not."""
+    fix = next(gate.advice for gate in view.decision.gates if gate.name == "p0ResolutionGate")
+    if not fix or view.unitemised["P0"]:
+        return view.next
+    return replace(view.next, advice=view.next.advice.replace(fix, _RECHECK))
+
+
 def _code_facts(view: ReviewView) -> dict[str, Any]:
     tie = view.code.tie
     if tie is None:
@@ -69,6 +86,7 @@ def _code_facts(view: ReviewView) -> dict[str, Any]:
         "merge_base": tie.merge_base,
         "changed_files": tie.changed,
         "changed_files_count": tie.changed_count,
+        "dismissed_before": tie.dismissed,
         "citations_to_correct": [
             {"id": f.id, "file": location(f.file, f.line), "problem": f.code.reason}
             for f in active_findings(view.findings)

@@ -53,12 +53,21 @@ class Checkout(msgspec.Struct, frozen=True, kw_only=True):
         return "" if inside == "." else inside
 
 
+class Dismissal(msgspec.Struct, frozen=True):
+    """A finding that a person dismissed in an earlier run."""
+
+    title: str
+    file: str
+    reason: str
+
+
 class Tie(Checkout, frozen=True, kw_only=True):
     """Data of a TIE event. `changed` holds the first files that differ from the merge base."""
 
     snapshot: Snapshot
     changed: tuple[str, ...] = ()
     changed_count: int = 0
+    dismissed: tuple[Dismissal, ...] = ()
 
 
 class Cited(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -20,7 +20,7 @@ from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import Finding, FindingsView
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.review import closing
-from loopledger.reducers.review.advice import advise
+from loopledger.reducers.review.advice import advise, is_settled
 from loopledger.reducers.review.audit import verdict_flags
 from loopledger.reducers.review.coverage import Cell, ProtocolResult
 from loopledger.reducers.review.fixes import read_checked
@@ -38,7 +38,10 @@ _IMPORT_TOLERANCE = 0.05
 
 
 class ReviewView(FindingsView, frozen=True, kw_only=True):
-    """`terminal_gates` are those of the last `close`, and `stop_reason` is set while closed."""
+    """`terminal_gates` are those of the last `close`, and `stop_reason` is set while closed.
+
+    A live one is `settled` once only a fix or a person can move its blockers.
+    """
 
     log: Log
     target: str
@@ -55,6 +58,7 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
     protocols: tuple[ProtocolResult, ...] = ()
     terminal_gates: tuple[Gate, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    settled: bool = False
 
     @property
     def uncovered(self) -> list[Cell]:
@@ -147,6 +151,7 @@ def view(history: History) -> ReviewView:
         cells=tuple(progress.coverage.cells.values()),
         protocols=tuple(progress.coverage.protocols.values()),
         terminal_gates=terminal,
+        settled=log.live and step.action != "stop" and is_settled(progress),
         gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
     )
     flags = (*log_flags(log), *reading.flags, *_flags(log, progress))

@@ -29,7 +29,6 @@ def test_a_review_is_worked_through_a_blocked_gate_then_closed_and_reported(sh, 
         say("I read the refund path.", "```json", json.dumps(iteration(finding("P1")), indent=2))
         + say("```"),
         say(iteration()),
-        say(iteration()),
         say(iteration(adjudications=[ADJUDICATION])),
     )
     sh.run("start", "review", "r", "--target", "shop", "--dimensions", "security")
@@ -38,17 +37,17 @@ def test_a_review_is_worked_through_a_blocked_gate_then_closed_and_reported(sh, 
     assert (status["state"], status["verdict"], status["iterations"]) == (
         "closed",
         "CONDITIONAL",
-        4,
+        3,
     )
     assert status["drive"]["reason"] == "converged"
-    assert reviewer.facts(3)["next"]["blocked_by"] == ["claimAdjudicationGate"]
+    assert reviewer.facts(2)["next"]["blocked_by"] == ["claimAdjudicationGate"]
     assert reviewer.facts(1)["open_findings"][0]["file"] == "shop/refund.py:88"
     assert reviewer.facts(1)["iteration"] == 2
     report = read_tree(Path(status["drive"]["report"]))
     assert report["iterations/iteration-001.md"] == b"I read the refund path.\n"
 
     assert "Report: " in sh.run("drive", "r", "--executor", reviewer.command).stdout
-    assert len(reviewer.briefs) == 4
+    assert len(reviewer.briefs) == 3
     assert sh.json("status", "r")["version"] == status["version"]
 
 

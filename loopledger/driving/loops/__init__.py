@@ -37,6 +37,10 @@ class Loop(Generic[V]):
         """Of a run with no work: whether it is to be closed, rather than wait for a person."""
         return view.next.action == "stop"
 
+    def settled(self, view: V) -> str | None:
+        """Why a run that is not over has its result all the same. It is left open."""
+        return None
+
     def survey(self, reading: Reading) -> dict[str, Any]:
         """Called before the takeover. What it returns is recorded with it."""
         return {}
