@@ -78,7 +78,7 @@ def _gates(stop: Stop) -> dict[str, Fields]:
     return {
         gate.name: {
             "pass": gate.name not in stop.failed,
-            "skipped": gate.detail.startswith("skipped"),
+            "skipped": gate.detail.startswith("skipped:"),  # As a guard without data says.
             "detail": gate.detail,
             "advice": gate.advice if gate.name in stop.failed else "",
         }

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from loopledger.access.handle import Ledger, backend
-from loopledger.compat.locating import config_in, fanout_of_spec
-from loopledger.compat.packet import Imported, import_fanout
-from loopledger.compat.reducing import MAP_SKIPPED, emits_map, map_name
+from loopledger.compat.locating import config_in, research_of_spec
+from loopledger.compat.packet import Imported, import_fanout, import_packet, log_for
+from loopledger.compat.reducing import MAP_SKIPPED, emits_map, loop_view, map_name
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import upstream, upstream_merge
+from loopledger.projections.layouts import packets
 from loopledger.projections.layouts.deeploop import REGISTRIES
 from loopledger.projections.layouts.packets import PacketView
 from loopledger.projections.text import json_text
@@ -66,20 +67,21 @@ def fanout_merge(
     }
 
 
-def fanout_resource_map(ledger: Ledger, spec: Path, keep_secrets: bool = False) -> dict[str, Any]:
-    """`reduce-state` at the root of a research fan-out, where it writes the map alone."""
-    folder = fanout_of_spec(spec)
+def resource_map_only(ledger: Ledger, spec: Path, keep_secrets: bool = False) -> dict[str, Any]:
+    """`reduce-state` at a research fan-out's root. Workflows call it in a lineage too."""
+    folder = research_of_spec(spec)
     if not emits_map(config_in(folder, "research")):
         return {"status": "ok"} | MAP_SKIPPED
     with backend(ledger).gateway.locked(create=True):
-        imported = import_fanout(ledger, folder, keep_secrets)
-        leaves = _leaves(Replay(ledger), imported) if imported else []
-        if imported is None or not any(leaf.view.kind == "research" for leaf in leaves):
-            raise BadInput(f"no lineage in {folder} has the state log of a research run")
+        if imported := import_fanout(ledger, folder, keep_secrets):
+            text = upstream_merge.resource_map(_leaves(Replay(ledger), imported))
+        else:
+            imported = import_packet(ledger, log_for(folder, "research"), keep_secrets)
+            text = packets.files(loop_view(imported))["resource-map.md"]
         name = map_name(imported)
-        imported.write_projections({name: upstream_merge.resource_map(leaves)}, ())
-    written = {"resourceMapPath": str(imported.folder / name), "lineageCount": len(leaves)}
-    return {"status": "ok", "run": imported.run, **written, "warnings": imported.warnings}
+        imported.write_projections({name: text}, ())
+    written = {"resourceMapPath": str(imported.folder / name), "warnings": imported.warnings}
+    return {"status": "ok", "run": imported.run} | written
 
 
 def _leaves(replay: Replay, imported: Imported) -> list[Leaf]:

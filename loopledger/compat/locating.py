@@ -25,10 +25,13 @@ def log_of_spec(spec: Path, kind: Kind | None) -> Path:
     return _only(sorted(logs), f"{spec} has no state log of its own")
 
 
-def fanout_of_spec(spec: Path) -> Path:
-    """The root of a research fan-out, which has no log."""
-    found = _packets(spec, "research", lambda folder, _: (folder / LINEAGES).is_dir())
-    return _only(found, f"{spec} has no research folder with {LINEAGES}/")
+def research_of_spec(spec: Path) -> Path:
+    """Its packet, or the root of its fan-out, which has no log."""
+
+    def is_research(folder: Path, kind: Kind) -> bool:
+        return (folder / LINEAGES).is_dir() or _has_log(folder, kind)
+
+    return _only(_packets(spec, "research", is_research), f"{spec} has no research of its own")
 
 
 def config_in(folder: Path, kind: Kind) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from loopledger.projections.text import cite, json_text
 from loopledger.projections.upstream_closeout import with_repeats
 from loopledger.reading.replay import view_of
 from loopledger.reducers.deeploop.fields import as_dict
-from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.deeploop.recognition import Kind, kind_of
 from loopledger.reducers.deeploop.upstream_steering import rows_due, unread_lines
 from loopledger.reducers.research.view import ResearchView
 from loopledger.reducers.review.view import ReviewView
@@ -44,6 +44,7 @@ def reduce_state(
     with backend(ledger).gateway.locked(create=True):
         imported = _import_with_rows_due(ledger, log, keep_secrets)
         view, superseded = _view_without_own_registry(imported)
+        imported.warnings += unread_lines(view.log)
         fault = None if lenient else _fault(view)
         if fault and view.kind == "research":
             return fault
@@ -67,12 +68,13 @@ def reduce_state(
 def _import_with_rows_due(ledger: Ledger, log: Path, keep_secrets: bool) -> Imported:
     """Research's reducer promotes ideas, and notes where the inbox rewords a question."""
     imported = packets.import_packet(ledger, log, keep_secrets)
-    view, warnings = loop_view(imported), imported.warnings
+    view = loop_view(imported) if kind_of(imported.packet) == "research" else None
     if isinstance(view, ResearchView) and not _fault(view):
+        warnings = imported.warnings
         for row in rows_due(view.log, {one.id: one.text for one in view.reading.questions}):
             append_row(ledger, imported, "research", row)
             imported = packets.import_packet(ledger, log, keep_secrets)
-    imported.warnings = [*warnings, *unread_lines(view.log)]
+        imported.warnings = warnings
     return imported
 
 

@@ -160,3 +160,10 @@ def test_a_config_can_turn_the_resource_map_off(config):
     write_tree(Path(SPEC), {"research/deep-research-config.json": json.dumps(config)})
     compat("reduce-state", SPEC, "--emit-resource-map", "--fanout-resource-map-only")
     assert not list(Path(SPEC).rglob("resource-map*"))
+
+
+def test_the_map_alone_can_be_asked_of_a_lineage():
+    flow = Workflow("research", "a").begin()
+    before = set(Path(SPEC).rglob("*"))
+    flow.reduce("--emit-resource-map", "--fanout-resource-map-only")
+    assert set(Path(SPEC).rglob("*")) - before == {flow.folder / "resource-map.md"}

@@ -6,7 +6,7 @@ import click
 from loopledger import Ledger
 from loopledger.cli import compat_scripts
 from loopledger.cli.compat_scripts import PATH, finish, folder_option, script
-from loopledger.compat.fanout import fanout_resource_map
+from loopledger.compat.fanout import resource_map_only
 from loopledger.compat.reducing import reduce_state
 
 
@@ -32,6 +32,6 @@ def command(ledger: Ledger, /, spec: Path, map_only: bool, **given: Any) -> None
     if map_only and given["kind"] == "review":
         raise click.UsageError("--fanout-resource-map-only is not supported for a review.")
     if map_only:
-        finish(fanout_resource_map(ledger, given["artifact_dir"] or spec, given["keep_secrets"]))
+        finish(resource_map_only(ledger, given["artifact_dir"] or spec, given["keep_secrets"]))
     answer = reduce_state(ledger, spec, **given)
     finish(answer, 0 if answer["status"] == "ok" else 2)
