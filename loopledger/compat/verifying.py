@@ -76,20 +76,19 @@ def _failures(
     yield from upstream_checks.file_failures(imported.packet, view.log, number)
     if iteration is None:
         return
-    claimed, listed = _enumeration(view, iteration)
-    if claimed and not listed:
-        detail = f"iteration {number} counts {claimed} new findings and lists none"
-        yield Failure("findings_not_enumerated", detail)
+    if gap := _enumeration_gap(view, iteration):
+        yield Failure("findings_not_enumerated", f"iteration {number} {gap}")
     yield from upstream_checks.route_failures(kind, iteration)
     yield from upstream_checks.executor_failures(view.log, iteration)
 
 
-def _enumeration(view: PacketView, iteration: Iteration) -> tuple[int, bool]:
-    """How many new findings the iteration claims, and whether it lists any."""
+def _enumeration_gap(view: PacketView, iteration: Iteration) -> str | None:
+    """Research must list all that it counts, or its closeout fails. A review must list some."""
     fields, number = iteration.fields, iteration.number
     if isinstance(view, ResearchView):
-        listed = any(finding.iteration == number for finding in view.reading.key_findings)
-        return as_count(pick(fields, "findingsCount")) or 0, listed
+        counted = as_count(pick(fields, "findingsCount")) or 0
+        found = len({item.text for n, item in view.reading.results.recorded() if n == number})
+        return f"counts {counted} findings and lists {found}" if found < counted else None
     new, given = stated_in(fields).new, pick(fields, "findingsNew")
     claimed = sum(new.values()) if new else as_count(given)
     if claimed is None and given is None:
@@ -99,7 +98,8 @@ def _enumeration(view: PacketView, iteration: Iteration) -> tuple[int, bool]:
         row.name == "finding" for row in iteration.deltas
     )
     listed = listed or bool(as_list(pick(fields, "findingDetails")))
-    return (len(as_list(given)) if claimed is None else claimed), listed
+    claimed = len(as_list(given)) if claimed is None else claimed
+    return f"counts {claimed} new findings and lists none" if claimed and not listed else None
 
 
 def _contradiction(view: ReviewView, iteration: Iteration, warnings: list[str]) -> Failure | None:

@@ -160,7 +160,11 @@ def test_research_must_list_what_it_counts(research):
         research, iteration(1, kind="research", findingsCount=1, findings=["Tax is per line"]), ""
     )
     leave(research, iteration(2, kind="research", findingsCount=2), "")
-    assert [reason(research, n) for n in (1, 2)] == [None, "findings_not_enumerated"]
+    for number, count in ((3, 2), (4, 1)):
+        row = iteration(number, kind="research", findingsCount=count, findings=["Tax is per line"])
+        leave(research, row, "")
+    short = "findings_not_enumerated"
+    assert [reason(research, n) for n in (1, 2, 3, 4)] == [None, short, short, None]
 
 
 def test_without_a_log_nothing_is_recorded(packet, tmp_path):
