@@ -100,7 +100,10 @@ class Sources:
         if same is False:
             return _Match.OTHER
         if not (in_repository or at_root):
-            is_moved = is_gone and earlier.log and earlier.log.size and goes_on(earlier)
+            # Only with its whole project: a folder that was put in an archive is another run.
+            log = source if source.name == earlier.opening.log else source / earlier.opening.log
+            project = str(log).removesuffix(earlier.key)
+            is_moved = earlier.log and project and not os.path.lexists(project) and goes_on(earlier)
             return _Match.MOVED if is_moved else _Match.OTHER
         # While the old place is still there, this may be another review on another branch.
         replaces = is_gone and (same or (at_root and self._is_folder))

@@ -21,9 +21,8 @@ def shortener(recorded: Iterable[Event]) -> Callable[[bytes], bytes]:
     folders = {
         f"{folder}/"
         for place in set(_places(list(fields)))
-        for height, folder in enumerate(PurePosixPath(place).parents)
-        # One segment alone, such as /home, names nobody.
-        if len(folder.parts) > (2 if height else 1)
+        for folder in PurePosixPath(place).parents
+        if len(folder.parts) > 2  # One segment alone, such as /home, names nobody.
     }
     in_html = {str(escape(folder)) for folder in folders}
     in_json = {msgspec.json.encode(folder)[1:-1] for folder in folders | in_html}

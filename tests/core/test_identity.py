@@ -116,6 +116,9 @@ def test_a_work_tree_shares_the_ledger_and_replaces_no_review_unasked(tmp_path, 
 def test_a_path_that_ends_like_another_is_another_run(tmp_path, bring):
     shop = write_tree(tmp_path / "shop", {LOG: log("a"), f"copy/{LOG}": log("a")})
     assert bring(shop) + bring(shop, path="copy") == ["review", "copy/review"]
+    (shop / "review").rename(write_tree(shop / "archive", {"a": ""}) / "review")
+    assert bring(shop, path="archive") == ["archive/review"]
+    assert bring(write_tree(shop, {LOG: log("b")})) == ["review"]
 
 
 def test_fan_outs_of_two_repositories_stay_apart(tmp_path, bring, cluster):
