@@ -33,7 +33,9 @@ _CODE = (
 # The first characters also keep a quote that ends a JSON string from opening a value.
 _NOT_A_VALUE = rb"(?![\s,:;.=)\]}]|%b|%b)" % (_STAND_IN, _CODE)
 _IN_VALUE = rb"(?:[^\s\"'`\\,;|<]|\\/)"
-_VALUE = rb"%b{12,}(?<![.:)\]}*])" % _IN_VALUE
+# A value ends before the punctuation of the sentence around it.
+_STEP = rb"[.:)\]}*]*+%b" % _IN_VALUE
+_VALUE = rb"(?=%b{11}%b)(?:%b)++" % (_IN_VALUE, _STEP, _STEP)
 _QUOTED_VALUE = rb"(?<=[\"'])(?:[^\n\"'\\|]|\\/){12,256}+(?=%b)" % _QUOTE
 _WORDS = rb"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|Id|(?:\b|_)v[0-9]+|\b[A-Za-z]\b|[-_.:/)\]}*])++"
 _NAME = rb"(?:PASSWORD|SECRET|TOKEN|KEY)"
