@@ -35,7 +35,7 @@ def fanout_merge(
             nothing = upstream.merged_counts(upstream.NO_RUN) if kind == "review" else {}
             return {"status": "ok", "message": f"no lineages in {folder}", "merged": 0} | nothing
         replay = Replay(ledger)
-        view = imported.with_doubts(replay.read(imported.run).view)
+        view = replay.read(imported.run).view
         leaves = _leaves(replay, imported)
         names = [REGISTRIES[kind]]
         if kind == "review" and isinstance(view, ReviewMerge):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from blake3 import blake3
 from msgspec.structs import replace
@@ -20,42 +19,30 @@ from loopledger.ledger.reading import read_file
 from loopledger.projections import output
 from loopledger.reducers.deeploop import files
 from loopledger.reducers.deeploop.recognition import Kind, kind_of
-from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.sources import Packet, SourceFile
-from loopledger.reducers.view import View
 
-_View = TypeVar("_View", bound=View)
 _OLD_LOGS = ("deep-research-state.jsonl", "state.jsonl")
 
 
 class Imported:
-    """A run whose folder has just been recorded. Use it under the gateway's lock.
-
-    `doubts` names the results on disk that could not be recorded. They are warnings too.
-    """
+    """A run whose folder has just been recorded. Use it under the gateway's lock."""
 
     def __init__(self, ledger: Ledger, run: str, folder: Path, warnings: list[str]) -> None:
         self._ledger, self.run, self.folder = ledger, run, folder
-        self.doubts = tuple(
-            f"{link} is a symbolic link, which is not read; put the file there"
-            for link in _linked_results(folder)
-        )
-        self.warnings = [*warnings, *self.doubts]
         self.history = history_of(ledger, run)
         assert self.history.packet is not None
         self.packet = self.history.packet
+        self.warnings = warnings + [
+            f"{link.path} is a symbolic link, which is not read; put the file there"
+            for link in files.skipped_in(self.packet)
+        ]
 
     def with_files(self, changed: Mapping[str, SourceFile | None]) -> History:
         """The run as if these files were different or gone."""
         kept = {path: file for path, file in {**self.packet.files, **changed}.items() if file}
         packets = [*self.history.packets[:-1], replace(self.packet, files=kept)]
         return replace(self.history, packets=packets)
-
-    def with_doubts(self, view: _View) -> _View:
-        if self.doubts and isinstance(view, FindingsView):
-            return view.in_doubt(self.doubts)
-        return view
 
     def write_projections(self, texts: Mapping[str, str], superseded: Iterable[str]) -> None:
         """Note the digests, then write the files. `superseded` are the run's own, now replaced."""
@@ -68,18 +55,6 @@ class Imported:
             backend(self._ledger).gateway.append(self.run, [Entry.of(events.IMPORT, note)])
         for name, content in contents.items():
             output.write_under(self.folder, name, content)
-
-
-def _linked_results(folder: Path) -> list[Path]:
-    """Among the deltas and narratives of a packet or of its lineages."""
-    folders = [folder, *folder.glob(f"{LINEAGES}/*")]
-    subfolders = [home / name for home in folders for name in ("deltas", "iterations")]
-    paths = [
-        *subfolders,
-        *(path for sub in subfolders if not sub.is_symlink() for path in sub.glob("*")),
-        *(path for home in folders for path in home.glob("iteration-*.md")),
-    ]
-    return sorted(path for path in paths if path.is_symlink())
 
 
 def history_of(ledger: Ledger, run: str) -> History:

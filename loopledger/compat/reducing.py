@@ -87,7 +87,7 @@ def loop_view(imported: Imported, *without: str) -> PacketView:
     view = view_of(imported.with_files(dict.fromkeys(without)))
     if not isinstance(view, PacketView):
         raise BadInput(f"{imported.folder} holds a {view.kind} run, not a review or research")
-    return imported.with_doubts(view)
+    return view
 
 
 def _view_without_own_registry(imported: Imported) -> tuple[PacketView, list[str]]:
