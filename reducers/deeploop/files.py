@@ -15,6 +15,7 @@ _DELTA = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _PIVOT_LOG = re.compile(r"divergent/pivots/[^/]+/council/state\.jsonl")
+FRONTIER = "frontier-nodes.jsonl"
 _NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
 _PROSE = re.compile(r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)", re.IGNORECASE)
 # Instructions, transcripts, earlier generations, and what is derived from the results.
@@ -71,7 +72,7 @@ def skipped_in(packet: Packet) -> tuple[Source, ...]:
         for source, path in named
         if (_PROSE.fullmatch(path) or _PROSE.fullmatch(f"{path}/") or is_evidence(packet, path))
         and not _NOT_RESULTS.search(path)
-    )
+    ) + tuple(source for source in packet.skipped if source.path == FRONTIER)
 
 
 def is_evidence(packet: Packet, path: str) -> bool:

@@ -173,7 +173,7 @@ def test_without_a_log_nothing_is_recorded(packet, tmp_path):
     assert not (tmp_path / ".loopledger").exists()
 
 
-@pytest.mark.parametrize("link", [DELTA, NARRATIVE, "deltas"])
+@pytest.mark.parametrize("link", [DELTA, NARRATIVE, "deltas", "frontier-nodes.jsonl"])
 def test_results_behind_a_symbolic_link_prevent_a_pass(packet, tmp_path, link):
     packet.send(CONFIG, iteration(1))
     assert packet.reduce()["verdict"] == "PASS"
