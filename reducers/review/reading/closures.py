@@ -3,6 +3,7 @@
 They count only where the run's last word agrees, and never on that word alone.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
@@ -20,6 +21,7 @@ from loopledger.reducers.review.reading.tracked import TrackedFinding
 from loopledger.reducers.sources import Source
 
 _PASSES_MAX = 10
+_FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _MAY_CLOSE = Sieve("all", "remain")
 
 
@@ -39,7 +41,8 @@ def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Count
         if at is None or not iteration.completed:
             continue
         earlier = [e for e in folded.index.distinct() if e.status == "active" and e.stated_in < at]
-        for source, text, closed in _closing_statements(iteration):
+        closable = any(not left[s] and not _restated(steps[at:], s) for s in surplus)
+        for source, text, closed in _closing_statements(iteration) if closable else ():
             for severity in (
                 s for s in surplus if s in closed and not left[s] and not _restated(steps[at:], s)
             ):
@@ -80,6 +83,9 @@ def _closing_statements(iteration: Iteration) -> Iterator[tuple[Source, str, set
     texts += [
         (f.source(n), line) for f in iteration.narratives for n, line in enumerate(f.lines, 1)
     ]
+    # With no word of a fix, `No findings remain` is only a bare closing claim.
+    if not any(map(_FIX.search, (iteration.focus, *(text for _, text in texts)))):
+        return
     closed: set[Severity] = set()
     for source, text in texts:
         if _MAY_CLOSE.passes(text) and "[ ]" not in text:

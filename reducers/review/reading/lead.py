@@ -176,7 +176,9 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
 
 def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
     """A severity after the title, or at its start: `CRITICAL Title`. Returns the title's end."""
-    if (lead.rating and lead.rating.rank < 2) or not RATING.passes(rest):
+    if lead.rating and lead.rating.rank < 2:
+        return end
+    if "everity" not in rest and not RATING.passes(rest[: end + 64]):
         return end
     for match in _TRAILING.finditer(rest):
         if match.start() > end + 3 and not match["field"]:

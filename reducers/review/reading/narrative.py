@@ -1,7 +1,7 @@
 """Mentions in a narrative: which blocks are items, and how strongly each raises a finding."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -14,13 +14,13 @@ from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.sections import Section, enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
-from loopledger.reducers.review.reading.terms import RATING, Sieve, has, size_of, terms_of
+from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import is_finding_id, place_in, severity_of_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
-_NAMES = Sieve("noun")
+_RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 
 
 def read_narrative(file: SourceFile) -> list[Mention]:
@@ -48,8 +48,11 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             continue
         if block.kind == "heading":
             section = replace(outer, emptied=section.emptied)
-        if section.zone != "findings" and not section.rating and not _may_matter(block):
-            yield from _read(file, block.children, section)
+        if not (
+            section.zone == "findings" or section.rating or section.outcome or _may_matter(block)
+        ):
+            if block.children and block.kind != "row":
+                yield from _read(file, block.children, section)
             continue
         lead = _lead(block, section)
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
@@ -75,22 +78,25 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
 
 def _may_matter(block: Block) -> bool:
     """Outside the findings, most lines show no sign of one, and need no closer look."""
-    if block.kind in ("heading", "row") or _has_fields(block):
+    if block.kind == "heading" or _has_fields(
+        block, ("severity", "final", "status", "impact", "id")
+    ):
         return True
     text = block.text
     if len(text) < 48 and (text.startswith("**") or _NAMES.passes(text)):
         return True
     return (
         bool(_OPENS_WITH_ID.match(text))
-        or RATING.passes(f"{text[:160]} {text[160:][-60:]}")
+        or _RATES.passes(f"{text[:120]} {text[120:][-60:]}")
         or "->" in text
         or "→" in text
         or "graded " in text
     )
 
 
-def _has_fields(block: Block) -> bool:
-    return bool(block.children) and any(child.role for child in block.children)
+def _has_fields(block: Block, roles: Container[str] | None = None) -> bool:
+    given = (child.role for child in block.children if child.role)
+    return bool(block.children) and any(roles is None or role in roles for role in given)
 
 
 def _lead(block: Block, section: Section) -> Lead:

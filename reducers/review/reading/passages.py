@@ -1,7 +1,7 @@
 """Passages of a document or a row that raise the alarm, and that no finding accounts for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import takewhile
@@ -28,13 +28,15 @@ from loopledger.reducers.review.reading.statements import (
 )
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, place_in, shortened
+from loopledger.reducers.review.reading.words import NUMBERS
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALARMING = Sieve("P0", "P1", "cvss", but="vague")
-_WORST, _LEVELS, _VERDICTS = (
-    Sieve("P0", "level", "cvss"),
-    Sieve("level"),
-    Sieve("FAIL", "CONDITIONAL", "PASS"),
+_WORST, _VERDICTS = Sieve("P0", but="vague"), Sieve("FAIL", "CONDITIONAL", "PASS")
+_COUNTED = re.compile(
+    rf"\b(?:[2-9]|\d\d+|{'|'.join(NUMBERS[2:])})[ *x×][\w *`\[(]{{0,24}}P[01]s?\b(?!-)"
+    r"|P[01]s?\b(?!-)[^\d]{0,20}(?:[2-9]|\d\d)",
+    re.IGNORECASE,
 )
 _DOUBTS_MAX, _PASSAGE_LINES_MAX, _RESEMBLES = 20, 60, 0.35
 # Rows and keys that hold instructions, checks and the loop's own control, and not results.
@@ -162,7 +164,11 @@ def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
     return "|" + "|".join(shown)
 
 
-@dataclass(slots=True)
+def _is_counted(text: str) -> bool:
+    return ("P0" in text or "P1" in text) and _COUNTED.search(text) is not None
+
+
+@dataclass
 class Accounts:
     """What the findings that were read account for. `gated` says that a gate explains a verdict."""
 
@@ -177,10 +183,14 @@ class Accounts:
         folded = self.folded
         return any(folded.active[s] or folded.missing[s] for s in SEVERITIES if s <= severity)
 
-    @property
-    def sieve(self) -> Sieve:
+    @cached_property
+    def may_alarm(self) -> Callable[[str], object]:
         """An open blocker accounts for all talk of its like, except for a count of more."""
-        return _LEVELS if self.has("P0") else _WORST if self.has("P1") else _ALARMING
+        if self.has("P0"):
+            return _is_counted
+        if self.has("P1"):
+            return lambda text: _WORST.passes(text) or _is_counted(text)
+        return _ALARMING.passes
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
@@ -236,12 +246,12 @@ def _unaccounted(
     read = _lines_read(mentions, accounts.folded)
     lenient = stated or accounts.has("P1") or document.is_clean
     following = dict(zip(map(id, document.lines), document.lines[1:], strict=False))
-    sieve = accounts.sieve if mentions else _ALARMING
+    may_alarm = accounts.may_alarm if mentions else _ALARMING.passes
     for at in document.lines:
         number, within = at.line.number, read.get(at.line.number)
         if "legend" in at.topics or (within and (within.source.line == number or within.closes)):
             continue
-        if lenient and not sieve.passes(at.text):
+        if lenient and not may_alarm(at.text):
             continue
         terms = line_terms(at.text)
         is_quiet = "quiet" in at.topics and (lenient or "past" not in at.topics)
@@ -313,8 +323,8 @@ def passage_end(file: SourceFile, number: int) -> int:
 def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
     if row.role == "config" or _is_no_result(row.name):
         return
-    sieves = [accounts.sieve] if accounts.has("P1") else [_ALARMING, _VERDICTS]
-    for text in (text for text in _texts(row.fields) if any(s.passes(text) for s in sieves)):
+    sieves = [accounts.may_alarm] if accounts.has("P1") else [_ALARMING.passes, _VERDICTS.passes]
+    for text in (text for text in _texts(row.fields) if any(passes(text) for passes in sieves)):
         terms = line_terms(text)
         marks = (mark for mark in marks_in(terms) if mark.form != "mention")
         mark = next((m for m in marks if not accounts.for_mark(m, text, row.source)), None)
