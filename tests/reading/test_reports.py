@@ -62,6 +62,7 @@ COUNTED = [
 
 CLEAN = [
     (0, "LGTM"),
+    (0, "- The tool in `loop.py:3` weighs its findings (P0/P1/P2).\n\nNo issues found."),
     (0, "### Code review\n\nNo issues found. Checked for bugs and style."),
     (0, "I did not find any blocking issues in this patch."),
     (0, "## Critical\nNone found.\n## High\n_None._\n## Verdict\n✅ Approved"),

@@ -189,6 +189,8 @@ def label_rating(text: str) -> Term | None:
     """The severity of a text that is a label, or whose first such part is: `LOW / old code`."""
     for part in (text, *re.split(r"[,;/|(]| [-—–] ", text)[:4]) if RATING.passes(text) else ():
         terms = terms_of(part[:80])
+        if len({term.severity for term in terms} - {None}) == len(SEVERITIES):
+            return None  # It names the scale.
         if is_label(terms) and (rating := rating_in(terms)):
             return rating
     return None
