@@ -22,10 +22,10 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _PURPOSES = {
     "Review a branch": "review",
     "Audit past runs": "import runs status audit log retract",
-    "Work with findings": "findings check diff merge link unlink resolve dismiss rerate",
+    "Work with findings": "findings check diff merge reviewers link unlink resolve dismiss rerate",
     "See and write out": "report serve rebuild restore",
     "Run a loop": "start append schema pause resume restart close measure",
-    "Hand a loop to agents": "drive mcp compat",
+    "Hand a loop to agents": "drive judge mcp compat",
     "Prove and move": "verify keygen checkpoint prove export copy redact",
 }
 

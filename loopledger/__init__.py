@@ -18,6 +18,8 @@ _HOMES = {
     "loopledger.driving.driving": "drive",
     "loopledger.driving.executors": "Executor",
     "loopledger.driving.reviewing": "review",
+    "loopledger.driving.judging": "judge",
+    "loopledger.reading.reviewers": "reviewers",
     "loopledger.reading.files": "rebuild restore",
     "loopledger.reading.changes": "diff export_diff",
     "loopledger.reading.findings": "export_findings findings",

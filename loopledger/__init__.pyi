@@ -1,6 +1,7 @@
 from loopledger.access.handle import Ledger as Ledger
 from loopledger.driving.driving import drive as drive
 from loopledger.driving.executors import Executor as Executor
+from loopledger.driving.judging import judge as judge
 from loopledger.driving.reviewing import review as review
 from loopledger.importing.importer import import_paths as import_paths
 from loopledger.importing.importer import import_text as import_text
@@ -20,6 +21,7 @@ from loopledger.reading.files import rebuild as rebuild
 from loopledger.reading.files import restore as restore
 from loopledger.reading.findings import export_findings as export_findings
 from loopledger.reading.findings import findings as findings
+from loopledger.reading.reviewers import reviewers as reviewers
 from loopledger.reading.runs import Run as Run
 from loopledger.reading.runs import audit as audit
 from loopledger.reading.runs import read as read

@@ -15,6 +15,7 @@ from loopledger.projections.document import (
     left_out,
 )
 from loopledger.projections.text import cite, location
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import (
     Finding,
     FindingsView,
@@ -23,7 +24,7 @@ from loopledger.reducers.findings import (
     active_findings,
     counts_text,
 )
-from loopledger.reducers.identity.defects import Defect, Join, report_name
+from loopledger.reducers.identity.defects import Defect, report_name
 
 SUMMARY_ROWS_MAX = 25
 
@@ -47,16 +48,27 @@ def verdict_facts(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]
 
 
 def doubts(view: FindingsView) -> list[Block]:
-    if not view.doubts:
-        return []
-    blocks: list[Block] = [Bullets([str(doubt) for doubt in view.doubts[:SUMMARY_ROWS_MAX]])]
-    blocks += left_out(len(view.doubts), SUMMARY_ROWS_MAX, "`status --json` lists all")
+    """Those that stand, then those that were lifted, and by whom."""
+    blocks = _doubt_list(view.doubts)
     if first := next((doubt for doubt in view.doubts if doubt.source), None):
         blocks.append(
             "Read each place. If no blocker is there, lift the doubt: "
             f"`loopledger dismiss {view.run} {first.id} --reason TEXT`."
         )
-    return [Section("A blocker could be hidden", blocks)]
+    if any(doubt.unread for doubt in view.doubts):
+        blocks.append(
+            f"Or have an agent read the text: `loopledger judge {view.run} --executor CMD`."
+        )
+    both = (
+        ("A blocker could be hidden", blocks),
+        ("Lifted doubts", _doubt_list(view.dismissed_doubts)),
+    )
+    return [Section(title, listed) for title, listed in both if listed]
+
+
+def _doubt_list(found: Sequence[Doubt]) -> list[Block]:
+    rest = left_out(len(found), SUMMARY_ROWS_MAX, "`status --json` lists all")
+    return [Bullets([str(doubt) for doubt in found[:SUMMARY_ROWS_MAX]]), *rest] if found else []
 
 
 def active(view: FindingsView) -> Section:
@@ -90,7 +102,9 @@ def table(findings: Sequence[Finding], empty: str = "None.") -> Table:
         "Where": [location(f.file, f.line) for f in findings],
         "Code": [_code(f) for f in findings],
         "Found by": [
-            found_by((short[label] for label in f.lineages), (j.by for j in _joins(f)))
+            found_by(
+                (short[label] for label in f.lineages), f.joined_by if isinstance(f, Defect) else ()
+            )
             for f in findings
         ],
         "Ruling": [_last_ruling(f) for f in findings],
@@ -136,10 +150,6 @@ def found_by(lineages: Iterable[str], deciders: Iterable[str]) -> str:
     """The lineages, and who took their reports for one."""
     by = ", ".join(sorted(set(deciders)))
     return ", ".join(lineages) + (f" (joined by {by})" if by else "")
-
-
-def _joins(finding: Finding) -> Sequence[Join]:
-    return finding.joined if isinstance(finding, Defect) else ()
 
 
 def short_labels(labels: Iterable[str]) -> dict[str, str]:

@@ -118,7 +118,10 @@ def _result(run: str, finding: Finding, uri: str, fingerprint: str) -> dict[str,
         region["endLine"] = finding.end_line
     if finding.snippet:
         region["snippet"] = {"text": finding.snippet}
-    properties = {"severity": finding.severity, "run": run, "id": finding.id} | _score(finding)
+    properties: dict[str, Any] = {"severity": finding.severity, "run": run, "id": finding.id}
+    properties |= _score(finding)
+    if isinstance(finding, Defect) and finding.joined:
+        properties["joinedBy"] = finding.joined_by
     return {
         "level": _LEVELS[finding.severity],
         "message": {"text": _plain(finding.title or finding.id)},

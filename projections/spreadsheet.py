@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from loopledger.projections.text import cite, one_line
 from loopledger.reducers.findings import Finding
+from loopledger.reducers.identity.defects import Defect
 
 _HEADERS = (
     "run",
@@ -27,12 +28,15 @@ def findings_csv(findings_by_run: Mapping[str, Sequence[Finding]]) -> str:
     text = io.StringIO()
     # Quoting every cell keeps it whole where a semicolon is the separator.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(_HEADERS)
+    has_joins = any(isinstance(f, Defect) for found in findings_by_run.values() for f in found)
+    writer.writerow((*_HEADERS, "joined_by") if has_joins else _HEADERS)
     for run, findings in findings_by_run.items():
         for f in findings:
             source = cite(f.sources[0]) if f.sources else None
             cells = (run, f.id, f.severity, f.status, f.title, f.file, f.line, f.rule)
-            writer.writerow(map(formula_safe, (*cells, ", ".join(f.lineages), source)))
+            by = ", ".join(f.joined_by if isinstance(f, Defect) else ())
+            last = (source, by) if has_joins else (source,)
+            writer.writerow(map(formula_safe, (*cells, ", ".join(f.lineages), *last)))
     return text.getvalue()
 
 

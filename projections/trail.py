@@ -8,6 +8,7 @@ from loopledger.ledger.events import Event
 from loopledger.projections.document import Document, Section, Table
 from loopledger.projections.text import cite, one_line
 from loopledger.reducers.deeploop.fields import as_dict, as_list, as_strings, text_of
+from loopledger.reducers.deeploop.wording import counted
 from loopledger.reducers.view import View
 
 _SUMMARY_CHARS_MAX = 160
@@ -92,6 +93,12 @@ def _of_sources(type: str, payload: dict[str, Any]) -> str:
         case events.REDACTION, {"reason": reason, "changes": list(changes)}:
             versions = ", ".join(str(as_dict(change).get("version")) for change in changes)
             return f"{reason}; changed versions {versions}"
+        case events.PASSAGE_ANSWER, {"said": dict(said), "doubt": dict(at), "findings": list(read)}:
+            who = _joined(" ", "the", said.get("by"), said.get("name"))
+            where = _joined(":", at.get("path") or "a record", at.get("line"))
+            found = f"{who} reads {counted(len(read), 'finding')} in {where}"
+            unsettled = "" if payload.get("settles") else ", which stays in doubt"
+            return _joined(": ", found + unsettled, said.get("reason"))
         case events.FOREIGN, {"ledger": ledger, "run": run, "version": version, "type": was}:
             return f"{was} of {run}@{version}, from ledger {ledger}"
     return ""
@@ -115,7 +122,7 @@ def _of_tools(type: str, payload: dict[str, Any]) -> str:
             return _joined(", ", named, executor.get("model"))
         case "drive", {"lineages": lineages}:
             return f"lineages {', '.join(as_strings(lineages))}"
-        case "attempt", {"outcome": outcome}:
+        case events.ATTEMPT | events.JUDGING, {"outcome": outcome}:
             seconds = payload.get("seconds")
             took = f"{outcome} after {seconds:.1f} s" if isinstance(seconds, float) else outcome
             return _joined(": ", took, payload.get("problem"))

@@ -14,6 +14,7 @@ from loopledger.reducers.view import View
 
 Severity = Literal["P0", "P1", "P2"]
 SEVERITIES: tuple[Severity, ...] = ("P0", "P1", "P2")  # Worst first, so `min` is the worst.
+JUDGED = "J-"  # Opens the id of a finding that came in an answer on a passage.
 Counts = dict[Severity, int]
 Standing = Literal["active", "resolved", "dismissed"]
 Verdict = Literal["PASS", "CONDITIONAL", "FAIL", "UNKNOWN"]
@@ -85,6 +86,18 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     def worst_ever(self) -> Severity:
         return min((self.severity, *(step.severity for step in self.transitions)))
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether it was read out of a passage by a judge or a person, and not by a rule."""
+        return self.id.startswith(JUDGED)
+
+
+class TimeSpent(msgspec.Struct, frozen=True):
+    """`claimed` is true where it is the run's own word, and not what `drive` measured."""
+
+    seconds: float
+    claimed: bool
+
 
 def digest(*parts: object) -> str:
     """A hash of JSON values, for ids and content hashes that depend on content alone."""
@@ -134,6 +147,7 @@ class FindingsView(View, frozen=True, kw_only=True):
     failed_gates: tuple[str, ...] = ()
     claimed_verdict: Verdict | None = None
     executor: str | None = None
+    time_spent: TimeSpent | None = None
     code: RunCode = RunCode()
     not_counted: tuple[str, ...] = ()
 
@@ -194,7 +208,8 @@ class FindingsView(View, frozen=True, kw_only=True):
             "claimed_verdict": self.claimed_verdict,
             "disputed_claim": self.disputed_claim,
             "doubts": tuple(doubt.message for doubt in self.all_doubts),
-            "doubt_details": self.all_doubts,
+            "doubt_details": [doubt.details() for doubt in self.all_doubts],
+            "lifted_doubts": [doubt.details() for doubt in self.dismissed_doubts],
             "search_debt": self.search_debt,
             "failed_gates": self.failed_gates,
             "code": self.code.status(),

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.reducers.deeploop.log import generations
-from loopledger.reducers.doubts import Doubt, DoubtCitation
+from loopledger.reducers.doubts import Doubt, DoubtCitation, Lifting
 from loopledger.reducers.edits import LineAges
 from loopledger.reducers.findings import (
     BeforeRuling,
@@ -27,6 +27,7 @@ from loopledger.reducers.findings import (
     Verdict,
 )
 from loopledger.reducers.history import History
+from loopledger.reducers.passages import with_answers
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Flag
 
@@ -235,8 +236,9 @@ def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
 
     It may also be right by the rulings that had been made when it spoke.
     """
+    listed = [finding for finding in view.findings if not finding.is_judged]
     informed, own = (
-        replace(view, findings=tuple(unruled(finding, after) for finding in view.findings))
+        replace(view, findings=tuple(unruled(finding, after) for finding in listed))
         for after in (at.seq, 0)
     )
     return informed if informed.verdict == verdict else own
@@ -245,21 +247,24 @@ def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
 def split_doubts(
     doubts: Iterable[Doubt], history: History
 ) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
-    """Each doubt once: those that stand, and those that a person has dismissed."""
-    lifted = {
-        key: recorded.ruling.action == "dismiss"
+    """Each doubt once: those that stand, and those lifted. A ruling outranks any answer."""
+    rulings = {
+        key: recorded
         for recorded in recorded_rulings(history)
         for citation in recorded.ruling.doubts
         for key in citation.places()
     }
     standing: list[Doubt] = []
-    dismissed: list[Doubt] = []
-    for doubt in {doubt.id: doubt for doubt in doubts}.values():
+    lifted: list[Doubt] = []
+    for doubt in with_answers(doubts, history):
         keys = DoubtCitation.of(doubt).places() if doubt.source else []
         # The last key is the widest, so it holds the latest ruling.
-        ruled = [lifted[key] for key in keys if key in lifted]
-        (dismissed if ruled and ruled[-1] else standing).append(doubt)
-    return tuple(standing), tuple(dismissed)
+        if last := next((rulings[key] for key in reversed(keys) if key in rulings), None):
+            said = Lifting("person", last.origin.actor, last.ruling.reason)
+            dismissed = last.ruling.action == "dismiss"
+            doubt = replace(doubt, unread=(), lifted=said if dismissed else None)
+        (lifted if doubt.lifted else standing).append(doubt)
+    return tuple(standing), tuple(lifted)
 
 
 def _cited(ruling: Ruling) -> Iterator[Citation]:

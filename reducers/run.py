@@ -19,12 +19,12 @@ _FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})
 _REMARKS = frozenset(
     {events.START, events.RULING, events.RETRACT, events.REINSTATE, events.OBSERVATION}
 )
+_JUDGED = frozenset({events.PAIR_ANSWER, events.PASSAGE_ANSWER, events.JUDGING})
 _ACCEPTED = {
-    "absent": _FILES
-    | {events.START, events.MERGE, events.RULING, events.PAIR_ANSWER, events.FOREIGN},
-    "imported": _FILES | _REMARKS,
-    "merged": _FILES | _REMARKS | {events.MERGE, events.PAIR_ANSWER},
-    "foreign": _REMARKS | {events.FOREIGN, events.PAIR_ANSWER},
+    "absent": _FILES | _JUDGED | {events.START, events.MERGE, events.RULING, events.FOREIGN},
+    "imported": _FILES | _REMARKS | _JUDGED,
+    "merged": _FILES | _REMARKS | _JUDGED | {events.MERGE},
+    "foreign": _REMARKS | _JUDGED | {events.FOREIGN},
 }
 
 

@@ -67,8 +67,11 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
         """This view, no longer reading as finished and whole, since its history is in question."""
         return self
 
-    def compared_with(self, caught_up: "View", moved: Sequence["Lineage"]) -> Self:
-        """This merge, knowing what it would be with the `moved` lineages as they stand now."""
+    def compared_with(self, caught_up: "View", moved: Sequence["Lineage"], advice: str) -> Self:
+        """This merge, knowing what it would be with the `moved` lineages as they stand now.
+
+        `advice` says how to take them in.
+        """
         return self
 
     def growing_logs(self, history: History) -> list[list[Packet]]:

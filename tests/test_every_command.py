@@ -63,6 +63,8 @@ def review(sh):
     sh.do("status r --fail-on P0", code=1)
     sh.run("import", FIXTURES / "scanners")
     sh.do("merge r shoplint.sarif --into m")
+    sh.do("judge m --dry-run")
+    assert "Falsely cited" in sh.do("reviewers")
     first, second, *_ = (finding["id"] for finding in sh.json("findings", "m"))
     sh.do(f"link m {first} {second} --reason same")
     sh.do(f"unlink m {sh.json('findings', 'm')[0]['id']} --reason apart")

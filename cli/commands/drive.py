@@ -1,9 +1,6 @@
-import re
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +8,18 @@ import click
 
 import loopledger
 from loopledger.cli import options
+from loopledger.cli.executors import (
+    exit_code,
+    judge_option,
+    signals_set,
+    step_progress,
+    team_of,
+    warn_of_open_questions,
+)
 from loopledger.cli.output import print_json, print_status, say, warn
 from loopledger.driving.driver import STEPS_MAX
 from loopledger.driving.driving import CONCURRENCY, REPORTS
-from loopledger.driving.executors import LABEL, SETTINGS
-from loopledger.reading.display import one_line
-
-_EXIT_CODES = {"finished": 0, "failed": 1, "waiting": 1, "paused": 3, "fenced_out": 3}
-_INTERRUPTED = 130
+from loopledger.driving.executors import SETTINGS
 
 
 def _setting(flag: str, value: str, help: str) -> options.Decorator:
@@ -45,6 +46,7 @@ def _limit(flag: str, default: int, help: str) -> options.Decorator:
 @_setting("--timeout", "SECONDS", "For each process. Default: the run's, else 900.")
 @_limit("--concurrency", CONCURRENCY, "Lineages that run at once.")
 @_limit("--max-steps", STEPS_MAX, "Stop after this many steps of a run.")
+@judge_option
 @click.option("--confirm", is_flag=True, help="Ask between steps.")
 @click.option(
     "--out",
@@ -76,58 +78,13 @@ def command(
     result = status["drive"]
     if team[0].label:
         warn(f"{run}: {result['ending']}: {result['reason']}")
+    warn_of_open_questions(result["judge"])
     if as_json:
         print_json(status)
     elif result["report"]:
         print_status(loopledger.read(ledger, status["run"]), as_json=False)
         say(f"Report: {result['report']}")
     raise SystemExit(exit_code(result["ending"]))
-
-
-def exit_code(ending: str) -> int:
-    return _EXIT_CODES.get(ending, _INTERRUPTED)
-
-
-def team_of(
-    commands: Sequence[str], settings: dict[str, tuple[str, ...]]
-) -> list[loopledger.Executor]:
-    pairs = list(map(_labelled, commands))
-    if len(pairs) == 1 and (pairs[0][0] or "").isupper():  # As in `DEBUG=1 ./agent`.
-        pairs = [(None, commands[0])]
-    chosen: dict[str | None, dict[str, Any]] = {label: {} for label in (None, *dict(pairs))}
-    for name, values in settings.items():
-        flag = "--" + name.replace("_", "-")
-        for label, value in map(_labelled, values):
-            if label not in chosen:
-                raise loopledger.BadInput(f"{flag} names {label!r}, and no executor has that label")
-            if name == "timeout" and not re.fullmatch(r"[0-9]{1,9}", value):
-                raise loopledger.BadInput(f"{flag} is a whole number of seconds, not {value!r}")
-            chosen[label][name] = int(value) if name == "timeout" else value.strip() or None
-    return [
-        loopledger.Executor(line, label, **chosen[None] | chosen[label]) for label, line in pairs
-    ]
-
-
-def _labelled(given: str) -> tuple[str | None, str]:
-    match = re.fullmatch(rf"({LABEL})=(.*)", given, re.DOTALL)
-    return (match[1], match[2]) if match else (None, given)
-
-
-@contextmanager
-def signals_set(stop: threading.Event) -> Iterator[None]:
-    """The first signal ends the drive in good order. A second ends it at once."""
-
-    def handle(*_: object) -> None:
-        if stop.is_set():
-            raise SystemExit(_INTERRUPTED)
-        stop.set()
-
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _ask(run: loopledger.Run, stop: threading.Event) -> bool:
@@ -142,30 +99,3 @@ def _ask(run: loopledger.Run, stop: threading.Event) -> bool:
         return False
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-@contextmanager
-def step_progress(live: bool) -> Iterator[Callable[[dict[str, str]], None]]:
-    """A line for each piece of news. On a terminal, the steps under way are rows with a clock."""
-    if not live:
-        yield lambda news: warn(f"{news['run']}: {news['text']}")
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    rows: dict[str, TaskID] = {}
-    console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
-
-        def show(news: dict[str, str]) -> None:
-            run = news["run"]
-            line = one_line(f"{run}: {news['text']}")
-            if run in rows:
-                display.remove_task(rows.pop(run))
-            if news["stage"] == "begun":
-                rows[run] = display.add_task(line, total=None)
-            else:
-                console.print(line, markup=False, highlight=False, emoji=False)
-
-        yield show

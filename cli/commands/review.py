@@ -8,6 +8,13 @@ import click
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.commands import drive
+from loopledger.cli.executors import (
+    exit_code,
+    signals_set,
+    step_progress,
+    team_of,
+    warn_of_open_questions,
+)
 from loopledger.cli.output import print_json, print_status, say, warn
 from loopledger.driving.executors import SETTINGS
 
@@ -37,9 +44,9 @@ def command(ledger: loopledger.Ledger, /, as_json: bool, **how: Any) -> None:
       loopledger review --executor 'claude -p' --fail-on P1
       loopledger review --executor 'claude -p' --executor 'ruff check --output-format sarif'
     """
-    team = drive.team_of(how.pop("commands"), {name: how.pop(name) for name in SETTINGS})
+    team = team_of(how.pop("commands"), {name: how.pop(name) for name in SETTINGS})
     stop = threading.Event()
-    with drive.signals_set(stop), drive.step_progress(live=sys.stderr.isatty()) as report:
+    with signals_set(stop), step_progress(live=sys.stderr.isatty()) as report:
         status = loopledger.review(ledger, *team, progress=report, stop=stop, **how)
     driven, review, run = status["drive"], status["review"], quote(status["run"])
     if as_json:
@@ -50,8 +57,9 @@ def command(ledger: loopledger.Ledger, /, as_json: bool, **how: Any) -> None:
         for key, label in _EARLIER.items():
             if earlier := review["earlier"][key]:
                 say(f"{label}: loopledger diff {quote(earlier)} {run}")
+    warn_of_open_questions(driven["judge"])
     if driven["ending"] != "finished":
         warn(f"{driven['ending']}: {driven['reason']}")
     for failure in review["failures"]:
         warn(f"fails at {how['fail_on']}: {failure}")
-    raise SystemExit(drive.exit_code(driven["ending"]) or int(bool(review["failures"])))
+    raise SystemExit(exit_code(driven["ending"]) or int(bool(review["failures"])))

@@ -17,7 +17,7 @@ from loopledger.driving.loops import loop_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry
-from loopledger.processes.commands import OUTPUT_BYTES_MAX, Finished
+from loopledger.processes.commands import Finished
 from loopledger.projections import briefs
 from loopledger.reading.replay import Reading
 from loopledger.reading.runs import Run
@@ -184,7 +184,8 @@ class Driver:
 
     def _settle(self, reading: Reading, done: Finished, answer: Answer, last_try: bool) -> Attempt:
         view, loop = reading.view, self._loop
-        attempt = self._fault(done, answer)
+        exits = _SCANNER_EXITS if loop.is_scan(answer) else (0,)
+        attempt = journal.fault_of(done, self._executor.timeout, exits)
         if attempt is None:
             key = f"drive {self._lease.fence} {reading.history.events[-1].version}"
             try:
@@ -216,18 +217,6 @@ class Driver:
             problem = "the records were kept, but none is the one that `next.advice` asks for"
             attempt = Attempt("rejected", problem, last_try)
         return self._record(attempt, done)
-
-    def _fault(self, done: Finished, answer: Answer) -> Attempt | None:
-        """Why the process's output does not count, whatever it holds."""
-        if done.ending == "stopped":
-            return Attempt("interrupted")
-        if done.ending == "timed_out":
-            return Attempt("timeout", f"timed out after {self._executor.timeout} s", True)
-        if "stdout" in done.clipped:
-            return Attempt("error", f"printed more than {OUTPUT_BYTES_MAX >> 20} MiB", True)
-        if done.exit_code in (_SCANNER_EXITS if self._loop.is_scan(answer) else (0,)):
-            return None
-        return Attempt("error", done.exit_summary(bytes_max=300), True)
 
     def _record(self, attempt: Attempt, done: Finished | None, with_row: bool = False) -> Attempt:
         """`with_row` adds the loop's own record of a failure. A fenced-out driver adds nothing."""

@@ -16,6 +16,8 @@ LABEL = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 SETTINGS = ("model", "reasoning", "service_tier", "timeout")
 TIMEOUT_SECONDS = 900
 _TIMEOUT_SECONDS_MAX = 1_000_000
+# What starts a program says little of it.
+_LAUNCHER = re.compile(r"\w+=.*|-.*|env|uvx?|npx|pipx|run|(?:\S*/)?(?:(?:ba)?sh|node|python[\d.]*)")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,15 @@ class Executor:
             raise BadInput(f"a label is up to 64 letters, digits, _, . and -, not {self.label!r}")
         if self.timeout is not None and not 1 <= self.timeout <= _TIMEOUT_SECONDS_MAX:
             raise BadInput(f"a time-out is 1 to {_TIMEOUT_SECONDS_MAX:,} seconds")
+
+
+def program_of(executor: Executor) -> str:
+    """A name that can serve as a label, also with a number after it."""
+    words = (
+        word.strip("\"'") for word in executor.command.split() if not _LAUNCHER.fullmatch(word)
+    )
+    program = Path(next(words, "")).stem
+    return program if re.fullmatch(LABEL, f"{program}-99") else "agent"
 
 
 def with_defaults(executor: Executor, run_settings: Mapping[str, Any]) -> Executor:

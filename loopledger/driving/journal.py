@@ -5,6 +5,7 @@ All that a driver knows is read back from these, so another can go on wherever i
 
 import threading
 import time
+from collections.abc import Container
 from typing import Any, Final, Literal
 
 import msgspec
@@ -12,16 +13,15 @@ import msgspec
 from loopledger.access.handle import Ledger, backend
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
-from loopledger.ledger.events import Entry
+from loopledger.ledger.events import ATTEMPT, Entry
 from loopledger.ledger.masking import mask
 from loopledger.ledger.protocol import Expectation
-from loopledger.processes.commands import Capture, Finished
+from loopledger.processes.commands import OUTPUT_BYTES_MAX, Capture, Finished
 from loopledger.reading.replay import Reading, Replay
 from loopledger.recording.live import entry_of, write
 from loopledger.reducers.history import History
 
 DRIVE: Final = "drive"
-ATTEMPT: Final = "attempt"
 DRIVEN: Final = "driven"
 
 FAILURES_MAX = 3
@@ -73,6 +73,19 @@ def tally(history: History) -> Tally:
                 failures = 0 if went_well else counted.failures + attempt.failure
                 counted = Tally(failures, attempt, event.body)
     return counted
+
+
+def fault_of(done: Finished, timeout: int | None, exits: Container[int] = (0,)) -> Attempt | None:
+    """Why the process's output does not count, whatever it holds."""
+    if done.ending == "stopped":
+        return Attempt("interrupted")
+    if done.ending == "timed_out":
+        return Attempt("timeout", f"timed out after {timeout} s", True)
+    if "stdout" in done.clipped:
+        return Attempt("error", f"printed more than {OUTPUT_BYTES_MAX >> 20} MiB", True)
+    if done.exit_code in exits:
+        return None
+    return Attempt("error", done.exit_summary(bytes_max=300), True)
 
 
 def attempt_entry(attempt: Attempt, done: Finished | None) -> Entry:

@@ -1,7 +1,6 @@
 """`review`: starts, drives, merges and gates a review of the branch that the user stands on."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace as replace_fields
 from itertools import count
@@ -14,7 +13,7 @@ from loopledger.access.handle import Ledger, backend
 from loopledger.driving import journal
 from loopledger.driving.driver import existing_ending
 from loopledger.driving.driving import drive
-from loopledger.driving.executors import LABEL, Executor
+from loopledger.driving.executors import Executor, program_of
 from loopledger.driving.fan_out import check_labels, lineage_name, merge_name
 from loopledger.git.repository import GitFailed, Repository, shown
 from loopledger.kinds.kind import Observed
@@ -36,8 +35,6 @@ from loopledger.reducers.wording import listed
 _BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _ID_CHARS = 7
 _REASON_CHARS_MAX = 500
-# What starts a program says little of it.
-_LAUNCHER = re.compile(r"\w+=.*|-.*|env|uvx?|npx|pipx|run|(?:ba)?sh|node|python[\d.]*")
 
 
 def review(
@@ -94,10 +91,9 @@ def _labelled(team: Sequence[Executor]) -> list[Executor]:
         raise BadInput("give at least one executor")
     taken, named = {one.label for one in team}, []
     for one in team:
-        words = (w.strip("\"'") for w in one.command.split() if not _LAUNCHER.fullmatch(w))
-        program = Path(next(words, "")).stem
-        program = program if re.fullmatch(LABEL, f"{program}-99") else "agent"
-        label = one.label or next(name for name in _series(program, "-") if name not in taken)
+        label = one.label or next(
+            name for name in _series(program_of(one), "-") if name not in taken
+        )
         taken.add(label)
         named.append(replace_fields(one, label=label))
     check_labels(named)

@@ -6,6 +6,7 @@ Merges and rulings also speak of other runs and events, so those references are 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 
 import msgspec
@@ -17,6 +18,7 @@ from loopledger.ledger.events import Event, Pin
 from loopledger.ledger.proofs import foreign
 from loopledger.reducers import rulings
 from loopledger.reducers.history import History, Origin, gather
+from loopledger.reducers.passages import PassageAnswer
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import LEVELS, Flag, Lineage, Next, View
 
@@ -151,6 +153,11 @@ def _translated(stored: Event, places: _Places, moments: Mapping[int, Moment]) -
         return replace(event, data=msgspec.json.encode(replace(merge, lineages=pins)))
     if event.type == events.RULING:
         return replace(event, data=msgspec.json.encode(_ruling(stored, moments[stored.seq][0])))
+    if event.type == events.PASSAGE_ANSWER:
+        with suppress(msgspec.ValidationError):  # Then it is not read later either.
+            answer = msgspec.json.decode(event.data, type=PassageAnswer)
+            doubt = replace(answer.doubt, run=foreign.local_name(stored, answer.doubt.run))
+            return replace(event, data=msgspec.json.encode(replace(answer, doubt=doubt)))
     return event
 
 
@@ -162,7 +169,8 @@ def _ruling(stored: Event, seq: int) -> rulings.Ruling:
         for reports in ruling.findings
     )
     origin = replace(made, run=foreign.local_name(stored, made.run), seq=seq)
-    return replace(ruling, findings=cited, origin=origin)
+    doubts = tuple(replace(one, run=foreign.local_name(stored, one.run)) for one in ruling.doubts)
+    return replace(ruling, findings=cited, origin=origin, doubts=doubts)
 
 
 def _made(ruling: Event) -> rulings.Origin:

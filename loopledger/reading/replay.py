@@ -18,6 +18,7 @@ from loopledger.ledger.past import Past
 from loopledger.ledger.proofs import ACT_MAGIC
 from loopledger.ledger.proofs.foreign import has_hash
 from loopledger.processes.workers import LocalJob, run_in_pool, run_jobs
+from loopledger.projections.catching_up import catch_up_advice
 from loopledger.projections.layouts import Layout
 from loopledger.projections.layouts import Reading as Reading
 from loopledger.reading.foreign import foreign_history, with_origin_flags
@@ -184,6 +185,8 @@ class Replay:
         merger = merger_of(merged_kind(lineages)) or registry.FALLBACK.merger
         assert merger is not None
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
+        changed = (one.view.run for one in lineages if one.label in moved_on)
+        retracted = tuple(run for run in changed if self.history(run).life.retracted)
 
         def merged(leaves: Sequence[Lineage]) -> View:
             whole = merger.merge(history, leaves)
@@ -193,10 +196,9 @@ class Replay:
         if moved_on and isinstance(view, FindingsView):
             now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]
             moved = [one for one in now if one.label in moved_on]
-            view = view.compared_with(merged(now), moved)
+            advice = catch_up_advice(history, retracted).removesuffix(".")
+            view = view.compared_with(merged(now), moved, advice)
         view = with_origin_flags(_flagged(view, history), history, lineages)
-        changed = (one.view.run for one in lineages if one.label in moved_on)
-        retracted = tuple(run for run in changed if self.history(run).life.retracted)
         return Reading(history, view, merger.layout, moved_on, retracted)
 
     def _as_it_stands(self, lineage: Lineage) -> Lineage:

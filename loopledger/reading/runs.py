@@ -103,7 +103,7 @@ def summary_of(run: Run) -> Document:
         )
     if worsened := [flag for flag in reading.view.flags if flag.code == "lineage_worsened"]:
         notes.append(f"This verdict is stale: {worsened[0].message}.")
-    if reading.retracted or (reading.moved_on and not worsened):
+    if reading.moved_on and not worsened:
         advice = catch_up_advice(reading.history, reading.retracted)
         notes.append(f"Changed since the merge: {', '.join(reading.moved_on)}. {advice}")
     return replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])

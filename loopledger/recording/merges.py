@@ -18,6 +18,7 @@ from loopledger.reading.runs import Run
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.answers import recorded_answers
 from loopledger.reducers.identity.lineages import missing_of
+from loopledger.reducers.passages import passage_answers
 from loopledger.reducers.rulings import recorded_rulings
 from loopledger.reducers.view import Lineage
 
@@ -174,4 +175,7 @@ def _rulings_to_carry(given: Sequence[History], target: History) -> list[Entry]:
 
 def _answers_to_carry(given: Sequence[History], target: History) -> list[Entry]:
     known, offered = recorded_answers(target), recorded_answers(*given)
-    return [Entry.of(events.PAIR_ANSWER, offered[at]) for at in offered if at not in known]
+    pairs = [Entry.of(events.PAIR_ANSWER, offered[at]) for at in offered if at not in known]
+    held = passage_answers(target)
+    read = dict.fromkeys(answer for one in given if one.merge for answer in passage_answers(one))
+    return pairs + [Entry.of(events.PASSAGE_ANSWER, one) for one in read if one not in held]

@@ -25,6 +25,7 @@ def dashboard(view: ReviewView) -> str:
     ]
     later = [cell.label for cell in view.cells if cell.group != "dimension"]
     expansion = f"Cells to cover beyond the dimensions: {len(later)}."
+    doubts = map(str, (*view.doubts, *view.dismissed_doubts))
     sections = [
         Section("1. Overview", [f"The review {view.run}, recomputed from the ledger."], "overview"),
         Section("2. Status", [status], "status"),
@@ -38,7 +39,7 @@ def dashboard(view: ReviewView) -> str:
         Section("9. Corruption warnings", [deeploop.damage(view)], "corruption-warnings"),
         Section("10. Search debt", [Bullets(view.search_debt)], "search-debt"),
         Section("11. Next focus", [view.next.advice], "next-focus"),
-        Section("12. Active risks", deeploop.risks(view, *map(str, view.doubts)), "active-risks"),
+        Section("12. Active risks", deeploop.risks(view, *doubts), "active-risks"),
     ]
     return deeploop.generated(f"Review dashboard: {view.target or view.run}", sections)
 

@@ -1,6 +1,6 @@
 """A merge of reviews: the verdict, who found what, and where the lineages disagree."""
 
-from loopledger.projections import finding_tables, markdown
+from loopledger.projections import finding_tables, markdown, reviewers
 from loopledger.projections.document import Block, Cell, Document, Section, Table
 from loopledger.projections.text import json_text, location
 from loopledger.reducers.review.merge import ReviewMerge
@@ -12,6 +12,7 @@ def summary(view: ReviewMerge) -> Document:
     blocks = [
         *finding_tables.verdict(view, ("Next", view.next.advice)),
         _lineages(view),
+        Section("Reviewers", [reviewers.table(view.reviewers)]),
         finding_tables.active(view),
     ]
     for title, table in (("Disagreements", _disagreements(view)), (_RELATED, _related(view))):
@@ -29,6 +30,7 @@ def files(view: ReviewMerge) -> dict[str, str]:
     ]
     attribution = [
         _lineages(view),
+        Section("Reviewers", [reviewers.table(view.reviewers)]),
         _agreement(view),
         Section("Disagreements", [_disagreements(view)]),
     ]
@@ -43,11 +45,11 @@ def files(view: ReviewMerge) -> dict[str, str]:
 
 
 def _lineages(view: ReviewMerge) -> Section:
-    headers = ("Lineage", "Executor", "Iterations", "Verdict", "P0/P1/P2", "Unique", "Shared")
+    headers = ("Lineage", "Executor", "Iterations", "Verdict", "P0/P1/P2")
     rows = [
         (
             *(one.label, one.executor, one.iterations, one.verdict),
-            *("/".join(map(str, one.active.values())), one.unique, one.shared),
+            *("/".join(map(str, one.active.values())),),
         )
         for one in view.lineages
     ]

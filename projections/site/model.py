@@ -8,8 +8,10 @@ import msgspec
 
 from loopledger.ledger.events import Event
 from loopledger.projections.layouts import Reading
+from loopledger.projections.reviewers import credits_of
 from loopledger.projections.site.page_index import PageIndex
 from loopledger.reducers.findings import Counts, FindingsView, Verdict
+from loopledger.reducers.review.reviewers import Credits
 from loopledger.reducers.view import LEVELS, Level
 
 
@@ -42,6 +44,7 @@ class OverviewRow(msgspec.Struct, frozen=True, kw_only=True):
     codes: tuple[str, ...]
     recorded_at: str
     retracted: bool
+    credits: Credits
 
 
 class SiteData(Protocol):
@@ -101,6 +104,7 @@ def overview_row(reading: Reading) -> OverviewRow:
         codes=tuple(dict.fromkeys(flag.code for flag in view.flags)),
         recorded_at=history.events[-1].recorded_at,
         retracted=history.life.retracted,
+        credits=credits_of(reading),
     )
 
 

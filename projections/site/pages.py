@@ -9,7 +9,7 @@ from typing import Any
 from loopledger.ledger import events
 from loopledger.ledger.events import Event
 from loopledger.ledger.proofs.foreign import unwrap
-from loopledger.projections import trail
+from loopledger.projections import reviewers, trail
 from loopledger.projections.catching_up import catch_up_advice
 from loopledger.projections.layouts import Reading
 from loopledger.projections.output import folder_name
@@ -27,6 +27,7 @@ from loopledger.projections.site.page_index import (
     trail_path,
 )
 from loopledger.projections.site.plots import Plot
+from loopledger.reducers.review.reviewers import by_executor, by_lineage
 from loopledger.reducers.sources import SourceFile
 
 Renderers = dict[str, Callable[[str], str]]
@@ -98,7 +99,9 @@ class Site:
 
     def _overview(self, path: str) -> str:
         rows = list(map(self._data.row, self._data.names()))
-        return self._render(path, "overview.html", all_rows=rows, whole=self._data.whole)
+        found = reviewers.table(by_executor(row.credits for row in rows if not row.retracted))
+        whole = self._data.whole
+        return self._render(path, "overview.html", all_rows=rows, whole=whole, reviewers=found)
 
     def _compare(self, path: str) -> str:
         pairs = ["/".join(map(folder_name, pair)) for pair in self._data.pairs]
@@ -144,6 +147,7 @@ class Site:
             catch_up=catch_up_advice(reading.history, reading.retracted),
             row=self._data.row(view.run),
             plots=_plots(reading),
+            reviewers=lambda: reviewers.table(by_lineage(reviewers.credits_of(reading))),
             summary=lambda: reading.layout().summary(view),
             texts=sorted(texts.values(), key=lambda text: text.path),
             timeline=self._data.timeline(view.run),

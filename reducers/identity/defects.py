@@ -46,6 +46,14 @@ class Defect(Finding, frozen=True, kw_only=True):
     related: tuple[Related, ...] = ()
     rulings: tuple[Transition, ...] = ()
 
+    @property
+    def joined_by(self) -> list[Decider]:
+        return sorted({join.by for join in self.joined})
+
+    @property
+    def is_judged(self) -> bool:
+        return all(report.is_judged for report in self.reports)
+
 
 def report_name(report: Finding) -> str:
     return f"{report.lineages[0]}:{report.id}"

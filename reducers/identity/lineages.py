@@ -41,10 +41,10 @@ def next_of(lineages: Sequence[Lineage]) -> Next:
 def executors(history: History, lineages: Sequence[Lineage]) -> dict[str, str | None]:
     """Who ran each lineage: by its invocation, else its config, else the fan-out's registry."""
     listed = as_dict(_own_registry(history).get("lineageExecutors"))
-    return {one.label: _executor(one.view, listed.get(one.label)) for one in lineages}
+    return {one.label: executor_of(one.view, listed.get(one.label)) for one in lineages}
 
 
-def _executor(view: View, listed: object) -> str | None:
+def executor_of(view: View, listed: object = None) -> str | None:
     log = getattr(view, "log", None)
     config = log.config if isinstance(log, Log) else {}
     invoked = (read_document(log.invocation) if isinstance(log, Log) else None) or {}

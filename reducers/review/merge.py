@@ -1,7 +1,7 @@
 """Several reviews of one target as one: each defect once, and a verdict that none can soften."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import (
     SEVERITIES,
     Counts,
+    Finding,
     FindingsView,
     Severity,
     Verdict,
@@ -32,6 +33,7 @@ from loopledger.reducers.identity.lineages import (
     missing_of,
     next_of,
 )
+from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review.audit import registry_flags, verdict_flags
 from loopledger.reducers.review.reading.claims import (
     REGISTRIES,
@@ -39,6 +41,7 @@ from loopledger.reducers.review.reading.claims import (
     registry_claim,
 )
 from loopledger.reducers.review.reading.gates import failed_gates
+from loopledger.reducers.review.reviewers import Credits, Reviewer, by_lineage, merge_credits
 from loopledger.reducers.rulings import as_claimed, split_doubts
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Flag, Lineage, View
@@ -67,6 +70,7 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
     missing: tuple[str, ...] = ()
     unsettled: tuple[Unsettled, ...] = ()
     agreement: dict[str, dict[str, int]]
+    credits: Credits = Credits()
     worsened: tuple[str, ...] = ()
     fails_now: tuple[Severity, ...] = ()
 
@@ -75,7 +79,11 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
         """The findings whose lineages differ on the severity or on whether it is still there."""
         return [d for d in self.findings if len({(r.severity, r.status) for r in d.reports}) > 1]
 
-    def compared_with(self, caught_up: View, moved: Sequence[Lineage]) -> Self:
+    @property
+    def reviewers(self) -> list[Reviewer]:
+        return by_lineage(self.credits)
+
+    def compared_with(self, caught_up: View, moved: Sequence[Lineage], advice: str) -> Self:
         if not isinstance(caught_up, FindingsView):
             return self
         fails = tuple(s for s in SEVERITIES if caught_up.fails_on(s) and not self.fails_on(s))
@@ -89,8 +97,7 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
         labels = tuple(failing) or tuple(one.label for one in moved)
         message = (
             f"{', '.join(labels)} got worse after the merge, which would now be "
-            f"{caught_up.verdict}, so `--fail-on {fails[0]}` fails. Catch up with "
-            f"`loopledger merge {self.run} --into {self.run} --catch-up`"
+            f"{caught_up.verdict}, so `--fail-on {fails[0]}` fails. {advice}"
         )
         flags = (*self.flags, Flag("lineage_worsened", "warning", message))
         return replace(self, worsened=labels, fails_now=fails, flags=flags)
@@ -104,6 +111,7 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
     def status(self) -> dict[str, Any]:
         return super().status() | {
             "lineages": self.lineages,
+            "reviewers": self.reviewers,
             "missing": self.missing,
             "worsened": self.worsened,
             "agreement": self.agreement,
@@ -113,13 +121,12 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
 
 def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     reviews = {one.label: one.view for one in lineages if isinstance(one.view, FindingsView)}
-    reports = [
-        replace(finding, lineages=(label,))
-        for label, review in reviews.items()
-        for finding in review.findings
-    ]
+    carried = [doubt.in_lineage(one.label) for one in lineages for doubt in _doubts(one)]
+    doubts, dismissed = split_doubts(carried, history)
     recorded = Recorded(history.events)
-    defects, orphans, unsettled = merge_reports(with_code(reports, recorded), history)
+    reports = with_code(_reports(reviews, judged_findings(history, carried)), recorded)
+    defects, orphans, unsettled = merge_reports(reports, history)
+    credits = merge_credits(lineages, defects, history)
     seen = {label: review.code for label, review in reviews.items()}
     missing = missing_of(history)
     root = _root_log(history.packet)
@@ -127,8 +134,6 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         missing = (_UNNAMED,)
     # A run that did nothing is UNKNOWN whatever its gates say, and so is what it adds here.
     counted = [review for review in reviews.values() if review.has_evidence or review.worst]
-    carried = (doubt.in_lineage(one.label) for one in lineages for doubt in _doubts(one))
-    doubts, dismissed = split_doubts(carried, history)
     view = ReviewMerge(
         run=history.run,
         kind="merge",
@@ -152,9 +157,26 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         missing=missing,
         not_counted=tuple(act for review in reviews.values() for act in review.not_counted),
         unsettled=(unsettled,),
+        credits=credits,
         agreement=_agreement([one.label for one in lineages], defects),
     )
     return _with_own_claims(view, root)
+
+
+def _reports(reviews: Mapping[str, FindingsView], judged: Sequence[Finding]) -> list[Finding]:
+    """What a judge read here counts as a report of the lineage whose passage it was."""
+    reports = [
+        replace(finding, lineages=(label,))
+        for label, review in reviews.items()
+        for finding in review.findings
+    ]
+    labels = {review.run: label for label, review in reviews.items()}
+    known = {(report.lineages[0], report.id) for report in reports if report.is_judged}
+    for finding in judged if reviews else ():
+        label = labels.get(finding.sources[0].run) or min(reviews)
+        if (label, finding.id) not in known:
+            reports.append(replace(finding, lineages=(label,)))
+    return reports
 
 
 def _root_log(packet: Packet | None) -> Log:
@@ -199,7 +221,7 @@ def _doubts(lineage: Lineage) -> Iterator[Doubt]:
     if not isinstance(view, FindingsView):
         yield Doubt.of("incomplete", f"is a run of kind {view.kind}, and not a review")
         return
-    yield from view.all_doubts
+    yield from (*view.all_doubts, *view.dismissed_doubts)
     if unlisted := sum(view.unitemised.values()):
         yield Doubt.of("incomplete", f"counts more findings than it lists, by {unlisted}")
 

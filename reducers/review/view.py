@@ -26,6 +26,7 @@ from loopledger.reducers.review.coverage import Cell, ProtocolResult
 from loopledger.reducers.review.fixes import read_checked
 from loopledger.reducers.review.gates import Facts
 from loopledger.reducers.review.progress import Progress, ReviewStep
+from loopledger.reducers.review.reviewers import time_spent
 from loopledger.reducers.review.scope import Scope
 from loopledger.reducers.review.withdrawals import upheld, withdrawal_flags
 from loopledger.reducers.rulings import as_claimed
@@ -109,7 +110,8 @@ def view(history: History) -> ReviewView:
     log, life = read_log(history), history.life
     recorded = Recorded(history.events)
     reading, unfixed = read_checked(history, log, recorded)
-    findings = reading.findings
+    # A judge's findings count in the verdict. The loop cannot name them, so its gates leave them.
+    findings = [finding for finding in reading.findings if not finding.is_judged]
     completed = [one.source for one in log.iterations if is_evidence(one.status)]
     progress = Progress(log, findings, reading.unitemised, recorded, life.origins)
     scope = Scope.of(log.config, recorded.tie)
@@ -126,7 +128,7 @@ def view(history: History) -> ReviewView:
         state=life.state,
         iterations=len(log.iterations),
         next=step,
-        findings=findings,
+        findings=reading.findings,
         refused=reading.refused,
         unitemised=reading.unitemised,
         has_evidence=bool(completed),
@@ -136,6 +138,7 @@ def view(history: History) -> ReviewView:
         failed_gates=(*reading.failed_gates, *(gate.name for gate in terminal if not gate.passed)),
         claimed_verdict=reading.claim.verdict if reading.claim else None,
         executor=executor or None,
+        time_spent=time_spent(history, log),
         code=run_code(history, recorded, completed, unfixed),
         log=log,
         target=text_of(log.config, "reviewTarget", "target", "topic"),
@@ -155,7 +158,7 @@ def view(history: History) -> ReviewView:
         gaps=tuple(closing.gaps(log, findings, reading.unitemised)),
     )
     flags = (*log_flags(log), *reading.flags, *_flags(log, progress))
-    flags += (*code_flags(findings, recorded), *withdrawal_flags(findings))
+    flags += (*code_flags(reading.findings, recorded), *withdrawal_flags(findings))
     if claim := reading.claim:
         flags += verdict_flags(claim, as_claimed(unflagged, claim.verdict, claim.source))
     return replace(unflagged, flags=flags)

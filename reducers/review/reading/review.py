@@ -10,6 +10,7 @@ from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Counts, Finding, count_active, no_counts
 from loopledger.reducers.history import History
+from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review import audit
 from loopledger.reducers.review.reading import doubts as doubting
 from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
@@ -84,8 +85,9 @@ def read_report(history: History) -> ReviewReading:
     doubts += doubting.unrated_doubts(latest, mentions, folded)
     if not latest.file.is_text:
         doubts.append(doubting.unread(latest.file))
-    elif not (doubts or latest.is_clean or any(m.source in folded.placed for m in mentions)):
-        doubts.append(doubting.no_result(latest.file))
+    elif not (latest.is_clean or any(m.source in folded.placed for m in mentions)):
+        whole = doubting.no_result(latest.file)
+        doubts = [replace(doubt, wider=whole) for doubt in doubts] or [whole]
     named = ((at, said) for at, said in latest.verdicts[::-1] if said.named)
     claims = (
         Claim(s.verdict, None, latest.file.source(at.line.number), excused=True) for at, s in named
@@ -100,6 +102,7 @@ def _ruled(
     history: History, folded: Folded, doubts: Iterable[Doubt], flags: Sequence[Flag]
 ) -> ReviewReading:
     listed = [entry.finding() for entry in folded.index.distinct()]
+    listed += judged_findings(history)
     ruled, orphans = apply_rulings([*listed, *refused_blockers(history, folded.index)], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]
     blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]
