@@ -1,8 +1,8 @@
 """Reading the chain. Every event is checked against its digest and its row as it is read."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+import msgspec
 from blake3 import blake3
 from eventsourcing.persistence import StoredEvent
 
@@ -15,7 +15,7 @@ from loopledger.ledger.stores.base import Store
 _FORMATS = {topic: format for format, topic in codec.INDEX_TOPICS.items()}
 
 
-class End(NamedTuple):
+class End(msgspec.Struct, frozen=True, gc=False):
     """The chain's last event."""
 
     seq: int
@@ -30,7 +30,8 @@ class Chain:
 
     def head(self) -> tuple[int, str]:
         """The last `seq` and its hash."""
-        return self.end()[:2]
+        end = self.end()
+        return end.seq, end.hash
 
     def end(self) -> End:
         row = self._newest_link()

@@ -97,31 +97,40 @@ class _Edited(Replay):
             new = self._entries.get(event.seq)
             yield replace(event, data=new.data, body=new.body, redacted=True) if new else event
 
-    def generations(self, run: str) -> list[View]:
-        """The run as it stood before each restart, and now. Its rules must still take it."""
-        history, state, rules = self.history(run), RunState(run), RunRules(rules_of)
+    def stages(self, run: str) -> list[View]:
+        """The run before each restart, before each import that replaced a file, and now."""
+        history = self.history(run)
+        ends = [event.version - 1 for event in history.events if event.type == events.RESTART]
+        earlier = [self.history(run, version) for version in ends] + [
+            replace(history, packets=history.packets[:count])
+            for count in range(1, len(history.packets))
+        ]
+        return [self._read(one).view for one in (*earlier, history)]
+
+    def replay_rules(self, run: str) -> None:
+        """As the gateway will, at the run's next record."""
+        state, rules = RunState(run), RunRules(rules_of)
         for event in self.recorded(run):
             if event.seq in self._entries and event.type == events.RECORD and not state.problem:
                 rules.validate(state, event)
             state = rules.replay(state, event)
-        ends = [event.version - 1 for event in history.events if event.type == events.RESTART]
-        return [self._read(one).view for one in (*(self.history(run, n) for n in ends), history)]
 
 
 def _compare(before: _Edited, after: _Edited, merges: Sequence[str]) -> list[dict[str, str]]:
     """The verdicts that get worse. Refuses any other change to a result."""
     worsened = []
     for run in dict.fromkeys((*after.runs, *merges)):
-        was = before.generations(run)
+        was = before.stages(run)
         if isinstance(was[-1], UnreadView):
             raise _refusal(run, "its kind is not installed, so the effect cannot be checked")
         try:
-            now = after.generations(run)
+            after.replay_rules(run)
+            stages = list(zip(was, after.stages(run), strict=True))
         except (Unavailable, MemoryError):
             raise
         except Exception as error:  # noqa: BLE001 (the text may be a word that any reader needs)
             raise _refusal(run, f"the run could no longer be read ({error})") from None
-        for old, new in zip(was, now, strict=True):
+        for old, new in stages:
             if objection := next(objections(old, new), None):
                 raise _refusal(run, objection)
         if isinstance(new, FindingsView) and old.headline() != new.verdict:

@@ -82,8 +82,11 @@ class Cited(msgspec.Struct, frozen=True, omit_defaults=True):
         return f"{self.file}:{self.line}" if self.line else str(self.file)
 
     def key(self) -> "Cited":
-        """As it is stored: a quote's beginning tells it from another."""
-        quote = "".join((self.quote or "").split())[:_QUOTE_CHARS_MAX]
+        """As it is stored: a quote's beginning tells it from another.
+
+        It keeps its spaces, so that a redaction finds a text in it.
+        """
+        quote = (self.quote or "").strip()[:_QUOTE_CHARS_MAX]
         return Cited(self.file, self.line, self.end_line, quote or None)
 
 

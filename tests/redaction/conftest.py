@@ -1,6 +1,7 @@
 import pytest
 
 import loopledger
+from tests.code.conftest import empty, repo  # noqa: F401
 from tests.proofs.conftest import away, home, site  # noqa: F401
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import loopledger
 from loopledger import BadInput
+from tests.compat import builders
 from tests.faults.support import iteration, note
 from tests.redaction.support import BLOCKER, SECRET, codes, holds, redact, verdict
 from tests.support import jsonl, write_tree
@@ -95,3 +96,33 @@ def test_a_packet_sets_no_redacted_row_aside(ledger, tmp_path):
     redact(ledger)
     assert "warnings" not in loopledger.append(ledger, "r", note())
     assert not holds(tmp_path / "s")
+
+
+def test_a_generation_that_was_replaced_keeps_its_blocker(ledger, bring):
+    for session, rows in (("a", FIRST), ("b", jsonl(iteration(1)))):
+        bring({LOG: jsonl({"type": "config", "mode": "review", "sessionId": session}) + rows})
+    with pytest.raises(BadInput, match="would hide"):
+        redact(ledger, "P0")
+
+
+def test_a_log_that_is_written_through_compat_goes_on(ledger, tmp_path):
+    packet = builders.Packet(ledger, tmp_path)
+    packet.send(builders.CONFIG, builders.iteration(1, BLOCKER))
+    redact(ledger)
+    assert packet.send(builders.iteration(2))["ok"]
+    assert packet.numbers() == [1, 2]
+    assert (packet.status()["verdict"], packet.status()["iterations"]) == ("FAIL", 2)
+    assert "source_rewritten" not in packet.codes()
+    assert not holds(tmp_path / ".loopledger")
+
+
+def test_it_goes_from_the_code_that_a_tied_review_cites(repo, ledger, tmp_path):
+    repo.commit({"shop/log.py": f'print("{SECRET}")\n'})
+    loopledger.start(ledger, "review", "r", {"target": "shop"})
+    cited = BLOCKER | {"file": "shop/log.py:1", "snippet": f'print("{SECRET}")'}
+    loopledger.append(ledger, "r", iteration(1, cited))
+    loopledger.check(ledger, "r")
+    redact(ledger)
+    assert not any(holds(tmp_path / ".loopledger", word) for word in SECRET.split()[::2])
+    (finding,) = loopledger.findings(ledger, "r")
+    assert (finding["code"]["state"], finding["code"]["text"]) == ("found", 'print("[redacted]")')
