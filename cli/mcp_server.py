@@ -26,6 +26,7 @@ _INSTRUCTIONS = (
 )
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+_RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 # A run's name is looked up in the ledger, and an imported one may be an absolute path.
 _ANY_NAME = ResourceSecurity(exempt_params={"run"})
 _FINDING_KEYS = (
@@ -133,6 +134,54 @@ class _Handlers:
             "caveats": selection.caveats,
         }
 
+    def check(
+        self,
+        run: RunName,
+        commit: Annotated[str | None, Field(description="By default, the work tree.")] = None,
+    ) -> Result:
+        """Hold a review's findings against the code in git, and follow them through edits.
+
+        It resolves nothing. `states` counts the active findings; `findings` gives their `code`.
+        """
+        return loopledger.check(self._ledger, run, commit=commit)
+
+    def audit(
+        self,
+        run: Annotated[str | None, Field(description="By default, every run.")] = None,
+        offset: Annotated[int, Field(ge=0)] = 0,
+        limit: Annotated[int, Field(ge=1, le=500)] = 50,
+    ) -> Result:
+        """What does not add up, such as a false citation or a fix without a change. Worst first."""
+        flags = loopledger.audit(self._ledger, *([] if run is None else [run]))
+        flags.sort(key=lambda flag: ("critical", "warning", "note").index(flag["level"]))
+        return {"total": len(flags), "flags": flags[offset : offset + limit]}
+
+    def measure(
+        self,
+        run: RunName,
+        description: Annotated[str, Field(description="What was changed.")] = "",
+        hypothesis: Annotated[str, Field(description="Why it should help.")] = "",
+        undo: Annotated[bool, Field(description="Undo a change that is not kept.")] = False,
+        fence: Fence = None,
+    ) -> Result:
+        """Run the evaluator or check that the user fixed at the run's start, and record the result.
+
+        For an experiment, change the files first. For a task, it checks the node that is due, and
+        `hypothesis` and `undo` do not apply.
+        """
+        if loopledger.read(self._ledger, run).status()["kind"] == "task":
+            result = loopledger.check_node(self._ledger, run, conclusion=description, fence=fence)
+        else:
+            result = loopledger.measure(
+                self._ledger,
+                run,
+                description=description,
+                hypothesis=hypothesis,
+                undo=undo,
+                fence=fence,
+            )
+        return advising.outline(self._after(result)) | {"measurement": result}
+
     def merge(
         self, runs: list[str], into: Annotated[str, Field(description="The merge's name.")]
     ) -> Result:
@@ -186,10 +235,11 @@ def build(ledger: loopledger.Ledger) -> MCPServer[Any]:
     )
     handlers, turn = _Handlers(ledger), threading.Lock()
     tool, resource = _as_tool(turn), _as_resource(turn)
-    for name in ("start", "append", "close", "merge"):
+    for name in ("start", "append", "close", "merge", "check"):
         server.add_tool(tool(getattr(handlers, name)), annotations=_ADDS)
-    for name in ("next", "schema", "findings"):
+    for name in ("next", "schema", "findings", "audit"):
         server.add_tool(tool(getattr(handlers, name)), annotations=_READS)
+    server.add_tool(tool(handlers.measure), annotations=_RUNS)
     server.resource("loopledger://runs", mime_type="application/json")(resource(handlers.runs))
     template, dashboard = "loopledger://dashboard/{+run}", resource(handlers.dashboard)
     server.resource(template, mime_type="text/markdown", security=_ANY_NAME)(dashboard)

@@ -18,6 +18,7 @@ BYTES_MAX = 64_000
 _FRAME_BYTES = 200
 _TEXT_CHARS_MAX = 240
 _NOTES_MAX = 8
+_FOLDED_MAX = 50
 _PIECE = re.compile(r"(?<!\S)`([^`]+)`([.,;:?]?)(?!\S)|(\S+?)([.,;:?]?)(?!\S)")
 _WORD = re.compile(r"""[("']?[^\W_]+(?:['\u2019/-][^\W_]+)*[)"'!]?|[-=\u2013\u2014\u2026]""")
 # A commit's id, and GH-12 or a tracker's key.
@@ -78,7 +79,7 @@ def changes(
         head = [f"## Review: {counts}"]
     elif failures := diff["failures"]:
         head = [f"## Review fails at {fail_on}: {counts}"]
-        head += [f"**Fails:** {_text(failure)}" for failure in failures[:_NOTES_MAX]]
+        head += [f"**Cause:** {_text(failure)}" for failure in failures[:_NOTES_MAX]]
     else:
         head = [f"## Review passes at {fail_on}: {counts}"]
     head.append(
@@ -130,7 +131,7 @@ def _comment(head: list[str], parts: Iterable[_Part], links: Links, with_run: bo
     room = BYTES_MAX - len("\n\n".join(head).encode()) - _FRAME_BYTES * len(parts)
     for title, entries, folded in parts:
         items = []
-        for entry in entries:
+        for entry in entries[: _FOLDED_MAX if folded else None]:
             item = _item(entry, links, short, with_run)
             if (size := len(item.encode()) + 1) > room:
                 break

@@ -33,6 +33,7 @@ def _with_the_options_of_drive(command: click.Command) -> click.Command:
 @click.option("--target", metavar="PATH", help="Only this. If none of it differs, all of it.")
 @options.severity("--fail-on", help="Exit 1 at this severity or worse, as `status` does.")
 @click.option("--again", is_flag=True, help="Start anew, though this code was reviewed already.")
+@options.trusted
 def command(ledger: loopledger.Ledger, /, as_json: bool, **how: Any) -> None:
     """Review this branch with agents and scanners, and merge what they find.
 
@@ -52,7 +53,9 @@ def command(ledger: loopledger.Ledger, /, as_json: bool, **how: Any) -> None:
     if as_json:
         print_json(status)
     elif driven["report"]:
-        print_status(loopledger.read(ledger, status["run"]), as_json=False)
+        print_status(
+            loopledger.read(ledger, status["run"], verifiers=how["verifiers"]), as_json=False
+        )
         say(f"In full: loopledger findings {run} --details")
         for key, label in _EARLIER.items():
             if earlier := review["earlier"][key]:

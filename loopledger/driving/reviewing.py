@@ -22,7 +22,7 @@ from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
 from loopledger.projections.briefs import ITEMS_MAX
 from loopledger.projections.text import location
-from loopledger.reading.replay import Replay
+from loopledger.reading.replay import Replay, replay_for
 from loopledger.reading.runs import Run, read, reading_of
 from loopledger.recording import live
 from loopledger.recording.ties import NothingDiffers, tie_for
@@ -44,11 +44,13 @@ def review(
     target: str | None = None,
     fail_on: str | None = None,
     again: bool = False,
+    verifiers: str | Sequence[str] = (),
     **how: Any,
 ) -> dict[str, Any]:
     """Review the work tree around the current folder, and return the status of the merged run.
 
     The same request on the same code goes on with its run, unless `again`. `how` goes to `drive`.
+    With `verifiers`, only rulings that they signed soften the result or reach the brief.
     The status also has `review`: `{base, reused, earlier, failures}`. `earlier` names the reviews
     to `diff` against, as `{base, branch}`, and `failures` says why the `fail_on` gate fails.
     """
@@ -62,26 +64,29 @@ def review(
     settings, tie = _subject(ledger, repository, base, target)
     settings["executor"] = _name_of(team)
     branch = shown(repository.git("branch", "--show-current")).strip() or "detached"
+    if backend(ledger).exists():
+        dismissed = _dismissals(replay_for(ledger, None, verifiers).as_baseline(), tie)
+        tie = replace(tie, dismissed=tuple(dismissed)[-ITEMS_MAX:])
     with backend(ledger).gateway.locked(create=True):
         replay = Replay(ledger)
         run, reused = _run_for(replay, f"{branch}@{_version(tie)}", settings, tie, again)
         if reused:
             _resume_failed(ledger, run, team)
         else:
-            tie = replace(tie, dismissed=tuple(_dismissals(replay, tie))[-ITEMS_MAX:])
             start = live.entry_of(events.START, live.opening_of("review", settings, None))
             live.write(ledger, run, [start], observed=Observed([Entry.of(events.TIE, tie)]))
     if progress := how.get("progress"):
         progress({"run": run, "stage": "opened", "text": _plan(settings, tie, reused)})
     status = drive(ledger, run, *team, **how)
-    result = read(ledger, status["run"])
-    return status | {
+    result = read(ledger, status["run"], verifiers=verifiers)
+    return result.status() | {
+        "drive": status["drive"],
         "review": {
             "base": settings.get("base"),
             "reused": reused,
             "earlier": _earlier(replay, run, branch, settings, tie),
             "failures": list(_failures(result, status, fail_on, repository, tie)),
-        }
+        },
     }
 
 

@@ -151,7 +151,7 @@ def _followed(findings: Sequence[Finding], later: FindingsView) -> list[Code | N
 
 
 def _added(changes: Mapping[str, Any], fail_on: str) -> Iterator[str]:
-    for key, said in (("new", "new"), ("worse", "rated worse")):
+    for key, said in (("new", "new findings"), ("worse", "rated worse")):
         counts = no_counts()
         for entry in changes[key]:
             counts[entry["severity"]] += entry["severity"] <= fail_on

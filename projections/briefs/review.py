@@ -31,8 +31,8 @@ _ANSWER = (
 _RECHECK = "Check that each P0 in `open_findings` is real and still there. If so, it stays open."
 _ABOUT_CODE = {
     "repository": (
-        "Each `file` and `snippet` that you give is checked against the code in `repository`, and "
-        "a finding counts as resolved only once that code has changed."
+        "Quote the code at each finding's place as its `snippet`. Both are checked against "
+        "`repository`, and a finding counts as resolved only once that code has changed."
     ),
     "changed_files": (
         "Review what differs from the commit `merge_base`, in `changed_files`. A finding may still "

@@ -27,7 +27,7 @@ def test_only_what_is_new_or_worse_fails(repo):
     repo.review(PRICE, CONSTANT, run="a")
     repo.review(PRICE | {"severity": "P0"}, CONSTANT, finding("F3", "build.py:1", "P2"), run="b")
     assert changes(repo)["failures"] == ["rated worse: 1 P0"]
-    assert changes(repo, "P2")["failures"] == ["new: 1 P2", "rated worse: 1 P0"]
+    assert changes(repo, "P2")["failures"] == ["new findings: 1 P2", "rated worse: 1 P0"]
     assert loopledger.diff(repo.ledger, "b", "a", fail_on="P2")["failures"] == []
 
 
@@ -60,7 +60,7 @@ def test_a_fix_does_not_hide_the_same_message_on_other_code(repo):
     repo.review(finding("F1", "shop/cart.py:1", **rule), run="a")
     repo.commit({"shop/cart.py": CART + "total = eval(request.body)\n"})
     repo.review(finding("F1", "shop/cart.py:61", **rule), run="b")
-    assert changes(repo) == {"new": ["F1"], "fixed": ["F1"], "failures": ["new: 1 P1"]}
+    assert changes(repo) == {"new": ["F1"], "fixed": ["F1"], "failures": ["new findings: 1 P1"]}
 
 
 def test_a_dismissal_holds_until_the_finding_is_worse(repo):

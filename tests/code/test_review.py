@@ -94,6 +94,17 @@ def test_the_brief_has_what_a_person_dismissed_in_the_changed_files(branch, agen
     ]
 
 
+def test_with_a_verifier_only_signed_dismissals_count(branch, agent, tmp_path_factory):
+    key, reviewer = tmp_path_factory.mktemp("key") / "key", agent(answer(BLOCKER))
+    gate = {"fail_on": "P0", "verifiers": loopledger.keygen("example.org/team", out=key)}
+    run = review(branch, reviewer)["run"]
+    loopledger.dismiss(branch.ledger, run, "F1", reason="meant")
+    assert review(branch, reviewer, fail_on="P0")["review"]["failures"] == []
+    assert review(branch, reviewer, **gate)["review"]["failures"]
+    review(branch, reviewer, again=True, **gate)
+    assert "dismissed_before" not in reviewer.facts(-1)
+
+
 def test_a_failed_executor_is_tried_again(branch, agent):
     reviewer = agent(*["exit 7"] * 3, answer())
     assert review(branch, reviewer, fail_on="P0")["review"]["failures"]

@@ -160,3 +160,17 @@ def test_the_findings_of_research_have_no_severity(ledger):
     loopledger.append(ledger, "r", iteration(1, newInfoRatio=1), narrative=told)
     page = talk(build(ledger), lambda client: call(client, "findings", run="r"))
     assert [one["severity"] for one in page["findings"]] == [None, None]
+
+
+def test_measure_runs_only_what_the_user_fixed(ledger, sh):
+    (sh.folder / "work").mkdir()
+    start = "start experiment e --metric ms --minimize --folder work --evaluator"
+    sh.run(*start.split(), "echo METRIC ms=3")
+
+    async def conversation(client):
+        settings = {"metric": "ms", "direction": "minimize"}
+        await call(client, "start", kind="experiment", run="typed", settings=settings)
+        assert "evaluator" in await error_of(client, "measure", run="typed")
+        return await call(client, "measure", run="e")
+
+    assert talk(build(ledger), conversation)["measurement"]["value"] == 3
