@@ -36,7 +36,7 @@ def test_help_has_an_example_that_uses_real_options(path, command):
 
 
 def test_help_lists_every_command_once_under_a_purpose(sh):
-    listing = sh.run("--help").stdout.partition("Audit past runs:")[2]
+    listing = sh.run("--help").stdout.partition("Review a branch:")[2]
     listed = re.findall(r"^  ([a-z]+)  ", listing, re.MULTILINE)
     assert sorted(listed) == group.list_commands(None)
 

@@ -61,7 +61,9 @@ def command(ledger: loopledger.Ledger, /, as_json: bool, **how: Any) -> None:
             if earlier := review["earlier"][key]:
                 say(f"{label}: loopledger diff {quote(earlier)} {run}")
     warn_of_open_questions(driven["judge"])
-    if driven["ending"] != "finished":
+    if driven["ending"] == "failed":
+        warn(f"{driven['reason']}. Mend the cause that is given above, and run the command again")
+    elif driven["ending"] != "finished":
         warn(f"{driven['ending']}: {driven['reason']}")
     for failure in review["failures"]:
         warn(f"fails at {how['fail_on']}: {failure}")

@@ -95,6 +95,9 @@ def summary_of(run: Run) -> Document:
             f"The verdict and findings leave out what the verifier keys did not sign: "
             f"{'; '.join(not_counted)}."
         )
+    own = reading.history.events if reading.history.life.kind else ()
+    if any(event.type == "drive" and "lineages" in event.fields() for event in own):
+        notes.append(f"This run was fanned out. Once merged, its result is {run.name}/merged.")
     if origin := reading.history.origin:
         signers = ", ".join("+".join(key.split("+")[:2]) for key in origin.signers)
         notes.append(

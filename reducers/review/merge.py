@@ -42,9 +42,10 @@ from loopledger.reducers.review.reading.claims import (
 )
 from loopledger.reducers.review.reading.gates import failed_gates
 from loopledger.reducers.review.reviewers import Credits, Reviewer, by_lineage, merge_credits
+from loopledger.reducers.review.view import ReviewView
 from loopledger.reducers.rulings import as_claimed, split_doubts
 from loopledger.reducers.sources import Packet
-from loopledger.reducers.view import Flag, Lineage, View
+from loopledger.reducers.view import Flag, Lineage, Next, View
 
 _UNNAMED = "(unnamed)"
 
@@ -139,7 +140,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         kind="merge",
         state=history.life.state,
         iterations=sum(one.view.iterations for one in lineages),
-        next=next_of(lineages),
+        next=_next(lineages),
         flags=(*orphans, *missing_flags(history, missing), *code_flags(defects, recorded)),
         code=replace(run_code(history, recorded), lineages=seen),
         findings=defects,
@@ -177,6 +178,14 @@ def _reports(reviews: Mapping[str, FindingsView], judged: Sequence[Finding]) -> 
         if (label, finding.id) not in known:
             reports.append(replace(finding, lineages=(label,)))
     return reports
+
+
+def _next(lineages: Sequence[Lineage]) -> Next:
+    step = next_of(lineages)
+    going = [one.view for one in lineages if one.view.next.action != "stop"]
+    if going and all(isinstance(view, ReviewView) and view.settled for view in going):
+        return replace(step, advice="Fix the open blockers and review again, or dismiss them.")
+    return step
 
 
 def _root_log(packet: Packet | None) -> Log:

@@ -63,6 +63,8 @@ def test_each_version_of_a_branch_is_reviewed_once(branch, agent):
     first = review(branch, reviewer, fail_on="P1")
     assert (first["run"], first["review"]["base"]) == (f"{name}/merged", "main")
     assert first["review"]["failures"] == ["the verdict is FAIL, with 1 P0, 0 P1, 0 P2 open"]
+    assert first["next"]["advice"].startswith("Fix the open blockers")
+    assert f"{name}/merged" in str(loopledger.read(branch.ledger, name))
     assert reviewer.facts(0)["changed_files"] == ["shop/cart.py"]
     assert review(branch, reviewer)["run"] == first["run"]
     assert len(reviewer.briefs) == 3
@@ -103,6 +105,13 @@ def test_with_a_verifier_only_signed_dismissals_count(branch, agent, tmp_path_fa
     assert review(branch, reviewer, **gate)["review"]["failures"]
     review(branch, reviewer, again=True, **gate)
     assert "dismissed_before" not in reviewer.facts(-1)
+
+
+def test_a_review_is_taken_up_again_on_either_store(branch, agent, location):
+    reviewer = agent(answer(BLOCKER))
+    with loopledger.Ledger(location) as ledger:
+        first, second = (loopledger.review(ledger, reviewer.command) for _ in range(2))
+    assert (second["run"], second["verdict"], len(reviewer.briefs)) == (first["run"], "FAIL", 3)
 
 
 def test_a_failed_executor_is_tried_again(branch, agent):
