@@ -102,8 +102,7 @@ class _Batch:
             offer=offer,
             role=self._role,
         )
-        if self._sign:
-            assert not entry.body, "a signature takes the place of the body"
+        if self._sign and not entry.body:
             signature = self._sign(codec.event_of(header, "", entry.data))
             entry = Entry(entry.type, entry.data, signature)
             header = replace(header, digest=codec.digest_of(entry))

@@ -24,6 +24,7 @@ from loopledger.cli.output import count, print_json, say
 @click.option("--timeout", metavar="SECONDS", help="For each batch. Default: 900.")
 @click.option("--max-questions", type=click.IntRange(1), metavar="N", help="Ask no more than this.")
 @click.option("--dry-run", is_flag=True, help="Only count the open questions.")
+@options.sign
 def command(
     ledger: loopledger.Ledger, /, run: str, executor: str | None, as_json: bool, **how: Any
 ) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,9 +16,10 @@ from loopledger.driving.replies import Reply, entries_for, replies_in
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
+from loopledger.ledger.proofs.files import read_key
 from loopledger.projections.briefs.judge import quoted, render
 from loopledger.reading.replay import Replay
-from loopledger.recording.live import write
+from loopledger.recording.live import KeyFile, write
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.identity.answers import Question, open_questions
 from loopledger.reducers.passages import Passage, open_passages
@@ -39,6 +41,7 @@ def judge(
     person: Person | None = None,
     max_questions: int | None = None,
     dry_run: bool = False,
+    sign: KeyFile | None = None,
     progress: Callable[[dict[str, str]], None] | None = None,
     stop: threading.Event | None = None,
 ) -> dict[str, Any]:
@@ -52,6 +55,8 @@ def judge(
         raise BadInput("name the judge with --executor, or answer yourself at a terminal")
     if max_questions is not None and max_questions < 1:
         raise BadInput("the limit of questions is at least 1")
+    if sign is not None:
+        read_key(Path(sign))  # A bad key must not cost a batch of answers.
     reading = Replay(ledger).read_named(run)
     view, stop = reading.view, stop or threading.Event()
     if not dry_run and not f"{view.run}/".startswith(f"{run}/"):
@@ -80,7 +85,7 @@ def judge(
             reply = person(batch[0][1])
             entries, settled = entries_for(batch[0][0], [reply] if reply else [], judge=None)
         if entries:
-            write(ledger, view.run, entries)
+            write(ledger, view.run, entries, sign=sign)
             view = Replay(ledger).read(view.run).view
         answered += settled
     left = _open(view)

@@ -173,7 +173,7 @@ def write(
     observed: Observed | None = None,
     sign: KeyFile | None = None,
 ) -> Receipt:
-    """Every write to a live run passes here. With `sign`, the entries have no bodies."""
+    """Every write to a live run passes here. `sign` signs the entries that have no body."""
     signing = None if sign is None else _signing(sign)
     gateway = backend(ledger).gateway
     with ExitStack() as lock:

@@ -177,3 +177,9 @@ def test_where_signatures_are_asked_for_an_answer_only_hardens(
     loopledger.judge(ledger, doubted(ledger, tmp_path), judge.saying(reply))
     verifier = loopledger.keygen("example.org/team", out=tmp_path / "key")
     assert loopledger.read(ledger, "r", verifiers=[verifier]).status()["verdict"] == verdict
+
+
+def test_a_signed_answer_lifts_a_doubt_there_too(ledger, tmp_path, judge):
+    verifier = loopledger.keygen("example.org/team", out=tmp_path / "key")
+    loopledger.judge(ledger, doubted(ledger, tmp_path), judge.saying(NONE), sign=tmp_path / "key")
+    assert loopledger.read(ledger, "r", verifiers=[verifier]).status()["verdict"] == "PASS"
