@@ -53,15 +53,19 @@ def find(listed: Sequence[Finding], path: str, line: str, alias: str) -> Finding
     return fitting[0] if len(fitting) == 1 else None
 
 
+def sides(row: Mapping[str, str], runs: Mapping[str, Sequence[Finding]]) -> list[Finding | None]:
+    return [
+        find(runs[row[f"run_{s}"]], row[f"path_{s}"], row[f"line_{s}"], row[f"alias_{s}"])
+        for s in "ab"
+    ]
+
+
 def labelled_pairs(
     rows: Sequence[Mapping[str, str]], runs: Mapping[str, Sequence[Finding]]
 ) -> Iterator[Labelled]:
     """Leaves out a pair unless the reader lists it as two findings."""
     for row in rows:
-        a, b = (
-            find(runs[row[f"run_{s}"]], row[f"path_{s}"], row[f"line_{s}"], row[f"alias_{s}"])
-            for s in "ab"
-        )
+        a, b = sides(row, runs)
         if a and b and a is not b:
             fate = fate_of(a, runs[row["run_a"]], b, runs[row["run_b"]])
             yield Labelled(row["label"] == "same", origin_of(row), (a, b), *fate)
@@ -132,6 +136,8 @@ def main() -> None:
     runs = {name: read_run(given.corpus / name) for name in names}
     pairs = list(labelled_pairs(rows, runs))
     print(f"{len(pairs)} of {len(rows)} labelled pairs are read as two findings")
+    folded = Counter(row["label"] for row in rows if (ab := sides(row, runs))[0] and ab[0] is ab[1])
+    print("read as one finding before any merge:", dict(folded))
     for name in ("all", *sorted({p.origin for p in pairs})):
         subset = [one for one in pairs if name in ("all", one.origin)]
         print(f"{name}: {len(subset)} pairs, {sum(one.same for one in subset)} the same defect")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from loopledger.projections.finding_tables import short_labels
+from loopledger.projections.finding_tables import matched_by, short_labels
 from loopledger.projections.text import location, one_line
 from loopledger.reducers.code.model import FALSE_STATES
 from loopledger.reducers.findings import SEVERITIES, FindingsView, counts_text
@@ -152,6 +152,7 @@ def _item(entry: Entry, links: Links, labels: Mapping[str, str], with_run: bool)
     rating = f"**{entry['severity']}**"
     if was["severity"] != entry["severity"]:
         rating += f" (was {was['severity']})"
+    rating += matched_by(entry)
     where = location(line.path, line.number) if line else location(entry["file"], entry["line"])
     if where:
         where = f"[{_code(where)}]({links[line]})" if line and line in links else _code(where)

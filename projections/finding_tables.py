@@ -225,4 +225,10 @@ def _change(entry: Mapping[str, Any]) -> Sequence[Cell]:
         severity += f" (was {was['severity']})"
     if where and was["line"] and was["line"] != entry["line"] and was["file"] == entry["file"]:
         where += f" (was {was['line']})"
-    return entry["id"], severity, entry["title"], where
+    return entry["id"], severity, entry["title"] + matched_by(entry), where
+
+
+def matched_by(entry: Mapping[str, Any]) -> str:
+    """A rule's match is the usual one, and goes without saying."""
+    by = entry.get("matched_by", "rule")
+    return "" if by == "rule" else f" (matched by a {by})"

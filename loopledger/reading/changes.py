@@ -12,6 +12,7 @@ from loopledger.git.repository import GitFailed
 from loopledger.git.trees import Tree
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import comments, finding_tables
+from loopledger.projections.catching_up import catch_up_advice
 from loopledger.projections.document import Document
 from loopledger.reading.findings import caveat_of, entry_of, review_of
 from loopledger.reading.replay import Replay, replay_for
@@ -102,15 +103,18 @@ def _changes(replay: Replay, earlier: FindingsView, later: FindingsView) -> dict
     origins = follow(was, now, replay.merges_written_after(since), code)
     changes: dict[str, Any] = {key: [] for key in _CHANGES}
     for index, finding in enumerate(now):
-        old = was[origins[index]] if index in origins else None
-        entry = entry_of(later.run, finding) | ({"was": _outline(old)} if old else {})
+        old = was[origins[index].position] if index in origins else None
+        entry = entry_of(later.run, finding) | (
+            {"was": _outline(old), "matched_by": origins[index].by} if old else {}
+        )
         for key in _sorts(old, finding):
             changes[key].append(entry)
 
-    paired = set(origins.values())
+    paired = {match.position for match in origins.values()}
     gone = [i for i, finding in enumerate(was) if i not in paired and finding.status == "active"]
     resolved = [finding for finding in later.findings if finding.status == "resolved"]
-    mended = set(follow([was[i] for i in gone], resolved, (), [code[i] for i in gone]).values())
+    closed = follow([was[i] for i in gone], resolved, (), [code[i] for i in gone])
+    mended = {match.position for match in closed.values()}
     first, second = earlier.code.subject, later.code.subject
     is_same_code = first and second and first.digest == second.digest
     for position, index in enumerate(gone):
@@ -175,10 +179,9 @@ def _hidden(replay: Replay, view: FindingsView, fail_on: str) -> Iterator[str]:
         if isinstance(now, FindingsView) and (
             not now.complete or any(now.outstanding[s] > pinned.active[s] for s in levels)
         ):
-            yield (
-                f"{pinned.label} got worse after the merge. Catch up with "
-                f"`loopledger merge {view.run} --into {view.run} --catch-up`"
-            )
+            merge = replay.read(view.run)
+            advice = catch_up_advice(merge.history, merge.retracted).removesuffix(".")
+            yield f"{pinned.label} got worse after the merge. {advice}"
 
 
 def _outline(finding: Finding) -> dict[str, Any]:

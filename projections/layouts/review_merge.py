@@ -1,5 +1,7 @@
 """A merge of reviews: the verdict, who found what, and where the lineages disagree."""
 
+from shlex import quote
+
 from loopledger.projections import finding_tables, markdown, reviewers
 from loopledger.projections.document import Block, Cell, Document, Section, Table
 from loopledger.projections.text import json_text, location
@@ -18,6 +20,11 @@ def summary(view: ReviewMerge) -> Document:
     for title, table in (("Disagreements", _disagreements(view)), (_RELATED, _related(view))):
         if table.rows:
             blocks.append(finding_tables.shortened(title, table, "`loopledger rebuild` writes all"))
+    if count := sum(len(part.pairs) for part in view.unsettled):
+        command = f"loopledger judge {quote(view.run)}"
+        blocks.append(
+            f"Pairs that rules cannot settle: {count}. `{command}` asks you, or an `--executor`."
+        )
     blocks += [_agreement(view)] if len(view.lineages) > 2 else []
     return Document(f"Merge: {view.run}", blocks)
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from rapidfuzz import fuzz
@@ -11,7 +12,7 @@ from loopledger.reducers.code.model import Code
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.answers import constraints_on
-from loopledger.reducers.identity.clusters import Constraint, cluster
+from loopledger.reducers.identity.clusters import Constraint, Decider, cluster
 from loopledger.reducers.identity.features import wording_of
 from loopledger.reducers.identity.places import path_of
 
@@ -20,12 +21,17 @@ _SNIPPET_RATIO_MIN = 70
 _SNIPPET_CHARS_MAX = 400
 
 
+class Match(NamedTuple):
+    position: int
+    by: Decider
+
+
 def follow(
     before: Sequence[Finding],
     after: Sequence[Finding],
     merges: Sequence[History] = (),
     followed: Sequence[Code | None] = (),
-) -> dict[int, int]:
+) -> dict[int, Match]:
     """For each position in `after` whose defect is also in `before`, its position there.
 
     What judges and people said in `merges` decides between findings that are worded differently.
@@ -41,13 +47,14 @@ def follow(
     matching.pair_equals(lambda f: (_title_key(f), _code(f)))
     matching.pair_equals(_title_key)
     matching.pair_rewordings(constraints_on([*before, *after], *merges))
-    return matching.origins
+    return {new: Match(old, matching.by.get(new, "rule")) for new, old in matching.origins.items()}
 
 
 class _Matching:
     def __init__(self, before: Sequence[Finding], after: Sequence[Finding]) -> None:
         self._before, self._after = list(before), after
         self.origins: dict[int, int] = {}
+        self.by: dict[int, Decider] = {}
 
     def pair_equals(
         self, key: Callable[[Finding], Hashable], only_equal_numbers: bool = False
@@ -97,8 +104,10 @@ class _Matching:
             for one in constraints
         ]
         owners = ["before"] * len(olds) + ["after"] * len(news)
-        groups = cluster([both[index] for index in left], owners, said).groups
-        ends = ((left[group[0]], left[group[-1]]) for group in groups)
+        clustering = cluster([both[index] for index in left], owners, said)
+        for pair in (pair for pair in clustering.joined if pair.by != "rule"):
+            self.by[left[max(pair.first, pair.second)] - split] = pair.by
+        ends = ((left[group[0]], left[group[-1]]) for group in clustering.groups)
         self._pair((old, new - split) for old, new in ends if old < split <= new)
 
     def _pair(self, offered: Iterator[tuple[int, int]]) -> None:

@@ -117,6 +117,7 @@ def features_of(findings: Sequence[Finding]) -> list[Features]:
 def shared_words(a: Features, b: Features) -> list[str]:
     """The words of one title, as written, that the other finding has too. Most telling first."""
     words = {_token(word).terms: word.strip("`.:-") for word in _split(a.written)}
+    words.pop((_stem("not"),), None)  # One says "never" and the other "without": that is no reason.
     shared = [terms for terms in words if terms and all(map(b.text.__contains__, terms))]
     shared.sort(key=lambda terms: -sum(a.title.get(term, 0) for term in terms))
     return [words[terms] for terms in shared]

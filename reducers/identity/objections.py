@@ -64,10 +64,11 @@ def _titles_objection(a: Features, b: Features) -> str:
         return "one says not"
     if _differ_in_a_key_word(a, b):
         return "the titles differ in just the words that could tell two defects apart"
+    if len(a.text.keys() & b.text.keys()) < _SHARED_WORDS_MIN:
+        return "the texts share too few words"
     if not are_described(a, b) and _has_own_claim(a, b) and _has_own_claim(b, a):
         return "the titles share one phrase, and say different things of it"
-    is_too_few = len(a.text.keys() & b.text.keys()) < _SHARED_WORDS_MIN
-    return "the texts share too few words" if is_too_few else ""
+    return ""
 
 
 def _descriptions_objection(a: Features, b: Features) -> str:

@@ -12,6 +12,7 @@ import loopledger
 from loopledger.reducers.review.rules import DIMENSIONS
 from tests.code.support import CART, finding, iteration
 from tests.drive.support import Agent, say
+from tests.judging.support import REFUND, Judge
 from tests.support import ROOT
 
 BLOCKER = finding("F1", "shop/cart.py:10", "P0")
@@ -164,3 +165,14 @@ def test_the_recipe_gates_two_branches_on_one_ledger(repo, sh, tmp_path_factory)
         assert json.loads((scratch / "review.sarif").read_text())["runs"][0]["results"]
         bases.add((scratch / "before").read_text())
     assert len(bases) == 1
+
+
+def test_a_judge_is_asked_before_the_gate_and_false_citations_are_counted(
+    branch, agent, tmp_path_factory
+):
+    advice = answer(finding("F1", "shop/nowhere.py:3", "P2"))
+    reviewer = agent(say("Found one P0 in the refund path.") + advice, answer())
+    judge = Judge(tmp_path_factory.mktemp("judge")).saying({"findings": [REFUND]})
+    status = review(branch, reviewer, judge=judge, fail_on="P0")
+    assert status["review"]["failures"] == ["the verdict is FAIL, with 1 P0, 0 P1, 1 P2 open"]
+    assert [(one["raised"], one["falsely_cited"]) for one in status["reviewers"]] == [(2, 1)]

@@ -36,6 +36,7 @@ def credits(ledger, run="m"):
 
 def test_an_answer_joins_says_who_gave_it_and_is_not_asked_for_again(ledger, tmp_path):
     (question,) = merged(ledger, *UNLIKE[:2])
+    assert "loopledger judge m" in str(loopledger.read(ledger, "m"))
     answer(ledger, question, True)
     (join,) = only(ledger, "m")["joined"]
     assert (join["by"], join["why"], asked(ledger)) == ("judge", "oracle: so it seems", [])
@@ -137,6 +138,8 @@ def test_a_diff_takes_the_answers_given_in_a_merge(ledger):
     (question,) = merged(ledger, *UNLIKE[:2])
     assert len(loopledger.diff(ledger, "a", "b")["new"]) == 1
     answer(ledger, question, True)
-    assert [f["was"]["title"] for f in loopledger.diff(ledger, "a", "b")["persisting"]] == [QUERY]
+    assert "(matched by a judge)" in loopledger.export_diff(ledger, "a", "b")
+    (kept,) = loopledger.diff(ledger, "a", "b")["persisting"]
+    assert (kept["was"]["title"], kept["matched_by"]) == (QUERY, "judge")
     unlink(ledger, "m", "a:F1", reason="two queries")
     assert len(loopledger.diff(ledger, "a", "b")["new"]) == 1

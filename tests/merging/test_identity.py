@@ -171,6 +171,13 @@ def test_a_join_names_the_words_behind_it():
     assert pair.why.startswith("nearby lines; both say find_order, ")
 
 
+def test_two_denials_are_not_given_as_words_in_common():
+    (pair,) = cluster(
+        [found("Handle is never closed"), found("Opened without a guard")], "ab"
+    ).related
+    assert pair.why == "same line; the titles differ; but the texts share too few words"
+
+
 @given(st.permutations(range(2 * len(SAME))))
 def test_the_order_of_the_findings_changes_no_score(order):
     listed, owners = [one for pair in SAME for one in pair], "ab" * len(SAME)
@@ -222,4 +229,4 @@ def test_any_two_findings_compare_alike_from_either_side(a, b):
 
 @given(st.lists(anything, max_size=8))
 def test_every_finding_persists_in_a_copy_of_its_run(findings):
-    assert follow(findings, findings) == {index: index for index in range(len(findings))}
+    assert follow(findings, findings) == {n: (n, "rule") for n in range(len(findings))}
