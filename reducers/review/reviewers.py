@@ -84,6 +84,8 @@ def _durations(values: Iterable[object], per_second: int) -> list[float]:
 
 
 def own_credits(view: FindingsView) -> Credits:
+    if not (view.iterations or view.findings or view.time_spent):
+        return Credits()  # Such as the run that a fan-out's lineages start from.
     effort = Effort(view.run, view.run, executor_of(view), view.time_spent)
     return Credits([effort], [_credit(view.run, finding) for finding in view.findings])
 

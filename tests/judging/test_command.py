@@ -101,4 +101,5 @@ def test_drive_asks_the_judge_before_it_reports(sh, ledger, judge):
     result = sh.json("drive", "r", *team, "--judge", judge.saying(SAME), "--out", "out")
     assert (result["active"]["P1"], result["drive"]["judge"]["answered"]) == (1, 1)
     assert "joined by judge" in (sh.folder / result["drive"]["report"] / "dashboard.md").read_text()
+    assert [one["executor"] for one in loopledger.reviewers(ledger)] == ["a", "b"]
     assert all(one["seconds"] > 0 and not one["claimed"] for one in result["reviewers"])
