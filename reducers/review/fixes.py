@@ -1,5 +1,6 @@
 """In a tied review, an agent's resolution counts only if the code has changed since the finding."""
 
+import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -71,6 +72,11 @@ def _fixes(findings: Sequence[Finding], log: Log) -> Iterator[_Fix]:
 
 
 def _is_unchanged(recorded: Recorded, since: int, until: int) -> bool:
+    """A change that has since been undone is none."""
+    return _is_same(recorded, since, until) or _is_same(recorded, since, sys.maxsize)
+
+
+def _is_same(recorded: Recorded, since: int, until: int) -> bool:
     """Where git could not be read, the code is taken to be as it was last seen."""
     before, after = recorded.snapshot_at(since), recorded.snapshot_at(until)
     return before is not None and after is not None and before.digest == after.digest
@@ -114,10 +120,12 @@ def _flag(fix: _Fix, finding: Finding, recorded: Recorded) -> Flag | None:
     if _is_unchanged(recorded, fix.raised, at.seq):
         # A fix to an ignored file, or one made while git could not be read, would not be seen.
         is_sure = bool(path) and all(look and look.observation.snapshot for look in looks)
+        state = f"{'has not' if is_sure else 'was not seen to have'} changed since it was raised"
+        if not _is_same(recorded, fix.raised, at.seq):
+            state = "is again as it was when that was raised"
         message = (
-            f"{said}, but the code {'has not' if is_sure else 'was not seen to have'} changed "
-            "since it was raised, so that does not count. Fix it and resolve it again, or dismiss "
-            "it in an adjudication. A person may `loopledger resolve` it"
+            f"{said}, but the code {state}, so that does not count. Fix it and resolve it again, "
+            "or dismiss it in an adjudication. A person may `loopledger resolve` it"
         )
         is_open = is_sure and finding.status == "active"
         return Flag("resolved_without_change", "critical" if is_open else "warning", message, (at,))

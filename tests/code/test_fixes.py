@@ -61,3 +61,14 @@ def test_a_fix_that_cannot_be_seen_is_left_to_a_person(raised):
     assert (raised.status()["verdict"], raised.flags(CODE)) == ("FAIL", ["warning"])
     loopledger.resolve(raised.ledger, "r", "F1", reason="I saw the fix")
     assert raised.status()["verdict"] == "PASS"
+
+
+def test_a_fix_that_was_undone_does_not_count(repo):
+    repo.review(finding("F1", "shop/cart.py:10", "P0"))
+    repo.write({"shop/cart.py": "FIXED = 1\n"})
+    repo.append(2, resolvedFindings=["F1"])
+    assert repo.status()["verdict"] == "PASS"
+    repo.git("restore", ".")
+    repo.append(3)
+    assert repo.status()["verdict"] == "FAIL"
+    assert repo.flags("resolved_without_change") == ["critical"]
