@@ -116,7 +116,7 @@ class Driver:
                     reading = self._read()
                     if ending := self._end(reading, attempt, steps, declined=not agreed):
                         return ending
-            self._report("begun", f"step {steps + 1}: {reading.view.next.reason}")
+            self._report("begun", f"step {steps + 1}: {self._loop.purpose(reading.view)}")
             attempt = self._step(reading, counted)
             said = attempt.result or (
                 f"{attempt.outcome}: {attempt.problem or self._read().view.headline()}"

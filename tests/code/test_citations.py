@@ -122,3 +122,11 @@ def test_the_scope_gate_goes_by_the_resolved_path(repo):
     assert passes("partial", "api/util.py:1")
     assert passes("untied", "cart.py:1", "elsewhere")
     assert not passes("outside", "build.py:1")
+
+
+def test_lines_are_read_from_an_anchor_or_from_words(repo):
+    repo.review(finding("F1", "shop/cart.py#L4-L6"), finding("F2", "cart.py (line 40)"))
+    assert repo.places() == {
+        "F1": ("found", "shop/cart.py", 4),
+        "F2": ("found", "shop/cart.py", 40),
+    }

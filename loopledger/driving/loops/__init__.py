@@ -52,6 +52,10 @@ class Loop(Generic[V]):
         """Entered while a question waits for its answer."""
         return nullcontext()
 
+    def purpose(self, view: V) -> str:
+        """Of the step that is due, for whoever watches."""
+        return view.next.reason
+
     def own_step(self, lease: Lease, view: V) -> Attempt | None:
         """Take the step that is due if it needs no executor."""
         return None

@@ -28,6 +28,11 @@ class ReviewLoop(DeepLoop[ReviewView]):
             return f"{view.verdict}: all is covered, and the last pass added nothing"
         return None
 
+    def purpose(self, view: ReviewView) -> str:
+        if view.next.action == "blocked":
+            return "checking what blocks it"
+        return "reviewing" if view.uncovered else "looking for what was missed"
+
     def is_scan(self, answer: Answer) -> bool:
         return scans.is_sarif(answer.text)
 

@@ -30,6 +30,8 @@ _COMMON_FILE = re.compile(
     r"\.(?:md|[cm]?[jt]sx?|py|jsonl?|ya?ml|toml|sh|go|rs|rb|java|c|h|cpp|sql|css|html|txt"
     r"|kt|cs|php|swift|vue)$"
 )
+# As in a forge's address, or in words.
+_LINE_SUFFIX = re.compile(r"(?:#L| \(lines? )(\d{1,8}(?:[-–]L?\d{1,8})?)\)?$")
 _LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
 
 
@@ -80,7 +82,7 @@ def place_in(*texts: str) -> Place | None:
 
 def named_place(file: str, lines: str = "") -> Place | None:
     """The value of a field that is meant to hold a path, so `Makefile` or `my file.py` is one."""
-    file = file[:TEXT_MAX].strip("` ")
+    file = _LINE_SUFFIX.sub(r":\1", file[:TEXT_MAX].strip("` "))
     whole = re.fullmatch(r"([^`:;,()]{1,400})(?::L?(\d{1,8})(?:[-–:]L?(\d{1,8}))?)?", file)
     if whole and (" " not in file or (file.count(" ") < 3 and _EXTENSION.search(whole[1]))):
         place: Place | None = _place(whole[1], whole[2], whole[3])
