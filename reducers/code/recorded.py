@@ -47,7 +47,7 @@ class Recorded:
         """The look that was taken with this record."""
         return self._by_record.get(seq)
 
-    def snapshot_at(self, seq: int) -> Snapshot | None:
+    def snapshot_at(self, seq: float) -> Snapshot | None:
         """The code as it was last seen at this event."""
         count = bisect_right(self._seeing, seq, key=lambda look: look.event.seq)
         if count:

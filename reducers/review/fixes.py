@@ -1,6 +1,6 @@
 """In a tied review, an agent's resolution counts only if the code has changed since the finding."""
 
-import sys
+import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -73,10 +73,10 @@ def _fixes(findings: Sequence[Finding], log: Log) -> Iterator[_Fix]:
 
 def _is_unchanged(recorded: Recorded, since: int, until: int) -> bool:
     """A change that has since been undone is none."""
-    return _is_same(recorded, since, until) or _is_same(recorded, since, sys.maxsize)
+    return _is_same(recorded, since, until) or _is_same(recorded, since, math.inf)
 
 
-def _is_same(recorded: Recorded, since: int, until: int) -> bool:
+def _is_same(recorded: Recorded, since: int, until: float) -> bool:
     """Where git could not be read, the code is taken to be as it was last seen."""
     before, after = recorded.snapshot_at(since), recorded.snapshot_at(until)
     return before is not None and after is not None and before.digest == after.digest
