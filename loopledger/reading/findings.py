@@ -9,7 +9,8 @@ import msgspec
 from loopledger.access.handle import Ledger, backend
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import finding_tables
-from loopledger.projections.document import Document
+from loopledger.projections.document import Document, Section
+from loopledger.projections.layouts.research_answers import answer_section
 from loopledger.projections.text import json_text
 from loopledger.reading.replay import Progress, Reading, Replay
 from loopledger.reading.runs import plain
@@ -17,7 +18,7 @@ from loopledger.reducers.code.model import STATES as STATES
 from loopledger.reducers.code.model import RunCode
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Standing, worst_first
 from loopledger.reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
-from loopledger.reducers.research.view import ResearchView
+from loopledger.reducers.research.view import Answered, ResearchView
 from loopledger.reducers.view import View
 
 STATUSES: tuple[Standing, ...] = get_args(Standing)
@@ -75,6 +76,7 @@ class Selection:
         self._root, self._run, self._wanted = str(backend(ledger).root), run, wanted
         self._views: list[FindingsView] = []
         self._research: dict[str, list[KeyFinding]] = {}
+        self._answers: list[Answered] = []
         self.by_run: dict[str, list[Finding]] = {}
         self.caveats: dict[str, str] = {}
         self.warnings: list[str] = []
@@ -83,6 +85,7 @@ class Selection:
         for view in named or _leaf_reviews(replay, progress):
             if isinstance(view, ResearchView | ResearchMerge):
                 self._research[view.run] = _key_findings(view, wanted)
+                self._answers = _answers(view, wanted)
             else:
                 self._add(_as_review(view))
 
@@ -99,7 +102,11 @@ class Selection:
 
     def document(self, details: bool) -> Document:
         if self._research:
-            return finding_tables.key_findings(self.entries())
+            listing = finding_tables.key_findings(self.entries())
+            if not self._answers:
+                return listing
+            found = Section("Key findings", listing.blocks)
+            return Document("", [*answer_section(self._answers), found])
         return finding_tables.listing(self.by_run, self._run is None, details)
 
     def formatted(self, format: str) -> str:
@@ -187,6 +194,11 @@ def _key_findings(view: ResearchView | ResearchMerge, wanted: Filter) -> list[Ke
         raise BadInput(f"{view.run!r} is research, whose findings have no severity or file")
     found = key_findings_of(view) if not wanted.status or "active" in wanted.status else []
     return [one for one in found if _holds((one.id, one.title, *one.citations), wanted.text or "")]
+
+
+def _answers(view: ResearchView | ResearchMerge, wanted: Filter) -> list[Answered]:
+    given = view.answers if not wanted.status or "active" in wanted.status else ()
+    return [one for one in given if _holds((one.question, one.answer.text), wanted.text or "")]
 
 
 def _leaf_reviews(replay: Replay, progress: Progress | None) -> Iterator[FindingsView]:

@@ -5,7 +5,8 @@ from loopledger.projections.document import Block, Bullets, Document, Facts, Sec
 from loopledger.projections.layouts import deeploop, research_dashboard, research_report
 from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
 from loopledger.projections.layouts.deeploop_packet import packet_files
-from loopledger.projections.layouts.research_dashboard import result_facts
+from loopledger.projections.layouts.research_answers import answer_section
+from loopledger.projections.layouts.research_dashboard import open_title, result_facts
 from loopledger.projections.layouts.research_registry import registry
 from loopledger.projections.text import json_text
 from loopledger.reducers.research.view import ResearchView
@@ -13,9 +14,10 @@ from loopledger.reducers.research.view import ResearchView
 
 def summary(view: ResearchView) -> Document:
     blocks: list[Block] = [Facts.nonempty(*result_facts(view), *deeploop.progress_facts(view))]
+    blocks += answer_section(view.answers, brief=True)
     if unanswered := view.open_questions:
         rest = left_out(len(unanswered), SUMMARY_ROWS_MAX, "`status --json` lists all")
-        blocks.append(Section("Open questions", [Bullets(unanswered[:SUMMARY_ROWS_MAX]), *rest]))
+        blocks.append(Section(open_title(view), [Bullets(unanswered[:SUMMARY_ROWS_MAX]), *rest]))
     return Document(f"Research: {view.run}", [*blocks, *deeploop.convergence(view, "Guards")])
 
 

@@ -68,10 +68,14 @@ def result_facts(view: ResearchView) -> list[tuple[str, Cell]]:
     reading = view.reading
     return [
         ("Topic", view.topic),
-        ("Questions", view.headline() if reading.questions else "none recorded"),
+        ("Questions", view.headline() if reading.questions or reading.tally else "none recorded"),
         ("Key findings", len(reading.key_findings)),
         ("Ruled out", len(reading.ruled_out)),
     ]
+
+
+def open_title(view: ResearchView) -> str:
+    return "Open questions" if view.reading.tracked else "Questions (answers not tracked)"
 
 
 def progress_table(view: ResearchView) -> Table:

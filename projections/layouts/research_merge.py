@@ -3,11 +3,16 @@
 from loopledger.projections import markdown
 from loopledger.projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
 from loopledger.projections.finding_tables import found_by
+from loopledger.projections.layouts.research_answers import answer_section
 from loopledger.projections.text import json_text
 from loopledger.reducers.research.merge import Merged, ResearchMerge, Statement
 
 
 def summary(view: ResearchMerge) -> Document:
+    return _overview(view, brief=True)
+
+
+def _overview(view: ResearchMerge, brief: bool) -> Document:
     facts: list[tuple[str, Cell]] = [
         ("Questions", view.headline()),
         ("Key findings", len(view.key_findings)),
@@ -16,7 +21,8 @@ def summary(view: ResearchMerge) -> Document:
     blocks: list[Block] = [Facts(facts), *([view.next.advice] if view.next.advice else [])]
     if view.doubts:
         blocks.append(Section("Could be incomplete", [Bullets(view.doubts)]))
-    blocks += [_lineages(view), _questions(view), _conflicts(view)]
+    answers = answer_section(view.answers, brief=brief)
+    blocks += [_lineages(view), _questions(view), *answers, _conflicts(view)]
     return Document(f"Merge: {view.run}", blocks)
 
 
@@ -29,15 +35,15 @@ def files(view: ResearchMerge) -> dict[str, str]:
         (_wordings(one), "; ".join(f"{s.lineage}: {s.note or '-'}" for s in one.statements))
         for one in view.ruled_out
     ]
-    brief = summary(view)
+    overview = _overview(view, brief=False)
     blocks = [
-        *brief.blocks,
+        *overview.blocks,
         Section("Key findings", [Table(("Finding", "Found by", "Evidence"), found)]),
         Section("Ruled out", [Table(("Direction", "Who, and why"), dropped)]),
     ]
-    parts = ("run", "lineages", "questions", "key_findings", "ruled_out", "conflicts")
+    parts = ("run", "lineages", "questions", "answers", "key_findings", "ruled_out", "conflicts")
     return {
-        "dashboard.md": markdown.render(Document(brief.title, blocks)),
+        "dashboard.md": markdown.render(Document(overview.title, blocks)),
         "findings-registry.json": json_text({part: getattr(view, part) for part in parts}),
     }
 

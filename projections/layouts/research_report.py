@@ -5,6 +5,7 @@ from itertools import groupby
 
 from loopledger.projections.document import Block, Bullets, Facts, Link, Section, Table
 from loopledger.projections.layouts import deeploop, research_dashboard
+from loopledger.projections.layouts.research_answers import answer_section
 from loopledger.projections.text import cite, is_web
 from loopledger.reducers.research.reading.model import KeyFinding
 from loopledger.reducers.research.view import ResearchView
@@ -14,8 +15,7 @@ _LINES = re.compile(r":\d[\d,-]{0,80}$")
 
 def report(view: ResearchView) -> str:
     reading = view.reading
-    answers = [(q.text, q.resolved_at, len(q.citations)) for q in reading.questions if q.answered]
-    answered: list[Block] = [Table(("Question", "Iteration", "Sources"), answers)]
+    answered = answer_section(view.answers)
     if reading.unmatched_answers:
         answered.append(
             Section("Answers to no listed question", [Bullets(reading.unmatched_answers)])
@@ -30,8 +30,8 @@ def report(view: ResearchView) -> str:
                 )
             ],
         ),
-        Section("Answered questions", answered),
-        Section("Open questions", [Bullets(view.open_questions)]),
+        *answered,
+        Section(research_dashboard.open_title(view), [Bullets(view.open_questions)]),
         Section("Key findings", _findings(view) or ["None."]),
         Section("Ruled out", [research_dashboard.ruled_out(view)]),
         Section("References", [Bullets(references)]),

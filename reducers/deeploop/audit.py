@@ -1,11 +1,12 @@
 """Audit entries that review and research runs share. Each groups all its cases in the run."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from loopledger.reducers.deeploop.fields import as_count, pick, text_of, with_lineage
 from loopledger.reducers.deeploop.iterations import by_number, status_of
 from loopledger.reducers.deeploop.live_rules import over_budget
-from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.log import BUDGET_KEYS, EXTENSION_KEYS, Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.times import time_flags
 from loopledger.reducers.deeploop.wording import (
@@ -127,13 +128,28 @@ def _total_overstated(log: Log) -> Iterator[Flag]:
 
 def _over_budget(log: Log) -> Iterator[Flag]:
     counted_rows = log.iterations
-    if log.budget is not None and over_budget(len(counted_rows), log.budget):
+    if (
+        log.budget is not None
+        and not _is_reopened(log, log.budget)
+        and over_budget(len(counted_rows), log.budget)
+    ):
         message = (
             f"the budget is {counted(log.budget, 'iteration')}, but the log has "
             f"{len(counted_rows)} and records no extension that covers them"
         )
         sources = first_sources([counted_rows[log.budget].source, log.config_source])
         yield Flag("over_budget", "warning", message, sources)
+
+
+def _is_reopened(log: Log, budget: int) -> bool:
+    """Whether an imported run closed within its budget, and was reopened with no new one."""
+    logged: set[int | None] = set()
+    for before, row in pairwise(() if log.live else log.rows):
+        logged |= {before.number} if before.role == "iteration" else set()
+        reopens = (before.role, row.role) == ("closing", "reopening")
+        if reopens and not pick(row.fields, *BUDGET_KEYS, *EXTENSION_KEYS):
+            return len(logged) <= budget
+    return False
 
 
 def _after_close(log: Log) -> Iterator[Flag]:

@@ -26,7 +26,8 @@ from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.records import is_note
 from loopledger.reducers.sources import Packet, Source, SourceFile
 
-_BUDGET_KEYS = ("maxIterations", "newMaxIterations", "maxIters", "iterationCap")
+BUDGET_KEYS = ("maxIterations", "newMaxIterations", "maxIters", "iterationCap")
+EXTENSION_KEYS = ("extend", "extendBy", "additionalIterations")
 _LIFECYCLE: dict[str, tuple[str, Role]] = {
     events.PAUSE: ("user_paused", "pause"),
     events.RESUME: ("resumed", "reopening"),
@@ -53,6 +54,7 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
     live: bool = False
     config: dict[str, Any] = {}
     config_source: Source | None = None
+    config_file: SourceFile | None = None
     budget: int | None = None
     session: str | None = None
     generation: int = 1
@@ -187,6 +189,7 @@ def read_packet(packet: Packet, parsed: _Parsed | None = None) -> Log:
         kind=kind,
         config=config,
         config_source=declared[-1][1] if declared else None,
+        config_file=config_file,
         budget=_budget(settings or {}, rows),
         session=_session(row.fields for row in rows) or _session([config]),
         rows=tuple(rows),
@@ -250,13 +253,13 @@ def _budget(settings: dict[str, Any], rows: list[LogRow]) -> int | None:
     budget = None
     for row in rows:
         if row.role in ("config", "reopening"):
-            stated = max((as_count(pick(row.fields, key)) or 0 for key in _BUDGET_KEYS), default=0)
-            more = as_count(pick(row.fields, "extend", "extendBy", "additionalIterations"))
+            stated = max((as_count(pick(row.fields, key)) or 0 for key in BUDGET_KEYS), default=0)
+            more = as_count(pick(row.fields, *EXTENSION_KEYS))
             if stated:
                 budget = max(budget or 0, stated)
             elif more and budget:
                 budget += more
-    return max(budget or 0, as_count(pick(settings, *_BUDGET_KEYS)) or 0) or None
+    return max(budget or 0, as_count(pick(settings, *BUDGET_KEYS)) or 0) or None
 
 
 def _read_live(history: History) -> Log:

@@ -20,7 +20,12 @@ _FOCUS = re.compile(rb'"(?:focus|findings|findingsCount)"')
 # A quote inside a JSON string is escaped, so prose about modes does not match.
 _MODE = re.compile(rb'ode(?<=[mM]ode)"\s*:\s*"(?i:(?:deep[-_])?(review|research))"')
 _STEM = re.compile(rb'"stem"\s*:\s*"deep_(review|research)\.')
-_REVIEW_KEYS = re.compile(rb'"(?:newFindingsRatio|review_?[tT]arget|reviewDimensions)"\s*:')
+_REVIEW_KEYS = re.compile(rb'"(?:review_?[tT]arget|reviewDimensions)"\s*:')
+_REVIEW_RATIO = re.compile(rb'"newFindingsRatio"\s*:')
+_RESEARCH_SETUP = re.compile(rb'"research_?(?:topic|questions)"\s*:', re.IGNORECASE)
+_RESEARCH_KEYS = re.compile(rb'"(?:newInfoRatio|(?:key|answered)Questions|questionsAnswered)"\s*:')
+_BLOCKING = re.compile(rb'\b(?:p0|critical|blocker|verdict)\b|"dimensions?"\s*:', re.IGNORECASE)
+_RATED = re.compile(rb"\b(?:p[12]|severity|high|major|fail|conditional)\b", re.IGNORECASE)
 _SEVERITY_KEYS = re.compile(rb'"(?:findingsSummary|findingDetails|[pP]0)"\s*:')
 
 
@@ -62,12 +67,31 @@ def kind_of(packet: Packet) -> Kind | None:
         return declared
     if _REVIEW_KEYS.search(log) or _REVIEW_KEYS.search(settings):
         return "review"
+    if _REVIEW_RATIO.search(log + settings) and not _only_borrows_ratio(packet, log + settings):
+        return "review"
     return _named(name) or ("review" if _SEVERITY_KEYS.search(log) else "research")
 
 
 def prefix_of(log: str) -> str:
     """What the names of a run's config, dashboard and strategy start with."""
     return log[: max(log.lower().rfind("state"), 0)]
+
+
+def _only_borrows_ratio(packet: Packet, own: bytes) -> bool:
+    """Whether a run that reports a review's ratio is research all the same.
+
+    Reviews borrow research's keys and file names too, and one that is taken for research loses
+    its blockers. So no file may hold a blocker, nor any rating unless it was set up as research.
+    """
+    is_set_up = bool(_RESEARCH_SETUP.search(own))
+    if not (is_set_up or _RESEARCH_KEYS.search(own)) or _SEVERITY_KEYS.search(own):
+        return False
+    return not any(
+        _named(path.lower()) == "review"
+        or _BLOCKING.search(file.content)
+        or (not is_set_up and _RATED.search(file.content))
+        for path, file in packet.files.items()
+    )
 
 
 def _is_state_log(name: str, content: bytes) -> bool:

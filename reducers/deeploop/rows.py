@@ -19,7 +19,7 @@ _ITERATION = re.compile(
 _CONFIG = re.compile(r"config|(?:(?:run|loop|session|review|research)_)?(?:init|initialized)")
 _CLOSING = re.compile(
     r"(?:\w+_)?synthesis(?:_(?:completed?|done|incomplete|written))?"
-    r"|(?:(?:run|loop|session|review|research|rerun)_)?"
+    r"|(?:(?:run|loop|session|review|research|rerun|follow_?up)_)?"
     r"(?:completed?|converged|stop|stopped|end|ended|finished|closed?|done)"
     r"|convergence_(?:reached|stop)|max_iterations_reached|terminal_gates|final(?:_verdict)?"
 )

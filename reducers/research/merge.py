@@ -23,7 +23,8 @@ from loopledger.reducers.identity.lineages import (
     next_of,
 )
 from loopledger.reducers.identity.objections import contradiction, objection
-from loopledger.reducers.research.view import ResearchView
+from loopledger.reducers.research.reading import UNTRACKED, Research
+from loopledger.reducers.research.view import Answered, ResearchView, coverage
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Lineage, View
 
@@ -107,12 +108,20 @@ class ResearchMerge(View, frozen=True, kw_only=True):
     lineages: tuple[Attribution, ...]
     doubts: tuple[str, ...]
     unsettled: tuple[Unsettled, ...]
+    answers: tuple[Answered, ...]
+
+    @property
+    def tracked(self) -> bool:
+        notes = {one.note for question in self.questions for one in question.statements}
+        return notes != {UNTRACKED}
 
     def status(self) -> dict[str, Any]:
         unanswered = [question.text for question in self.questions if not question.answered_by]
         total = len(self.questions)
         return super().status() | {
             "questions": {"total": total, "answered": total - len(unanswered), "open": unanswered},
+            "answers_tracked": self.tracked,
+            "answers": self.answers,
             "key_findings": len(self.key_findings),
             "ruled_out": len(self.ruled_out),
             "conflicts": self.conflicts,
@@ -125,7 +134,7 @@ class ResearchMerge(View, frozen=True, kw_only=True):
 
     def headline(self) -> str:
         answered = sum(bool(question.answered_by) for question in self.questions)
-        return f"{answered} of {len(self.questions)} answered"
+        return coverage(answered, len(self.questions), self.tracked)
 
 
 def key_findings_of(view: ResearchView | ResearchMerge) -> list[KeyFinding]:
@@ -148,7 +157,7 @@ def key_findings_of(view: ResearchView | ResearchMerge) -> list[KeyFinding]:
 def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
     read = [(one.label, one.view.reading) for one in lineages if isinstance(one.view, ResearchView)]
     asked = [
-        Statement(label, q.text, q.source, q.citations, "answered" if q.answered else "open")
+        Statement(label, q.text, q.source, q.citations, research.state_of(q))
         for label, research in read
         for q in research.questions
     ]
@@ -179,7 +188,19 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ResearchMerge:
         lineages=tuple(_attributions(history, lineages, key_findings)),
         doubts=(*_doubts(lineages), *(f"{name}: {MISSING}" for name in missing_of(history))),
         unsettled=unsettled,
+        answers=tuple(_answers(questions, read)),
     )
+
+
+def _answers(
+    questions: Sequence[Merged], read: Sequence[tuple[str, Research]]
+) -> Iterator[Answered]:
+    """Each lineage's own answer, under the merged question."""
+    given = {(label, q.text): q.answer for label, research in read for q in research.questions}
+    for question in questions:
+        for one in question.statements:
+            if answer := given[one.lineage, one.text]:
+                yield Answered(question.text, answer, one.lineage)
 
 
 def _as_finding(statement: Statement) -> Finding:

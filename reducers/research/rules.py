@@ -18,10 +18,14 @@ class Settings(live_rules.LoopSettings, frozen=True, kw_only=True):
 class Iteration(
     live_rules.IterationBase, frozen=True, kw_only=True, tag="iteration", rename="camel"
 ):
-    """One round of research. `sources` backs the questions that it answers."""
+    """One round of research. `sources` backs the questions that it answers.
+
+    `answerTexts` gives the answer to each entry of `answeredQuestions`, with that entry as its key.
+    """
 
     new_info_ratio: live_rules.Ratio | None = None
     answered_questions: tuple[Text, ...] | None = None
+    answer_texts: dict[str, Text] | None = None
     key_questions: tuple[Text, ...] | None = None
     sources: tuple[Text, ...] | None = None
 
@@ -34,6 +38,13 @@ class _Rules(live_rules.LoopRules):
         if record.new_info_ratio is None:
             raise BadInput(
                 "an iteration needs `newInfoRatio`: the share of it, 0 to 1, that was new"
+            )
+        answered = set(record.answered_questions or ())
+        if stray := [
+            question for question in record.answer_texts or () if question not in answered
+        ]:
+            raise BadInput(
+                f"`answerTexts` answers {stray[0]!r}, which is not in `answeredQuestions`"
             )
 
 

@@ -13,9 +13,17 @@ from loopledger.reducers.deeploop.log import Log, generations, read_log
 from loopledger.reducers.history import History
 from loopledger.reducers.research.progress import Progress, ResearchStep
 from loopledger.reducers.research.reading import Research, read_research
-from loopledger.reducers.research.reading.model import Question
+from loopledger.reducers.research.reading.model import Answer, Question
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import View
+
+
+class Answered(msgspec.Struct, frozen=True):
+    """`lineage` is set in a merge."""
+
+    question: str
+    answer: Answer
+    lineage: str | None = None
 
 
 class ResearchView(View, frozen=True, kw_only=True):
@@ -43,6 +51,10 @@ class ResearchView(View, frozen=True, kw_only=True):
     def answered_questions(self) -> list[str]:
         return [question.text for question in self.reading.questions if question.answered]
 
+    @property
+    def answers(self) -> list[Answered]:
+        return [Answered(q.text, q.answer) for q in self.reading.questions if q.answer]
+
     def status(self) -> dict[str, Any]:
         return super().status() | {
             "topic": self.topic,
@@ -54,6 +66,8 @@ class ResearchView(View, frozen=True, kw_only=True):
                 "answered": len(self.answered_questions),
                 "open": self.open_questions,
             },
+            "answers_tracked": self.reading.tracked,
+            "answers": self.answers,
             "key_findings": len(self.reading.key_findings),
             "ratios": [{"iteration": step.number, "claimed": step.ratio} for step in self.steps],
             "stop_score": self.decision.weighted_stop_score,
@@ -68,8 +82,12 @@ class ResearchView(View, frozen=True, kw_only=True):
         }
 
     def headline(self) -> str:
-        total = len(self.reading.questions)
-        return f"{len(self.answered_questions)} of {total} answered" if total else self.next.reason
+        reading = self.reading
+        if not reading.questions and reading.tally:
+            return f"says {reading.tally} answered, lists none"
+        if not reading.questions:
+            return self.next.reason
+        return coverage(len(self.answered_questions), len(reading.questions), reading.tracked)
 
     def growing_logs(self, history: History) -> list[list[Packet]]:
         """A new generation may replace the log."""
@@ -105,6 +123,10 @@ def view(history: History) -> ResearchView:
         steps=progress.steps,
         gaps=tuple(narrative_gaps(log.iterations)),
     )
+
+
+def coverage(answered: int, total: int, tracked: bool) -> str:
+    return f"{answered} of {total} answered" if tracked else f"{total} asked, answers not tracked"
 
 
 def _open(questions: Sequence[Question]) -> list[str]:

@@ -5,6 +5,10 @@ from loopledger.reducers.deeploop.recognition import kind_of
 from tests.packets.support import RESEARCH_LOG, REVIEW_LOG, log_of, packet_of, row
 from tests.support import FIXTURES, jsonl, write_tree
 
+NARRATIVE = "iterations/iteration-001.md"
+BOTH_RATIOS = row(1, newFindingsRatio=1, newInfoRatio=1)
+SET_UP = {"deep-research-config.json": {"research_topic": "Ferries"}}
+
 
 def found(ledger, folder):
     result = loopledger.import_paths(ledger, folder, dry_run=True)
@@ -21,6 +25,14 @@ def found(ledger, folder):
         (RESEARCH_LOG, [row(1)], {"deep-research-config.json": {"mode": "review"}}, "review"),
         (RESEARCH_LOG, [row(1, newFindingsRatio=0.5)], {}, "review"),
         (RESEARCH_LOG, [row(1, focus='why "mode":"review" leaks', code="review")], {}, "research"),
+        (RESEARCH_LOG, [BOTH_RATIOS], {}, "research"),
+        (RESEARCH_LOG, [BOTH_RATIOS], {NARRATIVE: "- P1: totals drift"}, "review"),
+        (RESEARCH_LOG, [BOTH_RATIOS], {"review-report.md": "Totals drift."}, "review"),
+        (RESEARCH_LOG, [BOTH_RATIOS], SET_UP | {NARRATIVE: "- P1: an insight"}, "research"),
+        (RESEARCH_LOG, [BOTH_RATIOS], SET_UP | {NARRATIVE: "- P0: data is lost"}, "review"),
+        (RESEARCH_LOG, [BOTH_RATIOS | {"findingsSummary": {"P1": 1}}], SET_UP, "review"),
+        (RESEARCH_LOG, [row(1, filesReviewed=["a.py"])], {}, "research"),
+        (REVIEW_LOG, [BOTH_RATIOS], SET_UP, "review"),
         (REVIEW_LOG, [row(1, mode="research")], {}, "research"),
         ("state.jsonl", [row(1, newInfoRatio=0.5)], {}, "research"),
         ("state.jsonl", [row(1, findingsSummary={"P0": 1})], {}, "review"),

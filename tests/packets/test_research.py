@@ -128,6 +128,11 @@ def test_a_failed_live_attempt_answers_nothing(ledger):
         ("- Q1 is partially answered: at the till.", {}, False),
         ("- Q1 advanced: at the till.", {}, False),
         ("- Q1: Once, at the till.", {"answeredQuestions": []}, False),
+        ("- Q1: still open.", {}, False),
+        ("- Q1: Open tills round once.", {}, True),
+        ("- Q1 (partially -- one till), Q2 (fully -- all tills)", {}, False),
+        ("- When is tax rounded? At the till.", {}, True),
+        ("| Q1 | Mostly answered | It is rounded at the till |", {}, False),
     ],
 )
 def test_a_narrative_answers_questions_where_its_row_is_silent(line, fields, answered):
@@ -137,3 +142,38 @@ def test_a_narrative_answers_questions_where_its_row_is_silent(line, fields, ans
     }
     (question,) = research_of([row(1, **fields)], files).questions
     assert question.answered is answered
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [
+        "## New findings ratio\nMost of it was new.",
+        "## Findings\nI put `newInfoRatio` = 0.4 on this.",
+        "## Findings\n- [Finding, with its source]\n- TAX-001\n- F3\n- TBD",
+        "## Ruled Out\n- None: every approach paid off\n- <direction>",
+    ],
+)
+def test_template_lines_and_bare_ids_are_no_results(junk):
+    reading = research_of([row(1)], {NARRATIVE: junk})
+    assert (reading.key_findings, reading.ruled_out) == ((), ())
+
+
+def test_a_narrative_with_no_conclusion_gives_its_observations():
+    text = f"## Finding-to-fix table\n| a | b |\n## First observations\n{ROUNDED}\n"
+    assert [f.text for f in research_of([row(1)], {NARRATIVE: text}).key_findings] == [ROUNDED]
+
+
+def test_references_in_rows_stand_for_what_the_delta_says():
+    reference = f"legacy-jsonl:{'5e' * 32}:ruled-out:1"
+    delta = [
+        row(1, ruledOut=["Floats", "SHA-256"]),
+        {"type": "ruled_out", "direction": "Floats", "reason": "they drift"},
+        {"type": "finding", "id": "TAX-001", "summary": ROUNDED},
+    ]
+    rows = [row(1, ruledOut=[reference], findings=["TAX-001"])]
+    reading = research_of(rows, {"deltas/iter-001.jsonl": delta})
+    assert [f.text for f in reading.key_findings] == [ROUNDED]
+    assert [(r.direction, r.reason) for r in reading.ruled_out] == [
+        ("SHA-256", ""),
+        ("Floats", "they drift"),
+    ]

@@ -19,10 +19,9 @@ def plots(view: ResearchView) -> list[Plot]:
     dated = sorted(finding.iteration or 0 for finding in view.reading.key_findings)
     found = points("findings", ((s.number, bisect_right(dated, s.number)) for s in steps))
     answered = points("answered", ((s.number, s.answered) for s in steps))
-    progress = [
-        Series("key findings", "accent", found, "dot", "solid"),
-        Series("questions answered", "good", answered, "square", "solid"),
-    ]
+    progress = [Series("key findings", "accent", found, "dot", "solid")]
+    if view.reading.tracked:
+        progress.append(Series("questions answered", "good", answered, "square", "solid"))
     return [
         convergence("Convergence: share of information that is new", ratios, view.policy.threshold),
         counts("Findings and answers so far", f"{view.headline()}.", progress),

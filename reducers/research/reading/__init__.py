@@ -4,23 +4,33 @@ import msgspec
 
 from loopledger.reducers.deeploop.fields import text_of
 from loopledger.reducers.deeploop.log import Log, earlier_logs
-from loopledger.reducers.deeploop.rows import read_document
 from loopledger.reducers.history import History
-from loopledger.reducers.research.reading.model import KeyFinding, Question, RuledOut
+from loopledger.reducers.research.reading.audit import registry_flags, tally_flags
+from loopledger.reducers.research.reading.documents import Document
+from loopledger.reducers.research.reading.model import KeyFinding, Question, RuledOut, Tally
 from loopledger.reducers.research.reading.questions import Questions
-from loopledger.reducers.research.reading.registry import registry_flags
 from loopledger.reducers.research.reading.results import Results
 from loopledger.reducers.view import Flag
 
+UNTRACKED = "not tracked"
+
 
 class Research(msgspec.Struct, frozen=True):
-    """`unmatched_answers` were given to no question that the run lists, and count for nothing."""
+    """`unmatched_answers` were given to no question that the run lists, and count for nothing.
+
+    Unless it is `tracked`, the run does not say which questions it answered.
+    """
 
     topic: str
     questions: tuple[Question, ...]
     results: Results
     unmatched_answers: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
+    tracked: bool = True
+    tally: Tally | None = None
+
+    def state_of(self, question: Question) -> str:
+        return "answered" if question.answered else "open" if self.tracked else UNTRACKED
 
     @property
     def key_findings(self) -> tuple[KeyFinding, ...]:
@@ -33,13 +43,16 @@ class Research(msgspec.Struct, frozen=True):
 
 def read_research(history: History, log: Log) -> Research:
     """Findings and dead ends that vanished when a file was rewritten are kept."""
-    registry = read_document(log.registry)
-    results = Results([log, *earlier_logs(history)], registry or {})
-    questions = Questions(log, registry or {})
+    registry = Document(log.registry)
+    results = Results([log, *earlier_logs(history)], registry)
+    reader = Questions(log, registry)
+    questions = tuple(reader.all(results))
     return Research(
         text_of(log.config, "topic", "researchTopic"),
-        tuple(questions.all(results.cited)),
+        questions,
         results,
-        tuple(questions.unmatched_answers),
-        tuple(registry_flags(log, registry, questions, results)),
+        tuple(reader.unmatched_answers),
+        (*registry_flags(log, registry, reader, results), *tally_flags(reader.tally, questions)),
+        reader.tracked,
+        reader.tally,
     )

@@ -1,6 +1,7 @@
 """What a research run asked, found and ruled out."""
 
 import re
+from typing import Literal
 
 import msgspec
 
@@ -10,10 +11,46 @@ _WORD = re.compile(r"\w+")
 _SLUG_CHARS_MAX = 80
 
 
+class Answer(msgspec.Struct, frozen=True):
+    """`text` stands at `source`; without one, `source` is where the run calls it answered.
+
+    `basis` is what first calls it so. With `is_finding`, the run gives the answer no words of its
+    own, and the closest finding of the iteration stands in.
+    """
+
+    text: str
+    source: Source
+    iteration: int | None
+    basis: Literal["row", "focus", "prose", "strategy", "registry", "closing"]
+    is_finding: bool = False
+
+    @property
+    def lead(self) -> str:
+        """What a reader must be told before `text`."""
+        if self.is_finding:
+            return "Closest finding:"
+        if self.basis == "closing" and not self.text:
+            return "Only the closing row counts it as answered."
+        return "" if self.text else "Marked as answered, with no text."
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """A closing row's count of answers."""
+
+    answered: int | None
+    total: int | None
+    source: Source
+
+    def __str__(self) -> str:
+        if self.answered is None:
+            return "all"
+        return f"{self.answered} of {self.total}" if self.total else str(self.answered)
+
+
 class Question(msgspec.Struct, frozen=True):
     """`added_at` is 0 for a question that was there from the start.
 
-    One that was only ticked off is `answered` with no `resolved_at`. `citations` are those of the
+    One that was only ticked off has an `answer` but no `resolved_at`. `citations` are those of the
     iterations that answered it.
     """
 
@@ -21,9 +58,13 @@ class Question(msgspec.Struct, frozen=True):
     text: str
     added_at: int
     resolved_at: int | None
-    answered: bool
     citations: tuple[str, ...]
     source: Source | None
+    answer: Answer | None
+
+    @property
+    def answered(self) -> bool:
+        return self.answer is not None
 
 
 class KeyFinding(msgspec.Struct, frozen=True):

@@ -17,20 +17,31 @@ from loopledger.reducers.sources import Source, SourceFile
 _TEXT_CHARS_MAX = 1000
 _RULED_OUT = re.compile(r"ruled[- ]out|dead[- ]ends?\b|negative findings|non-findings", re.I)
 _FINDINGS = re.compile(r"\W*(?:\w+\W+){0,3}(?:findings|insights|discoveries)\b", re.I)
-_RESTATED = re.compile(r"\b(?:cumulative|prior|previous|earlier|carried|summary|count)\b", re.I)
+_RESTATED = re.compile(
+    r"\b(?:cumulative|prior|previous|earlier|carried|summary|count|ratio)\b", re.I
+)
 _ONE_FINDING = re.compile(
-    r"\W*(?:finding\b ?#?[\w.-]*|F[-\w]{0,12}\d[\w.-]{0,8})\**\s*[:—–-]", re.I
+    r"\W*(?:finding\b ?#?[\w.-]*|F[-\w]{0,12}\d[\w.-]{0,8})\**\s*(?:[:—–]|-+ )", re.I
 )
 _CONCLUSION = re.compile(r"\W*(?:\w+\W+)?(?:conclusions?|answer|results?)\W*", re.I)
+_DISCUSSION = re.compile(
+    r"\W*(?:\w+\W+){0,2}(?:observations|patterns|takeaways|recommendations)\s*(?::|$)", re.I
+)
 _SOURCES = re.compile(r"\W*(?:\d+\W+)?(?:sources|evidence|references|citations)\b", re.I)
 _ORDINAL = re.compile(r"^(?:\d{1,3}[.)]|finding(?: \d{1,3})?:) +", re.I)
 _GROUP = re.compile(r"\W*(?:P\d|critical|high|medium|low)\W*(?:\w+\W*)?|.*\bfindings\W*", re.I)
 _IGNORED = re.compile(
-    r"<!--|[-*]{3}$|\W{0,4}(?:confidence|severity|priority|status)\W{0,4}:.{0,30}$", re.I
+    r"<!--|[-*]{3}$|\W{0,4}(?:confidence|severity|priority|status)\W{0,4}:.{0,30}$"
+    r"|.{0,16}new(?:Info|Findings)Ratio\W{1,8}[01]\.\d",
+    re.I,
 )
 _NOTHING = re.compile(
-    r"\W*(?:(?:none|n/a|nothing)\b.{0,60}|no (?:new |further )?(?:findings|dead).*|)", re.I
+    r"\W*(?:(?:none|n/a|nothing|tbd)\b.{0,60}|none\b[^.]{0,30}\. .*"
+    r"|no (?:new |further )?(?:findings|dead).*|)|\[[^]]*\]|<[^>]*>|\{[^}]*\}",
+    re.I,
 )
+# `SHA-256` and `S3` are names. An id is marked as a finding's, padded with zeros, or a digest.
+_ID = re.compile(r"^f(?:inding)?(?:\d|[-_:].*\d)|(?<![\d.])0\d|[\da-f]{32}", re.I)
 _CITED = re.compile(r"\[(?:SOURCES?|CITATION|REF):([^\[\]]{1,1000})\]", re.I)
 _PLACE = re.compile(
     r"https?://[^\s<>()\[\]`\"]+|(?<![\w./@-])[\w./@-]{1,300}\.\w{1,8}:\d+(?:-\d+)?"
@@ -44,9 +55,13 @@ class Item(msgspec.Struct, frozen=True):
 
 
 class Narrative(msgspec.Struct, frozen=True):
-    """`consulted` are the citations under its headings for sources and evidence."""
+    """`consulted` are the citations under its headings for sources and evidence.
+
+    `conclusions` stand in where an iteration records no finding.
+    """
 
     findings: list[Item]
+    conclusions: list[Item]
     ruled_out: list[Item]
     consulted: tuple[str, ...]
 
@@ -65,6 +80,7 @@ def read_narrative(file: SourceFile) -> Narrative:
     findings: list[Item] = []
     ruled_out: list[Item] = []
     conclusions: list[Section] = []
+    discussions: list[Section] = []
     evidence: list[str] = []
     pending = [outline(file)]
     while pending:
@@ -78,13 +94,15 @@ def read_narrative(file: SourceFile) -> Narrative:
         else:
             evidence += (line.text for line in part.body) if _SOURCES.match(part.title) else ()
             conclusions += [part] if _CONCLUSION.fullmatch(part.title) else []
+            discussions += [part] if part.level == 2 and _DISCUSSION.match(part.title) else []
             pending += reversed(part.children)
     consulted = citations_in("\n".join(evidence))
-    if not findings:
-        findings = [item for part in conclusions for item in _entries(part, file)]
-        if len(findings) == 1 and not findings[0].citations:
-            findings = [replace(findings[0], citations=consulted)]
-    return Narrative(_without_placeholders(findings), _without_placeholders(ruled_out), consulted)
+    closing = [item for part in conclusions for item in _entries(part, file)]
+    closing = closing or [item for part in discussions for item in _items(part, file, [])]
+    if len(closing) == 1 and not closing[0].citations:
+        closing = [replace(closing[0], citations=consulted)]
+    findings, closing, ruled_out = map(_without_placeholders, (findings, closing, ruled_out))
+    return Narrative(findings, closing, ruled_out, consulted)
 
 
 def outline(file: SourceFile) -> Section:
@@ -115,6 +133,11 @@ def plain(text: str) -> str:
     """One line without emphasis or source tags, cut where it is longer than anyone would read."""
     line = " ".join(_CITED.sub("", text[: 4 * _TEXT_CHARS_MAX]).replace("**", "").split())
     return line if len(line) <= _TEXT_CHARS_MAX else f"{line[: _TEXT_CHARS_MAX - 1]}…"
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether it is empty, says "none", is a template's slot, or is only the id of something."""
+    return bool(_NOTHING.fullmatch(text) or (" " not in text and _ID.search(text)))
 
 
 def _is_ruled_out(part: Section) -> bool:
@@ -209,4 +232,4 @@ def _blocks(body: Sequence[Line]) -> list[tuple[str, int, list[str]]]:
 
 def _without_placeholders(items: list[Item]) -> list[Item]:
     bare = (Item(_ORDINAL.sub("", item.text), item.citations, item.source) for item in items)
-    return [item for item in bare if not _NOTHING.fullmatch(item.text)]
+    return [item for item in bare if not is_placeholder(item.text)]

@@ -1,153 +1,261 @@
-"""The questions of a research run, and which of them it answered.
+"""The questions of a research run, and the answers that it gives to them.
 
-A question is known by its label (`Q3`, `RQ-03`), by its wording, or by its place in the list.
+A question is known by its wording, by its label (`Q3`, `RQ-03`), or by its place in the list.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import takewhile
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.fields import as_count, as_dict, as_list, pick, text_of
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.upstream_steering import inbox
 from loopledger.reducers.markdown import unescape
-from loopledger.reducers.research.reading.model import Question, slug, wording
+from loopledger.reducers.research.reading.documents import Document
+from loopledger.reducers.research.reading.mentions import (
+    LABEL,
+    Mention,
+    label_key,
+    mentions_in,
+    read_mentions,
+    says_all_answered,
+    title_mentions,
+)
+from loopledger.reducers.research.reading.model import Answer, Question, Tally, slug, wording
 from loopledger.reducers.research.reading.narrative import outline, plain
+from loopledger.reducers.research.reading.results import Results
 from loopledger.reducers.sources import Source, SourceFile
 
-_LABEL = re.compile(
-    r"\W{0,4}(?:[A-Z]?Q|question)[-_ ]?(\d{1,4}(?:\.\d{1,3}|[a-z])?)\b", re.I | re.A
-)
-_HEDGE = re.compile(
-    r"partial|partly|mostly|groundwork|in progress|unanswered|not (?:yet )?answ", re.I
-)
-_HEDGE_WORDS_MAX = 3
-_ANSWERS = re.compile(r"questions answered|answered questions", re.I)
-_ANSWER = re.compile(r"\**:|\W*(?:is )?\W*(?:fully )?(?:answered|resolved)\b", re.I)
 _DECLARED_KEYS = ("questions", "keyQuestions", "researchQuestions", "originalKeyQuestions")
-_ASKED_KEYS = ("keyQuestions", "questionsAddressed", "questionsRemaining", "openQuestions")
-_ANSWERED_KEYS = ("answeredQuestions", "questionsAnswered", "questionsAnsweredThisIter")
-RESOLVED_KEYS = ("resolvedQuestionsList", "resolvedQuestions")
+_ASKED_KEYS = (*_DECLARED_KEYS, "questionsAddressed", "questionsRemaining", "openQuestions")
+_RESOLVED_KEYS = ("resolvedQuestionsList", "resolvedQuestions")
+_ANSWERED_KEYS = (
+    *("answeredQuestions", "questionsAnswered", "questionsAnsweredThisIter", "answered"),
+    *("researchQuestionsAnswered", *_RESOLVED_KEYS),
+)
 
 
-class _TrackedQuestion(msgspec.Struct):
+class _Entry(msgspec.Struct):
+    """`claims` say that it is answered. `said` may give the answer's words, the last the best."""
+
     text: str
     added_at: int
-    source: Source | None
-    ticked: bool = False
-    claimed_at: int | None = None
-    answered_in: list[int] = []
+    source: Source
+    claims: list[Answer] = []
+    said: list[Answer] = []
+    focused_in: int | None = None
 
 
 class Questions:
-    def __init__(self, log: Log, registry: dict[str, Any]) -> None:
-        self._entries: list[_TrackedQuestion] = []
-        self._known: dict[str, _TrackedQuestion] = {}
+    """`tally` is the run's last count of its answers. `tracked`: it says which it answered."""
+
+    def __init__(self, log: Log, registry: Document) -> None:
+        self._entries: list[_Entry] = []
+        self._known: dict[str, _Entry] = {}
+        self._wordings: dict[str, list[Mention]] = {}
+        self._live = log.live
         self.unmatched_answers: dict[str, None] = {}
-        self._is_live = log.live
-        self._declare(log, registry)
-        self._is_declared = bool(self._entries)
-        for place, entry in enumerate(takewhile(lambda e: not _label(e.text), self._entries), 1):
-            self._known.setdefault(f"#{place}", entry)
+        self.tally: Tally | None = None
+        self.tracked = log.live or not any(one.completed for one in log.iterations)
+        resolved = self._declare(log, registry)
+        self._declared = [entry.text for entry in self._entries]
+        self._number_places()
         for iteration in log.iterations:
-            for text in self._texts_in(iteration, _ASKED_KEYS):
-                self._add(text, iteration.number, iteration.source)
+            for row in self._rows(iteration):
+                self._ask(row, iteration.number)
+            if not (self._declared or log.live) and iteration is log.iterations[0]:
+                self._number_places()
+        rows_track = False
         for iteration in log.iterations:
             if iteration.completed and iteration.status not in ("stuck", "thought"):
-                self._answer(iteration)
+                rows_track |= self._read_iteration(iteration)
+        for entry, answer in resolved:
+            entry.claims.append(answer)
+            entry.said.append(answer)
+        if log.report and not rows_track:
+            self._read_prose(log.report, None, decides=True)
+        if not log.live:
+            self._read_events(log)
+        for entry in self._entries:
+            if LABEL.fullmatch(entry.text) and (found := self._wordings.get(label_key(entry.text))):
+                self._word(entry, max(found, key=lambda one: one.asked.endswith("?")))
+        # Lists that stay empty to the very end were never kept.
+        self.tracked |= bool(rows_track and not log.closing) or any(e.claims for e in self._entries)
 
-    def answered_by_log(self, text: str) -> bool:
-        entry = self._find(text)
-        return bool(entry and entry.answered_in)
+    def answered_by_log(self, text: str, source: Source) -> bool:
+        entry = self._find(next(read_mentions(text, source)))
+        return bool(entry and any(one.basis in ("row", "focus", "prose") for one in entry.claims))
 
-    def all(self, cited: Callable[[int], Iterable[str]]) -> Iterator[Question]:
+    def all(self, results: Results) -> Iterator[Question]:
         @cache  # Questions that are answered together share one tuple.
         def citations(*numbers: int) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(citation for n in numbers for citation in cited(n)))
+            return tuple(dict.fromkeys(cited for n in numbers for cited in results.cited(n)))
 
         for place, entry in enumerate(self._entries, 1):
-            numbers = entry.answered_in or ([entry.claimed_at] if entry.claimed_at else [])
+            numbers = [*dict.fromkeys(one.iteration for one in entry.claims if one.iteration)]
             yield Question(
                 f"question-{place}-{slug(entry.text)}",
                 entry.text,
                 min([entry.added_at, *numbers]),
                 min(numbers, default=None),
-                entry.ticked or bool(numbers),
-                citations(*dict.fromkeys(numbers)),
+                citations(*numbers),
                 entry.source,
+                _answer(entry, results),
             )
 
-    def _declare(self, log: Log, registry: dict[str, Any]) -> None:
-        for text in texts(pick(log.config, *_DECLARED_KEYS)):
-            self._add(text, 0, log.config_source)
+    def _declare(self, log: Log, registry: Document) -> list[tuple[_Entry, Answer]]:
+        """Returns what the strategy and the registry hold to be answered."""
+        config = Document(log.config_file)
+        rows = [row for row in log.rows if row.role == "config"]
+        for item in as_list(pick(log.config, *_DECLARED_KEYS)):
+            is_in_row = rows and not pick(config.fields, *_DECLARED_KEYS)
+            source = rows[-1].source if is_in_row else config.source(item) or log.config_source
+            if source and (text := next(texts([item]), "")):
+                self._add(text, 0, source)
+        resolved = []
         for text, ticked, line in _checkboxes(log.strategy) if log.strategy else ():
-            self._add(text, 0, line).ticked |= ticked
+            entry = self._add(text, 0, line)
+            resolved += [(entry, Answer("", line, None, "strategy"))] if ticked else []
         for asked in inbox(log):
             self._add(plain(asked.text), asked.iteration, asked.source)
-        source = log.registry.source() if log.registry else None
-        for key in ("keyQuestions", "openQuestions", *RESOLVED_KEYS):
-            for item in listed(registry, key):
+        for key in ("keyQuestions", "openQuestions", *_RESOLVED_KEYS):
+            for item, source in registry.entries(key):
+                fields = as_dict(item)
                 for text in texts([item]):
-                    added = as_count(pick(as_dict(item), "addedAtIteration"))
-                    entry = self._add(text, added or 0, source)
-                    if key in RESOLVED_KEYS:
-                        entry.ticked = True
-                        entry.claimed_at = as_count(pick(as_dict(item), "resolvedAtIteration"))
+                    entry = self._add(text, as_count(pick(fields, "addedAtIteration")) or 0, source)
+                    if key in _RESOLVED_KEYS:
+                        at = pick(fields, "resolvedAtIteration", "resolvedInIteration", "iteration")
+                        said = plain(text_of(fields, "answer", "resolution", "summary"))
+                        resolved.append((entry, Answer(said, source, as_count(at), "registry")))
+        return resolved
 
-    def _find(self, text: str) -> _TrackedQuestion | None:
-        return next((self._known[key] for key in _keys(text) if key in self._known), None)
+    def _number_places(self) -> None:
+        """`Q2` may mean the second of the questions that the run began with."""
+        for place, entry in enumerate(takewhile(lambda e: not label_key(e.text), self._entries), 1):
+            self._known.setdefault(f"#{place}", entry)
 
-    def _add(self, text: str, number: int, source: Source | None) -> _TrackedQuestion:
-        entry = self._find(text)
-        if entry is None:
-            entry = _TrackedQuestion(text, number, source)
-            self._entries.append(entry)
-        elif not _beyond_label(entry.text) and text.endswith("?"):
-            entry.text = text
-        for key in _keys(text):
+    def _find(self, one: Mention) -> _Entry | None:
+        keys = (wording(one.rest), wording(one.asked), one.key)
+        return next((self._known[key] for key in keys if key in self._known), None)
+
+    def _add(self, text: str, number: int, source: Source) -> _Entry:
+        one = next(read_mentions(text, source))
+        if (entry := self._find(one)) is None:
+            self._entries.append(entry := _Entry(text, number, source))
+            # A remark such as `Q1 (partial)` is not the question's wording.
+            one = replace(one, asked=one.asked if one.rest.startswith("(") else one.rest)
+        elif one.label and not one.rest.startswith("("):
+            self._word(entry, replace(one, asked=one.rest))
+        for key in filter(None, (wording(one.asked), one.key)):
             self._known.setdefault(key, entry)
         return entry
 
-    def _answer(self, iteration: Iteration) -> None:
-        if focused := self._known.get(wording(_beyond_label(iteration.focus))):
-            focused.answered_in.append(iteration.number)
-        for text in self._texts_in(iteration, _ANSWERED_KEYS):
-            entry = self._find(text)
-            # Where rows list only what is still open, an answered label was a question too.
-            if entry is None and self._entries and not self._is_declared and _label(text):
-                entry = self._add(text, iteration.number, iteration.source)
-            if entry is None:
-                self.unmatched_answers[text] = None
-            elif not _is_hedged(text, entry):
-                entry.answered_in.append(iteration.number)
-        if self._entries and not self._is_live and pick(iteration.fields, *_ANSWERED_KEYS) is None:
-            for label in (label for file in iteration.narratives for label in _answers(file)):
-                if entry := self._known.get(label):
-                    entry.answered_in.append(iteration.number)
+    def _word(self, entry: _Entry, one: Mention) -> None:
+        """A bare label takes a wording that the run gives it."""
+        if one.asked and LABEL.fullmatch(entry.text):
+            entry.text, entry.source = f"{entry.text}: {one.asked}", one.source
+            self._known.setdefault(wording(one.asked), entry)
 
-    def _texts_in(self, iteration: Iteration, keys: tuple[str, ...]) -> Iterator[str]:
+    def _rows(self, iteration: Iteration) -> Iterable[LogRow]:
         """A packet may use one number twice. In a live run the earlier rows are failed attempts."""
         copies = [row for row in iteration.deltas if row.role == "iteration"]
-        for row in iteration.rows[-1:] if self._is_live else (*iteration.rows, *copies):
-            for key in keys:
-                yield from texts(listed(row.fields, key))
+        return iteration.rows[-1:] if self._live else (*iteration.rows, *copies)
 
+    def _ask(self, row: LogRow, number: int) -> None:
+        for text in texts(_lists(row, _ASKED_KEYS)):
+            self._add(text, number, row.source)
 
-def listed(registry: dict[str, Any], key: str) -> list[Any]:
-    """Some registries hold a count under the name of a list."""
-    return value if isinstance(value := pick(registry, key), list) else []
+    def _read_iteration(self, iteration: Iteration) -> bool:
+        """Whether its rows list its answers. If they do, its prose only gives their words."""
+        number, rows = iteration.number, self._rows(iteration)
+        for one in read_mentions(plain(iteration.focus), iteration.source):
+            if entry := self._known.get(wording(one.rest)):
+                entry.claims.append(Answer("", one.source, number, "focus"))
+        for one in title_mentions(plain(iteration.focus), iteration.source):
+            self._take(one, Answer("", one.source, number, "focus"), decides=False)
+            if entry := self._known.get(one.key):
+                entry.focused_in = number
+        is_listed = any(isinstance(pick(iteration.fields, key), list) for key in _ANSWERED_KEYS)
+        for row in rows:
+            self._read_answers(row, number)
+        own = [f for f in iteration.narratives if f.source().seq == iteration.source.seq]
+        for file in own if self._live else iteration.narratives:
+            self._read_prose(file, number, decides=not (is_listed or self._live))
+        for row in rows:
+            for question, text in as_dict(pick(row.fields, "answerTexts")).items():
+                meant = map(self._find, read_mentions(plain(question), row.source))
+                for entry in filter(None, meant) if isinstance(text, str) else ():
+                    entry.said.append(Answer(plain(text), row.source, number, "row"))
+        return is_listed
+
+    def _read_answers(self, row: LogRow, number: int | None) -> None:
+        for text in texts(_lists(row, _ANSWERED_KEYS)):
+            for one in read_mentions(text, row.source, listed=True):
+                if not self._take(one, Answer(one.answer, one.source, number, "row"), decides=True):
+                    self.unmatched_answers[text] = None
+
+    def _read_prose(self, file: SourceFile, number: int | None, decides: bool) -> None:
+        for one in mentions_in(file):
+            self._take(one, Answer(one.answer, one.source, number, "prose"), decides)
+
+    def _take(self, one: Mention, answer: Answer, decides: bool) -> bool:
+        """Whether it is about a question of the run."""
+        entry, decides = self._find(one), decides and one.stance != "named"
+        if entry is None and decides and one.label and self._may_add(answer):
+            entry = self._add(one.label, answer.iteration or 0, one.source)
+        if one.label and one.asked:
+            self._wordings.setdefault(one.key, []).append(one)
+        if entry is None:
+            return False
+        self.tracked |= decides and answer.basis == "row"
+        # A question that is only quoted gives no answer's words, and may be about partial refunds.
+        is_quoted = self._known.get(wording(one.rest)) is entry
+        if one.stance == "answered" or (is_quoted and answer.basis == "row"):
+            entry.said += [] if is_quoted else [answer]
+            entry.claims += [replace(answer, text="")] if decides else []
+        return True
+
+    def _may_add(self, answer: Answer) -> bool:
+        """Whether an unknown label is a question. An imported list of labels may be out of date."""
+        if self._live:
+            return bool(self._entries) and not self._declared
+        return not self._declared or (answer.basis == "row" and bool(label_key(self._declared[0])))
+
+    def _read_events(self, log: Log) -> None:
+        """A count of N out of N answers the questions only where it is plain which N are meant."""
+        reached, last = 0, None
+        for row in log.rows:
+            if row.role == "iteration":
+                reached = max(reached, row.number or 0)
+            elif row.role != "config":
+                self._ask(row, reached + 1)
+                self._read_answers(row, reached or None)
+            if (row.role == "closing" or row is log.rows[-1]) and (tally := _tally(row)):
+                last = tally, reached
+        if last is None:
+            return
+        tally, counted_at = last
+        asked = [entry for entry in self._entries if entry.added_at <= counted_at]
+        for meant in asked, [entry for entry in asked if not entry.added_at]:
+            if {tally.answered, tally.total} <= {len(meant), None}:
+                for entry in meant:
+                    entry.claims = entry.claims or [Answer("", tally.source, None, "closing")]
+                break
+        self.tally = tally if counted_at == reached else None
+        self.tracked |= tally.answered == 0
 
 
 def texts(value: object) -> Iterator[str]:
     for item in as_list(value):
         if isinstance(item, dict):
-            label, text = text_of(item, "id"), text_of(item, "text", "question", "title")
-            is_label = _LABEL.fullmatch(label) and not _label(text)
+            label, text = text_of(item, "id"), text_of(item, "text", "question", "title", "label")
+            is_label = LABEL.fullmatch(label) and not label_key(text)
             item = f"{label}: {text}".rstrip(": ") if is_label else text
         elif isinstance(value, list) and (number := as_count(item)) is not None:
             item = f"Q{number}"
@@ -155,41 +263,33 @@ def texts(value: object) -> Iterator[str]:
             yield text
 
 
-def _label(text: str) -> str | None:
-    match = _LABEL.match(text)
-    return f"#{match[1].lower().lstrip('0')}" if match else None
+def _lists(row: LogRow, keys: tuple[str, ...]) -> list[Any]:
+    """Some rows hold a count under the name of a list."""
+    values = (pick(row.fields, key) for key in keys)
+    return [item for value in values if isinstance(value, list) for item in value]
 
 
-def _beyond_label(text: str) -> str:
-    match = _LABEL.match(text)
-    return text[match.end() :].strip(" :.)-—–") if match else text
+def _tally(row: LogRow) -> Tally | None:
+    """Both numbers are None where a row says only that all are answered."""
+    counts = (as_count(pick(row.fields, key)) for key in ("answeredCount", *_ANSWERED_KEYS))
+    answered = next((count for count in counts if count is not None), None)
+    total = as_count(pick(row.fields, "totalQuestions", "questionsTotal"))
+    if answered is not None and row.role == "closing":
+        return Tally(answered, total, row.source)
+    is_all = says_all_answered(text_of(row.fields, "stopReason", "reason", "note"))
+    return Tally(None, None, row.source) if is_all else None
 
 
-def _keys(text: str) -> list[str]:
-    """A remark such as `Q1 (partial)` is too short to be a question's wording."""
-    label, words = _label(text), wording(_beyond_label(text))
-    is_wording = not label or words.count(" ") >= _HEDGE_WORDS_MAX or text.endswith("?")
-    return [key for key in (words if is_wording else None, label) if key]
-
-
-def _is_hedged(text: str, entry: _TrackedQuestion) -> bool:
-    """`Q2 (partial)` is no answer, though a question may well be about partial refunds."""
-    remark = " ".join(_beyond_label(text).split()[:_HEDGE_WORDS_MAX])
-    is_question = len(_keys(text)) == 2 and wording(text) == wording(entry.text)
-    return bool(_label(text) and _HEDGE.search(remark)) and not is_question
-
-
-def _answers(narrative: SourceFile) -> Iterator[str]:
-    """The labels in `Q2: …` and `Q2 is answered` under a heading for answered questions."""
-    pending = [outline(narrative)] if _ANSWERS.search(narrative.text) else []
-    while pending:
-        part = pending.pop()
-        pending += part.children
-        for line in part.body if _ANSWERS.search(part.title) else ():
-            match, label = _LABEL.match(line.raw), _label(line.raw)
-            said = line.raw[match.end() :][:80] if match else ""
-            if label and _ANSWER.match(said) and not _HEDGE.search(said):
-                yield label
+def _answer(entry: _Entry, results: Results) -> Answer | None:
+    if not entry.claims:
+        return None
+    claim = entry.claims[0]
+    if stated := next((one for one in reversed(entry.said) if one.text), None):
+        return replace(stated, basis=claim.basis)
+    number = claim.iteration or entry.focused_in
+    if number and (found := results.closest(entry.text, number)):
+        return Answer(found.text, found.source, number, claim.basis, is_finding=True)
+    return claim
 
 
 def _checkboxes(strategy: SourceFile) -> Iterator[tuple[str, bool, Source]]:

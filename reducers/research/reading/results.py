@@ -19,11 +19,13 @@ from loopledger.reducers.deeploop.fields import (
 from loopledger.reducers.deeploop.iterations import by_number
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
+from loopledger.reducers.research.reading.documents import Document
 from loopledger.reducers.research.reading.model import KeyFinding, RuledOut, slug, wording
 from loopledger.reducers.research.reading.narrative import (
     Item,
     Narrative,
     citations_in,
+    is_placeholder,
     plain,
     read_narrative,
 )
@@ -35,6 +37,8 @@ _RULED_OUT_LISTS = ("ruledOut", "ruledOutDirections", "deadEnds")
 _TEXT_KEYS = ("text", "label", "title", "summary", "finding", "claim", "description", "name")
 _CITATION_KEYS = ("sources", "source", "sourcesQueried", "citations", "evidenceRefs", "url", "file")
 _REASON = re.compile(r": | [—–] | -- | because ")
+_TERM = re.compile(r"\w{5,}|\br?q-?\d+")
+_CANDIDATES_MAX = 30
 _Inputs = tuple[list[LogRow], Sequence[SourceFile]]
 
 
@@ -53,8 +57,8 @@ class Results:
     is derived, so it is read only for what nothing else records.
     """
 
-    def __init__(self, logs: Sequence[Log], registry: dict[str, Any]) -> None:
-        self._registry, self._registry_file = registry, logs[0].registry
+    def __init__(self, logs: Sequence[Log], registry: Document) -> None:
+        self._registry = registry
         self._inputs: dict[int | None, list[_Inputs]] = {}
         for log in logs:
             for number, inputs in _live_inputs(log) if log.live else _inputs(log):
@@ -66,6 +70,13 @@ class Results:
     def cited(self, number: int) -> Iterator[str]:
         return (citation for result in self._read(number) for citation in result.cited)
 
+    def closest(self, question: str, number: int) -> Item | None:
+        """The iteration's only finding, or the one that shares most words with the question."""
+        found = [i for result in self._read(number) for i in result.findings[:_CANDIDATES_MAX]]
+        asked = set(_TERM.findall(question.casefold()))
+        shared = [len(asked.intersection(_TERM.findall(item.text.casefold()))) for item in found]
+        return found[shared.index(max(shared))] if len(found) == 1 or any(shared) else None
+
     def recorded(self) -> Iterator[tuple[int | None, Item]]:
         """Each finding outside the registry, with its iteration."""
         for number in self._numbers:
@@ -75,7 +86,7 @@ class Results:
     def key_findings(self) -> tuple[KeyFinding, ...]:
         found = list(self.recorded()) or [
             (_added_at(entry), item)
-            for entry, source in self._in_registry(FINDING_LISTS)
+            for entry, source in self._registry.entries(*FINDING_LISTS)
             for item in _items([entry], source)
         ]
         alike: dict[str, list[tuple[int | None, Item]]] = {}
@@ -96,14 +107,10 @@ class Results:
         results = (result for number in self._numbers for result in self._read(number))
         found = [entry for result in results for entry in result.ruled_out] or [
             direction
-            for entry, source in self._in_registry(_RULED_OUT_LISTS)
+            for entry, source in self._registry.entries(*_RULED_OUT_LISTS)
             for direction in _ruled_out([entry], _added_at(entry), source)
         ]
-        return tuple(_distinct(found, lambda entry: wording(f"{entry.direction} {entry.reason}")))
-
-    def _in_registry(self, keys: tuple[str, ...]) -> list[tuple[Any, Source]]:
-        file = self._registry_file
-        return [(e, file.source()) for e in as_list(pick(self._registry, *keys))] if file else []
+        return tuple(_distinct_directions(found))
 
     def _read(self, number: int | None) -> list[_Reported]:
         if number not in self._results:
@@ -133,13 +140,16 @@ def _live_inputs(log: Log) -> Iterator[tuple[int | None, _Inputs]]:
 def _reported(number: int | None, rows: list[LogRow], narratives: list[Narrative]) -> _Reported:
     narrated = [item for narrative in narratives for item in narrative.findings]
     versions = [_listed(rows), narrated, _in_graph(rows)]
+    if not any(versions):
+        versions = [[item for narrative in narratives for item in narrative.conclusions]]
     cited = (
         *(c for row in rows if row.role == "iteration" for c in _citations(row.fields)),
         *(c for items in versions for item in items for c in item.citations),
         *(c for narrative in narratives for c in narrative.consulted),
     )
-    listed = [entry for row in rows for entry in _ruled_out_in(row)]
+    listed = _distinct_directions([entry for row in rows for entry in _ruled_out_in(row)])
     dead_ends = [_split(i.text, number, i.source) for one in narratives for i in one.ruled_out]
+    dead_ends = [one for one in dead_ends if not is_placeholder(one.direction)]
     fuller = listed if len(listed) >= len(dead_ends) else dead_ends
     return _Reported(_best(versions, _claimed_count(rows)), fuller, cited)
 
@@ -190,11 +200,18 @@ def _distinct(items: list[T], key: Callable[[T], str]) -> list[T]:
     return list(first.values())
 
 
+def _distinct_directions(found: list[RuledOut]) -> list[RuledOut]:
+    """A row often names a direction that a delta or a later iteration explains."""
+    explained = {wording(one.direction) for one in found if one.reason}
+    kept = [one for one in found if one.reason or wording(one.direction) not in explained]
+    return _distinct(kept, lambda one: wording(f"{one.direction} {one.reason}"))
+
+
 def _items(entries: Iterable[Any], source: Source) -> Iterator[Item]:
     for entry in entries:
         fields = {"text": entry} if isinstance(entry, str) else as_dict(entry)
         text = text_of(fields, *_TEXT_KEYS)
-        if shown := plain(text):
+        if not is_placeholder(shown := plain(text)):
             prose = " ".join([text, *as_strings(fields.get("evidence"))])
             yield Item(shown, (*_citations(fields), *citations_in(prose)), source)
 
@@ -219,7 +236,7 @@ def _ruled_out(entries: Iterable[Any], number: int | None, source: Source) -> It
         reason = plain(text_of(fields, "reason", "why", "rationale"))
         if direction and reason:
             yield RuledOut(direction, reason, number, source)
-        elif direction:
+        elif not is_placeholder(direction):
             yield _split(direction, number, source)
 
 

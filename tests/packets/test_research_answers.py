@@ -1,0 +1,160 @@
+import json
+
+import pytest
+
+import loopledger
+from tests.packets.support import RESEARCH_LOG, codes, imported, research_of, row
+from tests.support import jsonl, write_tree
+
+CONFIG, NARRATIVE = "deep-research-config.json", "iterations/iteration-001.md"
+QUESTIONS = ["RQ1: Ferry capacity", "RQ2: When do winter sailings stop?"]
+ASKED = {CONFIG: json.dumps({"researchQuestions": QUESTIONS}, indent=1)}
+END = {"type": "event", "event": "synthesis_complete"}
+
+
+def report_of(ledger, run, out):
+    written = loopledger.rebuild(ledger, run, out=out)
+    return next(path for path in written if path.name == "research.md").read_text()
+
+
+def answered(rows, files=ASKED):
+    return [question.answered for question in research_of(rows, files).questions]
+
+
+def status_of(ledger, folder, *rows):
+    return imported(ledger, write_tree(folder, {RESEARCH_LOG: jsonl(*rows)} | ASKED))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"answered": ["RQ1"]}, {"focus": "Ferry capacity"}, {"answeredQuestions": ["ferry capacity"]}],
+)
+def test_a_short_wording_answers_as_well_as_a_label(fields):
+    assert answered([row(1, **fields)]) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Time to stop. RQ1 and RQ2 are answered.", [True, True]),
+        ("This iteration answered RQ2 from the timetable.", [False, True]),
+        ("We are done: all RQ1-RQ2 questions are answered.", [True, True]),
+        ("RQ1 is answered. RQ2 is not answered.", [True, False]),
+        ("- Questions answered:\n  - RQ1: 40 cars\n- Left:\n  - RQ2: dates", [True, False]),
+        ("| RQ1 | ANSWERED |\n| RQ2 | NEARLY ANSWERED |", [True, False]),
+        ("RQ1 is answered only partially.", [False, False]),
+        ("This iteration answered RQ1 in part.", [False, False]),
+        ("Stop when: all RQ1-RQ2 are answered.", [False, False]),
+        ("If RQ1 is answered, go on.", [False, False]),
+        ("RQ1 is answered if the operator replies.", [False, False]),
+        ("RQ1 is answered?", [False, False]),
+        ("RQ1: 40 cars, it seems.", [False, False]),
+        ("## Unanswered questions\n- RQ1: how many cars", [False, False]),
+        ("## Success criteria\n- RQ1 is answered.", [False, False]),
+        ("```\nRQ1 is answered.\n```", [False, False]),
+    ],
+)
+def test_prose_answers_only_what_it_says_is_answered(text, expected):
+    assert answered([row(1)], ASKED | {NARRATIVE: text}) == expected
+
+
+@pytest.mark.parametrize(
+    ("closing", "count", "level"),
+    [
+        ({"answeredCount": 2, "totalQuestions": 2}, 2, "note"),
+        ({"stopReason": "all_questions_answered"}, 2, "note"),
+        ({"answeredCount": 1, "totalQuestions": 2}, 0, "warning"),
+        ({"answeredCount": 2, "totalQuestions": 3}, 0, "warning"),
+        ({"stopReason": "not all questions answered"}, 0, None),
+    ],
+)
+def test_a_closing_count_answers_only_where_it_covers_every_question(closing, count, level):
+    reading = research_of([row(1, answeredQuestions=[]), END | closing], ASKED)
+    assert sum(question.answered for question in reading.questions) == count
+    assert [flag.level for flag in reading.flags] == [level] * bool(level)
+
+
+def test_a_closing_count_does_not_answer_later_questions():
+    closing = END | {"answeredCount": 2, "totalQuestions": 2}
+    assert answered([row(1), closing, row(2, keyQuestions=["RQ3"])]) == [True, True, False]
+
+
+def test_rows_may_outgrow_a_list_of_labels():
+    assert answered([row(1, answeredQuestions=["RQ3"])]) == [False, False, True]
+
+
+def test_a_run_that_tracks_no_answers_is_not_said_to_have_none(ledger, tmp_path):
+    silent = status_of(ledger, tmp_path / "a", row(1, answeredQuestions=[]), END)
+    going = status_of(ledger, tmp_path / "b", row(1, answeredQuestions=[]))
+    assert (silent["answers_tracked"], going["answers_tracked"]) == (False, True)
+    results = [report_of(ledger, one["run"], tmp_path / "out") for one in (silent, going)]
+    assert "answers not tracked" in results[0]
+    assert "0 of 2" not in results[0]
+    assert "0 of 2 answered" in results[1]
+
+
+def test_the_registry_gives_wording_answer_and_line():
+    resolved = {"id": "Q1", "label": "Größe", "summary": "It takes 40 cars.", "iteration": 1}
+    registry = json.dumps({"resolvedQuestions": [resolved]}, indent=1)
+    rows = [row(1, answeredQuestions=["Q1"])]
+    (question,) = research_of(rows, {"findings-registry.json": registry}).questions
+    assert (question.text, question.answer.text) == ("Q1: Größe", "It takes 40 cars.")
+    assert "40 cars" in registry.split("\n")[question.answer.source.line - 1]
+
+
+def test_a_narrative_words_the_answer_and_a_finding_stands_in_for_none():
+    text = "## Findings\n- Dogs go free\n- Sailings end in October\n"
+    text += "## Questions Answered\n- RQ1: Answered. It takes\n  40 cars.\n"
+    rows = [row(1, answeredQuestions=["RQ1", "RQ2"])]
+    questions = research_of(rows, ASKED | {NARRATIVE: text}).questions
+    assert [(q.answer.text, q.answer.source.line, q.answer.is_finding) for q in questions] == [
+        ("It takes 40 cars.", 5, False),
+        ("Sailings end in October", 3, True),
+    ]
+    assert [question.source.line for question in questions] == [3, 4]
+
+
+def test_a_bare_label_takes_its_wording_from_a_title():
+    files = {NARRATIVE: "# Iteration 1: Q1 Ferry capacity\n"}
+    (question,) = research_of([row(1, answeredQuestions=["Q1"])], files).questions
+    assert question.text == "Q1: Ferry capacity"
+
+
+@pytest.mark.parametrize(("reopening", "expected"), [({}, set()), ({"extend": 1}, {"over_budget"})])
+def test_a_follow_up_is_held_only_to_a_budget_of_its_own(ledger, tmp_path, reopening, expected):
+    rows = [{"type": "config", "maxIterations": 1}, row(1), END]
+    rows += [{"event": "followup_resumed"} | reopening, row(2), row(3)]
+    run = status_of(ledger, tmp_path / "a", *rows, {"event": "followup_completed"})["run"]
+    assert codes(ledger, run) & {"over_budget", "never_closed", "after_close"} == expected
+
+
+def answering(ledger, run, text):
+    loopledger.start(ledger, "research", run, {"topic": "Ferry", "questions": QUESTIONS})
+    answer = {"answeredQuestions": ["RQ1"], "answerTexts": {"RQ1": text}}
+    loopledger.append(ledger, run, row(1, newInfoRatio=1, **answer))
+
+
+def test_live_answers_are_shown_for_runs_and_merges(ledger, sh, tmp_path):
+    answering(ledger, "a", "It takes 40 cars")
+    answering(ledger, "b", "It takes 200 people")
+    loopledger.merge(ledger, ["a", "b"], into="m")
+    answers = loopledger.read(ledger, "m").status()["answers"]
+    assert [(one["question"], one["lineage"], one["answer"]["text"]) for one in answers] == [
+        (QUESTIONS[0], "a", "It takes 40 cars"),
+        (QUESTIONS[0], "b", "It takes 200 people"),
+    ]
+    assert "It takes 40 cars" in report_of(ledger, "a", tmp_path / "out")
+    for run in "am":
+        for command in ("status", "findings"):
+            assert "It takes 40 cars" in sh.run(command, run).stdout
+
+
+def test_a_live_answer_needs_its_question_answered(ledger):
+    answering(ledger, "a", "It takes 40 cars")
+    with pytest.raises(loopledger.BadInput, match="'RQ2', which is not in `answeredQuestions`"):
+        loopledger.append(ledger, "a", row(2, newInfoRatio=1, answerTexts={"RQ2": "In October"}))
+
+
+def test_a_label_may_mean_a_place_in_the_first_row():
+    rows = [row(1, keyQuestions=["How big?", "How fast?"])]
+    assert answered(rows, {NARRATIVE: "Q2 (speed): answered -- 12 knots"}) == [False, True]
