@@ -27,6 +27,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
 
     questions: int = 0
     answered: int = 0
+    tracked: bool = True
     weak: int | None = None
     weak_names: str = ""
     off_topic: tuple[str, ...] | None = None
@@ -63,6 +64,8 @@ def _question_coverage(facts: Facts) -> Signal:
     detail = (
         f"{facts.answered} of {facts.questions} questions answered; stops at {ANSWERED_SHARE:.0%}"
     )
+    if not facts.tracked:
+        detail = "the run does not track answers"
     return Signal(name, weight, share >= ANSWERED_SHARE, share, ANSWERED_SHARE, detail)
 
 

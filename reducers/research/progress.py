@@ -49,6 +49,7 @@ class Progress(Walk):
             self._facts_after(0),
             questions=len(questions),
             answered=len(answered),
+            tracked=research.tracked,
             weak=len(weak) if any(question.citations for question in answered) else None,
             weak_names=listed((repr(question.text) for question in weak), len(weak)),
         )

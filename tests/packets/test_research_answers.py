@@ -137,7 +137,7 @@ def answering(ledger, run, text):
 def test_live_answers_are_shown_for_runs_and_merges(ledger, sh, tmp_path):
     answering(ledger, "a", "It takes 40 cars")
     answering(ledger, "b", "It takes 200 people")
-    loopledger.merge(ledger, ["a", "b"], into="m")
+    loopledger.merge(ledger, "a", "b", into="m")
     answers = loopledger.read(ledger, "m").status()["answers"]
     assert [(one["question"], one["lineage"], one["answer"]["text"]) for one in answers] == [
         (QUESTIONS[0], "a", "It takes 40 cars"),

@@ -63,7 +63,7 @@ def test_every_page_has_the_policy_and_nothing_that_it_forbids(site):
     ("run", "expected"),
     [
         ("fixtures/reviews/cart-api/review", ["threshold 0.1", "p0ResolutionGate", "resolved as"]),
-        ("fixtures/research/image-cache/research", ["threshold", "Coverage of the questions"]),
+        ("fixtures/research/image-cache/research", ["threshold", "Questions and answers"]),
         ("fixtures/tasks/order-export.md", ["Retries of N4 2 of 2 spent", "Tax is split by rate"]),
         ("both", ["lineages disagree", "1. lenient", "2. strict"]),
         (

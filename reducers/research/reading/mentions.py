@@ -53,7 +53,7 @@ _EVERY = re.compile(r"(?:^|[.:;] )[Aa]ll (?:of )?(?=[A-Z]?Q[-_ ]?\d)")
 _WE_ANSWERED = re.compile(r"(?:this \w+ |we |I )?(?:fully )?answered:? ", re.I)
 _ANSWERS = re.compile(r"\b(?:questions answered|answered questions)\b", re.I)
 _ANSWER_TO = re.compile(r"answers? (?:to|for) ", re.I)
-_PLANS = re.compile(r"\b(?:next|focus|remaining|open|criteria|plan|goals?)\b", re.I)
+_PLANS = re.compile(r"\b(?:next|remaining|open|criteria|plan|goals?)\b", re.I)
 _ITERATION = re.compile(r"iterations? \d+\W+", re.I)
 
 
