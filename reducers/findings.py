@@ -217,8 +217,9 @@ class FindingsView(View, frozen=True, kw_only=True):
         }
 
     def in_doubt(self, reasons: tuple[str, ...]) -> Self:
-        more = (Doubt.of("incomplete", reason) for reason in reasons)
-        return replace(self, doubts=tuple(dict.fromkeys((*self.doubts, *more))))
+        known = {doubt.message for doubt in self.doubts}
+        more = (Doubt.of("incomplete", reason) for reason in reasons if reason not in known)
+        return replace(self, doubts=(*self.doubts, *more))
 
     def headline(self) -> str:
         return self.verdict

@@ -129,7 +129,7 @@ def test_a_closing_row_at_the_root_is_a_claim(ledger, load, root, items, verdict
 
 def test_a_root_log_that_is_pinned_already_is_no_lineage(ledger, load, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(Importer, "is_claim", lambda *_: False)
+        earlier.setattr(Importer, "take_claims", lambda *_: [])
         load(fan_out(closing("PASS")))
     assert load({})["appended"] == 0
     assert (status(ledger, "r")["run"], status(ledger, "r")["verdict"]) == ("r/lineages", "PASS")
