@@ -17,6 +17,7 @@ import loopledger
 from loopledger.driving import advising
 from loopledger.reading.display import json_text
 from loopledger.reading.findings import Filter, Selection
+from loopledger.reading.listings import look_up
 
 _INSTRUCTIONS = (
     "loopledger keeps the record of a loop and decides when it is done. Call `start`, then repeat: "
@@ -57,7 +58,7 @@ class _Handlers:
         self._ledger = ledger
 
     def _after(self, receipt: Result) -> loopledger.Run:
-        return loopledger.read(self._ledger, receipt["run"])
+        return look_up(self._ledger, receipt["run"])
 
     def start(self, kind: str, run: RunName, settings: dict[str, Any], key: Key = None) -> Result:
         """Open a run with its settings. Returns the first step, as `next` does.
@@ -80,7 +81,7 @@ class _Handlers:
         explains it. `work` is the job, `answer` names the records to append, and `facts` is what
         is known and was tried. A blocked review needs more work; a blocked task needs the user.
         """
-        return advising.advice(loopledger.read(self._ledger, run))
+        return advising.advice(look_up(self._ledger, run))
 
     def schema(self, kind: str) -> Result:
         """The JSON Schema of the records that a kind of run takes."""
@@ -192,15 +193,14 @@ class _Handlers:
         """Every run in outline, with the address of its dashboard."""
         return json_text(
             [
-                advising.outline(run)
-                | {"dashboard": f"loopledger://dashboard/{quote(run.name, safe='')}"}
-                for run in loopledger.runs(self._ledger)
+                run | {"dashboard": f"loopledger://dashboard/{quote(run['run'], safe='')}"}
+                for run in advising.outlines(self._ledger)
             ]
         )
 
     def dashboard(self, run: str) -> str:
         """A run's dashboard, recomputed from the ledger."""
-        return advising.dashboard(loopledger.read(self._ledger, run))
+        return advising.dashboard(look_up(self._ledger, run))
 
 
 @contextmanager

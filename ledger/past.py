@@ -1,24 +1,30 @@
 """The ledger as it stood at one event, whatever is written meanwhile.
 
 A run's own rows cannot show that the last of them is gone, or that one was sealed anew. So a run
-that is read whole is compared with the chain's rows, which name every event.
+that is read whole is compared with the chain's rows, which name every event. Heads that were kept
+can spare that walk by agreeing. Where they differ, the walk decides.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from loopledger.ledger import codec
 from loopledger.ledger.chain import Chain
 from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import Event
+from loopledger.ledger.heads import Heads, digest_of
+
+KeptHeads = Callable[[], Heads | None]
+# Walking fewer of the chain's rows than this is quicker than loading heads.
+SHORT_WALK = 1000
 
 
 class Past:
     """By default at the head. At a given event, damage that lies after it is no obstacle."""
 
-    def __init__(self, chain: Chain, at: int | None = None) -> None:
-        self._chain, self._given = chain, at is not None
+    def __init__(self, chain: Chain, at: int | None = None, heads: KeptHeads | None = None) -> None:
+        self._chain, self._given, self._heads = chain, at is not None, heads
         self._salvaged: dict[str, list[Event]] | None = None
         try:
             head = chain.checked_head()
@@ -38,8 +44,8 @@ class Past:
         if self._salvaged is None:
             try:
                 names = self._chain.runs(self.at)
-                if all_of_them and (lost := self._tally(0).keys() - {codec.LEDGER_RUN, *names}):
-                    raise _differs(min(lost))
+                if all_of_them:
+                    self._check_listed({codec.LEDGER_RUN, *names})
                 return names
             except Damaged:
                 if not self._given:
@@ -73,14 +79,33 @@ class Past:
 
     def _indexed(self, run: str, after: int, upto: int | None) -> Iterator[Event]:
         first = total = 0
+        digest = b""
         for event in self._chain.run_events(run, after, upto):
             if event.seq > self.at:
                 break
             first = first or event.seq
             total += hash(codec.pointer(event.hash, event.version, run))
+            if self._heads:
+                digest = digest_of([event.hash], digest)
             yield event
-        if not after and upto is None and self._tally(max(first - 1, 0))[run] != total:
+        if after or upto is not None:
+            return
+        start = max(first - 1, 0)
+        heads = self._sparing_a_walk(start)
+        head = heads and heads.runs.get(run)
+        if not (head and head.digest == digest) and self._tally(start)[run] != total:
             raise _differs(run)
+
+    def _check_listed(self, names: set[str]) -> None:
+        heads = self._sparing_a_walk(0)
+        if heads and names == {run for run, head in heads.runs.items() if head.first <= self.at}:
+            return
+        if lost := self._tally(0).keys() - names:
+            raise _differs(min(lost))
+
+    def _sparing_a_walk(self, after: int) -> Heads | None:
+        heads = self._heads() if self._heads and self._tallied_after - after > SHORT_WALK else None
+        return heads if heads and heads.seq >= self.at else None
 
     def _tally(self, after: int) -> Counter[str]:
         """Covers at least the events after this one. No chain row is read twice."""

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import msgspec
+
 from loopledger.projections.document import Block, Bullets, Cell, Document, Section, Table
 from loopledger.projections.text import location
 from loopledger.reducers.view import LEVELS
@@ -11,10 +13,11 @@ from loopledger.reducers.view import LEVELS
 _PLACES_SHOWN = 3
 
 
-def runs_table(runs: Iterable[tuple[Mapping[str, Any], str]]) -> Document:
-    """From each run's status and headline."""
+def runs_table(runs: Iterable[tuple[bytes, str]]) -> Document:
+    """From each run's status in JSON, and its headline."""
     rows: list[Sequence[Cell]] = []
-    for status, headline in runs:
+    for encoded, headline in runs:
+        status = msgspec.json.decode(encoded)
         counts = [_count(status, s) for s in ("P0", "P1", "P2")] if "unitemised" in status else None
         rows.append(
             (

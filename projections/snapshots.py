@@ -35,7 +35,11 @@ def code_version(*paths: str) -> bytes:
 
 
 def _stamps(path: str) -> Iterator[tuple[str, int, int]]:
-    stat = os.stat(path)  # noqa: PTH116 (an append may come here, and Path is slower)
+    try:
+        stat = os.stat(path)  # noqa: PTH116 (an append may come here, and Path is slower)
+    except OSError:  # An editor's dangling link, or a package in an archive.
+        yield path, 0, 0
+        return
     if not S_ISDIR(stat.st_mode):
         yield path.rpartition("/")[2], stat.st_size, stat.st_mtime_ns
     elif not path.endswith("/__pycache__"):
@@ -50,17 +54,17 @@ class _Saved(RunState):
 
 
 class States:
-    """The gateway's state loader. `code_of` gives the sources of an outside kind."""
+    """The gateway's state loader. `version_of` stands for the code of an outside kind."""
 
     def __init__(
         self,
         chain: Chain,
         folder: Path,
         rules_of: Callable[[str], EventRules[Any]],
-        code_of: Callable[[str], list[str]],
+        version_of: Callable[[str], str],
     ) -> None:
         self._chain, self._folder = chain, folder
-        self._rules_of, self._code_of, self._rules = rules_of, code_of, RunRules(rules_of)
+        self._rules_of, self._version_of, self._rules = rules_of, version_of, RunRules(rules_of)
         self._kept: dict[str, RunState] = {}
         self._saved: dict[str, int] = {}
         self._newest: tuple[str, str] | None = None
@@ -77,7 +81,7 @@ class States:
         for event in self._chain.run_events(run, after=state.version):
             if event.type == REDACTION and kept:  # What was kept may hold the text.
                 with suppress(OSError):
-                    self._path(run).unlink()
+                    self.drop_files()
                 self._saved.pop(run, None)
                 return self._replayed(RunState(run), False)
             state = self._rules.replay(state, event)
@@ -105,9 +109,13 @@ class States:
             self._saved[state.run] = state.version
 
     def forget(self) -> None:
+        self._kept, self._saved = {}, {}
+        self.drop_files()
+
+    def drop_files(self) -> None:
+        """The whole folder, and so the read model too."""
         import shutil  # An append has no use for it.
 
-        self._kept, self._saved = {}, {}
         if self._folder.exists():
             shutil.rmtree(self._folder)
 
@@ -150,8 +158,7 @@ class States:
         return head, state
 
     def _outside_version(self, life: Life) -> str:
-        paths = self._code_of(life.kind) if life.kind else []
-        return code_version(*paths).hex() if paths else ""
+        return self._version_of(life.kind) if life.kind else ""
 
 
 def _checksum(encoded: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """Recorded text made safe to print, and JSON as every projection writes it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -28,6 +28,13 @@ def json_text(value: object, indent: int = 2) -> str:
     """JSON and a newline. With `indent` -1 it is one line."""
     text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
     return _spell_out(text, lambda match: f"\\u{ord(match[0]):04x}") + "\n"
+
+
+def json_list_text(encoded: Sequence[bytes]) -> Iterator[str]:
+    """What `json_text` makes of a list, a piece at a time, from its items in JSON."""
+    for index, item in enumerate(encoded):
+        yield ("," if index else "[") + json_text([msgspec.Raw(item)])[1:-3]
+    yield "\n]\n" if encoded else "[]\n"
 
 
 def _spell_out(text: str, spelling: Callable[[re.Match[str]], str]) -> str:

@@ -29,6 +29,21 @@ def sh(tmp_path):
     return Shell(tmp_path)
 
 
+@pytest.fixture
+def replayed(monkeypatch):
+    """The names of the runs that listings have folded."""
+    from loopledger.reading.replay import Replay
+
+    names, job = [], Replay.job
+
+    def noting(self, take, history):
+        names.append(history.run)
+        return job(self, take, history)
+
+    monkeypatch.setattr(Replay, "job", noting)
+    return names
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     from tests.cluster import Cluster, find_binaries

@@ -60,7 +60,7 @@ def command(
         raise click.UsageError("give --all or --status, not both")
     wanted = Filter(() if any_status else status or ("active",), severity, file, text, code)
     with progress("Reading") as report:
-        selection = Selection(ledger, run, wanted, at, report)
+        selection = Selection(ledger, run, wanted, at, report, for_export=bool(format))
     if format:
         sys.stdout.write(selection.formatted(format))
     elif as_json:

@@ -1,9 +1,11 @@
+import sys
+
 import click
 
 import loopledger
 from loopledger.cli import options
-from loopledger.cli.output import print_json, progress
-from loopledger.reading.display import show
+from loopledger.cli.output import progress
+from loopledger.reading.display import json_list_text, show
 from loopledger.reading.listings import runs_table, standings
 
 
@@ -18,8 +20,8 @@ def command(ledger: loopledger.Ledger, retracted: bool, at: int | None, as_json:
       loopledger runs
     """
     with progress("Reading") as report:
-        runs = standings(ledger, at, retracted, report)
+        runs = list(standings(ledger, at, retracted, report))
     if as_json:
-        print_json([status for status, _ in runs])
+        sys.stdout.writelines(json_list_text([run.status for run in runs]))
     else:
         show(runs_table(runs))

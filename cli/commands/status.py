@@ -3,6 +3,7 @@ import click
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import print_status, progress, warn
+from loopledger.reading.listings import look_up
 
 
 @options.command("status")
@@ -35,7 +36,10 @@ def command(
     if commit is not None and fail_on is None:
         raise click.UsageError("--commit goes with --fail-on")
     with progress("Reading"):
-        found = loopledger.read(ledger, run, at=at, verifiers=verifiers)
+        if fail_on or verifiers:
+            found = loopledger.read(ledger, run, at=at, verifiers=verifiers)
+        else:
+            found = look_up(ledger, run, at)
     fails = fail_on is not None and found.fails_on(fail_on)
     differences = [] if commit is None else found.differs_from(commit)
     print_status(found, as_json)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loopledger.kinds.registry import code_of, rules_of
+from loopledger.kinds.registry import rules_of, version_of
 from loopledger.ledger.chain import Chain
 from loopledger.ledger.codec import RUN_PREFIX, Header
 from loopledger.ledger.gateway import Gateway
@@ -26,13 +26,20 @@ class Backend:
     def __init__(self, store: Store, actor: str, workers: int) -> None:
         self._store, self.label, self.workers = store, store.label, workers
         self.chain, self.actor = Chain(store), actor
-        self._states = States(self.chain, store.cache_folder, rules_of, code_of)
+        self._states = States(self.chain, store.cache_folder, rules_of, version_of)
         self.gateway = Gateway(store, RunRules(rules_of), self._states, actor)
 
     @property
     def root(self) -> Path:
         """The folder that the names of imported runs are relative to."""
         return self._store.root
+
+    @property
+    def cache_folder(self) -> Path:
+        return self._store.cache_folder
+
+    def drop_caches(self) -> None:
+        self._states.drop_files()
 
     def exists(self) -> bool:
         return self._store.exists()

@@ -9,6 +9,8 @@ from loopledger.access.handle import Ledger
 from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger.errors import BadInput
 from loopledger.projections.briefs import completed
+from loopledger.reading.read_model import Listing, ReadModel
+from loopledger.reading.replay import Reading
 from loopledger.reading.runs import Run, reading_of
 from loopledger.recording import live
 from loopledger.reducers.generic import StateView, UnreadView
@@ -42,6 +44,18 @@ def outline(run: Run) -> dict[str, Any]:
     status, view = run.status(), reading_of(run).view
     facts = view.facts if isinstance(view, StateView) else {}
     return {key: status[key] for key in _OUTLINE if key in status} | facts
+
+
+def outlines(ledger: Ledger) -> list[dict[str, Any]]:
+    with ReadModel(ledger) as model:
+        return [msgspec.json.decode(row) for row in model.rows(_OUTLINES)]
+
+
+def _encoded_outline(reading: Reading) -> bytes:
+    return msgspec.json.encode(outline(Run(reading)))
+
+
+_OUTLINES = Listing("outlines", bytes, _encoded_outline)
 
 
 def advice(run: Run) -> dict[str, Any]:

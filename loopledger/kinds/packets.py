@@ -9,8 +9,6 @@ if TYPE_CHECKING:
 def refresh_packet(ledger: "Ledger", run: str, settings: dict[str, Any]) -> list[str]:
     if not settings.get("spec_folder"):
         return []
-    from loopledger.access.handle import backend
     from loopledger.recording.packet_folder import refresh
 
-    with backend(ledger).gateway.locked():  # Or an older packet could land on a newer one.
-        return refresh(ledger, run)
+    return refresh(ledger, run)

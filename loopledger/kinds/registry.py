@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from loopledger.kinds import claims, experiment, research, review, task
 from loopledger.kinds.kind import Kind, Reader
+from loopledger.projections.snapshots import code_version
 from loopledger.reducers.rules import EventRules, KindUnknown
 
 if TYPE_CHECKING:
@@ -59,13 +60,18 @@ def load_failures() -> list[str]:
     return [failure for failure in map(_outside, _entry_points()) if isinstance(failure, str)]
 
 
-def code_of(name: str) -> list[str]:
-    """The files and folders of an outside kind's package, for keying a cache."""
+def version_of(name: str) -> str:
+    """For keying a cache: stands for an outside kind's package, or for why it cannot be had."""
     if name in BUILT_IN:
-        return []
-    kind_named(name)
-    package = sys.modules[_entry_points()[name][0].module.partition(".")[0]]
-    return list(getattr(package, "__path__", ())) or [package.__file__ or ""]
+        return ""
+    kind = _outside(name)
+    return kind if isinstance(kind, str) else _package_version(_entry_points()[name][0])
+
+
+def _package_version(point: "EntryPoint") -> str:
+    package = sys.modules[point.module.partition(".")[0]]
+    paths = getattr(package, "__path__", ()) or [package.__file__ or ""]
+    return code_version(*paths).hex()
 
 
 def recognise(probe: "Probe") -> "Found | None":
@@ -115,6 +121,7 @@ def _outside(name: str) -> AnyKind | str:
         if not isinstance(kind, Kind) or kind.name != name:
             raise TypeError(f"{points[0].value} is not a loopledger.Kind of that name")
         _ = kind.rules, kind.readers
+        _package_version(points[0])  # Taken now, since the files may change under a server.
     except (Exception, SystemExit) as error:  # noqa: BLE001 (the other kinds must go on working)
         return f"the kind {name!r} of {packages} failed to load: {type(error).__name__}: {error}"
     return kind

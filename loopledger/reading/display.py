@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from loopledger.projections.text import json_text, one_line, printable
+from loopledger.projections.text import json_list_text, json_text, one_line, printable
 
 if TYPE_CHECKING:
     from loopledger.projections.document import Document
 
-__all__ = ["json_text", "one_line", "printable", "show"]
+__all__ = ["json_list_text", "json_text", "one_line", "printable", "show"]
 
 
 def show(document: "Document") -> None:

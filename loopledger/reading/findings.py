@@ -1,6 +1,6 @@
 """Findings of one run or of the whole ledger."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal, get_args
 
@@ -12,6 +12,7 @@ from loopledger.projections import finding_tables
 from loopledger.projections.document import Document, Section
 from loopledger.projections.layouts.research_answers import answer_section
 from loopledger.projections.text import json_text
+from loopledger.reading.read_model import Listing, ReadModel
 from loopledger.reading.replay import Progress, Reading, Replay
 from loopledger.reading.runs import plain
 from loopledger.reducers.code.model import STATES as STATES
@@ -62,8 +63,17 @@ class Filter(msgspec.Struct, frozen=True):
         )
 
 
+class _Listed(msgspec.Struct, frozen=True, array_like=True):
+    run: str
+    findings: tuple[Finding, ...]
+    caveat: str
+
+
 class Selection:
-    """The findings that a filter admits, by run, and what those runs do not list."""
+    """The findings that a filter admits, by run, and what those runs do not list.
+
+    One that is `for_export` is replayed without the read model, and can be `formatted`.
+    """
 
     def __init__(
         self,
@@ -72,29 +82,41 @@ class Selection:
         wanted: Filter,
         at: int | None,
         progress: Progress | None = None,
+        for_export: bool = False,
     ) -> None:
         self._root, self._run, self._wanted = str(backend(ledger).root), run, wanted
-        self._views: list[FindingsView] = []
+        self._unfiltered: dict[str, Sequence[Finding]] = {}
+        self._named: FindingsView | None = None
         self._research: dict[str, list[KeyFinding]] = {}
         self._answers: list[Answered] = []
         self.by_run: dict[str, list[Finding]] = {}
         self.caveats: dict[str, str] = {}
         self.warnings: list[str] = []
-        replay = Replay(ledger, at)
-        named = [] if run is None else [replay.read_named(run).view]
-        for view in named or _leaf_reviews(replay, progress):
-            if isinstance(view, ResearchView | ResearchMerge):
-                self._research[view.run] = _key_findings(view, wanted)
-                self._answers = _answers(view, wanted)
+        self._for_export = for_export
+        with ReadModel(ledger, at) as model:
+            replay = Replay(ledger, at) if for_export else model.replay
+            if run is not None:
+                self._add_run(replay.read_named(run).view)
+            elif for_export:
+                self._add(_LEAVES.replayed(replay, progress))
             else:
-                self._add(_as_review(view))
+                self._add(model.rows(_LEAVES, progress))
 
-    def _add(self, view: FindingsView) -> None:
-        self._views.append(view)
-        admitted = filter(self._wanted.admits, view.findings)
-        self.by_run[view.run] = worst_first(admitted)
-        if caveat := caveat_of(view):
-            self.caveats[view.run] = caveat
+    def _add_run(self, view: View) -> None:
+        if isinstance(view, ResearchView | ResearchMerge):
+            self._research[view.run] = _key_findings(view, self._wanted)
+            self._answers = _answers(view, self._wanted)
+        else:
+            self._named = _as_review(view)
+            self._add([_listed(self._named)])
+
+    def _add(self, runs: Iterable[_Listed]) -> None:
+        for one in runs:
+            if self._for_export:
+                self._unfiltered[one.run] = one.findings
+            self.by_run[one.run] = worst_first(filter(self._wanted.admits, one.findings))
+            if one.caveat:
+                self.caveats[one.run] = one.caveat
 
     def entries(self) -> list[dict[str, Any]]:
         by_run: Mapping[str, Sequence[Finding | KeyFinding]] = self._research or self.by_run
@@ -118,8 +140,7 @@ class Selection:
             caveats = [
                 f"{run} may hold more than it lists ({c})" for run, c in self.caveats.items()
             ]
-            unfiltered = {view.run: view.findings for view in self._views}
-            log = sarif_log(unfiltered, self._root, self._wanted.admits, caveats)
+            log = sarif_log(self._unfiltered, self._root, self._wanted.admits, caveats)
             text = json_text(log)
             self.warnings += limits_passed(log, text)
             return text
@@ -131,7 +152,7 @@ class Selection:
             from loopledger.git.forges import line_links
             from loopledger.projections import comments
 
-            entries, named = self.entries(), self._views[0] if self._run else None
+            entries, named = self.entries(), self._named
             lines = filter(None, map(comments.line_of, entries))
             links = line_links(named.code if named else RunCode(), lines)
             return comments.findings(entries, named, self.caveats, links)
@@ -173,7 +194,7 @@ def export_findings(
 ) -> str:
     """What `findings` returns, as a SARIF log, as CSV, or as a comment in Markdown."""
     wanted = Filter(_several(status), _several(severity), file, text, _several(code))
-    return Selection(ledger, run, wanted, at).formatted(format)
+    return Selection(ledger, run, wanted, at, for_export=True).formatted(format)
 
 
 def review_of(replay: Replay, run: str) -> FindingsView:
@@ -201,14 +222,16 @@ def _answers(view: ResearchView | ResearchMerge, wanted: Filter) -> list[Answere
     return [one for one in given if _holds((one.question, one.answer.text), wanted.text or "")]
 
 
-def _leaf_reviews(replay: Replay, progress: Progress | None) -> Iterator[FindingsView]:
-    """A merge would only repeat the findings of its lineages."""
-    leaves = (history for history in replay.histories(progress=progress) if history.merge is None)
-    return filter(None, replay.project(_review_in, leaves))
+def _listed(view: FindingsView) -> _Listed:
+    return _Listed(view.run, view.findings, caveat_of(view))
 
 
-def _review_in(reading: Reading) -> FindingsView | None:
-    return reading.view if isinstance(reading.view, FindingsView) else None
+def _review_in(reading: Reading) -> _Listed | None:
+    return _listed(reading.view) if isinstance(reading.view, FindingsView) else None
+
+
+# A merge would only repeat the findings of its lineages.
+_LEAVES = Listing("findings", _Listed, _review_in, lambda h: h.life.retracted or bool(h.merge))
 
 
 def caveat_of(view: FindingsView) -> str:

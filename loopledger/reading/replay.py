@@ -14,7 +14,7 @@ from loopledger.kinds.kind import Merger, generic_layout
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import Event, Pin
-from loopledger.ledger.past import Past
+from loopledger.ledger.past import KeptHeads, Past
 from loopledger.ledger.proofs import ACT_MAGIC
 from loopledger.ledger.proofs.foreign import has_hash
 from loopledger.processes.workers import LocalJob, run_in_pool, run_jobs
@@ -41,8 +41,10 @@ _SENT_EVENTS_MAX, _SENT_BYTES_MAX = 2000, 8 << 20
 class Replay:
     """The ledger as it stood at one event, by default its head, whatever is written meanwhile."""
 
-    def __init__(self, ledger: Ledger, at: int | None = None) -> None:
-        self._past = Past(backend(ledger).chain, at)
+    def __init__(
+        self, ledger: Ledger, at: int | None = None, heads: KeptHeads | None = None
+    ) -> None:
+        self._past = Past(backend(ledger).chain, at, heads)
         self.at, self._workers = self._past.at, backend(ledger).workers
         self._ledger, self._is_checked, self._at_head = ledger, False, at is None
 
@@ -146,13 +148,12 @@ class Replay:
 
         `take` is pure, and it and its results must pickle.
         """
+        return run_jobs(self._workers, (self.job(take, history) for history in histories))
 
-        def job(history: History) -> Callable[[], T]:
-            if history.merge is None and _is_light(history):
-                return partial(_take_leaf, take, history)
-            return LocalJob(lambda: take(self._read(history)))
-
-        return run_jobs(self._workers, map(job, histories))
+    def job(self, take: Callable[[Reading], T], history: History) -> Callable[[], T]:
+        if history.merge is None and is_light(history):
+            return partial(_take_leaf, take, history)
+        return LocalJob(lambda: take(self._read(history)))
 
     def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
         labels = {pin.run: _label(pin.run) for pin in pins}
@@ -209,7 +210,7 @@ class Replay:
         return next(self.recorded(run, version, version + 1), None) is not None
 
 
-def _is_light(history: History) -> bool:
+def is_light(history: History) -> bool:
     sizes = (len(event.data) + len(event.body) for event in history.events)
     return len(history.events) <= _SENT_EVENTS_MAX and sum(sizes) <= _SENT_BYTES_MAX
 
@@ -228,8 +229,13 @@ def view_of(history: History) -> View:
     return _flagged(_drawn(history)[0], history)
 
 
+def kind_name(history: History) -> str | None:
+    """None for files whose format is left to the built-in kinds."""
+    return history.life.kind or history.life.settings.get(registry.DECLARED_KIND)
+
+
 def _drawn(history: History) -> tuple[View, Callable[[], Layout[Any]]]:
-    name = history.life.kind or history.life.settings.get(registry.DECLARED_KIND)
+    name = kind_name(history)
     try:
         if history.packet:
             reader = registry.reader_of(history.packet, name)[1]

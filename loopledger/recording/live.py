@@ -194,8 +194,10 @@ def write(
                 sign=signing,
             )
         except Refused as refusal:
+            state = backend(ledger).state(run)
+            lock.close()
             # A refused blocker changes the verdict.
-            for warning in _after_write(ledger, run, backend(ledger).state(run)):
+            for warning in _after_write(ledger, run, state):
                 refusal.message += f". Also: {warning}"
             raise
         state = backend(ledger).state(run, None if receipt.replayed else receipt.hash)

@@ -13,7 +13,8 @@ from loopledger.ledger.work_trees import top_of
 from loopledger.projections import output
 from loopledger.projections.layouts import deeploop, packets
 from loopledger.projections.layouts.deeploop_packet import OWNER_KEY, SEQ_KEY, narrative_files
-from loopledger.reading.replay import Replay, view_of
+from loopledger.reading.read_model import ReadModel
+from loopledger.reading.replay import view_of
 from loopledger.reducers.deeploop.fields import as_count, as_dict, with_lineage
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.log import Log
@@ -26,21 +27,36 @@ _TRACES = ("*state.jsonl", "*config.json", "*findings-registry.json", "*dashboar
 # People and agents also write files of these names.
 _PROSE = ("review-report.md", "research.md", "resource-map.md")
 _PARTS_MAX = 99
+_DRAWINGS_MAX = 3
 # These may change in a row that is already written.
 _RECOMPUTED = ("findingsSummary", "findingsNew", "newFindingsRatio", "claimedNewFindingsRatio")
 
 
 def refresh(ledger: Ledger, run: str) -> list[str]:
-    """Write the packet, each file in one step. Returns warnings about what was found in the way."""
-    history = Replay(ledger).history(run)
-    view = view_of(history)
-    assert isinstance(view, packets.PacketView)
+    """Write the packet, each file in one step. Returns warnings about what was found in the way.
+
+    It is drawn while the writers' lock is free, and lands under it only if the run is unchanged.
+    """
+    for _ in range(_DRAWINGS_MAX):
+        with ReadModel(ledger) as model:
+            history = model.replay.history(run)
+        view = view_of(history)
+        assert isinstance(view, packets.PacketView)
+        drawn = {name: text.encode() for name, text in packets.files(view).items()}
+        with backend(ledger).gateway.locked():
+            if backend(ledger).chain.last_event(run) == history.events[-1]:
+                return _land(ledger, history, view, drawn)
+    return []  # Others keep writing to the run, and the last of them will land a packet.
+
+
+def _land(
+    ledger: Ledger, history: History, view: packets.PacketView, written: dict[str, bytes]
+) -> list[str]:
     log = view.log
     spec = Path(view.settings["spec_folder"])
     try:
         spec = _spec_folder(spec, backend(ledger).root, history, log)
         folder = _folder_of(spec, log)
-        written = {name: text.encode() for name, text in packets.files(view).items()}
         _archive_older_generation(spec, folder, log, deeploop.session_id(view))
         strategy = f"deep-{log.kind}-strategy.md"
         if before := _content(folder / strategy):

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import islice, pairwise
 from typing import Any, Generic, TypeVar
 
@@ -14,17 +14,23 @@ from loopledger.ledger.codec import NO_HASH
 from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import REDACTION, Event
 from loopledger.ledger.verification import Verification
+from loopledger.processes.workers import LocalJob, run_jobs
 from loopledger.projections.site.model import ChainStatus, OverviewRow, overview_row
 from loopledger.projections.site.page_index import PageIndex
+from loopledger.projections.site.pages import Site
 from loopledger.reading.changes import diff
-from loopledger.reading.replay import Reading, Replay
+from loopledger.reading.read_model import Listing, ReadModel
+from loopledger.reading.replay import Progress, Reading, Replay, is_light
 from loopledger.reducers.findings import FindingsView
+from loopledger.reducers.history import History
+from loopledger.viewer.lone_run import Drawn, draw_alone
 
 T = TypeVar("T")
 
 _READINGS_KEPT = 8
 _SUMMARIES_KEPT = 20_000
 _DAMAGE_DOUBT = "the chain is damaged, and what was recorded after the damage is not shown"
+_OVERVIEW = Listing("overview", OverviewRow, overview_row, lambda history: False)
 
 
 class _LruCache(Generic[T]):
@@ -36,11 +42,14 @@ class _LruCache(Generic[T]):
 
     def get(self, run: str, seq: int, make: Callable[[str], T]) -> T:
         if (run, seq) not in self._kept:
-            self._kept[run, seq] = make(run)
-            if len(self._kept) > self._size:
-                self._kept.popitem(last=False)
+            self.put(run, seq, make(run))
         self._kept.move_to_end((run, seq))
         return self._kept[run, seq]
+
+    def put(self, run: str, seq: int, value: T) -> None:
+        self._kept[run, seq] = value
+        if len(self._kept) > self._size:
+            self._kept.popitem(last=False)
 
     def clear(self) -> None:
         self._kept.clear()
@@ -134,12 +143,18 @@ class LedgerAtEvent:
     def __contains__(self, run: str) -> bool:
         return run in self._names
 
+    def history(self, run: str) -> History:
+        return self._replay.history(run)
+
     def reading(self, run: str) -> Reading:
         return self._index.readings.get(run, self._last_relevant(run), self._read)
 
     def row(self, run: str) -> OverviewRow:
         seq = self._last_relevant(run)
         return self._index.rows.get(run, seq, lambda run: overview_row(self.reading(run)))
+
+    def rows(self) -> list[OverviewRow]:
+        return list(map(self.row, self._names))
 
     def page_index(self, run: str) -> PageIndex:
         return self._index.page_indexes.get(run, self._last(run), self._index_pages)
@@ -157,8 +172,24 @@ class LedgerAtEvent:
     def _replay(self) -> Replay:
         return Replay(self._index.ledger, self._at)
 
+    def drawn(self, progress: Progress | None) -> Iterator[tuple[str, bytes]]:
+        """The path and content of each run's own pages, with the help of the ledger's workers."""
+        jobs = run_jobs(backend(self._index.ledger).workers, map(self._drawing, self._names))
+        for done, (row, pages) in enumerate(jobs, 1):
+            self._index.rows.put(row.run, self._last_relevant(row.run), row)
+            yield from pages
+            if progress:
+                progress(done, len(self._names))
+
+    def _drawing(self, run: str) -> Callable[[], Drawn]:
+        history = self.history(run)
+        self._index.page_indexes.put(run, self._last(run), PageIndex(history))
+        if history.merge or history.origin or self._index.problem or not is_light(history):
+            return LocalJob(lambda: (self.row(run), Site(self).run_files(run)))
+        return partial(draw_alone, history, self.chain_status, self.whole, self.timeline(run))
+
     def _index_pages(self, run: str) -> PageIndex:
-        return PageIndex(self._replay.history(run))
+        return PageIndex(self.history(run))
 
     def _read(self, run: str) -> Reading:
         reading = self._replay.read(run)
@@ -175,3 +206,14 @@ class LedgerAtEvent:
         seqs = self._index.seqs.get(run, ())
         count = bisect_right(seqs, self._at)
         return seqs[count - 1] if count else 0
+
+
+class ServedLedger(LedgerAtEvent):
+    """Its overview comes from the read model, unless damage puts every run in doubt."""
+
+    def rows(self) -> list[OverviewRow]:
+        if not self._index.problem and self._at:
+            with ReadModel(self._index.ledger, self._at) as model:
+                if model.is_kept:
+                    return list(model.rows(_OVERVIEW))
+        return super().rows()

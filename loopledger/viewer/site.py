@@ -3,8 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from loopledger.projections.site.markup import POLICY
 from loopledger.projections.site.pages import Site
 from loopledger.reading.runs import Progress
 from loopledger.viewer.author_paths import shortener
-from loopledger.viewer.index import EventIndex, LedgerAtEvent
+from loopledger.viewer.index import EventIndex, LedgerAtEvent, ServedLedger
 from loopledger.viewer.report_folder import replace_pages
 
 __all__ = ["POLICY", "Answer", "Viewer", "report"]
@@ -42,9 +43,9 @@ def report(
     A report of named runs shortens the paths of the machine that recorded them.
     """
     root, shown = Path(out), LedgerAtEvent(EventIndex(ledger, backend(ledger).verify()), at, runs)
-    pages = Site(shown).paths(progress)
+    pages: Iterable[tuple[str, bytes]] = chain(shown.drawn(progress), Site(shown).other_files())
     if runs:
-        shorten = shortener(e for run in shown.names() for e in shown.reading(run).history.events)
+        shorten = shortener(e for run in shown.names() for e in shown.history(run).events)
         pages = ((path, shorten(content)) for path, content in pages)
     sizes = replace_pages(root, pages)
     chain_status = shown.chain_status
@@ -121,7 +122,7 @@ class Viewer:
             if not slash:
                 return Answer(303, location=f"/at/{at}/")
         path += "index.html" if not path or path.endswith("/") else ""
-        shown = LedgerAtEvent(self._index, at)
+        shown = ServedLedger(self._index, at)
         site = Site(shown, served=True, pinned=at is not None)
         if path == "index.html" and "at" in query:
             return Answer(303, location=f"/at/{_whole_number(query['at'])}/index.html")

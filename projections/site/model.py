@@ -69,6 +69,9 @@ class SiteData(Protocol):
 
     def row(self, run: str) -> OverviewRow: ...
 
+    def rows(self) -> Sequence[OverviewRow]:
+        """Of every run, by name."""
+
     def page_index(self, run: str) -> PageIndex: ...
 
     def events(self, seqs: Iterable[int]) -> list[Event]:

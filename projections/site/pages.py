@@ -43,13 +43,12 @@ class Site:
     def __init__(self, data: SiteData, served: bool = False, pinned: bool = False) -> None:
         self._data, self._served, self._pinned = data, served, pinned
 
-    def paths(self, done: Callable[[int, int], None] | None = None) -> Iterator[tuple[str, bytes]]:
-        """Each path and its content, a run at a time. The overview comes last."""
-        names = self._data.names()
-        for count, run in enumerate(names, 1):
-            yield from _rendered(self._run_pages(run))
-            if done:
-                done(count, len(names))
+    def run_files(self, run: str) -> Iterator[tuple[str, bytes]]:
+        """The path and content of each of a run's own pages."""
+        return _rendered(self._run_pages(run))
+
+    def other_files(self) -> Iterator[tuple[str, bytes]]:
+        """All that is no one run's. The overview comes last."""
         for page in range(1, self._trail_pages + 1):
             path = trail_path(TRAIL_FOLDER, page)
             yield path, self._ledger_trail(page, path).encode()
@@ -98,7 +97,7 @@ class Site:
         return assets | {"compare.html": self._compare, "index.html": self._overview}
 
     def _overview(self, path: str) -> str:
-        rows = list(map(self._data.row, self._data.names()))
+        rows = self._data.rows()
         found = reviewers.table(by_executor(row.credits for row in rows if not row.retracted))
         whole = self._data.whole
         return self._render(path, "overview.html", all_rows=rows, whole=whole, reviewers=found)

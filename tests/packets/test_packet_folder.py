@@ -3,6 +3,7 @@ import json
 import pytest
 
 import loopledger
+from loopledger.projections.layouts import packets
 from loopledger.recording.packet_folder import refresh
 from tests.packets.support import REVIEW_LOG, codes, finding, imported, row
 from tests.support import jsonl, read_tree, write_tree
@@ -185,3 +186,26 @@ def test_results_that_were_left_in_the_folder_are_pointed_out(ledger, spec, name
     (warning,) = loopledger.append(ledger, "r", row(1))["warnings"]
     assert f"{name} is not in the ledger" in warning
     assert "warnings" not in loopledger.append(ledger, "r", row(2))
+
+
+def test_a_packet_is_drawn_while_others_write_and_never_lands_on_a_newer(
+    location, spec, monkeypatch
+):
+    draw, overtaking = packets.files, [row(2, findingDetails=[BLOCKER])]
+
+    def overtaken(view):
+        while overtaking:  # With no wait, this fails if the lock is held.
+            with loopledger.Ledger(location, wait=0) as other:
+                assert "warnings" not in loopledger.append(other, "r", overtaking.pop())
+        return draw(view)
+
+    with loopledger.Ledger(location) as ledger:
+        folder = start(ledger, spec)
+        monkeypatch.setattr(packets, "files", overtaken)
+        assert "warnings" not in loopledger.append(ledger, "r", row(1))
+        assert BLOCKER["title"] in (folder / REVIEW_LOG).read_text()
+        overtaking.append(row(3))
+        with pytest.raises(loopledger.Refused) as refusal:
+            loopledger.append(ledger, "r", row(3), fence=99)
+        assert not overtaking
+        assert "not refreshed" not in refusal.value.message

@@ -109,16 +109,16 @@ def test_every_kind_can_be_shown_at_every_event(site):
             assert f"as it stood at event {event['seq']}.".encode() in answer.content
 
 
-def test_only_runs_that_changed_are_read_again(ledger):
+def test_only_runs_that_changed_are_read_again(ledger, replayed):
     for run in ("a", "b", "c"):
         review(ledger, run)
     merge(ledger, "a", "b", into="ab")
     with closing(Viewer(ledger)) as viewer:
         viewer.answer("index.html", {})
-        before = set(viewer._index.readings._kept)
+        replayed.clear()
         iterate(ledger, "a", 2)
         viewer.answer("index.html", {})
-        assert {run for run, _ in viewer._index.readings._kept.keys() - before} == {"a", "ab"}
+        assert replayed == ["a", "ab"]
         assert b"Changed since the merge" in viewer.answer(page_of("ab"), {}).content
 
 

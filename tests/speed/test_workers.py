@@ -1,6 +1,7 @@
 """Worker processes change no output, and do not outlive the command."""
 
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -8,18 +9,22 @@ from functools import partial
 import pytest
 
 import loopledger
+from loopledger.access.handle import backend
 from loopledger.processes import workers as pool
 from loopledger.processes.workers import LocalJob, run_in_pool
+from loopledger.projections.site.pages import Site
 from loopledger.reading.listings import standings
+from loopledger.viewer.index import EventIndex, LedgerAtEvent
 from tests.support import FIXTURES, read_tree
 
 
 def everything(ledger, out):
     loopledger.rebuild(ledger, out=out)
+    loopledger.report(ledger, out=out / "site")
     return (
         loopledger.audit(ledger),
         loopledger.findings(ledger, status=()),
-        standings(ledger, None, False, lambda done, total: None),
+        list(standings(ledger, None, False)),
         read_tree(out),
     )
 
@@ -30,6 +35,7 @@ def test_every_kind_of_run_reads_alike_in_a_worker(ledger, tmp_path, monkeypatch
     loopledger.merge(ledger, "live", into="merged")
     alone = everything(ledger, tmp_path / "alone")
     assert all(alone)
+    shutil.rmtree(tmp_path / ".loopledger/cache")
     monkeypatch.setattr(pool, "SERIAL_SECONDS", 0)
     with loopledger.Ledger(tmp_path / ".loopledger", workers=2) as shared:
         assert everything(shared, tmp_path / "shared") == alone
@@ -69,3 +75,11 @@ def test_a_bad_number_of_workers(sh):
     assert "LOOPLEDGER_WORKERS" in sh.run("runs", env={"LOOPLEDGER_WORKERS": "0"}, code=2).stderr
     with pytest.raises(loopledger.BadInput, match="workers"):
         loopledger.Ledger(sh.location, workers=0)
+
+
+def test_a_run_drawn_alone_has_the_pages_that_it_has_among_the_others(ledger, tmp_path):
+    loopledger.import_paths(ledger, FIXTURES)
+    loopledger.report(ledger, out=tmp_path / "site")
+    shown = LedgerAtEvent(EventIndex(ledger, backend(ledger).verify()))
+    pages = dict(page for run in shown.names() for page in Site(shown).run_files(run))
+    assert pages.items() <= read_tree(tmp_path / "site").items()

@@ -1,7 +1,8 @@
-// Search, filter and sort. Their state is the address's query, so it outlives reloads and can be sent.
+// Search, filter, sort and pages. Their state is the address's query, so it outlives reloads and can be sent.
 "use strict";
 
 const CONTROLS = ".tools [name]";
+const ROWS_PER_PAGE = 200;
 const state = new URLSearchParams(location.search);
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -10,6 +11,7 @@ function arrange(root) {
   for (const list of root.querySelectorAll("[data-list]")) {
     filter(list);
     sort(list);
+    paginate(list);
   }
 }
 
@@ -51,6 +53,31 @@ function sort(list) {
   }
 }
 
+const matching = (list) => [...list.querySelectorAll("[data-row]:not([hidden])")];
+
+// Of the rows that the filter let through, hides those of other pages, which spares their layout.
+function paginate(list) {
+  const rows = matching(list);
+  const pages = Math.max(1, Math.ceil(rows.length / ROWS_PER_PAGE));
+  const page = Math.min(Math.max(parseInt(state.get("page")) || 1, 1), pages);
+  const [first, last] = [(page - 1) * ROWS_PER_PAGE, Math.min(page * ROWS_PER_PAGE, rows.length)];
+  rows.forEach((row, index) => row.classList.toggle("off-page", index < first || index >= last));
+  list.classList.add("paged");
+  if (pages > 1 && !list.querySelector(".row-pager")) {
+    const pager = `<nav class="pager row-pager" aria-label="Pages of this list">
+      <button type="button">Previous</button><span role="status"></span><button type="button">Next</button></nav>`;
+    list.querySelector(".tools").insertAdjacentHTML("afterend", pager);
+    list.insertAdjacentHTML("beforeend", pager);
+  }
+  for (const pager of list.querySelectorAll(".row-pager")) {
+    const [previous, label, next] = pager.children;
+    pager.hidden = pages === 1;
+    label.textContent = `${first + 1}–${last} of ${rows.length}`;
+    Object.assign(previous, { value: page - 1, disabled: page === 1 });
+    Object.assign(next, { value: page + 1, disabled: page === pages });
+  }
+}
+
 function showState() {
   for (const control of document.querySelectorAll(CONTROLS)) {
     const value = state.get(control.name) ?? "";
@@ -59,6 +86,7 @@ function showState() {
 }
 
 function change(values) {
+  state.delete("page");
   for (const [name, value] of values) value ? state.set(name, value) : state.delete(name);
   const query = state.toString();
   history.replaceState(null, "", `${location.pathname}${query && "?"}${query}${location.hash}`);
@@ -83,6 +111,10 @@ function reveal() {
   const target = document.querySelector(":target");
   if (!target?.matches("tr, article, details")) return;
   if (target.hidden) change([...target.closest("[data-list]").querySelectorAll(CONTROLS)].map((c) => [c.name, ""]));
+  if (target.matches(".off-page")) {
+    const position = matching(target.closest("[data-list]")).indexOf(target);
+    change([["page", Math.floor(position / ROWS_PER_PAGE) + 1]]);
+  }
   target.querySelector("details")?.setAttribute("open", "");
   target.scrollIntoView();
 }
@@ -100,6 +132,9 @@ document.addEventListener("click", (event) => {
     const orders = [header.dataset.sort, `-${header.dataset.sort}`];
     if ("descending" in header.dataset) orders.reverse();
     change([["sort", orders[Number(state.get("sort") === orders[0])]]]);
+  } else if (event.target.matches(".row-pager button")) {
+    change([["page", event.target.value]]);
+    event.target.closest("[data-list]").querySelector(".row-pager").scrollIntoView({ block: "nearest" });
   } else if (preset && !event.metaKey && !event.ctrlKey) {
     event.preventDefault();
     const cleared = [...document.querySelectorAll(CONTROLS)].map((control) => [control.name, ""]);
