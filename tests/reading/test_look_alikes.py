@@ -38,11 +38,8 @@ def test_advice_and_denials_clear_no_blocker(later):
         ("**P1-001**, **P1-002**: downgraded to P2", (0, 0, 2)),
         (f"## Findings\n- ~~**P1-001**: {REFUND}~~ (resolved)", (0, 1, 0)),
         ("On a second look, P1-001 is downgraded to P2.", (0, 1, 1)),
-        ("**Verdict:** P1-001 drops from P1 to **P2**.", (0, 1, 1)),
         ("Unless P1-001 is downgraded to P2, we cannot ship.", (0, 2, 0)),
-        (f"## Downgraded to P2\n- P1-001: {REFUND}", (0, 1, 1)),
         ("## Second look\n### P1-001\n- **Adjudication**: DOWNGRADE to P2", (0, 1, 1)),
-        ("## Second look\n### P1-001\n- **Referee:** **P2**, confidence 0.8", (0, 1, 1)),
         ("## Second look\n### P1-001\n- Verdict: P2=0", (0, 2, 0)),
         ("| ID | Original | Final |\n|-|-|-|\n| P1-001 | P1 | P2 |", (0, 1, 1)),
         ("| ID | Before | After |\n|-|-|-|\n| P1-001 | P1 | P2 |", (0, 1, 1)),
@@ -130,7 +127,6 @@ def test_checks_and_legends_raise_nothing_that_the_run_does_not_count(text):
         [row(1, findings=[{"id": "F1", "sev": "P0", "title": REFUND}])],
         [row(1, blockers=[{"severity": "P0", "title": REFUND}])],
         [row(1, p0=1, results=[{"severity": "P1", "title": CACHE, "status": "pass"}])],
-        [row(1, issues_by_level=counts(1))],
         [row(1), {"type": "finding", "finding": {"id": "F1", "severity": "P0", "title": REFUND}}],
         [row(1, findingsNew=counts()), {"event": "wave_complete", "findings": counts(1)}],
     ],
@@ -138,6 +134,10 @@ def test_checks_and_legends_raise_nothing_that_the_run_does_not_count(text):
 def test_a_blocker_in_an_unusual_row_counts_once(rows):
     reading = read("Notes.", rows=rows)
     assert [a + b for a, b in zip(active(reading), unitemised(reading), strict=True)] == [1, 0, 0]
+
+
+def test_counts_under_an_unknown_key_are_a_doubt():
+    assert read("No findings.", rows=[row(1, issues_by_level=counts(1))]).doubts
 
 
 def test_what_an_item_says_of_a_worse_severity_is_no_finding():

@@ -9,10 +9,10 @@ from typing import Literal
 from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import TEXT_MAX, is_only_place
+from loopledger.reducers.review.reading.vocabulary import TEXT_MAX
 from loopledger.reducers.review.reading.words import COLUMNS, FIELDS
 
-Kind = Literal["heading", "line", "bullet", "row", "json", "code", "end"]
+Kind = Literal["heading", "line", "bullet", "row", "code"]
 
 _LINE_DEPTH, _INDENT_MAX = 7, 12
 _CODE_DEPTH = 99  # It belongs to whatever stands before it.
@@ -44,20 +44,15 @@ class Block:
     number: str | None = None
 
     @property
-    def is_code(self) -> bool:
-        return self.kind in ("json", "code")
+    def roles(self) -> set[str]:
+        return {child.role for child in self.children[:30] if child.role}
 
 
 @lru_cache(maxsize=1024)
 def role_of(name: str) -> str | None:
-    if role := _ROLE_OF.get("".join(filter(str.isalpha, name.lower()))):
-        return role
-    words = name.lower().split()  # `Concrete fix` and `Fix suggestion`.
-    return (
-        "fix"
-        if len(words) == 2 and _ROLE_OF.get(words[1]) == "fix" and not label_rating(name)
-        else None
-    )
+    last = name.lower().split()[1:]  # `Concrete fix` and `Fix suggestion`.
+    is_fix = len(last) == 1 and _ROLE_OF.get(last[0]) == "fix" and not label_rating(name)
+    return _ROLE_OF.get("".join(filter(str.isalpha, name.lower())), "fix" if is_fix else None)
 
 
 def outline(lines: Sequence[str]) -> list[Block]:
@@ -69,43 +64,37 @@ def outline(lines: Sequence[str]) -> list[Block]:
             path.pop().end = block.line - 1
         if path[-1].depth == block.depth and not _belongs(block, path[-1]):
             path.pop().end = block.line - 1
-        if block.kind != "end":
-            path[-1].children.append(block)
-            if not block.is_code and path[-1].depth != block.depth:
-                path.append(block)
+        path[-1].children.append(block)
+        if block.kind != "code" and path[-1].depth != block.depth:
+            path.append(block)
     for block in path:
         block.end = len(lines)
     return root.children
 
 
 def _belongs(block: Block, before: Block) -> bool:
-    if block.role == "id" or block.kind in ("heading", "end"):
+    if block.role == "id" or block.kind == "heading":
         return False
     if block.role:
         # Fields run on under whatever came first, until one of them comes round again.
-        others = (before, *before.children[:30])
-        return all(other.role != block.role for other in others)
+        return block.role != before.role and block.role not in before.roles
     # A field that has no role, or a plain sentence, after a title in bold or after other fields.
     titled = before.kind == "line" and before.text.startswith("**") and before.text[-1] in "*)`"
     in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
-    if not (titled or in_run):
+    if not (titled or in_run) or (lead := read_lead(block.text)).alias:
         return False
-    lead, name = read_lead(block.text), _FIELD.match(block.text)
-    if lead.alias or lead.number or lead.tagged or lead.named:
-        return False
-    if name and size_of(name[1]) <= 3 and not block.text.endswith("**"):
-        return True
-    return block.kind == "line" and not lead.bold
+    name = _FIELD.match(block.text)
+    is_field = name and size_of(name[1]) <= 3 and not block.text.endswith("**")
+    opens = lead.number or lead.tagged or lead.named
+    return not opens and bool(is_field or (block.kind == "line" and not lead.bold))
 
 
 def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     header: list[str] | None = None
-    item_depth = _LINE_DEPTH
-    last, depths = None, [1]  # Of the last heading, then of each `<details>` that is open.
+    last, depth, item_depth = None, 1, _LINE_DEPTH  # The last heading's, and that of an item.
     for line in scan(plain_markup(lines), read_code=_FENCED_FINDING.match, width=TEXT_MAX):
         if line.kind == "code":
-            kind: Kind = "json" if line.text.lstrip().startswith(("{", "[")) else "code"
-            yield Block(kind, line.number, _CODE_DEPTH, line.text)
+            yield Block("code", line.number, _CODE_DEPTH, line.text)
             last = None
         elif line.text.startswith("|") or line.is_header or (header and "|" in line.text):
             # Agents also double the bars at the ends of a row.
@@ -114,14 +103,15 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
                 header = cells
             elif line.kind != "rule" and (row := _row(line.number, header, cells)):
                 yield row
-        elif line.text == "</details>":
-            if len(depths) > 1 and (depth := depths.pop()):
-                yield Block("end", line.number, depth, "")
         elif line.text.startswith("<summary>"):
-            block = _summary(line, min(max(depths) + 1, _LINE_DEPTH - 1))
-            depths = [*depths[:_LINE_DEPTH], block.depth if block.kind == "heading" else 0]
-            yield block
-        elif line.kind in ("blank", "rule", "fence") or not line.text.strip("=*_ "):
+            # It is a heading, unless it only folds away part of a finding.
+            lead = read_lead(line.content, whole=True)
+            if lead.alias or lead.number or lead.rating or has(terms_of(lead.title), "noun"):
+                yield Block("heading", line.number, min(depth + 1, 6), line.content)
+        elif line.kind in ("blank", "rule", "fence") or line.text.strip("=*_ ") in (
+            "",
+            "</details>",
+        ):
             header = last = None
         elif (block := _block(line, item_depth)).kind == "line" and last and _wraps(block, last):
             last.text += " " + block.text
@@ -129,38 +119,28 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
         else:
             header, last = None, block
             if block.kind == "heading":
-                lead, depths[0] = read_lead(block.text, whole=True), block.depth
+                lead, depth = read_lead(block.text, whole=True), block.depth
                 is_item = lead.title and (lead.alias or (lead.number and lead.tagged))
-                item_depth = block.depth if is_item and block.depth > 1 else _LINE_DEPTH
+                item_depth = depth if is_item and depth > 1 else _LINE_DEPTH
             yield block
-
-
-def _summary(line: Line, depth: int) -> Block:
-    """It is a heading, unless it only folds away part of a finding."""
-    lead, terms = read_lead(line.content, whole=True), terms_of(line.content[:80])
-    marked = lead.alias or lead.number or (lead.rating and not lead.rating.means("vague"))
-    if marked or has(terms, "noun", "recheck", "recap") or is_only_place(line.content):
-        return Block("heading", line.number, depth, line.content)
-    return Block("line", line.number, _LINE_DEPTH, line.content, "other")
 
 
 def _wraps(block: Block, last: Block) -> bool:
     """Whether a line goes on with the sentence of the line above."""
-    if last.kind == "heading" or block.role or len(last.text) > TEXT_MAX:
-        return False
-    if last.text.count("**") % 2 == 1:
-        return True
-    return block.text[0].islower() and last.text[-1] not in ".:*" and not _FIELD.match(block.text)
+    goes_on = (
+        block.text[0].islower() and last.text[-1] not in ".:*" and not _FIELD.match(block.text)
+    )
+    is_open = last.kind != "heading" and not block.role and len(last.text) <= TEXT_MAX
+    return is_open and (goes_on or last.text.count("**") % 2 == 1)
 
 
 def _block(line: Line, item_depth: int) -> Block:
     """Below a heading that is an item, at `item_depth`, `### Issue` is one of its fields."""
     if line.kind == "heading":
         role, depth = role_of(line.content), len(line.marker)
-        is_field = role not in (None, "id") and (depth > min(item_depth, 3) or role == "severity")
-        if not is_field or label_rating(line.content):
-            return Block("heading", line.number, depth, line.content)
-        return Block("line", line.number, _LINE_DEPTH, line.content, role)
+        if role not in (None, "id") and (depth > min(item_depth, 3) or role == "severity"):
+            return Block("line", line.number, _LINE_DEPTH, line.content, role)
+        return Block("heading", line.number, depth, line.content)
     depth = _LINE_DEPTH + (min(line.indent, _INDENT_MAX) + 1 if line.indent > 1 else 0)
     if line.kind == "item":
         block = Block("bullet", line.number, max(depth, _LINE_DEPTH + 1), line.content)
@@ -181,11 +161,10 @@ def _field(text: str) -> tuple[str | None, str]:
     named = ":" in text[:80] or "：" in text[:80] or text.endswith("**")
     match = _FIELD.match(text) if named else None
     role = role_of(match[1]) if match else None
-    if match and role == "claim" and label_rating(match[0].partition("(")[2]):
-        return None, ""  # `issue (blocking): Title`
-    if match and match[1].upper().startswith("CVSS"):
-        return role, f"CVSS {text[match.end() :]}"
-    return (role, text[match.end() :]) if match and role else (None, "")
+    # `issue (blocking): Title` is no field.
+    if not (match and role) or (role == "claim" and label_rating(match[0].partition("(")[2])):
+        return None, ""
+    return role, "CVSS " * match[1].upper().startswith("CVSS") + text[match.end() :]
 
 
 def _row(line: int, header: list[str], cells: list[str]) -> Block | None:
@@ -194,17 +173,18 @@ def _row(line: int, header: list[str], cells: list[str]) -> Block | None:
     roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
     if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
         return Block("bullet", line, depth, ": ".join(cells), role, cells[1])
-    is_count = (
-        len(roles) > 1 and roles[1] not in ("lines", "id") and cells[1].strip("*")[:1].isdecimal()
+    count = (
+        cells[1].strip("*").partition(" (")[0]
+        if roles[1:] and roles[1] not in ("lines", "id")
+        else ""
     )
-    if is_count and label_rating(cells[0]) and size_of(cells[1].partition("(")[0]) <= 2:
+    if count[:1].isdecimal() and size_of(count) <= 2 and label_rating(cells[0]):
         return None
     if "severity" in roles and not {"claim", "title"} & {*roles}:
         free = [at for at, role in enumerate(roles) if not role and size_of(cells[at]) > 2]
         if free and not has(terms_of(" ".join(header)[:200]), "legend"):
             roles[free[0]] = "claim"
     row = Block("row", line, depth, cells[0])
-    for role, cell in zip(roles, cells, strict=False):
-        if role and cell:
-            row.children.append(Block("line", line, depth + 1, cell, role, cell))
+    named = zip(roles, cells, strict=False)
+    row.children = [Block("line", line, depth + 1, c, role, c) for role, c in named if role and c]
     return row

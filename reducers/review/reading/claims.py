@@ -9,11 +9,7 @@ import msgspec
 from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow, read_document
-from loopledger.reducers.findings import (
-    Counts,
-    Verdict,
-    no_counts,
-)
+from loopledger.reducers.findings import Counts, Verdict, no_counts
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.statements import verdicts_in

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from loopledger.reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
-from loopledger.reducers.findings import SEVERITIES, Counts, no_counts
+from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
 
 _NEW = ("findingsNew", "newFindings", "newFindingsBySeverity")
@@ -17,9 +17,8 @@ _EITHER = (
     *("findingsSummary", "findings", "findingsCount", "findingCounts", "severityCounts"),
     *("counts", "severity", "summary"),
 )
-_NAMES_COUNTS = re.compile(
-    r"(?!.*(?:resol|fixed|clos|prior|previous|weight)).*(?:finding|issue|sever)"
-)
+_WORDS = ("critical", "blocker", "high", "major", "medium", "minor", "low")
+_PAIRS = re.compile(r"\b(P[012]) ?[=:] ?(\d{1,6})\b|\b(\d{1,6}) ?(P[012])\b")
 _KEY = re.compile(
     r"(?:(new|active|open|cumulative|total|final|findings?)_)?p(\d)"
     r"(?:_(new|total|count|findings|active|open))?"
@@ -41,36 +40,30 @@ def stated_in(fields: Mapping[str, Any]) -> StatedCounts:
     return StatedCounts(
         new=_first(fields, _NEW) or flat.get("new"),
         total=_first(fields, _TOTAL) or flat.get("total") or summary.get("total"),
-        either=_first(fields, _EITHER) or flat.get("either") or _first(fields, _other_keys(fields)),
+        either=_first(fields, _EITHER) or flat.get("either"),
         unrated=_unrated(fields),
     )
 
 
-def _other_keys(fields: Mapping[str, Any]) -> list[str]:
-    """Where a row has none of the usual keys, any whose name suggests findings by severity."""
-    if pick(fields, *_NEW, *_TOTAL) is not None:
-        return []
-    maps = (key for key, value in fields.items() if isinstance(value, dict))
-    return [key for key in maps if _NAMES_COUNTS.match(key[:80].lower())]
-
-
 def _unrated(fields: Mapping[str, Any]) -> int:
     values = (pick(fields, key) for key in (*_NEW, "newFindingsCount", "findingsCount", "findings"))
-    sizes = (len(value) if isinstance(value, list) else as_count(value) for value in values)
-    return next((size for size in sizes if size is not None), 0)
+    return next((size for size in map(_size, values) if size is not None), 0)
+
+
+def _size(value: object) -> int | None:
+    return len(value) if isinstance(value, list) else as_count(value)
 
 
 def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> Counts | None:
     for key in keys:
         value = pick(fields, key)
-        if isinstance(value, dict):
-            found = _flat(value).get("either") or _by_word(value)
-        elif isinstance(value, str):
-            found = counts_in(value)
-        else:
-            found = _of_list(value) if key in _NEW and isinstance(value, list) else None
-        if found:
+        if isinstance(value, dict) and (found := _flat(value).get("either")):
             return found
+        if isinstance(value, list) and key in _NEW and (found := _of_list(value)):
+            return found
+        pairs = _PAIRS.findall(value[:200]) if isinstance(value, str) else []
+        if pairs:
+            return _flat({a or b: int(n or m) for a, n, m, b in pairs})["either"]
     return None
 
 
@@ -78,32 +71,22 @@ def _flat(fields: Mapping[str, Any]) -> dict[str, Counts]:
     """Counts under keys such as `p0`, `newP0` or `activeP0`, by what the key says they count."""
     found: dict[str, Counts] = {}
     for key, value in fields.items():
-        if not (named := _counted_by(key[:40])):
-            continue
-        count = len(value) if isinstance(value, list) else as_count(value)
-        if count is not None:
-            meaning, level = named
+        if (named := _counted_by(key[:40])) and (count := _size(value)) is not None:
+            meaning, severity, adds = named
             counts = found.setdefault(meaning, no_counts())
-            severity = SEVERITIES[min(level, 2)]
-            counts[severity] = counts[severity] + count if level > 2 else count
+            counts[severity] = count + counts[severity] * adds
     return found
 
 
 @lru_cache(maxsize=1024)  # Every row of a run has much the same keys.
-def _counted_by(key: str) -> tuple[str, int] | None:
-    match = _KEY.fullmatch(snake(key))
-    if not match:
-        return None
-    words = {match[1], match[3]} - {None, "finding", "findings", "count"}
-    return "new" if "new" in words else "total" if words else "either", int(match[2])
-
-
-def _by_word(fields: Mapping[str, Any]) -> Counts | None:
-    counts = no_counts()
-    for key, value in fields.items():
-        if key.isalpha() and (rating := severity_in(key)):
-            counts[rating[0]] += as_count(value) or 0
-    return counts if any(counts.values()) else None
+def _counted_by(key: str) -> tuple[str, Severity, bool] | None:
+    """What it counts, of which severity, and whether other keys add to that, as `low` and P3 do."""
+    if match := _KEY.fullmatch(snake(key)):
+        words, level = {match[1], match[3]} - {None, "finding", "findings", "count"}, int(match[2])
+        meaning = "new" if "new" in words else "total" if words else "either"
+        return meaning, SEVERITIES[min(level, 2)], level > 2
+    rating = severity_in(key) if key.lower() in _WORDS else None
+    return ("either", rating[0], True) if rating else None
 
 
 def _of_list(items: list[Any]) -> Counts | None:
@@ -116,13 +99,3 @@ def _of_list(items: list[Any]) -> Counts | None:
             return None
         counts[severity] += 1
     return counts
-
-
-def counts_in(text: str) -> Counts | None:
-    """`P0=0 P1=2 P2=1` or `0 P0, 2 P1, 1 P2`."""
-    text = text[:200]
-    pairs = re.findall(r"\bP([012]) ?[=:] ?(\d{1,6})\b", text) or [
-        (level, count) for count, level in re.findall(r"\b(\d{1,6}) ?P([012])\b", text)
-    ]
-    found = {SEVERITIES[int(level)]: int(count) for level, count in reversed(pairs)}
-    return no_counts() | found if found else None

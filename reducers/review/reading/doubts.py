@@ -1,33 +1,85 @@
 """Every reason why a review that was read has not earned a PASS."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise, takewhile
+from typing import Any
 
-from loopledger.reducers.deeploop.fields import as_ratio, pick, text_of
+from loopledger.reducers.deeploop.fields import as_ratio, pick, snake, text_of
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import NOT_TEXT, LogRow
 from loopledger.reducers.deeploop.wording import counted, place
 from loopledger.reducers.doubts import Doubt
-from loopledger.reducers.findings import digest
+from loopledger.reducers.findings import SEVERITIES, Severity, digest
+from loopledger.reducers.review.reading.alarm import Mark, line_terms, marks_in, suspicion
 from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
+from loopledger.reducers.review.reading.document import VERDICTS, Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
-from loopledger.reducers.review.reading.mention import NOWHERE, Mention
-from loopledger.reducers.review.reading.passages import (
-    Accounts,
-    Document,
-    document_doubts,
-    row_doubts,
+from loopledger.reducers.review.reading.index import ALIKE
+from loopledger.reducers.review.reading.statements import Said, denies, verdicts_in
+from loopledger.reducers.review.reading.steps import Documents
+from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, shortened
+from loopledger.reducers.sources import Source, SourceFile
+
+_ALARMING, _WORST = Sieve("P0", "P1", "cvss"), Sieve("P0", but="vague")
+_SEVERAL = re.compile(
+    r"\b(?i:[2-9]|\d\d+|two|three|four|five|six)[ *x×][\w *`\[(]{0,24}P[01]s?\b(?!-)"
+    r"|P[01]s?\b(?!-)[^\d]{0,20}(?:[2-9]|\d\d)"
 )
-from loopledger.reducers.review.reading.statements import says_nothing, verdicts_in
-from loopledger.reducers.review.reading.steps import Narratives
-from loopledger.reducers.review.reading.terms import terms_of
-from loopledger.reducers.sources import SourceFile
+_DOUBTS_MAX, _PASSAGE_LINES_MAX = 20, 60
+# Rows and keys that hold instructions, checks and the loop's own control, and not results.
+_NOT_RESULTS = re.compile(
+    r"focus|topic|target|prompt|scope|policy|rule|criteri|known|graph|check|next|config|threshold"
+    r"|blocked_stop|blocked_by|gate_results|replay|files|trigger|search|counterevidence|alternative"
+)
 
 
-def log_doubts(
-    log: Log, folded: Folded, narratives: Narratives, is_current: bool
-) -> Iterator[Doubt]:
+@dataclass
+class Accounts:
+    """What the findings that were read account for. `gated` says that a gate explains a verdict."""
+
+    folded: Folded
+    gated: bool = False
+
+    def __post_init__(self) -> None:
+        worst = (s for s in SEVERITIES if self.folded.active[s] or self.folded.missing[s])
+        self.open = next(worst, "none")
+
+    def had(self, severity: Severity) -> int:
+        return sum(
+            self.folded.ever[s] + self.folded.missing[s] for s in SEVERITIES if s <= severity
+        )
+
+    def may_alarm(self, text: str) -> bool:
+        """An open blocker accounts for all talk of its like, except for a count of more."""
+        if self.open > "P1":
+            return _ALARMING.passes(text)
+        is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
+        return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
+
+    def for_verdict(self, said: Said, is_last: bool) -> bool:
+        """Fixed findings account for an earlier verdict, and not for the last word."""
+        least: Severity = "P1" if said.verdict == "FAIL" else "P2"
+        explained = self.gated or self.open <= least or (self.had(least) > 0 and not is_last)
+        return said.verdict == "PASS" or explained
+
+    def for_mark(self, mark: Mark, text: str, is_read: bool = True) -> bool:
+        """In a file that gave no finding, a title must be that of one which was read."""
+        if mark.least > self.had(mark.severity):
+            return False
+        if len(mark.title.split()) < 3 or (is_read and self.open <= mark.severity):
+            return True
+        index = self.folded.index
+        alike = (entry.likeness(mark.title) >= ALIKE for entry in index.sharing_words(mark.title))
+        return any(map(index.holders, ANY_ID.findall(text[:400]))) or any(alike)
+
+
+def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool) -> Iterator[Doubt]:
     """Of an earlier revision only the alarm counts, since an edit withdraws nothing."""
     accounts = Accounts(folded, bool(failed_gates(log) or search_debt(log)))
     ends = is_current and not log.live
@@ -36,45 +88,43 @@ def log_doubts(
         iteration = by_number.get(number)
         stated = log.live or bool(iteration and _states_result(iteration))
         last = ends and not log.report and bool(iteration and iteration.rows[-1] == log.rows[-1])
-        for file in files:
-            document, mentions = Document(file), narratives.get(file, ())
-            yield from document_doubts(document, mentions, accounts, stated=stated, last=last)
+        for document in (documents.get(file) or Document(file) for file in files):
+            yield from document_doubts(document, accounts, "row" if stated else "nothing", last)
             if is_current and not (iteration and _counts_some(iteration)):
-                yield from unrated_doubts(document, mentions, folded)
-            stated = stated or document.is_clean or was_read(mentions, folded)
+                yield from unrated_doubts(document, folded)
+            was_read = (
+                m.source in folded.placed or m.closes or m.marked for m in document.mentions
+            )
+            stated = stated or any(was_read) or document.is_clean
         if is_current and not stated and (iteration is None or iteration.completed):
             yield no_result(files[0])
     for file in (*log.others, *filter(None, [log.report])):
-        if not file.is_text and is_current:
-            yield unread(file)
-        mentions, last = narratives.get(file, ()), ends and file is log.report
-        yield from document_doubts(Document(file), mentions, accounts, stated=True, last=last)
+        if is_current and not file.is_text:
+            yield no_result(file)
+        document = documents.get(file) or Document(file)
+        yield from document_doubts(document, accounts, "run", ends and file is log.report)
     for row in (*log.rows, *log.deltas):
-        yield from row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
-    if is_current:
-        yield from _record_doubts(log)
+        yield from _row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
+    yield from _record_doubts(log) if is_current else ()
 
 
 def _record_doubts(log: Log) -> Iterator[Doubt]:
     for damage in log.unreadable:
         message = f"{place(damage.source)} cannot be read: {damage.problem}"
         yield Doubt.of("unread_file", message, damage.source, about=damage.text)
-    for source in log.skipped:
-        message = (
-            f"{source.path} is a link or a special file, which is not read; put the file there"
-        )
-        yield Doubt.of("unread_file", message, source)
+    for at in log.skipped:
+        message = f"{at.path} is a link or a special file, which is not read; put the file there"
+        yield Doubt.of("unread_file", message, at)
     for one in log.iterations if not log.live else ():
         if one.completed and not one.narratives and not _states_result(one):
             message = f"no row, delta or narrative says what iteration {one.number} found"
             yield Doubt.of("no_result", message, one.source, str(one.fields))
 
 
-def was_read(mentions: Sequence[Mention], folded: Folded) -> bool:
-    return any(m.source in folded.placed or m.closes or m.marked for m in mentions)
-
-
 def no_result(file: SourceFile) -> Doubt:
+    if not file.is_text:
+        message = f"{file.path} cannot be read: {NOT_TEXT}"
+        return Doubt.of("unread_file", message, file.source(1), about=digest(file.content))
     message = (
         f"{file.path}:1 lists no finding with a severity, and does not say that there is none; "
         "rate each finding, as in `- [P1] Title`, or write `No findings.`"
@@ -82,58 +132,178 @@ def no_result(file: SourceFile) -> Doubt:
     return Doubt.of("no_result", message, file.source(1), file.text)
 
 
-def unread(file: SourceFile) -> Doubt:
-    message = f"{file.path} cannot be read: {NOT_TEXT}"
-    return Doubt.of("unread_file", message, file.source(1), about=digest(file.content))
-
-
-def unrated_doubts(
-    document: Document, mentions: Sequence[Mention], folded: Folded
-) -> Iterator[Doubt]:
+def unrated_doubts(document: Document, folded: Folded) -> Iterator[Doubt]:
     """A document that approves has weighed its plain remarks, though not its numbered findings."""
     unrated = [
         mention
-        for mention in mentions
+        for mention in document.mentions
         if mention.marked and not mention.severity and mention.source not in folded.placed
-        if not mention.outcome or mention.outcome.kind in ("recurs", "upheld")
+        if mention.fate in (None, "recurs", "upheld")
         if mention.alias or mention.outcome or not document.is_clean
     ]
     if unrated:
-        source, end = unrated[0].source, (unrated[-1].setting or NOWHERE).end
-        text = "\n".join(
-            document.file.lines[(source.line or 1) - 1 : max(end, unrated[-1].source.line or 1)]
-        )
+        source, end = unrated[0].source, max(unrated[-1].end, unrated[-1].source.line or 1)
         message = f"{place(source)} lists {counted(len(unrated), 'finding')} without a severity"
-        yield Doubt.of("unrated", message, source, text)
+        yield Doubt.of(
+            "unrated", message, source, "\n".join(document.file.lines[(source.line or 1) - 1 : end])
+        )
 
 
 def _counts_some(iteration: Iteration) -> bool:
     stated = stated_in(iteration.fields)
     given = any(any(counts.values()) for counts in (stated.new, stated.either) if counts)
-    return (
-        given
-        or bool(pick(iteration.fields, "findingDetails"))
-        or _has_finding_rows(iteration.deltas)
-    )
-
-
-def _has_finding_rows(rows: Sequence[LogRow]) -> bool:
-    return any("finding" in row.name or "severity" in row.fields for row in rows)
+    return given or bool(pick(iteration.fields, "findingDetails"))
 
 
 def _states_result(iteration: Iteration) -> bool:
     """By counts, by a list of findings, even an empty one, or by saying that it is clean."""
-    fields = iteration.fields
-    if _has_finding_rows(iteration.deltas) or as_ratio(pick(fields, "newFindingsRatio")) == 0:
-        return True
-    if any(stated_in(row.fields) != StatedCounts() for row in (*iteration.rows, *iteration.deltas)):
-        return True
-    for key, value in fields.items():
-        if ("finding" in key.lower() or key in ("issues", "fixReplay", "adjudications")) and (
-            value in (0, {}) or isinstance(value, list)
-        ):
-            return True
-    said = verdicts_in(terms_of(text_of(fields, "verdict")[:60]), announced=True)
-    return any(one.verdict == "PASS" for one in said) or says_nothing(
-        text_of(fields, "notes", "summary")
+    fields, rows = iteration.fields, (*iteration.rows, *iteration.deltas)
+    lists = (
+        value
+        for key, value in fields.items()
+        if re.search("(?i)finding|^issues|fixReplay|adjudications", key)
     )
+    said = terms_of(text_of(fields, "verdict", "notes", "summary")[:200])
+    return (
+        any(stated_in(row.fields) != StatedCounts() or "finding" in row.name for row in rows)
+        or any(value in (0, {}) or isinstance(value, list) for value in lists)
+        or as_ratio(pick(fields, "newFindingsRatio")) == 0
+        or any(one.verdict == "PASS" and one.named for one in verdicts_in(said, announced=True))
+        or denies(said)
+    )
+
+
+def document_doubts(
+    document: Document, accounts: Accounts, stated: str, last: bool
+) -> Iterator[Doubt]:
+    """Its result is `stated` by a "row", the "run" or "nothing". It may be the `last` word."""
+    file, end = document.file, 0
+    found = dict(_unaccounted(document, accounts, stated))
+    verdicts = document.verdicts if accounts.open > "P1" else []
+    for at, said in verdicts:
+        heeded = said.named or "quiet" not in at.topics
+        if heeded and not accounts.for_verdict(said, last and said is verdicts[-1][1]):
+            found[at.line.number] = _says(said)
+    for count, number in enumerate(sorted(found), 1):
+        if number > end:
+            end = len(file.lines) if count >= _DOUBTS_MAX else _passage_end(file, number)
+            yield _doubt(
+                file.source(number), found[number], "\n".join(file.lines[number - 1 : end])
+            )
+
+
+def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterator[tuple[int, str]]:
+    """The less is known of a document's result, the more is heeded.
+
+    Labels, counts and ratings always are. What looks like an unrated finding is unless the text
+    gives a result of its own, and any strong word is unless a row does either.
+    """
+    # By line, the finding whose text it is. The innermost comes last, and so wins.
+    read = {
+        number: mention
+        for mention in document.mentions
+        if mention.source in accounts.folded.placed or mention.closes or mention.fate == "passed"
+        for first in [mention.source.line or 0]
+        for number in range(
+            first, max(first, mention.end * bool(mention.wording or mention.fate)) + 1
+        )
+    }
+    known = (
+        accounts.open <= "P1" or stated == "run" or (stated == "row" and read) or document.is_clean
+    )
+    lenient = known or stated == "row"
+    sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
+    for at, below in pairwise((*document.lines, None)):
+        assert at is not None
+        number, within = at.line.number, read.get(at.line.number)
+        if "legend" in at.topics or (within and (within.source.line == number or within.closes)):
+            continue
+        if known and not sieve(at.text):
+            continue
+        terms = line_terms(at.text)
+        is_quiet = "quiet" in at.topics and (lenient or "past" not in at.topics)
+        if is_quiet and not has(terms, "recurs", "undone", "upheld"):
+            continue
+        if not (known or within) and (why := suspicion(at.line, terms, at.topics)):
+            yield number, f"{why} without a severity ({shortened(at.text, 70)!r})"
+        for mark in marks_in(terms, at.line):
+            if mark.bare:
+                mark = _under(mark, at, below, below is not None and below.line.number in read)
+            heeded = mark.least and (mark.form != "mention" or not lenient)
+            heeded = heeded and (
+                not within or (mark.form == "label" and len(mark.title.split()) > 3)
+            )
+            if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions)):
+                yield number, _speaks_of(mark, at.text)
+                break
+
+
+def _under(mark: Mark, at: Context, below: Context | None, is_read: bool) -> Mark:
+    """A label on a line of its own is about what stands below it, if anything does."""
+    if below is None:
+        return mark._replace(least=int(at.line.kind not in ("heading", "item")))
+    terms, line = line_terms(below.text[:200]), below.line
+    closes = line.kind == at.line.kind == "heading" and line.marker <= at.line.marker
+    if is_read or closes or not words_in(terms) or denies(terms) or is_label(terms):
+        return mark._replace(least=0)
+    return mark._replace(title="" if line.kind in ("heading", "row") else below.text[:200])
+
+
+def _passage_end(file: SourceFile, number: int) -> int:
+    """A heading's passage runs to the next one that is no deeper; any other to a blank line."""
+    first, *rest = file.lines[number - 1 : number + _PASSAGE_LINES_MAX]
+    depth = len(first) - len(first.lstrip("#"))
+    ends = re.compile(rf"#{{1,{depth}}}(?!#)" if depth else r"\s*$")
+    return number + len(list(takewhile(lambda line: not ends.match(line), rest)))
+
+
+def _row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
+    for text in () if row.role == "config" or _is_no_result(row.name) else _texts(row.fields):
+        if accounts.may_alarm(text) or (accounts.open > "P1" and VERDICTS.passes(text)):
+            terms = line_terms(text)
+            marks = (mark for mark in marks_in(terms) if mark.form != "mention")
+            verdicts = (s for s in verdicts_in(terms) if s.named or not s.term.means("loose"))
+            reasons = [
+                _speaks_of(mark, text) for mark in marks if not accounts.for_mark(mark, text)
+            ]
+            reasons += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
+            yield from (_doubt(row.source, why, text) for why in reasons[:1])
+
+
+def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
+    """A row as lines of `key: value`. An object with a severity is one labelled line."""
+    if severity := text_of(fields, "finalSeverity", "severity", "priority"):
+        about = (text_of(fields, *keys) for keys in (("id", "findingId"), ("title", "claim")))
+        yield f"[{severity}] {' '.join(about)} ({text_of(fields, 'status', 'disposition')})"
+        if "type" not in fields or "finding" in str(fields["type"]):
+            return
+    for key, value in fields.items():
+        name = snake(key[:80]).replace("_", " ")
+        for item in () if _is_no_result(key) else value if type(value) is list else (value,):
+            if type(item) is dict:
+                yield from _texts(item, name)
+            elif type(item) is str and key.lower() != "status":
+                yield f"{outer if name in ('title', 'description') else name}: {item}"
+            elif item is False or (type(item) in (bool, int) and item):
+                # Counts are weighed elsewhere, so here they only say that there is one.
+                yield f"{name}: {1 if item else 'no'}"
+
+
+@lru_cache(maxsize=1024)
+def _is_no_result(key: str) -> bool:
+    name = snake(key[:80])
+    return bool(_NOT_RESULTS.search(name)) or has(terms_of(name), "quiet", "past", "fixing")
+
+
+def _speaks_of(mark: Mark, text: str) -> str:
+    at = max(0, text.find(mark.term.text) - 30)
+    quote = shortened(" ".join(text[at : at + 200].split()[bool(at) :]), 80)
+    return f"speaks of a {mark.term.severity} that no finding accounts for ({quote!r})"
+
+
+def _says(said: Said) -> str:
+    return f"says {said.term.text!r}, but no open P0 or P1 was read"
+
+
+def _doubt(source: Source, why: str, text: str) -> Doubt:
+    return Doubt.of("passage", f"{place(source)} {why}", source, text)

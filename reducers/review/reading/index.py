@@ -1,25 +1,174 @@
-"""The findings read so far, and which of them a mention is about."""
+"""The findings read so far, and which of them a mention is about.
+
+Two mentions are of one finding if their words are alike enough. How alike they must be depends
+on the other signs: an id, a place, and whether one list names both.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from math import inf
 
-from loopledger.reducers.findings import Severity, digest
-from loopledger.reducers.review.reading.mention import Mention, Place, Strength
-from loopledger.reducers.review.reading.similarity import (
-    other_file,
-    other_line,
-    same_file,
-    title_key,
-    words_of,
-)
-from loopledger.reducers.review.reading.tracked import TrackedFinding
-from loopledger.reducers.review.reading.vocabulary import id_key
+from msgspec.structs import astuple
+
+from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
+from loopledger.reducers.review.reading import vocabulary as parts
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
+from loopledger.reducers.review.withdrawals import withdrawn
+from loopledger.reducers.sources import Source
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
-_CANDIDATES_MAX = 24
-_SAME_WITH_ID, _SAME_WITHOUT_ID, _CERTAIN = 0.4, 0.5, 0.8
-_SAME_ON_LINE = 0.6
-_DISTINCTIVE_TITLE_WORDS = 7
+_CANDIDATES_MAX, _TITLES_MAX = 24, 8
+# From one shared word up to the very same title.
+ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A finding while its run is read. `same_as` is set once it proves to be another entry.
+
+    `raised_in` is the step that raised it, and `stated_in` the last that listed it or called it
+    open. `mentions` are those of the step being read.
+    """
+
+    first: Mention
+    severity: Severity
+    raised_in: int
+    id: str = ""
+    stated_in: int = 0
+    title: str = ""
+    place: parts.Place | None = None
+    description: str = ""
+    recommendation: str = ""
+    dimension: str | None = None
+    off_scale: str | None = None
+    adjudicated: bool = False
+    status: Standing = "active"
+    same_as: "Entry | None" = None
+    titles: list[str] = field(default_factory=list)
+    aliases: dict[str, None] = field(default_factory=dict)
+    absorbed: list["Entry"] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
+    sources: dict[Source, None] = field(default_factory=dict)
+    transitions: list[Transition] = field(default_factory=list)
+
+    def survivor(self) -> "Entry":
+        entry = self
+        while entry.same_as:
+            entry.same_as = entry.same_as.same_as or entry.same_as  # Keeps long chains short.
+            entry = entry.same_as
+        return entry
+
+    def likeness(self, wording: str) -> float:
+        if wording and parts.title_key(wording) in map(parts.title_key, self.titles):
+            return SAME
+        return max((parts.similarity(wording, title) for title in self.titles), default=0.0)
+
+    def apply_mention(self, mention: Mention, number: int | None, may_reopen: bool) -> None:
+        """Raise, restate or refine the finding. Only a refinement can lower its severity."""
+        self.adjudicated |= mention.adjudicated
+        source, severity = mention.source, mention.severity or "P2"
+        # Even in passing, `F2 regressed` or `F2 is still open` undoes a resolution.
+        recurs = mention.fate == "recurs" and self.status == "resolved"
+        details = mention.marked and not mention.severity and not may_reopen
+        if not self.transitions:
+            self.record("raised", source, number)
+        elif mention.weak and not (mention.refines or recurs or details):
+            return
+        self.sources[source] = None
+        if may_reopen and self.status != "active" and not mention.closes:
+            self.status = "active"
+            self.record("reopened", source, number)
+        if mention.refines and may_reopen:
+            self.title, self.place = mention.title or self.title, mention.place or self.place
+            self.description = mention.description or self.description
+            self.record("refined", source, number)
+            if mention.rated and not mention.off_scale:
+                self.rerate(severity, source, number, f"refines {mention.refines}")
+        elif severity < self.severity and (mention.rated or not self._has_been(severity)):
+            self.rerate(severity, source, number, "stated again, as worse")
+        elif may_reopen and mention is self.mentions[0] and _rewords(mention, self.first):
+            self.record("refined", source, number)
+        self.title, self.dimension = (
+            self.title or mention.title,
+            self.dimension or mention.dimension,
+        )
+        self.description = self.description or mention.description
+        self.recommendation = self.recommendation or mention.recommendation
+        self.off_scale = self.off_scale or mention.off_scale
+        if mention.place and mention.place.line and not (self.place and self.place.line):
+            is_twin = mention.narrated != self.first.narrated
+            if is_twin or not parts.other_file(mention.place, self.place):
+                self.place = mention.place
+
+    def _has_been(self, severity: Severity) -> bool:
+        """The severity in an old id is out of date, but that in a new one is not."""
+        return any(step.severity == severity for step in self.transitions)
+
+    def apply_outcome(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
+        severity = outcome.severity or mention.severity or self.severity
+        if outcome.kind == "rerated" or (outcome.kind == "worsened" and severity < self.severity):
+            self.rerate(severity, mention.source, number, outcome.reason)
+        elif outcome.closes and self.status == "active":
+            self.status = "resolved" if outcome.kind == "resolved" else "dismissed"
+            self.record(self.status, mention.source, number, outcome.reason)
+
+    def rerate(self, severity: Severity, source: Source, number: int | None, why: str) -> None:
+        if severity != self.severity:
+            self.severity = severity
+            self.record("rerated", source, number, why)
+
+    def absorb(self, other: "Entry", source: Source, number: int | None, why: str) -> None:
+        """Take over a finding that the run calls a duplicate of this one."""
+        other.same_as, self.titles = self, (self.titles + other.titles)[:_TITLES_MAX]
+        self.absorbed.append(other)
+        if other.status == "active":
+            if self.status != "active":
+                self.status = "active"
+                self.record("reopened", source, number, why)
+            self.severity = min(self.severity, other.severity)
+        step = withdrawn(other.transitions)
+        if step and step.severity < self.severity and self.status != "resolved":
+            # A blocker that the run withdrew must not drop out of the record as a duplicate.
+            self.transitions.append(Transition("reopened", step.severity, source, number, why))
+            change: Change = "rerated" if self.status == "active" else "dismissed"
+            self.record(change, step.source, number, step.reason)
+        self.record("merged", source, number, why)
+
+    def record(self, change: Change, source: Source, number: int | None, why: str = "") -> None:
+        self.transitions.append(Transition(change, self.severity, source, number, why))
+
+    def finding(self) -> Finding:
+        title = self.title or parts.shortened(self.description.partition(". ")[0])
+        file, line, end = astuple(self.place) if self.place else (None, None, None)
+        family = [self]
+        for entry in family:
+            family.extend(entry.absorbed)  # Grows until every duplicate is in it.
+        return Finding(
+            id=self.id,
+            severity=self.severity,
+            title=title or self.first.alias or "Untitled finding",
+            file=file,
+            line=line,
+            end_line=end,
+            status=self.status,
+            sources=tuple(dict.fromkeys(source for e in family for source in e.sources)),
+            aliases=tuple(dict.fromkeys(alias for e in family for alias in e.aliases)),
+            description=self.description,
+            recommendation=self.recommendation,
+            dimension=self.dimension,
+            rule=self.first.rule,
+            snippet=self.first.snippet,
+            original_severity=self.off_scale,
+            content_hash=digest(file, line, parts.title_key(title)),
+            adjudicated=self.adjudicated,
+            transitions=tuple(self.transitions),
+        )
+
+
+def _rewords(mention: Mention, first: Mention) -> bool:
+    alike = mention.strength is Strength.STRONG and mention.narrated == first.narrated
+    return alike and parts.title_key(mention.wording) != parts.title_key(first.wording)
 
 
 class FindingIndex:
@@ -27,99 +176,82 @@ class FindingIndex:
 
     def __init__(self, exact: bool) -> None:
         self.exact = exact
-        self.entries: list[TrackedFinding] = []
-        self._by_alias: dict[str, list[TrackedFinding]] = defaultdict(list)
-        self._by_title: dict[object, list[TrackedFinding]] = defaultdict(list)
-        self._by_word: dict[str, list[TrackedFinding]] = defaultdict(list)
-        self._by_line: dict[Place | None, list[TrackedFinding]] = defaultdict(list)
+        self.entries: list[Entry] = []
+        self._by_alias: dict[str, list[Entry]] = defaultdict(list)
+        self._by_sign: dict[object, list[Entry]] = defaultdict(list)
         self._ids: Counter[str] = Counter()
 
-    def add(self, mention: Mention, severity: Severity, step: int) -> TrackedFinding:
-        return self._enter(TrackedFinding(mention, severity, step, ""))
-
-    def adopt(self, entry: TrackedFinding) -> TrackedFinding:
-        """Take in a finding from an earlier revision of the run's files."""
-        self.register(self._enter(entry), entry.first)
-        return entry
-
-    def _enter(self, entry: TrackedFinding) -> TrackedFinding:
+    def add(self, entry: Entry) -> Entry:
         """The id depends only on the words and place with which the finding was raised."""
-        place = entry.first.place
-        content = (title_key(entry.first.wording), place and place.file, place and place.line)
+        first, place = entry.first, entry.first.place
+        content = (parts.title_key(first.wording), place and place.file, place and place.line)
         stem = "L-" + digest(*content)[:8]
         self._ids[stem] += 1
         entry.id = stem if self._ids[stem] == 1 else f"{stem}-{self._ids[stem]}"
         self.entries.append(entry)
-        self._by_alias[id_key(entry.id)].append(entry)
+        self._by_alias[parts.id_key(entry.id)].append(entry)
+        self.register(entry, first)
         return entry
 
-    def register(self, entry: TrackedFinding, mention: Mention) -> None:
-        lists = [self._by_alias[id_key(mention.alias)]] if mention.alias else []
-        if mention.wording and (mention.strength is not Strength.WEAK or mention is entry.first):
-            key = title_key(mention.wording)
-            lists += [self._by_title[key], self._by_title[key, mention.place]]
-            lists += [self._by_word[word] for word in words_of(mention.wording)]
-            if mention.place and mention.place.line:
-                lists.append(self._by_line[mention.place])
+    def register(self, entry: Entry, mention: Mention) -> None:
+        """Let later mentions find the entry through this one."""
+        lists = []
+        if mention.alias:
+            entry.aliases[mention.alias] = None
+            lists.append(self._by_alias[parts.id_key(mention.alias)])
+        if not mention.weak or mention is entry.first:
+            entry.place = entry.place or mention.place
+            entry.titles = list(dict.fromkeys((*entry.titles, mention.wording)))[:_TITLES_MAX]
+            signs = (*_signs(mention), *parts.words_of(mention.wording))
+            lists += [self._by_sign[sign] for sign in signs]
         for entries in lists:
             if entry not in entries[-_CANDIDATES_MAX:]:
                 entries.append(entry)
 
-    def distinct(self) -> list[TrackedFinding]:
+    def distinct(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.same_as]
 
-    def holders(self, alias: str | None) -> list[TrackedFinding]:
-        return _survivors(self._by_alias.get(id_key(alias or ""), ()))
+    def holders(self, alias: str | None) -> list[Entry]:
+        return _survivors(self._by_alias.get(parts.id_key(alias or ""), [])[-_CANDIDATES_MAX:])
 
-    def shared_aliases(self) -> Iterator[tuple[str, list[TrackedFinding]]]:
+    def shared_aliases(self) -> Iterator[tuple[str, list[Entry]]]:
         """Each id that different findings hold, as it was first written."""
         for key, entries in self._by_alias.items():
-            holders = list(dict.fromkeys(entry.survivor() for entry in entries))
-            if len(holders) > 1:
-                yield next((a for a in entries[0].aliases if id_key(a) == key), key), holders
+            if len(holders := _survivors(entries)) > 1:
+                yield next((a for a in entries[0].aliases if parts.id_key(a) == key), key), holders
 
-    def candidates(self, mention: Mention) -> list[TrackedFinding]:
-        """The entries that share an id or some words with a mention."""
-        shared: Counter[TrackedFinding] = Counter()
-        for word in sorted(words_of(mention.wording))[:_CANDIDATES_MAX]:
-            shared.update(self._by_word.get(word, [])[-_CANDIDATES_MAX:])
-        closest = [entry for entry, _ in shared.most_common(_CANDIDATES_MAX // 2)]
-        return _survivors([*closest, *self.holders(mention.alias)])
+    def sharing_words(self, wording: str) -> list[Entry]:
+        shared: Counter[Entry] = Counter()
+        for word in sorted(parts.words_of(wording))[:_CANDIDATES_MAX]:
+            shared.update(self._by_sign.get(word, [])[-_CANDIDATES_MAX:])
+        return _survivors(entry for entry, _ in shared.most_common(_CANDIDATES_MAX // 2))
 
-    def match(self, mention: Mention, step: int) -> TrackedFinding | None:
+    def match(self, mention: Mention, step: int) -> Entry | None:
         """The entry that a mention is surely about."""
-        refined = self.named(mention.refines, mention, step) if mention.refines else None
-        if refined and (self.exact or not _is_only_related(mention, refined)):
-            return refined
-        key = title_key(mention.wording)
-        for entries in (self._by_title.get((key, mention.place)), self._by_title.get(key)):
-            titled = [e for e in _survivors(entries or ()) if self._repeats(mention, e, step)]
-            if titled:
-                return max(titled, key=lambda entry: entry.holds(mention.alias))
-        if mention.carried and not self.exact and (entry := self._carried(mention, step)):
-            return entry
-        if mention.strength is Strength.STRONG and not mention.closes:
-            for entry in _survivors(self._by_line.get(mention.place, ())) if not self.exact else ():
-                if entry.raised_in < step and entry.similarity(mention.wording) >= _SAME_ON_LINE:
-                    return entry
-            held = [e for e in self.holders(mention.alias) if self._restates(mention, e, step)]
-            return max(reversed(held), key=lambda e: e.similarity(mention.wording), default=None)
-        return self._referred_to(mention, step)
+        if refined := self._named(mention.refines, mention, step):
+            # Imported runs also write `refines` on a minor finding that is only related.
+            lower = (mention.severity or "P0") > refined.severity
+            if self.exact or not lower or refined.likeness(mention.wording) >= ALIKE:
+                return refined
+        near = [e for s in _signs(mention) for e in self._by_sign.get(s, [])[-_CANDIDATES_MAX:]]
+        held = self.holders(mention.alias)
+        if _refers(mention):
+            held = list(filter(None, [self._named(mention.alias, mention, step)]))
+            near += [] if held else self.sharing_words(mention.title)
+        best, best_score = None, 0.0
+        for entry in _survivors((*near, *held)):
+            alike, same_id = entry.likeness(mention.wording), entry in held
+            score = alike + same_id / 4
+            if score >= best_score and alike >= self._needed(mention, entry, step, same_id):
+                best, best_score = entry, score
+        return best
 
-    def named(
-        self, alias: str, mention: Mention, step: int, number: int | None = None
-    ) -> TrackedFinding | None:
+    def _named(self, alias: str | None, mention: Mention, step: int) -> Entry | None:
         """The one entry that an id stands for. Where several hold it, the words decide."""
-        holders = self.holders(alias)
-        if number is not None:
-            holders = [
-                entry for entry in holders if entry.used_in.get(id_key(alias)) == number
-            ] or holders
+        holders = self.holders(alias) if alias else []
         holders = [entry for entry in holders if entry.severity == mention.severity] or holders
-        if len(holders) < 2:
-            return holders[0] if holders else None
-        best = max(reversed(holders), key=lambda entry: entry.similarity(mention.wording))
-        if best.similarity(mention.wording) >= _SAME_WITH_ID:
+        best = max(reversed(holders), key=lambda e: e.likeness(mention.wording), default=None)
+        if best is None or len(holders) == 1 or best.likeness(mention.wording) >= ALIKE:
             return best
         rating = mention.outcome and mention.outcome.severity
         if not (mention.closes or (rating and rating > holders[-1].severity)):
@@ -129,116 +261,74 @@ class FindingIndex:
         risky = any(e.status == "active" and e.severity > latest.severity for e in others)
         return None if risky else latest
 
-    def _carried(self, mention: Mention, step: int) -> TrackedFinding | None:
-        """What says that it was raised before needs only that finding's id, or else its line."""
-        known = self.holders(mention.alias) or _survivors(self._by_line.get(mention.place, ()))
-        earlier = [e for e in known if e.raised_in < step and e.severity == mention.severity]
-        earlier = [e for e in earlier if not other_file(mention.place, e.place)]
-        return max(reversed(earlier), key=lambda e: e.similarity(mention.wording), default=None)
-
-    def _repeats(self, mention: Mention, entry: TrackedFinding, step: int) -> bool:
-        """Whether a mention with an entry's very title is that finding."""
-        if _other_rule(mention, entry):
-            return False
-        same_id = entry.holds(mention.alias)
-        distinctive = len(words_of(mention.wording)) >= _DISTINCTIVE_TITLE_WORDS
-        if mention.strength is Strength.WEAK:
-            return not mention.closes or not other_file(mention.place, entry.place)
-        if mention.narrated and not same_id and _listed_separately(mention, entry):
-            return False
-        # A narrative's location is only the first that it cites, so it may differ.
-        in_row = any(not other.narrated for other in entry.mentions[:1])
-        if mention.narrated and (distinctive or in_row):
-            return True
-        specific = len(words_of(mention.wording)) > 3 and not self.exact
-        if other_file(mention.place, entry.place):
-            return same_id and specific and (mention.narrated or entry.raised_in < step)
-        later = entry.raised_in < step
-        moved = later or mention.narrated if same_id else later and mention.narrated and specific
-        return moved or not other_line(mention.place, entry.place)
-
-    def _restates(self, mention: Mention, entry: TrackedFinding, step: int) -> bool:
-        """Whether a strong mention under an entry's id is that finding in other words."""
-        if _other_rule(mention, entry):
-            return False
-        alike = entry.similarity(mention.wording)
+    def _needed(self, mention: Mention, entry: Entry, step: int, same_id: bool) -> float:
+        """How alike their words must be for a mention to be of an entry."""
+        if mention.rule and entry.first.rule not in (None, mention.rule):
+            return inf  # Two rules of a scanner may report one line in the same words.
+        later, elsewhere = entry.raised_in < step, parts.other_file(mention.place, entry.place)
+        moved = elsewhere or parts.other_line(mention.place, entry.place)
+        if _refers(mention):
+            return _needed_to_refer(mention, entry, later, same_id)
         if entry.mentions and all(other.narrated != mention.narrated for other in entry.mentions):
-            return alike > 0 or not other_file(mention.place, entry.place)
-        untitled = mention.narrated and not mention.title
-        if untitled or not (mention.wording and entry.first.wording):
-            return True
-        if mention.narrated and entry.mentions and alike >= _SAME_WITH_ID / 2:
-            return True
-        if self.exact or (entry.raised_in == step and not mention.narrated):
-            apart = other_file(mention.place, entry.place) or other_line(mention.place, entry.place)
-            return alike >= _CERTAIN and not apart and entry.raised_in < step
-        elsewhere = other_file(mention.place, entry.place) and not mention.narrated
-        return alike >= _SAME_WITH_ID and not elsewhere
-
-    def _referred_to(self, mention: Mention, step: int) -> TrackedFinding | None:
-        entry = self.named(mention.alias, mention, step) if mention.alias else None
-        if entry and _fits(mention, entry):
-            return entry
-        if len(words_of(mention.title)) < 3:
-            return None
-        near = [e for e in self.candidates(mention) if not _listed_separately(mention, e)]
-        if mention.strength is Strength.WEAK or mention.closes:
-            # Without its id, only a title that restates an earlier finding can rule on it.
-            near = [e for e in near if e.raised_in < step and e.severity == mention.severity]
-        best = max(near, key=lambda entry: _restatement_score(mention.title, entry), default=None)
-        if best is None or (alike := _restatement_score(mention.title, best)) < _SAME_WITHOUT_ID:
-            return None
-        if mention.strength is Strength.WEAK or alike >= _CERTAIN:
-            return best
-        known_here = best.mentions or mention.outcome
-        return best if known_here and not other_file(mention.place, best.place) else None
+            # A row and its narrative, whose location is only the first that it cites.
+            return ANY * elsewhere if same_id else SAME
+        if same_id and not (mention.title if mention.narrated else mention.wording):
+            return 0
+        if self.exact or not (later or mention.narrated):
+            if not moved:
+                return CERTAIN if same_id and later else SAME
+            return SAME if same_id and later and not elsewhere else inf
+        on_line = later and parts.same_line(mention.place, entry.place)
+        if "carried" in mention.topics and later and not elsewhere and (same_id or on_line):
+            return 0
+        if same_id:
+            return SAME if elsewhere and not mention.narrated else ALIKE * bool(entry.titles[0])
+        if on_line or not moved:
+            return CLOSE if on_line else SAME if entry.place or not entry.mentions else inf
+        specific = len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
+        return SAME if later and mention.narrated and specific else inf
 
 
-def _restatement_score(title: str, entry: TrackedFinding) -> float:
-    """How well a title restates an entry. A short one may draw on the entry's description."""
-    words, titled = words_of(title), words_of(entry.first.wording)
-    known = len(words & (titled | words_of(entry.first.description))) / len(words)
-    described = len(words & titled) >= 3 and known >= _CERTAIN
-    return max(entry.similarity(title), _SAME_WITHOUT_ID if described else 0)
+def _refers(mention: Mention) -> bool:
+    return mention.strength is not Strength.STRONG or mention.closes
 
 
-def _other_rule(mention: Mention, entry: TrackedFinding) -> bool:
-    """Two rules of a scanner may report one line in the same words."""
-    return bool(mention.rule and entry.first.rule and mention.rule != entry.first.rule)
+def _needed_to_refer(mention: Mention, entry: Entry, later: bool, same_id: bool) -> float:
+    """To close a finding takes more than to restate it."""
+    size = len(parts.words_of(mention.title))
+    if mention.closes and "past" in mention.topics and not later:
+        return CERTAIN  # An earlier review's ids may be used again.
+    if same_id:
+        # So may another run's. Its title then shares no word with ours.
+        described = parts.similarity(mention.title, entry.description or entry.first.description)
+        known = mention.outcome and (described or parts.same_file(mention.place, entry.place))
+        passing = mention.weak and not mention.closes
+        return 0 if size < 3 or passing or known or not later else ANY if mention.fate else HINTED
+    beside = (m for m in entry.mentions[-_CANDIDATES_MAX:] if m.source.path == mention.source.path)
+    if any(
+        m.strength is mention.strength is not Strength.WEAK and m.section == mention.section
+        for m in beside
+    ):
+        return SAME  # One list has them as two items.
+    if parts.other_file(mention.place, entry.place):
+        return inf if mention.closes else CERTAIN
+    if mention.alias and entry.aliases and not later:
+        return CERTAIN
+    on_line = parts.same_line(mention.place, entry.place)
+    if not later and (on_line or (mention.number and mention.number == entry.first.number)):
+        return HINTED if size else 0
+    if size < 3 or mention.severity not in (None, entry.severity):
+        return SAME
+    return CLOSE if mention.closes == later or mention.weak else CERTAIN
 
 
-def _is_only_related(mention: Mention, refined: TrackedFinding) -> bool:
-    """Imported runs also write `refines` on a minor finding that is merely related to a blocker."""
-    lower = mention.severity is not None and mention.severity > refined.severity
-    return lower and refined.similarity(mention.wording) < _SAME_WITH_ID
+def _signs(mention: Mention) -> list[object]:
+    """The keys by which it finds its like: its title, with and without its place, and its line."""
+    title, place = parts.title_key(mention.wording), mention.place
+    signs: list[object] = [(title,), (title, place)] if title else []
+    signs += [(place.file, place.line)] if place and place.line else []
+    return [*signs, (mention.source.path, mention.number)] if mention.number else signs
 
 
-def _survivors(entries: Iterable[TrackedFinding]) -> list[TrackedFinding]:
-    recent = entries[-_CANDIDATES_MAX:] if isinstance(entries, list) else entries
-    return list(dict.fromkeys(entry.survivor() for entry in recent))
-
-
-def _fits(mention: Mention, entry: TrackedFinding) -> bool:
-    """Another run's id may equal one of this run's. Its title then shares no word with ours."""
-    words = words_of(mention.title)
-    if len(words) < 3 or not (mention.closes or mention.strength is not Strength.WEAK):
-        return True
-    if mention.outcome is None:
-        return entry.similarity(mention.title) >= _SAME_WITH_ID / 2
-    known = [*entry.titles, entry.description or entry.first.description]
-    return same_file(mention.place, entry.place) or any(words & words_of(text) for text in known)
-
-
-def _text(mention: Mention) -> tuple[str | None, str, str]:
-    return mention.alias, title_key(mention.title), mention.description
-
-
-def _listed_separately(mention: Mention, entry: TrackedFinding) -> bool:
-    """Whether the same list has just named the entry as another item."""
-    return any(
-        other.narrated
-        and other.source.path == mention.source.path
-        and other.strength is mention.strength is not Strength.WEAK
-        and _text(other) != _text(mention)
-        for other in entry.mentions[-_CANDIDATES_MAX:]
-    )
+def _survivors(entries: Iterable[Entry]) -> list[Entry]:
+    return list(dict.fromkeys(entry.survivor() for entry in entries))

@@ -11,23 +11,21 @@ from functools import lru_cache
 import msgspec
 
 from loopledger.reducers.findings import Severity
-from loopledger.reducers.review.reading.mention import Place
 from loopledger.reducers.review.reading.outcomes import outcome_of
 from loopledger.reducers.review.reading.terms import (
+    END,
     RATING,
     Term,
     has,
     is_label,
-    label_at_start,
     label_rating,
     rating_in,
     terms_of,
-    until,
-    words_in,
 )
 from loopledger.reducers.review.reading.vocabulary import (
     ANY_ID,
     ID,
+    Place,
     is_finding_id,
     place_in,
     shortened,
@@ -139,7 +137,12 @@ def _take(lead: Lead, text: str, at: int) -> int:
     if match["id"]:
         return match.end() if _take_id(lead, match, text) else 0
     if match["words"]:
-        return _take_words(lead, match, text)
+        # `High priority:`, or the `issue` of `issue (blocking):`.
+        terms = terms_of(match["words"])
+        if not is_label(terms) or has(terms, "number") or (lead.rating and not rating_in(terms)):
+            return 0
+        lead.tagged |= lead.rate(rating_in(terms))
+        lead.named |= has(terms, "noun")
     if written := match["level"] or match["tag"] or match["mark"]:
         after = text[match.end() : match.end() + 2].strip()
         set_off = not match["level"] or match[0] != written or after[:1] in _GAP
@@ -151,20 +154,13 @@ def _take(lead: Lead, text: str, at: int) -> int:
     return match.end()
 
 
-def _take_words(lead: Lead, match: re.Match[str], text: str) -> int:
-    """`High priority:`, the `issue` of `issue (blocking):`, or a severity in capitals."""
-    terms = terms_of(match["words"])
-    if is_label(terms) and not has(terms, "number") and not (lead.rating and not rating_in(terms)):
-        lead.tagged |= lead.rate(rating_in(terms))
-        lead.named |= has(terms, "noun")
-        return match.end()
-    return 0
-
-
 def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
     alias, following = match["id"], text[_after_gap(text, match.end()) :]
     if lead.alias:
         return match[0].endswith(("]", ")"))
+    if alias.isalnum() and (term := terms_of(alias)[0]).rank == 1 and term.severity:
+        lead.tagged |= lead.rate(term)  # `SEV1` only looks like an id.
+        return True
     spoken_of = _PREDICATE.match(following) and not text.startswith(_BOLD)
     titled = "-" in alias and not lead.number and following[:1].isalpha()
     tagged = following[:2] in ("P0", "P1", "P2") or (titled and not following[0].islower())
@@ -176,34 +172,34 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
 
 def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
     """A severity after the title, or at its start: `CRITICAL Title`. Returns the title's end."""
-    if lead.rating and lead.rating.rank < 2:
+    if (lead.rating and lead.rating.rank < 2) or not (
+        "everity" in rest or RATING.passes(rest[: end + 64])
+    ):
         return end
-    if "everity" not in rest and not RATING.passes(rest[: end + 64]):
-        return end
-    for match in _TRAILING.finditer(rest):
-        if match.start() > end + 3 and not match["field"]:
-            continue
+    for match in (m for m in _TRAILING.finditer(rest) if m.start() <= end + 3 or m["field"]):
         written = match[match.lastgroup or 0]
         rating = label_rating(written) or (label_rating(written[0]) if match["mark"] else None)
-        if rating and not rating.means("vague") and not has(terms_of(match[0]), "number"):
-            named = has(terms_of(match[0]), "scale")
-            if not named and has(words_in(terms_of(rest[: match.start()][-24:]))[-1:], "measure"):
-                continue
+        measured = has(terms_of(rest[: match.start()][-24:].strip(_GAP))[-1:], "measure")
+        if rating and not (rating.means("vague") or measured or has(terms_of(written), "number")):
             lead.tagged = lead.rate(rating)
             return min(end, match.start()) or end
-    opening = until(label_at_start(terms_of(rest[:60])), "symbol", "number")
-    if opening and opening[0].severity and opening[0].rank == 1:
-        named = (whole or lead.bold) and has(opening[1:], "noun", "scale")
-        if named or (opening[0].text.isupper() and not rest[:40].isupper()):
-            lead.tagged = lead.rate(opening[0])
+    first, *others = terms_of(rest[:60])[:2] or [END]
+    named = (whole or lead.bold) and has(others, "noun", "scale")
+    if (
+        first.severity
+        and first.rank == 1
+        and (named or (first.text.isupper() and not rest[:40].isupper()))
+    ):
+        lead.tagged = lead.rate(first)
     return end
 
 
 def _is_predicate(gap: str, rest: str) -> bool:
     """After a colon or dash, `F1: closed sockets leak` is a title and `F1: closed` is not."""
-    if not _PREDICATE.match(rest):
-        return False
-    return not gap.strip(_BOLD + " ") or rest[0] in ">→" or outcome_of(rest) is not None
+    return bool(
+        _PREDICATE.match(rest)
+        and (not gap.strip(_BOLD + " ") or rest[0] in ">→" or outcome_of(rest))
+    )
 
 
 def _after_gap(text: str, position: int) -> int:

@@ -7,7 +7,15 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading.vocabulary import Place
 from loopledger.reducers.sources import Source
+
+Zone = Literal["findings", "recheck", "recap", "neutral"]
+# `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be of a
+# fix or of the finding's proof, so it withdraws nothing.
+Fate = Literal[
+    "dismissed", "resolved", "merged", "rerated", "worsened", "recurs", "upheld", "passed"
+]
 
 
 class Strength(IntEnum):
@@ -19,39 +27,10 @@ class Strength(IntEnum):
     WEAK = 3  # Only to meet the run's counts.
 
 
-class Place(msgspec.Struct, frozen=True):
-    file: str
-    line: int | None = None
-    end_line: int | None = None
-
-
-Zone = Literal["findings", "recheck", "recap", "neutral"]
-
-
-class Setting(msgspec.Struct, frozen=True):
-    """Where a mention stands: the `form` of its block, its section, its last line."""
-
-    form: str
-    zone: Zone
-    topics: frozenset[str]
-    section: int
-    end: int
-
-
-NOWHERE = Setting("json", "neutral", frozenset(), 0, 0)
-
-
 class Outcome(msgspec.Struct, frozen=True):
-    """What a mention says became of its finding.
+    """`same_as` is the id of the finding that this one duplicates, from iteration `same_as_in`."""
 
-    `same_as` is the id of the finding that it duplicates, as used in iteration `same_as_in`.
-    `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be
-    of a fix or of the finding's proof, so it withdraws nothing.
-    """
-
-    kind: Literal[
-        "resolved", "dismissed", "rerated", "worsened", "merged", "recurs", "upheld", "passed"
-    ]
+    kind: Fate
     reason: str = ""
     severity: Severity | None = None
     same_as: str | None = None
@@ -63,25 +42,21 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 class Mention(msgspec.Struct, frozen=True, kw_only=True):
-    """Only one in a narrative has a `setting`. `rated` is false when only the id shows a severity.
+    """`rated` is false when only the id shows a severity, and `off_scale` keeps one in words.
 
-    `off_scale` keeps a severity that was not written as P0, P1 or P2. `refines` is the id of
-    the finding that this one rewrites, and a `carried` one says that it was raised before. A weak
-    mention that is `marked` as a finding also raises one if the run gives no counts and would
-    otherwise have none as severe; without a severity, it is a doubt. One that `remains` is in a
-    list of what is still open.
+    `refines` is the id of the finding that this one rewrites. A weak mention that is `marked` as a
+    finding raises one if the run would otherwise have none as severe; unrated, it is a doubt.
+    One that `raises_closed`, as in a report, keeps a finding on record that was fixed already.
+    In a narrative it has the `form` and the `end` line of its block, and what its `Section` gives.
     """
 
     source: Source
-    strength: Strength
-    setting: Setting | None = None
+    strength: Strength = Strength.WEAK
     number: str | None = None
     alias: str | None = None
     severity: Severity | None = None
     rated: bool = False
     marked: bool = False
-    carried: bool = False
-    remains: bool = False
     off_scale: str | None = None
     title: str = ""
     place: Place | None = None
@@ -92,7 +67,17 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     snippet: str | None = None
     refines: str | None = None
     adjudicated: bool = False
+    raises_closed: bool = False
     outcome: Outcome | None = None
+    form: str = ""
+    end: int = 0
+    zone: Zone = "neutral"
+    topics: frozenset[str] = frozenset()
+    section: int = 0
+
+    @property
+    def fate(self) -> Fate | None:
+        return self.outcome.kind if self.outcome else None
 
     @property
     def closes(self) -> bool:
@@ -100,7 +85,11 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def narrated(self) -> bool:
-        return self.setting is not None
+        return bool(self.form)
+
+    @property
+    def weak(self) -> bool:
+        return self.strength is Strength.WEAK
 
     @property
     def wording(self) -> str:
@@ -109,12 +98,9 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
 
     def withdrawing_nothing(self) -> "Mention":
         """For a failed iteration or a plan, which can raise a finding but clear none."""
-        outcome = self.outcome
-        rating = (outcome and outcome.severity) or (self.severity if self.refines else None)
-        if rating:
+        outcome = self.outcome if self.fate == "recurs" else None
+        if rating := (self.outcome and self.outcome.severity) or (self.refines and self.severity):
             outcome = Outcome("worsened", "rated worse", rating)
-        elif outcome and outcome.kind != "recurs":
-            outcome = None
         strength = Strength.WEAK if self.closes else self.strength
         rated = self.rated and not self.refines
         return replace(self, outcome=outcome, strength=strength, rated=rated, adjudicated=False)

@@ -14,11 +14,10 @@ from loopledger.reducers.findings import Finding, Severity
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
-from loopledger.reducers.review.reading.folding import fold
-from loopledger.reducers.review.reading.index import FindingIndex
+from loopledger.reducers.review.reading.folding import Folded, fold
+from loopledger.reducers.review.reading.index import Entry, FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Step, step_of
-from loopledger.reducers.review.reading.tracked import TrackedFinding
 from loopledger.reducers.sources import Source, SourceFile
 
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
@@ -28,12 +27,10 @@ def refused_blockers(history: History, accepted: FindingIndex) -> list[Finding]:
     """Each P0 or P1 in a refused record that no accepted record repeats."""
     steps = [s for e in history.current if e.type == events.REFUSAL for s in _offered(e)]
     folded = fold(steps, exact=True)
-    refused = [
-        replace(entry.finding(), id="R" + entry.id[1:])
-        for entry in folded.index.distinct()
-        if entry.severity in _BLOCKING and not _is_accepted(entry, accepted)
-    ]
-    return refused + list(_only_counted(folded.missing, folded.counted_at, accepted))
+    blocking = (entry for entry in folded.index.distinct() if entry.severity in _BLOCKING)
+    refused = [entry for entry in blocking if not _is_accepted(entry, accepted)]
+    refused += _only_counted(folded, accepted)
+    return [replace(entry.finding(), id="R" + entry.id[1:]) for entry in refused]
 
 
 def _offered(event: Event) -> Iterator[Step]:
@@ -44,8 +41,7 @@ def _offered(event: Event) -> Iterator[Step]:
             step = step_of(row.number, [row], [file] if entry.type == events.RECORD else [], {})
             step.running = True
             # What a refused record withdraws stays as it was.
-            listed = (replace(m, outcome=None) if _is_listed(m) else m for m in step.mentions)
-            step.mentions = [_as_raised(mention) for mention in listed if not mention.closes]
+            step.mentions = [m for m in map(_as_raised, step.mentions) if not m.closes]
             yield step
 
 
@@ -57,21 +53,19 @@ def _rows(entry: events.Entry) -> list[dict[str, Any]]:
     return [entry.fields()] if entry.type == events.RECORD and not is_note(entry) else []
 
 
-def _is_listed(mention: Mention) -> bool:
-    return mention.closes and mention.strength is Strength.STRONG and not mention.narrated
-
-
 def _as_raised(mention: Mention) -> Mention:
     """A refused ruling that rates a finding worse stands for that finding."""
+    if mention.closes and mention.strength is Strength.STRONG and not mention.narrated:
+        return replace(mention, outcome=None)
     worse = mention.outcome and mention.outcome.severity
-    if worse and mention.strength is Strength.WEAK and mention.alias and not mention.narrated:
+    if worse and mention.weak and mention.alias and not mention.narrated:
         title = mention.title or f"{mention.alias} rated {worse}"
         mention = replace(mention, strength=Strength.STRONG, severity=worse, title=title)
         return replace(mention, refines=mention.alias)
     return mention
 
 
-def _is_accepted(refused: TrackedFinding, accepted: FindingIndex) -> bool:
+def _is_accepted(refused: Entry, accepted: FindingIndex) -> bool:
     """Accepted at that severity or worse, and not already closed when it was offered again."""
     entry = accepted.match(refused.first, len(accepted.entries) + 10**9)
     if entry is None:
@@ -84,10 +78,9 @@ def _is_accepted(refused: TrackedFinding, accepted: FindingIndex) -> bool:
     return any(step.severity <= refused.severity for step in (*then, *since))
 
 
-def _only_counted(
-    missing: dict[Severity, int], rows: list[Source], accepted: FindingIndex
-) -> Iterator[Finding]:
+def _only_counted(folded: Folded, accepted: FindingIndex) -> Iterator[Entry]:
     """A refused record may count blockers without listing them."""
+    missing, rows = folded.missing, folded.counted_at
     for severity in _BLOCKING if rows else ():
         listed = sum(
             entry.severity <= severity
@@ -97,6 +90,6 @@ def _only_counted(
         if missing[severity] > listed:
             title = f"{missing[severity]} {severity} counted but not listed"
             mention = Mention(source=rows[-1], strength=Strength.STRONG, title=title)
-            entry = FindingIndex(exact=True).add(mention, severity, 0)
+            entry = FindingIndex(exact=True).add(Entry(mention, severity, 0))
             entry.apply_mention(mention, None, may_reopen=False)
-            yield replace(entry.finding(), id="R" + entry.id[1:])
+            yield entry

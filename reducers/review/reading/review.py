@@ -14,14 +14,11 @@ from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review import audit
 from loopledger.reducers.review.reading import doubts as doubting
 from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
-from loopledger.reducers.review.reading.closures import close_verified
+from loopledger.reducers.review.reading.closures import close_reported, close_verified
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
-from loopledger.reducers.review.reading.narrative import read_narrative
-from loopledger.reducers.review.reading.passages import Accounts, Document, document_doubts
 from loopledger.reducers.review.reading.refusals import refused_blockers
-from loopledger.reducers.review.reading.report import fold_report
-from loopledger.reducers.review.reading.steps import Narratives, steps_of
+from loopledger.reducers.review.reading.steps import Documents, read, report_step, steps_of
 from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Flag
@@ -49,10 +46,10 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def read_review(history: History, log: Log) -> ReviewReading:
-    narratives: Narratives = {}
-    folded, earlier = _read_log(log, narratives), list(earlier_logs(history))
+    documents: Documents = {}
+    folded, earlier = _read_log(log, documents), list(earlier_logs(history))
     vanished = [
-        s for old in earlier[::-1] for s in _keep_vanished(folded, _read_log(old, narratives))
+        s for old in earlier[::-1] for s in _keep_vanished(folded, _read_log(old, documents))
     ]
     registry = registry_claim(log.registry)
     listed = count_active(entry.finding() for entry in folded.index.distinct()) if registry else {}
@@ -60,8 +57,8 @@ def read_review(history: History, log: Log) -> ReviewReading:
     flags += audit.vanished_flags([s for s in vanished if not log.file or s.path != log.file.path])
     _count_registered(folded, registry)
     doubts = [
-        *(d for old in earlier for d in doubting.log_doubts(old, folded, narratives, False)),
-        *doubting.log_doubts(log, folded, narratives, True),
+        *(d for old in earlier for d in doubting.log_doubts(old, folded, documents, False)),
+        *doubting.log_doubts(log, folded, documents, True),
         *_count_doubts(log, folded),
     ]
     return replace(
@@ -74,20 +71,19 @@ def read_review(history: History, log: Log) -> ReviewReading:
 
 def read_report(history: History) -> ReviewReading:
     """Each version of the file counts, since an edit withdraws nothing."""
-    documents = [Document(packet.files[packet.log]) for packet in history.packets]
-    versions = [(document, read_narrative(document.file)) for document in documents]
-    *earlier, folded = [fold_report(*version) for version in versions]
+    documents = [read(packet.files[packet.log], {}) for packet in history.packets]
+    versions = [fold([report_step(document)], exact=False) for document in documents]
+    for version, document in zip(versions, documents, strict=True):
+        close_reported(version, document)
+    (*earlier, folded), latest = versions, documents[-1]
     vanished = [source for old in earlier[::-1] for source in _keep_vanished(folded, old)]
-    accounts, doubts = Accounts(folded), list[Doubt]()
-    latest, mentions = versions[-1]
-    for document, said in versions:
-        doubts += document_doubts(document, said, accounts, stated=False, last=document is latest)
-    doubts += doubting.unrated_doubts(latest, mentions, folded)
-    if not latest.file.is_text:
-        doubts.append(doubting.unread(latest.file))
-    elif not (latest.is_clean or any(m.source in folded.placed for m in mentions)):
+    accounts, doubts = doubting.Accounts(folded), list[Doubt]()
+    for document in documents:
+        doubts += doubting.document_doubts(document, accounts, "nothing", document is latest)
+    doubts += doubting.unrated_doubts(latest, folded)
+    if not (any(m.source in folded.placed for m in latest.mentions) or latest.is_clean):
         whole = doubting.no_result(latest.file)
-        doubts = [replace(doubt, wider=whole) for doubt in doubts] or [whole]
+        doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     named = ((at, said) for at, said in latest.verdicts[::-1] if said.named)
     claims = (
         Claim(s.verdict, None, latest.file.source(at.line.number), excused=True) for at, s in named
@@ -122,13 +118,11 @@ def _refusal_doubt(finding: Finding) -> Doubt:
     return replace(Doubt.of("refused_blocker", message, finding.sources[0]), id=finding.id)
 
 
-def _read_log(log: Log, narratives: Narratives) -> Folded:
-    steps = steps_of(log, narratives)
+def _read_log(log: Log, documents: Documents) -> Folded:
+    steps = steps_of(log, documents)
     folded, total = fold(steps, exact=log.live), last_total(log)
     # A total knows which of the counted findings were duplicates. One of zero is not believed.
-    for severity in (s for s in SEVERITIES if total[0][s]) if total else ():
-        assert total is not None
-        counts, row = total
+    for severity, (counts, row) in ((s, total) for s in SEVERITIES if total and total[0][s]):
         # If we read as withdrawn all that the run still calls active, we may have misread.
         disputed = f"active{severity}" in row.fields and not folded.active[severity]
         listed = 0 if disputed else folded.ever[severity]
@@ -163,7 +157,7 @@ def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
         if entry in taken:
             entry = None
         if entry is None and old.status == "active":
-            entry = now.index.adopt(old)
+            entry = now.index.add(old)
             kept.append(old.first.source)
             now.ever[old.severity] += 1
             now.active[old.severity] += 1
@@ -190,11 +184,7 @@ def _count_doubts(log: Log, folded: Folded) -> Iterator[Doubt]:
         message = f"findings are counted without a severity in iteration {step.number}"
         yield Doubt.of("unrated", message, step.source, about=f"{message} {step.stated.unrated}")
     listed = sum(folded.ever.values())
-    most = (
-        min(_UNLISTED_MAX, max(_UNLISTED_MIN, _UNLISTED_FACTOR * listed))
-        if listed
-        else _UNLISTED_MAX
-    )
+    most = min(_UNLISTED_MAX, max(_UNLISTED_MIN, _UNLISTED_FACTOR * (listed or _UNLISTED_MAX)))
     for severity in SEVERITIES:
         if (count := folded.missing[severity]) > most:
             folded.missing[severity], source = 0, next(iter(folded.counted_at), None)

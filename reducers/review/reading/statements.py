@@ -1,10 +1,10 @@
-"""What a sentence says of a whole review: nothing found, a verdict, or everything fixed."""
+"""What a sentence says of a whole review: that nothing was found, or a verdict."""
 
 from collections.abc import Iterator
 from itertools import dropwhile
 from typing import NamedTuple
 
-from loopledger.reducers.findings import SEVERITIES, Severity, Verdict
+from loopledger.reducers.findings import Verdict
 from loopledger.reducers.review.reading.terms import (
     END,
     Sieve,
@@ -91,55 +91,31 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
             continue
         before, after = terms[max(0, at - _REACH) : at], terms[at + 1 : at + _REACH]
         opening = [t for t in before if not t.means("symbol", "is", "remain")]
-        name = opening[-1] if opening else END
-        if name.text.lower() in ("snapshot", "stays"):
-            name = opening[-2] if len(opening) > 1 else END
+        name, following = (END, *opening)[-1], (*after, END)[0]
         named = name.means("verdict") or (announced and not opening)
-        following = after[0] if after else END
         alone = not opening and (term.text.isupper() or not words_in(after))
         set_off = following.means("symbol", "scope", "if") or term.text.isupper()
         if term.means("loose") and not (set_off and (named or name.means("status") or alone)):
             continue
-        if term.means("symbol") and (has(after[:3], *_VERDICTS) or not named):
-            continue
+        is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
         choices = any(t.text == "/" for t in (*before[-1:], following))
-        if (
-            choices
-            or has(until(reversed(before), "stop"), "past")
-            or has((*before[-3:], following), "becomes")
-        ):
-            continue
-        if said := _qualified(verdict, terms, at):
+        is_past = has(until(reversed(before), "stop"), "past") or has(
+            (*before[-3:], following), "becomes"
+        )
+        if not (is_sign or choices or is_past) and (said := _qualified(verdict, terms, at)):
             yield Said(said, named, term)
 
 
 def _qualified(verdict: Verdict, terms: Terms, at: int) -> Verdict | None:
     """`Not approved`, `Ready to merge? No` and `Approve once it is fixed` are no approval."""
-    before, after = words_in(terms[max(0, at - 3) : at]), terms[at + 1 : at + _REACH]
+    after, denied = until(terms[at + 1 : at + _REACH], "stop"), is_denied(terms, at)
+    answer = until(dropwhile(lambda term: term.means("symbol"), terms[at + 1 : at + 6]), "symbol")
+    refuted = [term.text.lower() for term in answer] in (["no"], ["none"], ["not", "yet"])
     if verdict != "PASS":
-        answer = words_in(until(after, "stop"))
-        refuted = len(answer) == 1 and answer[0].means("denial")
-        return None if refuted or is_denied(terms, at) else verdict
-    answer = until(dropwhile(lambda term: term.means("symbol"), after), "symbol")
-    if not terms[at].means("loose"):
-        adjoins = has(before[-2:], "denial") and is_denied(terms, at)
-        if adjoins or [term.text.lower() for term in answer] in (["no"], ["not", "yet"]):
-            return "FAIL"
-    clause = until(after, "stop")
-    if has(answer[:1], "CONDITIONAL") or any(t.text.lower() == "after" for t in clause[:1]):
+        return None if denied or refuted else verdict
+    adjoins = denied and has(words_in(terms[max(0, at - 3) : at])[-2:], "denial")
+    if (adjoins or refuted) and not terms[at].means("loose"):
+        return "FAIL"
+    if has(answer[:1], "CONDITIONAL") or any(term.text.lower() == "after" for term in after[:1]):
         return "CONDITIONAL"
-    return None if has(clause[:4], "if") or is_denied(terms, at) else "PASS"
-
-
-def all_closed(sentence: Terms) -> set[Severity]:
-    """The severities of which it says `All findings are fixed` or `No open issues remain`."""
-    if has(sentence, "if", "but", "recurs", "undone", "task", "new"):
-        return set()
-    if has(sentence, "denial"):
-        closed = denies(sentence) and has(sentence, "remain")
-    else:
-        subject = until(sentence, "resolved")
-        closed = len(subject) < len(sentence) and has(subject, "all")
-    if not (closed and has(sentence, "noun", "severity")):
-        return set()
-    return {term.severity for term in sentence if term.severity} or set(SEVERITIES)
+    return None if denied or has(after[:4], "if") else "PASS"

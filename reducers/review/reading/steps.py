@@ -1,6 +1,6 @@
 """A log as a series of steps, each with the mentions and the counts of one iteration."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -14,9 +14,11 @@ from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.findings import Counts, no_counts
 from loopledger.reducers.review import records
 from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
-from loopledger.reducers.review.reading.mention import Mention, Strength
+from loopledger.reducers.review.reading.document import Document
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.narrative import read_narrative
 from loopledger.reducers.review.reading.structured import mentions_in
+from loopledger.reducers.review.reading.terms import has, terms_of, words_in
 from loopledger.reducers.sources import Source, SourceFile
 
 # Evidence and fixes under their older names decide nothing, so they are kept.
@@ -29,7 +31,7 @@ _DETAIL_KEYS = {
 }
 _PACKET_KEYS = {*records.Packet.__struct_encode_fields__}
 _COUNTING = ("summary", "metrics", "delta")
-Narratives = dict[SourceFile, list[Mention]]
+Documents = dict[SourceFile, Document]
 
 
 @dataclass(slots=True)
@@ -49,9 +51,9 @@ class Step:
     is_report: bool = False
 
 
-def steps_of(log: Log, narratives: Narratives) -> list[Step]:
-    """`narratives` keeps what was read of each file, since revisions share most of theirs."""
-    steps = _live_steps(log, narratives) if log.live else _imported_steps(log, narratives)
+def steps_of(log: Log, documents: Documents) -> list[Step]:
+    """`documents` keeps what was read of each file, since revisions share most of theirs."""
+    steps = _live_steps(log, documents) if log.live else _imported_steps(log, documents)
     dimensions = {i.number: i.dimensions[0] for i in log.iterations if i.dimensions}
     sums = [sum(step.stated.either.values()) for step in steps if step.stated.either]
     running = log.live or all(before <= after for before, after in pairwise(sums))
@@ -60,7 +62,7 @@ def steps_of(log: Log, narratives: Narratives) -> list[Step]:
     return steps
 
 
-def _live_steps(log: Log, narratives: Narratives) -> list[Step]:
+def _live_steps(log: Log, documents: Documents) -> list[Step]:
     """The ledger's order is known, so each record is a step."""
     by_seq = {file.events[0].seq: file for files in log.narratives.values() for file in files}
     steps, number = [], None
@@ -68,7 +70,7 @@ def _live_steps(log: Log, narratives: Narratives) -> list[Step]:
         if row.role in ("iteration", "other"):
             number = row.number or number
             file = by_seq.get(row.source.seq)
-            step = step_of(number, [row], [file] if file else [], narratives, declared=True)
+            step = step_of(number, [row], [file] if file else [], documents, declared=True)
             steps.append(step)
     return steps
 
@@ -90,7 +92,7 @@ def _only(fields: object, keys: Iterable[str]) -> dict[str, Any]:
     return {key: value for key, value in as_dict(fields).items() if key in keys}
 
 
-def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
+def _imported_steps(log: Log, documents: Documents) -> list[Step]:
     """Rows are written out of order, so numbers decide. A row without one follows the highest."""
     grouped: dict[int, list[LogRow]] = {number: [] for number in log.narratives}
     for rows in (log.rows, log.deltas):
@@ -99,18 +101,24 @@ def _imported_steps(log: Log, narratives: Narratives) -> list[Step]:
             highest = max(highest, row.number or 0)
             grouped.setdefault(highest if row.number is None else row.number, []).append(row)
     # A log may go on from research to review. Only the alarm reads what the research found.
-    research = {i.number for i in log.iterations if is_research(i)}
+    research = {i.number for i in log.iterations if _is_research(i)}
     steps = [
-        step_of(number or None, grouped[number], log.narratives.get(number, ()), narratives)
+        step_of(number or None, grouped[number], log.narratives.get(number, ()), documents)
         for number in sorted(grouped.keys() - research)
     ]
     if log.report:
-        said = narratives.setdefault(log.report, read_narrative(log.report))
-        steps.append(Step(max(grouped, default=0) or None, list(_rulings(said)), is_report=True))
+        # The final report raises nothing, but it may say what became of a finding that it names.
+        said = [m for m in read(log.report, documents).mentions if m.alias]
+        said = [
+            replace(m, strength=Strength.WEAK, marked=False)
+            for m in said
+            if m.fate not in (None, "upheld", "passed")
+        ]
+        steps.append(Step(max(grouped, default=0) or None, said, is_report=True))
     return steps
 
 
-def is_research(iteration: Iteration) -> bool:
+def _is_research(iteration: Iteration) -> bool:
     fields = iteration.fields
     if pick(fields, "answeredQuestions") is None or fields.get("mode") == "review":
         return False
@@ -120,18 +128,55 @@ def is_research(iteration: Iteration) -> bool:
     return not (stated.new or stated.either or stated.total or any(listed))
 
 
-def _rulings(mentions: Iterable[Mention]) -> Iterator[Mention]:
-    """The final report raises nothing, but it may say what became of a finding that it names."""
-    for mention in mentions:
-        if mention.alias and mention.outcome and mention.outcome.kind not in ("upheld", "passed"):
-            yield replace(mention, strength=Strength.WEAK, marked=False, refines=None)
+def read(file: SourceFile, documents: Documents) -> Document:
+    if file not in documents:
+        documents[file] = Document(file, read_narrative(file))
+    return documents[file]
+
+
+def report_step(document: Document) -> Step:
+    """A plain report is one step with no counts, in which all that is marked is a finding."""
+    # `H2` is a high finding in a report that counts `3 high`.
+    unrated = any(m.marked and m.alias and not m.severity for m in document.mentions)
+    terms = words_in(terms_of(document.file.text[:20_000] * unrated))
+    counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
+    initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
+    step = Step(1)
+    for one in document.mentions:
+        rating = initials.get((one.alias or "").rstrip("0123456789-"))
+        if rating and one.marked and not one.severity:
+            one = replace(one, severity=rating.severity, off_scale=rating.off_scale)
+        if one.fate == "passed" and (one.zone == "findings" or "plan" in one.topics):
+            one = replace(one, outcome=Outcome("resolved", "ticked off"))
+        step.mentions.append(replace(one, strength=_reported_strength(one), raises_closed=True))
+    return step
+
+
+def _reported_strength(one: Mention) -> Strength:
+    if not (one.wording and (one.severity or one.closes)) or one.fate == "passed":
+        return Strength.WEAK
+    if one.closes or one.fate == "recurs":
+        return Strength.LIKELY
+    if one.zone in ("findings", "neutral"):
+        listed = one.marked or not one.weak
+        return (
+            Strength.WEAK
+            if not listed
+            else Strength.LIKELY
+            if one.form == "row"
+            else Strength.STRONG
+        )
+    aside = ("plan" in one.topics and not one.marked) or (
+        one.zone == "recheck" and one.weak and one.fate != "upheld"
+    )
+    return Strength.WEAK if aside else Strength.LIKELY
 
 
 def step_of(
     number: int | None,
     rows: Sequence[LogRow],
     files: Iterable[SourceFile],
-    narratives: Narratives,
+    documents: Documents,
     declared: bool = False,
 ) -> Step:
     """With `declared`, other keys add no finding, and prose withdraws none."""
@@ -143,11 +188,8 @@ def step_of(
         found = mentions_in(_declared(row) if declared else row.fields, name, row.source)
         step.mentions += map(Mention.withdrawing_nothing, found) if _failed(row) else found
     for file in files:
-        if file not in narratives:
-            narratives[file] = read_narrative(file)
-        step.mentions += (
-            map(Mention.withdrawing_nothing, narratives[file]) if declared else narratives[file]
-        )
+        said = read(file, documents).mentions
+        step.mentions += map(Mention.withdrawing_nothing, said) if declared else said
     if logged and _failed(logged[-1]):
         step.mentions = [mention.withdrawing_nothing() for mention in step.mentions]
     _count(step, rows)

@@ -8,17 +8,17 @@ from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.fields import as_dict, as_list, lower_keys, pick, snake, text_of
 from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.lead import read_lead
-from loopledger.reducers.review.reading.mention import Mention, Outcome, Place, Strength
-from loopledger.reducers.review.reading.outcomes import final_severity, is_remedy, outcome_of
-from loopledger.reducers.review.reading.terms import has, terms_of
-from loopledger.reducers.review.reading.vocabulary import (
-    TEXT_MAX,
-    named_place,
-    place_in,
-    severity_in,
-    severity_of_id,
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
+from loopledger.reducers.review.reading.outcomes import (
+    final_severity,
+    is_remedy,
+    outcome_of,
+    strongest,
 )
+from loopledger.reducers.review.reading.terms import has, terms_of
+from loopledger.reducers.review.reading.vocabulary import TEXT_MAX, severity_in, severity_of_id
 from loopledger.reducers.sources import Source
 
 _IDS = ("findingId", "id", "findingRef", "mergedId")
@@ -60,9 +60,8 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
             mention = replace(mention, adjudicated=fields.get("passed") is not False)
         if mention.alias or mention.wording or (typed and mention.rated):
             yield mention
-    if _FIXING.match(name) and not has(
-        terms_of(text_of(fields, "status")), "recurs", "undone", "if"
-    ):
+    status = text_of(fields, "status")
+    if _FIXING.match(name) and not has(terms_of(status), "recurs", "undone", "if"):
         fields = {"fixed": pick(fields, "fixes", "findingIds", "findingId")} | fields
     yield from _nested(fields, source, None, 0)
 
@@ -78,7 +77,10 @@ def _nested(
         if _RESOLVED.fullmatch(name):
             yield from _resolved(key, value if isinstance(value, list) else [], source)
         elif _REMAINING.fullmatch(name):
-            yield from (replace(m, remains=True) for m in _listed(as_list(value), source, None))
+            yield from (
+                replace(m, topics=frozenset({"remain"}))
+                for m in _listed(as_list(value), source, None)
+            )
         elif isinstance(value, dict) and _FIXING.match(name) and depth < _NESTING_MAX:
             yield from _nested(value, source, severity, depth + 1)
         elif _RULINGS.search(name):
@@ -93,14 +95,14 @@ def _nested(
             # Under any other name, such as `blockers`, only what has the very shape of a finding.
             shaped = [v for v in value if isinstance(v, dict) and lower_keys(v).keys() >= _SHAPE]
             for mention in _listed(shaped, source, None):
-                passed = mention.outcome is not None and mention.outcome.kind == "passed"
+                passed = mention.fate == "passed"
                 yield replace(mention, strength=Strength.WEAK if passed else Strength.LIKELY)
 
 
 def _resolved(key: str, items: list[Any], source: Source) -> Iterator[Mention]:
     said = Outcome("resolved", f"listed in {key}")
     for mention in _listed(items, source, None):
-        if not (mention.outcome and mention.outcome.kind == "recurs"):
+        if mention.fate != "recurs":
             # The words of a fix are not those of its finding.
             title = "" if mention.alias else mention.title
             yield replace(mention, strength=Strength.WEAK, outcome=said, title=title)
@@ -121,13 +123,7 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
     """A bare id, or a line such as `F-003 [P1] Title`."""
     if " " not in text:
         severity = implied or severity_of_id(text)
-        return Mention(
-            source=source,
-            strength=Strength.WEAK,
-            alias=text,
-            severity=severity,
-            marked=severity is not None,
-        )
+        return Mention(source=source, alias=text, severity=severity, marked=severity is not None)
     lead = read_lead(text)
     rated = lead.severity or implied
     severity = rated or severity_of_id(lead.alias)
@@ -140,7 +136,7 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
         rated=rated is not None,
         off_scale=lead.rating.off_scale if lead.rating else None,
         title=lead.title if states else "",
-        place=lead.place or place_in(lead.rest),
+        place=lead.place or parts.place_in(lead.rest),
         description=lead.detail,
     )
 
@@ -149,16 +145,9 @@ def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Menti
     """A list of rulings, or a map from id to ruling such as `{"F1": "DOWNGRADED P1->P2"}`."""
     items = as_list(value)
     if isinstance(value, dict) and not pick(value, *_IDS):
-        items = [
-            {"id": key} | (as_dict(said) or {"finalSeverity": said}) for key, said in value.items()
-        ]
-    for item in items:
-        if isinstance(item, str):
-            lead = read_lead(item[:TEXT_MAX])
-            item = {"id": lead.alias, "status": lead.rest}
-        mention = mention_of(as_dict(item), source, Strength.WEAK)
-        if mention.alias:
-            yield replace(mention, adjudicated=adjudicated)
+        items = [{"id": k} | (as_dict(v) or {"finalSeverity": v}) for k, v in value.items()]
+    mentions = (mention_of(as_dict(item), source, Strength.WEAK) for item in items)
+    return (replace(mention, adjudicated=adjudicated) for mention in mentions if mention.alias)
 
 
 def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Mention:
@@ -174,11 +163,10 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     marked = False
     if not (title or claim or (place and rated)) and alias:
         strength, marked = Strength.WEAK, strength is Strength.STRONG and severity is not None
-    if severity == "P2" and text_of(fields, "status").lower() == "info":
-        strength = Strength.WEAK
     if severity is None and strength is Strength.STRONG:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
         severity, off_scale = "P1", off_scale or "no severity"
+    told = (claim, text_of(fields, "evidence"), text_of(fields, "impact"))
     adjudication = as_dict(pick(fields, "claimAdjudication", "adjudication")) or fields
     return Mention(
         source=source,
@@ -190,11 +178,7 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         off_scale=off_scale,
         title=" ".join(title.split()),
         place=place,
-        description=" ".join(
-            filter(None, (claim, text_of(fields, "evidence"), text_of(fields, "impact")))
-        )
-        if title
-        else claim or text_of(fields, "evidence", "impact"),
+        description=" ".join(filter(None, told if title or not claim else [claim])),
         recommendation=text_of(fields, "recommendation", "fix", "remediation", "suggestedFix"),
         dimension=text_of(fields, "dimension", "category").lower() or None,
         rule=text_of(fields, "rule") or None,
@@ -224,21 +208,13 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     if not is_remedy(resolution := text_of(fields, "resolution")):
         said.append(outcome_of(resolution))
     said.insert(0, final_severity(text_of(fields, *_FINAL)))
-    return strongest([outcome for outcome in said if outcome])
+    return strongest(said)
 
 
-def strongest(outcomes: list[Outcome]) -> Outcome | None:
-    """Of several things said at once: a withdrawal if nothing denies it, a merge, a re-rating."""
-    order = ("dismissed", "resolved", "merged", "rerated", "recurs", "upheld", "passed")
-    if any(outcome.kind == "recurs" for outcome in outcomes):
-        outcomes = [outcome for outcome in outcomes if not outcome.closes]
-    return min(outcomes, key=lambda outcome: order.index(outcome.kind), default=None)
-
-
-def _place(fields: dict[str, Any]) -> Place | None:
+def _place(fields: dict[str, Any]) -> parts.Place | None:
     lines = pick(fields, "line", "lines", "lineRange", "startLine")
     if file := text_of(fields, *_FILES):
-        return named_place(file, "" if lines is None else str(lines))
+        return parts.named_place(file, "" if lines is None else str(lines))
     cited = [item for key in _CITING for item in as_list(pick(fields, key))[:5]]
     located = next((item for item in cited if text_of(as_dict(item), *_FILES)), None)
-    return _place(located) if located else place_in(*(c for c in cited if isinstance(c, str)))
+    return _place(located) if located else parts.place_in(*(c for c in cited if isinstance(c, str)))

@@ -1,10 +1,15 @@
-"""The small parts that rows and narratives share: severities, ids and locations."""
+"""The small parts that rows and narratives share: severities, ids, places and titles."""
 
 import re
+from functools import lru_cache
+from math import sqrt
+from unicodedata import normalize
+
+import msgspec
 
 from loopledger.reducers.findings import SEVERITIES, Severity
-from loopledger.reducers.review.reading.mention import Place
-from loopledger.reducers.review.reading.terms import rating_in, terms_of
+from loopledger.reducers.review.reading.terms import CJK, rating_in, terms_of
+from loopledger.reducers.review.reading.words import COMMON
 
 # Only the start of a line is searched, so no pattern's cost depends on the size of a file.
 TEXT_MAX = 1500
@@ -33,6 +38,15 @@ _COMMON_FILE = re.compile(
 # As in a forge's address, or in words.
 _LINE_SUFFIX = re.compile(r"(?:#L| \(lines? )(\d{1,8}(?:[-–]L?\d{1,8})?)\)?$")
 _LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
+_WORD = re.compile(rf"[^\W_{CJK}]+|[{CJK}]{{1,2}}")
+_COMMON = frozenset(_WORD.findall(COMMON))
+_STEM_LENGTH = 5
+
+
+class Place(msgspec.Struct, frozen=True):
+    file: str
+    line: int | None = None
+    end_line: int | None = None
 
 
 def severity_in(text: str) -> tuple[Severity, str | None] | None:
@@ -93,10 +107,6 @@ def named_place(file: str, lines: str = "") -> Place | None:
     return place
 
 
-def is_only_place(text: str) -> bool:
-    return " " not in text.partition(" (")[0].strip() and place_in(text) is not None
-
-
 def shortened(text: str, limit: int = TITLE_MAX) -> str:
     """Cut between words, where there are any."""
     if len(text) <= limit:
@@ -107,3 +117,42 @@ def shortened(text: str, limit: int = TITLE_MAX) -> str:
 def _place(file: str, line: str | None, end: str | None) -> Place:
     first = int(line or 0) or None
     return Place(file, first, int(end) if first and end and int(end) > first else None)
+
+
+def same_file(first: Place | None, second: Place | None) -> bool:
+    """One path may be absolute, or cut short."""
+    if first is None or second is None:
+        return False
+    a, b = "/" + first.file.removeprefix("./"), "/" + second.file.removeprefix("./")
+    return a.endswith(b) or b.endswith(a)
+
+
+def same_line(a: Place | None, b: Place | None) -> bool:
+    return bool(a and b and a.line and a.line == b.line and same_file(a, b))
+
+
+def other_file(a: Place | None, b: Place | None) -> bool:
+    return a is not None and b is not None and not same_file(a, b)
+
+
+def other_line(a: Place | None, b: Place | None) -> bool:
+    return bool(a and b and a.line and b.line and a.line != b.line)
+
+
+@lru_cache(maxsize=4096)
+def title_key(title: str) -> str:
+    """A title without its case, spacing and markup, or the `still` of a repetition."""
+    folded = normalize("NFC", title).casefold()
+    return " ".join(re.sub(r"[`*]|\bstill\b", "", folded).split()).rstrip(".")
+
+
+@lru_cache(maxsize=4096)
+def words_of(text: str) -> frozenset[str]:
+    words = _WORD.findall(normalize("NFC", text[:600]).casefold())
+    return frozenset(word.rstrip("s")[:_STEM_LENGTH] for word in words if word not in _COMMON)
+
+
+def similarity(first: str, second: str) -> float:
+    """The cosine of two texts' sets of words, from 0 to 1."""
+    a, b = words_of(first), words_of(second)
+    return len(a & b) / sqrt(len(a) * len(b)) if a and b else 0.0

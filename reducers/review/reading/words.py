@@ -3,7 +3,8 @@
 Each key lists the meanings of the phrases under it, and a phrase may stand under several keys.
 The longest phrase wins, so `high level` hides `high`. Case, hyphens and a plural `s` do not matter,
 and `*` stands for an ending of up to three letters. English comes first, then Spanish, Portuguese,
-French, Italian, German, Russian, Chinese, Japanese and Korean.
+French, Italian, German, Russian, Chinese, Japanese and Korean. Of other languages it has only the
+worst severities.
 """
 
 # ruff: noqa: E501
@@ -17,22 +18,28 @@ MEANINGS = {
     "P0 strong": """critical, crit, priority 0, sev0, sev1, sev 0, sev 1, catastrophic, crític*, critico,
         critica, critici, critiche, bloqueante, bloquant*, bloccant*, kritisch*, критич*,
         критическ*, блокирующ*, 严重, 嚴重, 致命, 致命的, 危急, クリティカル, 重大, 치명, 치명적,
-        심각, 크리티컬""",
+        심각, 크리티컬, kritiek*, krytyczn*, kritik, kritis, kritisk*, kritick*, kriittinen,
+        nghiêm trọng, блокуюч*, блокир*""",
     "P0 strong noun": """blocker, showstopper, show stopper, dealbreaker, deal breaker, stop ship,
         bloqueador*, блокер*, 阻塞项, 阻断项, ブロッカー, 블로커""",
-    "P0": "blocking, fatal, severe, blockierend*, 阻塞, 阻断, 紧急, 緊急, 긴급, 차단",
-    "P0 strong vague": "critique",
+    "P0": "blocking, fatal, severe, emergency, very high, 极高, 阻擋, blockierend*, 阻塞, 阻断, 紧急, 緊急, 긴급, 차단",
+    "P0 strong vague": "critique, 💥, 💀, ☠",
     "P0 vague": "s0, s1",
     "P1 strong vague": "❌",
     "P1 strong": "priority 1, sev2, sev 2, 高危",
     "P1": """high, highest, major, important, serious, urgent, alto, alta, alti, grave, gravi,
         importante, importanti, haut, haute, élevé, élevée, majeur*, hoch, hohe, hoher, hohen,
         wichtig*, schwer, schwerwiegend*, высок*, важн*, серьезн*, серьёзн*, 高, 重要, 높음, 높은,
-        중요""",
-    "P1 vague": "s2, required, mandatory, error, must, significant, mayor*, maior*, 主要, 주요",
+        중요, 高优先级, 高风险, urgente, dringend, hoog, ernstig*, wysok*, poważn*, yüksek, tinggi,
+        висок*, cao, quan trọng""",
+    "P1 vague": """s2, required, mandatory, error, must, significant, caution, danger, dangerous,
+        broken, failure, violation, ❗, ‼, mayor*, maior*, errore*, erro, erreur, obligatori*,
+        obligatoire, erforderlich, 主要, 错误, 危险, エラー, 危険, 주요, 오류""",
     "P1 demand": """must fix, must be fixed, must address, must change, needs fixing, fix before, fix now,
         required change, required fixes, required fix, changes required, action required,
-        required action, required before, debe corregirse, à corriger, muss behoben werden,
+        required action, required before, needs to be fixed, has to be fixed,
+        fix immediately, fix asap, must be addressed, must be resolved, must resolve, fix required,
+        debe corregirse, à corriger, muss behoben werden,
         обязательно исправить, 必须修复, 必须修改, 必須, 要修正, 修正必須, 필수""",
     "P2": """medium, med, moderate, low, minor, trivial, nit, nitpick, info, informational,
         suggestion, advisory, advisories, warning, cosmetic, non blocking, nonblocking, non blocker,
@@ -64,6 +71,12 @@ MEANINGS = {
     "cvss": "cvss, severity",
     "harm": """injection, leak, bypass, race, crash, hole, exploit, regression, gap, corruption,
         loss, overflow, xss, rce, error, failure, risk, inyección, injeção, инъекци*, 注入""",
+    # Weaknesses that are blockers by their very name.
+    "harm attack": """sql injection, command injection, code injection, shell injection, injectable,
+        xss, rce, ssrf, remote code execution, arbitrary code, path traversal, auth bypass,
+        authentication bypass, authorization bypass, privilege escalation, account takeover,
+        data loss, data corruption, exploitable, security hole, hardcoded password,
+        hard coded password, hardcoded secret, hard coded secret, plaintext password""",
     "scale": """severity, sev, priority, risk, impact, cvss, criticality, importance, severidad,
         gravedad, prioridad, riesgo, severidade, gravidade, prioridade, risco, sévérité, gravité,
         priorité, risque, criticité, gravità, priorità, schweregrad, priorität, risiko,
@@ -107,8 +120,10 @@ MEANINGS = {
     "if": """if, unless, whether, would, could, might, until, once, when, provided, assuming,
         ensure, make sure, verify that, look for, looked for, looking for, checked for, check for,
         searched for, scanned for, hunt, hunted, pending, si, wenn, falls, если, 如果, 若, 是否""",
-    "but": """but, however, except, although, though, apart from, other than, pero, mais, aber, но,
+    "but": """but, however, although, though, pero, mais, aber, но,
         однако, 但, 但是, ただし, しかし, 하지만""",
+    "but except": """except, apart from, other than, aside from, besides, save for, excepto, salvo,
+        exceto, sauf, außer, кроме, 除了, 以外""",
     "past": """prior, previous, previously, earlier, former, original, originally, initial,
         downgraded, lowered, demoted, than, below, last review, last round, first review,
         anterior*, précédent*, vorherig*, предыдущ*, 上次, 上轮, 上一轮, 之前, 前回, 이전""",
@@ -145,7 +160,8 @@ MEANINGS = {
     "aside": """is, was, are, were, has, have, been, now, already, fully, as, a, an, therefore,
         marked, confirmed, verified, upheld, valid, but, and, finding, status, verdict, severity""",
     # Verdicts. Those that are `loose` count only as the value of a `verdict` or a `status`.
-    "verdict": """verdict, decision, final recommendation, merge recommendation, conclusion,
+    "verdict": """verdict, decision, review outcome, final status, final assessment, bottom line,
+        final recommendation, merge recommendation, conclusion,
         overall, overall status, overall result, overall assessment, review status, review result,
         gate outcome, veredicto, veredito, conclusión, conclusão, urteil, fazit, вердикт, итог,
         结论, 結論, 判定, 総合評価, 판정, 결론""",
@@ -153,7 +169,9 @@ MEANINGS = {
         statut, ergebnis, статус, 状态, 结果, 結果, 상태, 결과""",
     "PASS": """lgtm, looks good, looks good to me, approve, approved, ready to merge,
         ready for merge, ready to ship, safe to merge, ok to merge, good to merge, good to go,
-        ship it, generated no comments, actionable comments posted : 0, mergeable, patch is correct, aprobado, aprovado, approuvé, freigegeben, одобрено,
+        ship it, nothing to report, nothing to flag, all clear, all good, clean pass, sign off,
+        signed off, good to ship, fine to merge, can be merged, okay to merge,
+        generated no comments, actionable comments posted : 0, mergeable, patch is correct, aprobado, aprovado, approuvé, freigegeben, одобрено,
         可以合并, 可合并, 审查通过, 承認, マージ可能, 승인""",
     "PASS loose": "pass, passed, go, clean, accept, accepted, ready, ✅, 通过, 合格, 통과",
     "CONDITIONAL": """needs work, needs changes, needs fixes, needs revision, needs rework,
@@ -166,7 +184,8 @@ MEANINGS = {
         must be fixed before, must be addressed before, must be resolved before,
         needs to be fixed before, blocks merge, blocks the merge, blocks release,
         blocks the release, block the merge, block the release, unsafe to merge, unsafe to ship,
-        patch is incorrect, nack, no fusionar, no aprobado, reprovado, ne pas fusionner,
+        patch is incorrect, nack, not mergeable, send back, sent back, do not land, 👎,
+        no fusionar, no aprobado, reprovado, ne pas fusionner,
         ne pas merger, nicht mergen, нельзя мержить, 不通过, 未通过, 不能合并, 不可合并,
         不建议合并, 禁止合并, 不合格, マージ不可, 差し戻し, 불합격, 머지 불가, 병합 불가""",
     "FAIL loose": """fail, failed, failing, block, blocked, reject, rejected, denied, hold, unsafe,
@@ -185,7 +204,8 @@ MEANINGS = {
         praise, done well, what is good, what s good, what works, what went well, good practices,
         puntos fuertes, pontos fortes, points forts, stärken, 优点, 亮点, 良い点, 장점, 已修复""",
     "recheck quiet legend": """legend, rubric, severity scale, severity definition, severity level,
-        severity guide, severity key, severity classification, priority definition, definition,
+        severity guide, severity key, severity classification, risk classification, risk matrix,
+        priority definition, definition,
         meaning, weight, weighted, weighting, leyenda, légende, legende, 图例, 凡例, 범례""",
     "recap": """summary, tally, count, punch, cross ref, cross reference, cross finding, verdict,
         metrics, master, ratio, sources, coverage, assessment, reflection, scorecard, convergence,
@@ -240,3 +260,6 @@ FIELDS = {
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+# These say nothing of how alike two titles are.
+COMMON = """a an the in on at to of for and or with is are was were be so that this it its as by from
+    into after before when where which has have still now does do can but"""

@@ -1,0 +1,135 @@
+"""A file of prose as the alarm reads it: its lines under their headings, and its verdicts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import takewhile
+
+import msgspec
+
+from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
+from loopledger.reducers.review.reading.alarm import line_terms
+from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.sections import name_of
+from loopledger.reducers.review.reading.statements import (
+    DENYING,
+    Said,
+    denies,
+    sentences,
+    verdicts_in,
+)
+from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
+from loopledger.reducers.review.reading.vocabulary import place_in
+from loopledger.reducers.sources import SourceFile
+
+VERDICTS = Sieve("FAIL", "CONDITIONAL", "PASS")
+_INHERITED = {"quiet", "legend", "plan", "recheck"}
+
+
+class Context(msgspec.Struct, frozen=True):
+    """`topics` are the meanings in the headings above. It is `announced` by one like `Verdict`."""
+
+    line: Line
+    text: str
+    topics: frozenset[str]
+    announced: bool
+
+
+@dataclass
+class Document:
+    file: SourceFile
+    mentions: Sequence[Mention] = ()
+
+    @cached_property
+    def lines(self) -> list[Context]:
+        return list(_in_context(self.file)) if self.file.is_text else []
+
+    @cached_property
+    def verdicts(self) -> list[tuple[Context, Said]]:
+        return [
+            (at, said)
+            for at in self.lines
+            if "legend" not in at.topics and VERDICTS.passes(at.text)
+            for said in verdicts_in(line_terms(at.text), at.announced)
+            if at.line.kind != "row" or (said.named and "quiet" not in at.topics)
+        ]
+
+    @cached_property
+    def is_clean(self) -> bool:
+        """Whether it approves, or says that it found nothing, of the whole and not of a part."""
+        for at, said in self.verdicts:
+            plain = not said.term.means("loose") or at.text.lower().strip("*").startswith("status")
+            general = plain and at.topics & {"top", "recap", "last"}
+            if said.verdict == "PASS" and (
+                said.named or (general and not has(line_terms(at.text), "but"))
+            ):
+                return True
+        lines = (at for at in self.lines if at.topics & {"top", "noun", "recap", "P1", "last"})
+        return any(_says_clean(at) for at in lines if "0" in at.text or DENYING.passes(at.text))
+
+
+def _says_clean(at: Context) -> bool:
+    terms = line_terms(at.text[:400])
+    for sentence in sentences(terms) if not has(terms, "but") else ():
+        label = list(takewhile(lambda t: not t.means("denial") and t.number != 0, sentence))
+        rest = sentence[len(label) :]
+        if denies(sentence) or (is_label(label) and rest and (denies(rest) or is_label(sentence))):
+            named = {meaning for term in sentence for meaning in term.meanings}
+            named |= set() if named & {"noun", "severity"} else at.topics
+            # To deny only the worst, or only one aspect, leaves the rest unsaid.
+            partial = named & {"P2", "aspect"} or ("P0" in named and "block" not in at.text.lower())
+            if "P1" in named or (
+                named & {"noun", "P0"}
+                and not partial
+                and at.topics & {"top", "noun", "recap", "P1"}
+            ):
+                return True
+    return False
+
+
+def _in_context(file: SourceFile) -> Iterator[Context]:
+    lines = [line for line in scan(plain_markup(file.lines), read_code=True) if line.content]
+    stack: list[tuple[int, frozenset[str]]] = []
+    header: list[str] = []
+    topics, announced = frozenset({"top"}), False
+    for line in lines:
+        if line.is_header:
+            header = split_row(line.content)
+            continue
+        text = _with_header(header, split_row(line.content)) if line.kind == "row" else line.content
+        is_caption = line.kind == "text" and len(text) < 48
+        is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")
+        if depth := len(line.marker) if line.kind == "heading" else 7 * is_caption:
+            own = _topics(text) if depth > 1 else frozenset()
+            own |= {"top"} if depth == 1 or not stack else set()
+            stack = [*(outer for outer in stack if outer[0] < depth), (depth, own)]
+            reopens = own & {"new", "recurs", "remain"}
+            topics = own.union(*(outer & _INHERITED for _, outer in stack if not reopens))
+        yield Context(line, text, topics | {"last"} if line is lines[-1] else topics, announced)
+        announced = bool(depth) and "verdict" in topics
+
+
+@lru_cache(maxsize=512)
+def _topics(heading: str) -> frozenset[str]:
+    name = name_of(heading)
+    found = frozenset(meaning for term in name for meaning in term.meanings)
+    return found if len(words_in(name)) <= 6 else found - {"quiet", "legend", "recheck", "verdict"}
+
+
+def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
+    """A row in which each cell that a severity heads, or that is headed as one, says so."""
+    names = [terms_of(name[:60]) for name in header[: len(cells)]]
+    if any(has(name, "legend") for name in names) or (names and has(names[0], "task")):
+        return "|"
+    # Where one column counts what is left, the other counts are history.
+    left = any(has(name, "remain", "upheld") for name in names)
+    shown = ["", *cells]
+    for at, cell in enumerate(cells):
+        name = names[at] if at < len(names) else ()
+        if left and cell.strip("* ").isdecimal() and not has(name, "remain", "upheld"):
+            shown[at + 1] = ""
+        elif has(name, "scale", "severity"):
+            shown[at + 1] = f"{header[at]}: {cell}"
+        elif 0 < len(cell) < 16 and not has(name, "measure") and place_in(*cells[:4]):
+            shown[at + 1] = f"({cell})"
+    return "|".join(shown)
