@@ -180,6 +180,7 @@ def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
         written = match[match.lastgroup or 0]
         rating = label_rating(written) or (label_rating(written[0]) if match["mark"] else None)
         measured = has(terms_of(rest[: match.start()][-24:].strip(_GAP))[-1:], "measure")
+        measured = measured and not has(terms_of(written), "scale")
         if rating and not (rating.means("vague") or measured or has(terms_of(written), "number")):
             lead.tagged = lead.rate(rating)
             return min(end, match.start()) or end
