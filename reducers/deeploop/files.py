@@ -75,11 +75,15 @@ def skipped_in(packet: Packet) -> tuple[Source, ...]:
     ) + tuple(source for source in packet.skipped if source.path == FRONTIER)
 
 
+def is_report(path: str) -> bool:
+    return path.removeprefix("../").lower() in _REPORTS.values()
+
+
 def is_evidence(packet: Packet, path: str) -> bool:
     """Whether the file holds results, and is not just derived from them or a setting."""
     return (
         path == packet.log
-        or path.removeprefix("../").lower() in _REPORTS.values()
+        or is_report(path)
         or narrative_number(path) is not None
         or _DELTA.fullmatch(path) is not None
     )

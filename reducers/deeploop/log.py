@@ -1,6 +1,6 @@
 """One shape for what a review or research run recorded, whether it was imported or is live."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import Any
 
@@ -111,15 +111,19 @@ def read_log(history: History) -> Log:
     return replace(log, generation=len(ended) + 1, superseded=superseded, stale=stale)
 
 
-def earlier_logs(history: History) -> Iterator[Log]:
+def earlier_logs(
+    history: History, report_counts: Callable[[SourceFile], bool] = lambda report: False
+) -> Iterator[Log]:
     """This generation as it stood before each import that rewrote some results, oldest first.
 
-    Revisions in which only a dashboard, registry, strategy or config changed are passed over.
+    Revisions in which only a dashboard, registry, strategy or config changed are passed over. So
+    are those that only lost their report, unless it counts: the next has all their other results.
     Revisions share the `SourceFile` objects that did not change, so readers can cache by them.
     """
     parsed: _Parsed = {}
     for packet in generations(history)[-1][:-1] if history.packets else ():
-        if any(files.is_evidence(packet, path) for path in packet.replaced):
+        lost = [packet.files[path] for path in packet.replaced if files.is_evidence(packet, path)]
+        if any(not files.is_report(file.path) or report_counts(file) for file in lost):
             yield read_packet(packet, parsed)
 
 

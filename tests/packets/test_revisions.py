@@ -1,6 +1,8 @@
 import loopledger
 from loopledger.reading.replay import Replay
 from loopledger.reducers.deeploop.log import earlier_logs
+from loopledger.reducers.review.reading import review as reading
+from loopledger.reducers.review.reading.folding import fold
 from tests.packets.support import RESEARCH_LOG, REVIEW_LOG, codes, finding, imported, row
 from tests.support import jsonl, write_tree
 
@@ -62,3 +64,26 @@ def test_a_key_finding_outlives_the_rewrite_of_its_narrative(ledger, tmp_path):
         status = imported(ledger, write_tree(tmp_path / "r", files))
     assert status["key_findings"] == 2
     assert loopledger.verify(ledger)["ok"]
+
+
+def test_a_run_imported_after_each_iteration_is_folded_once(ledger, tmp_path, monkeypatch):
+    rows = []
+    for n in range(1, 6):
+        rows.append(row(n, findingDetails=[finding(f"F{n}", "P1", f"Table{n} leaks", f"{n}.py:1")]))
+        report = f"# Report {n}\n" + "".join(f"- [P1] Table{k} leaks\n" for k in range(1, n + 1))
+        files = {REVIEW_LOG: jsonl(*rows), "review-report.md": report}
+        status = imported(ledger, write_tree(tmp_path / "r", files))
+    folds = []
+    monkeypatch.setattr(reading, "fold", lambda *a, **k: folds.append(1) or fold(*a, **k))
+    assert loopledger.read(ledger, "r").status()["active"] == status["active"]
+    assert (status["active"]["P1"], len(folds)) == (5, 1)
+
+
+def test_a_blocker_that_only_a_replaced_report_named_is_not_forgotten(ledger, tmp_path):
+    log = jsonl(row(1, findingDetails=[]))
+    for report in (
+        "# Report\n- [P0] Refunds skip the currency check\n",
+        "# Report\nNo findings.\n",
+    ):
+        files = {REVIEW_LOG: log, "review-report.md": report}
+        assert imported(ledger, write_tree(tmp_path / "r", files))["verdict"] != "PASS"

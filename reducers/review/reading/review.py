@@ -1,6 +1,7 @@
 """Everything that a review's record, or a plain report, says about its findings."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -18,9 +19,15 @@ from loopledger.reducers.review.reading.closures import close_reported, close_ve
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.refusals import refused_blockers
-from loopledger.reducers.review.reading.steps import Documents, read, report_step, steps_of
+from loopledger.reducers.review.reading.steps import (
+    Documents,
+    read,
+    report_step,
+    rulings_in,
+    steps_of,
+)
 from loopledger.reducers.rulings import apply_rulings, split_doubts
-from loopledger.reducers.sources import Source
+from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag
 
 # More unlisted findings of one severity than this, or than a few times those listed, are absurd.
@@ -47,7 +54,10 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
 
 def read_review(history: History, log: Log) -> ReviewReading:
     documents: Documents = {}
-    folded, earlier = _read_log(log, documents), list(earlier_logs(history))
+    folded = _read_log(log, documents)
+    earlier = list(
+        earlier_logs(history, partial(_report_counts, doubting.Accounts(folded), documents))
+    )
     vanished = [
         s for old in earlier[::-1] for s in _keep_vanished(folded, _read_log(old, documents))
     ]
@@ -92,6 +102,13 @@ def read_report(history: History) -> ReviewReading:
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=next(claims, None), flags=flags)
+
+
+def _report_counts(accounts: doubting.Accounts, documents: Documents, file: SourceFile) -> bool:
+    """Whether a report that was replaced may have made a finding worse, or raises the alarm."""
+    report = read(file, documents)
+    doubts = doubting.document_doubts(report, accounts, "run", False)
+    return not all(ruling.closes for ruling in rulings_in(report)) or any(doubts)
 
 
 def _ruled(

@@ -107,13 +107,7 @@ def _imported_steps(log: Log, documents: Documents) -> list[Step]:
         for number in sorted(grouped.keys() - research)
     ]
     if log.report:
-        # The final report raises nothing, but it may say what became of a finding that it names.
-        said = [m for m in read(log.report, documents).mentions if m.alias]
-        said = [
-            replace(m, strength=Strength.WEAK, marked=False)
-            for m in said
-            if m.fate not in (None, "upheld", "passed")
-        ]
+        said = rulings_in(read(log.report, documents))
         steps.append(Step(max(grouped, default=0) or None, said, is_report=True))
     return steps
 
@@ -132,6 +126,12 @@ def read(file: SourceFile, documents: Documents) -> Document:
     if file not in documents:
         documents[file] = Document(file, read_narrative(file))
     return documents[file]
+
+
+def rulings_in(report: Document) -> list[Mention]:
+    """The final report raises nothing, but it may say what became of a finding that it names."""
+    said = (m for m in report.mentions if m.alias and m.fate not in (None, "upheld", "passed"))
+    return [replace(m, strength=Strength.WEAK, marked=False) for m in said]
 
 
 def report_step(document: Document) -> Step:
