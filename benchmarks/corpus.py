@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
 from pathlib import Path
 
+from benchmarks.events import FLOOR
 from benchmarks.measuring import Figure, Shell, in_turn, time_ratio
 
 ROUNDS, COPIES = 3, 10
@@ -46,7 +48,15 @@ def ten_times(scratch: Path, shell: Shell, corpus: Path) -> Iterator[Figure]:
         where = ("--out", next(sites)) if command == "report" else ()
         shell.loopledger(ledger, command, *where, "--json")
 
-    for command in ("runs", "findings", "audit", "report"):
+    shell.loopledger(large, "start", "research", "live", "--topic", "caching")
+    append = partial(shell.loopledger, large, "append", "live", stdin=b'{"type":"note","text":"x"}')
+    floor = partial(shell.run, sys.executable, "-c", FLOOR)
+    for command in ("runs", "findings"):
+        read(large, command)
+        _, ours, theirs = in_turn([append, partial(read, large, command), floor], 5)
+        yield time_ratio(f"{command} after an append: time against the imports", ours, theirs, None)
+
+    for command in ("audit", "report"):
         read(small, command)
         times = in_turn([partial(read, ledger, command) for ledger in (large, small)], 1)
         yield time_ratio(f"{command}: time on ten copies against one", *times, at_most=12)

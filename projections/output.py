@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from blake3 import blake3
@@ -17,6 +18,7 @@ _FOLDER_NAME_CHARS_MAX = 80
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+@lru_cache(maxsize=1024)  # Every link of a page asks.
 def folder_name(run: str) -> str:
     """One path segment for a run, distinct even on a file system that ignores case."""
     slug = re.sub(r"[^a-z0-9._]+", "-", run.lower())[-_FOLDER_NAME_CHARS_MAX:].strip("-.")

@@ -37,7 +37,7 @@ class Store(ABC):
     @property
     @abstractmethod
     def cache_folder(self) -> Path:
-        """Where disposable snapshots may go."""
+        """Where snapshots and the read model may go."""
 
     @abstractmethod
     def __reduce__(self) -> tuple[type["Store"], tuple[object, float]]:

@@ -188,7 +188,7 @@ class PostgresStore(Store):
         return [
             "dead rows and column statistics: run VACUUM (FULL, ANALYZE) stored_events",
             "PostgreSQL's WAL, its archive, the server's logs, replicas and backups",
-            "snapshots in other users' ~/.cache/loopledger",
+            "other users' ~/.cache/loopledger, until it is next used",
         ]
 
     def close(self) -> None:

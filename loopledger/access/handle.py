@@ -18,8 +18,8 @@ class Ledger:
     recorded with each event, to $LOOPLEDGER_ACTOR, else the user's; `wait`, the seconds to wait
     for another writer, to $LOOPLEDGER_WAIT, else 30.
 
-    With `workers` above 1, long audits, rebuilds and verifications start that many processes. As
-    with `multiprocessing`, the main script then needs an `if __name__ == "__main__"` guard.
+    With `workers` above 1, long listings, audits, reports and the like start that many processes.
+    As with `multiprocessing`, the main script then needs an `if __name__ == "__main__"` guard.
     """
 
     def __init__(
