@@ -17,6 +17,7 @@ from loopledger.reducers.review.reading.terms import (
     Term,
     Terms,
     has,
+    is_label,
     label_at_start,
     terms_of,
     until,
@@ -28,7 +29,7 @@ _REACH = 16
 _TASK = re.compile(r"(?:REQ|CHK)-|T\d")
 _OPAQUE = re.compile(
     rf"`([^`]{{1,300}})`|\bhttps?://\S+|(?<![\w-])(?=[\w-]{{0,24}}P\d-)({ID})"
-    r"|(?<![\w-])(?:[A-Za-z]{1,12}-\d[\d.]{0,9}|T\d{3})\b"
+    r"|(?<![\w-])(?:(?!P-[01]\b)[A-Za-z]{1,12}-\d[\d.]{0,9}|T\d{3})\b"
 )
 
 
@@ -89,14 +90,21 @@ def _cites_line(line: Line) -> bool:
     return bool((cited := place_in(line.content)) and cited.line)
 
 
-def suspicion(line: Line, terms: Terms, topics: frozenset[str]) -> str | None:
-    """How a line looks like a finding with no rating, or with one that the table lacks."""
+def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) -> bool:
+    """Whether it looks like an unrated finding. Less will do in a text that lists no other."""
     if topics & {"recap", "recheck", "severity", "plan"} or has(terms, "passed", "resolved"):
-        return None
-    if has(terms, "attack") and not has(terms, "denial", "if"):
-        return "names an attack"
-    is_item = line.kind == "item" and len(words_in(terms)) > 4 and _cites_line(line)
-    return "cites code" if is_item else None
+        return False
+    if line.kind == "item" and len(words_in(terms)) > 4 and _cites_line(line):
+        return True
+    # `Severity: H`, `BUG: …`, what stands under `Problems`, or the name of an attack.
+    set_off = has(terms[1:2], "gap") or any(term.text.isupper() for term in terms[:1])
+    named = set_off and has(terms[:1], "cvss", "noun") and not has(terms, "P2")
+    listed = (named or ("noun" in topics and line.kind != "heading")) and not (
+        is_label(terms) and not has(terms[:1], "cvss")
+    )
+    bad = (at for at, term in enumerate(terms[:200]) if term.means("attack", "FAIL"))
+    harms = any(not is_denied(terms, at) for at in bad) and line.kind != "heading"
+    return alone and (listed or harms) and not denies(terms[2 * named :])
 
 
 def _mark(terms: Terms, at: int) -> Mark | None:
@@ -127,12 +135,13 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     # What follows `severity=critical` may be anything.
     assigned = has(before[:1], "gap") and any(t.text.lower() == "severity" for t in before[:2])
     assigned |= [t.text for t in (*before[:1], *after[:1])] == [":", ","]
-    shouted = term.text.isupper() and term.rank == 1 and not words_in(before)
+    shouted = term.text.isupper() and term.rank in (1, 4) and not words_in(before)
     set_off = assigned or shouted or (*after, END)[0].means("gap", "stop")
     # `Critical issues were not found`, and the like in languages that deny last.
     clause = until(after[:_REACH], "symbol", "scope", "but")
     denied = has(clause[:1], "denial") and all(t.means("denial", "filler") for t in clause)
-    if denied or (set_off and denies(rest)):
+    is_blank = not rest and any(term.text in "-–—" for term in after[1:])
+    if denied or (set_off and (is_blank or denies(rest))):
         return _exception(term, after)
     if (set_off or term.means("symbol")) and _opens_label(term, phrase, before):
         title = [t for t in words_in(rest) if not t.means("severity", "FAIL", "filler")]
@@ -207,7 +216,8 @@ def _is_closed(terms: Terms, at: int) -> bool:
     before = until(reversed(terms[:at]), "stop", "but")
     after = until(terms[at + 1 :], "stop", "but")
     sentence = (END, *before[::-1], terms[at], *after, END)
-    if has(sentence, "recurs", "undone", "new"):
+    remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
+    if remains or has(sentence, "recurs", "undone", "new"):
         return False
     if has(words_in(until(before, "gap"))[:4], "past", "fixing", "task") or has(
         before[:5], "becomes"
@@ -216,7 +226,7 @@ def _is_closed(terms: Terms, at: int) -> bool:
     return any(
         term.means("symbol")
         or (
-            opener.means("symbol", "aside", "noun", "severity", "all", "number")
+            opener.means("symbol", "aside", "noun", "severity", "all", "number", "remain")
             and closer.means("symbol", "scope")
         )
         for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False)

@@ -23,6 +23,7 @@ from loopledger.reducers.review.reading.vocabulary import place_in
 from loopledger.reducers.sources import SourceFile
 
 VERDICTS = Sieve("FAIL", "CONDITIONAL", "PASS")
+_GENERAL = {"top", "noun", "recap", "P1"}
 _INHERITED = {"quiet", "legend", "plan", "recheck"}
 
 
@@ -58,13 +59,14 @@ class Document:
     def is_clean(self) -> bool:
         """Whether it approves, or says that it found nothing, of the whole and not of a part."""
         for at, said in self.verdicts:
-            plain = not said.term.means("loose") or at.text.lower().strip("*").startswith("status")
+            alone = at.text.lower().replace("*", "").removeprefix("status:").strip(" .").isalpha()
+            plain = alone or not said.term.means("loose")
             general = plain and at.topics & {"top", "recap", "last"}
             if said.verdict == "PASS" and (
                 said.named or (general and not has(line_terms(at.text), "but"))
             ):
                 return True
-        lines = (at for at in self.lines if at.topics & {"top", "noun", "recap", "P1", "last"})
+        lines = (at for at in self.lines if at.topics & {*_GENERAL, "last", "status"})
         return any(_says_clean(at) for at in lines if "0" in at.text or DENYING.passes(at.text))
 
 
@@ -78,11 +80,7 @@ def _says_clean(at: Context) -> bool:
             named |= set() if named & {"noun", "severity"} else at.topics
             # To deny only the worst, or only one aspect, leaves the rest unsaid.
             partial = named & {"P2", "aspect"} or ("P0" in named and "block" not in at.text.lower())
-            if "P1" in named or (
-                named & {"noun", "P0"}
-                and not partial
-                and at.topics & {"top", "noun", "recap", "P1"}
-            ):
+            if "P1" in named or (named & {"noun", "P0"} and not partial and at.topics & _GENERAL):
                 return True
     return False
 

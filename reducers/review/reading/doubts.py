@@ -14,13 +14,13 @@ from loopledger.reducers.deeploop.rows import NOT_TEXT, LogRow
 from loopledger.reducers.deeploop.wording import counted, place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Severity, digest
-from loopledger.reducers.review.reading.alarm import Mark, line_terms, marks_in, suspicion
+from loopledger.reducers.review.reading.alarm import Mark, is_suspect, line_terms, marks_in
 from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
 from loopledger.reducers.review.reading.document import VERDICTS, Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import ALIKE
-from loopledger.reducers.review.reading.statements import Said, denies, verdicts_in
+from loopledger.reducers.review.reading.statements import Said, denies, says_nothing, verdicts_in
 from loopledger.reducers.review.reading.steps import Documents
 from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, shortened
@@ -224,8 +224,10 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
         is_quiet = "quiet" in at.topics and (lenient or "past" not in at.topics)
         if is_quiet and not has(terms, "recurs", "undone", "upheld"):
             continue
-        if not (known or within) and (why := suspicion(at.line, terms, at.topics)):
-            yield number, f"{why} without a severity ({shortened(at.text, 70)!r})"
+        if not (known or within) and is_suspect(at.line, terms, at.topics, not read):
+            yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
+        if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
+            continue
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in read)

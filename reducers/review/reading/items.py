@@ -10,7 +10,7 @@ from loopledger.reducers.review.reading.blocks import Block
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome
 from loopledger.reducers.review.reading.outcomes import outcome_of
-from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of
+from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of, words_in
 from loopledger.reducers.sources import Source
 
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
@@ -132,7 +132,7 @@ def _outcomes(lead: Lead, fields: dict[str, str]) -> Iterator[Outcome | None]:
             )
     else:
         # With no id to speak of, it must be in capitals or at the very end.
-        last = (r for r in remarks[1:][-2:] if not has(terms_of(r[:40]), "loose"))
+        last = (r for r in remarks[1:][-2:] if not has(words_in(terms_of(r[:40])), "loose"))
         remarks = [*(r for r in last if not outcomes.is_remedy(r)), *filter(str.isupper, remarks)]
     for remark in remarks:
         words = remark.partition(". ")[0].split()

@@ -103,7 +103,7 @@ def terms_of(text: str) -> Terms:
             terms.append(Term(joint.join(tokens[at : at + size]), _PHRASES[stems[at : at + size]]))
         else:
             term = _term(tokens[at])
-            terms.append(_scored(term, terms[-4:]) if term.meanings is _NUMBER else term)
+            terms.append(_scored(term, terms[-5:]) if term.meanings is _NUMBER else term)
         at += size
     return tuple(terms)
 
