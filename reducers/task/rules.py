@@ -59,12 +59,8 @@ def decide(state: State, life: Life, entry: Entry) -> None:
         _check_known(state.tree, record.node)
     if breach := breach_of(state, record):
         raise Refused(breach.rule, f"{breach.fault}. {breach.remedy}")
-    if isinstance(record, r.Verify) and record.passed and state.exit_codes.get(record.node):
-        raise Refused(
-            "check_failed",
-            f"the last check that the ledger ran for {record.node} failed, so only another can "
-            "pass it. Run `loopledger measure`",
-        )
+    if isinstance(record, r.Verify) and record.passed:
+        _decide_pass(state, life, record.node)
     if isinstance(record, r.Edit):
         _check_edit(state.tree, record)
 
@@ -75,7 +71,9 @@ def evolve(state: State, event: Event) -> State:
         state.budget += event.fields().get("extend", 0)
     elif check := check_in(event):
         state.exit_codes[check.node] = check.exit_code
+        state.just_checked = check.node
     elif record := record_of(event, r.DECODER):
+        state.just_checked = None
         apply(state, record)
     return state
 
@@ -85,6 +83,21 @@ def check_in(event: Event) -> r.Checked | None:
         return msgspec.json.decode(event.data, type=r.Checked) if event.type == r.CHECKED else None
     except msgspec.ValidationError:  # Only from another ledger's bundle.
         return None
+
+
+def _decide_pass(state: State, life: Life, node: str) -> None:
+    if state.exit_codes.get(node):
+        raise Refused(
+            "check_failed",
+            f"the last check that the ledger ran for {node} failed, so only another can "
+            "pass it. Run `loopledger measure`",
+        )
+    if life.settings.get("check") and state.just_checked != node:
+        raise Refused(
+            "check_required",
+            f"this run was started with a check, so only that can pass {node}. "
+            "Run `loopledger measure`",
+        )
 
 
 def _decide_resume(state: State, life: Life, extend: int) -> None:

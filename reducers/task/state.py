@@ -20,7 +20,8 @@ from loopledger.reducers.task.tree import (
 class State(msgspec.Struct, kw_only=True):
     """`retries` and `methods` outlive their nodes, so that no edit of the tree resets a limit.
 
-    `exit_codes` has that of the last check that the ledger ran for each node.
+    `exit_codes` has that of the last check that the ledger ran for each node. `just_checked` is the
+    node of a check that no record has followed yet, so that an old check passes no new work.
     """
 
     retry: int = r.RETRY_DEFAULT
@@ -35,6 +36,7 @@ class State(msgspec.Struct, kw_only=True):
     retries: dict[str, int] = {}
     methods: dict[str, list[str]] = {}
     exit_codes: dict[str, int] = {}
+    just_checked: str | None = None
     tokens: int = 0
     stop: r.Condition | None = None
     awaits_ruling: bool = False

@@ -35,6 +35,18 @@ def test_the_exit_code_decides_and_a_typed_result_is_a_claim(sh, ledger):
     assert "done, claimed" in shown
 
 
+def test_only_a_fresh_check_passes_a_node_of_a_run_with_a_check(ledger):
+    task = Task(ledger, check="true").planned().add(begin("A"))
+    assert task.refusal(verify("A")) == "check_required"
+    assert check_node(ledger, "t")["passed"]
+    edit = {"reason": "more to do", "change": "redo A", "nodes": [node("A")]}
+    task.add({"type": "replan", "trigger": "missed_dependency", **edit})
+    task.add(begin("A"))
+    assert task.refusal(verify("A")) == "check_required"
+    assert check_node(ledger, "t")["passed"]
+    assert task.marks["A"] == "done"
+
+
 def test_only_the_users_command_runs(ledger, tmp_path):
     task = Task(ledger).planned(node("A", verification="touch ran"))
     with pytest.raises(BadInput, match="no check was run"):
