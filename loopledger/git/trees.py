@@ -53,8 +53,7 @@ class Tree:
                 files = _listing(repository, index)
                 hidden = _hidden(repository, files)
                 head, own = repository.lookup(["HEAD^{commit}", "HEAD^{tree}"])
-                for folder in ("", checkout.target):  # Which it remembers.
-                    files.digest(folder, checkout.excluded)
+                _digests(files, checkout)
                 staged = repository.git(*_STAGED, own[0], "--", index=index) if own else b""
             if hidden:
                 for mark in ("--no-assume-unchanged", "--no-skip-worktree"):
@@ -65,12 +64,12 @@ class Tree:
             else:
                 with repository.running("write-tree", "--missing-ok", index=index) as written:
                     files = _listing(repository, index)
+                    _digests(files, checkout)
                 id = written.decode().strip()
         return cls(repository, files, id, head[0] if head else None, not own or own[0] != id)
 
     def snapshot(self, checkout: Checkout) -> Snapshot:
-        whole, target = (self.files.digest(one, checkout.excluded) for one in ("", checkout.target))
-        return Snapshot(self.commit, self.id, self._dirty, whole, target)
+        return Snapshot(self.commit, self.id, self._dirty, *_digests(self.files, checkout))
 
     def blob(self, path: str | None) -> str | None:
         return self.files.get(path) if path else None
@@ -134,6 +133,11 @@ def _version_of(index: Path) -> tuple[int, int] | None:
 
 def _listing(repository: Repository, index: str) -> Listing:
     return Listing(repository.git("ls-files", "-z", "-v", "--stage", index=index))
+
+
+def _digests(files: Listing, checkout: Checkout) -> tuple[str, str]:
+    """The listing remembers them, so they can be worked out while git is busy."""
+    return files.digest("", checkout.excluded), files.digest(checkout.target, checkout.excluded)
 
 
 def _hidden(repository: Repository, files: Listing) -> bytes:

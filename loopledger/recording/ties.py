@@ -22,7 +22,7 @@ from loopledger.ledger.masking import mask
 from loopledger.reducers.code.model import Cited, Details, Observation, Placed, RunCode, Tie
 from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.live_rules import FAILED
-from loopledger.reducers.review.reading.vocabulary import named_place
+from loopledger.reducers.review.reading.places import named_place
 from loopledger.reducers.wording import listed
 
 _CHANGED_MAX = 200

@@ -1,0 +1,82 @@
+"""The file and lines that a text cites. An append to a tied review loads this, so it is light."""
+
+import re
+
+import msgspec
+
+# Only the start of a line is searched, so no pattern's cost depends on the size of a file.
+TEXT_MAX = 1500
+
+_TOKEN = re.compile(r"[^\s`'\"()\[\]<>|*;,（）：，。、]+")
+_PATH = re.compile(
+    r"(?:[\w-]{2,20}:)?((?:[A-Za-z]:)?[\w.~@+/\\-]{1,400})"
+    r"(?:(?::|#)L?(\d{1,8})(?:[-–]L?(\d{1,8}))?)?(?![A-Za-z0-9_/])"
+)
+_EXTENSION = re.compile(r"[\w.-]{2}\.[A-Za-z][A-Za-z0-9]{0,6}$|\w\.[a-z]{2,4}$")
+_COMMON_FILE = re.compile(
+    r"\.(?:md|[cm]?[jt]sx?|py|jsonl?|ya?ml|toml|sh|go|rs|rb|java|c|h|cpp|sql|css|html|txt"
+    r"|kt|cs|php|swift|vue)$"
+)
+# As in a forge's address, or in words.
+_LINE_SUFFIX = re.compile(r"(?:#L| \(lines? )(\d{1,8}(?:[-–]L?\d{1,8})?)\)?$")
+_LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
+
+
+class Place(msgspec.Struct, frozen=True):
+    file: str
+    line: int | None = None
+    end_line: int | None = None
+
+
+def place_in(*texts: str) -> Place | None:
+    """The first `path:line` in any of the texts, else the first path."""
+    bare = None
+    for text in texts:
+        for token in _TOKEN.findall(text[:TEXT_MAX]):
+            match = _PATH.match(token) if "." in token or "/" in token else None
+            if not match:
+                continue
+            path = match[1].rstrip(".")
+            if match[2] and (_EXTENSION.search(path) or "/" in path):
+                return _place(path, match[2], match[3])
+            if bare is None and _COMMON_FILE.search(path):
+                bare = Place(path)
+    return bare
+
+
+def named_place(file: str, lines: str = "") -> Place | None:
+    """The value of a field that is meant to hold a path, so `Makefile` or `my file.py` is one."""
+    file = _LINE_SUFFIX.sub(r":\1", file[:TEXT_MAX].strip("` "))
+    whole = re.fullmatch(r"([^`:;,()]{1,400})(?::L?(\d{1,8})(?:[-–:]L?(\d{1,8}))?)?", file)
+    if whole and (" " not in file or (file.count(" ") < 3 and _EXTENSION.search(whole[1]))):
+        place: Place | None = _place(whole[1], whole[2], whole[3])
+    else:
+        place = place_in(file)
+    if place and place.line is None and (match := _LINES.search(lines[:200])):
+        return _place(place.file, match[1], match[2])
+    return place
+
+
+def _place(file: str, line: str | None, end: str | None) -> Place:
+    first = int(line or 0) or None
+    return Place(file, first, int(end) if first and end and int(end) > first else None)
+
+
+def same_file(first: Place | None, second: Place | None) -> bool:
+    """One path may be absolute, or cut short."""
+    if first is None or second is None:
+        return False
+    a, b = "/" + first.file.removeprefix("./"), "/" + second.file.removeprefix("./")
+    return a.endswith(b) or b.endswith(a)
+
+
+def same_line(a: Place | None, b: Place | None) -> bool:
+    return bool(a and b and a.line and a.line == b.line and same_file(a, b))
+
+
+def other_file(a: Place | None, b: Place | None) -> bool:
+    return a is not None and b is not None and not same_file(a, b)
+
+
+def other_line(a: Place | None, b: Place | None) -> bool:
+    return bool(a and b and a.line and b.line and a.line != b.line)
