@@ -20,10 +20,10 @@ import msgspec
 from blake3 import blake3
 
 from loopledger.ledger.errors import Damaged, Unavailable
-from loopledger.ledger.events import FOREIGN, LEDGER, PASSAGE_ANSWER, REDACTION, Entry, Event
+from loopledger.ledger.events import FOREIGN, LEDGER, REDACTION, Entry, Event, Format2Entry
 
 FORMAT = 1
-# Of every event from the first that is, or brings in, a redaction or a judge's finding.
+# Of every event from the first that is, or brings in, a redaction or a `Format2Entry`.
 FORMAT_REDACTED = 2
 NO_HASH = "0" * 64
 LEDGER_RUN = ""
@@ -141,8 +141,8 @@ def with_payload(stored: bytes, payload: bytes) -> bytes:
 
 def format_for(entry: Entry) -> int:
     """The oldest format whose readers read this entry rightly."""
-    if entry.type == PASSAGE_ANSWER and entry.fields().get("findings"):
-        return FORMAT_REDACTED  # An older release would pass over these findings.
+    if isinstance(entry, Format2Entry):
+        return FORMAT_REDACTED
     if entry.type != FOREIGN:
         return FORMAT_REDACTED if entry.type == REDACTION else FORMAT
     header, _, payload = unseal_wrapped(entry.body)

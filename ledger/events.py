@@ -52,6 +52,13 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     def fields(self) -> dict[str, Any]:
         return _decode_object(self.data)
 
+    def needing_format_2(self, is_needed: bool) -> "Entry":
+        return Format2Entry(self.type, self.data, self.body) if is_needed else self
+
+
+class Format2Entry(Entry, frozen=True, gc=False):
+    """One that a reader of format 1 would misread. Its writer knows that; the ledger does not."""
+
 
 class Event(Entry, frozen=True, kw_only=True, gc=False):
     """An entry with its place in the chain. If `redacted`, its payload is not the first one."""

@@ -384,7 +384,7 @@ def _admit(entries: Sequence[Entry], keep_secrets: bool) -> tuple[list[Entry], i
             data, in_data = mask(entry.data)
             body, in_body = mask(entry.body) if entry.body else (b"", 0)
             if in_data or in_body:
-                entry, masked = Entry(entry.type, data, body), masked + in_data + in_body
+                entry, masked = replace(entry, data=data, body=body), masked + in_data + in_body
         admitted.append(entry)
     return admitted, masked
 

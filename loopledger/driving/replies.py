@@ -74,7 +74,9 @@ def _on_passage(
         ruling = Ruling("dismiss", said.reason, (), doubts=(passage.cited,))
         return [entry_of(events.RULING, ruling)], True
     answers = (passage.answer(said, some, settles) for some in _in_groups(found, settles))
-    return [entry_of(events.PASSAGE_ANSWER, answer) for answer in answers], settles
+    return [
+        entry_of(events.PASSAGE_ANSWER, one).needing_format_2(bool(one.findings)) for one in answers
+    ], settles
 
 
 def _in_groups(found: Sequence[Stated], at_least_one: bool) -> Iterator[Sequence[Stated]]:

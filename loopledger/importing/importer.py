@@ -313,7 +313,8 @@ class Importer:
         if self._max_severity and sarif.reads(packet):
             settings, self._met_scan = {sarif.MAX_SEVERITY: self._max_severity}, True
         if settings and history.life.settings | dict(settings) != history.life.settings:
-            entries.append(Entry.of(events.SETTLE, dict(settings)))
+            entry = Entry.of(events.SETTLE, dict(settings))
+            entries.append(entry.needing_format_2(sarif.MAX_SEVERITY in settings))
         return entries, masked, kind
 
     def _name(

@@ -67,4 +67,5 @@ KIND = Kind(
     layout=_layout,
     driver=_driver,
     merger=_merger,
+    needs_format_2=lambda settings: settings.get("keep_policy") == "until",
 )

@@ -112,7 +112,8 @@ class Kind(Generic[S, V]):
 
     Without `view` and `layout`, a run is shown by the fields of its state. `setup` names the
     settings in answers and config files. `after_write` keeps files outside the ledger up to date,
-    given a run's name and settings, and returns warnings.
+    given a run's name and settings, and returns warnings. `needs_format_2` says whether a reader
+    of format 1 would misread a run with these settings.
     """
 
     def __init__(
@@ -128,6 +129,7 @@ class Kind(Generic[S, V]):
         setup: Lazy[SetupNames] | None = None,
         observer: Callable[[], Observer] | None = None,
         after_write: Callable[[Ledger, str, dict[str, Any]], list[str]] | None = None,
+        needs_format_2: Callable[[dict[str, Any]], bool] = lambda _: False,
     ) -> None:
         if not re.fullmatch("[a-z][a-z0-9-]*", name) or name == "merge":
             raise ValueError(f"{name!r} cannot name a kind; use a-z, 0-9 and dashes")
@@ -138,6 +140,7 @@ class Kind(Generic[S, V]):
         self.name, self.observer, self.after_write = name, observer, after_write
         self._rules, self._formats, self._view, self._layout = rules, formats, view, layout
         self._driver, self._merger, self._setup = driver, merger, setup
+        self.needs_format_2 = needs_format_2
 
     @cached_property
     def rules(self) -> EventRules[S] | None:

@@ -89,7 +89,9 @@ def verify_by_check(
     )
     evidence = f"`{command}`: {reason}"
     result = msgspec.structs.replace(verify, passed=passed, by="programmatic", evidence=evidence)
-    entries = [entry_of(CHECKED, ran, transcript.content), entry_of(RECORD, result)]
+    # A reader of format 1 would let a typed pass follow a failed check.
+    check = entry_of(CHECKED, ran, transcript.content).needing_format_2(not passed)
+    entries = [check, entry_of(RECORD, result)]
     receipt = write(ledger, run, entries, expected=expected)
     receipt["masked"] += transcript.masked
     return receipt | {

@@ -44,7 +44,8 @@ def start(
         if not (backend(ledger).exists() and backend(ledger).chain.last_event(run)):
             raise
         observed = _NOTHING  # A retry or a name in use, whatever has become of the code.
-    entry = entry_of(events.START, opening)
+    is_newer = kind_named(kind).needs_format_2(opening.settings)
+    entry = entry_of(events.START, opening).needing_format_2(is_newer)
     with backend(ledger).gateway.locked(create=True):
         return write(ledger, run, [entry], key=key, keep_secrets=keep_secrets, observed=observed)
 

@@ -178,4 +178,8 @@ def _answers_to_carry(given: Sequence[History], target: History) -> list[Entry]:
     pairs = [Entry.of(events.PAIR_ANSWER, offered[at]) for at in offered if at not in known]
     held = passage_answers(target)
     read = dict.fromkeys(answer for one in given if one.merge for answer in passage_answers(one))
-    return pairs + [Entry.of(events.PASSAGE_ANSWER, one) for one in read if one not in held]
+    return pairs + [
+        Entry.of(events.PASSAGE_ANSWER, one).needing_format_2(bool(one.findings))
+        for one in read
+        if one not in held
+    ]
