@@ -33,6 +33,8 @@ def levels(view):
         ("| Finding | Result |\n|-|-|\n| F1 | Closed |", [], 0),
         (NONE + "All earlier findings are now remediated.", [], 0),
         (NONE + "The fix holds. No open findings remain.", [], 0),
+        (NONE + "The prior findings are fixed.", [], 0),
+        (NONE + "Some prior findings are fixed.", [], 1),
         (NONE + "No open findings remain.", [], 1),
         (NONE, [], 1),
         (NONE, [{"event": "remediation_planned", "fixes": ["F1"]}], 1),
@@ -69,6 +71,11 @@ def test_one_defect_counts_once_and_two_count_twice(again, new, expected):
     rows = [ONE, row(2, findingsNew=counts(0, new))]
     second = f"## Findings\n### P1\n- **F9**: {again}"
     assert active(read(RAISED, second, rows=rows)) == (0, expected, 0)
+
+
+def test_a_count_joins_no_row_to_an_unrelated_item():
+    detail = {"id": "A1", "severity": "P1", "title": "Receipts omit the address"}
+    assert active(read(RAISED, rows=[ONE | {"findingDetails": [detail]}])) == (0, 2, 0)
 
 
 def test_an_absurd_count_is_a_doubt():

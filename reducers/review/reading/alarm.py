@@ -78,12 +78,9 @@ def _is_heeded(term: Term, before: Terms, at: int, line: Line | None) -> bool:
         return not before
     if term.means("strong") or not term.means("vague") or has(words_in(before)[-1:], "cvss"):
         return True
-    opens = line is not None and at < 4 and all(t.means("symbol", "number") for t in before)
-    return bool(
-        opens
-        and line
-        and (before or line.kind == "heading" or term.means("symbol") or _cites_line(line))
-    )
+    if line is None or at > 3 or not all(t.means("symbol", "number") for t in before):
+        return False
+    return bool(before) or line.kind == "heading" or term.means("symbol") or _cites_line(line)
 
 
 def _cites_line(line: Line) -> bool:
@@ -99,9 +96,8 @@ def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) ->
     # `Severity: H`, `BUG: …`, what stands under `Problems`, or the name of an attack.
     set_off = has(terms[1:2], "gap") or any(term.text.isupper() for term in terms[:1])
     named = set_off and has(terms[:1], "cvss", "noun") and not has(terms, "P2")
-    listed = (named or ("noun" in topics and line.kind != "heading")) and not (
-        is_label(terms) and not has(terms[:1], "cvss")
-    )
+    is_tally = is_label(terms) and not has(terms[:1], "cvss")
+    listed = (named or ("noun" in topics and line.kind != "heading")) and not is_tally
     bad = (at for at, term in enumerate(terms[:200]) if term.means("attack", "FAIL"))
     harms = any(not is_denied(terms, at) for at in bad) and line.kind != "heading"
     return alone and (listed or harms) and not denies(terms[2 * named :])
@@ -115,16 +111,10 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     # Any blocker accounts for a loose word, and `P0/P1 findings` may all be the lesser.
     loose = term.rank > 2 or term.text.lower().startswith("block") or has(phrase, "P1")
     severity: Severity = "P1" if loose else "P0"
-    explained = term.rank > 1 and any(
-        t.severity and t.rank < 2 for t in terms[max(0, at - 3) : at + 4]
-    )
-    if (
-        explained
-        or has(words_in(after)[:1], "task")
-        or has(after[:1], "becomes")
-        or has(terms, "legend")
-        or _is_closed(terms, at)
-    ):
+    # The word beside a mark says what it means.
+    beside = terms[max(0, at - 3) : at + 4] if term.rank > 1 else ()
+    of_other = has(words_in(after)[:1], "task") or has(after[:1], "becomes") or has(terms, "legend")
+    if of_other or any(t.severity and t.rank < 2 for t in beside) or _is_closed(terms, at):
         return None
     rest = list(dropwhile(lambda t: t.means("gap"), _past_aside(after)))
     if (count := _count(before, after, () if has(right[-1:], "and", "is") else rest)) is not None:
@@ -165,11 +155,8 @@ def _exception(term: Term, after: Terms) -> Mark | None:
 
 def _phrase(beside: Terms) -> Terms:
     """The neighbours that belong with a severity, as in `new high-severity security issues`."""
-    return list(
-        takewhile(
-            lambda t: not t.means("number", "gap", "stop") and t.text != ",", label_at_start(beside)
-        )
-    )
+    label = until(label_at_start(beside), "number", "gap", "stop")
+    return list(takewhile(lambda term: term.text != ",", label))
 
 
 def _past_aside(after: Terms) -> Terms:
@@ -204,7 +191,7 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
     if term.means("demand") or has(phrase, "noun") or (has(phrase, "scale") and has(phrase, "is")):
         return True
     if term.means("level"):
-        return has(phrase, "is", "article") or has(before[:1], "article")
+        return has(phrase, "is", "remain") or has(before[:1], "article") or has(before[:6], "worse")
     harms = has(until(after[:3], "stop", "gap", "scope"), "noun", "harm") or has(before[:1], "harm")
     if term.means("strong"):
         return harms or (has(phrase, "is") and not until(after[:1], "symbol", "and"))
@@ -219,16 +206,12 @@ def _is_closed(terms: Terms, at: int) -> bool:
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
     if remains or has(sentence, "recurs", "undone", "new"):
         return False
-    if has(words_in(until(before, "gap"))[:4], "past", "fixing", "task") or has(
-        before[:5], "becomes"
-    ):
+    lead_in = words_in(until(before, "gap"))[:4]
+    if has(lead_in, "past", "fixing", "task") or has(before[:5], "becomes"):
         return True
-    return any(
-        term.means("symbol")
-        or (
-            opener.means("symbol", "aside", "noun", "severity", "all", "number", "remain")
-            and closer.means("symbol", "scope")
-        )
-        for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False)
-        if term.means("resolved", "dismissed", "passed")
-    )
+    for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False):
+        opens = opener.means("symbol", "aside", "noun", "severity", "all", "number", "remain")
+        stated = term.means("symbol") or (opens and closer.means("symbol", "scope"))
+        if stated and term.means("resolved", "dismissed", "passed"):
+            return True
+    return False

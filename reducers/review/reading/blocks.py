@@ -23,6 +23,7 @@ _FIELD = re.compile(
 )
 # A model may write a finding's fields in a code block.
 _FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])|(?:findings|issues):$")
+_EMPTY = re.compile(r"[=*_ ]*|</details>")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
 
@@ -108,10 +109,7 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
             lead = read_lead(line.content, whole=True)
             if lead.alias or lead.number or lead.rating or has(terms_of(lead.title), "noun"):
                 yield Block("heading", line.number, min(depth + 1, 6), line.content)
-        elif line.kind in ("blank", "rule", "fence") or line.text.strip("=*_ ") in (
-            "",
-            "</details>",
-        ):
+        elif line.kind in ("blank", "rule", "fence") or _EMPTY.fullmatch(line.text):
             header = last = None
         elif (block := _block(line, item_depth)).kind == "line" and last and _wraps(block, last):
             last.text += " " + block.text
@@ -127,11 +125,10 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
 
 def _wraps(block: Block, last: Block) -> bool:
     """Whether a line goes on with the sentence of the line above."""
-    goes_on = (
-        block.text[0].islower() and last.text[-1] not in ".:*" and not _FIELD.match(block.text)
-    )
+    goes_on = block.text[0].islower() and last.text[-1] not in ".:*"
     is_open = last.kind != "heading" and not block.role and len(last.text) <= TEXT_MAX
-    return is_open and (goes_on or last.text.count("**") % 2 == 1)
+    in_bold = last.text.count("**") % 2 == 1
+    return is_open and (in_bold or (goes_on and not _FIELD.match(block.text)))
 
 
 def _block(line: Line, item_depth: int) -> Block:
@@ -173,11 +170,8 @@ def _row(line: int, header: list[str], cells: list[str]) -> Block | None:
     roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
     if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
         return Block("bullet", line, depth, ": ".join(cells), role, cells[1])
-    count = (
-        cells[1].strip("*").partition(" (")[0]
-        if roles[1:] and roles[1] not in ("lines", "id")
-        else ""
-    )
+    counts = len(roles) > 1 and roles[1] not in ("lines", "id")
+    count = cells[1].strip("*").partition(" (")[0] if counts else ""
     if count[:1].isdecimal() and size_of(count) <= 2 and label_rating(cells[0]):
         return None
     if "severity" in roles and not {"claim", "title"} & {*roles}:

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any
-
-import msgspec
+from typing import Any, NamedTuple
 
 from loopledger.reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
@@ -25,7 +23,7 @@ _KEY = re.compile(
 )
 
 
-class StatedCounts(msgspec.Struct, frozen=True):
+class StatedCounts(NamedTuple):
     """A row's counts: of what is `new`, of the run's `total`, and those that may be `either`."""
 
     new: Counts | None = None

@@ -61,10 +61,9 @@ class Document:
         for at, said in self.verdicts:
             alone = at.text.lower().replace("*", "").removeprefix("status:").strip(" .").isalpha()
             plain = alone or not said.term.means("loose")
-            general = plain and at.topics & {"top", "recap", "last"}
-            if said.verdict == "PASS" and (
-                said.named or (general and not has(line_terms(at.text), "but"))
-            ):
+            general = plain and bool(at.topics & {"top", "recap", "last"})
+            general = general and not has(line_terms(at.text), "but")
+            if said.verdict == "PASS" and (said.named or general):
                 return True
         lines = (at for at in self.lines if at.topics & {*_GENERAL, "last", "status"})
         return any(_says_clean(at) for at in lines if "0" in at.text or DENYING.passes(at.text))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import Any
 
 from loopledger.reducers.deeploop.fields import as_ratio, pick, snake, text_of
@@ -15,11 +15,12 @@ from loopledger.reducers.deeploop.wording import counted, place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Severity, digest
 from loopledger.reducers.review.reading.alarm import Mark, is_suspect, line_terms, marks_in
-from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
+from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import VERDICTS, Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import ALIKE
+from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.statements import Said, denies, says_nothing, verdicts_in
 from loopledger.reducers.review.reading.steps import Documents
 from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
@@ -31,7 +32,8 @@ _SEVERAL = re.compile(
     r"\b(?i:[2-9]|\d\d+|two|three|four|five|six)[ *x×][\w *`\[(]{0,24}P[01]s?\b(?!-)"
     r"|P[01]s?\b(?!-)[^\d]{0,20}(?:[2-9]|\d\d)"
 )
-_DOUBTS_MAX, _PASSAGE_LINES_MAX = 20, 60
+_DOUBTS_MAX, _PASSAGE_LINES_MAX, _FINDING_LINES_MAX = 20, 60, 200
+_LISTS = re.compile(r"(?i)finding|^issues|fixReplay|adjudications")
 # Rows and keys that hold instructions, checks and the loop's own control, and not results.
 _NOT_RESULTS = re.compile(
     r"focus|topic|target|prompt|scope|policy|rule|criteri|known|graph|check|next|config|threshold"
@@ -51,9 +53,8 @@ class Accounts:
         self.open = next(worst, "none")
 
     def had(self, severity: Severity) -> int:
-        return sum(
-            self.folded.ever[s] + self.folded.missing[s] for s in SEVERITIES if s <= severity
-        )
+        folded = self.folded
+        return sum(folded.ever[s] + folded.missing[s] for s in SEVERITIES if s <= severity)
 
     def may_alarm(self, text: str) -> bool:
         """An open blocker accounts for all talk of its like, except for a count of more."""
@@ -92,10 +93,8 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
             yield from document_doubts(document, accounts, "row" if stated else "nothing", last)
             if is_current and not (iteration and _counts_some(iteration)):
                 yield from unrated_doubts(document, folded)
-            was_read = (
-                m.source in folded.placed or m.closes or m.marked for m in document.mentions
-            )
-            stated = stated or any(was_read) or document.is_clean
+            was_read = any(m.marked or _is_read(m, folded) for m in document.mentions)
+            stated = stated or was_read or document.is_clean
         if is_current and not stated and (iteration is None or iteration.completed):
             yield no_result(files[0])
     for file in (*log.others, *filter(None, [log.report])):
@@ -106,6 +105,10 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
     for row in (*log.rows, *log.deltas):
         yield from _row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
     yield from _record_doubts(log) if is_current else ()
+
+
+def _is_read(mention: Mention, folded: Folded) -> bool:
+    return mention.source in folded.placed or mention.closes
 
 
 def _record_doubts(log: Log) -> Iterator[Doubt]:
@@ -144,9 +147,8 @@ def unrated_doubts(document: Document, folded: Folded) -> Iterator[Doubt]:
     if unrated:
         source, end = unrated[0].source, max(unrated[-1].end, unrated[-1].source.line or 1)
         message = f"{place(source)} lists {counted(len(unrated), 'finding')} without a severity"
-        yield Doubt.of(
-            "unrated", message, source, "\n".join(document.file.lines[(source.line or 1) - 1 : end])
-        )
+        text = "\n".join(document.file.lines[(source.line or 1) - 1 : end])
+        yield Doubt.of("unrated", message, source, text)
 
 
 def _counts_some(iteration: Iteration) -> bool:
@@ -158,14 +160,10 @@ def _counts_some(iteration: Iteration) -> bool:
 def _states_result(iteration: Iteration) -> bool:
     """By counts, by a list of findings, even an empty one, or by saying that it is clean."""
     fields, rows = iteration.fields, (*iteration.rows, *iteration.deltas)
-    lists = (
-        value
-        for key, value in fields.items()
-        if re.search("(?i)finding|^issues|fixReplay|adjudications", key)
-    )
+    lists = (value for key, value in fields.items() if _LISTS.search(key))
     said = terms_of(text_of(fields, "verdict", "notes", "summary")[:200])
     return (
-        any(stated_in(row.fields) != StatedCounts() or "finding" in row.name for row in rows)
+        any(any(stated_in(row.fields)) or "finding" in row.name for row in rows)
         or any(value in (0, {}) or isinstance(value, list) for value in lists)
         or as_ratio(pick(fields, "newFindingsRatio")) == 0
         or any(one.verdict == "PASS" and one.named for one in verdicts_in(said, announced=True))
@@ -187,9 +185,8 @@ def document_doubts(
     for count, number in enumerate(sorted(found), 1):
         if number > end:
             end = len(file.lines) if count >= _DOUBTS_MAX else _passage_end(file, number)
-            yield _doubt(
-                file.source(number), found[number], "\n".join(file.lines[number - 1 : end])
-            )
+            text = "\n".join(file.lines[number - 1 : end])
+            yield _doubt(file.source(number), found[number], text)
 
 
 def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterator[tuple[int, str]]:
@@ -199,22 +196,16 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
     gives a result of its own, and any strong word is unless a row does either.
     """
     # By line, the finding whose text it is. The innermost comes last, and so wins.
-    read = {
-        number: mention
-        for mention in document.mentions
-        if mention.source in accounts.folded.placed or mention.closes or mention.fate == "passed"
-        for first in [mention.source.line or 0]
-        for number in range(
-            first, max(first, mention.end * bool(mention.wording or mention.fate)) + 1
-        )
-    }
-    known = (
-        accounts.open <= "P1" or stated == "run" or (stated == "row" and read) or document.is_clean
-    )
+    read: dict[int, Mention] = {}
+    for one in (m for m in document.mentions if m.fate == "passed" or _is_read(m, accounts.folded)):
+        first = one.source.line or 0
+        end = min(one.end, first + _FINDING_LINES_MAX) if one.wording or one.fate else first
+        read |= dict.fromkeys(range(first, max(first, end) + 1), one)
+    known = accounts.open <= "P1" or stated == "run" or (stated == "row" and bool(read))
+    known = known or document.is_clean
     lenient = known or stated == "row"
     sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
-    for at, below in pairwise((*document.lines, None)):
-        assert at is not None
+    for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
         number, within = at.line.number, read.get(at.line.number)
         if "legend" in at.topics or (within and (within.source.line == number or within.closes)):
             continue
@@ -231,10 +222,8 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in read)
-            heeded = mark.least and (mark.form != "mention" or not lenient)
-            heeded = heeded and (
-                not within or (mark.form == "label" and len(mark.title.split()) > 3)
-            )
+            is_item = mark.form == "label" and len(mark.title.split()) > 3
+            heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions)):
                 yield number, _speaks_of(mark, at.text)
                 break
@@ -265,11 +254,9 @@ def _row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             terms = line_terms(text)
             marks = (mark for mark in marks_in(terms) if mark.form != "mention")
             verdicts = (s for s in verdicts_in(terms) if s.named or not s.term.means("loose"))
-            reasons = [
-                _speaks_of(mark, text) for mark in marks if not accounts.for_mark(mark, text)
-            ]
-            reasons += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
-            yield from (_doubt(row.source, why, text) for why in reasons[:1])
+            whys = [_speaks_of(mark, text) for mark in marks if not accounts.for_mark(mark, text)]
+            whys += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
+            yield from (_doubt(row.source, why, text) for why in whys[:1])
 
 
 def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:

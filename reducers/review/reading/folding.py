@@ -31,6 +31,12 @@ class Folded:
     unrated: list[Step] = field(default_factory=list)
     placed: set[Source] = field(default_factory=set)
 
+    def close(self, entries: Iterable[Entry], at: Source, number: int | None, why: str) -> None:
+        for entry in (entry for entry in entries if entry.status == "active"):
+            entry.status = "resolved"
+            entry.record("resolved", at, number, why[:200])
+            self.active[entry.severity] -= 1
+
 
 def fold(steps: Iterable[Step], exact: bool) -> Folded:
     folded = Folded(FindingIndex(exact))
@@ -47,7 +53,7 @@ class _StepReader:
         # The severity and status with which each entry came into this step, unless it is new.
         self.before: dict[Entry, tuple[Severity, str] | None] = {}
         self.listed, self.raised = no_counts(), no_counts()
-        self.overviews = Counter((m.section, m.severity) for m in step.mentions if _sums_up(m))
+        self.overviews = Counter((m.section.line, m.severity) for m in step.mentions if _sums_up(m))
 
     def read(self) -> None:
         # A mere id is placed last, when whatever describes its finding has been.
@@ -62,7 +68,7 @@ class _StepReader:
             may_reopen = entry.raised_in < self.position and not closed_here
             for mention in entry.mentions:
                 entry.apply_mention(mention, self.step.number, may_reopen)
-            entry.dimension = entry.dimension or self.step.dimension
+            entry.told.dimension = entry.told.dimension or self.step.dimension
         for entry in mentioned:
             self._apply_outcomes(entry)
         self._count(mentioned)
@@ -92,7 +98,7 @@ class _StepReader:
     def _raises(self, mention: Mention) -> Severity | None:
         """The severity at which a mention that matches nothing raises a finding, if it does."""
         folded, severity = self.folded, mention.severity
-        if mention.raises_closed and mention.closes and not mention.weak:
+        if self.step.is_report and mention.closes and not mention.weak:
             return severity or "P2"
         if severity is None or mention.strength is Strength.STRONG:
             return severity
@@ -112,7 +118,7 @@ class _StepReader:
             fills = self._still_to_list(severity) > 0 and (in_row or mention.wording)
             return severity if fills or last_resort else None
         # Without counts, a table or a summary adds only as many as it lists beyond the details.
-        most = self.overviews[mention.section, severity] if _sums_up(mention) else inf
+        most = self.overviews[mention.section.line, severity] if _sums_up(mention) else inf
         if self.raised[severity] < (self.new_max[severity] if self.new_max else most):
             return severity
         if mention.strength is Strength.POSSIBLE or severity == "P2":
@@ -134,9 +140,8 @@ class _StepReader:
         pairs = [(entry, other) for entry in narrated for other in in_rows]
         for entry in new if self.position and not self.index.exact else ():
             near = self.index.sharing_words(entry.first.wording) if self._is_surplus(entry) else []
-            pairs += [
-                (entry, e) for e in near + self.index.holders(entry.first.alias) if not e.mentions
-            ]
+            near += self.index.holders(entry.first.alias)
+            pairs += [(entry, earlier) for earlier in near if not earlier.mentions]
         scored = [(bool(other.mentions), _resemblance(e, other), e, other) for e, other in pairs]
         for _, score, entry, other in sorted(scored, key=lambda pair: pair[:2], reverse=True):
             if not (entry.same_as or other.same_as) and score >= self._needed(entry, other):
@@ -158,16 +163,16 @@ class _StepReader:
                 return 2 * ALIKE
             over = self._still_to_list(entry.severity) < 0
             if over and other.raised_in == self.position and not self.index.exact:
-                return 0  # Except between a row and its own narrative.
+                return ANY
             return ALIKE if over or self.new_max is None else 2 * ALIKE
         alias, surplus = entry.first.alias or "", self._is_surplus(entry)
-        if other in self.index.holders(alias):
-            lasting = parts.names_iteration(alias) or parts.same_line(entry.place, other.place)
-            if (surplus and entry.severity == other.severity) or (
-                lasting and not self.step.stated.new
-            ):
-                return ANY
-        apart = parts.other_file(entry.place, other.place) or entry.severity != other.severity
+        places, as_severe = (entry.told.place, other.told.place), entry.severity == other.severity
+        # With no count of what is new, trust an id that cannot restart or keeps its place.
+        lasts = parts.names_iteration(alias) or parts.same_line(*places)
+        lasts = lasts and not self.step.stated.new
+        if other in self.index.holders(alias) and (lasts or (surplus and as_severe)):
+            return ANY
+        apart = parts.other_file(*places) or not as_severe
         return (1 + apart) * ALIKE if surplus else inf
 
     def _apply_outcomes(self, entry: Entry) -> None:
@@ -236,7 +241,8 @@ class _StepReader:
 
 
 def _sums_up(mention: Mention) -> bool:
-    return not mention.weak and (mention.form == "row" or mention.zone in ("recap", "recheck"))
+    zone = mention.section.zone
+    return not mention.weak and (mention.form == "row" or zone in ("recap", "recheck"))
 
 
 def _resemblance(entry: Entry, other: Entry) -> float:

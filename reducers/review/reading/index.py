@@ -19,6 +19,7 @@ from loopledger.reducers.sources import Source
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
 _CANDIDATES_MAX, _TITLES_MAX = 24, 8
+_TOLD = ("title", "place", "description", "recommendation", "dimension", "off_scale")
 # From one shared word up to the very same title.
 ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
 
@@ -28,7 +29,7 @@ class Entry:
     """A finding while its run is read. `same_as` is set once it proves to be another entry.
 
     `raised_in` is the step that raised it, and `stated_in` the last that listed it or called it
-    open. `mentions` are those of the step being read.
+    open. `mentions` are those of the step being read, and `told` has the best of all their fields.
     """
 
     first: Mention
@@ -36,13 +37,7 @@ class Entry:
     raised_in: int
     id: str = ""
     stated_in: int = 0
-    title: str = ""
-    place: parts.Place | None = None
-    description: str = ""
-    recommendation: str = ""
-    dimension: str | None = None
-    off_scale: str | None = None
-    adjudicated: bool = False
+    told: Mention = field(init=False)
     status: Standing = "active"
     same_as: "Entry | None" = None
     titles: list[str] = field(default_factory=list)
@@ -51,6 +46,9 @@ class Entry:
     mentions: list[Mention] = field(default_factory=list)
     sources: dict[Source, None] = field(default_factory=dict)
     transitions: list[Transition] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.told = Mention(source=self.first.source)
 
     def survivor(self) -> "Entry":
         entry = self
@@ -66,7 +64,7 @@ class Entry:
 
     def apply_mention(self, mention: Mention, number: int | None, may_reopen: bool) -> None:
         """Raise, restate or refine the finding. Only a refinement can lower its severity."""
-        self.adjudicated |= mention.adjudicated
+        self.told.adjudicated |= mention.adjudicated
         source, severity = mention.source, mention.severity or "P2"
         # Even in passing, `F2 regressed` or `F2 is still open` undoes a resolution.
         recurs = mention.fate == "recurs" and self.status == "resolved"
@@ -79,31 +77,24 @@ class Entry:
         if may_reopen and self.status != "active" and not mention.closes:
             self.status = "active"
             self.record("reopened", source, number)
+        past = (step.severity for step in self.transitions)
         if mention.refines and may_reopen:
-            self.title, self.place = mention.title or self.title, mention.place or self.place
-            self.description = mention.description or self.description
+            for name in _TOLD[:3]:
+                setattr(self.told, name, getattr(mention, name) or getattr(self.told, name))
             self.record("refined", source, number)
             if mention.rated and not mention.off_scale:
                 self.rerate(severity, source, number, f"refines {mention.refines}")
-        elif severity < self.severity and (mention.rated or not self._has_been(severity)):
+        # The severity in an old id is out of date, but that in a new one is not.
+        elif severity < self.severity and (mention.rated or severity not in past):
             self.rerate(severity, source, number, "stated again, as worse")
         elif may_reopen and mention is self.mentions[0] and _rewords(mention, self.first):
             self.record("refined", source, number)
-        self.title, self.dimension = (
-            self.title or mention.title,
-            self.dimension or mention.dimension,
-        )
-        self.description = self.description or mention.description
-        self.recommendation = self.recommendation or mention.recommendation
-        self.off_scale = self.off_scale or mention.off_scale
-        if mention.place and mention.place.line and not (self.place and self.place.line):
-            is_twin = mention.narrated != self.first.narrated
-            if is_twin or not parts.other_file(mention.place, self.place):
-                self.place = mention.place
-
-    def _has_been(self, severity: Severity) -> bool:
-        """The severity in an old id is out of date, but that in a new one is not."""
-        return any(step.severity == severity for step in self.transitions)
+        for name in _TOLD:
+            setattr(self.told, name, getattr(self.told, name) or getattr(mention, name))
+        known, given = self.told.place, mention.place
+        fits = mention.narrated != self.first.narrated or parts.same_file(given, known)
+        if known and given and given.line and not known.line and fits:
+            self.told.place = given
 
     def apply_outcome(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
         severity = outcome.severity or mention.severity or self.severity
@@ -139,8 +130,8 @@ class Entry:
         self.transitions.append(Transition(change, self.severity, source, number, why))
 
     def finding(self) -> Finding:
-        title = self.title or parts.shortened(self.description.partition(". ")[0])
-        file, line, end = astuple(self.place) if self.place else (None, None, None)
+        title = self.told.title or parts.shortened(self.told.description.partition(". ")[0])
+        file, line, end = astuple(self.told.place) if self.told.place else (None, None, None)
         family = [self]
         for entry in family:
             family.extend(entry.absorbed)  # Grows until every duplicate is in it.
@@ -154,14 +145,14 @@ class Entry:
             status=self.status,
             sources=tuple(dict.fromkeys(source for e in family for source in e.sources)),
             aliases=tuple(dict.fromkeys(alias for e in family for alias in e.aliases)),
-            description=self.description,
-            recommendation=self.recommendation,
-            dimension=self.dimension,
+            description=self.told.description,
+            recommendation=self.told.recommendation,
+            dimension=self.told.dimension,
             rule=self.first.rule,
             snippet=self.first.snippet,
-            original_severity=self.off_scale,
+            original_severity=self.told.off_scale,
             content_hash=digest(file, line, parts.title_key(title)),
-            adjudicated=self.adjudicated,
+            adjudicated=self.told.adjudicated,
             transitions=tuple(self.transitions),
         )
 
@@ -200,7 +191,7 @@ class FindingIndex:
             entry.aliases[mention.alias] = None
             lists.append(self._by_alias[parts.id_key(mention.alias)])
         if not mention.weak or mention is entry.first:
-            entry.place = entry.place or mention.place
+            entry.told.place = entry.told.place or mention.place
             entry.titles = list(dict.fromkeys((*entry.titles, mention.wording)))[:_TITLES_MAX]
             signs = (*_signs(mention), *parts.words_of(mention.wording))
             lists += [self._by_sign[sign] for sign in signs]
@@ -265,8 +256,8 @@ class FindingIndex:
         """How alike their words must be for a mention to be of an entry."""
         if mention.rule and entry.first.rule not in (None, mention.rule):
             return inf  # Two rules of a scanner may report one line in the same words.
-        later, elsewhere = entry.raised_in < step, parts.other_file(mention.place, entry.place)
-        moved = elsewhere or parts.other_line(mention.place, entry.place)
+        later, elsewhere = entry.raised_in < step, parts.other_file(mention.place, entry.told.place)
+        moved = elsewhere or parts.other_line(mention.place, entry.told.place)
         if _refers(mention):
             return _needed_to_refer(mention, entry, later, same_id)
         if entry.mentions and all(other.narrated != mention.narrated for other in entry.mentions):
@@ -278,13 +269,13 @@ class FindingIndex:
             if not moved:
                 return CERTAIN if same_id and later else SAME
             return SAME if same_id and later and not elsewhere else inf
-        on_line = later and parts.same_line(mention.place, entry.place)
-        if "carried" in mention.topics and later and not elsewhere and (same_id or on_line):
+        on_line = later and parts.same_line(mention.place, entry.told.place)
+        if "carried" in mention.section.topics and later and not elsewhere and (same_id or on_line):
             return 0
         if same_id:
             return SAME if elsewhere and not mention.narrated else ALIKE * bool(entry.titles[0])
         if on_line or not moved:
-            return CLOSE if on_line else SAME if entry.place or not entry.mentions else inf
+            return CLOSE if on_line else SAME if entry.told.place or not entry.mentions else inf
         specific = len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         return SAME if later and mention.narrated and specific else inf
 
@@ -295,31 +286,30 @@ def _refers(mention: Mention) -> bool:
 
 def _needed_to_refer(mention: Mention, entry: Entry, later: bool, same_id: bool) -> float:
     """To close a finding takes more than to restate it."""
-    size = len(parts.words_of(mention.title))
-    if mention.closes and "past" in mention.topics and not later:
+    size, place = len(parts.words_of(mention.title)), entry.told.place
+    if mention.closes and "past" in mention.section.topics and not later:
         return CERTAIN  # An earlier review's ids may be used again.
     if same_id:
         # So may another run's. Its title then shares no word with ours.
-        described = parts.similarity(mention.title, entry.description or entry.first.description)
-        known = mention.outcome and (described or parts.same_file(mention.place, entry.place))
-        passing = mention.weak and not mention.closes
-        return 0 if size < 3 or passing or known or not later else ANY if mention.fate else HINTED
-    beside = (m for m in entry.mentions[-_CANDIDATES_MAX:] if m.source.path == mention.source.path)
-    if any(
-        m.strength is mention.strength is not Strength.WEAK and m.section == mention.section
-        for m in beside
-    ):
+        described = parts.similarity(mention.title, entry.first.description)
+        known = mention.outcome and (described or parts.same_file(mention.place, place))
+        harmless = not mention.closes and (mention.weak or not later)
+        return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
+    beside = {(m.source.path, m.section.line, m.strength) for m in entry.mentions[-_TITLES_MAX:]}
+    if not mention.weak and (mention.source.path, mention.section.line, mention.strength) in beside:
         return SAME  # One list has them as two items.
-    if parts.other_file(mention.place, entry.place):
+    if parts.other_file(mention.place, place):
         return inf if mention.closes else CERTAIN
     if mention.alias and entry.aliases and not later:
         return CERTAIN
-    on_line = parts.same_line(mention.place, entry.place)
-    if not later and (on_line or (mention.number and mention.number == entry.first.number)):
+    same_number = mention.number and mention.number == entry.first.number
+    if not later and (same_number or parts.same_line(mention.place, place)):
         return HINTED if size else 0
     if size < 3 or mention.severity not in (None, entry.severity):
         return SAME
-    return CLOSE if mention.closes == later or mention.weak else CERTAIN
+    if mention.closes:
+        return CLOSE if later and mention.severity else CERTAIN
+    return CLOSE if mention.weak or not later else CERTAIN
 
 
 def _signs(mention: Mention) -> list[object]:

@@ -39,9 +39,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     detail, *inline = _INLINE_FIX.split(lead.detail, maxsplit=1)
     told = [fields.get("claim"), detail, fields.get("evidence"), *prose, fields.get("impact")]
     cited = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""), *prose)
-    named = (
-        parts.named_place(fields["place"], fields.get("lines", "")) if "place" in fields else None
-    )
+    named = parts.named_place(fields.get("place", ""), fields.get("lines", ""))
     return Mention(
         source=source,
         number=lead.number or block.number,
@@ -126,10 +124,8 @@ def _outcomes(lead: Lead, fields: dict[str, str]) -> Iterator[Outcome | None]:
     if lead.alias:
         yield outcomes.duplicate_in(lead.rest)
         if "graded" in lead.rest.lower() or "demoted" in lead.rest:
-            lowered = _DOWNGRADED.search(lead.rest)
-            yield outcomes.rerating_in(lead.rest) or (
-                Outcome("rerated", lowered[1]) if lowered else None
-            )
+            yield outcomes.rerating_in(lead.rest)
+            yield from (Outcome("rerated", said) for said in _DOWNGRADED.findall(lead.rest))
     else:
         # With no id to speak of, it must be in capitals or at the very end.
         last = (r for r in remarks[1:][-2:] if not has(words_in(terms_of(r[:40])), "loose"))

@@ -11,6 +11,7 @@ from functools import lru_cache
 import msgspec
 
 from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.outcomes import outcome_of
 from loopledger.reducers.review.reading.terms import (
     END,
@@ -22,14 +23,7 @@ from loopledger.reducers.review.reading.terms import (
     rating_in,
     terms_of,
 )
-from loopledger.reducers.review.reading.vocabulary import (
-    ANY_ID,
-    ID,
-    Place,
-    is_finding_id,
-    place_in,
-    shortened,
-)
+from loopledger.reducers.review.reading.vocabulary import ID
 
 _BOLD = "\x01"
 _GAP = " \t\x01:,|·—–-"
@@ -81,7 +75,7 @@ class Lead(msgspec.Struct):
     alias: str | None = None
     number: str | None = None
     rating: Term | None = None
-    place: Place | None = None
+    place: parts.Place | None = None
     tags: str = ""
     title: str = ""
     detail: str = ""
@@ -116,10 +110,13 @@ def read_lead(written: str, whole: bool = False) -> Lead:
     start = _after_gap(text, markers_end)
     rest, shown = text[start:], written[start:]
     lead.rest, lead.struck = shown.replace(_BOLD, ""), 0 <= struck_at <= start
-    lead.refers = bool(lead.alias) and (lead.refers or _is_predicate(text[markers_end:start], rest))
+    if lead.alias and _PREDICATE.match(rest):
+        # After a colon or dash, `F1: closed sockets leak` is a title and `F1: closed` is not.
+        adjoins = not text[markers_end:start].strip(_BOLD + " ") or rest[0] in ">→"
+        lead.refers |= adjoins or outcome_of(rest) is not None
     lead.bold = text.count(_BOLD, 0, start) % 2 == 1
     end = _rate_by_title(lead, rest, _title_end(rest, lead.bold, whole), whole)
-    lead.title = shortened(shown[:end].replace(_BOLD, "").strip(" .:—–-(（："))
+    lead.title = parts.shortened(shown[:end].replace(_BOLD, "").strip(" .:—–-(（："))
     lead.detail = shown[_after_gap(rest, end) :].replace(_BOLD, "").lstrip(". ")
     return lead
 
@@ -146,10 +143,10 @@ def _take(lead: Lead, text: str, at: int) -> int:
     if written := match["level"] or match["tag"] or match["mark"]:
         after = text[match.end() : match.end() + 2].strip()
         set_off = not match["level"] or match[0] != written or after[:1] in _GAP
-        rating = None if ANY_ID.search(written) else label_rating(written.strip("[]()"))
+        rating = None if parts.ANY_ID.search(written) else label_rating(written.strip("[]()"))
         lead.tagged |= lead.rate(rating) and set_off
         lead.tags += "" if match["level"] else f"{written}\n"
-    lead.place = lead.place or place_in(match["place"] or match["tag"] or "")
+    lead.place = lead.place or parts.place_in(match["place"] or match["tag"] or "")
     lead.refers |= bool(match["old"])
     return match.end()
 
@@ -165,16 +162,15 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
     titled = "-" in alias and not lead.number and following[:1].isalpha()
     tagged = following[:2] in ("P0", "P1", "P2") or (titled and not following[0].islower())
     quoted = match[0].endswith("`") and text[match.end() : match.end() + 2].islower()
-    if (match["set_off"] is not None and not quoted) or is_finding_id(alias) or spoken_of or tagged:
-        lead.alias = alias
+    set_off = match["set_off"] is not None and not quoted
+    lead.alias = alias if set_off or spoken_of or tagged or parts.is_finding_id(alias) else None
     return lead.alias is not None
 
 
 def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
     """A severity after the title, or at its start: `CRITICAL Title`. Returns the title's end."""
-    if (lead.rating and lead.rating.rank < 2) or not (
-        "everity" in rest or RATING.passes(rest[: end + 64])
-    ):
+    is_rated = lead.rating and lead.rating.rank < 2
+    if is_rated or not ("everity" in rest or RATING.passes(rest[: end + 64])):
         return end
     for match in (m for m in _TRAILING.finditer(rest) if m.start() <= end + 3 or m["field"]):
         written = match[match.lastgroup or 0]
@@ -186,21 +182,10 @@ def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
             return min(end, match.start()) or end
     first, *others = terms_of(rest[:60])[:2] or [END]
     named = (whole or lead.bold) and has(others, "noun", "scale")
-    if (
-        first.severity
-        and first.rank == 1
-        and (named or (first.text.isupper() and not rest[:40].isupper()))
-    ):
+    shouted = first.text.isupper() and not rest[:40].isupper()
+    if first.severity and first.rank == 1 and (named or shouted):
         lead.tagged = lead.rate(first)
     return end
-
-
-def _is_predicate(gap: str, rest: str) -> bool:
-    """After a colon or dash, `F1: closed sockets leak` is a title and `F1: closed` is not."""
-    return bool(
-        _PREDICATE.match(rest)
-        and (not gap.strip(_BOLD + " ") or rest[0] in ">→" or outcome_of(rest))
-    )
 
 
 def _after_gap(text: str, position: int) -> int:

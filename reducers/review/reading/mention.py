@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading.terms import Term
 from loopledger.reducers.review.reading.vocabulary import Place
 from loopledger.reducers.sources import Source
 
-Zone = Literal["findings", "recheck", "recap", "neutral"]
 # `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be of a
 # fix or of the finding's proof, so it withdraws nothing.
 Fate = Literal[
@@ -41,13 +41,28 @@ class Outcome(msgspec.Struct, frozen=True):
         return self.kind in ("resolved", "dismissed")
 
 
-class Mention(msgspec.Struct, frozen=True, kw_only=True):
+class Section(msgspec.Struct, frozen=True):
+    """`outcome` is what a heading such as `Resolved findings` says of each item below it.
+
+    A section is `emptied` by "None.", and then only plainly marked items inherit its severity.
+    `topics` are what its headings speak of: a `plan`, which closes nothing, the `past`, what was
+    `carried` over, what may `remain`, or something `quiet`. `line` tells one list from another.
+    """
+
+    zone: Literal["findings", "recheck", "recap", "neutral"] = "neutral"
+    rating: Term | None = None
+    outcome: Outcome | None = None
+    emptied: bool = False
+    topics: frozenset[str] = frozenset()
+    line: int = 0
+
+
+class Mention(msgspec.Struct, kw_only=True):
     """`rated` is false when only the id shows a severity, and `off_scale` keeps one in words.
 
     `refines` is the id of the finding that this one rewrites. A weak mention that is `marked` as a
     finding raises one if the run would otherwise have none as severe; unrated, it is a doubt.
-    One that `raises_closed`, as in a report, keeps a finding on record that was fixed already.
-    In a narrative it has the `form` and the `end` line of its block, and what its `Section` gives.
+    In a narrative it has the `form` and the `end` line of its block.
     """
 
     source: Source
@@ -67,13 +82,10 @@ class Mention(msgspec.Struct, frozen=True, kw_only=True):
     snippet: str | None = None
     refines: str | None = None
     adjudicated: bool = False
-    raises_closed: bool = False
     outcome: Outcome | None = None
     form: str = ""
     end: int = 0
-    zone: Zone = "neutral"
-    topics: frozenset[str] = frozenset()
-    section: int = 0
+    section: Section = Section()
 
     @property
     def fate(self) -> Fate | None:

@@ -9,9 +9,9 @@ from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.review.reading.blocks import Block, outline
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
-from loopledger.reducers.review.reading.mention import Mention, Strength
+from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
-from loopledger.reducers.review.reading.sections import Section, enter, is_tally, opens_section
+from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
@@ -21,6 +21,7 @@ from loopledger.reducers.sources import SourceFile
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
+_THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
 _RATING_ROLES = {"severity", "final", "impact", "status"}
 
 
@@ -28,16 +29,10 @@ def read_narrative(file: SourceFile) -> list[Mention]:
     mentions = list(_read(file, outline(file.lines), Section())) if file.is_text else []
     # Between `critical` and `info`, with no other word on the scale, a warning is a P1.
     words = [(mention.off_scale or "").lower().rstrip("s") for mention in mentions]
-    text = file.text.lower() if "warning" in words else ""
-    if (
-        "info" in text
-        and "critical" in text
-        and {*words} <= {"", "critical", "blocker", "warning", "info"}
-    ):
-        return [
-            replace(m, severity="P1") if word == "warning" else m
-            for m, word in zip(mentions, words, strict=True)
-        ]
+    text = file.text.lower() if "warning" in words and {*words} <= _THREE_STEPS else ""
+    for mention, word in zip(mentions, words, strict=True):
+        if word == "warning" and "info" in text and "critical" in text:
+            mention.severity = "P1"
     return mentions
 
 
@@ -46,18 +41,14 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
     section = numbered = outer  # The items of an empty heading may stand at its own depth.
     for index, block in enumerate(blocks):
         if block.kind == "code":
-            yield from _json(file, block, section)
+            yield from _json(file, block, section, None)
             continue
-        if not (
-            section.zone == "findings" or section.rating or section.outcome or _may_matter(block)
-        ):
+        if not _may_matter(block, section):
             yield from _read(file, block.children, section) if block.kind != "row" else ()
             continue
         lead = _lead(block, section)
         if block.kind == "heading":
-            section = replace(
-                numbered if lead.number or lead.alias else outer, emptied=section.emptied
-            )
+            section = numbered if lead.number or lead.alias else outer
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
@@ -74,11 +65,14 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
                 section = replace(section, emptied=True)  # What follows goes on with this item.
 
 
-def _may_matter(block: Block) -> bool:
+def _may_matter(block: Block, section: Section) -> bool:
     """Outside the findings, most lines show no sign of one, and need no closer look."""
     text = block.text
     return bool(
-        block.kind == "heading"
+        section.zone == "findings"
+        or section.rating
+        or section.outcome
+        or block.kind == "heading"
         or (block.children and block.roles & {"id", *_RATING_ROLES})
         or (len(text) < 48 and (text.startswith("**") or _NAMES.passes(text)))
         or _OPENS_WITH_ID.match(text)
@@ -102,69 +96,53 @@ def _lead(block: Block, section: Section) -> Lead:
 
 
 def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Iterator[Mention]:
-    source, mention = file.source(block.line), None
+    source, item = file.source(block.line), None
     said = [
-        Mention(source=source, alias=alias, outcome=outcome, end=block.line)
+        Mention(source=source, alias=alias, outcome=outcome, form=block.kind, section=section)
         for alias, outcome in rulings_in(block.text, lead.alias)
     ]
     listed = lead.alias or lead.rating or lead.named or section.zone == "findings" or section.rating
     rated = block.depth > 1 and (section.outcome or block.roles & _RATING_ROLES)
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
-        mention = _in_section(read_item(block, lead, source), block, lead, section)
+        item = _in_section(read_item(block, lead, source), block, lead, section)
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
-    for one in (*said, *filter(None, [mention])):
-        one = replace(
-            one,
-            form=block.kind,
-            zone=section.zone,
-            section=section.line,
-            topics=section.topics | one.topics,
-        )
+    for one in (*said, *filter(None, [item])):
         yield one.withdrawing_nothing() if planned and one.closes else one
-    if mention and (mention.severity or (mention.marked and mention.alias)):
-        yield from _body(file, block, mention, section)
-    elif block.kind == "heading":
+    if block.kind == "heading":
         inner = enter(section, block, Lead() if lead.alias else lead)
-        yield from _read(
-            file, block.children, replace(inner, emptied=bool(mention and mention.marked))
-        )
-    elif block.kind != "row":
-        is_part = block.kind != "line" or block.role
-        yield from _read(
-            file,
-            block.children,
-            replace(section, rating=None, emptied=True) if is_part else section,
-        )
-
-
-def _in_section(mention: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
-    """Add what a mention inherits from its section, and its strength. None for mere prose."""
-    own, fate = mention.severity is not None, mention.fate
-    plain = not (mention.alias or lead.number or block.kind == "heading")
-    inherits = not (mention.rated or (section.emptied and plain))
-    if (given := section.rating) and inherits and (not lead.refers or fate == "recurs"):
-        mention = replace(
-            mention, severity=given.severity, off_scale=given.off_scale, rated=not lead.refers
-        )
-    if section.outcome and fate in (None, "passed"):
-        mention = replace(mention, outcome=section.outcome)
-    if not mention.alias and (not mention.wording or says_nothing(mention.wording)):
-        return None
-    if mention.severity:
-        # `**Important:** run the migration` is a note, unless it cites code.
-        is_note = block.kind == "line" and (mention.off_scale or "").lower() == "important"
-        marked = lead.tagged and size_of(lead.title) > 2 and section.zone != "recheck" and not fate
-        marked = marked and not (is_note and not mention.place)
+        inner = replace(inner, emptied=bool(item and item.marked))
     else:
-        marked = fate == "recurs" or _is_unrated(mention, block, lead, section)
-    opening = terms_of(f"{lead.tags} {lead.title.partition(':')[0][:16]}")
-    return replace(
-        mention,
-        strength=_strength(mention, block, lead, section, own),
-        marked=marked,
-        topics=frozenset({"carried"} if has(opening, "carried") else ()),
-        end=block.end,
-    )
+        is_part = block.kind != "line" or block.role
+        inner = replace(section, rating=None, emptied=True) if is_part else section
+    if item and (item.severity or (item.marked and item.alias)):
+        yield from _body(file, block, item, section)
+    elif block.kind != "row":
+        yield from _read(file, block.children, inner)
+
+
+def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
+    """Add what an item inherits from its section, and its strength. None for mere prose."""
+    if not item.alias and (not item.wording or says_nothing(item.wording)):
+        return None
+    if has(terms_of(f"{lead.tags} {lead.title.partition(':')[0][:16]}"), "carried"):
+        section = replace(section, topics=section.topics | {"carried"})
+    item.form, item.end, item.section = block.kind, block.end, section
+    own, fate = item.severity is not None, item.fate
+    plain = not (item.alias or lead.number or block.kind == "heading")
+    inherits = not (item.rated or (section.emptied and plain))
+    if (given := section.rating) and inherits and (not lead.refers or fate == "recurs"):
+        item.severity, item.off_scale, item.rated = given.severity, given.off_scale, not lead.refers
+    if section.outcome and fate in (None, "passed"):
+        item.outcome = section.outcome
+    if item.severity:
+        # `**Important:** run the migration` is a note, unless it cites code.
+        is_note = block.kind == "line" and (item.off_scale or "").lower() == "important"
+        marked = lead.tagged and size_of(lead.title) > 2 and section.zone != "recheck" and not fate
+        item.marked = marked and not (is_note and not item.place)
+        item.strength = _strength(item, block, lead, section, own)
+    else:
+        item.marked = fate == "recurs" or _is_unrated(item, block, lead, section)
+    return item
 
 
 def _is_unrated(mention: Mention, block: Block, lead: Lead, section: Section) -> bool:
@@ -182,7 +160,7 @@ def _is_unrated(mention: Mention, block: Block, lead: Lead, section: Section) ->
 
 def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own: bool) -> Strength:
     """By its section, its form, and whether it has a severity of its `own`."""
-    if lead.refers or not mention.severity or not mention.wording:
+    if lead.refers or not mention.wording:
         return Strength.WEAK
     cites_line = bool(mention.place and mention.place.line)
     is_structured = block.kind == "heading" or (block.kind != "row" and bool(block.roles))
@@ -203,11 +181,8 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
         # `**Confidence**: high` is only a remark.
         is_remark = size_of(lead.title) <= 3 and lead.detail
         return Strength.LIKELY if (lead.bold or cites_line) and not is_remark else Strength.WEAK
-    return (
-        Strength.STRONG
-        if block.kind == "bullet" and lead.bold and size_of(lead.title) > 2
-        else Strength.LIKELY
-    )
+    is_titled = block.kind == "bullet" and lead.bold and size_of(lead.title) > 2
+    return Strength.STRONG if is_titled else Strength.LIKELY
 
 
 def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> Iterator[Mention]:
@@ -216,7 +191,8 @@ def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> 
         if block.kind == "code":
             yield from _json(file, block, section, mention)
             continue
-        lead = Lead() if block.role or not _may_matter(block) else _lead(block, Section())
+        is_plain = block.role or not _may_matter(block, Section())
+        lead = Lead() if is_plain else _lead(block, Section())
         worse = lead.tagged and (lead.severity or "P2") < (mention.severity or "P2")
         is_item = lead.alias or block.kind == "heading" or (worse and place_in(block.text))
         if lead.rating and is_item and not lead.refers:
@@ -225,19 +201,15 @@ def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> 
             yield from _body(file, block, mention, section)
 
 
-def _json(
-    file: SourceFile, block: Block, section: Section, item: Mention | None = None
-) -> Iterator[Mention]:
+def _json(file: SourceFile, block: Block, at: Section, item: Mention | None) -> Iterator[Mention]:
     """With no title, it is the adjudication packet of an item, by default the one above it."""
     is_rated = block.text.lstrip().startswith(("{", "[")) and "everity" in block.text
-    end = block.line + block.text.count("\n")
     for row in parse_objects(block.text, block.line) if is_rated else ():
         for one in mentions_in(row.fields or {}, "", file.source(min(row.line, len(file.lines)))):
-            alias = one.alias or (item.alias if item and not one.title else None)
-            least = Strength.LIKELY if one.title else Strength.WEAK
-            if section.zone == "findings" and (one.title or (alias and (not item or item.alias))):
-                least = Strength.STRONG
-            one = replace(
-                one, alias=alias, marked=bool(one.severity), strength=max(least, one.strength)
-            )
-            yield replace(one, form="json", end=end, zone=section.zone, topics=section.topics)
+            one.form, one.end, one.section = "json", block.line + block.text.count("\n"), at
+            one.alias = one.alias or (item.alias if item and not one.title else None)
+            named = one.title or (one.alias and (not item or item.alias))
+            if not (named and at.zone == "findings"):
+                one.strength = max(one.strength, Strength.LIKELY if one.title else Strength.WEAK)
+            one.marked = bool(one.severity)
+            yield one

@@ -17,7 +17,7 @@ from loopledger.reducers.records import is_note
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import Entry, FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
-from loopledger.reducers.review.reading.steps import Step, step_of
+from loopledger.reducers.review.reading.steps import Step, read, step_of
 from loopledger.reducers.sources import Source, SourceFile
 
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
@@ -38,7 +38,9 @@ def _offered(event: Event) -> Iterator[Step]:
         for fields in _rows(entry):
             row = row_of(fields, Source.of(event))
             file = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
-            step = step_of(row.number, [row], [file] if entry.type == events.RECORD else [], {})
+            step = step_of(
+                row.number, [row], [read(file, {})] if entry.type == events.RECORD else []
+            )
             step.running = True
             # What a refused record withdraws stays as it was.
             step.mentions = [m for m in map(_as_raised, step.mentions) if not m.closes]

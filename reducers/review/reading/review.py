@@ -14,18 +14,13 @@ from loopledger.reducers.history import History
 from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review import audit
 from loopledger.reducers.review.reading import doubts as doubting
+from loopledger.reducers.review.reading import steps
 from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
 from loopledger.reducers.review.reading.closures import close_reported, close_verified
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.refusals import refused_blockers
-from loopledger.reducers.review.reading.steps import (
-    Documents,
-    read,
-    report_step,
-    rulings_in,
-    steps_of,
-)
+from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag
@@ -55,12 +50,10 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
 def read_review(history: History, log: Log) -> ReviewReading:
     documents: Documents = {}
     folded = _read_log(log, documents)
-    earlier = list(
-        earlier_logs(history, partial(_report_counts, doubting.Accounts(folded), documents))
-    )
-    vanished = [
-        s for old in earlier[::-1] for s in _keep_vanished(folded, _read_log(old, documents))
-    ]
+    report_counts = partial(_report_counts, doubting.Accounts(folded), documents)
+    earlier = list(earlier_logs(history, report_counts))
+    older = (_read_log(old, documents) for old in earlier[::-1])
+    vanished = [source for old in older for source in _keep_vanished(folded, old)]
     registry = registry_claim(log.registry)
     listed = count_active(entry.finding() for entry in folded.index.distinct()) if registry else {}
     flags = audit.registry_flags(registry, listed, folded.missing)
@@ -82,7 +75,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
 def read_report(history: History) -> ReviewReading:
     """Each version of the file counts, since an edit withdraws nothing."""
     documents = [read(packet.files[packet.log], {}) for packet in history.packets]
-    versions = [fold([report_step(document)], exact=False) for document in documents]
+    versions = [fold([steps.report_step(document)], exact=False) for document in documents]
     for version, document in zip(versions, documents, strict=True):
         close_reported(version, document)
     (*earlier, folded), latest = versions, documents[-1]
@@ -94,21 +87,19 @@ def read_report(history: History) -> ReviewReading:
     if not (any(m.source in folded.placed for m in latest.mentions) or latest.is_clean):
         whole = doubting.no_result(latest.file)
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
-    named = ((at, said) for at, said in latest.verdicts[::-1] if said.named)
-    claims = (
-        Claim(s.verdict, None, latest.file.source(at.line.number), excused=True) for at, s in named
-    )
+    said = [(s.verdict, latest.file.source(at.line.number)) for at, s in latest.verdicts if s.named]
+    claim = Claim(said[-1][0], None, said[-1][1], excused=True) if said else None
     reading = _ruled(history, folded, doubts, audit.vanished_flags(vanished))
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
-    return replace(reading, claim=next(claims, None), flags=flags)
+    return replace(reading, claim=claim, flags=flags)
 
 
 def _report_counts(accounts: doubting.Accounts, documents: Documents, file: SourceFile) -> bool:
     """Whether a report that was replaced may have made a finding worse, or raises the alarm."""
     report = read(file, documents)
     doubts = doubting.document_doubts(report, accounts, "run", False)
-    return not all(ruling.closes for ruling in rulings_in(report)) or any(doubts)
+    return not all(ruling.closes for ruling in steps.rulings_in(report)) or any(doubts)
 
 
 def _ruled(
@@ -136,8 +127,8 @@ def _refusal_doubt(finding: Finding) -> Doubt:
 
 
 def _read_log(log: Log, documents: Documents) -> Folded:
-    steps = steps_of(log, documents)
-    folded, total = fold(steps, exact=log.live), last_total(log)
+    series = steps.steps_of(log, documents)
+    folded, total = fold(series, exact=log.live), last_total(log)
     # A total knows which of the counted findings were duplicates. One of zero is not believed.
     for severity, (counts, row) in ((s, total) for s in SEVERITIES if total and total[0][s]):
         # If we read as withdrawn all that the run still calls active, we may have misread.
@@ -147,7 +138,7 @@ def _read_log(log: Log, documents: Documents) -> Folded:
         if folded.missing[severity] and row.source not in folded.counted_at:
             folded.counted_at.insert(0, row.source)
     if not log.live:
-        close_verified(folded, log, steps, total[0] if total else None)
+        close_verified(folded, log, series, total[0] if total else None)
     return folded
 
 
@@ -171,8 +162,7 @@ def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
     now.placed |= earlier.placed
     for old in earlier.index.distinct():
         entry = now.index.match(old.first, -1)
-        if entry in taken:
-            entry = None
+        entry = None if entry in taken else entry
         if entry is None and old.status == "active":
             entry = now.index.add(old)
             kept.append(old.first.source)

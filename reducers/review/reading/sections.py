@@ -3,15 +3,12 @@
 from functools import lru_cache
 from itertools import dropwhile
 
-import msgspec
-
 from loopledger.reducers.review.reading.blocks import Block
 from loopledger.reducers.review.reading.lead import Lead, read_lead
-from loopledger.reducers.review.reading.mention import Outcome, Zone
+from loopledger.reducers.review.reading.mention import Outcome, Section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.terms import (
     END,
-    Term,
     Terms,
     has,
     is_label,
@@ -26,22 +23,6 @@ from loopledger.reducers.review.reading.vocabulary import is_finding_id
 _HEADING_MAX, _LABEL_MAX = 160, 80
 
 
-class Section(msgspec.Struct, frozen=True):
-    """`outcome` is what a heading such as `Resolved findings` says of each item below it.
-
-    A section is `emptied` by "None.", and then only plainly marked items inherit its severity.
-    `topics` are what its headings speak of: a `plan`, which closes nothing, the `past`, what was
-    `carried` over, what may `remain`, or something `quiet`. `line` tells one list from another.
-    """
-
-    zone: Zone = "neutral"
-    rating: Term | None = None
-    outcome: Outcome | None = None
-    emptied: bool = False
-    topics: frozenset[str] = frozenset()
-    line: int = 0
-
-
 @lru_cache(maxsize=512)  # Every narrative of a run has much the same headings.
 def name_of(heading: str) -> Terms:
     """A heading without its number, and without what follows in brackets or after a dash."""
@@ -50,6 +31,7 @@ def name_of(heading: str) -> Terms:
     return until((term for term in opened if term.text[0] not in "*:"), "gap")
 
 
+@lru_cache(maxsize=512)
 def _is_only_label(text: str) -> bool:
     name = text[:_HEADING_MAX].replace("（", "(").partition("(")[0]
     return len(name) < _LABEL_MAX and is_label(terms_of(name))
@@ -59,12 +41,8 @@ def is_tally(block: Block) -> bool:
     """`Issues found: 1 critical` or `P1: 3`, and not a caption such as `2 blockers:`."""
     text = block.text.partition("(")[0]
     is_line = block.kind != "heading" and not text.rstrip("* ").endswith(":")
-    return (
-        is_line
-        and _is_only_label(text)
-        and has(terms_of(text), "number")
-        and not read_lead(text).number
-    )
+    counts = is_line and _is_only_label(text) and has(terms_of(text), "number")
+    return counts and not read_lead(text).number
 
 
 def opens_section(block: Block, lead: Lead, section: Section) -> bool:
@@ -112,22 +90,18 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         return Section()
     listing = has(name, "noun") and not has(name[:1], "denial")
     rating = rating_in(terms) if listing or only_label else lead.rating
-    if rating:
-        # `Findings (P0/P1/P2)` and `Issues (2 high, 1 low)` rate nothing.
-        scale = len({term.severity for term in terms if term.severity and term.rank == rating.rank})
-        counts = rating.means("level") or sum(term.means("number") for term in terms) > 1
-        is_vague = rating.means("vague") and not (
-            listing or section.zone == "findings" or has(terms[:1], "symbol")
-        )
-        rating = None if is_vague or scale > 2 - counts else rating
+    # `Findings (P0/P1/P2)` and `Issues (2 high, 1 low)` rate nothing.
+    scale = {term.severity for term in terms if rating and term.rank == rating.rank} - {None}
+    counts = has(terms, "level") or sum(term.means("number") for term in terms) > 1
+    is_sure = listing or section.zone == "findings" or has(terms[:1], "symbol")
+    if rating and (len(scale) > 2 - counts or (rating.means("vague") and not is_sure)):
+        rating = None
     zone, words = section.zone, [term.text.lower() for term in name]
-    is_open = has(name, "recurs") or (
-        listing and has(name, "new", "remain") and not has(name, "recap")
-    )
-    own = not ("findings" in words[:2] and words[0] in ("findings", "verified")) or has(
-        name[1:2], "recheck", "recap"
-    )
-    if is_open or words == ["findings"]:
+    is_new = listing and has(name, "new", "remain") and not has(name, "recap")
+    # `Findings and checks` lists findings, and `Findings summary` goes over them.
+    lists = words[:2] == ["verified", "findings"] or words[:1] == ["findings"]
+    own = not lists or (words[0] == "findings" and has(name[1:2], "recheck", "recap"))
+    if is_new or has(name, "recurs") or words == ["findings"]:
         zone, section = "findings", Section(rating=section.rating)
     elif own and has(name, "recheck", "recap"):
         zone = "recheck" if zone == "recheck" or has(name, "recheck") else "recap"

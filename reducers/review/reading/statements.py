@@ -99,9 +99,8 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
             continue
         is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
         choices = any(t.text == "/" for t in (*before[-1:], following))
-        is_past = has(until(reversed(before), "stop"), "past") or has(
-            (*before[-3:], following), "becomes"
-        )
+        is_past = has(until(reversed(before), "stop"), "past")
+        is_past |= has((*before[-3:], following), "becomes")
         if not (is_sign or choices or is_past) and (said := _qualified(verdict, terms, at)):
             yield Said(said, named, term)
 

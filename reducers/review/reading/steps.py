@@ -22,13 +22,8 @@ from loopledger.reducers.review.reading.terms import has, terms_of, words_in
 from loopledger.reducers.sources import Source, SourceFile
 
 # Evidence and fixes under their older names decide nothing, so they are kept.
-_DETAIL_KEYS = {
-    *records.FindingDetail.__struct_encode_fields__,
-    "claim",
-    "evidence",
-    "impact",
-    "fix",
-}
+_OLDER_KEYS = {"claim", "evidence", "impact", "fix"}
+_DETAIL_KEYS = {*records.FindingDetail.__struct_encode_fields__, *_OLDER_KEYS}
 _PACKET_KEYS = {*records.Packet.__struct_encode_fields__}
 _COUNTING = ("summary", "metrics", "delta")
 Documents = dict[SourceFile, Document]
@@ -39,6 +34,7 @@ class Step:
     """`running` says that counts which may be either are totals so far, in this run.
 
     Whatever a count means, the run has had that many findings by now: `floor` is the highest.
+    A report, plain or final, is a step of its own.
     """
 
     number: int | None
@@ -69,9 +65,8 @@ def _live_steps(log: Log, documents: Documents) -> list[Step]:
     for row in log.rows:
         if row.role in ("iteration", "other"):
             number = row.number or number
-            file = by_seq.get(row.source.seq)
-            step = step_of(number, [row], [file] if file else [], documents, declared=True)
-            steps.append(step)
+            told = [read(file, documents) for file in filter(None, [by_seq.get(row.source.seq)])]
+            steps.append(step_of(number, [row], told, declared=True))
     return steps
 
 
@@ -79,13 +74,9 @@ def _declared(row: LogRow) -> dict[str, Any]:
     """A live record with only the keys of its schema that speak of findings."""
     if row.name == "adjudication":
         return _only(row.fields, _PACKET_KEYS)
-    return {
-        "findingDetails": [
-            _only(d, _DETAIL_KEYS) for d in as_list(row.fields.get("findingDetails"))
-        ],
-        "adjudications": [_only(p, _PACKET_KEYS) for p in as_list(row.fields.get("adjudications"))],
-        "resolvedFindings": row.fields.get("resolvedFindings"),
-    }
+    lists = (("findingDetails", _DETAIL_KEYS), ("adjudications", _PACKET_KEYS))
+    kept = {key: [_only(one, keys) for one in as_list(row.fields.get(key))] for key, keys in lists}
+    return kept | _only(row.fields, ["resolvedFindings"])
 
 
 def _only(fields: object, keys: Iterable[str]) -> dict[str, Any]:
@@ -103,8 +94,8 @@ def _imported_steps(log: Log, documents: Documents) -> list[Step]:
     # A log may go on from research to review. Only the alarm reads what the research found.
     research = {i.number for i in log.iterations if _is_research(i)}
     steps = [
-        step_of(number or None, grouped[number], log.narratives.get(number, ()), documents)
-        for number in sorted(grouped.keys() - research)
+        step_of(n or None, grouped[n], [read(f, documents) for f in log.narratives.get(n, ())])
+        for n in sorted(grouped.keys() - research)
     ]
     if log.report:
         said = rulings_in(read(log.report, documents))
@@ -118,8 +109,7 @@ def _is_research(iteration: Iteration) -> bool:
         return False
     rows = (*iteration.rows, *iteration.deltas)
     listed = (m for row in rows for m in mentions_in(row.fields, row.name, row.source))
-    stated = stated_in(fields)
-    return not (stated.new or stated.either or stated.total or any(listed))
+    return not (any(stated_in(fields)[:3]) or any(listed))
 
 
 def read(file: SourceFile, documents: Documents) -> Document:
@@ -141,58 +131,45 @@ def report_step(document: Document) -> Step:
     terms = words_in(terms_of(document.file.text[:20_000] * unrated))
     counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
     initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
-    step = Step(1)
     for one in document.mentions:
         rating = initials.get((one.alias or "").rstrip("0123456789-"))
         if rating and one.marked and not one.severity:
-            one = replace(one, severity=rating.severity, off_scale=rating.off_scale)
-        if one.fate == "passed" and (one.zone == "findings" or "plan" in one.topics):
-            one = replace(one, outcome=Outcome("resolved", "ticked off"))
-        step.mentions.append(replace(one, strength=_reported_strength(one), raises_closed=True))
-    return step
+            one.severity, one.off_scale = rating.severity, rating.off_scale
+        is_task = one.section.zone == "findings" or "plan" in one.section.topics
+        if one.fate == "passed" and is_task:
+            one.outcome = Outcome("resolved", "ticked off")
+        one.strength = _reported_strength(one)
+    return Step(1, list(document.mentions), is_report=True)
 
 
 def _reported_strength(one: Mention) -> Strength:
+    zone = one.section.zone
     if not (one.wording and (one.severity or one.closes)) or one.fate == "passed":
         return Strength.WEAK
     if one.closes or one.fate == "recurs":
         return Strength.LIKELY
-    if one.zone in ("findings", "neutral"):
-        listed = one.marked or not one.weak
-        return (
-            Strength.WEAK
-            if not listed
-            else Strength.LIKELY
-            if one.form == "row"
-            else Strength.STRONG
-        )
-    aside = ("plan" in one.topics and not one.marked) or (
-        one.zone == "recheck" and one.weak and one.fate != "upheld"
-    )
-    return Strength.WEAK if aside else Strength.LIKELY
+    if zone in ("findings", "neutral") and (one.marked or not one.weak):
+        return Strength.LIKELY if one.form == "row" else Strength.STRONG
+    recaps = zone == "recap" and (one.marked or "plan" not in one.section.topics)
+    upheld = zone == "recheck" and (one.fate == "upheld" or not one.weak)
+    return Strength.LIKELY if recaps or upheld else Strength.WEAK
 
 
 def step_of(
-    number: int | None,
-    rows: Sequence[LogRow],
-    files: Iterable[SourceFile],
-    documents: Documents,
-    declared: bool = False,
+    number: int | None, rows: Sequence[LogRow], told: list[Document], declared: bool = False
 ) -> Step:
     """With `declared`, other keys add no finding, and prose withdraws none."""
     step = Step(number)
     attempts = [row for row in rows if row.role == "iteration"]
     logged = [row for row in attempts if row.source.path == attempts[0].source.path]
+    failed = bool(logged) and _failed(logged[-1])
     for row in rows:
         name = row.name or ("iteration" if row.role == "iteration" else "")
         found = mentions_in(_declared(row) if declared else row.fields, name, row.source)
-        step.mentions += map(Mention.withdrawing_nothing, found) if _failed(row) else found
-    for file in files:
-        said = read(file, documents).mentions
-        step.mentions += map(Mention.withdrawing_nothing, said) if declared else said
-    if logged and _failed(logged[-1]):
-        step.mentions = [mention.withdrawing_nothing() for mention in step.mentions]
-    _count(step, rows)
+        step.mentions += (m.withdrawing_nothing() if failed or _failed(row) else m for m in found)
+        _count(step, row)
+    said = [mention for document in told for mention in document.mentions]
+    step.mentions += map(Mention.withdrawing_nothing, said) if declared or failed else said
     return step
 
 
@@ -201,30 +178,17 @@ def _failed(row: LogRow) -> bool:
     return row.role == "iteration" and any(s in ("error", "timeout", "unfinished") for s in said)
 
 
-def _count(step: Step, rows: Sequence[LogRow]) -> None:
-    counting = [row for row in rows if row.role == "iteration"]
-    counting += [row for row in rows if row.role == "other" and row.name.endswith(_COUNTING)]
-    counted = [(row, stated_in(row.fields)) for row in counting]
-    for row, own in counted:
-        stated = _larger(step.stated, own)
-        if stated != step.stated:
-            step.stated, step.source = stated, step.source or row.source
-    for row, stated in counted + [(row, stated_in(row.fields)) for row in rows if _sums_up(row)]:
-        for counts in filter(None, (stated.total, stated.either)):
-            step.floor = {severity: max(step.floor[severity], n) for severity, n in counts.items()}
-            step.source = step.source or row.source
-
-
-def _sums_up(row: LogRow) -> bool:
-    """A closing row, or one of any other name that counts findings."""
-    counts = pick(row.fields, "findingsSummary", "findings")
-    return row.role == "closing" or (row.role != "iteration" and isinstance(counts, dict))
-
-
-def _larger(first: StatedCounts, second: StatedCounts) -> StatedCounts:
+def _count(step: Step, row: LogRow) -> None:
     """Rows that share a number may be copies or attempts. No count of either is lost."""
-    pairs = ((first.new, second.new), (first.total, second.total), (first.either, second.either))
-    new, total, either = (
-        {key: max(a[key], b[key]) for key in a} if a and b else a or b for a, b in pairs
-    )
-    return StatedCounts(new, total, either, max(first.unrated, second.unrated))
+    is_own = row.role == "iteration" or (row.role == "other" and row.name.endswith(_COUNTING))
+    sums_up = isinstance(pick(row.fields, "findingsSummary", "findings"), dict)
+    if (is_own or sums_up or row.role == "closing") and any(stated := stated_in(row.fields)):
+        step.source = step.source or row.source
+        step.floor = _larger(_larger(step.floor, stated.total), stated.either) or step.floor
+        if is_own:
+            new, total, either = map(_larger, step.stated[:3], stated[:3])
+            step.stated = StatedCounts(new, total, either, max(step.stated.unrated, stated.unrated))
+
+
+def _larger(a: Counts | None, b: Counts | None) -> Counts | None:
+    return {severity: max(a[severity], b[severity]) for severity in a} if a and b else a or b

@@ -8,15 +8,12 @@ from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.fields import as_dict, as_list, lower_keys, pick, snake, text_of
 from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading import outcomes
 from loopledger.reducers.review.reading import vocabulary as parts
+from loopledger.reducers.review.reading.blocks import Block
+from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import read_lead
-from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
-from loopledger.reducers.review.reading.outcomes import (
-    final_severity,
-    is_remedy,
-    outcome_of,
-    strongest,
-)
+from loopledger.reducers.review.reading.mention import Mention, Outcome, Section, Strength
 from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import TEXT_MAX, severity_in, severity_of_id
 from loopledger.reducers.sources import Source
@@ -44,6 +41,7 @@ _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_id
 _RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
+_REMAINS = Section(topics=frozenset({"remain"}))
 _NESTING_MAX = 3
 
 
@@ -54,10 +52,9 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
     if (is_finding and not wraps) or _RULING_ROW.search(name) or "severity" in fields:
         typed = is_finding and bool(name or pick(fields, "severity", "finalSeverity"))
         mention = mention_of(fields, source, Strength.STRONG if typed else Strength.WEAK)
-        if mention.outcome is None and (said := outcome_of(name.removeprefix("finding_"))):
-            mention = replace(mention, outcome=said)
+        mention.outcome = mention.outcome or outcomes.outcome_of(name.removeprefix("finding_"))
         if "adjudic" in name:
-            mention = replace(mention, adjudicated=fields.get("passed") is not False)
+            mention.adjudicated = fields.get("passed") is not False
         if mention.alias or mention.wording or (typed and mention.rated):
             yield mention
     status = text_of(fields, "status")
@@ -77,10 +74,7 @@ def _nested(
         if _RESOLVED.fullmatch(name):
             yield from _resolved(key, value if isinstance(value, list) else [], source)
         elif _REMAINING.fullmatch(name):
-            yield from (
-                replace(m, topics=frozenset({"remain"}))
-                for m in _listed(as_list(value), source, None)
-            )
+            yield from (replace(m, section=_REMAINS) for m in _listed(as_list(value), source, None))
         elif isinstance(value, dict) and _FIXING.match(name) and depth < _NESTING_MAX:
             yield from _nested(value, source, severity, depth + 1)
         elif _RULINGS.search(name):
@@ -124,21 +118,11 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
     if " " not in text:
         severity = implied or severity_of_id(text)
         return Mention(source=source, alias=text, severity=severity, marked=severity is not None)
-    lead = read_lead(text)
-    rated = lead.severity or implied
-    severity = rated or severity_of_id(lead.alias)
-    states = bool(severity and lead.title and not lead.refers)
-    return Mention(
-        source=source,
-        strength=Strength.STRONG if states else Strength.WEAK,
-        alias=lead.alias,
-        severity=severity,
-        rated=rated is not None,
-        off_scale=lead.rating.off_scale if lead.rating else None,
-        title=lead.title if states else "",
-        place=lead.place or parts.place_in(lead.rest),
-        description=lead.detail,
-    )
+    item = read_item(Block("line", 0, 0, text), lead := read_lead(text), source)
+    if implied and not item.rated:
+        item.severity, item.rated = implied, True
+    states = item.severity and item.title and not lead.refers
+    return replace(item, strength=Strength.STRONG) if states else replace(item, title="")
 
 
 def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Mention]:
@@ -191,24 +175,21 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
 
 def _severity(fields: dict[str, Any]) -> tuple[Severity | None, str | None]:
     written = pick(fields, "severity", "sev", "priority", "finalSeverity")
-    if written is None or not (text := str(written).strip()[:80]):
-        return None, None
-    if text.upper() in ("P0", "P1", "P2") or text in ("0", "1", "2", "3"):
-        text = "P" + text[-1]
-        return severity_in(text) or (None, None)
-    if text.lower() in ("none", "n/a"):
-        return "P2", text
-    return (severity_in(text) or (None,))[0], text
+    text = "" if written is None else str(written).strip()[:80]
+    if re.fullmatch("[Pp][012]|[0-3]", text):
+        return severity_in("P" + text[-1]) or (None, None)
+    unknown: Severity | None = "P2" if text.lower() in ("none", "n/a") else None
+    return (severity_in(text) or (unknown,))[0], text or None
 
 
 def _outcome(fields: dict[str, Any]) -> Outcome | None:
     if same_as := text_of(fields, "keptId", "duplicateOf", "mergedInto"):
         return Outcome("merged", text_of(fields, "reason")[:200], same_as=same_as)
-    said = [outcome_of(text_of(fields, key)) for key in _STATUS]
-    if not is_remedy(resolution := text_of(fields, "resolution")):
-        said.append(outcome_of(resolution))
-    said.insert(0, final_severity(text_of(fields, *_FINAL)))
-    return strongest(said)
+    said = [outcomes.outcome_of(text_of(fields, key)) for key in _STATUS]
+    if not outcomes.is_remedy(resolution := text_of(fields, "resolution")):
+        said.append(outcomes.outcome_of(resolution))
+    said.insert(0, outcomes.final_severity(text_of(fields, *_FINAL)))
+    return outcomes.strongest(said)
 
 
 def _place(fields: dict[str, Any]) -> parts.Place | None:

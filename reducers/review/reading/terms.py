@@ -18,37 +18,29 @@ _TOKEN = re.compile(
     rf"[^\W_{CJK}]+(?:\.[A-Za-z0-9]+)*|[{CJK}]|[-=]>|(?<!\S)--?(?!\S)|\*{{1,3}}"
     r"|[^\s\w\ufe0f`'\"“”‘’#>~-]"
 )
+_HIGH_SCORE = re.compile(r"(?:[789]|10)(?:\.\d+)?")
 _RANKS = {"level": 0, "demand": 2, "mark": 3, "vague": 4}
 _ENDING_MAX = 3
+_SPACES = bytes(code if chr(code).isalnum() else 32 for code in range(256))
+_MEANINGS_OF = attrgetter("meanings")
 _OF_LABEL = ("severity", "noun", "scale", "filler", "number", "symbol", "FAIL")
 
 
 class Term(msgspec.Struct, frozen=True, gc=False):
+    """`rank` is how surely it rates, and the lowest is the surest."""
+
     text: str
     meanings: frozenset[str]
+    severity: Severity | None = None
+    rank: int = 1
+    number: int | None = None
 
     def means(self, *meanings: str) -> bool:
         return not self.meanings.isdisjoint(meanings)
 
     @property
-    def severity(self) -> Severity | None:
-        return next((severity for severity in SEVERITIES if severity in self.meanings), None)
-
-    @property
     def off_scale(self) -> str | None:
         return None if self.text.upper().rstrip("S") in SEVERITIES else self.text
-
-    @property
-    def rank(self) -> int:
-        """How surely it rates. The lowest is the surest."""
-        return next((rank for meaning, rank in _RANKS.items() if meaning in self.meanings), 1)
-
-    @property
-    def number(self) -> int | None:
-        word = self.text.lower()
-        if word.isdecimal() and len(word) < 7:
-            return int(word)
-        return NUMBERS.index(word) if word in NUMBERS else None
 
 
 Terms = Sequence[Term]
@@ -56,17 +48,15 @@ END = Term("", frozenset({"symbol", "stop"}))
 _LISTED = [(key.split(), p.strip()) for key, text in MEANINGS.items() for p in text.split(",")]
 _ENDED = re.compile(r"(\w+)\*")
 _STEMS = {stem for _, phrase in _LISTED for stem in _ENDED.findall(phrase)}
+_IN_FULL = {phrase for _, phrase in _LISTED if not phrase.isascii()}
 
 
 @lru_cache(maxsize=1 << 15)
 def _stem(token: str) -> str:
     word = token.casefold()
-    if word in _UNSTEMMED:
-        return word
-    for cut in range(min(_ENDING_MAX + 1, len(word))):
-        if word[: len(word) - cut] in _STEMS:
-            return word[: len(word) - cut]
-    return word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] != "s" else word
+    stems = (word[: len(word) - cut] for cut in range(_ENDING_MAX + 1) if word not in _IN_FULL)
+    is_plural = len(word) > 3 and word[-1] == "s" and word[-2] != "s"
+    return next(filter(_STEMS.__contains__, stems), word[:-1] if is_plural else word)
 
 
 def _tokens(text: str) -> list[str]:
@@ -83,11 +73,8 @@ def _phrases() -> dict[tuple[str, ...], frozenset[str]]:
     return found
 
 
-# The ending of another word must not swallow one that is listed in full.
-_UNSTEMMED = {"критичность", "серьезность", "серьёзность", "важность"}
 _PHRASES = _phrases()
 _LONGEST = {key[:2]: len(key) for key in sorted(_PHRASES, key=len)}
-_NUMBER, _SYMBOL, _UNKNOWN = frozenset({"number"}), frozenset({"symbol"}), frozenset({"unknown"})
 
 
 @lru_cache(maxsize=4096)
@@ -95,31 +82,29 @@ def terms_of(text: str) -> Terms:
     tokens = _tokens(text)
     stems, terms, at = tuple(map(_stem, tokens)), list[Term](), 0
     while at < len(tokens):
-        size = min(_LONGEST.get(stems[at : at + 2], 1), len(tokens) - at)
-        while size > 1 and stems[at : at + size] not in _PHRASES:
+        size = _LONGEST.get(stems[at : at + 2], 1)
+        while size > 1 and (at + size > len(stems) or stems[at : at + size] not in _PHRASES):
             size -= 1
-        if size > 1:
-            joint = " " if tokens[at] < "\u3040" else ""
-            terms.append(Term(joint.join(tokens[at : at + size]), _PHRASES[stems[at : at + size]]))
-        else:
-            term = _term(tokens[at])
-            terms.append(_scored(term, terms[-5:]) if term.meanings is _NUMBER else term)
+        written = (" " * (tokens[at] < "\u3040")).join(tokens[at : at + size])
+        term = _term(written, stems[at : at + size])
+        # A CVSS score of 7 or more is a severity.
+        if written[0] in "1789" and _HIGH_SCORE.fullmatch(written) and has(terms[-5:], "cvss"):
+            severity: Severity = "P0" if written[0] in "19" else "P1"
+            term = Term(written, frozenset({severity, "severity", "mark"}), severity, 3)
+        terms.append(term)
         at += size
     return tuple(terms)
 
 
 @lru_cache(maxsize=1 << 15)
-def _term(token: str) -> Term:
-    if token.replace(".", "", 1).isdecimal():
-        return Term(token, _NUMBER)
-    return Term(token, _PHRASES.get((_stem(token),), _UNKNOWN if token[0].isalnum() else _SYMBOL))
-
-
-def _scored(number: Term, before: Terms) -> Term:
-    """A CVSS score of 7 or more is a severity."""
-    if not (has(before, "cvss") and 7 <= (score := float(number.text[:4])) <= 10):
-        return number
-    return Term(number.text, frozenset({"P0" if score >= 9 else "P1", "severity", "mark"}))
+def _term(text: str, stems: tuple[str, ...]) -> Term:
+    if text.replace(".", "", 1).isdecimal():
+        return Term(text, frozenset({"number"}), number=int(text[:7]) if text.isdecimal() else None)
+    meanings = _PHRASES.get(stems, frozenset({"unknown" if text[0].isalnum() else "symbol"}))
+    severity = next((severity for severity in SEVERITIES if severity in meanings), None)
+    rank = next((rank for meaning, rank in _RANKS.items() if meaning in meanings), 1)
+    number = NUMBERS.index(stems[0]) if "number" in meanings else None
+    return Term(text, meanings, severity, rank, number)
 
 
 class Sieve:
@@ -131,18 +116,21 @@ class Sieve:
             if not found.isdisjoint(meanings) and (but not in found or "strong" in found):
                 words = [stem for stem in key if stem.isalnum()] or key
                 self._phrases.setdefault(max(words, key=len), []).append(frozenset(words))
+        self._keys = frozenset(self._phrases)
 
     def passes(self, text: str) -> bool:
-        text = text.replace("—", " ").replace("n't", " not")
-        tokens = text.encode().translate(_SPACES).decode().split() if text.isascii() else None
-        stems = set(map(_stem, tokens or _tokens(text)))
-        met = self._phrases.keys() & stems
-        return any(phrase <= stems for stem in met for phrase in self._phrases[stem])
+        met = self._keys & (stems := _stems_in(text))
+        return bool(met) and any(words <= stems for stem in met for words in self._phrases[stem])
+
+
+@lru_cache(maxsize=1 << 13)  # A line meets several sieves, and iterations repeat their lines.
+def _stems_in(text: str) -> frozenset[str]:
+    text = text.replace("—", " ").replace("n't", " not")
+    tokens = text.encode().translate(_SPACES).decode().split() if text.isascii() else _tokens(text)
+    return frozenset(map(_stem, tokens))
 
 
 RATING = Sieve("severity", "cvss")
-_MEANINGS_OF = attrgetter("meanings")
-_SPACES = bytes(code if chr(code).isalnum() else 32 for code in range(256))
 
 
 def has(terms: Iterable[Term], *meanings: str) -> bool:
@@ -165,8 +153,7 @@ def size_of(text: str) -> int:
 
 def rating_in(terms: Terms) -> Term | None:
     """The surest severity. Of neighbours, as in `Medium-High` or `Critical / High`, the worse."""
-    rated = [(term.rank, at) for at, term in enumerate(terms) if "severity" in term.meanings]
-    if not rated:
+    if not (rated := [(term.rank, at) for at, term in enumerate(terms) if term.severity]):
         return None
     rank, first = min(rated)
     joined = takewhile(lambda term: term.means("severity", "and"), terms[first:])
