@@ -20,7 +20,7 @@ from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
-_MAY_CLOSE = Sieve("all", "remain")
+_MAY_CLOSE = Sieve("all", "remain", "past")
 
 
 def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Counts | None) -> None:

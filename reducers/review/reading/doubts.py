@@ -179,7 +179,7 @@ def document_doubts(
     found = dict(_unaccounted(document, accounts, stated))
     verdicts = document.verdicts if accounts.open > "P1" else []
     for at, said in verdicts:
-        heeded = said.named or "quiet" not in at.topics
+        heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
         if heeded and not accounts.for_verdict(said, last and said is verdicts[-1][1]):
             found[at.line.number] = _says(said)
     for count, number in enumerate(sorted(found), 1):
