@@ -18,7 +18,7 @@ _CHECKBOX = re.compile(r"\[([ xX]?)\](?!\()\s*(.*)")
 _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*+)")
 _BAR = re.compile(r"(?<!\\)\|")
 _HTML_TAG = re.compile(r"</?(?:details|summary|b|strong|li|p)>")
-_MARKED_UP = re.compile(r"</?[a-z]|\A\s{0,3}>|_(?<![\w./`-]_)|!\[|~~|&nbsp;")
+_MARKED_UP = re.compile(r"</?[a-z]|_(?<![\w./`-]_)|!\[|~~|&nbsp;|>(?<!\S>)")
 _QUOTE = re.compile(r"\A\s{0,3}(?:> ?)+")
 _MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (

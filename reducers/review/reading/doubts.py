@@ -213,7 +213,8 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
             continue
         terms = line_terms(at.text)
         is_quiet = "quiet" in at.topics and (lenient or "past" not in at.topics)
-        if is_quiet and not has(terms, "recurs", "undone", "upheld"):
+        is_open = has(terms, "recurs", "undone") or ("past" in at.topics and has(terms, "upheld"))
+        if is_quiet and not is_open:
             continue
         if not (known or within) and is_suspect(at.line, terms, at.topics, not read):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"

@@ -50,7 +50,7 @@ _MARKER = re.compile(
     """,
     re.VERBOSE,
 )
-_TITLE_END = re.compile(r" (?:—|–|--?|\|) |(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\.(?: |$)")
+_TITLE_END = re.compile(r" (?:—|–|--?|\|) |\.(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?: |$)")
 _TRAILING = re.compile(
     r"[\[(](?P<group>[^\[\]()]{1,60})[\])](?=[\s\x01.]*(?:$|[:—–(\[-]|[^\x00-\x7f\w]))"
     r"|(?:[—–|:]| --?) ?\x01?(?P<tail>[^\x01—–|:(\[]{1,30}?)(?=\x01|\.?$| [(—–|-])"
@@ -115,9 +115,11 @@ def read_lead(written: str, whole: bool = False) -> Lead:
         adjoins = not text[markers_end:start].strip(_BOLD + " ") or rest[0] in ">→"
         lead.refers |= adjoins or outcome_of(rest) is not None
     lead.bold = text.count(_BOLD, 0, start) % 2 == 1
-    end = _rate_by_title(lead, rest, _title_end(rest, lead.bold, whole), whole)
+    end, after = _rate_by_title(lead, rest, _title_end(rest, lead.bold, whole), whole)
     lead.title = parts.shortened(shown[:end].replace(_BOLD, "").strip(" .:—–-(（："))
-    lead.detail = shown[_after_gap(rest, end) :].replace(_BOLD, "").lstrip(". ")
+    # What a title has no room for must not be lost.
+    after = 0 if lead.title.endswith("…") else after
+    lead.detail = shown[_after_gap(rest, after) :].replace(_BOLD, "").lstrip(". ")
     return lead
 
 
@@ -167,11 +169,11 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
     return lead.alias is not None
 
 
-def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
-    """A severity after the title, or at its start: `CRITICAL Title`. Returns the title's end."""
+def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> tuple[int, int]:
+    """By a severity that opens or follows it. Returns where it ends and the detail begins."""
     is_rated = lead.rating and lead.rating.rank < 2
     if is_rated or not ("everity" in rest or RATING.passes(rest[: end + 64])):
-        return end
+        return end, end
     for match in (m for m in _TRAILING.finditer(rest) if m.start() <= end + 3 or m["field"]):
         written = match[match.lastgroup or 0]
         rating = label_rating(written) or (label_rating(written[0]) if match["mark"] else None)
@@ -179,13 +181,13 @@ def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> int:
         measured = measured and not has(terms_of(written), "scale")
         if rating and not (rating.means("vague") or measured or has(terms_of(written), "number")):
             lead.tagged = lead.rate(rating)
-            return min(end, match.start()) or end
+            return min(end, match.start()) or end, end if match["field"] else max(end, match.end())
     first, *others = terms_of(rest[:60])[:2] or [END]
     named = (whole or lead.bold) and has(others, "noun", "scale")
     shouted = first.text.isupper() and not rest[:40].isupper()
     if first.severity and first.rank == 1 and (named or shouted):
         lead.tagged = lead.rate(first)
-    return end
+    return end, end
 
 
 def _after_gap(text: str, position: int) -> int:

@@ -144,13 +144,15 @@ def report_step(document: Document) -> Step:
 
 def _reported_strength(one: Mention) -> Strength:
     zone = one.section.zone
+    if zone == "findings" and one.alias and one.rated and not (one.wording or one.fate):
+        return Strength.STRONG
     if not (one.wording and (one.severity or one.closes)) or one.fate == "passed":
         return Strength.WEAK
     if one.closes or one.fate == "recurs":
         return Strength.LIKELY
     if zone in ("findings", "neutral") and (one.marked or not one.weak):
         return Strength.LIKELY if one.form == "row" else Strength.STRONG
-    recaps = zone == "recap" and (one.marked or "plan" not in one.section.topics)
+    recaps = zone == "recap" and (one.marked or (one.rated and "plan" not in one.section.topics))
     upheld = zone == "recheck" and (one.fate == "upheld" or not one.weak)
     return Strength.LIKELY if recaps or upheld else Strength.WEAK
 

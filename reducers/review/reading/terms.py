@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
-from operator import attrgetter
 from unicodedata import normalize
 
 import msgspec
@@ -22,7 +21,6 @@ _HIGH_SCORE = re.compile(r"(?:[789]|10)(?:\.\d+)?")
 _RANKS = {"level": 0, "demand": 2, "mark": 3, "vague": 4}
 _ENDING_MAX = 3
 _SPACES = bytes(code if chr(code).isalnum() else 32 for code in range(256))
-_MEANINGS_OF = attrgetter("meanings")
 _OF_LABEL = ("severity", "noun", "scale", "filler", "number", "symbol", "FAIL")
 
 
@@ -134,7 +132,10 @@ RATING = Sieve("severity", "cvss")
 
 
 def has(terms: Iterable[Term], *meanings: str) -> bool:
-    return not all(map(frozenset(meanings).isdisjoint, map(_MEANINGS_OF, terms)))
+    for term in terms:  # noqa: SIM110 - a generator doubles the cost of the reader's commonest call
+        if not term.meanings.isdisjoint(meanings):
+            return True
+    return False
 
 
 def until(terms: Iterable[Term], *meanings: str) -> list[Term]:
