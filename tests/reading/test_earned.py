@@ -118,6 +118,11 @@ def test_a_link_is_a_doubt_until_the_file_is_there(ledger, tmp_path):
     assert imported(ledger, tmp_path, NONE, NONE).verdict == "PASS"
 
 
+def test_a_long_title_loses_none_of_its_words():
+    (found,) = read(f"## Findings\n- [P1] {'overlong ' * 40}ending").findings
+    assert (found.title[-1], found.description[-6:]) == ("…", "ending")
+
+
 def test_fields_are_whole():
     text = (
         "## Findings\n### P1\n- P1: Gift notes are dropped.\n"

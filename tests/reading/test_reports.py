@@ -58,6 +58,7 @@ COUNTED = [
     ((1, 0, 0), "## Problèmes critiques\n- Le remboursement ne vérifie pas le propriétaire"),
     ((1, 0, 0), "## Критические проблемы\n- Возврат не проверяет владельца заказа"),
     ((1, 1, 1), f"- **SEV1** {A}\n- **SEV2** {B}\n- **SEV3** {C}"),
+    ((1, 0, 0), f"## Critical\n### 1. {A}\n**Status**: Verified"),
     ((0, 1, 0), "| Severidade | Problema |\n|-|-|\n| Alta | O reembolso não verifica o dono |"),
 ]  # fmt: skip
 
@@ -152,6 +153,13 @@ NO_PASS = [
     "The search box allows SQL injection.",
     "The earlier P1 remains.",
     f"## Findings\n### H1: {A} (High)\n## Fixed\n### H1: Cache key omits locale",
+    f"<details><summary>Resolved issues</summary>\n\n- [High] {B}\n\n</details>\n\n- [High] {A}",
+    f"## Resolved\n- {C}\n\n**New:**\n- [High] {A}",
+    "## High\n- Missing null check in the parser\n## Fixed\n- Missing null check in the renderer",
+    f"## High\n- {A}\n\nAll issues need to get fixed.",
+    f"## High\n- {A}\n## Definition of done\n- All high issues resolved",
+    f"## Strengths\n- Clean\n\n**Critical:** {A}\n## Nits\n- {C}",
+    f"## Low\n### {C}\nSeparately, there is a critical flaw in refunds.",
     "退款存在严重漏洞。",
     "返金処理に重大な脆弱性があります。",
     "Hay una vulnerabilidad crítica en el reembolso.",

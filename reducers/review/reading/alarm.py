@@ -100,7 +100,8 @@ def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) ->
     listed = (named or ("noun" in topics and line.kind != "heading")) and not is_tally
     bad = (at for at, term in enumerate(terms[:200]) if term.means("attack", "FAIL"))
     harms = any(not is_denied(terms, at) for at in bad) and line.kind != "heading"
-    return alone and (listed or harms) and not denies(terms[2 * named :])
+    is_bad = (listed or harms) if alone else harms and line.kind == "item"
+    return is_bad and not denies(terms[2 * named :])
 
 
 def _mark(terms: Terms, at: int) -> Mark | None:

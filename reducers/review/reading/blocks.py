@@ -23,7 +23,6 @@ _FIELD = re.compile(
 )
 # A model may write a finding's fields in a code block.
 _FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])|(?:findings|issues):$")
-_EMPTY = re.compile(r"[=*_ ]*|</details>")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
 
@@ -92,6 +91,7 @@ def _belongs(block: Block, before: Block) -> bool:
 
 def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     header: list[str] | None = None
+    folds: list[int] = []
     last, depth, item_depth = None, 1, _LINE_DEPTH  # The last heading's, and that of an item.
     for line in scan(plain_markup(lines), read_code=_FENCED_FINDING.match, width=TEXT_MAX):
         if line.kind == "code":
@@ -104,12 +104,9 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
                 header = cells
             elif line.kind != "rule" and (row := _row(line.number, header, cells)):
                 yield row
-        elif line.text.startswith("<summary>"):
-            # It is a heading, unless it only folds away part of a finding.
-            lead = read_lead(line.content, whole=True)
-            if lead.alias or lead.number or lead.rating or has(terms_of(lead.title), "noun"):
-                yield Block("heading", line.number, min(depth + 1, 6), line.content)
-        elif line.kind in ("blank", "rule", "fence") or _EMPTY.fullmatch(line.text):
+        elif line.text.startswith("<summary>") or line.text == "</details>":
+            yield from _details(line, depth, folds)
+        elif line.kind in ("blank", "rule", "fence") or not line.text.strip("=*_ "):
             header = last = None
         elif (block := _block(line, item_depth)).kind == "line" and last and _wraps(block, last):
             last.text += " " + block.text
@@ -121,6 +118,19 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
                 is_item = lead.title and (lead.alias or (lead.number and lead.tagged))
                 item_depth = depth if is_item and depth > 1 else _LINE_DEPTH
             yield block
+
+
+def _details(line: Line, depth: int, folds: list[int]) -> Iterator[Block]:
+    """A summary is a heading up to its `</details>`, unless it folds away part of a finding."""
+    lead = read_lead(line.content, whole=True)
+    if line.text == "</details>":
+        if folds and (depth := folds.pop()):
+            yield Block("heading", line.number, depth, "")
+    elif lead.alias or lead.number or lead.rating or has(terms_of(line.content), "noun", "recheck"):
+        folds.append(min(max([depth, *folds[-6:]]) + 1, _LINE_DEPTH - 1))
+        yield Block("heading", line.number, folds[-1], line.content)
+    else:
+        folds.append(0)
 
 
 def _wraps(block: Block, last: Block) -> bool:

@@ -101,6 +101,7 @@ def _all_closed(text: str, *barred: str) -> Iterator[Severity]:
         plural = any(t.means("noun", "level") and t.text.endswith("s") for t in subject)
         prior = plural and has(subject, "past") and not has(subject, "unknown", "number", "article")
         closed = len(subject) < len(sentence) and (prior or has(subject, "all"))
+        closed = closed and not has(subject, "modal")
         if has(sentence, "denial"):
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")

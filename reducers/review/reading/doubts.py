@@ -214,6 +214,7 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
         terms = line_terms(at.text)
         is_quiet = "quiet" in at.topics and (lenient or "past" not in at.topics)
         is_open = has(terms, "recurs", "undone") or ("past" in at.topics and has(terms, "upheld"))
+        is_open |= has(terms[:2], "new") or ("praise" in at.topics and has(terms[:2], "strong"))
         if is_quiet and not is_open:
             continue
         if not (known or within) and is_suspect(at.line, terms, at.topics, not read):
@@ -223,7 +224,9 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in read)
+            # In a finding's own text, only another item or a strong word of a defect counts.
             is_item = mark.form == "label" and len(mark.title.split()) > 3
+            is_item |= mark.form == "rating" and mark.term.rank == 1 and mark.term.means("strong")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions)):
                 yield number, _speaks_of(mark, at.text)

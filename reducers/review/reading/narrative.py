@@ -56,7 +56,9 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
         elif opens_section(block, lead, section):
             inner = enter(section if section.zone == outer.zone else outer, block, lead)
             yield from _read(file, block.children, inner)
-            if block.kind == "line" and (lead.rating or inner.zone != section.zone):
+            if block.kind == "line" and (
+                lead.rating or inner.zone != section.zone or section.outcome
+            ):
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
         else:
@@ -132,7 +134,7 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     inherits = not (item.rated or (section.emptied and plain))
     if (given := section.rating) and inherits and (not lead.refers or fate == "recurs"):
         item.severity, item.off_scale, item.rated = given.severity, given.off_scale, not lead.refers
-    if section.outcome and fate in (None, "passed"):
+    if section.outcome and fate in (None, "passed") and not has(terms_of(block.text[:8]), "new"):
         item.outcome = section.outcome
     if item.severity:
         # `**Important:** run the migration` is a note, unless it cites code.

@@ -53,7 +53,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     size = size_of(lead.title.partition("(")[0])
     if block.kind != "heading":
         caption = block.kind == "line" and size <= 3 and not (lead.number or lead.rating)
-        caption = caption and (lead.bold or block.text.endswith(":")) and not lead.detail
+        caption = caption and (lead.bold or block.text.rstrip("*")[-1:] == ":") and not lead.detail
         remark = block.text.partition(")")[2].strip("*: ")
         return not block.roles and ((only_label and not remark) or caption)
     name = name_of(block.text)
@@ -109,10 +109,11 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "findings"
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
+    is_open = has(terms, "new", "remain", "upheld")
     return Section(
         zone,
         rating or (section.rating if zone in (section.zone, "findings") else None),
-        _outcome_of_section(block.text) or section.outcome,
+        _outcome_of_section(block.text) or (None if is_open else section.outcome),
         topics=section.topics | topics,
         line=section.line if rating and section.zone != "neutral" else block.line,
     )
