@@ -21,7 +21,7 @@ from loopledger.reducers.identity.objections import cite_each_other, have_one_ru
 from loopledger.reducers.identity.places import NEAR_LINES, in_one_file, lines_apart
 
 # From these scores on, a pair is put to a judge, shown as related, joined, and joined for sure.
-ASK_FROM, RELATED_FROM, JOIN_FROM, SURE_FROM = 0.06, 0.12, 0.21, 0.4
+ASK_FROM, RELATED_FROM, JOIN_FROM, SURE_FROM = 0.06, 0.12, 0.2, 0.4
 # Two groups join by one pair that would by itself, if all their pairs score this on average.
 MEAN_FROM = 0.18
 _RIVAL_SHARE = 0.2
