@@ -63,12 +63,13 @@ def _is_copied(ledger: Ledger, run: str, folder: Path) -> bool:
     return theirs is not None and theirs.hash == backend(ledger).chain.event(run, 1).hash
 
 
-def check_write_set(work: WorkTree, write_set: list[str]) -> list[str]:
-    """Refuse a pattern whose files git would not hold. Returns warnings of what it reaches."""
+def check_write_set(work: WorkTree, write_set: list[str]) -> tuple[list[str], list[str]]:
+    """Why it cannot be undone, if git would not hold a pattern's files; and lesser warnings."""
     work.entries(globs(write_set))  # Git refuses a pattern beyond the repository.
     top = work.top()
     submodules = [top / p for p, entry in work.entries([":/"]).items() if entry.mode == SUBMODULE]
     nested, reached = [top / path for path in work.nested()], set()
+    obstacles = []
     for pattern in write_set:
         place = Path(os.path.normpath(work.folder / pattern))
         files = matching(work.folder, pattern) if submodules or nested else []
@@ -77,14 +78,14 @@ def check_write_set(work: WorkTree, write_set: list[str]) -> list[str]:
             why = f"reaches into the submodule {inside[0]}. Leave that out, or start the run there"
         elif inside := [one for one in nested if place.is_relative_to(one)]:
             why = f"lies in another repository, {inside[0]}. Start the run there"
-        elif place.resolve() != place:
+        elif place.parent.resolve() != place.parent:
             why = f"leads through a symbolic link. Name {place.resolve()} instead"
         elif place != top and work.ignores(place):
             why = "is ignored by git. Track it with `git add --force`"
         else:
             reached |= folders.intersection(nested)
             continue
-        raise BadInput(f"a change to {pattern!r} could be neither seen nor undone: it {why}")
-    return [
+        obstacles.append(f"a change to {pattern!r} could be neither seen nor undone: it {why}")
+    return obstacles, [
         f"changes in the repository {one} are neither seen nor undone" for one in sorted(reached)
     ]

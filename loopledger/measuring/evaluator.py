@@ -97,8 +97,8 @@ def measure(
     confirmations = _raised(confirm_runs, settings.confirmations(runs), "confirmation runs")
     if undo and not settings.write_set:
         raise BadInput("undoing needs a write set, and this run was started without --write")
-    if undo:
-        check_write_set(_work_tree(settings), settings.write_set)
+    if undo and (obstacles := check_write_set(_work_tree(settings), settings.write_set)[0]):
+        raise BadInput(obstacles[0])
     expected = Expectation(fence=fence)
     receipt, start, kept = _begin(ledger, run, description, hypothesis, again, expected)
     plan = judging.Plan(

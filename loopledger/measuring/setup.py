@@ -49,7 +49,8 @@ def start_experiment(
         commands = [str(given[name]) for name in ("evaluator", "guard") if given.get(name)]
         place = Path(folder).resolve()
         if write_set and place.is_dir() and (work := WorkTree.containing(place)):
-            warnings = check_write_set(work, list(write_set))
+            obstacles, reached = check_write_set(work, list(write_set))
+            warnings = obstacles + reached
         given |= _folder_settings(place, commands, evaluator_files, write_set)
         has_tests = given.get("guard") or "until" in settings
         if has_tests and not write_set and not any(map(_TESTS.search, evaluator_files)):

@@ -138,10 +138,12 @@ def test_a_write_set_that_cannot_be_undone(ledger, repo, tmp_path, pattern, why)
     write_tree(repo, {".gitignore": "*.cfg\n", "local.cfg": "", "nested/a": ""})
     git(repo / "nested", "init")
     (repo / "link").symlink_to("src")
+    receipt = begin(ledger, repo, "sh bench.sh", write=["src", pattern], files=["bench.sh"])
+    assert why in receipt["warnings"][0]
+    measure(ledger, "e")
     with pytest.raises(BadInput, match=why):
-        baseline(ledger, repo, [pattern])
-    baseline(ledger, repo)
-    assert attempt(ledger, repo)["undone"] == ["src/cost"]
+        attempt(ledger, repo)
+    assert loopledger.read(ledger, "e").status()["rows"] == 1
 
 
 def test_a_nested_repository_is_left_alone(ledger, repo):

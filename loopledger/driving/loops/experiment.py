@@ -15,7 +15,7 @@ from loopledger.driving.loops import Loop
 from loopledger.git.worktree import WorkTree
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import RECORD, Entry
-from loopledger.measuring.checkout import check_checkout
+from loopledger.measuring.checkout import check_checkout, check_write_set
 from loopledger.measuring.evaluator import measure, undo_changes
 from loopledger.projections.briefs import Brief
 from loopledger.projections.briefs.experiment import PIVOT
@@ -68,6 +68,8 @@ class ExperimentLoop(Loop[ExperimentView]):
             return {"undo": False, "leftovers": None}
         if not self._settings.write_set:
             self.warnings.append(f"the run has no write set, {_SO_KEPT}")
+        elif obstacles := check_write_set(self._work, self._settings.write_set)[0]:
+            self.warnings.append(f"{obstacles[0]}. Discarded changes are not undone")
         elif self._is_clean(reading):
             self._undoes = True
         else:
