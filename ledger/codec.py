@@ -24,7 +24,7 @@ from loopledger.ledger.events import FOREIGN, LEDGER, REDACTION, Entry, Event, F
 
 FORMAT = 1
 # Of every event from the first that is, or brings in, a redaction or a `Format2Entry`.
-FORMAT_REDACTED = 2
+FORMAT_NEWEST = 2
 NO_HASH = "0" * 64
 LEDGER_RUN = ""
 CHAIN_STREAM = "chain"
@@ -32,7 +32,7 @@ RUNS_STREAM = "runs"
 RUN_PREFIX = "run:"
 KEY_PREFIX = "key:"
 FORMAT_PREFIX = "format-"
-INDEX_TOPICS = {format: f"{FORMAT_PREFIX}{format}" for format in (FORMAT, FORMAT_REDACTED)}
+INDEX_TOPICS = {format: f"{FORMAT_PREFIX}{format}" for format in (FORMAT, FORMAT_NEWEST)}
 # The version in the mark of an event that was changed inside a `foreign` one.
 BY_WRAPPER = 0
 _MARK_WORD = b"redacted "
@@ -72,7 +72,7 @@ class NewerFormat(Unavailable):
     def __init__(self, version: object) -> None:
         super().__init__(
             f"the ledger has format version {version}, and this loopledger reads up to "
-            f"{FORMAT_REDACTED}. Upgrade loopledger"
+            f"{FORMAT_NEWEST}. Upgrade loopledger"
         )
 
 
@@ -142,11 +142,11 @@ def with_payload(stored: bytes, payload: bytes) -> bytes:
 def format_for(entry: Entry) -> int:
     """The oldest format whose readers read this entry rightly."""
     if isinstance(entry, Format2Entry):
-        return FORMAT_REDACTED
+        return FORMAT_NEWEST
     if entry.type != FOREIGN:
-        return FORMAT_REDACTED if entry.type == REDACTION else FORMAT
+        return FORMAT_NEWEST if entry.type == REDACTION else FORMAT
     header, _, payload = unseal_wrapped(entry.body)
-    return header.format if redacted_by(payload) is None else FORMAT_REDACTED
+    return header.format if redacted_by(payload) is None else FORMAT_NEWEST
 
 
 def event_zero() -> list[StoredRow]:
@@ -155,7 +155,7 @@ def event_zero() -> list[StoredRow]:
     An older release checks rows in order. It would call the first redacted event damaged, had it
     not met a newer format first.
     """
-    header = Header(FORMAT_REDACTED, 0, NO_HASH, LEDGER_RUN, 0, LEDGER, "", "", NO_HASH)
+    header = Header(FORMAT_NEWEST, 0, NO_HASH, LEDGER_RUN, 0, LEDGER, "", "", NO_HASH)
     return rows_of(header, *seal(header, b""))
 
 

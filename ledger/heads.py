@@ -44,7 +44,7 @@ class Heads(msgspec.Struct):
             moved.setdefault(run, head.version)
             head.last, head.version, head.digest = seq, version, digest_of([hash], head.digest)
             self.seq, self.hash = seq, hash
-        if not start or end.format < codec.FORMAT_REDACTED:
+        if not start or end.format < codec.FORMAT_NEWEST:
             return False
         later = (event for run, after in moved.items() for event in chain.run_events(run, after))
         return any(event.type == REDACTION for event in later)

@@ -32,7 +32,7 @@ from loopledger.ledger.proofs.checkpoints import Checkpoint
 from loopledger.ledger.proofs.notes import Signer, Verifier, open_note, to_base64
 
 MAGIC = BUNDLE_FAMILY + b"v1\n"
-_MAGICS = {codec.FORMAT: MAGIC, codec.FORMAT_REDACTED: BUNDLE_FAMILY + b"v2\n"}
+_MAGICS = {codec.FORMAT: MAGIC, codec.FORMAT_NEWEST: BUNDLE_FAMILY + b"v2\n"}
 HEADS_BYTES_MAX = 16 << 20
 _BYTES_MAX = {
     "checkpoint": checkpoints.TEXT_BYTES_MAX,

@@ -45,4 +45,12 @@ def _driver() -> Driver[TaskView]:
     return Driver(brief, TaskLoop)
 
 
-KIND = Kind("task", rules=_rules, formats=_formats, view=_view, layout=_layout, driver=_driver)
+KIND = Kind(
+    "task",
+    rules=_rules,
+    formats=_formats,
+    view=_view,
+    layout=_layout,
+    driver=_driver,
+    needs_format_2=lambda settings: bool(settings.get("check")),
+)

@@ -126,7 +126,18 @@ def at_append(ledger: Ledger, run: str, entries: Sequence[Entry]) -> Observed:
         return said[:_WARNINGS_MAX] + [f"and {more} more; see `loopledger audit`"] * (more > 0)
 
     entry = Entry.of(events.OBSERVATION, observation, msgspec.json.encode(details))
-    return Observed([entry], warnings=warnings)
+    is_void = _may_void_a_fix(rows, recorded, observation, details)
+    return Observed([entry.needing_format_2(is_void)], warnings=warnings)
+
+
+def _may_void_a_fix(
+    rows: Sequence[_Row], recorded: Recorded, observation: Observation, details: Details
+) -> bool:
+    """A reader of format 1 believes every resolution, and would pass such a run."""
+    snapshots = (one.snapshot for one in (*(k.observation for k in recorded.looks), observation))
+    *earlier, now = [one.digest for one in snapshots if one] or [""]
+    is_undone = now in earlier and now != earlier[-1]
+    return is_undone or (now in earlier and not _are_edited(rows, recorded, details))
 
 
 def _recorded(ledger: Ledger, run: str) -> Recorded:

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import loopledger
+from loopledger.access.handle import backend
 from loopledger.driving.advising import advice
 from tests.code.support import CART, finding
 
@@ -72,3 +73,17 @@ def test_a_fix_that_was_undone_does_not_count(repo):
     repo.append(3)
     assert repo.status()["verdict"] == "FAIL"
     assert repo.flags("resolved_without_change") == ["critical"]
+
+
+@pytest.mark.parametrize("how", ["fixed", "unchanged", "undone"])
+def test_only_a_resolution_that_does_not_count_locks_an_older_release_out(repo, how):
+    repo.review(finding("F1", "shop/cart.py:10", "P0"))
+    repo.append(2)
+    if how != "unchanged":
+        repo.write({"shop/cart.py": "FIXED = 1\n"})
+    repo.append(3, resolvedFindings=["F1"])
+    if how == "undone":
+        repo.git("restore", ".")
+    repo.append(4)
+    stored = backend(repo.ledger).chain.end().format
+    assert (repo.status()["verdict"], stored) == (("PASS", 1) if how == "fixed" else ("FAIL", 2))

@@ -40,3 +40,8 @@ def test_a_capped_scan(ledger, tmp_path, cap, expected):
     (tmp_path / "scan.sarif").write_text(scan)
     loopledger.import_paths(ledger, "scan.sarif", max_severity=cap)
     assert format_of(ledger) == expected
+
+
+def test_a_task_with_a_check(ledger):
+    loopledger.start(ledger, "task", "t", {"requirement": "Export orders", "check": "true"})
+    assert format_of(ledger) == 2
