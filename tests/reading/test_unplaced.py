@@ -97,6 +97,11 @@ def test_a_blocker_anywhere_in_a_row_is_a_doubt(said):
     assert doubt.message.startswith("deep-review-state.jsonl:1 speaks of a P0")
 
 
+def test_a_row_that_says_it_did_not_pass_is_a_doubt():
+    assert read("None.", rows=[CLEAN[0] | {"passed": False}]).doubts
+    assert not read("None.", rows=[CLEAN[0] | {"passed": True}]).doubts
+
+
 def test_a_blocker_in_an_init_row_is_a_finding():
     init = {"type": "init", "findings": [{"severity": "P0", "title": TITLE}]}
     assert active(read("None.", rows=[init, *CLEAN])) == (1, 0, 0)

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.markdown import Line
+from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.statements import denies, is_denied, sentences
 from loopledger.reducers.review.reading.terms import (
     END,
@@ -23,7 +24,7 @@ from loopledger.reducers.review.reading.terms import (
     until,
     words_in,
 )
-from loopledger.reducers.review.reading.vocabulary import ID, place_in, severity_of_id
+from loopledger.reducers.review.reading.vocabulary import ID, severity_of_id
 
 _REACH = 16
 _TASK = re.compile(r"(?:REQ|CHK)-|T\d")
@@ -121,8 +122,8 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if (count := _count(before, after, () if has(right[-1:], "and", "is") else rest)) is not None:
         counted = count and not is_denied(terms, at - len(left) - has(before[:1], "number"))
         return Mark(severity, "count", term, count) if counted else _exception(term, after)
-    if len({t.severity for t in terms if t.severity and t.rank == term.rank}) == 3:
-        return None  # It names the scale.
+    if _names_the_scale(term, terms):
+        return None
     # What follows `severity=critical` may be anything.
     assigned = has(before[:1], "gap") and any(t.text.lower() == "severity" for t in before[:2])
     assigned |= [t.text for t in (*before[:1], *after[:1])] == [":", ","]
@@ -142,9 +143,16 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if is_denied(terms, at):
         return _exception(term, after)
     severity = severity if term.means("level") else "P1"  # Prose is loose with words.
-    if _rates(term, phrase, before, after):
+    if _rates(term, phrase, before, after) or (term.means("strong") and has(terms, "recurs")):
         return Mark(severity, "rating", term)
     return Mark(severity, "mention", term) if term.means("strong") else None
+
+
+def _names_the_scale(term: Term, terms: Terms) -> bool:
+    """By all three severities, or by three marks with hardly another word."""
+    marks = {t.text for t in terms if t.severity and t.means("symbol")}
+    is_key = len(marks) > 2 and sum(t.means("unknown") for t in terms) < len(marks)
+    return is_key or len({t.severity for t in terms if t.severity and t.rank == term.rank}) == 3
 
 
 def _exception(term: Term, after: Terms) -> Mark | None:

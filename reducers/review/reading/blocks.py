@@ -8,8 +8,8 @@ from typing import Literal
 
 from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
 from loopledger.reducers.review.reading.lead import read_lead
+from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import TEXT_MAX
 from loopledger.reducers.review.reading.words import COLUMNS, FIELDS
 
 Kind = Literal["heading", "line", "bullet", "row", "code"]

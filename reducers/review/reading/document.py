@@ -10,6 +10,7 @@ import msgspec
 from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import name_of
 from loopledger.reducers.review.reading.statements import (
     DENYING,
@@ -19,7 +20,6 @@ from loopledger.reducers.review.reading.statements import (
     verdicts_in,
 )
 from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
-from loopledger.reducers.review.reading.vocabulary import place_in
 from loopledger.reducers.sources import SourceFile
 
 VERDICTS = Sieve("FAIL", "CONDITIONAL", "PASS")
@@ -74,6 +74,9 @@ def _says_clean(at: Context) -> bool:
     for sentence in sentences(terms) if not has(terms, "but") else ():
         label = list(takewhile(lambda t: not t.means("denial") and t.number != 0, sentence))
         rest = sentence[len(label) :]
+        # As in `I read both handlers and found no defects` or `It did not turn up any issue`.
+        sought = has((*label[-1:], *rest[1:2]), "finds")
+        sentence = rest if sought else sentence
         if denies(sentence) or (is_label(label) and rest and (denies(rest) or is_label(sentence))):
             named = {meaning for term in sentence for meaning in term.meanings}
             named |= set() if named & {"noun", "severity"} else at.topics
@@ -127,6 +130,7 @@ def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
             shown[at + 1] = ""
         elif has(name, "scale", "severity"):
             shown[at + 1] = f"{header[at]}: {cell}"
-        elif 0 < len(cell) < 16 and not has(name, "measure") and place_in(*cells[:4]):
-            shown[at + 1] = f"({cell})"
+        elif 0 < len(cell) < 16 and not has(name, "measure"):
+            is_rating = place_in(*cells[:4]) or (at and has(terms_of(cell), "P0"))
+            shown[at + 1] = f"({cell})" if is_rating else cell
     return "|".join(shown)

@@ -277,6 +277,8 @@ def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
                 yield from _texts(item, name)
             elif type(item) is str and key.lower() != "status":
                 yield f"{outer if name in ('title', 'description') else name}: {item}"
+            elif item is False and not outer and has(terms_of(name)[:1], "PASS"):
+                yield "verdict: failed"
             elif item is False or (type(item) in (bool, int) and item):
                 # Counts are weighed elsewhere, so here they only say that there is one.
                 yield f"{name}: {1 if item else 'no'}"

@@ -9,6 +9,7 @@ from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.index import ALIKE, ANY, Entry, FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
+from loopledger.reducers.review.reading.places import other_file, other_line, same_file, same_line
 from loopledger.reducers.review.reading.steps import Step
 from loopledger.reducers.sources import Source
 
@@ -168,11 +169,11 @@ class _StepReader:
         alias, surplus = entry.first.alias or "", self._is_surplus(entry)
         places, as_severe = (entry.told.place, other.told.place), entry.severity == other.severity
         # With no count of what is new, trust an id that cannot restart or keeps its place.
-        lasts = parts.names_iteration(alias) or parts.same_line(*places)
+        lasts = parts.names_iteration(alias) or same_line(*places)
         lasts = lasts and not self.step.stated.new
         if other in self.index.holders(alias) and (lasts or (surplus and as_severe)):
             return ANY
-        apart = parts.other_file(*places) or not as_severe
+        apart = other_file(*places) or not as_severe
         return (1 + apart) * ALIKE if surplus else inf
 
     def _apply_outcomes(self, entry: Entry) -> None:
@@ -250,6 +251,6 @@ def _resemblance(entry: Entry, other: Entry) -> float:
     a, b = entry.first, other.mentions[0] if other.mentions else other.first
     wholes = (f"{mention.wording} {mention.description}" for mention in (a, b))
     words = max(other.likeness(a.wording), parts.similarity(*wholes))
-    in_file = parts.same_file(a.place, b.place)
-    on_line = in_file and not parts.other_line(a.place, b.place)
+    in_file = same_file(a.place, b.place)
+    on_line = in_file and not other_line(a.place, b.place)
     return words + (0.1 * in_file + 0.15 * on_line) * (words >= ALIKE / 2)

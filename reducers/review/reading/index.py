@@ -14,6 +14,7 @@ from msgspec.structs import astuple
 from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
 from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
+from loopledger.reducers.review.reading.places import other_file, other_line, same_file, same_line
 from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.sources import Source
 
@@ -92,7 +93,7 @@ class Entry:
         for name in _TOLD:
             setattr(self.told, name, getattr(self.told, name) or getattr(mention, name))
         known, given = self.told.place, mention.place
-        fits = mention.narrated != self.first.narrated or parts.same_file(given, known)
+        fits = mention.narrated != self.first.narrated or same_file(given, known)
         if known and given and given.line and not known.line and fits:
             self.told.place = given
 
@@ -256,8 +257,8 @@ class FindingIndex:
         """How alike their words must be for a mention to be of an entry."""
         if mention.rule and entry.first.rule not in (None, mention.rule):
             return inf  # Two rules of a scanner may report one line in the same words.
-        later, elsewhere = entry.raised_in < step, parts.other_file(mention.place, entry.told.place)
-        moved = elsewhere or parts.other_line(mention.place, entry.told.place)
+        later, elsewhere = entry.raised_in < step, other_file(mention.place, entry.told.place)
+        moved = elsewhere or other_line(mention.place, entry.told.place)
         if _refers(mention):
             return _needed_to_refer(mention, entry, later, same_id)
         if entry.mentions and all(other.narrated != mention.narrated for other in entry.mentions):
@@ -269,7 +270,7 @@ class FindingIndex:
             if not moved:
                 return CERTAIN if same_id and later else SAME
             return SAME if same_id and later and not elsewhere else inf
-        on_line = later and parts.same_line(mention.place, entry.told.place)
+        on_line = later and same_line(mention.place, entry.told.place)
         if "carried" in mention.section.topics and later and not elsewhere and (same_id or on_line):
             return 0
         if same_id:
@@ -292,18 +293,18 @@ def _needed_to_refer(mention: Mention, entry: Entry, later: bool, same_id: bool)
     if same_id:
         # So may another run's. Its title then shares no word with ours.
         described = parts.similarity(mention.title, entry.first.description)
-        known = mention.outcome and (described or parts.same_file(mention.place, place))
+        known = mention.outcome and (described or same_file(mention.place, place))
         harmless = not mention.closes and (mention.weak or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
     beside = {(m.source.path, m.section.line, m.strength) for m in entry.mentions[-_TITLES_MAX:]}
     if not mention.weak and (mention.source.path, mention.section.line, mention.strength) in beside:
         return SAME  # One list has them as two items.
-    if parts.other_file(mention.place, place):
+    if other_file(mention.place, place):
         return inf if mention.closes else CERTAIN
     if mention.alias and entry.aliases and not later:
         return CERTAIN
     same_number = mention.number and mention.number == entry.first.number
-    if not later and (same_number or parts.same_line(mention.place, place)):
+    if not later and (same_number or same_line(mention.place, place)):
         return HINTED if size else 0
     if size < 3 or mention.severity not in (None, entry.severity):
         return SAME

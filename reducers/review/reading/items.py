@@ -10,6 +10,7 @@ from loopledger.reducers.review.reading.blocks import Block
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome
 from loopledger.reducers.review.reading.outcomes import outcome_of
+from loopledger.reducers.review.reading.places import TEXT_MAX, named_place, place_in
 from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of, words_in
 from loopledger.reducers.sources import Source
 
@@ -39,7 +40,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     detail, *inline = _INLINE_FIX.split(lead.detail, maxsplit=1)
     told = [fields.get("claim"), detail, fields.get("evidence"), *prose, fields.get("impact")]
     cited = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""), *prose)
-    named = parts.named_place(fields.get("place", ""), fields.get("lines", ""))
+    named = named_place(fields.get("place", ""), fields.get("lines", ""))
     return Mention(
         source=source,
         number=lead.number or block.number,
@@ -49,8 +50,8 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         refines=refines,
         off_scale=rating[1] if rating else None,
         title=_title(block, lead, fields, prose),
-        place=lead.place or named or parts.place_in(*cited),
-        description=parts.shortened(" ".join(filter(None, told)).replace("**", ""), parts.TEXT_MAX),
+        place=lead.place or named or place_in(*cited),
+        description=parts.shortened(" ".join(filter(None, told)).replace("**", ""), TEXT_MAX),
         recommendation=fields.get("fix") or "".join(inline),
         dimension=fields.get("dimension", "").strip("*` ").lower()[:40] or None,
         adjudicated="counter" in fields,
@@ -67,7 +68,7 @@ def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str]) -
     in_cell = block.kind == "row" and ("claim" in fields or size_of(lead.title) < 3)
     if lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity":
         return claimed
-    if " " not in lead.title.partition(" (")[0] and (not lead.title or parts.place_in(lead.title)):
+    if " " not in lead.title.partition(" (")[0] and (not lead.title or place_in(lead.title)):
         return claimed or (read_lead(prose[0]).title if prose else "") or lead.title
     return lead.title
 
@@ -97,7 +98,7 @@ def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
             below.append(block.text)
     fields: dict[str, str] = {}
     for role, texts in named:
-        value = parts.shortened(" ".join(texts[: _PARAGRAPHS_MAX + 1]).strip(), parts.TEXT_MAX)
+        value = parts.shortened(" ".join(texts[: _PARAGRAPHS_MAX + 1]).strip(), TEXT_MAX)
         if role == "resolution":
             role = "fix" if outcomes.is_remedy(value) else "status"
         if value and (role == "status" or role not in fields):

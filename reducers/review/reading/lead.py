@@ -13,6 +13,7 @@ import msgspec
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.outcomes import outcome_of
+from loopledger.reducers.review.reading.places import Place, place_in
 from loopledger.reducers.review.reading.terms import (
     END,
     RATING,
@@ -42,7 +43,8 @@ _MARKER = re.compile(
     | (?![\[(]P\d[,;]\ )[`\[(]?(?P<level>[Pp]\d)(?![\w/=+']|-\w|\ ?(?:->|→))(?:[`\])]|\.(?=\s))?
     | [`\[(]?(?P<id>{ID})(?P<set_off>{_SET_OFF})?[`\]).]?
     | (?P<old>(?i:existing|carried|prior|previous|known)[\w\ -]{{0,16}}(?=[:\x01][\s\x01`]*{ID}))
-    | (?P<tag>(?i:dimension)\ \w+(?=,) | \[[^\]\n]{{1,400}}\](?!\() | \([^()\n]{{1,40}}\))
+    | (?P<tag>(?i:dimension)\ \w+(?=,) | (?i:lines?)\ \d[\d–-]{{0,12}}+(?=\ ?[\x01:(\[—–])
+      | \[[^\]\n]{{1,400}}\](?!\() | \([^()\n]{{1,40}}\))
     | (?P<mark>[^\x00-\x7f\w“‘「«¿]{{1,3}})
     | (?:`\w{{1,20}}`\ )?(?P<place>{_PATH})(?:,?\ (?:with\ |and\ )?{_PATH}){{0,8}}+
       (?=[\s\x01]*[:—–-])
@@ -75,7 +77,7 @@ class Lead(msgspec.Struct):
     alias: str | None = None
     number: str | None = None
     rating: Term | None = None
-    place: parts.Place | None = None
+    place: Place | None = None
     tags: str = ""
     title: str = ""
     detail: str = ""
@@ -148,7 +150,7 @@ def _take(lead: Lead, text: str, at: int) -> int:
         rating = None if parts.ANY_ID.search(written) else label_rating(written.strip("[]()"))
         lead.tagged |= lead.rate(rating) and set_off
         lead.tags += "" if match["level"] else f"{written}\n"
-    lead.place = lead.place or parts.place_in(match["place"] or match["tag"] or "")
+    lead.place = lead.place or place_in(match["place"] or match["tag"] or "")
     lead.refers |= bool(match["old"])
     return match.end()
 

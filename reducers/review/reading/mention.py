@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.findings import Severity
+from loopledger.reducers.review.reading.places import Place
 from loopledger.reducers.review.reading.terms import Term
-from loopledger.reducers.review.reading.vocabulary import Place
 from loopledger.reducers.sources import Source
 
 # `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be of a

@@ -11,11 +11,12 @@ from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
+from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import is_finding_id, place_in
+from loopledger.reducers.review.reading.vocabulary import is_finding_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
@@ -153,7 +154,8 @@ def _is_unrated(mention: Mention, block: Block, lead: Lead, section: Section) ->
         return False
     listed = mention.alias or lead.number
     if section.zone == "neutral":
-        return bool((block.kind == "heading" and listed and block.roles) or (lead.named and listed))
+        has_fields = block.roles >= {"severity", "claim"} or (block.kind == "heading" and listed)
+        return bool((has_fields and block.roles) or (lead.named and listed))
     if block.kind == "heading":
         return bool(listed or mention.place)
     plain = not section.emptied and (block.kind != "line" or lead.number or mention.place)

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from loopledger.reducers.deeploop.fields import as_dict, as_list, lower_keys, pick, snake, text_of
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading import outcomes
-from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.blocks import Block
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Section, Strength
+from loopledger.reducers.review.reading.places import TEXT_MAX, Place, named_place, place_in
 from loopledger.reducers.review.reading.terms import has, terms_of
-from loopledger.reducers.review.reading.vocabulary import TEXT_MAX, severity_in, severity_of_id
+from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
 from loopledger.reducers.sources import Source
 
 _IDS = ("findingId", "id", "findingRef", "mergedId")
@@ -192,10 +192,10 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     return outcomes.strongest(said)
 
 
-def _place(fields: dict[str, Any]) -> parts.Place | None:
+def _place(fields: dict[str, Any]) -> Place | None:
     lines = pick(fields, "line", "lines", "lineRange", "startLine")
     if file := text_of(fields, *_FILES):
-        return parts.named_place(file, "" if lines is None else str(lines))
+        return named_place(file, "" if lines is None else str(lines))
     cited = [item for key in _CITING for item in as_list(pick(fields, key))[:5]]
     located = next((item for item in cited if text_of(as_dict(item), *_FILES)), None)
-    return _place(located) if located else parts.place_in(*(c for c in cited if isinstance(c, str)))
+    return _place(located) if located else place_in(*(c for c in cited if isinstance(c, str)))

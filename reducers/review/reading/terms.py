@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 _HIGH_SCORE = re.compile(r"(?:[789]|10)(?:\.\d+)?")
 _RANKS = {"level": 0, "demand": 2, "mark": 3, "vague": 4}
 _ENDING_MAX = 3
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff"))
 _SPACES = bytes(code if chr(code).isalnum() else 32 for code in range(256))
 _OF_LABEL = ("severity", "noun", "scale", "filler", "number", "symbol", "FAIL")
 
@@ -58,7 +59,8 @@ def _stem(token: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(normalize("NFKC", text).replace("n't", " not").replace("n’t", " not"))
+    shown = normalize("NFKC", text).translate(_INVISIBLE)
+    return _TOKEN.findall(shown.replace("n't", " not").replace("n’t", " not"))
 
 
 def _phrases() -> dict[tuple[str, ...], frozenset[str]]:
@@ -88,7 +90,7 @@ def terms_of(text: str) -> Terms:
         # A CVSS score of 7 or more is a severity.
         if written[0] in "1789" and _HIGH_SCORE.fullmatch(written) and has(terms[-5:], "cvss"):
             severity: Severity = "P0" if written[0] in "19" else "P1"
-            term = Term(written, frozenset({severity, "severity", "mark"}), severity, 3)
+            term = Term(written, frozenset({severity, "severity", "mark", "demand"}), severity, 3)
         terms.append(term)
         at += size
     return tuple(terms)

@@ -6,14 +6,6 @@ from math import sqrt
 from unicodedata import normalize
 
 from loopledger.reducers.findings import SEVERITIES, Severity
-from loopledger.reducers.review.reading.places import TEXT_MAX as TEXT_MAX
-from loopledger.reducers.review.reading.places import Place as Place
-from loopledger.reducers.review.reading.places import named_place as named_place
-from loopledger.reducers.review.reading.places import other_file as other_file
-from loopledger.reducers.review.reading.places import other_line as other_line
-from loopledger.reducers.review.reading.places import place_in as place_in
-from loopledger.reducers.review.reading.places import same_file as same_file
-from loopledger.reducers.review.reading.places import same_line as same_line
 from loopledger.reducers.review.reading.terms import CJK, rating_in, terms_of
 from loopledger.reducers.review.reading.words import COMMON
 
