@@ -29,6 +29,7 @@ ATTEMPT: Final = "attempt"
 JUDGING: Final = "judging"
 FOREIGN: Final = "foreign"
 REDACTION: Final = "redaction"
+APPROVAL: Final = "approval"
 TIE: Final = "tie"
 OBSERVATION: Final = "observation"
 
@@ -153,6 +154,13 @@ class Redaction(msgspec.Struct, frozen=True):
             return msgspec.json.decode(entry.data, type=cls)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise Damaged("a redaction cannot be read") from None
+
+
+class Approval(msgspec.Struct, frozen=True):
+    """Data of an APPROVAL event: its signer stands behind these redactions, given by hash."""
+
+    reason: str
+    redactions: list[str]
 
 
 class Offered(msgspec.Struct, frozen=True):

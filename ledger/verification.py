@@ -18,7 +18,7 @@ from loopledger.ledger import codec
 from loopledger.ledger.chain import Chain
 from loopledger.ledger.codec import Header, StoredRow
 from loopledger.ledger.errors import Damaged, Unavailable, Unreadable
-from loopledger.ledger.events import REDACTION, Event, Redaction
+from loopledger.ledger.events import APPROVAL, REDACTION, Event, Redaction
 from loopledger.ledger.stores.base import Store
 
 STRETCH_ROWS = 20_000
@@ -48,7 +48,7 @@ class Verification(msgspec.Struct, frozen=True):
 
 
 class Redactions:
-    """Holds redacted events and their redactions against each other, and remembers them.
+    """Holds redacted events and their redactions against each other. `found` has the approvals too.
 
     Each is looked up from the other, so a stretch needs nothing from the rest, and a redaction
     that is made meanwhile is not taken for damage.
@@ -160,6 +160,8 @@ def _linked(
                 raise Damaged(f"it does not match its {index_row[0].partition(':')[0]} row")
         if header.type == REDACTION:
             redactions.check(codec.event_of(header, hash, payload))
+        elif header.type == APPROVAL:
+            redactions.found.append(codec.event_of(header, hash, payload))
         yield header, hash, row[3]
         seq, prev, versions[header.run] = header.seq, hash, header.version
 

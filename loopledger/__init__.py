@@ -14,7 +14,7 @@ _HOMES = {
     "loopledger.ledger.errors": "BadInput CheckFailed LedgerError Refused Unavailable",
     "loopledger.sharing.bundles": "export",
     "loopledger.sharing.copying": "copy",
-    "loopledger.sharing.redacting": "redact",
+    "loopledger.sharing.redacting": "redact approve_redactions",
     "loopledger.driving.driving": "drive",
     "loopledger.driving.executors": "Executor",
     "loopledger.driving.reviewing": "review",

@@ -51,6 +51,7 @@ from loopledger.sharing.proofs import keygen as keygen
 from loopledger.sharing.proofs import origin_proof as origin_proof
 from loopledger.sharing.proofs import prove as prove
 from loopledger.sharing.proofs import prove_consistency as prove_consistency
+from loopledger.sharing.redacting import approve_redactions as approve_redactions
 from loopledger.sharing.redacting import redact as redact
 from loopledger.sharing.verifying import verify as verify
 from loopledger.sharing.verifying import verify_bundle as verify_bundle

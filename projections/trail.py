@@ -93,6 +93,8 @@ def _of_sources(type: str, payload: dict[str, Any]) -> str:
         case events.REDACTION, {"reason": reason, "changes": list(changes)}:
             versions = ", ".join(str(as_dict(change).get("version")) for change in changes)
             return f"{reason}; changed versions {versions}"
+        case events.APPROVAL, {"reason": reason, "redactions": list(hashes)}:
+            return f"{reason}; of {', '.join(str(hash)[:8] for hash in hashes)}"
         case events.PASSAGE_ANSWER, {"said": dict(said), "doubt": dict(at), "findings": list(read)}:
             who = _joined(" ", "the", said.get("by"), said.get("name"))
             where = _joined(":", at.get("path") or "a record", at.get("line"))

@@ -18,7 +18,7 @@ _NOTE = msgspec.json.Decoder(Note)
 _FILES = frozenset({events.IMPORT, events.FILE, events.SETTLE})
 _REMARKS = frozenset(
     {events.START, events.RULING, events.RETRACT, events.REINSTATE, events.OBSERVATION}
-)
+) | {events.APPROVAL}
 _JUDGED = frozenset({events.PAIR_ANSWER, events.PASSAGE_ANSWER, events.JUDGING})
 _ACCEPTED = {
     "absent": _FILES | _JUDGED | {events.START, events.MERGE, events.RULING, events.FOREIGN},

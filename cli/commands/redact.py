@@ -1,4 +1,4 @@
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -10,21 +10,34 @@ from loopledger.cli.output import count, print_json, progress, say, warn
 _READ_BYTES_MAX = 1 << 20
 
 
+def _events(_: click.Context, __: click.Parameter, given: str | None) -> list[int] | None:
+    try:
+        return None if given is None else [int(seq) for seq in given.split(",")]
+    except ValueError:
+        raise click.BadParameter("give the events' numbers, as in 7,12") from None
+
+
 @options.command("redact")
 @click.option(
     "--text-file",
-    required=True,
     type=click.File("rb"),
     metavar="FILE|-",
     help="Holds the text, so that it stays out of the shell's history. A final line break is not "
     "part of it.",
 )
+@click.option(
+    "--approve",
+    metavar="SEQ,…",
+    callback=_events,
+    help="In place of a text: sign the redactions at these events afterwards. Needs --sign.",
+)
 @options.required_reason
-@click.option("--dry-run", is_flag=True, help="Only say which events hold the text.")
+@click.option("--dry-run", is_flag=True, help="Only say what it would do.")
 @options.sign
 def command(
     ledger: loopledger.Ledger,
-    text_file: BinaryIO,
+    text_file: BinaryIO | None,
+    approve: list[int] | None,
     reason: str,
     dry_run: bool,
     sign: str | None,
@@ -32,13 +45,25 @@ def command(
 ) -> None:
     """Replace a text in every event and cache. Hashes and checkpoints stay valid.
 
-    It cannot be undone, and cannot be signed afterwards: if anyone checks this ledger with
-    --verifier, give --sign. If it is interrupted, run it again.
+    It cannot be undone. If anyone checks this ledger with --verifier, give --sign. If it is
+    interrupted, run it again.
 
     \b
     Example:
       loopledger redact --text-file leaked.txt --reason "a password" --sign ~/team.key
+      loopledger redact --approve 7,12 --reason "that was me" --sign ~/team.key
     """
+    if approve and sign is not None and text_file is None:
+        approved = loopledger.approve_redactions(
+            ledger, *approve, reason=reason, sign=sign, dry_run=dry_run
+        )
+        if as_json:
+            print_json(approved)
+        else:
+            _describe_approval(approved["approved"], dry_run)
+        return
+    if approve or text_file is None:
+        raise click.UsageError("Give either --text-file, or --approve with --sign.")
     text = text_file.read(_READ_BYTES_MAX).decode("utf-8-sig", errors="surrogateescape")
     text = text.removesuffix("\n").removesuffix("\r")
     with progress("Searching") as report:
@@ -58,3 +83,11 @@ def command(
         say(f"  {one['run']}: {', '.join(map(str, one['events']))}")
     if result["left"]:
         say("\n  ".join(["It may still be in:", *result["left"]]))
+
+
+def _describe_approval(redactions: list[dict[str, Any]], dry_run: bool) -> None:
+    say(f"{'Would approve' if dry_run else 'Approved'} {count(len(redactions), 'redaction')}:")
+    for one in redactions:
+        changed, why = count(len(one["payload"]["changes"]), "event"), one["payload"]["reason"]
+        who = f"{one['actor']} at {one['recorded_at']}"
+        say(f"  {one['seq']}: {who} changed {changed} of {one['run']}: {why}")

@@ -15,7 +15,7 @@ import msgspec
 from blake3 import blake3
 
 from loopledger.ledger.errors import BadInput, CheckFailed
-from loopledger.ledger.events import REDACTION, Event, Redaction
+from loopledger.ledger.events import APPROVAL, REDACTION, Approval, Event, Redaction
 from loopledger.ledger.gateway import Sign
 from loopledger.ledger.proofs import ACT_MAGIC, foreign
 from loopledger.ledger.proofs.notes import Signer, Verifier, open_note
@@ -63,3 +63,18 @@ def signers(recorded: Sequence[Event], trusted: Collection[str]) -> dict[str, st
                 if change.signer and (key in trusted or key == change.signer):
                     reported[change.hash] = change.signer
     return found
+
+
+def unsigned_redactions(recorded: Sequence[Event], trusted: Collection[str]) -> list[Event]:
+    """Those that no trusted key signed, or approved later.
+
+    An approval makes nothing else signed: who had signed an event is the redaction's own word.
+    """
+    signed = {hash for hash, key in signers(recorded, trusted).items() if key in trusted}
+    originals, approved = list(map(foreign.unwrap, recorded)), set()
+    for event in originals:
+        if event.type == APPROVAL and event.hash in signed:
+            with suppress(msgspec.DecodeError):
+                approved.update(msgspec.json.decode(event.data, type=Approval).redactions)
+    signed |= approved
+    return [event for event in originals if event.type == REDACTION and event.hash not in signed]

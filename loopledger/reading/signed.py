@@ -6,8 +6,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
-from loopledger.ledger import events
-from loopledger.ledger.proofs import acts, foreign
+from loopledger.ledger.proofs import acts
 from loopledger.reading.replay import Replay
 from loopledger.reducers import trust
 from loopledger.reducers.findings import FindingsView
@@ -46,9 +45,9 @@ class SignedReplay(Replay):
         keys = acts.signers(recorded, self._keys)
         signed = {hash for hash, key in keys.items() if key in self._keys}
         return signed, tuple(
-            f"the redaction at event {event.seq} is signed by none of the verifier keys"
-            for event in map(foreign.unwrap, recorded)
-            if event.type == events.REDACTION and event.hash not in signed
+            f"the redaction at event {event.seq} is signed by none of the verifier keys; "
+            "`loopledger redact --approve` signs it"
+            for event in acts.unsigned_redactions(recorded, self._keys)
         )
 
 

@@ -12,13 +12,15 @@ from loopledger.access.handle import Ledger, backend
 from loopledger.kinds.registry import rules_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Unavailable
-from loopledger.ledger.events import Event
+from loopledger.ledger.events import Approval, Event
 from loopledger.ledger.gateway import Edit
 from loopledger.ledger.masking import mask
 from loopledger.ledger.proofs import acts, files, foreign
 from loopledger.ledger.redaction import edits_of
 from loopledger.ledger.spellings import Spellings
+from loopledger.projections import trail
 from loopledger.reading.replay import Progress, Replay
+from loopledger.recording.live import entry_of, write
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import UnreadView
 from loopledger.reducers.redaction import objections
@@ -69,6 +71,37 @@ def redact(
         "worsened": worsened,
         "left": left,
     }
+
+
+def approve_redactions(
+    ledger: Ledger,
+    *seqs: int,
+    reason: str,
+    sign: str | os.PathLike[str],
+    dry_run: bool = False,
+) -> dict[str, Any]:
+    """Sign the redactions at these events afterwards, so that checks with this key accept them.
+
+    Nothing can show what a redaction replaced, so this vouches for its events as they now stand.
+    """
+    files.read_key(Path(sign))
+    if not reason.strip() or not seqs:
+        raise BadInput("an approval needs a reason, and the event of at least one redaction")
+    with nullcontext() if dry_run else backend(ledger).gateway.locked():
+        replay = Replay(ledger)
+        replay.check_chain()
+        named = [_redaction_at(ledger, seq, replay.at) for seq in sorted(set(seqs))]
+        for run in () if dry_run else dict.fromkeys(event.run for event in named):
+            approval = Approval(reason, [event.hash for event in named if event.run == run])
+            write(ledger, run, [entry_of(events.APPROVAL, approval)], sign=sign)
+    return {"approved": list(map(trail.entry, named))}
+
+
+def _redaction_at(ledger: Ledger, seq: int, head: int) -> Event:
+    stored = backend(ledger).chain.event_at(seq) if 0 < seq <= head else None
+    if stored is None or (event := foreign.unwrap(stored)).type != events.REDACTION:
+        raise BadInput(f"event {seq} is no redaction; `loopledger audit` lists them")
+    return event
 
 
 def _search(replay: Replay, text: Spellings, progress: Progress | None) -> tuple[Edits, list[str]]:

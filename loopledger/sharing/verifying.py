@@ -10,7 +10,7 @@ import msgspec
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.ledger.errors import BadInput, CheckFailed, Damaged, Unavailable
-from loopledger.ledger.events import REDACTION, Event
+from loopledger.ledger.events import APPROVAL, REDACTION, Event
 from loopledger.ledger.verification import Verification, structural_problem
 from loopledger.processes.workers import run_in_pool
 
@@ -25,7 +25,7 @@ def verify(
     """Check every row. Damage is a result, not an error: `ok` is false, and `problem` says why.
 
     With a checkpoint signed by one of `verifiers`, also find a cut tail or a rewritten chain.
-    With `verifiers`, one of them must have signed every redaction.
+    With `verifiers`, one of them must have signed or approved every redaction.
     """
     if checkpoint is not None or verifiers:
         return _verify_against(ledger, checkpoint, verifiers)
@@ -74,18 +74,17 @@ def _verify_against(
     return msgspec.structs.asdict(result) | {"checkpoint": signed and signed.describe()}
 
 
-def _unsigned(redactions: Sequence[Event], keys: Sequence[str]) -> str | None:
+def _unsigned(recorded: Sequence[Event], keys: Sequence[str]) -> str | None:
     """Whoever can write could else change a payload under an old checkpoint."""
-    from loopledger.ledger.proofs.acts import signers
+    from loopledger.ledger.proofs.acts import unsigned_redactions
 
-    signed = signers(redactions, keys)
-    for event in redactions:
-        if signed.get(event.hash) not in keys:
-            return (
-                f"event {event.seq} redacted run {event.run!r}, and none of the verifier keys "
-                "given signed it"
-            )
-    return None
+    if not (unsigned := unsigned_redactions(recorded, keys)):
+        return None
+    first, seqs = unsigned[0], ",".join(map(str, sorted(event.seq for event in unsigned)))
+    return (
+        f"event {first.seq} redacted run {first.run!r}, and none of the verifier keys given signed "
+        f"it. Whoever knows what was taken out can sign with `loopledger redact --approve {seqs}`"
+    )
 
 
 def verify_bundle(path: str | os.PathLike[str], verifiers: str | Iterable[str]) -> dict[str, Any]:
@@ -103,7 +102,7 @@ def verify_bundle(path: str | os.PathLike[str], verifiers: str | Iterable[str]) 
             for proved in reader.events():
                 count, newest = count + 1, max(newest, (proved.event.seq, proved.event.hash))
                 redacted += proved.event.redacted
-                redactions += [proved.event] if proved.event.type == REDACTION else []
+                redactions += [proved.event] if proved.event.type in (REDACTION, APPROVAL) else []
         problem = _unsigned(redactions, list(map(str, keys)))
     except CheckFailed as error:
         problem = str(error)

@@ -257,3 +257,62 @@ def test_findings_and_pages_say_who_ruled_when_and_whether_signed(ledger, lead, 
     for text in (page, " ".join(sh.run("findings", "r", "--all", "--details").stdout.split())):
         assert f"by ana on {at[:10]} at {at[11:16]} UTC, signed by example.org/lead+" in text
         assert "UTC, unsigned" in text
+
+
+def test_a_redaction_is_signed_afterwards_and_only_the_one_that_is_named(either, lead, agent):
+    def accepted():
+        ok = loopledger.verify(either, verifiers=lead.verifier)["ok"]
+        assert ok != lead.fails(either, "r")
+        return ok
+
+    review(either, "r", BLOCKER | {"severity": "P2"})
+    redact(either)
+    redact(either, "Bills")
+    loopledger.pause(either, "r")
+    assert "--approve 4,5`" in loopledger.verify(either, verifiers=lead.verifier)["problem"]
+    for seqs, key, dry_run in (((4, 5), agent, False), ((4, 5), lead, True), ((4,), lead, False)):
+        loopledger.approve_redactions(either, *seqs, reason="x", sign=key.file, dry_run=dry_run)
+        assert not accepted()
+    loopledger.approve_redactions(either, 5, reason="asked Odile", sign=lead.file)
+    assert accepted()
+    redact(either, "Odile", sign=lead.file)
+    assert accepted()
+    for seq in (0, 3, 10**30):
+        with pytest.raises(loopledger.BadInput, match="is no redaction"):
+            loopledger.approve_redactions(either, seq, reason="x", sign=lead.file)
+
+
+def test_an_approval_signs_no_ruling_that_the_redaction_changed(ledger, lead):
+    review(ledger, "r", BLOCKER)
+    loopledger.dismiss(ledger, "r", "F1", reason="x", sign=lead.file)
+    redact(ledger)
+    loopledger.approve_redactions(ledger, 5, reason="x", sign=lead.file)
+    assert lead.fails(ledger, "r")
+    loopledger.dismiss(ledger, "r", "F1", reason="x", sign=lead.file)
+    assert not lead.fails(ledger, "r")
+
+
+def test_an_approval_travels_and_can_be_given_away_from_home(home, away):
+    home.review("r", BLOCKER | {"severity": "P2"})
+    redact(home.ledger)
+    away.take(home, "r")
+    for site in (away, home):
+        (seq,) = (e["seq"] for e in loopledger.log(site.ledger) if "redaction" in str(e))
+        assert loopledger.read(site.ledger, "r", verifiers=site.verifier).fails_on("P1")
+        loopledger.approve_redactions(site.ledger, seq, reason="x", sign=site.key)
+        assert not loopledger.read(site.ledger, "r", verifiers=site.verifier).fails_on("P1")
+    bundle = home.key.with_name("again.bundle")
+    loopledger.export(home.ledger, "r", key=home.key, out=bundle)
+    assert loopledger.verify_bundle(bundle, home.verifier)["ok"]
+    away.take(home, "r")
+    assert not loopledger.read(away.ledger, "r", verifiers=home.verifier).fails_on("P1")
+
+
+def test_the_command_approves(ledger, lead, sh):
+    review(ledger, "r", BLOCKER)
+    redact(ledger)
+    approve = ("redact", "--reason", "mine", "--approve")
+    sh.run(*approve, "4", code=2)
+    sh.run(*approve, "4,x", "--sign", lead.file, code=2)
+    assert "changed 1 event of r: private" in sh.run(*approve, "4", "--sign", lead.file).stdout
+    sh.run("verify", "--verifier", lead.verifier)
