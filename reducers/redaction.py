@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from loopledger.ledger.events import REDACTED_TEXT
 from loopledger.reducers.findings import SEVERITIES, FindingsView
+from loopledger.reducers.sources import SourceFile
 from loopledger.reducers.view import View
 
 # The user may have taken the text out of a log, and imported that, before redacting it.
@@ -64,6 +65,11 @@ def fits(redacted: str, line: str) -> bool:
             return False
         at += len(piece)
     return line[at:].endswith(rest[-1])
+
+
+def was_redacted_from(file: SourceFile, content: bytes) -> bool:
+    lines = SourceFile.unrecorded(file.path, content).lines
+    return len(lines) == len(file.lines) and all(map(fits, file.lines, lines))
 
 
 def may_hold_again(redacted: Sequence[str], lines: Sequence[str]) -> int | None:

@@ -72,6 +72,8 @@ def command(
         )
     for one in result["worsened"]:
         warn(f"{one['run']} goes from {one['was']} to {one['verdict']}")
+    for warning in result["warnings"]:
+        warn(warning)
     if as_json:
         print_json(result)
         return

@@ -198,14 +198,14 @@ def write(
             state = backend(ledger).state(run)
             lock.close()
             # A refused blocker changes the verdict.
-            for warning in _after_write(ledger, run, state):
+            for warning in after_write(ledger, run, state):
                 refusal.message += f". Also: {warning}"
             raise
         state = backend(ledger).state(run, None if receipt.replayed else receipt.hash)
         fence = state.life.fence
     result = msgspec.structs.asdict(receipt) | {"fence": fence} | observed.facts
     # A retry is not held against code that may have moved on since.
-    warnings = ([] if receipt.replayed else observed.warnings()) + _after_write(ledger, run, state)
+    warnings = ([] if receipt.replayed else observed.warnings()) + after_write(ledger, run, state)
     return result | {"warnings": warnings} if warnings else result
 
 
@@ -221,7 +221,7 @@ def _observer_of(ledger: Ledger, run: str, entries: list[Entry]) -> Callable[[],
     return kind_named(kind).observer if kind and has_records else None
 
 
-def _after_write(ledger: Ledger, run: str, state: RunState) -> list[str]:
+def after_write(ledger: Ledger, run: str, state: RunState) -> list[str]:
     life = state.life
     refresh = kind_named(life.kind).after_write if life.kind and not state.problem else None
     try:

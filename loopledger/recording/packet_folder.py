@@ -20,6 +20,7 @@ from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import parse_objects
+from loopledger.reducers.redaction import was_redacted_from
 
 _ARCHIVES = {"review": "review-archive", "research": "research_archive"}
 # Any of these shows that a run has used a folder.
@@ -194,9 +195,13 @@ def _unrecorded_results(folder: Path, history: History, log: Log) -> Iterator[st
 
 def _step_aside(folder: Path, log: Log, written: dict[str, bytes]) -> Iterator[str]:
     """Where a narrative or report is someone's own text, the ledger's takes another name."""
-    recorded = {file.content for attempts in log.narratives.values() for file in attempts}
+    files = [file for attempts in log.narratives.values() for file in attempts]
+    recorded = {file.content for file in files}
+    redacted = [file for file in files if any(event.redacted for event in file.events)]
     for name in [name for name in written if name in _PROSE or name.startswith("iterations/")]:
         found = _content(folder / name)
+        if any(file.path == name and was_redacted_from(file, found) for file in redacted):
+            continue
         if found and found not in recorded and not found.startswith(deeploop.GENERATED.encode()):
             other = _beside(name)
             written[other] = written.pop(name)

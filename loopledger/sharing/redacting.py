@@ -20,7 +20,7 @@ from loopledger.ledger.redaction import edits_of
 from loopledger.ledger.spellings import Spellings
 from loopledger.projections import trail
 from loopledger.reading.replay import Progress, Replay
-from loopledger.recording.live import entry_of, write
+from loopledger.recording.live import after_write, entry_of, write
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import UnreadView
 from loopledger.reducers.redaction import objections
@@ -29,7 +29,7 @@ from loopledger.reducers.view import View
 
 Edits = Mapping[str, Sequence[Edit]]
 
-_ELSEWHERE = "source files, packets, reports, bundles, copies and backups made before now"
+_ELSEWHERE = "source files, archived packets, reports, bundles, copies and backups made before now"
 
 
 def redact(
@@ -65,11 +65,13 @@ def redact(
         if edits and not dry_run:
             gateway.redact(edits, said.decode(), acts.signing_with(signer) if signer else None)
         left = [] if dry_run else [*_scrub(ledger), _ELSEWHERE]
+    warnings = [] if dry_run else list(_refresh_packets(ledger, replay.names()))
     return {
         "redacted": sum(map(len, edits.values())),
         "runs": [{"run": run, "events": [e.event.seq for e in own]} for run, own in edits.items()],
         "worsened": worsened,
         "left": left,
+        "warnings": warnings,
     }
 
 
@@ -176,6 +178,14 @@ def _refusal(run: str, cause: str) -> BadInput:
         f"the text cannot be taken out of {run!r}: {cause}. Nothing was changed. Redact only the "
         "secret itself"
     )
+
+
+def _refresh_packets(ledger: Ledger, runs: Sequence[str]) -> Iterator[str]:
+    """Also those that an interrupted redaction left, since a closed run is not written again."""
+    for run in runs:
+        last = backend(ledger).chain.last_event(run)
+        if last and last.type == events.REDACTION:
+            yield from after_write(ledger, run, backend(ledger).state(run))
 
 
 def _scrub(ledger: Ledger) -> list[str]:

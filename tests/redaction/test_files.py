@@ -5,9 +5,9 @@ import pytest
 import loopledger
 from loopledger import BadInput
 from tests.compat import builders
-from tests.faults.support import iteration, note
+from tests.faults.support import iteration
 from tests.redaction.support import BLOCKER, SECRET, codes, holds, redact, verdict
-from tests.support import jsonl, write_tree
+from tests.support import jsonl, read_tree, write_tree
 
 LOG = "deep-review-state.jsonl"
 FIRST = jsonl(iteration(1, BLOCKER))
@@ -90,12 +90,14 @@ def test_an_experiment_keeps_its_result(ledger, tmp_path):
     assert redact(ledger)["redacted"] == 1
 
 
-def test_a_packet_sets_no_redacted_row_aside(ledger, tmp_path):
+def test_a_live_packet_loses_it_at_once_and_nothing_is_set_aside(ledger, tmp_path):
     loopledger.start(ledger, "review", "r", {"target": "shop", "spec_folder": str(tmp_path / "s")})
-    loopledger.append(ledger, "r", iteration(1, BLOCKER))
-    redact(ledger)
-    assert "warnings" not in loopledger.append(ledger, "r", note())
+    loopledger.append(ledger, "r", iteration(1, BLOCKER), narrative=f"Asked {SECRET}.\n")
+    loopledger.close(ledger, "r")
+    files = read_tree(tmp_path / "s").keys()
+    assert redact(ledger)["warnings"] == []
     assert not holds(tmp_path / "s")
+    assert read_tree(tmp_path / "s").keys() == files
 
 
 def test_a_generation_that_was_replaced_keeps_its_blocker(ledger, bring):
