@@ -194,6 +194,10 @@ class FindingsView(View, frozen=True, kw_only=True):
         """The findings, as they would stand had the run not withdrawn any blocker itself."""
         return self.findings
 
+    def known(self) -> tuple[Finding, ...]:
+        """The findings, for a later run that is compared with this one and read by `upheld`."""
+        return self.findings
+
     def fails_on(self, severity: Severity) -> bool:
         worst = self.worst
         reached = worst is not None and worst <= severity

@@ -51,7 +51,7 @@ def under_signatures(
     """`view` is what `draw` makes of the history. `signed` has the hashes of the trusted acts."""
     strict = signed_only(history, signed)
     present = view if strict == history else draw(strict)
-    view = _with_worse(view, view, "its own withdrawal of a blocker")
+    view = _with_worse(view, view, "its own word that a blocker is wrong or fixed")
     view = _with_worse(view, present, "a ruling, an answer or a later setting")
     for earlier in _generations_left(strict, signed, present):
         view = _with_worse(view, draw(earlier), "a restart", is_earlier=True)

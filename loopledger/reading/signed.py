@@ -55,5 +55,7 @@ class _SignedOnly(SignedReplay):
     def counted(self, view: View, history: History, draw: Callable[[History], View]) -> View:
         signed, doubts = self._acts(history.run)
         view = draw(trust.signed_only(history, signed)).in_doubt(doubts)
+        if not isinstance(view, FindingsView):
+            return view
         # An unsigned redaction could have put any finding there.
-        return replace(view, findings=()) if doubts and isinstance(view, FindingsView) else view
+        return replace(view, findings=() if doubts else view.known())

@@ -21,6 +21,26 @@ class ScanView(FindingsView, frozen=True, kw_only=True):
     def status(self) -> dict[str, Any]:
         return super().status() | {"executor": self.executor}
 
+    def upheld(self) -> tuple[Finding, ...]:
+        """A suppression is a comment in the code, which whoever is gated can write."""
+        return tuple(f if _is_closed_by_ruling(f) else _unsuppressed(f) for f in self.findings)
+
+    def known(self) -> tuple[Finding, ...]:
+        return tuple(map(_unsuppressed, self.findings))
+
+
+def _is_closed_by_ruling(finding: Finding) -> bool:
+    return any(step.ruled and step.change == "dismissed" for step in finding.transitions)
+
+
+def _unsuppressed(finding: Finding) -> Finding:
+    step = next((s for s in finding.transitions if s.change == "dismissed" and not s.ruled), None)
+    if step is None or finding.status != "dismissed" or finding.severity == "P2":
+        return finding
+    why = "a suppression is no signed ruling"
+    steps = (*finding.transitions, Transition("reopened", finding.severity, step.source, 1, why))
+    return replace(finding, status="active", transitions=steps)
+
 
 def view(history: History) -> ScanView:
     scans = [_read(history.run, packet) for packet in history.packets]

@@ -100,15 +100,80 @@ def test_a_blocker_is_not_lost_as_the_duplicate_of_an_advisory(ledger, lead, tmp
     assert lead.fails(ledger, "review", "P0")
 
 
-def test_a_fix_and_a_withdrawn_advisory_need_no_signature(ledger, lead):
-    review(ledger, "fixed", BLOCKER)
-    loopledger.append(
-        ledger, "fixed", second_look("P1"), iteration(2) | {"resolvedFindings": ["F1"]}
-    )
+def test_a_withdrawn_advisory_and_what_was_never_held_need_no_signature(ledger, lead, tmp_path):
     review(ledger, "minor", BLOCKER | {"severity": "P2"})
     loopledger.append(ledger, "minor", second_look("none"))
-    assert not any(lead.fails(ledger, run, "P2") for run in ("fixed", "minor"))
+    text = "## P0 candidates\n\n### S1 - Stale lock file - **RULED OUT**\n\nSee `lock.py:3`.\n"
+    files = {LOG: jsonl(iteration(1)), "iterations/iteration-001.md": text}
+    loopledger.import_paths(ledger, write_tree(tmp_path / "review", files))
+    (tried,) = loopledger.findings(ledger, "review", status=())
+    assert (tried["severity"], tried["status"]) == ("P0", "dismissed")
+    assert not any(lead.fails(ledger, run, "P2") for run in ("review", "minor"))
     assert "blocker_withdrawn" not in codes(ledger)
+
+
+RAISED, LESSER = (f"### F1 [{s}] Stale lock file\n\nSee `lock.py:3`.\n" for s in ("P0", "P2"))
+RULED_OUT = " - **RULED OUT**\n\n"
+CLOSED = "\n## Ruled out\n\n- F1 is a false positive.\n"
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        (RAISED, RAISED.replace("\n\n", RULED_OUT)),
+        (RAISED, LESSER.replace("\n\n", RULED_OUT)),
+        (RAISED, LESSER),
+        (RAISED + CLOSED, LESSER),
+        (RAISED + CLOSED, "None.\n"),
+    ],
+)
+def test_a_blocker_is_not_withdrawn_by_editing_its_file(ledger, lead, tmp_path, versions):
+    for text in versions:
+        files = {LOG: jsonl(iteration(1)), "iterations/iteration-001.md": f"## Findings\n\n{text}"}
+        loopledger.import_paths(ledger, write_tree(tmp_path / "review", files))
+        assert loopledger.read(ledger, "review", verifiers=lead.verifier).status()["active"]["P0"]
+    loopledger.dismiss(ledger, "review", "F1", reason="x", sign=lead.file)
+    assert not lead.fails(ledger, "review")
+
+
+def test_a_fix_counts_if_git_or_a_signature_bears_it_out(repo, ledger, lead):
+    repo.commit({"src/log.py": "a\nb\nprint(bill)\n"})
+    for run, target in (("tied", "src"), ("untied", "the billing service")):
+        loopledger.start(ledger, "review", run, {"target": target})
+        loopledger.append(ledger, run, iteration(1, BLOCKER))
+    repo.commit({"src/log.py": "a\nb\npass\n"})
+    for run in ("tied", "untied"):
+        loopledger.append(ledger, run, iteration(2) | {"resolvedFindings": ["F1"]})
+        assert not loopledger.read(ledger, run).fails_on("P1")
+        assert lead.fails(ledger, run) == (run == "untied")
+    assert "blocker_withdrawn" not in codes(ledger)
+    for key in (None, lead.file):
+        loopledger.resolve(ledger, "untied", "F1", reason="seen", sign=key)
+        assert lead.fails(ledger, "untied") == (key is None)
+
+
+def scan(ledger, name, *suppressed):
+    results = [
+        {"ruleId": rule, "level": "error", "message": {"text": rule}}
+        | {"suppressions": [{"kind": "inSource"}]}
+        for rule in suppressed
+    ]
+    log = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": results}]}
+    loopledger.import_text(ledger, json.dumps(log), name=name)
+
+
+def test_a_suppressed_blocker_needs_a_signature_and_is_new_only_once(ledger, lead):
+    for name, rules in (("base", ["sql"]), ("same", ["sql"]), ("more", ["sql", "shell"])):
+        scan(ledger, name, *rules)
+        assert not loopledger.read(ledger, name).fails_on("P1")
+        assert lead.fails(ledger, name)
+    for key in (None, lead.file):
+        loopledger.dismiss(ledger, "base", "sql", reason="a constant", sign=key)
+        assert lead.fails(ledger, "base") == (key is None)
+        for name, new in (("same", []), ("more", ["shell"])):
+            changes = loopledger.diff(ledger, "base", name, fail_on="P1", verifiers=lead.verifier)
+            assert [one["rule"] for one in changes["new"]] == new
+            assert bool(changes["failures"]) == bool(new)
 
 
 def test_an_unsigned_act_still_hardens(ledger, lead):

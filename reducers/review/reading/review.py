@@ -9,7 +9,14 @@ from msgspec.structs import replace
 from loopledger.reducers.deeploop.log import Log, earlier_logs
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
-from loopledger.reducers.findings import SEVERITIES, Counts, Finding, count_active, no_counts
+from loopledger.reducers.findings import (
+    SEVERITIES,
+    Counts,
+    Finding,
+    Severity,
+    count_active,
+    no_counts,
+)
 from loopledger.reducers.history import History
 from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review import audit
@@ -19,8 +26,10 @@ from loopledger.reducers.review.reading.claims import Claim, claim_of, last_tota
 from loopledger.reducers.review.reading.closures import close_reported, close_verified
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
+from loopledger.reducers.review.reading.index import Entry
 from loopledger.reducers.review.reading.refusals import refused_blockers
 from loopledger.reducers.review.reading.steps import Documents, read
+from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag
@@ -52,8 +61,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
     folded = _read_log(log, documents)
     report_counts = partial(_report_counts, doubting.Accounts(folded), documents)
     earlier = list(earlier_logs(history, report_counts))
-    older = (_read_log(old, documents) for old in earlier[::-1])
-    vanished = [source for old in older for source in _keep_vanished(folded, old)]
+    vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier[::-1]])
     registry = registry_claim(log.registry)
     listed = count_active(entry.finding() for entry in folded.index.distinct()) if registry else {}
     flags = audit.registry_flags(registry, listed, folded.missing)
@@ -79,7 +87,7 @@ def read_report(history: History) -> ReviewReading:
     for version, document in zip(versions, documents, strict=True):
         close_reported(version, document)
     (*earlier, folded), latest = versions, documents[-1]
-    vanished = [source for old in earlier[::-1] for source in _keep_vanished(folded, old)]
+    vanished = _keep_earlier(folded, earlier[::-1])
     accounts, doubts = doubting.Accounts(folded), list[Doubt]()
     for document in documents:
         doubts += doubting.document_doubts(document, accounts, "nothing", document is latest)
@@ -151,6 +159,33 @@ def _count_registered(folded: Folded, registry: Claim | None) -> None:
         if unknown > 0:
             folded.missing[severity] += unknown
             folded.counted_at.insert(0, registry.source)
+
+
+def _keep_earlier(now: Folded, newest_first: Sequence[Folded]) -> list[Source]:
+    vanished = [source for old in newest_first for source in _keep_vanished(now, old)]
+    for earlier in newest_first:
+        for old in earlier.index.distinct():
+            _keep_withdrawn(now, old)
+    return vanished
+
+
+def _keep_withdrawn(now: Folded, old: Entry) -> None:
+    """A gate that asks for signatures must still see what a rewritten file held as a blocker."""
+    if (held := _held(old)) == "P2":
+        return
+    entry = now.index.match(old.first, -1)
+    if entry is None and old.status != "active":
+        now.index.add(old)
+    elif entry and held < _held(entry):
+        entry.transitions[:0] = old.transitions
+
+
+def _held(entry: Entry) -> Severity:
+    """How much it would weigh, were the run's own word to count for nothing."""
+    step = withdrawn(entry.transitions, trust_fixes=False)
+    return min(
+        step.severity if step else "P2", entry.severity if entry.status == "active" else "P2"
+    )
 
 
 def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
