@@ -74,7 +74,13 @@ def resource_map_only(ledger: Ledger, spec: Path, keep_secrets: bool = False) ->
         return {"status": "ok"} | MAP_SKIPPED
     with backend(ledger).gateway.locked(create=True):
         if imported := import_fanout(ledger, folder, keep_secrets):
-            text = upstream_merge.resource_map(_leaves(Replay(ledger), imported))
+            leaves = _leaves(Replay(ledger), imported)
+            text = upstream_merge.resource_map(leaves)
+            imported.warnings += [
+                f"lineage {leaf.label} reads as a review, so the map leaves it out"
+                for leaf in leaves
+                if leaf.view.kind == "review"
+            ]
         else:
             imported = import_packet(ledger, log_for(folder, "research"), keep_secrets)
             text = packets.files(loop_view(imported))["resource-map.md"]

@@ -66,5 +66,5 @@ def _only(found: list[Path], lack: str) -> Path:
     if len(found) > 1:
         raise BadInput(f"{found[0]} and {found[1]} both fit; choose with --mode or --artifact-dir")
     if not found:
-        raise BadInput(f"{lack}; check the path, or give --artifact-dir")
+        raise BadInput(f"{lack}; check the path, or name the packet's own folder")
     return found[0]

@@ -107,7 +107,7 @@ def import_packet(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = 
 
 
 def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported | None:
-    """Record a fan-out's lineages and their merge. None if no lineage has a log."""
+    """Record a fan-out's lineages and their merge. None if no lineage has a log or a delta."""
     folder = folder.resolve()
     if not (folder / LINEAGES).is_dir():
         return None

@@ -114,7 +114,7 @@ class Discovery:
             silent, first = Candidate(parent / name, "", True), len(self.runs)
             self._walk(silent.folder, [silent])
             runs = _topmost(self.runs[first:], silent.folder)
-            found_any = found_any or bool(runs)
+            found_any |= bool(runs) or any(path.startswith("deltas/") for path in silent.files)
             # A lineage that died before writing its log must still count against the merge.
             lineages += runs or [silent]
         for link in links:

@@ -119,4 +119,8 @@ def _kind_without_log(packet: Packet) -> Kind:
     settings = [name for name in names if name.endswith(("config.json", "metadata.json"))]
     if declared := _declared(b"".join(packet.files[name].content for name in settings)):
         return declared
-    return "research" if set(map(_named, names)) - {None} == {"research"} else "review"
+    kinds = set(map(_named, names)) - {None}
+    if not kinds and packet.source.split("/")[-3:-1] == ["research", "lineages"]:
+        is_blocked = any(_BLOCKING.search(file.content) for file in packet.files.values())
+        return "review" if is_blocked else "research"
+    return "research" if kinds == {"research"} else "review"

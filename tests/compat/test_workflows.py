@@ -167,3 +167,21 @@ def test_the_map_alone_can_be_asked_of_a_lineage():
     before = set(Path(SPEC).rglob("*"))
     flow.reduce("--emit-resource-map", "--fanout-resource-map-only")
     assert set(Path(SPEC).rglob("*")) - before == {flow.folder / "resource-map.md"}
+
+
+def test_lineages_with_deltas_alone_are_mapped():
+    for label, text in (("a", "Carts expire"), ("b", "Carts merge"), ("c", "A P0 leak")):
+        found = {"type": "finding", "iteration": 1, "label": text, "sources": [f"{label}.py:3"]}
+        delta = f"research/lineages/{label}/deltas/iter-001.jsonl"
+        write_tree(Path(SPEC), {delta: json.dumps(found)})
+    answer = compat("reduce-state", SPEC, "--emit-resource-map", "--fanout-resource-map-only")
+    assert Path(answer["resourceMapPath"]).read_text().endswith("| a.py | a |\n| b.py | b |\n")
+    assert answer["warnings"] == ["lineage c reads as a review, so the map leaves it out"]
+
+
+@pytest.mark.parametrize(("severity", "verdict"), [("P0", "FAIL"), ("P2", "UNKNOWN")])
+def test_a_finding_counts_though_no_lineage_has_a_log(severity, verdict):
+    found = {"type": "finding", "severity": severity, "title": "Carts leak", "file": "a.py:1"}
+    write_tree(Path(SPEC), {"review/lineages/a/deltas/iter-001.jsonl": json.dumps(found)})
+    merged = Workflow("review").merge()
+    assert (merged["merged_verdict"], merged[f"active_{severity.lower()}"]) == (verdict, 1)
