@@ -5,7 +5,7 @@ from loopledger.projections.document import Block, Bullets, Document, Facts, Sec
 from loopledger.projections.layouts import deeploop, research_dashboard, research_report
 from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
 from loopledger.projections.layouts.deeploop_packet import packet_files
-from loopledger.projections.layouts.research_answers import answer_section
+from loopledger.projections.layouts.research_answers import answer_section, unmatched_section
 from loopledger.projections.layouts.research_dashboard import open_title, result_facts
 from loopledger.projections.layouts.research_registry import registry
 from loopledger.projections.text import json_text
@@ -14,7 +14,7 @@ from loopledger.reducers.research.view import ResearchView
 
 def summary(view: ResearchView) -> Document:
     blocks: list[Block] = [Facts.nonempty(*result_facts(view), *deeploop.progress_facts(view))]
-    blocks += answer_section(view.answers, brief=True)
+    blocks += answer_section(view.answers, brief=True) + unmatched_section(view, brief=True)
     if unanswered := view.open_questions:
         rest = left_out(len(unanswered), SUMMARY_ROWS_MAX, "`status --json` lists all")
         blocks.append(Section(open_title(view), [Bullets(unanswered[:SUMMARY_ROWS_MAX]), *rest]))

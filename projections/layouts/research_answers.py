@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from textwrap import shorten
 
-from loopledger.projections.document import Block, Section, left_out
+from loopledger.projections.document import Block, Bullets, Section, left_out
 from loopledger.projections.layouts.deeploop import SUMMARY_ROWS_MAX
 from loopledger.projections.text import cite
-from loopledger.reducers.research.view import Answered
+from loopledger.reducers.research.view import Answered, ResearchView
 
 _SUMMARY_CHARS_MAX = 240
 
@@ -21,6 +21,14 @@ def answer_section(answers: Sequence[Answered], *, brief: bool = False) -> list[
     ]
     rest = left_out(len(answers), len(shown), "`findings` lists all")
     return [Section("Answers", [*questions, *rest])] if answers else []
+
+
+def unmatched_section(view: ResearchView, *, brief: bool = False) -> list[Block]:
+    """They count for nothing, which a reader must be able to see."""
+    given = view.reading.unmatched_answers.values()
+    shown = [*given][: SUMMARY_ROWS_MAX if brief else None]
+    rest = left_out(len(given), len(shown), "`research.md` lists all")
+    return [Section("Answers to no listed question", [Bullets(shown), *rest])] if given else []
 
 
 def _answer(one: Answered, brief: bool) -> str:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from loopledger.projections.document import Block, Bullets, Facts, Link, Section, Table
 from loopledger.projections.layouts import deeploop, research_dashboard
-from loopledger.projections.layouts.research_answers import answer_section
+from loopledger.projections.layouts.research_answers import answer_section, unmatched_section
 from loopledger.projections.text import cite, is_web
 from loopledger.reducers.research.reading.model import KeyFinding
 from loopledger.reducers.research.view import ResearchView
@@ -14,12 +14,6 @@ _LINES = re.compile(r":\d[\d,-]{0,80}$")
 
 
 def report(view: ResearchView) -> str:
-    reading = view.reading
-    answered = answer_section(view.answers)
-    if reading.unmatched_answers:
-        answered.append(
-            Section("Answers to no listed question", [Bullets(reading.unmatched_answers)])
-        )
     references = [Link("", name) if is_web(name) else name for name in cited(view)]
     sections = [
         Section(
@@ -30,7 +24,8 @@ def report(view: ResearchView) -> str:
                 )
             ],
         ),
-        *answered,
+        *answer_section(view.answers),
+        *unmatched_section(view),
         Section(research_dashboard.open_title(view), [Bullets(view.open_questions)]),
         Section("Key findings", _findings(view) or ["None."]),
         Section("Ruled out", [research_dashboard.ruled_out(view)]),

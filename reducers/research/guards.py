@@ -89,5 +89,8 @@ def _focus_guard(facts: Facts) -> Gate:
     if not facts.off_topic:
         return Gate(name, True, detail)
     first = facts.off_topic[0]
-    advice = f"Keep to the key questions, or add to `keyQuestions`: {first!r} is not one."
+    advice = (
+        f"{first!r} is no key question. Name one by its own words or as `Q1`, `Q2`; "
+        "add only a new one to `keyQuestions`."
+    )
     return Gate(name, False, detail, advice)

@@ -85,8 +85,6 @@ class ResearchView(View, frozen=True, kw_only=True):
         reading = self.reading
         if not reading.questions and reading.tally:
             return f"says {reading.tally} answered, lists none"
-        if not reading.questions:
-            return self.next.reason
         return coverage(len(self.answered_questions), len(reading.questions), reading.tracked)
 
     def growing_logs(self, history: History) -> list[list[Packet]]:
@@ -126,6 +124,8 @@ def view(history: History) -> ResearchView:
 
 
 def coverage(answered: int, total: int, tracked: bool) -> str:
+    if not total:
+        return "no questions listed"
     return f"{answered} of {total} answered" if tracked else f"{total} asked, answers not tracked"
 
 

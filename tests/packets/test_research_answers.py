@@ -158,3 +158,72 @@ def test_a_live_answer_needs_its_question_answered(ledger):
 def test_a_label_may_mean_a_place_in_the_first_row():
     rows = [row(1, keyQuestions=["How big?", "How fast?"])]
     assert answered(rows, {NARRATIVE: "Q2 (speed): answered -- 12 knots"}) == [False, True]
+
+
+def answers_of(rows, text):
+    questions = research_of(rows, ASKED | {NARRATIVE: text}).questions
+    return [question.answer and question.answer.text for question in questions]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("- RQ2: Which harbour sells tickets? The north one.", [None, None]),
+        ("- RQ2: When do sailings stop? In October.", [None, "In October."]),
+        ("- RQ1-RQ2 (2/2)", ["", ""]),
+        ("### RQ1 cause\nThe deck is short.\n### RQ1 fix\nDo this:", ["The deck is short.", None]),
+        ("### RQ1 (partial)\nThe deck is short.", [None, None]),
+    ],
+)
+def test_a_list_of_answers_gives_only_words_that_answer_the_question(text, expected):
+    assert answers_of([row(1)], f"## Questions Answered\n{text}\n") == expected
+
+
+def test_a_finding_that_shares_only_a_question_word_is_no_guess():
+    rows = [row(1, keyQuestions=["Which pier is used?"], answeredQuestions=["Which pier is used?"])]
+    assert answers_of(rows, "## Findings\n- Dogs, which go free, stay on deck\n")[2] == ""
+
+
+def test_remaining_questions_count_where_the_run_declares_none():
+    text = "## Questions Answered\nQ1 is answered.\n## Questions Remaining\n"
+    text += "1. **Q2 Winter sailings** - ask the port\n2. Q3: needs one more pass\n"
+    questions = research_of([row(1)], {NARRATIVE: text}).questions
+    assert [(q.text, q.answered) for q in questions] == [
+        ("Q1", True),
+        ("Q2: Winter sailings", False),
+        ("Q3", False),
+    ]
+
+
+def test_labels_beyond_a_list_do_not_number_it():
+    files = {"findings-registry.json": json.dumps({"openQuestions": ["Is a second ferry due?"]})}
+    rows = [
+        row(1, keyQuestions=["RQ-3"]),
+        row(2, answeredQuestions=["RQ-1"], keyQuestions=["RQ-1"]),
+    ]
+    assert answered(rows, files) == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("reworded", "count"),
+    [("Is time table 1.5 final", 1), ("Is the timetable 15 final?", 2), ("Is it not final?", 2)],
+)
+def test_only_spacing_and_the_article_leave_a_question_the_same(reworded, count):
+    rows = [row(1, keyQuestions=["Is the timetable 1.5 final?", reworded])]
+    assert len(research_of(rows).questions) == count
+
+
+def test_an_answer_to_no_listed_question_is_shown_with_its_words(ledger, sh):
+    loopledger.start(ledger, "research", "a", {"topic": "Ferry", "questions": QUESTIONS})
+    answer = {"answeredQuestions": ["How big is it?"], "answerTexts": {"How big is it?": "40 cars"}}
+    loopledger.append(ledger, "a", row(1, newInfoRatio=1, **answer))
+    shown = sh.run("status", "a").stdout
+    assert "0 of 2 answered" in shown
+    assert "How big is it? — 40 cars" in shown
+    sh.run("report", "--out", "site")
+    assert any("— 40 cars" in p.read_text() for p in (sh.folder / "site").rglob("*.html"))
+
+
+def test_a_run_with_no_questions_says_so(ledger, sh):
+    loopledger.start(ledger, "research", "a", {"topic": "Ferry"})
+    assert "no questions listed" in sh.run("runs").stdout

@@ -17,6 +17,7 @@ UNTRACKED = "not tracked"
 
 class Research(msgspec.Struct, frozen=True):
     """`unmatched_answers` were given to no question that the run lists, and count for nothing.
+    Each maps to itself, followed by the answer's words if the run gives them.
 
     Unless it is `tracked`, the run does not say which questions it answered.
     """
@@ -24,7 +25,7 @@ class Research(msgspec.Struct, frozen=True):
     topic: str
     questions: tuple[Question, ...]
     results: Results
-    unmatched_answers: tuple[str, ...] = ()
+    unmatched_answers: dict[str, str] = msgspec.field(default_factory=dict)
     flags: tuple[Flag, ...] = ()
     tracked: bool = True
     tally: Tally | None = None
@@ -51,7 +52,7 @@ def read_research(history: History, log: Log) -> Research:
         text_of(log.config, "topic", "researchTopic"),
         questions,
         results,
-        tuple(reader.unmatched_answers),
+        reader.unmatched_answers,
         (*registry_flags(log, registry, reader, results), *tally_flags(reader.tally, questions)),
         reader.tracked,
         reader.tally,

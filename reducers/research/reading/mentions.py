@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.reducers.markdown import Line, split_row
 from loopledger.reducers.research.reading.narrative import outline, plain
@@ -52,6 +53,7 @@ _CONDITION = re.compile(r" (?:only )?(?:if|once|when|unless)\b", re.I)
 _EVERY = re.compile(r"(?:^|[.:;] )[Aa]ll (?:of )?(?=[A-Z]?Q[-_ ]?\d)")
 _WE_ANSWERED = re.compile(r"(?:this \w+ |we |I )?(?:fully )?answered:? ", re.I)
 _ANSWERS = re.compile(r"\b(?:questions answered|answered questions)\b", re.I)
+_REMAINING = re.compile(r"\b(?:questions remaining|remaining questions)\b", re.I)
 _ANSWER_TO = re.compile(r"answers? (?:to|for) ", re.I)
 _PLANS = re.compile(r"\b(?:next|remaining|open|criteria|plan|goals?)\b", re.I)
 _ITERATION = re.compile(r"iterations? \d+\W+", re.I)
@@ -97,7 +99,8 @@ def read_mentions(text: str, source: Source, *, listed: bool = False) -> Iterato
         stance = "open"
     answer = "".join(_CLAUSE.split(after, maxsplit=1)[1:]) if done else after
     answer = answer.lstrip(_PUNCTUATION + ">")
-    if " " not in answer and answer.count("-") > 1:  # The rest of a registry's id.
+    # The rest of a registry's id, or a remark such as `(5/5)`.
+    if " " not in answer and (answer.count("-") > 1 or answer in remarks):
         answer = ""
     for label in _labels_in(opening[0]) if opening else [""]:
         yield Mention(label, rest, asked, stance, answer, source)
@@ -113,22 +116,25 @@ def mentions_in(file: SourceFile) -> Iterator[Mention]:
     """A section about what comes next names questions, but answers none."""
     if not (LABEL.search(file.text) or _ANSWERS.search(file.text)):
         return
-    pending = [outline(file)]
+    pending = [(outline(file), False)]
     while pending:
-        part = pending.pop()
-        pending += reversed(part.children)
+        part, is_among_answers = pending.pop()
         title = plain(part.title)
         yield from title_mentions(_after(_ITERATION, title) or title, file.source(part.line))
         is_plan = part.level > 1 and _PLANS.search(title) and not LABEL.search(title)
         lists_answers = bool(_ANSWERS.search(title)) and not _HEDGE.search(title)
-        subject = _LABELS.match(_after(_ANSWER_TO, title))
+        pending += [(child, lists_answers) for child in reversed(part.children)]
+        is_answer = is_among_answers and not _HEDGE.search(title)
+        subject = _LABELS.match(_after(_ANSWER_TO, title) or (title if is_answer else ""))
         for line, text, is_below_lead in _passages(part.body):
             if subject:
                 text = f"{subject[0]}: {text}"
             source = file.source(line.number)
             if line.kind == "row":
                 yield from title_mentions(plain("".join(split_row(line.text)[:1])), source)
-            if is_plan:
+            if _REMAINING.search(title):
+                yield from _remaining(line, text, source)
+            elif is_plan:
                 yield from title_mentions(text, source) if text.endswith("?") else ()
             else:
                 yield from _statements(
@@ -145,6 +151,14 @@ def title_mentions(title: str, source: Source) -> Iterator[Mention]:
         is_wording &= not LABEL.search(one.rest)
         asked = one.asked or (_CLAUSE.split(one.rest)[0] if is_wording else "")
         yield Mention(one.label, one.rest, asked, "named", "", source)
+
+
+def _remaining(line: Line, text: str, source: Source) -> Iterator[Mention]:
+    """A question or a bold title gives the wording. Other words only say what is left to do."""
+    bold = line.content.split("**")[1] if line.content.startswith("**") else ""
+    for one in title_mentions(text, source):
+        is_wording = one.asked.endswith("?") or plain(bold).endswith(one.asked)
+        yield replace(one, stance="open", asked=one.asked if is_wording else "")
 
 
 def _passages(body: Sequence[Line]) -> Iterator[tuple[Line, str, bool]]:
@@ -193,7 +207,7 @@ def _statements(passage: str, source: Source, listed: bool) -> Iterator[Mention]
             yield from read_mentions(text[every.end() :], source)
         if _LABELS.match(claimed):
             for one in read_mentions(claimed, source, listed=True):
-                yield msgspec.structs.replace(one, answer="")
+                yield replace(one, answer="")
         elif _LABELS.match(text):
             yield from read_mentions(text, source, listed=listed and _has_subject(text))
         elif listed and text:

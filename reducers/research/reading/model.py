@@ -8,6 +8,7 @@ import msgspec
 from loopledger.reducers.sources import Source
 
 _WORD = re.compile(r"\w+")
+_TERM = re.compile(r"\b(?!(?:which|where|[cw]ould|the(?:re|ir|se)|about)\b)\w{5,}|\br?q-?\d+")
 _SLUG_CHARS_MAX = 80
 
 
@@ -28,7 +29,7 @@ class Answer(msgspec.Struct, frozen=True):
     def lead(self) -> str:
         """What a reader must be told before `text`."""
         if self.is_finding:
-            return "Closest finding:"
+            return "No answer is stated. A guess from its findings:"
         if self.basis == "closing" and not self.text:
             return "Only the closing row counts it as answered."
         return "" if self.text else "Marked as answered, with no text."
@@ -87,6 +88,11 @@ class RuledOut(msgspec.Struct, frozen=True):
 def wording(text: str) -> str:
     """What is left of a text without case, spacing and punctuation."""
     return " ".join(_WORD.findall(text.casefold())) or text
+
+
+def terms(text: str) -> set[str]:
+    """The words that say what a text is about."""
+    return set(_TERM.findall(text.casefold()))
 
 
 def slug(text: str) -> str:

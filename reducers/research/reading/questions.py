@@ -3,6 +3,7 @@
 A question is known by its wording, by its label (`Q3`, `RQ-03`), or by its place in the list.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import takewhile
@@ -27,7 +28,7 @@ from loopledger.reducers.research.reading.mentions import (
     says_all_answered,
     title_mentions,
 )
-from loopledger.reducers.research.reading.model import Answer, Question, Tally, slug, wording
+from loopledger.reducers.research.reading.model import Answer, Question, Tally, slug, terms, wording
 from loopledger.reducers.research.reading.narrative import outline, plain
 from loopledger.reducers.research.reading.results import Results
 from loopledger.reducers.sources import Source, SourceFile
@@ -39,6 +40,7 @@ _ANSWERED_KEYS = (
     *("answeredQuestions", "questionsAnswered", "questionsAnsweredThisIter", "answered"),
     *("researchQuestionsAnswered", *_RESOLVED_KEYS),
 )
+_SLACK = re.compile(r"\bthe | (?!\d)")
 
 
 class _Entry(msgspec.Struct):
@@ -60,17 +62,18 @@ class Questions:
         self._known: dict[str, _Entry] = {}
         self._wordings: dict[str, list[Mention]] = {}
         self._live = log.live
-        self.unmatched_answers: dict[str, None] = {}
+        self.unmatched_answers: dict[str, str] = {}
         self.tally: Tally | None = None
         self.tracked = log.live or not any(one.completed for one in log.iterations)
         resolved = self._declare(log, registry)
         self._declared = [entry.text for entry in self._entries]
-        self._number_places()
+        opening = [row for first in log.iterations[:1] for row in self._rows(first)]
+        self._number_places(opening)
         for iteration in log.iterations:
             for row in self._rows(iteration):
                 self._ask(row, iteration.number)
             if not (self._declared or log.live) and iteration is log.iterations[0]:
-                self._number_places()
+                self._number_places(opening)
         rows_track = False
         for iteration in log.iterations:
             if iteration.completed and iteration.status not in ("stuck", "thought"):
@@ -135,13 +138,16 @@ class Questions:
                         resolved.append((entry, Answer(said, source, as_count(at), "registry")))
         return resolved
 
-    def _number_places(self) -> None:
-        """`Q2` may mean the second of the questions that the run began with."""
-        for place, entry in enumerate(takewhile(lambda e: not label_key(e.text), self._entries), 1):
-            self._known.setdefault(f"#{place}", entry)
+    def _number_places(self, opening: Iterable[LogRow]) -> None:
+        """`Q2` may mean the second question, unless the run opens with later labels only."""
+        listed = takewhile(lambda entry: not label_key(entry.text), self._entries)
+        places = {f"#{place}": entry for place, entry in enumerate(listed, 1)}
+        used = {label_key(text) for row in opening for text in texts(_lists(row, _ASKED_KEYS))}
+        if self._live or used <= {""} or not used.isdisjoint(places):
+            self._known = places | self._known
 
     def _find(self, one: Mention) -> _Entry | None:
-        keys = (wording(one.rest), wording(one.asked), one.key)
+        keys = (_key(one.rest), _key(one.asked), one.key)
         return next((self._known[key] for key in keys if key in self._known), None)
 
     def _add(self, text: str, number: int, source: Source) -> _Entry:
@@ -152,7 +158,7 @@ class Questions:
             one = replace(one, asked=one.asked if one.rest.startswith("(") else one.rest)
         elif one.label and not one.rest.startswith("("):
             self._word(entry, replace(one, asked=one.rest))
-        for key in filter(None, (wording(one.asked), one.key)):
+        for key in filter(None, (_key(one.asked), one.key)):
             self._known.setdefault(key, entry)
         return entry
 
@@ -160,7 +166,7 @@ class Questions:
         """A bare label takes a wording that the run gives it."""
         if one.asked and LABEL.fullmatch(entry.text):
             entry.text, entry.source = f"{entry.text}: {one.asked}", one.source
-            self._known.setdefault(wording(one.asked), entry)
+            self._known.setdefault(_key(one.asked), entry)
 
     def _rows(self, iteration: Iteration) -> Iterable[LogRow]:
         """A packet may use one number twice. In a live run the earlier rows are failed attempts."""
@@ -175,7 +181,7 @@ class Questions:
         """Whether its rows list its answers. If they do, its prose only gives their words."""
         number, rows = iteration.number, self._rows(iteration)
         for one in read_mentions(plain(iteration.focus), iteration.source):
-            if entry := self._known.get(wording(one.rest)):
+            if entry := self._known.get(_key(one.rest)):
                 entry.claims.append(Answer("", one.source, number, "focus"))
         for one in title_mentions(plain(iteration.focus), iteration.source):
             self._take(one, Answer("", one.source, number, "focus"), decides=False)
@@ -188,17 +194,19 @@ class Questions:
         for file in own if self._live else iteration.narratives:
             self._read_prose(file, number, decides=not (is_listed or self._live))
         for row in rows:
-            for question, text in as_dict(pick(row.fields, "answerTexts")).items():
-                meant = map(self._find, read_mentions(plain(question), row.source))
-                for entry in filter(None, meant) if isinstance(text, str) else ():
-                    entry.said.append(Answer(plain(text), row.source, number, "row"))
+            given = as_dict(pick(row.fields, "answerTexts")).items()
+            for asked, text in ((plain(q), plain(a)) for q, a in given if isinstance(a, str)):
+                for entry in filter(None, map(self._find, read_mentions(asked, row.source))):
+                    entry.said.append(Answer(text, row.source, number, "row"))
+                if asked in self.unmatched_answers:
+                    self.unmatched_answers[asked] = f"{asked} — {text}"
         return is_listed
 
     def _read_answers(self, row: LogRow, number: int | None) -> None:
         for text in texts(_lists(row, _ANSWERED_KEYS)):
             for one in read_mentions(text, row.source, listed=True):
                 if not self._take(one, Answer(one.answer, one.source, number, "row"), decides=True):
-                    self.unmatched_answers[text] = None
+                    self.unmatched_answers.setdefault(text, text)
 
     def _read_prose(self, file: SourceFile, number: int | None, decides: bool) -> None:
         for one in mentions_in(file):
@@ -211,11 +219,11 @@ class Questions:
             entry = self._add(one.label, answer.iteration or 0, one.source)
         if one.label and one.asked:
             self._wordings.setdefault(one.key, []).append(one)
-        if entry is None:
+        if entry is None or (answer.basis == "prose" and _asks_another(one, entry)):
             return False
         self.tracked |= decides and answer.basis == "row"
         # A question that is only quoted gives no answer's words, and may be about partial refunds.
-        is_quoted = self._known.get(wording(one.rest)) is entry
+        is_quoted = self._known.get(_key(one.rest)) is entry
         if one.stance == "answered" or (is_quoted and answer.basis == "row"):
             entry.said += [] if is_quoted else [answer]
             entry.claims += [replace(answer, text="")] if decides else []
@@ -251,6 +259,19 @@ class Questions:
         self.tracked |= tally.answered == 0
 
 
+def _key(question: str) -> str:
+    """`the data set` is `dataset`. Any other change of words may well make another question."""
+    return _SLACK.sub("", wording(question))
+
+
+def _asks_another(one: Mention, entry: _Entry) -> bool:
+    """A narrative may number questions of its own, so that its `Q2: …?` is not the run's."""
+    if not (one.label and one.asked and "?" in entry.text):
+        return False
+    own, other = terms(LABEL.sub("", entry.text)), terms(one.asked)
+    return 2 * len(own & other) < min(len(own), len(other))
+
+
 def texts(value: object) -> Iterator[str]:
     for item in as_list(value):
         if isinstance(item, dict):
@@ -284,10 +305,12 @@ def _answer(entry: _Entry, results: Results) -> Answer | None:
     if not entry.claims:
         return None
     claim = entry.claims[0]
-    if stated := next((one for one in reversed(entry.said) if one.text), None):
-        return replace(stated, basis=claim.basis)
+    if stated := [one for one in reversed(entry.said) if one.text]:
+        # One that ends in a colon only leads into a list.
+        return replace(min(stated, key=lambda one: one.text.endswith(":")), basis=claim.basis)
     number = claim.iteration or entry.focused_in
-    if number and (found := results.closest(entry.text, number)):
+    is_focus = claim.basis == "focus" or number == entry.focused_in
+    if number and (found := results.closest(entry.text, number, is_focus=is_focus)):
         return Answer(found.text, found.source, number, claim.basis, is_finding=True)
     return claim
 

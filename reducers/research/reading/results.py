@@ -20,7 +20,7 @@ from loopledger.reducers.deeploop.iterations import by_number
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.research.reading.documents import Document
-from loopledger.reducers.research.reading.model import KeyFinding, RuledOut, slug, wording
+from loopledger.reducers.research.reading.model import KeyFinding, RuledOut, slug, terms, wording
 from loopledger.reducers.research.reading.narrative import (
     Item,
     Narrative,
@@ -37,7 +37,6 @@ _RULED_OUT_LISTS = ("ruledOut", "ruledOutDirections", "deadEnds")
 _TEXT_KEYS = ("text", "label", "title", "summary", "finding", "claim", "description", "name")
 _CITATION_KEYS = ("sources", "source", "sourcesQueried", "citations", "evidenceRefs", "url", "file")
 _REASON = re.compile(r": | [—–] | -- | because ")
-_TERM = re.compile(r"\w{5,}|\br?q-?\d+")
 _CANDIDATES_MAX = 30
 _Inputs = tuple[list[LogRow], Sequence[SourceFile]]
 
@@ -70,12 +69,13 @@ class Results:
     def cited(self, number: int) -> Iterator[str]:
         return (citation for result in self._read(number) for citation in result.cited)
 
-    def closest(self, question: str, number: int) -> Item | None:
-        """The iteration's only finding, or the one that shares most words with the question."""
+    def closest(self, question: str, number: int, *, is_focus: bool) -> Item | None:
+        """The finding that shares most words with it, or the only one of an iteration about it."""
         found = [i for result in self._read(number) for i in result.findings[:_CANDIDATES_MAX]]
-        asked = set(_TERM.findall(question.casefold()))
-        shared = [len(asked.intersection(_TERM.findall(item.text.casefold()))) for item in found]
-        return found[shared.index(max(shared))] if len(found) == 1 or any(shared) else None
+        asked = terms(question)
+        shared = [len(asked & terms(item.text)) for item in found]
+        is_fair = any(shared) or (is_focus and len(found) == 1)
+        return found[shared.index(max(shared))] if is_fair else None
 
     def recorded(self) -> Iterator[tuple[int | None, Item]]:
         """Each finding outside the registry, with its iteration."""
