@@ -1,6 +1,7 @@
 """Reading the chain. Every event is checked against its digest and its row as it is read."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 from blake3 import blake3
@@ -27,6 +28,16 @@ class Chain:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._redacted_digests: dict[str, str] = {}
+        self._one_by_one = False
+
+    @contextmanager
+    def one_by_one(self) -> Iterator[None]:
+        """Fetch a run's events singly, where a page of them might not fit in memory."""
+        self._one_by_one = True
+        try:
+            yield
+        finally:
+            self._one_by_one = False
 
     def head(self) -> tuple[int, str]:
         """The last `seq` and its hash."""
@@ -82,6 +93,11 @@ class Chain:
 
     def run_events(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
         """Events of one run by version."""
+        if self._one_by_one:
+            end = getattr(self.last_event(run), "version", 0)
+            versions = range(after + 1, (end if upto is None else min(upto, end)) + 1)
+            yield from (self.event(run, version) for version in versions)
+            return
         rows = self._store.stream(codec.RUN_PREFIX + run, after, upto)
         for version, row in enumerate(rows, after + 1):
             if row.originator_version != version:

@@ -9,7 +9,7 @@ from blake3 import blake3
 from loopledger.importing.discovery import Candidate
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
-from loopledger.ledger.events import Entry, FilePart, Import
+from loopledger.ledger.events import Entry, Event, FilePart, Import
 from loopledger.ledger.limits import PACKET_BYTES_MAX
 from loopledger.ledger.masking import mask
 from loopledger.ledger.reading import read_file, size_of
@@ -17,15 +17,30 @@ from loopledger.reducers.history import History
 from loopledger.reducers.redaction import may_hold_again
 from loopledger.reducers.sources import SourceFile
 
+_LARGE_BYTES = 1 << 20
 
-def check_sizes(candidate: Candidate) -> None:
-    """Refuse a run that is past a limit, before any of it is read."""
+
+def checked_size(candidate: Candidate) -> int:
+    """Refuses a run that is past a limit, before any of it is read."""
     total = sum(size_of(candidate.folder / name) for name in sorted(candidate.files))
     if total > PACKET_BYTES_MAX:
         raise BadInput(
             f"{candidate.source}: the files of one run are at most 256 MiB in all, and these are "
             f"{total / (1 << 20):,.1f} MiB. Move what is not part of the run out of its folder"
         )
+    return total
+
+
+def lightened(recorded: Iterable[Event]) -> Iterator[Event]:
+    """Without the bodies of large files, which are compared by digest, unless they are the log."""
+    log = ""
+    for event in recorded:
+        if event.type == events.IMPORT:
+            log = event.fields()["log"]
+        is_large = event.type == events.FILE and len(event.body) > _LARGE_BYTES
+        if is_large and event.fields()["path"] != log:
+            event = msgspec.structs.replace(event, body=b"")
+        yield event
 
 
 def read_files(candidate: Candidate) -> Iterator[tuple[str, bytes]]:
@@ -52,14 +67,18 @@ def recorded_files(
     for path, content in contents:
         if path in held and any(event.redacted for event in held[path].events):
             files[path] = _redacted_base(held[path], files[path], content, keep_secrets)
-        elif (
-            path in held and not keep_secrets and files[path].digest != blake3(content).hexdigest()
-        ):
+        elif path in held and not keep_secrets and _has_changed(held[path], files[path], content):
             # What today's masks hide and an earlier import kept is no rewrite.
             masked, hidden = mask(held[path].content)
             if hidden:
                 files[path] = FilePart(path, 0, len(masked), blake3(masked).hexdigest())
     return files
+
+
+def _has_changed(held: SourceFile, read: FilePart, content: bytes) -> bool:
+    """And is all at hand, which a `lightened` one is not."""
+    is_whole = sum(len(event.body) for event in held.events) == read.size
+    return is_whole and read.digest != blake3(content).hexdigest()
 
 
 def _redacted_base(
@@ -70,8 +89,12 @@ def _redacted_base(
     Any other would be recorded whole, and could bring the text back.
     """
     forms = content, mask(content)[0]
-    if any(blake3(form[: read.size]).hexdigest() == read.digest for form in forms):
+    as_read = [blake3(form[: read.size]).hexdigest() == read.digest for form in forms]
+    if as_read[1] or (as_read[0] and keep_secrets):
         return read
+    # The earlier import kept what today's masks hide.
+    if as_read[0] and forms[1].startswith(masked := mask(content[: read.size])[0]):
+        return FilePart(held.path, 0, len(masked), blake3(masked).hexdigest())
     if any(form.startswith(held.content) for form in forms):
         return FilePart(held.path, 0, len(held.content), blake3(held.content).hexdigest())
     line = may_hold_again(held.lines, SourceFile.unrecorded(held.path, forms[1]).lines)
@@ -116,7 +139,7 @@ def changes(
             digest = blake3(content).hexdigest() if hidden else digest
         if earlier and earlier.digest == digest:
             continue
-        grew = earlier and blake3(content[: earlier.size]).hexdigest() == earlier.digest
+        grew = earlier and blake3(memoryview(content)[: earlier.size]).hexdigest() == earlier.digest
         offset = earlier.size if earlier and grew else 0
         part = FilePart(path, offset, len(content), digest)
         parts.append(Entry.of(events.FILE, part, content[offset:]))

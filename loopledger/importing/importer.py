@@ -13,7 +13,8 @@ from loopledger.access.handle import Ledger, backend
 from loopledger.compat.annotations import reconcile
 from loopledger.importing.contents import (
     changes,
-    check_sizes,
+    checked_size,
+    lightened,
     read_files,
     recorded_files,
     redaction_warnings,
@@ -35,6 +36,9 @@ from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.sarif import recognise as sarif
 from loopledger.reducers.sources import Packet, SourceFile, is_binary
+
+# A run past this is not held twice, as it was recorded and as it is on disk.
+_HEAVY_BYTES = 32 << 20
 
 
 def import_paths(
@@ -254,18 +258,20 @@ class Importer:
         settings: Mapping[str, Any],
         fanout: Fanout | None,
     ) -> None:
-        check_sizes(candidate)
+        is_heavy = checked_size(candidate) > _HEAVY_BYTES
         gateway = backend(self._ledger).gateway
         with nullcontext() if self._dry_run else gateway.locked(create=True):
+            with backend(self._ledger).chain.one_by_one() if is_heavy else nullcontext():
+                run, is_known = self._name(candidate, name, fanout)
+                history = self._history(run, light=is_heavy)
+                if is_heavy and history.events and not self._dry_run:
+                    backend(self._ledger).state(run)  # Or the append would read them all again.
             # Under the lock, or a slower import could record an older log over a newer one.
-            contents = list(read_files(candidate))
-            run, is_known = self._name(candidate, name, fanout)
-            history = self._history(run)
             entries, masked, kind = self._changes(
                 history,
                 candidate.source,
                 candidate.log,
-                contents,
+                list(read_files(candidate)),
                 settings,
                 bool(fanout),
                 candidate.skipped,
@@ -375,9 +381,12 @@ class Importer:
         merge = self._history(earlier.run).merge
         return merge is None or any(pin.run in lineages for pin in merge.lineages)
 
-    def _history(self, run: str) -> History:
+    def _history(self, run: str, light: bool = False) -> History:
         exists = backend(self._ledger).exists()
-        return gather(run, backend(self._ledger).chain.run_events(run) if exists else ())
+        recorded = backend(self._ledger).chain.run_events(run) if exists else ()
+        history = gather(run, lightened(recorded) if light else recorded)
+        # The digests of a redacted file are those of what it was, so it is compared by content.
+        return self._history(run) if light and any(e.redacted for e in history.events) else history
 
     def _merge(self, fanout: Fanout, history: History) -> Merge | None:
         """The fan-out's merge, unless it is recorded already. A lineage once pinned stays."""

@@ -89,7 +89,10 @@ def test_a_packet_at_its_limit_goes_in_in_512_mb(at):
     # For a row over 64 MiB libpq reserves 128, which this cap counts though half is never used.
     largest = 63 if isinstance(at.location, str) else 64
     heavy = packet(at.folder / "heavy", *[largest << 20] * 3, (252 - 3 * largest) << 20, 3 << 20)
-    finish(spawn(at, "import", heavy, before=IN_512_MB))
+    for _ in range(2):
+        finish(spawn(at, "import", heavy, before=IN_512_MB))
+    (heavy / "dump-0.bin").write_bytes(b"x" * (60 << 20))
+    assert "2 events" in finish(spawn(at, "import", heavy, before=IN_512_MB)).stdout
 
 
 def test_running_out_of_memory_is_one_line(sh):

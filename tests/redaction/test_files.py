@@ -4,6 +4,8 @@ import pytest
 
 import loopledger
 from loopledger import BadInput
+from loopledger.importing import contents, importer
+from loopledger.reading.replay import Replay
 from tests.compat import builders
 from tests.faults.support import iteration
 from tests.redaction.support import BLOCKER, SECRET, codes, holds, redact, verdict
@@ -128,3 +130,21 @@ def test_it_goes_from_the_code_that_a_tied_review_cites(repo, ledger, tmp_path):
     assert not any(holds(tmp_path / ".loopledger", word) for word in SECRET.split()[::2])
     (finding,) = loopledger.findings(ledger, "r")
     assert (finding["code"]["state"], finding["code"]["text"]) == ("found", 'print("[redacted]")')
+
+
+@pytest.mark.parametrize("redacted", [False, True])
+def test_a_large_file_with_a_kept_credential_grows_and_brings_nothing_back(
+    ledger, tmp_path, monkeypatch, redacted
+):
+    monkeypatch.setattr(importer, "_HEAVY_BYTES", 0)
+    monkeypatch.setattr(contents, "_LARGE_BYTES", 100)
+    text = ""
+    for part in (f"{SECRET}, DB_PASSWORD=a1B2c3D4e5F6g7\n", "x" * 200 + "\n", "end\n"):
+        text += part
+        folder = write_tree(tmp_path / "review", {LOG: FIRST, "dump.txt": text})
+        if redacted and part == "end\n":
+            redact(ledger)
+        loopledger.import_paths(ledger, folder, keep_secrets=part != "end\n")
+    held = Replay(ledger).history("review").packet.files["dump.txt"]
+    assert held.lines[1:] == ["x" * 200, "end"]
+    assert holds(tmp_path / ".loopledger") != redacted
