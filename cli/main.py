@@ -20,9 +20,9 @@ _WORKERS_MAX = 4
 # As a shell reports the signals.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _PURPOSES = {
-    "Review a branch": "review",
-    "Audit past runs": "import runs status audit log retract",
-    "Work with findings": "findings check diff merge reviewers link unlink resolve dismiss rerate",
+    "Start here": "review import status findings audit",
+    "Look back": "runs log retract",
+    "Work with findings": "check diff merge reviewers link unlink resolve dismiss rerate",
     "See and write out": "report serve rebuild restore",
     "Run a loop": "start append schema pause resume restart close measure",
     "Hand a loop to agents": "drive judge mcp compat",
@@ -58,7 +58,8 @@ def group(context: click.Context, location: str | None) -> None:
 
     \b
     Example:
-      loopledger import specs/ && loopledger audit
+      loopledger review --executor 'claude -p' --fail-on P1
+      loopledger import REVIEW.md specs/ && loopledger audit
     """
     context.obj = context.with_resource(loopledger.Ledger(location, workers=_workers()))
 

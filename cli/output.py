@@ -33,12 +33,8 @@ def print_receipt(receipt: Mapping[str, Any], as_json: bool, done: str = "record
     if as_json:
         print_json(receipt)
         return
-    say(
-        f"{receipt['run']}: {'already recorded' if receipt['replayed'] else done} at event "
-        f"{receipt['seq']} (version {receipt['version']}, "
-        + (f"fence {receipt['fence']}, " if receipt.get("fence") else "")
-        + f"hash {receipt['hash'][:12]})"
-    )
+    done = "already recorded" if receipt["replayed"] else done
+    say(f"{receipt['run']}: {done} at event {receipt['seq']} (version {receipt['version']})")
     warn_of_masking(receipt["masked"])
 
 
@@ -47,13 +43,13 @@ def warn_of_masking(masked: int) -> None:
         warn(f"masked {count(masked, 'credential')}; --keep-secrets turns that off")
 
 
-def print_status(run: "Run", as_json: bool) -> None:
+def print_status(run: "Run", as_json: bool, details: bool = False) -> None:
     from loopledger.reading.runs import summary_of
 
     if as_json:
         print_json(run.status())
     else:
-        show(summary_of(run))
+        show(summary_of(run, details))
 
 
 @contextmanager

@@ -46,11 +46,15 @@ class Verbatim(msgspec.Struct, frozen=True):
 
 
 class Section(msgspec.Struct, frozen=True):
-    """A heading and its blocks; a bare string is a paragraph. `anchor` marks it in Markdown."""
+    """A heading and its blocks; a bare string is a paragraph. `anchor` marks it in Markdown.
+
+    One that `is_detail` shows how a result came about, and `status` gives it only on request.
+    """
 
     title: str
     blocks: Sequence["Block"]
     anchor: str | None = None
+    is_detail: bool = False
 
 
 Block = str | Facts | Table | Bullets | Verbatim | Section
@@ -59,6 +63,13 @@ Block = str | Facts | Table | Bullets | Verbatim | Section
 class Document(msgspec.Struct, frozen=True):
     title: str
     blocks: Sequence[Block]
+
+
+def without_details(document: Document, advice: str) -> Document:
+    """Ends with the `advice` on how to see them, if there were any."""
+    kept = [b for b in document.blocks if not (isinstance(b, Section) and b.is_detail)]
+    is_whole = len(kept) == len(document.blocks)
+    return document if is_whole else Document(document.title, [*kept, advice])
 
 
 def cell_text(cell: Cell) -> str:

@@ -36,9 +36,41 @@ def test_help_has_an_example_that_uses_real_options(path, command):
 
 
 def test_help_lists_every_command_once_under_a_purpose(sh):
-    listing = sh.run("--help").stdout.partition("Review a branch:")[2]
+    listing = sh.run("--help").stdout.partition("Start here:")[2]
     listed = re.findall(r"^  ([a-z]+)  ", listing, re.MULTILINE)
     assert sorted(listed) == group.list_commands(None)
+    assert listed[:5] == ["review", "import", "status", "findings", "audit"]
+
+
+def test_start_review_leads_with_five_options_and_lists_the_rest(sh):
+    usual, more = sh.run("start", "review", "--help").stdout.split("More options:")
+    assert len(re.findall(r"^  --", usual, re.MULTILINE)) == 5
+    assert "--stride" in more
+    assert "--json" in more
+
+
+def test_status_keeps_signals_and_gates_for_details(sh):
+    sh.run("import", FIXTURES / "reviews/product-search")
+    short, whole = (sh.run("status", "scratch", *flag).stdout for flag in ([], ["--details"]))
+    for shown in ("CONDITIONAL", "The last page of results is dropped", "Next"):
+        assert shown in short
+        assert shown in whole
+    for detail in ("Signals", "convergenceGate"):
+        assert detail not in short
+        assert detail in whole
+    assert "--details" in short
+    assert sh.json("status", "scratch") == sh.json("status", "scratch", "--details")
+
+
+def test_a_receipt_leaves_the_fence_and_hash_to_json(sh):
+    started = sh.run("start", "research", "r", "--topic", "tax").stdout
+    assert started == "r: started at event 2 (version 1)\n"
+    assert {"fence", "hash"} <= set(sh.json("resume", "r"))
+
+
+def test_part_of_a_run_name_gets_a_suggestion(sh):
+    sh.run("import", FIXTURES / "reviews/product-search")
+    assert "product-search/scratch?" in sh.run("status", "product-search", code=2).stderr
 
 
 def test_version(sh):

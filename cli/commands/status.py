@@ -8,6 +8,7 @@ from loopledger.reading.listings import look_up
 
 @options.command("status")
 @click.argument("run")
+@click.option("--details", is_flag=True, help="Also show signals, gates and how reviewers compare.")
 @options.at
 @click.option(
     "--fail-on",
@@ -21,13 +22,14 @@ from loopledger.reading.listings import look_up
 def command(
     ledger: loopledger.Ledger,
     run: str,
+    details: bool,
     at: int | None,
     fail_on: str | None,
     commit: str | None,
     verifiers: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Show where a run stands, and what should happen next.
+    """Show a run's verdict, what is open, and what to do next.
 
     \b
     Example:
@@ -42,7 +44,7 @@ def command(
             found = look_up(ledger, run, at)
     fails = fail_on is not None and found.fails_on(fail_on)
     differences = [] if commit is None else found.differs_from(commit)
-    print_status(found, as_json)
+    print_status(found, as_json, details)
     for difference in differences:
         warn(difference)
     if fails or differences:

@@ -78,9 +78,10 @@ class Replay:
         if matches:
             shown = ", ".join(matches[:_NAMES_SHOWN]) + ", …" * (len(matches) > _NAMES_SHOWN)
             raise BadInput(f"{given!r} fits {len(matches)} runs: {shown}. Give more of the name")
-        raise BadInput(
-            f"there is no run {given!r} at event {self.at}; `loopledger runs` lists them"
-        )
+        near = [name for name in names if wanted in name][:_NAMES_SHOWN]
+        advice = f"did you mean {' or '.join(near)}?" if near else "`loopledger runs` lists them"
+        when = "" if self._at_head else f" at event {self.at}"
+        raise BadInput(f"there is no run {given!r}{when}; {advice}")
 
     def recorded(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
         """A run's events as they are stored, those from a bundle still wrapped."""

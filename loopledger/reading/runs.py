@@ -11,7 +11,7 @@ from loopledger.access.handle import Ledger
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import markdown
 from loopledger.projections.catching_up import catch_up_advice
-from loopledger.projections.document import Document
+from loopledger.projections.document import Document, without_details
 from loopledger.reading.replay import Progress as Progress
 from loopledger.reading.replay import Reading, Replay, replay_for
 from loopledger.reducers.clock import Clock
@@ -86,7 +86,7 @@ def reading_of(run: Run) -> Reading:
     return run._reading  # noqa: SLF001
 
 
-def summary_of(run: Run) -> Document:
+def summary_of(run: Run, details: bool = True) -> Document:
     reading = reading_of(run)
     summary = reading.layout().summary(reading.view)
     notes = ["This run is retracted."] if reading.history.life.retracted else []
@@ -109,7 +109,8 @@ def summary_of(run: Run) -> Document:
     if reading.moved_on and not worsened:
         advice = catch_up_advice(reading.history, reading.retracted)
         notes.append(f"Changed since the merge: {', '.join(reading.moved_on)}. {advice}")
-    return replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])
+    whole = replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])
+    return whole if details else without_details(whole, "`status --details` shows more.")
 
 
 def _code_notes(reading: Reading) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from loopledger.projections import markdown
 from loopledger.projections.document import Block, Bullets, Cell, Document, Facts, Section, Table
 from loopledger.projections.text import cite, next_text
@@ -81,9 +83,10 @@ def gates(given: Sequence[Gate], empty: str = "None.") -> Table:
 
 
 def convergence(view: "LoopView", gates_title: str) -> list[Block]:
-    blocks: list[Block] = [signals(view)]
-    blocks += [Section(gates_title, [gates(view.decision.gates)])] if view.decision.gates else []
-    return [*blocks, graph(view, "Graph")] if view.graph else blocks
+    sections = [signals(view)]
+    sections += [Section(gates_title, [gates(view.decision.gates)])] if view.decision.gates else []
+    sections += [graph(view, "Graph")] if view.graph else []
+    return [replace(section, is_detail=True) for section in sections]
 
 
 def graph(view: "LoopView", title: str, anchor: str | None = None) -> Section:

@@ -21,7 +21,8 @@ def summary(view: ReviewView) -> Document:
         blocks.append(Section("Active findings", [shown, *rest]))
     blocks += deeploop.convergence(view, "Gates")
     if view.terminal_gates:
-        blocks.append(Section("Terminal gates", [deeploop.gates(view.terminal_gates)]))
+        table, passed = deeploop.gates(view.terminal_gates), [g.passed for g in view.terminal_gates]
+        blocks.append(Section("Terminal gates", [table], is_detail=all(passed)))
     if uncovered := [cell.id for cell in view.uncovered]:
         rest = left_out(len(uncovered), SUMMARY_ROWS_MAX, "`status --json` lists all")
         title = f"Uncovered: {len(uncovered)} of {len(view.cells)}"

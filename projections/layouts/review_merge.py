@@ -14,7 +14,7 @@ def summary(view: ReviewMerge) -> Document:
     blocks = [
         *finding_tables.verdict(view, ("Next", view.next.advice)),
         _lineages(view),
-        Section("Reviewers", [reviewers.table(view.reviewers)]),
+        Section("Reviewers", [reviewers.table(view.reviewers)], is_detail=True),
         finding_tables.active(view),
     ]
     for title, table in (("Disagreements", _disagreements(view)), (_RELATED, _related(view))):
@@ -71,7 +71,7 @@ def _agreement(view: ReviewMerge) -> Section:
         for number, (label, shared) in enumerate(view.agreement.items(), 1)
     ]
     headers = ("Findings in common", *(str(number) for number in range(1, len(rows) + 1)))
-    return Section("Agreement", [Table(headers, rows)])
+    return Section("Agreement", [Table(headers, rows)], is_detail=True)
 
 
 def _disagreements(view: ReviewMerge) -> Table:

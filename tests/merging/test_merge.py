@@ -292,7 +292,8 @@ def test_a_fanout_whose_report_hides_a_blocker(sh, tmp_path):
     ]
     codes = {entry["code"] for entry in sh.json("audit", "checkout")}
     assert codes == {"verdict_contradicts_findings", "registry_disagrees"}
-    assert "Agreement" in sh.run("merge", "checkout", "--into", "again").stdout
+    assert "Lineages" in sh.run("merge", "checkout", "--into", "again").stdout
+    assert "Agreement" in sh.run("status", "again", "--details").stdout
 
     sh.run("rebuild", "checkout", "--out", "out")
     written = read_tree(tmp_path / "out/checkout")

@@ -25,7 +25,7 @@ def anchors(text):
 
 def test_the_summary_sets_the_verdict_against_the_claim(sh):
     sh.run("import", FIXTURES / "reviews/product-search")
-    shown = " ".join(sh.run("status", "scratch").stdout.split())
+    shown = " ".join(sh.run("status", "scratch", "--details").stdout.split())
     assert "Verdict CONDITIONAL The run says PASS Active 0 P0, 2 P1, 1 P2" in shown
     assert "would have stopped at iteration 2 (maxIterationsReached)" in shown
     assert "dimensionCoverageGate fail 3 of 4" in shown

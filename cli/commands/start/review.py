@@ -6,11 +6,19 @@ import loopledger
 from loopledger.cli import options
 from loopledger.cli.start_options import kind_command, loop_options, start_run
 
+_USUAL = ("target", "base", "dimensions", "max_iterations", "spec_folder")
 
-class _ManyEntries(click.Command):
-    """Reads `--stride a b` as `--stride a --stride b`: a click option has a fixed arity."""
+
+class _StartReview(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {p.name: row for p in self.get_params(ctx) if (row := p.get_help_record(ctx))}
+        with formatter.section("Options"):
+            formatter.write_dl([rows.pop(name) for name in _USUAL])
+        with formatter.section("More options"):
+            formatter.write_dl(list(rows.values()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Reads `--stride a b` as `--stride a --stride b`: a click option has a fixed arity."""
         spread: list[str] = []
         for arg in args:
             if spread[-2:-1] == ["--stride"] and not arg.startswith("-"):
@@ -19,7 +27,7 @@ class _ManyEntries(click.Command):
         return super().parse_args(ctx, spread)
 
 
-@kind_command("review", cls=_ManyEntries)
+@kind_command("review", cls=_StartReview)
 @click.option("--target", metavar="PATH", help="What to review. Required without --base.")
 @click.option("--base", metavar="REV", help="Review what differs from the merge base with REV.")
 @options.repeatable(
@@ -58,6 +66,6 @@ def command(ledger: loopledger.Ledger, /, run: str, **given: Any) -> None:
 
     \b
     Example:
-      loopledger start review checkout --target src/checkout --stride "POST /refund"
+      loopledger start review checkout --target src/checkout
     """
     start_run(ledger, "review", run, **given)
