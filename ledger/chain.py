@@ -5,10 +5,9 @@ from contextlib import contextmanager
 
 import msgspec
 from blake3 import blake3
-from eventsourcing.persistence import StoredEvent
 
 from loopledger.ledger import codec
-from loopledger.ledger.codec import Header
+from loopledger.ledger.codec import Header, StoredRow
 from loopledger.ledger.errors import Damaged
 from loopledger.ledger.events import REDACTION, Event, Redaction
 from loopledger.ledger.stores.base import Store
@@ -51,12 +50,13 @@ class Chain:
             if self._store.last_row() and not self._newest_link():
                 raise Damaged(f"{self._store.label} holds rows but no chain, so it is not a ledger")
             return End(0, codec.NO_HASH, codec.FORMAT)
-        if row.topic not in _FORMATS:
-            version = str(row.topic).removeprefix(codec.FORMAT_PREFIX)
+        _, seq, topic, pointer = row
+        if topic not in _FORMATS:
+            version = str(topic).removeprefix(codec.FORMAT_PREFIX)
             raise codec.NewerFormat(version) if version.isdecimal() else _broken("its last row")
-        if not isinstance(row.originator_version, int):
+        if not isinstance(seq, int):
             raise _broken("its last row")
-        return End(row.originator_version, codec.read_pointer(row.state)[0], _FORMATS[row.topic])
+        return End(seq, codec.read_pointer(pointer)[0], _FORMATS[topic])
 
     def checked_head(self) -> int:
         """The last `seq`, having made sure that the table does not go on beyond it."""
@@ -64,9 +64,9 @@ class Chain:
         seq, hash = self.head()
         if last is None:
             return seq
-        if str(last.originator_id).startswith(codec.RUN_PREFIX):
+        if str(last[0]).startswith(codec.RUN_PREFIX):
             raise _broken("its last row")
-        if codec.read_pointer(last.state)[0] != hash and self._follow(last)[0].seq > seq:
+        if codec.read_pointer(last[3])[0] != hash and self._follow(last[3])[0].seq > seq:
             raise _broken("its last row")
         return seq
 
@@ -75,9 +75,9 @@ class Chain:
         rows = self._store.stream(codec.CHAIN_STREAM, after, upto)
         for seq in range(after + 1, upto + 1):
             row = next(rows, None)
-            if row is None or row.originator_version != seq:
+            if row is None or row[1] != seq:
                 raise _broken(f"event {seq}")
-            yield row.state
+            yield row[3]
 
     def ledger_id(self) -> str:
         return str(self.event(codec.LEDGER_RUN, 1).fields()["id"])
@@ -85,7 +85,7 @@ class Chain:
     def runs(self, upto_seq: int | None = None) -> list[str]:
         """Names, oldest first."""
         rows = self._store.stream(codec.RUNS_STREAM, upto=upto_seq)
-        return [codec.read_pointer(row.state)[2] for row in rows]
+        return [codec.read_pointer(row[3])[2] for row in rows]
 
     def last_event(self, run: str) -> Event | None:
         rows = self._store.select(codec.RUN_PREFIX + run, limit=1, newest_first=True)
@@ -100,7 +100,7 @@ class Chain:
             return
         rows = self._store.stream(codec.RUN_PREFIX + run, after, upto)
         for version, row in enumerate(rows, after + 1):
-            if row.originator_version != version:
+            if row[1] != version:
                 raise _damaged(run, version, "it is missing")
             yield self._read(run, row)[1]
 
@@ -111,7 +111,7 @@ class Chain:
         """An event's stored bytes, checked."""
         row = self._row(run, version)
         self._read(run, row)
-        return row.state
+        return row[3]
 
     def vouch(self, header: Header, hash: str, payload: bytes) -> None:
         """A `codec.Vouch`: the redaction that the payload names is in the chain, and names it."""
@@ -129,12 +129,12 @@ class Chain:
 
     def event_at(self, seq: int) -> Event | None:
         rows = self._store.select(codec.CHAIN_STREAM, seq - 1, seq)
-        return self._follow(rows[0])[1] if rows else None
+        return self._follow(rows[0][3])[1] if rows else None
 
     def keyed(self, key_digest: str) -> tuple[Header, Event] | None:
         """The last event of the batch that was recorded under a key."""
         rows = self._store.select(codec.KEY_PREFIX + key_digest, limit=1)
-        return self._follow(rows[0]) if rows else None
+        return self._follow(rows[0][3]) if rows else None
 
     def events(self) -> Iterator[Event]:
         """Every event by `seq`, verified, as far as the first that is damaged."""
@@ -153,20 +153,20 @@ class Chain:
         """Those recorded since `last`, each checked to follow the one before."""
         seq, hash = (last.seq, last.hash) if last else (0, codec.NO_HASH)
         rows = self._store.stream(codec.CHAIN_STREAM, max(seq - 1, 0))
-        if last and ((row := next(rows, None)) is None or codec.read_pointer(row.state)[0] != hash):
+        if last and ((row := next(rows, None)) is None or codec.read_pointer(row[3])[0] != hash):
             raise Damaged(f"the chain was cut or rewritten: it has lost event {seq}")
         for row in rows:
-            header, event = self._follow(row)
+            header, event = self._follow(row[3])
             if (header.seq, header.prev) != (seq + 1, hash):
                 raise _broken(f"event {seq + 1}")
             seq, hash = event.seq, event.hash
             yield event
 
-    def _newest_link(self) -> StoredEvent | None:
+    def _newest_link(self) -> StoredRow | None:
         return next(iter(self._store.select(codec.CHAIN_STREAM, newest_first=True)), None)
 
-    def _follow(self, index_row: StoredEvent) -> tuple[Header, Event]:
-        hash, version, run = codec.read_pointer(index_row.state)
+    def _follow(self, pointer: bytes) -> tuple[Header, Event]:
+        hash, version, run = codec.read_pointer(pointer)
         header, event = self._sealed(run, version)
         if event.hash != hash:
             raise _damaged(run, version, "its hash is not the one in the chain")
@@ -175,21 +175,21 @@ class Chain:
     def _sealed(self, run: str, version: int) -> tuple[Header, Event]:
         return self._read(run, self._row(run, version))
 
-    def _row(self, run: str, version: int) -> StoredEvent:
+    def _row(self, run: str, version: int) -> StoredRow:
         rows = self._store.select(codec.RUN_PREFIX + run, version - 1, version)
         if not rows:
             raise _damaged(run, version, "it is missing")
         return rows[0]
 
-    def _read(self, run: str, row: StoredEvent) -> tuple[Header, Event]:
-        version = row.originator_version
+    def _read(self, run: str, row: StoredRow) -> tuple[Header, Event]:
+        _, version, topic, stored = row
         try:
-            if not isinstance(row.state, bytes):
+            if not isinstance(stored, bytes):
                 raise Damaged("it is not stored as bytes")
-            header, hash, payload = codec.unseal(row.state, self.vouch)
+            header, hash, payload = codec.unseal(stored, self.vouch)
         except Damaged as error:
             raise _damaged(run, version, error) from None
-        if header.run != run or header.version != version or header.type != row.topic:
+        if header.run != run or header.version != version or header.type != topic:
             raise _damaged(run, version, "its header does not match its row")
         return header, codec.event_of(header, hash, payload)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -26,7 +26,7 @@ STRETCH_ROWS = 20_000
 _STRETCHES_MIN = 4
 _ROWS_AN_EVENT_MAX = 4
 _PROGRESS_EVERY = 1024
-_columns = attrgetter("originator_id", "originator_version", "topic", "state")
+_columns = itemgetter(slice(4))
 
 # Runs jobs elsewhere, and gives their results in order.
 Spread = Callable[[Iterable[Callable[[], Any]]], Iterator[Any]]
@@ -212,9 +212,9 @@ def _verify_in_stretches(
 def _cuts(store: Store) -> list[int]:
     """The ids of event rows, evenly spaced, at which all stretches but the first begin."""
     last, cuts = store.last_row(), [0]
-    while last and cuts[-1] + STRETCH_ROWS < last.id:
+    while last and cuts[-1] + STRETCH_ROWS < last[4]:
         near = islice(store.scan(cuts[-1] + STRETCH_ROWS), _ROWS_AN_EVENT_MAX)
-        ids = [row.id for row in near if str(row.originator_id).startswith(codec.RUN_PREFIX)]
+        ids = [row[4] for row in near if str(row[0]).startswith(codec.RUN_PREFIX)]
         if not ids:
             break
         cuts.append(ids[0])

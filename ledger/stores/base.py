@@ -7,15 +7,15 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from eventsourcing.persistence import Notification, StoredEvent
-
 from loopledger.ledger.codec import StoredRow
 from loopledger.ledger.errors import Unavailable, Unreadable
 
 PAGE_ROWS_FIRST = 32
 _PAGE_ROWS_MAX = 1024
 _PAGE_BYTES = 4 << 20
-R = TypeVar("R", bound=StoredEvent)
+# A stored row, and then its id.
+NumberedRow = tuple[str, int, str, bytes, int]
+R = TypeVar("R", StoredRow, NumberedRow)
 # Stream, version, state.
 NewState = tuple[str, int, bytes]
 
@@ -76,15 +76,15 @@ class Store(ABC):
         upto: int | None = None,
         limit: int = 1,
         newest_first: bool = False,
-    ) -> Sequence[StoredEvent]:
+    ) -> Sequence[StoredRow]:
         """Rows of one stream, by version."""
 
     @abstractmethod
-    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[Notification]:
+    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[NumberedRow]:
         """Rows from one id to another, in the order of insertion."""
 
     @abstractmethod
-    def last_row(self) -> Notification | None:
+    def last_row(self) -> NumberedRow | None:
         """The row inserted last, found without the index that `select` uses."""
 
     @abstractmethod
@@ -94,17 +94,17 @@ class Store(ABC):
         With `unlock`, a store may give up the lock with the commit.
         """
 
-    def stream(self, stream: str, after: int = 0, upto: int | None = None) -> Iterator[StoredEvent]:
-        def page(last: StoredEvent | None, limit: int) -> Sequence[StoredEvent]:
-            return self.select(stream, last.originator_version if last else after, upto, limit)
+    def stream(self, stream: str, after: int = 0, upto: int | None = None) -> Iterator[StoredRow]:
+        def page(last: StoredRow | None, limit: int) -> Sequence[StoredRow]:
+            return self.select(stream, last[1] if last else after, upto, limit)
 
         return chain.from_iterable(_pages(page))
 
-    def scan(self, first: int | None = None, final: int | None = None) -> Iterator[Notification]:
+    def scan(self, first: int | None = None, final: int | None = None) -> Iterator[NumberedRow]:
         """The rows in the order of insertion: all, or those from one id to another."""
 
-        def page(last: Notification | None, limit: int) -> Sequence[Notification]:
-            return self.numbered(last.id + 1 if last else first, final, limit)
+        def page(last: NumberedRow | None, limit: int) -> Sequence[NumberedRow]:
+            return self.numbered(last[4] + 1 if last else first, final, limit)
 
         return chain.from_iterable(_pages(page))
 
@@ -137,7 +137,7 @@ def _pages(fetch: Callable[[R | None, int], Sequence[R]]) -> Iterator[Sequence[R
         yield page
         if len(page) < limit:
             return
-        weight = 1 + sum([len(row.state) for row in page if type(row.state) is bytes])
+        weight = 1 + sum([len(row[3]) for row in page if type(row[3]) is bytes])
         last = page[-1]
         limit = max(1, min(limit * 2, limit * _PAGE_BYTES // weight, _PAGE_ROWS_MAX))
         del page

@@ -14,11 +14,16 @@ from pathlib import Path
 
 import psycopg
 from blake3 import blake3
-from eventsourcing.persistence import Notification, StoredEvent
 
 from loopledger.ledger.codec import CHAIN_STREAM, RUN_PREFIX, StoredRow, event_zero
 from loopledger.ledger.errors import Unavailable, Unreadable
-from loopledger.ledger.stores.base import PAGE_ROWS_FIRST, NewState, Store, lock_timed_out
+from loopledger.ledger.stores.base import (
+    PAGE_ROWS_FIRST,
+    NewState,
+    NumberedRow,
+    Store,
+    lock_timed_out,
+)
 from loopledger.ledger.stores.postgres_connection import (
     Connection,
     Rows,
@@ -140,19 +145,19 @@ class PostgresStore(Store):
         upto: int | None = None,
         limit: int = 1,
         newest_first: bool = False,
-    ) -> Sequence[StoredEvent]:
+    ) -> Sequence[StoredRow]:
         self._require()
         wanted = stream, after, upto, limit, newest_first
         rows = self._read_ahead.get(wanted)
         if rows is None:
             [rows] = self._run([self._selection(wanted)])
-        return [StoredEvent(*row) for row in self._whole(rows)]
+        return self._whole(rows)
 
-    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[Notification]:
+    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[NumberedRow]:
         within = "WHERE notification_id BETWEEN $1 AND $2 ORDER BY notification_id"
         return self._numbered(f"{within} LIMIT {limit:d}", *_bounds(first, final))
 
-    def last_row(self) -> Notification | None:
+    def last_row(self) -> NumberedRow | None:
         return next(iter(self._numbered("ORDER BY notification_id DESC LIMIT 1")), None)
 
     def insert(self, rows: Iterable[StoredRow], unlock: bool = False) -> None:
@@ -220,10 +225,10 @@ class PostgresStore(Store):
             (stream, *_bounds(after, upto)),
         )
 
-    def _numbered(self, clauses: str, *values: int) -> list[Notification]:
+    def _numbered(self, clauses: str, *values: int) -> list[NumberedRow]:
         self._require()
         query = f"SELECT {_COLUMNS}, notification_id FROM {self._table} {clauses}"
-        return [Notification(*row) for row in self._whole(self._run([(query, values)])[0])]
+        return self._whole(self._run([(query, values)])[0])
 
     def _whole(self, rows: Rows) -> Rows:
         if any(row[3] is None for row in rows):

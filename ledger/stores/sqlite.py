@@ -5,20 +5,21 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-
-from eventsourcing.persistence import Notification, PersistenceError, StoredEvent
-from eventsourcing.sqlite import SQLiteApplicationRecorder
+from typing import Any, TypeVar
 
 from loopledger.ledger.codec import StoredRow, event_zero
 from loopledger.ledger.errors import BadInput, Unavailable, Unreadable
-from loopledger.ledger.stores.base import NewState, Store, lock_timed_out
-from loopledger.ledger.stores.sqlite_file import Database, error_code
+from loopledger.ledger.stores.base import NewState, NumberedRow, Store, lock_timed_out
+from loopledger.ledger.stores.sqlite_file import Database, create_database, error_code
 
 DATABASE_NAME = "ledger.db"
 _POLL_SECONDS_MAX = 0.005
+_COLUMNS = "originator_id, originator_version, topic, state"
+_INSERT = "INSERT INTO stored_events VALUES (?, ?, ?, ?)"
+T = TypeVar("T")
 
 
 class SQLiteStore(Store):
@@ -28,7 +29,7 @@ class SQLiteStore(Store):
         self._file = folder / DATABASE_NAME
         self._wait_seconds = wait_seconds
         self._database = Database(self._file, wait_seconds)
-        self._recorder: SQLiteApplicationRecorder | None = None
+        self._exists = False
         self._in_use = threading.RLock()
 
     @property
@@ -44,7 +45,7 @@ class SQLiteStore(Store):
 
     def exists(self) -> bool:
         try:
-            return self._recorder is not None or self._file.is_file()
+            return self._exists or self._file.is_file()
         except OSError as error:
             raise self._unavailable(error.strerror) from None
 
@@ -73,44 +74,31 @@ class SQLiteStore(Store):
         upto: int | None = None,
         limit: int = 1,
         newest_first: bool = False,
-    ) -> Sequence[StoredEvent]:
-        with self.recorder() as recorder:
-            return recorder.select_events(
-                stream, gt=after, lte=upto, desc=newest_first, limit=limit
-            )
+    ) -> Sequence[StoredRow]:
+        within, bounds = _within("originator_version", ">", after, upto)
+        return self._fetch(
+            f"SELECT {_COLUMNS} FROM stored_events WHERE originator_id = ?{within} "
+            f"ORDER BY originator_version {'DESC' if newest_first else 'ASC'} LIMIT ?",
+            (stream, *bounds, limit),
+        )
 
-    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[Notification]:
-        with self.recorder() as recorder:
-            return recorder.select_notifications(first, limit, final)
+    def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[NumberedRow]:
+        within, bounds = _within("rowid", ">=", first, final)
+        return self._fetch(
+            f"SELECT {_COLUMNS}, rowid FROM stored_events WHERE 1{within} ORDER BY rowid LIMIT ?",
+            (*bounds, limit),
+        )
 
-    def last_row(self) -> Notification | None:
-        with self.recorder() as recorder:
-            newest = recorder.max_notification_id()
-            return next(iter(recorder.select_notifications(newest, 1)), None) if newest else None
+    def last_row(self) -> NumberedRow | None:
+        query = f"SELECT {_COLUMNS}, rowid FROM stored_events ORDER BY rowid DESC LIMIT 1"
+        return next(iter(self._fetch(query)), None)
 
     def insert(self, rows: Iterable[StoredRow], unlock: bool = False) -> None:
-        # The recorder's own `insert_events` wants all the rows in memory at once.
-        with self.recorder() as recorder, self._database.transaction(commit=True) as cursor:
-            for row in rows:
-                cursor.execute(recorder.insert_events_statement, row)
-
-    @contextmanager
-    def recorder(self) -> Iterator[SQLiteApplicationRecorder]:
-        """The recorder, with the database's errors turned into Unavailable."""
-        with self._in_use:
-            if self._recorder is None:
-                self._require()
-                self._recorder = SQLiteApplicationRecorder(self._database)
-            try:
-                yield self._recorder
-            except (PersistenceError, sqlite3.Error, IndexError, UnicodeDecodeError) as error:
-                raise self._explain(error) from error
+        self._commit((_INSERT, rows))
 
     def structural_fault(self) -> str | None:
         try:
-            with self.recorder(), self._database.transaction(commit=False) as cursor:
-                cursor.execute("PRAGMA integrity_check(1)")
-                answer = str(cursor.fetchone()[0]).splitlines()[-1]
+            answer = str(self._fetch("PRAGMA integrity_check(1)")[0][0]).splitlines()[-1]
         except Unreadable as error:
             return error.cause
         if self._database.cut_short:
@@ -118,31 +106,52 @@ class SQLiteStore(Store):
         return None if answer == "ok" or self._database.is_stale() else answer
 
     def rewrite(self, rows: Sequence[StoredRow], redacted: Sequence[NewState]) -> None:
-        into = "INTO stored_events (rowid, originator_id, originator_version, topic, state)"
-        with self.recorder(), self._database.transaction(commit=True) as cursor:
-            for id, row in enumerate(event_zero(), -1):
-                cursor.execute(f"INSERT OR IGNORE {into} VALUES (?, ?, ?, ?, ?)", (id, *row))
-            cursor.executemany(f"INSERT {into} VALUES (NULL, ?, ?, ?, ?)", rows)
-            cursor.executemany(
-                "UPDATE stored_events SET state = ? "
-                "WHERE originator_id = ? AND originator_version = ?",
-                [(state, stream, version) for stream, version, state in redacted],
-            )
+        zero = f"INSERT OR IGNORE INTO stored_events ({_COLUMNS}, rowid) VALUES (?, ?, ?, ?, ?)"
+        update = (
+            "UPDATE stored_events SET state = ? WHERE originator_id = ? AND originator_version = ?"
+        )
+        self._commit(
+            (zero, [(*row, id) for id, row in enumerate(event_zero(), -1)]),
+            (_INSERT, rows),
+            (update, [(state, stream, version) for stream, version, state in redacted]),
+        )
 
     def scrub(self) -> list[str]:
         """Old bytes stay in free pages, in the unused parts of pages, and in the log."""
-        with self.recorder(), self._database.get_connection(commit=True) as connection:
-            cursor = connection.cursor()
-            cursor.execute("VACUUM")
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            if cursor.fetchone()[0]:
-                raise self._unavailable("another program holds it open in a transaction")
+        self._fetch("VACUUM", writes=True)
+        if self._fetch("PRAGMA wal_checkpoint(TRUNCATE)", writes=True)[0][0]:
+            raise self._unavailable("another program holds it open in a transaction")
         return []
 
     def close(self) -> None:
         with self._in_use:
             self._database.close()
-            self._recorder = None
+            self._exists = False
+
+    def _fetch(self, query: str, values: Sequence[object] = (), writes: bool = False) -> list[Any]:
+        return self._use(lambda connection: connection.execute(query, values).fetchall(), writes)
+
+    def _commit(self, *changes: tuple[str, Iterable[Sequence[object]]]) -> None:
+        """One transaction, which runs each statement for each of its rows of values."""
+
+        def change(connection: sqlite3.Connection) -> None:
+            with connection:
+                connection.execute("BEGIN")
+                for statement, rows in changes:
+                    connection.executemany(statement, rows)
+
+        self._use(change, writes=True)
+
+    def _use(self, work: Callable[[sqlite3.Connection], T], writes: bool) -> T:
+        """One thread at a time on the connection, and its errors as one line."""
+        with self._in_use:
+            if not self._exists:
+                self._require()
+                self._exists = True
+            try:
+                return work(self._database.connection(writes))
+            except (sqlite3.Error, UnicodeDecodeError) as error:
+                raise self._explain(error) from error
 
     def _explain(self, error: Exception) -> Unavailable:
         code, said = error_code(error), str(error)
@@ -153,8 +162,7 @@ class SQLiteStore(Store):
         garbled = isinstance(error, UnicodeDecodeError) or said.startswith("Could not decode")
         if code == sqlite3.SQLITE_CORRUPT or garbled or (self._database.cut_short and code):
             return Unreadable(self.label, f"{DATABASE_NAME} is cut short or corrupt")
-        # The recorder raises IndexError where a table of this name has other columns.
-        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR) or isinstance(error, IndexError):
+        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             return self._unavailable(f"{DATABASE_NAME} is not a ledger's database ({said})")
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return self._unavailable(f"{said}. If the disk is full, make room and try again")
@@ -175,13 +183,9 @@ class SQLiteStore(Store):
             ignore.write_bytes(b"*\n")
             for left_over in self._folder.glob(f"{draft.name}*"):
                 left_over.unlink()
-            with closing(Database(draft, self._wait_seconds, create=True)) as database:
-                SQLiteApplicationRecorder(database).create_table()
-                # Closing would do this too, but in silence if the disk is full.
-                with database.get_connection(commit=True) as connection:
-                    connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            create_database(draft, self._wait_seconds)
             draft.rename(self._file)
-        except (OSError, PersistenceError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
 
     def _take(self, descriptor: int) -> None:
@@ -203,3 +207,13 @@ class SQLiteStore(Store):
                 f"no ledger at {self._folder}. `loopledger import` or `loopledger start` creates "
                 "one, and --ledger chooses another folder"
             )
+
+
+def _within(column: str, above: str, low: int | None, high: int | None) -> tuple[str, list[int]]:
+    """An open end has no condition, so that a value which is no number is met, and named."""
+    clauses, bounds = "", []
+    for sign, bound in ((above, low), ("<=", high)):
+        if bound is not None:
+            clauses += f" AND {column} {sign} ?"
+            bounds.append(bound)
+    return clauses, bounds

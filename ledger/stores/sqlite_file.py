@@ -2,11 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-
-from eventsourcing.sqlite import SQLiteConnection, SQLiteDatastore
 
 # What a full or read-only disk gives when SQLite sets up the files beside the database.
 _NO_ROOM = (
@@ -18,37 +16,43 @@ _NO_ROOM = (
 
 
 def error_code(error: BaseException) -> int:
-    """SQLite's primary result code, also from inside the recorder's wrapping. 0 if it has none."""
-    wrapped = getattr(error.__cause__, "sqlite_errorcode", 0)
-    return int(getattr(error, "sqlite_errorcode", wrapped)) & 255
+    """SQLite's primary result code. 0 if it has none."""
+    return int(getattr(error, "sqlite_errorcode", 0)) & 255
 
 
-class Database(SQLiteDatastore):
-    """The recorder's datastore, on one connection in place of a pool.
+def create_database(file: Path, wait_seconds: float) -> None:
+    """With the table of eventsourcing's recorder, through which release 0.1 reads and writes."""
+    from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore  # Slow to load.
 
-    The pool would switch any file that it meets to WAL, a stranger's too, and cannot open one
-    that is read-only or cut short. `unwritable` says why this connection can only read.
-    """
+    recorder = SQLiteApplicationRecorder(SQLiteDatastore(str(file), originator_id_type="text"))
+    with closing(_connect(file, wait_seconds, "mode=rwc", "journal_mode=WAL")) as connection:
+        for statement in recorder.create_table_statements:
+            connection.execute(statement)
+        # Closing would do this too, but in silence if the disk is full.
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def __init__(self, file: Path, wait_seconds: float, create: bool = False) -> None:
-        super().__init__(str(file), originator_id_type="text")
-        self._file, self._wait_seconds = file, wait_seconds
-        self._connection: SQLiteConnection | None = None
+
+class Database:
+    """One connection, opened at need. `unwritable` says why it can only read."""
+
+    def __init__(self, file: Path, wait_seconds: float) -> None:
+        self._file, self._connect = file, partial(_connect, file, wait_seconds)
+        self._connection: sqlite3.Connection | None = None
         self._unlocked_as: object = None
         self.unwritable: str | None = None
         self.cut_short = False
-        if create:
-            self._connection = self._connect("mode=rwc", "journal_mode=WAL")
 
-    @contextmanager
-    def get_connection(self, *, commit: bool) -> Iterator[SQLiteConnection]:
-        if self.is_stale() or (commit and self.unwritable):
+    def __del__(self) -> None:
+        self.close()
+
+    def connection(self, writes: bool) -> sqlite3.Connection:
+        if self.is_stale() or (writes and self.unwritable):
             self.close()
         if self._connection is None:
             self._connection = self._open()
-        if commit and self.unwritable:
+        if writes and self.unwritable:
             raise sqlite3.OperationalError(self.unwritable)
-        yield self._connection
+        return self._connection
 
     def is_stale(self) -> bool:
         """Whether someone wrote to a file that is being read without SQLite's locks."""
@@ -59,7 +63,7 @@ class Database(SQLiteDatastore):
             self._connection.close()
         self._connection = self._unlocked_as = None
 
-    def _open(self) -> SQLiteConnection:
+    def _open(self) -> sqlite3.Connection:
         self.unwritable, self.cut_short = None, False
         try:
             return self._open_with()
@@ -71,7 +75,7 @@ class Database(SQLiteDatastore):
         self.cut_short = True
         return self._open_with("writable_schema=ON", "query_only=ON")
 
-    def _open_with(self, *pragmas: str) -> SQLiteConnection:
+    def _open_with(self, *pragmas: str) -> sqlite3.Connection:
         writable = os.access(self._file, os.W_OK) and os.access(self._file.parent, os.W_OK)
         cause = "it is read-only"
         try:
@@ -90,30 +94,30 @@ class Database(SQLiteDatastore):
             return self._connect("mode=ro&vfs=unix-none", "locking_mode=EXCLUSIVE", *pragmas)
         return self._connect("immutable=1", *pragmas)
 
-    def _connect(self, options: str, *pragmas: str) -> SQLiteConnection:
-        connection = sqlite3.connect(
-            f"{self._file.as_uri()}?{options}",
-            uri=True,
-            timeout=max(1, self._wait_seconds),
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        try:
-            # On macOS only `fullfsync` empties the drive's cache. The last one also reads the
-            # file's header and schema.
-            for pragma in (*pragmas, "fullfsync=ON", "synchronous=FULL"):
-                connection.execute(f"PRAGMA {pragma}")
-        except sqlite3.Error:
-            connection.close()
-            raise
-        connection.row_factory = sqlite3.Row
-        return SQLiteConnection(connection, max_age=None)
-
     def _beside(self, suffix: str) -> Path:
         return Path(f"{self._file}-{suffix}")
 
     def _fingerprint(self) -> tuple[tuple[int, int] | None, tuple[int, int] | None]:
         return _size_and_time(self._file), _size_and_time(self._beside("wal"))
+
+
+def _connect(file: Path, wait_seconds: float, options: str, *pragmas: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        f"{file.as_uri()}?{options}",
+        uri=True,
+        timeout=max(1, wait_seconds),
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    try:
+        # On macOS only `fullfsync` empties the drive's cache. The last one also reads the
+        # file's header and schema.
+        for pragma in (*pragmas, "fullfsync=ON", "synchronous=FULL"):
+            connection.execute(f"PRAGMA {pragma}")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
 
 
 def _size_and_time(path: Path) -> tuple[int, int] | None:

@@ -59,7 +59,7 @@ class Backend:
 
     def sealed_events(self, run: str, upto: int) -> Iterator[bytes]:
         """The stored bytes of a run's events, unchecked."""
-        return (row.state for row in self._store.stream(RUN_PREFIX + run, upto=upto))
+        return (row[3] for row in self._store.stream(RUN_PREFIX + run, upto=upto))
 
     def verify(
         self, progress: Callable[[int], None] | None = None, spread: "Spread | None" = None

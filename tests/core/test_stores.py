@@ -118,6 +118,6 @@ def test_no_password_is_printed(cluster, tmp_path, password, database, code):
 
 def test_a_commit_empties_the_drives_cache_on_macos(ledger):
     begin(ledger)
-    with backend(ledger)._store._database.transaction(commit=False) as cursor:
-        cursor.execute("PRAGMA fullfsync")
-        assert cursor.fetchone()[0] == 1
+    connection = backend(ledger)._store._database.connection(writes=True)
+    assert connection.execute("PRAGMA fullfsync").fetchone() == (1,)
+    assert connection.execute("PRAGMA synchronous").fetchone() == (2,)

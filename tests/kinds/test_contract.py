@@ -129,7 +129,7 @@ def test_an_append_loads_no_reader(kind, sh):
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert f"loopledger.reducers.{kind}.rules" in loaded or kind == "sweep"
-    slow = {"rich", "multiprocessing", "yaml", "loopledger.reducers.history"}
+    slow = {"rich", "multiprocessing", "yaml", "eventsourcing", "loopledger.reducers.history"}
     assert not loaded & (slow if kind == "sweep" else slow | {"importlib.metadata"})
 
 

@@ -31,7 +31,7 @@ def sound(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sound") / "ledger"
     with loopledger.Ledger(folder) as ledger:
         fill(ledger)
-        assert backend(ledger)._store.last_row().id == ROWS
+        assert backend(ledger)._store.last_row()[4] == ROWS
     return folder
 
 
