@@ -24,11 +24,15 @@ TRIALS = 30
 
 
 class Evaluator(NamedTuple):
-    """Normal noise, as a share of the value. A share `stalls` of the runs takes thrice as long."""
+    """Normal noise, as a share of the value. A share `stalls` of the runs takes thrice as long.
+
+    With a `tick`, values are rounded to its multiples, as by a coarse timer.
+    """
 
     runs: int = 3
     noise: float = 0.03
     stalls: float = 0.0
+    tick: float = 0.0
 
 
 class Loop:
@@ -54,6 +58,8 @@ class Loop:
         while not isinstance(step := judging.next_step(samples, plan), judging.Verdict):
             value = true_value * self._chance.gauss(1, self._evaluator.noise)
             value *= 3 if self._chance.random() < self._evaluator.stalls else 1
+            if tick := self._evaluator.tick:
+                value = round(value / tick) * tick
             samples.append(records.Sample(role=step, exit_code=0, seconds=0, value=value))
         self.extra_runs += len(samples) - runs
         self._record(records.MEASURING, records.Measuring(seen=seen))
@@ -109,6 +115,8 @@ def main() -> None:
         "3% noise, 3 runs": Evaluator(),
         "3% noise, 1 run": Evaluator(runs=1),
         "3% noise, 3 runs, 1 run in 20 stalls": Evaluator(stalls=0.05),
+        "3% noise, 1 run, a timer with steps of 7%": Evaluator(runs=1, tick=100 / 14),
+        "3% noise, 1 run, 2 runs in 3 stall": Evaluator(runs=1, stalls=2 / 3),
         "no noise, 1 run": Evaluator(runs=1, noise=0),
     }.items():
         chance, has_goals = Random(given.seed), evaluator == Evaluator()

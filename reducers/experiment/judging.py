@@ -28,7 +28,6 @@ from loopledger.reducers.wording import number
 # A change is kept if the 99% interval of its gain lies above zero.
 KEEP_RISK = 0.01
 _MISSES_MAX = 2
-_STEADY_REPEATS_MIN = 4
 _UNCHANGED = "no file that git sees has changed since the last keep"
 _METRIC_LINE = re.compile(r"METRIC[ \t]+([^=\s][^=]{0,199})=[ \t]*(\S{1,64})")
 _METRICS_MAX = 100
@@ -167,7 +166,7 @@ def _decide(runs: Sequence[Sample], value: float | None, plan: Plan) -> Role | V
             return Verdict("baseline", value, "the first measurement")
         if len(fresh) < plan.confirmations:
             return "confirmation"
-        found = noise.estimate(values_of(runs))
+        found = noise.estimate(plan.settings.direction, values_of(runs))
         return Verdict("baseline", found.value, f"the mean of {found.count} runs", found.count)
     if plan.is_repeat:
         return Verdict("discard", value, f"{_UNCHANGED}, so this is a repeat", repeat=True)
@@ -176,7 +175,7 @@ def _decide(runs: Sequence[Sample], value: float | None, plan: Plan) -> Role | V
         return verdict
     if not plan.confirmations:
         return replace(verdict, reason=f"{verdict.reason}, unconfirmed")
-    if not _is_settled(runs, fresh, plan):
+    if not _is_settled(fresh, plan):
         return "confirmation"
     return _compare(runs, None, plan) if value is None else _confirm(first, fresh, plan)
 
@@ -198,25 +197,22 @@ def _compare(runs: Sequence[Sample], value: float | None, plan: Plan) -> Verdict
     return Verdict("discard", value, f"no {than}")
 
 
-def _is_settled(runs: Sequence[Sample], fresh: Sequence[Sample], plan: Plan) -> bool:
-    """Whether confirmation is over. It ends early if it is failing, or no repeat ever differed."""
+def _is_settled(fresh: Sequence[Sample], plan: Plan) -> bool:
+    """Whether confirmation is over. It ends early only if it is failing.
+
+    Equal runs are no reason to stop: a coarse timer often gives six alike, and then another.
+    """
     if len(fresh) >= plan.confirmations:
         return True
     if plan.settings.keep_policy == "pass_only" or plan.best is None:
-        is_failing = any(run.passed is False for run in fresh)
-    else:
-        best, direction = plan.best.value, plan.settings.direction
-        misses = sum(not improves(value, best, direction) for value in values_of(fresh))
-        is_failing = misses >= _MISSES_MAX
-    earlier = [kept.estimate.runs for kept in plan.kept if kept.estimate]
-    is_steady = sum(len(one) - 1 for one in earlier) >= _STEADY_REPEATS_MIN and all(
-        len(set(one)) == 1 for one in (*earlier, values_of(runs))
-    )
-    return is_failing or (is_steady and bool(fresh))
+        return any(run.passed is False for run in fresh)
+    best, direction = plan.best.value, plan.settings.direction
+    return sum(not improves(value, best, direction) for value in values_of(fresh)) >= _MISSES_MAX
 
 
 def _confirm(first: Sequence[Sample], fresh: Sequence[Sample], plan: Plan) -> Verdict:
-    found, best = noise.estimate(values_of(fresh), values_of(first)), plan.best
+    found = noise.estimate(plan.settings.direction, values_of(fresh), values_of(first))
+    best = plan.best
     verdict = _compare([*first, *fresh], found.value, plan)
     if verdict.status != "keep":
         return replace(verdict, reason=f"not confirmed: {verdict.reason}")

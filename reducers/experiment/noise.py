@@ -9,7 +9,7 @@ import msgspec
 from loopledger.reducers.experiment.outcomes import gain
 from loopledger.reducers.experiment.records import Direction, Estimate
 
-# An outlier lies both this many median absolute deviations from the median, and this share of it.
+# A stall is worse than the median by both this many median absolute deviations and this share.
 _OUTLIER_DEVIATIONS, _OUTLIER_SHARE = 10, 0.1
 _RUNS_PER_OUTLIER = 5
 _FRACTION_TERMS_MAX = 500
@@ -35,20 +35,23 @@ class Difference(msgspec.Struct, frozen=True):
         return self.gain - margin, self.gain + margin
 
 
-def estimate(counted: Sequence[float], others: Sequence[float] = ()) -> Estimate:
+def estimate(
+    direction: Direction, counted: Sequence[float], others: Sequence[float] = ()
+) -> Estimate:
     """The mean of `counted`, to the third digit of the noise. `others` ran the same code."""
     runs = (*others, *counted)
-    usual = set(_without_outliers(runs))
+    usual = set(_without_stalls(runs, direction))
     counted = [value for value in counted if value in usual] or counted
-    value, deviation = _mean(counted), spread(runs).deviation
+    value, deviation = _mean(counted), spread(direction, runs).deviation
     if deviation and len(set(counted)) > 1:
         value = round(value, 2 - floor(log10(deviation)))
     return Estimate(value, len(counted), runs)
 
 
-def spread(*codes: Sequence[float]) -> Spread:
+def spread(direction: Direction, *codes: Sequence[float]) -> Spread:
     """Pooled over the runs of each code, each about its own mean."""
-    groups = [(runs, _mean(runs)) for runs in map(_without_outliers, filter(None, codes))]
+    usual = (_without_stalls(runs, direction) for runs in codes if runs)
+    groups = [(runs, _mean(runs)) for runs in usual]
     freedom = sum(len(runs) - 1 for runs, _ in groups)
     distance = hypot(*(value - mean for runs, mean in groups for value in runs))
     return Spread(distance / sqrt(freedom or 1), freedom)
@@ -57,9 +60,9 @@ def spread(*codes: Sequence[float]) -> Spread:
 def difference(new: Estimate, old: Estimate, direction: Direction) -> Difference | None:
     """None without repeats. A code that ran only once is taken to be as noisy as the other."""
     gained = gain(new.value, old.value, direction)
-    sides = [(spread(one.runs), one.count) for one in (new, old)]
+    sides = [(spread(direction, one.runs), one.count) for one in (new, old)]
     if not all(side.freedom for side, _ in sides):
-        pooled = spread(new.runs, old.runs)
+        pooled = spread(direction, new.runs, old.runs)
         error = pooled.deviation * sqrt(1 / new.count + 1 / old.count)
         return Difference(gained, error, pooled.freedom) if pooled.freedom else None
     errors = [(side.deviation / sqrt(count), side.freedom) for side, count in sides]
@@ -103,11 +106,14 @@ def _mean(values: Sequence[float]) -> float:
     return values[0] + fsum(value - values[0] for value in values) / len(values)
 
 
-def _without_outliers(runs: Sequence[float]) -> list[float]:
-    """One cold cache or stall would else hide every gain that follows."""
+def _without_stalls(runs: Sequence[float], direction: Direction) -> list[float]:
+    """One cold cache or stall would else hide every gain that follows.
+
+    A run that is far better than the others stays: it shows what luck can do for this code.
+    """
     middle = median(runs)
     usual = median(abs(value - middle) for value in runs)
     reach = max(_OUTLIER_DEVIATIONS * usual, _OUTLIER_SHARE * abs(middle))
-    nearest = sorted(runs, key=lambda value: abs(value - middle))
+    ranked = sorted(runs, reverse=direction == "maximize")
     safe = len(runs) - len(runs) // _RUNS_PER_OUTLIER
-    return [*nearest[:safe], *(value for value in nearest[safe:] if abs(value - middle) <= reach)]
+    return [*ranked[:safe], *(value for value in ranked[safe:] if abs(value - middle) <= reach)]

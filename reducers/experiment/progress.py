@@ -58,14 +58,14 @@ def evidence_of(best: Trial | None, state: State, direction: Direction) -> Evide
     if kept is None or kept.estimate is None or (baseline := state.kept[0].estimate) is None:
         return Evidence("no baseline with a value has been measured")
     if kept is state.kept[0]:
-        spread = noise.spread(baseline.runs)
+        spread = noise.spread(direction, baseline.runs)
         if not spread.freedom:
             return Evidence("the baseline was run once, so the noise is unknown")
         return Evidence("nothing has improved on the baseline", spread.deviation)
     difference = noise.difference(kept.estimate, baseline, direction)
     if difference is None:
         return Evidence("unconfirmed: each code was run once, so the noise is unknown", None, False)
-    floor = noise.spread(baseline.runs, kept.estimate.runs).deviation
+    floor = noise.spread(direction, baseline.runs, kept.estimate.runs).deviation
     if not kept.confirmed:
         return Evidence("unconfirmed: only the runs that chose the best measured it", floor, False)
     tries = max(state.tries, 1)

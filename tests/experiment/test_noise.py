@@ -27,7 +27,8 @@ def test_student_t_as_in_the_tables(risk, freedom, size):
 
 def test_welch_by_hand():
     """The variances are 1 and 4, so the error is the root of 5/3, at 50/17 degrees of freedom."""
-    found = noise.difference(noise.estimate([1, 2, 3]), noise.estimate([8, 10, 12]), "minimize")
+    new, old = (noise.estimate("minimize", runs) for runs in ([1, 2, 3], [8, 10, 12]))
+    found = noise.difference(new, old, "minimize")
     assert (found.gain, found.error**2, found.freedom) == pytest.approx((8, 5 / 3, 50 / 17))
 
 
@@ -59,13 +60,28 @@ def test_more_tries_ask_for_more_evidence(ledger, tmp_path, queued):
     assert status(ledger)["confidence_band"] == "marginal"
 
 
-def test_a_steady_evaluator_is_confirmed_by_one_run(ledger, tmp_path, queued):
+def test_a_steady_evaluator_shows_the_least_gain(ledger, tmp_path, queued):
     begin(ledger, tmp_path, QUEUE, direction="maximize")
     queued(*[0.925] * 6)
-    assert [queued(0.1), queued(0.9251, 0.9251)] == [("discard", 0.1), ("keep", 0.9251)]
+    assert [queued(0.1), queued(*[0.9251] * 6)] == [("discard", 0.1), ("keep", 0.9251)]
     found = status(ledger)
     assert (found["noise_floor"], found["confidence_band"]) == (0, "probably real")
     assert levels(ledger) == {}
+
+
+def test_two_lucky_ticks_of_a_coarse_timer_are_no_gain(ledger, tmp_path, queued):
+    begin(ledger, tmp_path, QUEUE)
+    queued(*[14] * 6)
+    assert queued(13, 13, 14, 14)[0] == "discard"
+
+
+def test_a_lucky_run_of_the_baseline_counts_as_its_noise(ledger, tmp_path, queued):
+    begin(ledger, tmp_path, QUEUE)
+    assert queued(70, *NOISY[1:]) == ("baseline", 95)
+    queued(70, 71, 69, 70, 71, 70)
+    for _ in range(15):
+        queued(100)
+    assert status(ledger)["confidence_band"] == "marginal"
 
 
 def test_a_cold_first_run_hides_no_gain(ledger, tmp_path, queued):
@@ -114,4 +130,5 @@ def test_a_keep_of_an_older_release_stays_and_is_unconfirmed(ledger, tmp_path, q
 def test_simulated_loops():
     evaluator, chance = luck.Evaluator(), Random(7)
     assert luck.without_gain(evaluator, 60, chance)[0] <= 5
+    assert luck.without_gain(luck.Evaluator(runs=1, tick=100 / 14), 60, chance)[0] <= 5
     assert luck.with_gain(evaluator, 10, 60, chance)[0] >= 90
