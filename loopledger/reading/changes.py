@@ -104,6 +104,8 @@ def _changes(replay: Replay, earlier: FindingsView, later: FindingsView) -> dict
     changes: dict[str, Any] = {key: [] for key in _CHANGES}
     for index, finding in enumerate(now):
         old = was[origins[index].position] if index in origins else None
+        if old and old.status != "active" and origins[index].by == "judge":
+            old = None  # A judge never removes a finding, so its match carries no dismissal.
         entry = entry_of(later.run, finding) | (
             {"was": _outline(old), "matched_by": origins[index].by} if old else {}
         )

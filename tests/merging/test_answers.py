@@ -134,6 +134,15 @@ def test_research_is_judged_too_and_keeps_its_conflicts(ledger):
     assert len(status(ledger, "m")["conflicts"]) == 1
 
 
+def test_a_judges_match_carries_no_dismissal_through_a_diff(ledger):
+    (question,) = merged(ledger, *UNLIKE[:2])
+    answer(ledger, question, True)
+    loopledger.dismiss(ledger, "a", "F1", reason="test data only")
+    assert loopledger.diff(ledger, "a", "b", fail_on="P2")["failures"][0].startswith("new findings")
+    link(ledger, "m", "a:F1", "b:F1", reason="one query")
+    assert len(loopledger.diff(ledger, "a", "b")["dismissed"]) == 1
+
+
 def test_a_diff_takes_the_answers_given_in_a_merge(ledger):
     (question,) = merged(ledger, *UNLIKE[:2])
     assert len(loopledger.diff(ledger, "a", "b")["new"]) == 1
