@@ -22,7 +22,7 @@ from loopledger.reducers.experiment.records import (
     MEASURED,
     MEASURING,
     NOISE_RUNS_MAX,
-    Inspection,
+    Measured,
     Measuring,
     Role,
     Sample,
@@ -110,8 +110,8 @@ def measure(
             verdict = sampler.measure(plan)
             is_kept = verdict.status in ("baseline", "keep")
             result = verdict.as_event(receipt["version"], sampler.samples, inspect(settings))
-            if is_kept:
-                result = msgspec.structs.replace(result, unmatched=_hold(settings, start.seen))
+            if is_kept and start.seen.tree:
+                result = _held(result, settings, start.seen.tree, start.seen.exact)
             entry = entry_of(MEASURED, result, sampler.transcript.content)
             ended = write(ledger, run, [entry], expected=expected)
     except _Stopped:
@@ -134,12 +134,14 @@ def _undo(settings: Settings, kept: list[Kept]) -> Undone:
     return files.undo(kept[-1].seen.tree, kept[-1].seen.exact)
 
 
-def _hold(settings: Settings, seen: Inspection) -> list[str]:
-    """Have git keep these files. Returns the patterns that `git restore` would stumble on."""
+def _held(result: Measured, settings: Settings, tree: str, exact: str | None) -> Measured:
+    """Have git keep these files, and add what a `git restore` of them needs to know."""
     work = _work_tree(settings)
-    for state in filter(None, (seen.tree, seen.exact)):
+    for state in filter(None, (tree, exact)):
         work.keep_ref(state)
-    return [one for one in settings.write_set if seen.tree and not work.knows(one, seen.tree)]
+    unmatched = [one for one in settings.write_set if not work.knows(one, tree)]
+    prefix = work.folder.resolve().relative_to(work.top()).as_posix()
+    return msgspec.structs.replace(result, unmatched=unmatched, prefix=prefix)
 
 
 def _raised(given: int | None, least: int, what: str) -> int:

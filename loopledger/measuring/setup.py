@@ -2,26 +2,23 @@
 
 import os
 import re
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from loopledger.access.handle import Ledger
-from loopledger.git.worktree import WorkTree
+from loopledger.git.worktree import WorkTree, globs
 from loopledger.git.write_set import WriteSet
 from loopledger.ledger.errors import BadInput
 from loopledger.ledger.masking import mask
 from loopledger.measuring.checkout import check_write_set
-from loopledger.measuring.files import digest, matching
+from loopledger.measuring.files import digest, matching, scripts_of
 from loopledger.recording import live
 from loopledger.reducers.experiment.records import Inspection, Settings
 
 _NEED_AN_EVALUATOR = ("guard", "timeout_seconds", "noise_runs", "confirm_runs", "keep_policy")
 _UNTIL = {"metric": "passed", "direction": "maximize", "target": 1, "keep_policy": "until"}
-_SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jl")
-_INTERPRETERS = ("python", "sh", "bash", "node", "ruby", "perl")
-_TESTS = re.compile("test|spec", re.IGNORECASE)
+_TESTS = re.compile("(?<![a-z])(conftest|tests?|specs?)(?![a-z])", re.IGNORECASE)
 _OUTSIDE_PATHS_MAX = 100
 
 
@@ -38,8 +35,9 @@ def start_experiment(
     """Open an experiment, fixing the evaluator's folder and files and the write set.
 
     The scripts that the evaluator and the guard name are fixed too, unless they are in the
-    write set. The receipt lists all of these under `evaluator_files`. In a git repository, its
-    `tree` is the starting state, which is held under `refs/loopledger/`.
+    write set; those of `until`, unless it names them. The receipt lists all of these under
+    `evaluator_files`. In a git repository, its `tree` is the starting state, which is held under
+    `refs/loopledger/`.
 
     The setting `until` stands for a metric and an evaluator: changes stay while that command
     fails, and the run stops when it exits 0.
@@ -51,13 +49,18 @@ def start_experiment(
         if write_set and place.is_dir() and (work := WorkTree.containing(place)):
             obstacles, reached = check_write_set(work, list(write_set))
             warnings = obstacles + reached
-        given |= _folder_settings(place, commands, evaluator_files, write_set)
-        has_tests = given.get("guard") or "until" in settings
-        if has_tests and not write_set and not any(map(_TESTS.search, evaluator_files)):
-            warnings.append(
-                "with no --write, the tests are open to edits, and a change can pass by weakening "
-                "them. Name what may change with --write, or fix the tests with --evaluator-file"
-            )
+        is_until = "until" in settings
+        scripts, unfixed = _sorted_scripts(place, commands, write_set, is_until)
+        given |= _folder_settings(place, commands, [*scripts, *evaluator_files], write_set)
+        fixed_files = _files(place, given["evaluator_files"])
+        warnings += [
+            f"{script} lies in the write set, so a change can pass by editing it. Fix it with "
+            "--evaluator-file, or name it with --write if it is the code to improve"
+            for script in unfixed
+            if not _files(place, [script]) <= fixed_files
+        ]
+        if is_until or given.get("guard"):
+            warnings += _open_tests(place, evaluator_files, write_set, fixed_files)
     elif evaluator_files or write_set or any(name in given for name in _NEED_AN_EVALUATOR):
         raise BadInput(
             "a guard, time-out, noise runs, keep policy, evaluator files and a write set apply "
@@ -106,16 +109,9 @@ def _folder_settings(
     for pattern in patterns:
         if not matching(folder, pattern):
             raise BadInput(f"the evaluator file {pattern!r} matches no file in {folder}")
-    writable = {path for pattern in write_set for path in matching(folder, pattern)}
-    scripts = [
-        script
-        for command in commands
-        for script in _scripts(folder, command)
-        if writable.isdisjoint(matching(folder, script))
-    ]
     fixed: dict[str, Any] = {
         "folder": str(folder),
-        "evaluator_files": {name: digest(folder, name) for name in (*scripts, *patterns)},
+        "evaluator_files": {name: digest(folder, name) for name in patterns},
     }
     if work := WorkTree.containing(folder):
         fixed |= {"tree": work.snapshot(), "write_set": list(write_set)}
@@ -125,36 +121,33 @@ def _folder_settings(
     return fixed
 
 
-def _scripts(folder: Path, command: str) -> Iterator[str]:
-    """The script that each part of a command line runs. Later arguments are what it measures."""
-    lexer = shlex.shlex(command.replace("\n", " ; "), posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    try:
-        words = list(lexer)
-    except ValueError as error:
-        raise BadInput(f"cannot read the command {command!r}: {error}") from None
-    before, found, place = "", False, ""
-    for word in words:
-        if word in ("&&", "||", ";", "|", "&", "("):
-            before, found = "", False
-            continue
-        if before == "cd":
-            place = os.path.join(place, word)  # noqa: PTH118 - it stays text, as it was typed.
-        elif not found and not before.endswith((">", "<")):
-            name = _script_name(before, word)
-            if name and os.path.isfile(folder / place / name):  # noqa: PTH113 - never raises.
-                found = True
-                yield str(Path(place, name))
-        before = word
+def _sorted_scripts(
+    folder: Path, commands: list[str], write_set: Sequence[str], fixes_all: bool
+) -> tuple[list[str], list[str]]:
+    """Those to fix, and those that a folder or glob of the write set leaves open."""
+    named, writable = set(map(os.path.normpath, write_set)), _files(folder, write_set)
+    found = [script for command in commands for script in scripts_of(folder, command)]
+    scripts = [script for script in dict.fromkeys(found) if os.path.normpath(script) not in named]
+    unfixed = [one for one in scripts if not fixes_all and writable & _files(folder, [one])]
+    return [script for script in scripts if script not in unfixed], unfixed
 
 
-def _script_name(before: str, word: str) -> str | None:
-    program = Path(word).name.rstrip("0123456789.")
-    if before == "-m":
-        return word.replace(".", "/") + ".py"
-    if program == "make":
-        return "Makefile"
-    is_run = "/" in word and not word.startswith("/") and not before
-    is_read = Path(before).name.rstrip("0123456789.") in _INTERPRETERS
-    is_script = is_run or is_read or word.casefold().endswith(_SCRIPT_SUFFIXES)
-    return word if is_script and program not in _INTERPRETERS else None
+def _open_tests(
+    folder: Path, patterns: Sequence[str], write_set: Sequence[str], fixed: set[Path]
+) -> list[str]:
+    """A warning, if a change could pass by weakening the tests."""
+    if write_set:
+        work = WorkTree(folder)
+        top, tracked = work.top(), work.entries(globs(write_set))
+        names = (os.path.relpath(top / path, folder) for path in tracked if top / path not in fixed)
+        test = next(filter(_TESTS.search, names), None)
+        why = test and f"with {test} in the write set"
+    else:
+        why = None if any(map(_TESTS.search, patterns)) else "with no --write"
+    advice = "Name what may change with --write, or fix the tests with --evaluator-file"
+    risk = "the tests are open to edits, and a change can pass by weakening them"
+    return [f"{why}, {risk}. {advice}"] if why else []
+
+
+def _files(folder: Path, patterns: Iterable[str]) -> set[Path]:
+    return {path for pattern in patterns for path in matching(folder, pattern)}

@@ -128,6 +128,7 @@ class LiveReader:
             confirmed=result.confirmed_by > 0,
             unchanged=self._has_write_set and any(one.has_files_of(start.seen) for one in before),
             unmatched=tuple(result.unmatched),
+            prefix=result.prefix,
             diff=started.body.decode(errors="replace"),
             output=event.body.decode(errors="replace"),
         )

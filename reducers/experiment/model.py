@@ -52,6 +52,7 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     confirmed: bool = False
     unchanged: bool = False
     unmatched: tuple[str, ...] = ()
+    prefix: str | None = None
     diff: str = ""
     output: str = ""
     superseded: tuple[Superseded, ...] = ()

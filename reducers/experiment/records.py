@@ -138,7 +138,7 @@ class Measured(msgspec.Struct, frozen=True, kw_only=True):
     Its body is what the commands printed. `seen` is the folder after they ran. A confirmed
     `metric` is the mean of `confirmed_by` runs that played no part in choosing it. A `repeat`
     measured the last keep's files. `unmatched` has the write set's patterns that git knows no
-    file for.
+    file for, and `prefix` is the run's folder from the repository's top.
     """
 
     started: int
@@ -150,6 +150,7 @@ class Measured(msgspec.Struct, frozen=True, kw_only=True):
     confirmed_by: int = 0
     repeat: bool = False
     unmatched: list[str] = []
+    prefix: str | None = None
 
 
 def values_of(samples: Iterable[Sample]) -> tuple[float, ...]:

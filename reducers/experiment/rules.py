@@ -139,7 +139,7 @@ def _decide_start(state: State, life: Life, start: records.Measuring) -> None:
             "processes may have outlived the last measurement, and would disturb this one. End "
             "them, then `loopledger resume`",
         )
-    _check_folder(life, start.seen, "since the run was started")
+    check_folder(life, start.seen, "since the run was started")
     if start.supersedes is None:
         _check_budget(state, life)
     elif start.seen.tree not in state.kept[-1].trees:
@@ -159,7 +159,7 @@ def _decide_result(state: State, life: Life, result: records.Measured) -> None:
             "measurement_overtaken",
             "another measurement or a restart began while this one ran. Measure one at a time",
         )
-    _check_folder(life, result.seen, "while the evaluator ran")
+    check_folder(life, result.seen, "while the evaluator ran")
     if state.pending.supersedes is None:
         _check_budget(state, life)
 
@@ -174,7 +174,7 @@ def _check_budget(state: State, life: Life) -> None:
         )
 
 
-def _check_folder(life: Life, seen: Inspection, when: str) -> None:
+def check_folder(life: Life, seen: Inspection, when: str) -> None:
     fixed = life.settings["evaluator_files"]
     changed = [path for path in sorted(fixed) if seen.evaluator_files.get(path) != fixed[path]]
     if changed:

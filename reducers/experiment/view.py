@@ -1,5 +1,7 @@
 """Recomputes a live or imported experiment, and what it should do next."""
 
+import posixpath
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -141,9 +143,20 @@ def _winner(best: Trial | None, settings: Settings) -> Winner | None:
     patterns = [pattern for pattern in settings.write_set if pattern not in best.unmatched]
     if settings.write_set and not patterns:
         return None
-    paths = [f":(glob){p}" if set(p) & set("*?[:") else p for p in patterns] or [":/"]
+    paths = [_pathspec(pattern, best.prefix) for pattern in patterns] or [":/"]
     ref = f"refs/loopledger/{best.tree}"
     return Winner(ref, shlex.join(["git", "restore", f"--source={ref}", "--", *paths]))
+
+
+def _pathspec(pattern: str, prefix: str | None) -> str:
+    """From the repository's top, so that it means the same files in whatever folder it is run."""
+    is_plain = set(pattern).isdisjoint("*?[:")
+    if prefix is None or pattern.startswith("/"):
+        return pattern if is_plain else f":(glob){pattern}"
+    path = posixpath.normpath(posixpath.join(re.sub(r"[*?[\\]", r"\\\g<0>", prefix), pattern))
+    if path == ".":
+        return ":/"
+    return f":/{path}" if is_plain and path[0] not in "!^" else f":(top,glob){path}"
 
 
 def _with_depth(pivot: RecordedPivot, deep: bool | None, segment: Segment) -> RecordedPivot:

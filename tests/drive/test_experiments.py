@@ -68,14 +68,46 @@ def test_changes_are_measured_and_discards_undone(ledger, repo, agent):
     assert "a pivot is due" in worker.briefs[5]
 
 
-def test_nothing_is_undone_in_a_tree_that_was_not_clean(ledger, repo, agent):
+def held(repo, news, path):
+    ref = next(one["text"].split()[-1] for one in news if "git keeps" in one["text"])
+    return subprocess.check_output(["git", "show", f"{ref}:{path}"], cwd=repo, text=True)
+
+
+def test_undoing_goes_back_to_the_uncommitted_work_that_the_baseline_saw(ledger, repo, agent):
     (repo / "src/draft").write_text("mine")
     start(ledger, repo, max_iterations=1)
-    worker, news = agent(change(12)), []
+    drive(ledger, "r", agent("rm src/draft\n" + change(12)).command)
+    assert [(repo / "src" / name).read_text() for name in ("cost", "draft")] == ["10\n", "mine"]
+
+
+def test_work_since_the_last_keep_is_held_and_nothing_is_undone(ledger, repo, agent):
+    start(ledger, repo, max_iterations=1)
+    loopledger.measure(ledger, "r")
+    (repo / "src/draft").write_text("mine")
+    worker, news = agent("rm src/draft\n" + change(12)), []
     drive(ledger, "r", worker.command, progress=news.append)
     assert (repo / "src/cost").read_text() == "12\n"
-    assert "not clean" in news[0]["text"]
+    assert "not as last kept" in news[0]["text"]
     assert "Nothing is undone for you" in worker.briefs[0]
+    assert held(repo, news, "src/draft") == "mine"
+
+
+def test_no_executor_is_told_to_put_back_a_persons_edit(ledger, repo, agent):
+    start(ledger, repo)
+    loopledger.measure(ledger, "r")
+    (repo / "notes").write_text("mine")
+    worker = agent(change(1))
+    with pytest.raises(loopledger.BadInput, match=r"nothing was driven.*: notes"):
+        drive(ledger, "r", worker.command)
+    assert worker.briefs == []
+
+
+def test_what_an_executor_is_told_to_put_back_is_held_first(ledger, repo, agent):
+    start(ledger, repo)
+    worker = agent("echo meanwhile > notes\n" + change(1), "git restore notes\n" + change(1))
+    news = []
+    assert drive(ledger, "r", worker.command, progress=news.append)["best"] == 1
+    assert held(repo, news, "notes") == "meanwhile\n"
 
 
 def test_a_keep_leaves_the_tree_clean_for_the_next_driver_and_a_persons_edit_does_not(
@@ -170,5 +202,6 @@ def test_after_a_kill_edits_that_reach_outside_the_set_are_a_persons(sh, ledger,
     worker = agent(hang(pid), "exit 1")
     kill_when(sh, worker, pid.exists)
     write_tree(repo, {"src/draft": "mine", "notes": "mine"})
-    drive(ledger, "r", worker.command, max_steps=1)
+    with pytest.raises(loopledger.BadInput, match="outside the write set"):
+        drive(ledger, "r", worker.command, max_steps=1)
     assert (repo / "src/draft").read_text() == "mine"

@@ -189,3 +189,33 @@ def test_start_warns_of_tests_that_are_open_to_edits(repo):
     options = ("--metric", "ms", "--minimize", "--evaluator", "sh bench.sh", "--guard", "pytest")
     assert "open to edits" in sh.run("start", "experiment", "a", *options).stderr
     assert not sh.run("start", "experiment", "b", *options, "--write", "src").stderr
+
+
+def test_start_warns_of_scripts_and_tests_in_the_write_set(ledger, tmp_path):
+    files = dict.fromkeys(("bench.sh", "src/latest.py", "src/test_sort.py"), "")
+    repo = repository(tmp_path / "wide", files)
+    settings = {"metric": "ms", "direction": "minimize", "evaluator": "sh bench.sh", "guard": "tox"}
+
+    def warned(run, **how):
+        receipt = loopledger.start_experiment(ledger, run, settings, folder=repo, **how)
+        return receipt.get("warnings", [])
+
+    script, tests = warned("a", write_set=["."])
+    assert script.startswith("bench.sh lies in the write set")
+    assert tests.startswith("with src/test_sort.py in the write set")
+    assert warned("b", write_set=["."], evaluator_files=["bench.sh", "src/test_*"]) == []
+    assert warned("c", write_set=["bench.sh", "src/latest.py"]) == []
+
+
+def test_the_winner_is_restored_in_the_runs_folder_from_any_other(ledger, tmp_path):
+    files = {"src/v": "other\n", "lib/src/v": "9\n", "lib/bench.sh": "echo METRIC ms=$(cat src/v)"}
+    repo = repository(tmp_path / "two", files)
+    settings = {"metric": "ms", "direction": "minimize", "evaluator": "sh bench.sh"}
+    loopledger.start_experiment(ledger, "e", settings, folder=repo / "lib", write_set=["src"])
+    for value in "957":
+        (repo / "lib/src/v").write_text(value)
+        loopledger.measure(ledger, "e")
+    (repo / "src/v").write_text("mine")
+    command = loopledger.read(ledger, "e").status()["winner"]["apply"]
+    subprocess.run(["sh", "-c", command], cwd=repo, check=True)
+    assert [(repo / path).read_text() for path in ("src/v", "lib/src/v")] == ["mine", "5"]

@@ -35,6 +35,24 @@ def test_the_check_is_fixed_and_undo_leaves_a_failing_change(ledger, tmp_path):
         measure(ledger, "e")
 
 
+def test_a_wide_write_set_does_not_free_the_check(ledger, tmp_path):
+    repository(tmp_path, {"check.sh": TEST, "v": ""})
+    for run, write_set, fixed in (("a", ["."], ["check.sh"]), ("b", ["./check.sh"], [])):
+        settings = {"until": "sh check.sh"}
+        receipt = start_experiment(ledger, run, settings, folder=tmp_path, write_set=write_set)
+        assert receipt["evaluator_files"] == fixed
+
+
+def test_a_drive_that_leaves_the_command_failing_has_not_finished(sh, ledger, tmp_path):
+    repo = repository(tmp_path / "repo", {"test.sh": TEST, "v": ""})
+    start_experiment(ledger, "e", {"until": "sh test.sh", "max_iterations": 1}, folder=repo)
+    step = """echo >> v; echo '{"type":"change","description":"a line"}'"""
+    ended = loopledger.drive(ledger, "e", step)["drive"]
+    assert (ended["ending"], "--extend" in ended["reason"]) == ("waiting", True)
+    sh.run("resume", "e", "--extend", "9")
+    assert loopledger.drive(ledger, "e", step)["drive"]["ending"] == "finished"
+
+
 def test_a_pass_with_no_change_is_flagged(ledger, tmp_path):
     repo = repository(tmp_path / "repo", {"v": ""})
     start_experiment(ledger, "e", {"until": "test -e ../luck"}, folder=repo, write_set=["v"])

@@ -13,16 +13,18 @@ from loopledger.driving.answers import Answer
 from loopledger.driving.journal import DRIVE, DRIVEN, WATCH_SECONDS, Attempt, Lease, read
 from loopledger.driving.loops import Loop
 from loopledger.git.worktree import WorkTree
-from loopledger.ledger.errors import BadInput
+from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import RECORD, Entry
 from loopledger.measuring.checkout import check_checkout, check_write_set
 from loopledger.measuring.evaluator import measure, undo_changes
+from loopledger.measuring.setup import inspect
 from loopledger.projections.briefs import Brief
 from loopledger.projections.briefs.experiment import PIVOT
 from loopledger.reading.replay import Reading
 from loopledger.reducers.experiment.model import ExperimentView
 from loopledger.reducers.experiment.outcomes import outcome_of, value_of
 from loopledger.reducers.experiment.records import Experiment, Pivot, Settings
+from loopledger.reducers.experiment.rules import check_folder
 from loopledger.reducers.records import Record, Text, schema_of
 from loopledger.reducers.wording import number
 
@@ -61,9 +63,17 @@ class ExperimentLoop(Loop[ExperimentView]):
         self._undoes = False
         self._leftovers: str | None = None
 
+    def is_over(self, view: ExperimentView) -> bool:
+        """A command that still fails when the budget is spent is no finish."""
+        return super().is_over(view) and not (view.is_until and view.next.reason == "budget_spent")
+
     def survey(self, reading: Reading) -> dict[str, Any]:
         if not self._settings.evaluator:
             return {}
+        try:  # Else the executor would be told to put back what a person has written.
+            check_folder(reading.history.life, inspect(self._settings), "since the run was started")
+        except Refused as refusal:
+            raise BadInput(f"nothing was driven, as {refusal.message}") from None
         if self._settings.is_until and not self._settings.guard:  # Every change stays.
             return {"undo": False, "leftovers": None}
         if not self._settings.write_set:
@@ -73,22 +83,25 @@ class ExperimentLoop(Loop[ExperimentView]):
         elif self._is_clean(reading):
             self._undoes = True
         else:
-            self.warnings.append(f"the work tree is not clean, or not as last kept, {_SO_KEPT}")
+            self.warnings.append(f"the work tree is not as last kept, {_SO_KEPT}")
+        if not self._undoes:
+            self._hold()
         return {"undo": self._undoes, "leftovers": self._leftovers}
 
     def _is_clean(self, reading: Reading) -> bool:
-        """Nothing is uncommitted but what an earlier driver, which began clean, left behind."""
+        """Undoing goes back to the last keep, so nothing of a person's may be newer than that."""
         work, state = self._work, backend(self.ledger).state(self.run).loop
         present, commit = self._present(), work.commit()
         known = [tree for kept in state.kept[-1:] for tree in kept.trees]
+        if not known or present in known:
+            return True
         if commit and not work.outside(commit, present, ()):
-            # Undoing goes back to the last keep, which would revert what was committed since.
-            return not known or present in known
+            return False
         marks = [event for event in reading.history.events if event.type in (DRIVE, DRIVEN)]
         began = next((event for event in reversed(marks) if event.type == DRIVE), None)
         if began is None or not began.fields().get("undo"):
             return False
-        if present in known or (state.pending and present == state.pending.seen.tree):
+        if state.pending and present == state.pending.seen.tree:
             return True
         # Only a killed driver leaves edits, and none before the baseline or outside the set.
         strayed = (work.outside(tree, present, self._settings.write_set) for tree in known if tree)
@@ -100,6 +113,12 @@ class ExperimentLoop(Loop[ExperimentView]):
     def _present(self) -> str:
         return self._work.snapshot(self._settings.tree)
 
+    def _hold(self) -> None:
+        """Before an executor is told to undo something: a person's edits may be among it."""
+        if self._settings.tree and (present := self._present()) != self._settings.tree:
+            self._work.keep_ref(present)
+            self.warnings.append(f"git keeps the present files as refs/loopledger/{present}")
+
     @contextmanager
     def left_to_a_person(self) -> Iterator[None]:
         before = self._undoes and self._present()
@@ -107,11 +126,17 @@ class ExperimentLoop(Loop[ExperimentView]):
         if before and before != self._present():
             self._undoes = False
             self.warnings.append(f"the work tree was edited between steps, {_SO_KEPT}")
+            self._hold()
 
     def prepare(self, lease: Lease) -> None:
         if self._leftovers:
             time.sleep(2 * WATCH_SECONDS)  # If that driver lives, it is ending its executor.
             self.abandon(lease)
+
+    def purpose(self, view: ExperimentView) -> str:
+        if view.pending or view.next.reason == "no_baseline":
+            return "measuring" if view.pending else "measuring the baseline"
+        return "trying a change" if view.next.action == "continue" else "trying another strategy"
 
     def own_step(self, lease: Lease, view: ExperimentView) -> Attempt | None:
         if view.pending:  # If it is still under way, the takeover has fenced its driver out.
@@ -149,7 +174,12 @@ class ExperimentLoop(Loop[ExperimentView]):
             raise BadInput(f"the `change` record: {error}") from None
         if others := [Entry(RECORD, one.data) for one in answer.of_type("pivot", "note")]:
             lease.write(others, key)
-        return self._measure(lease, change.description, change.hypothesis)
+        try:
+            return self._measure(lease, change.description, change.hypothesis)
+        except Refused as refusal:
+            if refusal.rule in ("write_outside_set", "evaluator_changed"):
+                self._hold()
+            raise
 
     def progress(self, view: ExperimentView) -> object:
         return view.rows
