@@ -27,7 +27,9 @@ def command(name: str, *last: Decorator, **settings: Any) -> Decorator:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
-at = click.option("--at", type=int, metavar="SEQ", help="As the ledger stood at this event.")
+at = click.option(
+    "--at", type=int, metavar="SEQ", help="As the ledger stood after this event's batch."
+)
 fence = click.option(
     "--fence", type=int, metavar="N", help="Refuse unless this is still the run's fence."
 )

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Self
-from urllib.parse import quote
 
 import uvicorn
 from starlette.applications import Starlette
@@ -36,7 +35,7 @@ def application(viewer: Viewer, names: Collection[str]) -> Starlette:
             answer = viewer.answer(request.path_params["path"], request.query_params)
         else:
             answer = Answer(400, _WRONG_HOST, "text/plain")
-        moved = {"Location": quote(answer.location)} if answer.location else {}
+        moved = {"Location": answer.location} if answer.location else {}
         return Response(answer.content, answer.status, _HEADERS | moved, answer.media_type)
 
     return Starlette(routes=[Route("/{path:path}", respond, methods=["GET"])])

@@ -175,6 +175,7 @@ def event_of(header: Header, hash: str, payload: bytes) -> Event:
         role=header.role,
         prev=header.prev,
         redacted=redacted,
+        rest=header.rest,
     )
 
 

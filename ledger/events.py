@@ -62,7 +62,10 @@ class Format2Entry(Entry, frozen=True, gc=False):
 
 
 class Event(Entry, frozen=True, kw_only=True, gc=False):
-    """An entry with its place in the chain. If `redacted`, its payload is not the first one."""
+    """An entry with its place in the chain. If `redacted`, its payload is not the first one.
+
+    `rest` counts the events that follow it in its batch.
+    """
 
     seq: int
     run: str
@@ -73,6 +76,7 @@ class Event(Entry, frozen=True, kw_only=True, gc=False):
     role: str | None = None
     prev: str = ""
     redacted: bool = False
+    rest: int = 0
 
 
 class Start(msgspec.Struct, frozen=True):

@@ -7,6 +7,7 @@ can spare that walk by agreeing. Where they differ, the walk decides.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from loopledger.ledger import codec
@@ -21,7 +22,11 @@ SHORT_WALK = 1000
 
 
 class Past:
-    """By default at the head. At a given event, damage that lies after it is no obstacle."""
+    """By default at the head. At a given event, damage that lies after it is no obstacle.
+
+    The ledger never stood inside a batch, so `at` is the end of the given event's batch or, if
+    the rest of that is damaged, of the batch before.
+    """
 
     def __init__(self, chain: Chain, at: int | None = None, heads: KeptHeads | None = None) -> None:
         self._chain, self._given, self._heads = chain, at is not None, heads
@@ -31,11 +36,13 @@ class Past:
         except Damaged:
             if at is None or at < 1:
                 raise
-            self.at = head = at
+            self.at = self._end_of_batch(at)
             self._salvage()
-        if at is not None and not 1 <= at <= head:
-            raise BadInput(f"there is no event {at}; the ledger has events 1 to {head}")
-        self.at = self._tallied_after = head if at is None else at
+        else:
+            if at is not None and not 1 <= at <= head:
+                raise BadInput(f"there is no event {at}; the ledger has events 1 to {head}")
+            self.at = head if at is None else self._end_of_batch(at)
+        self._tallied_after = self.at
         # By run, the sum of its pointers' hashes: one number, however long the run.
         self._tallies: Counter[str] = Counter()
 
@@ -76,6 +83,23 @@ class Past:
                 if not self._given:
                     raise
         yield from self._salvage().get(run, [])[after:upto]
+
+    def _end_of_batch(self, at: int) -> int:
+        event = None
+        with suppress(Damaged):
+            event = self._chain.event_at(at)
+            if event and all(map(self._chain.event_at, range(at + 1, at + event.rest + 1))):
+                return at + event.rest
+        seq = whole = 0
+        try:
+            for sound in self._chain.events():
+                seq, whole = sound.seq, whole if sound.rest else sound.seq
+                if whole >= at:
+                    break
+        except Damaged:
+            if seq < at and event:
+                raise
+        return whole if seq >= at else at  # An event that cannot be read stops its own run only.
 
     def _indexed(self, run: str, after: int, upto: int | None) -> Iterator[Event]:
         first = total = 0

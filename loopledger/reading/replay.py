@@ -46,7 +46,8 @@ class Replay:
     ) -> None:
         self._past = Past(backend(ledger).chain, at, heads)
         self.at, self._workers = self._past.at, backend(ledger).workers
-        self._ledger, self._is_checked, self._at_head = ledger, False, at is None
+        self._ledger, self._is_checked = ledger, False
+        self._at_head = at is None or self.at < at  # Or as near to it as damage allows.
 
     def check_chain(self) -> None:
         """Raise Damaged unless the chain verifies this far. Whatever gates on a run does this.

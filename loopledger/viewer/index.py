@@ -1,6 +1,6 @@
 """Hands the viewer a ledger at any event, and remembers what later events cannot change."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -15,17 +15,19 @@ from loopledger.ledger.errors import BadInput, Damaged
 from loopledger.ledger.events import REDACTION, Event
 from loopledger.ledger.verification import Verification
 from loopledger.processes.workers import LocalJob, run_jobs
+from loopledger.projections.site.frame import Frame
 from loopledger.projections.site.model import ChainStatus, OverviewRow, overview_row
 from loopledger.projections.site.page_index import PageIndex
 from loopledger.projections.site.pages import Site
+from loopledger.projections.site.run_pages import RunPages
 from loopledger.reading.changes import diff
 from loopledger.reading.read_model import Listing, ReadModel
-from loopledger.reading.replay import Progress, Reading, Replay, is_light
+from loopledger.reading.replay import Progress, Reading, Replay, is_light, read_leaf
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.history import History
-from loopledger.viewer.lone_run import Drawn, draw_alone
 
 T = TypeVar("T")
+Drawn = tuple[OverviewRow, Iterable[tuple[str, bytes]]]
 
 _READINGS_KEPT = 8
 _SUMMARIES_KEPT = 20_000
@@ -56,14 +58,18 @@ class _LruCache(Generic[T]):
 
 
 class EventIndex:
-    """The events up to `head`, by run. If the chain is damaged, only those before the damage."""
+    """The events up to `head`, by run. If the chain is damaged, only whole batches before that.
+
+    `ends` has the last event of each batch, and `steps` the same by run.
+    """
 
     def __init__(self, ledger: Ledger, checked: Verification) -> None:
         if not checked.ok and not checked.events:
             raise Damaged(f"event 1 is damaged, so there is nothing to show: {checked.problem}")
         self.ledger, self.checked = ledger, checked
         self.head, self.hash = 0, NO_HASH
-        self.seqs: dict[str, list[int]] = {}
+        self.ends: list[int] = []
+        self.steps: dict[str, list[int]] = {}
         self.readings: _LruCache[Reading] = _LruCache(_READINGS_KEPT)
         self.rows: _LruCache[OverviewRow] = _LruCache(_SUMMARIES_KEPT)
         self.page_indexes: _LruCache[PageIndex] = _LruCache(_SUMMARIES_KEPT)
@@ -112,8 +118,11 @@ class EventIndex:
             if event.type == REDACTION:  # The one event that changes what came before it.
                 for cache in (self.readings, self.rows, self.page_indexes):
                     cache.clear()
+            if event.rest:
+                continue
+            self.ends.append(event.seq)
             if event.run:
-                self.seqs.setdefault(event.run, []).append(event.seq)
+                self.steps.setdefault(event.run, []).append(event.seq)
             self.head, self.hash = event.seq, event.hash
 
 
@@ -121,10 +130,12 @@ class LedgerAtEvent:
     """A `projections.site.model.SiteData`: all runs, or those given and their lineages."""
 
     def __init__(self, index: EventIndex, at: int | None = None, runs: Sequence[str] = ()) -> None:
-        if at is not None and not 1 <= at <= index.head:
+        if at is not None and not 1 <= at <= max(index.head, index.checked.events):
             raise BadInput(f"there is no event {at}; the ledger has events 1 to {index.head}")
-        self._index, self._at = index, at or index.head
-        hash = index.event(at).hash if at else index.hash
+        self._index, self._at, hash = index, index.head, index.hash
+        if at is not None and at < index.head:
+            self._at = index.ends[bisect_left(index.ends, at)]
+            hash = index.event(self._at).hash
         verified = min(index.checked.events, self._at)
         self.chain_status = ChainStatus(self._at, hash, verified, index.problem)
         self.whole = not runs
@@ -135,12 +146,12 @@ class LedgerAtEvent:
             for pair in ((one, other), (other, one))
         ]
         chosen += [lineage for run in chosen for lineage in self.page_index(run).lineages]
-        self._names = dict.fromkeys(sorted(chosen or filter(self._last, index.seqs)))
+        self._names = dict.fromkeys(sorted(chosen or filter(self._last, index.steps)))
 
     def names(self) -> list[str]:
         return list(self._names)
 
-    def __contains__(self, run: str) -> bool:
+    def __contains__(self, run: object) -> bool:
         return run in self._names
 
     def history(self, run: str) -> History:
@@ -163,7 +174,7 @@ class LedgerAtEvent:
         return list(map(self._index.event, seqs))
 
     def timeline(self, run: str) -> Sequence[int]:
-        return self._index.seqs[run]
+        return self._index.steps[run]
 
     def changes(self, before: str, after: str) -> dict[str, Any]:
         return diff(self._index.ledger, before, after, at=self._at)
@@ -186,7 +197,7 @@ class LedgerAtEvent:
         self._index.page_indexes.put(run, self._last(run), PageIndex(history))
         if history.merge or history.origin or self._index.problem or not is_light(history):
             return LocalJob(lambda: (self.row(run), Site(self).run_files(run)))
-        return partial(draw_alone, history, self.chain_status, self.whole, self.timeline(run))
+        return partial(_draw_alone, history, self.chain_status, self.whole)
 
     def _index_pages(self, run: str) -> PageIndex:
         return PageIndex(self.history(run))
@@ -203,9 +214,17 @@ class LedgerAtEvent:
         return max(map(self._last, (run, *self.page_index(run).lineages)))
 
     def _last(self, run: str) -> int:
-        seqs = self._index.seqs.get(run, ())
+        seqs = self._index.steps.get(run, ())
         count = bisect_right(seqs, self._at)
         return seqs[count - 1] if count else 0
+
+
+def _draw_alone(history: History, chain_status: ChainStatus, whole: bool) -> Drawn:
+    """A worker's job, for a run whose pages link to no other run's."""
+    only = {history.run: PageIndex(history)}
+    reading, frame = read_leaf(history), Frame(chain_status, whole, only, only.__getitem__)
+    row = overview_row(reading)
+    return row, list(RunPages(frame, reading, row).files())
 
 
 class ServedLedger(LedgerAtEvent):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import msgspec
 
@@ -125,12 +126,15 @@ class Viewer:
         shown = ServedLedger(self._index, at)
         site = Site(shown, served=True, pinned=at is not None)
         if path == "index.html" and "at" in query:
-            return Answer(303, location=f"/at/{_whole_number(query['at'])}/index.html")
-        if "version" in query and (run := site.run_at(path)):
-            seqs, version = shown.timeline(run), _whole_number(query["version"])
-            if not 1 <= version <= len(seqs):
-                raise BadInput(f"{run} has versions 1 to {len(seqs)}")
-            return Answer(303, location=f"/at/{seqs[version - 1]}/{path}")
+            return _moved(_whole_number(query["at"]), path, query)
+        for unit in ("step", "version"):
+            if unit in query and (run := site.run_at(path)):
+                seqs, number = shown.timeline(run), _whole_number(query[unit])
+                if unit == "version":
+                    seqs = [event.seq for event in LedgerAtEvent(self._index).history(run).events]
+                if not 1 <= number <= len(seqs):
+                    raise BadInput(f"{run} has {unit}s 1 to {len(seqs)}")
+                return _moved(seqs[number - 1], path, query)
         content = site.page(path)
         if content is None:
             raise BadInput(f"there is no page {path} at event {shown.chain_status.seq}")
@@ -167,6 +171,12 @@ class Viewer:
         self._checked = backend(self._ledger).verify()
         pause = (time.monotonic() - began) * _VERIFY_PAUSE_PER_SECOND_SPENT
         self._due = time.monotonic() + max(pause, _VERIFY_PAUSE_SECONDS_MIN)
+
+
+def _moved(seq: int, path: str, query: Mapping[str, str]) -> Answer:
+    """The same page at another event, with the reader's search, filter and sort."""
+    kept = urlencode({k: v for k, v in query.items() if k not in ("at", "step", "version")})
+    return Answer(303, location=f"/at/{seq}/{quote(path)}{'?' if kept else ''}{kept}")
 
 
 def _whole_number(text: str) -> int:

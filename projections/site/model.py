@@ -63,7 +63,7 @@ class SiteData(Protocol):
 
     def names(self) -> Sequence[str]: ...
 
-    def __contains__(self, run: str) -> bool: ...
+    def __contains__(self, run: object, /) -> bool: ...
 
     def reading(self, run: str) -> Reading: ...
 
@@ -78,7 +78,7 @@ class SiteData(Protocol):
         """As they are stored."""
 
     def timeline(self, run: str) -> Sequence[int]:
-        """The `seq` of each of the run's events, later ones included."""
+        """The last `seq` of each of the run's batches, later ones included."""
 
     def changes(self, before: str, after: str) -> dict[str, Any]:
         """What `diff` says of two runs that have verdicts."""

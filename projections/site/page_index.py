@@ -39,7 +39,7 @@ class PageIndex:
     def __init__(self, history: History) -> None:
         self._run = history.run
         self.lineages = [pin.run for pin in history.merge.lineages] if history.merge else []
-        self._places = {e.hash: (n, e.seq) for n, e in enumerate(history.events, 1)}
+        self._places = {e.hash: (n, e.seq, e.recorded_at) for n, e in enumerate(history.events, 1)}
         self._texts = {
             event.hash: (version, text.path)
             for version, text in texts_of(history).items()
@@ -49,8 +49,11 @@ class PageIndex:
     def event(self, source: Source) -> str | None:
         if source.event not in self._places:
             return None
-        position, seq = self._places[source.event]
+        position, seq, _ = self._places[source.event]
         return f"{trail_path(run_folder(self._run), page_of(position, EVENTS_PER_PAGE))}#e{seq}"
+
+    def time(self, source: Source) -> str | None:
+        return self._places[source.event][2] if source.event in self._places else None
 
     def line(self, source: Source) -> str | None:
         version, path = self._texts.get(source.event, (0, None))

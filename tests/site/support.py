@@ -25,6 +25,14 @@ def review(ledger, run, *findings, **options):
     return iterate(ledger, run, 1, *findings, **options)
 
 
+def experiment(ledger, run, *kept, **settings):
+    settings = {"metric": "loss", "direction": "minimize"} | settings
+    loopledger.start(ledger, "experiment", run, settings)
+    for value in kept:
+        trial = {"metric": value, "status": "keep", "description": f"try {value}"}
+        loopledger.append(ledger, run, {"type": "experiment"} | trial)
+
+
 def page_of(run, name="index.html"):
     return f"{run_folder(run)}/{name}"
 

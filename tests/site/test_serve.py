@@ -103,10 +103,14 @@ def test_every_kind_can_be_shown_at_every_event(site):
         loopledger.Ledger(site.parent / ".loopledger") as ledger,
         closing(Viewer(ledger)) as viewer,
     ):
+        kinds = {run.name: run.status()["kind"] for run in loopledger.runs(ledger)}
         for event in list(loopledger.log(ledger))[1:]:
             answer = viewer.answer(f"at/{event['seq']}/{page_of(event['run'])}", {})
             assert answer.status == 200, event
-            assert f"as it stood at event {event['seq']}.".encode() in answer.content
+            then = loopledger.read(ledger, event["run"], at=event["seq"]).status()
+            assert then["kind"] == kinds[event["run"]], event
+            end = event["seq"] + then["version"] - event["version"]
+            assert f"as it stood at event {end}.".encode() in answer.content
 
 
 def test_only_runs_that_changed_are_read_again(ledger, replayed):

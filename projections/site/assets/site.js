@@ -2,8 +2,10 @@
 "use strict";
 
 const CONTROLS = ".tools [name]";
+const SLIDER = ".travel [type=range]";
 const ROWS_PER_PAGE = 200;
 const state = new URLSearchParams(location.search);
+const query = () => (state.size ? `?${state}` : "");
 const collator = new Intl.Collator("en", { numeric: true });
 
 // `root` is this document, or a newer copy that is about to be shown.
@@ -12,6 +14,9 @@ function arrange(root) {
     filter(list);
     sort(list);
     paginate(list);
+  }
+  for (const link of root.querySelectorAll("a[data-carry]")) {
+    link.setAttribute("href", link.getAttribute("href").split("?")[0] + query());
   }
 }
 
@@ -83,13 +88,16 @@ function showState() {
     const value = state.get(control.name) ?? "";
     if (control.value !== value) control.value = value;
   }
+  for (const slider of document.querySelectorAll(SLIDER)) {
+    slider.form.querySelector("output").textContent = slider.value;
+    slider.form.classList.toggle("moved", slider.value !== slider.defaultValue);
+  }
 }
 
 function change(values) {
   state.delete("page");
   for (const [name, value] of values) value ? state.set(name, value) : state.delete(name);
-  const query = state.toString();
-  history.replaceState(null, "", `${location.pathname}${query && "?"}${query}${location.hash}`);
+  history.replaceState(null, "", location.pathname + query() + location.hash);
   showState();
   arrange(document);
 }
@@ -122,8 +130,14 @@ function reveal() {
 document.addEventListener("input", ({ target }) => {
   if (target.matches(CONTROLS)) change([[target.name, target.value]]);
   else if (target.matches(".pick input")) choose(target);
-  else if (target.matches(".travel [type=range]")) target.form.querySelector("output").value = target.value;
+  else if (target.matches(SLIDER)) showState();
 });
+
+// Going to another event keeps the search, filter and sort.
+addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches(".travel")) return;
+  for (const [name, value] of state) if (!formData.has(name)) formData.set(name, value);
+}, true);
 
 document.addEventListener("click", (event) => {
   const header = event.target.closest("[data-sort]");
@@ -139,7 +153,7 @@ document.addEventListener("click", (event) => {
     event.preventDefault();
     const cleared = [...document.querySelectorAll(CONTROLS)].map((control) => [control.name, ""]);
     change([...cleared, ...new URLSearchParams(preset.search)]);
-  } else if (event.target.matches(".travel [type=range]")) {
+  } else if (event.target.matches(SLIDER)) {
     event.target.form.requestSubmit();
   }
 });
@@ -154,7 +168,9 @@ document.addEventListener("keydown", (event) => {
 
 addEventListener("hashchange", reveal);
 addEventListener("load", reveal);
+// Back can bring a page as it was left, with its controls set for the page that came next.
 addEventListener("pageshow", () => {
+  document.querySelector(".travel")?.reset();
   showState();
   document.querySelectorAll(".pick :checked").forEach(choose);
 });
