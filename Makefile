@@ -15,7 +15,7 @@ test: .venv/installed
 # The manual's commands, from a built wheel, on the newest Python installed.
 test-wheel:
 	"$$($(PYTHON) scripts/newest_python.py)" -m venv --clear .venv-wheel
-	.venv-wheel/bin/python $(PIP) . pytest hypothesis
+	.venv-wheel/bin/python $(PIP) . pytest hypothesis ruff
 	.venv-wheel/bin/python -m pytest tests/test_manual.py tests/test_command_line.py tests/formats
 
 lint: .venv/installed
@@ -38,7 +38,7 @@ clean:
 
 .venv-demo/installed: $(SOURCES)
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/python $(PIP) --editable .
+	.venv-demo/bin/python $(PIP) --editable . ruff
 	.venv-demo/bin/python $(COMPILE)
 	@touch $@
 

@@ -1,26 +1,38 @@
 #!/bin/sh
-# The main job on the sample runs, in a fresh folder: import, audit, merge, rebuild, verify, report.
+# In a fresh folder: catch false citations, gate a branch, then audit the sample runs.
 set -eu
 project=${1:?usage: demo.sh FOLDER}
-fixtures=$(cd "$(dirname "$0")/../fixtures" && pwd)
+scripts=$(cd "$(dirname "$0")" && pwd)
 
 mkdir -p "$project"
 cd "$project"
-rm -rf .loopledger fixtures projections report
-cp -R "$fixtures" fixtures
-export LOOPLEDGER="$PWD/.loopledger"
+rm -rf .loopledger fixtures report shop
+cp -R "$scripts/../fixtures" fixtures
+sh "$scripts/sample_repo.sh" shop
 
 show() {
-    printf '\n$ loopledger %s\n' "$*"
+    printf '\n$ loopledger'
+    for word; do
+        case $word in *' '*) printf " '%s'" "$word" ;; *) printf ' %s' "$word" ;; esac
+    done
+    echo
     loopledger "$@"
 }
 
-show import fixtures
+cd shop
+export LOOPLEDGER="$PWD/.loopledger"
+show import REVIEW.md
+show check REVIEW.md
+show findings REVIEW.md
+gate=0
+show review --executor 'ruff check --select S --output-format sarif' --fail-on P1 || gate=$?
+echo "exit $gate"
+[ $gate = 1 ]
+
+cd ..
+export LOOPLEDGER="$PWD/.loopledger"
+show import fixtures/reviews
 show runs
 show audit
-show status checkout-fanout
-show merge fixtures/reviews/checkout-fanout fixtures/scanners/shoplint.sarif --into release
-show rebuild --out projections
-show rebuild --out projections --check
 show verify
 show report --out report

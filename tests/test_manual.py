@@ -28,9 +28,14 @@ def blocks(name, language):
 def execute(sh):
     shutil.copytree(FIXTURES, sh.folder / "fixtures")
 
-    def run(*command):
+    def run(*command, folder="."):
         done = subprocess.run(
-            command, cwd=sh.folder, env=sh.env, capture_output=True, encoding="utf-8", timeout=300
+            command,
+            cwd=sh.folder / folder,
+            env=sh.env | {"LOOPLEDGER": str(sh.folder / folder / ".loopledger")},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -38,14 +43,35 @@ def execute(sh):
     return run
 
 
-def test_the_readme_shows_real_output_and_its_commands_run(execute):
-    (session,) = blocks("README.md", "console")
-    for step in re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]:
-        command, _, shown = step.partition("\n")
-        before, gap, after = shown.partition("...\n")
-        printed = execute("sh", "-c", command)
-        assert printed.startswith(before) and printed.endswith(after) if gap else printed == shown
-    assert "Verified" in execute("sh", "-ec", "".join(blocks("README.md", "sh")))
+def follow(name, execute, folder="."):
+    """Runs a page's commands. What a `console` block shows must be printed; `...` is any lines."""
+    printed = []
+    for language, text in re.findall(r"^```(sh|console)\n(.*?)^```", page(name), re.S | re.M):
+        if language == "sh":
+            printed.append(execute("sh", "-ec", text, folder=folder))
+            continue
+        for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+            command, _, shown = step.partition("\n")
+            printed.append(execute("sh", "-c", command, folder=folder))
+            pattern = ".*".join(map(re.escape, shown.split("...\n")))
+            assert re.fullmatch(pattern, printed[-1], re.DOTALL), printed[-1]
+    return printed
+
+
+def test_the_readme_shows_real_output(execute):
+    execute("sh", ROOT / "scripts/sample_repo.sh", "shop")
+    assert follow("README.md", execute, "shop")[-1].endswith("exit 1\n")
+
+
+def test_the_guide_to_gating_shuts_the_gate_and_opens_it(execute):
+    execute("sh", ROOT / "scripts/sample_repo.sh", "shop")
+    before, after = follow("docs/guide-gate.md", execute, "shop")
+    assert before.endswith("gate shut\n")
+    assert "Verdict PASS" in after
+
+
+def test_the_guide_to_auditing_runs(execute):
+    assert "Verified" in follow("docs/guide-audit.md", execute)[-1]
 
 
 def test_the_python_page_runs(execute):
@@ -55,6 +81,8 @@ def test_the_python_page_runs(execute):
 def test_the_demo_runs_twice(execute):
     for _ in range(2):
         printed = execute("sh", ROOT / "scripts/demo.sh", "demo")
+        assert "shop/auth.py:42     file_missing" in printed
+        assert "exit 1" in printed
         assert "the run says CONDITIONAL, but it is FAIL" in printed
         assert printed.rstrip().endswith("demo/report/index.html")
 

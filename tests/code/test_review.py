@@ -148,7 +148,7 @@ def test_with_nothing_to_review_it_says_what_to_give(repo, agent, sh):
 def test_the_recipe_gates_two_branches_on_one_ledger(repo, sh, tmp_path_factory):
     if not shutil.which("jq"):
         pytest.skip("there is no `jq` on the PATH")
-    page = (ROOT / "docs/review.md").read_text("utf-8")
+    page = (ROOT / "docs/guide-gate.md").read_text("utf-8")
     steps = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.S)[1])["steps"]
     old = "import os\n\n"
     repo.commit({"src/app.py": old})
