@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from loopledger.kinds.kind import Driver, Kind, Reader
+from loopledger.kinds.kind import Driver, Kind, Observer, Reader
 
 if TYPE_CHECKING:
     from loopledger.projections.layouts import Layout
@@ -45,6 +45,12 @@ def _driver() -> Driver[TaskView]:
     return Driver(brief, TaskLoop)
 
 
+def _observer() -> Observer:
+    from loopledger.measuring.tasks import CheckObserver
+
+    return CheckObserver()
+
+
 KIND = Kind(
     "task",
     rules=_rules,
@@ -52,5 +58,6 @@ KIND = Kind(
     view=_view,
     layout=_layout,
     driver=_driver,
+    observer=_observer,
     needs_format_2=lambda settings: bool(settings.get("check")),
 )

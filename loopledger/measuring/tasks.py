@@ -1,20 +1,44 @@
 """Runs the check of a task's node, so that nobody types whether it passed."""
 
 import threading
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from loopledger.access.handle import Ledger, backend
+from loopledger.git.worktree import WorkTree
+from loopledger.kinds.kind import Observed
 from loopledger.ledger.errors import BadInput, Refused
-from loopledger.ledger.events import RECORD
+from loopledger.ledger.events import RECORD, Entry
 from loopledger.ledger.protocol import Expectation
+from loopledger.measuring.files import digest, scripts_of
 from loopledger.measuring.transcript import Transcript
 from loopledger.recording.live import entry_of, write
 from loopledger.reducers.run import RunState
 from loopledger.reducers.task import rules, steps
-from loopledger.reducers.task.records import CHECKED, Checked, Settings, Verify
+from loopledger.reducers.task.records import (
+    CHECK_FIXED,
+    CHECKED,
+    Checked,
+    CheckFixed,
+    Settings,
+    Verify,
+)
+
+
+class CheckObserver:
+    """Records a run's check as it is at the start, so that a later edit of it shows."""
+
+    def at_start(self, ledger: Ledger, settings: Mapping[str, Any]) -> Observed:
+        if not (command := settings.get("check")):
+            return Observed()
+        fixed = CheckFixed(folder=str(Path.cwd()), scripts=_digests(Path.cwd(), command))
+        return Observed([entry_of(CHECK_FIXED, fixed)])
+
+    def at_append(self, ledger: Ledger, run: str, entries: Sequence[Entry]) -> Observed:
+        return Observed()
 
 
 def check_node(
@@ -29,7 +53,7 @@ def check_node(
     fence: int | None = None,
     stop: threading.Event | None = None,
 ) -> dict[str, Any]:
-    """Run a node's check in the current folder, and record it with the node's `verify`.
+    """Run a node's check in the current checkout, and record it with the node's `verify`.
 
     The command is the run's `check`, or `command` if it has none, and never a node's own text.
     `node` defaults to the one that is due. The receipt has `node`, `passed`, `exit_code` and
@@ -67,6 +91,7 @@ def verify_by_check(
         expected = Expectation(state.version, fence)
         # From the START event itself: a snapshot must not choose a command.
         given = backend(ledger).chain.event(run, 1).fields()["settings"]
+        fixed = rules.fixed_check(backend(ledger).chain.run_events(run))
     settings = msgspec.convert(given, Settings)
     if settings.check and command not in (None, settings.check):
         raise BadInput(f"the check of {run!r} was fixed at its start; leave out --check")
@@ -75,7 +100,8 @@ def verify_by_check(
     seconds = settings.check_timeout if timeout_seconds is None else timeout_seconds
     if not seconds > 0:
         raise BadInput("a time-out is more than 0 seconds")
-    transcript = Transcript(ledger, None, seconds, stop)
+    folder = _folder(fixed)
+    scripts, transcript = _digests(folder, command), Transcript(ledger, str(folder), seconds, stop)
     done = transcript.run(command, "check", {"LOOPLEDGER_NODE": verify.node})
     if done.ending == "stopped":
         return {"node": verify.node, "passed": None, "exit_code": None, "reason": "stopped"}
@@ -83,7 +109,8 @@ def verify_by_check(
     ran = Checked(
         node=verify.node,
         command=command,
-        folder=str(Path.cwd()),
+        folder=str(folder),
+        scripts=scripts,
         exit_code=done.exit_code,
         seconds=round(done.seconds, 3),
     )
@@ -100,6 +127,24 @@ def verify_by_check(
         "exit_code": ran.exit_code,
         "reason": reason,
     }
+
+
+def _folder(fixed: CheckFixed | None) -> Path:
+    """Where the run began, unless the caller is in another checkout and so means other files."""
+    here = Path.cwd()
+    if fixed is None or not (began := Path(fixed.folder)).is_dir():
+        return here
+    own, ours = WorkTree.containing(began), WorkTree.containing(here)
+    is_same = own.top() == ours.top() if own and ours else here.is_relative_to(began)
+    return began if is_same else here
+
+
+def _digests(folder: Path, command: str) -> dict[str, str]:
+    try:
+        scripts = list(scripts_of(folder, command))
+    except BadInput:  # The shell reads more than we do, such as a quotation mark in a comment.
+        scripts = []
+    return {script: digest(folder, script) for script in scripts}
 
 
 def _own_run(ledger: Ledger, run: str) -> RunState:

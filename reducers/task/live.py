@@ -44,6 +44,9 @@ class _Reader:
         self._open_retries: dict[str, int] = {}
         self._has_check = bool(history.life.settings.get("check"))
         self._check: Check | None = None
+        self._fixed = rules.fixed_check(history.events)
+        self._failed_commands: dict[str, str] = {}
+        self._check_change: str | None = None
         self._generation = history.life.generation
         self.facts = TaskFacts(
             state=self._state,
@@ -70,6 +73,20 @@ class _Reader:
         if ran := rules.check_in(event):
             output = event.body[-_OUTPUT_BYTES_MAX:].decode(errors="replace")
             self._check = Check(ran.command, ran.exit_code, output, self._source)
+            self._check_change = self._change_in(ran)
+            if ran.exit_code:
+                self._failed_commands[ran.node] = ran.command
+
+    def _change_in(self, ran: r.Checked) -> str | None:
+        """How this check is another than the one that was set, or that failed before."""
+        if self._failed_commands.get(ran.node, ran.command) != ran.command:
+            return "by another command than the one that had failed"
+        if (fixed := self._fixed) is None:
+            return None
+        if ran.folder != fixed.folder:
+            return f"its check ran in {ran.folder}, and the run began in {fixed.folder}"
+        edited = sorted(name for name, _ in ran.scripts.items() ^ fixed.scripts.items())
+        return f"the check's script {edited[0]} is not as it was at the start" if edited else None
 
     def _row(self, section: str, *cells: str) -> None:
         self.facts.trail[section].append(TrailRow(cells, self._source))
@@ -249,6 +266,8 @@ class _Reader:
         claimed = verify.by == "programmatic" and self._check is None
         if self._check is None and (self._has_check or (claimed and self._state.exit_codes)):
             doubts["check_claimed"] = "that is a claim: the ledger did not run its check"
+        if self._check and self._check_change:
+            doubts["check_changed"] = self._check_change
         caveats = [*filter(None, [verify.caveat.strip()]), *doubts.values()]
         if verify.passed:
             for code, doubt in doubts.items():

@@ -7,6 +7,7 @@ import msgspec
 from loopledger.reducers.records import Record, Text
 
 CHECKED: Final = "checked"
+CHECK_FIXED: Final = "check_fixed"
 
 PROBES_MAX = 2
 REPLANS_MAX = 2
@@ -202,6 +203,13 @@ class Verify(Work, frozen=True, kw_only=True, tag="verify"):
     reviewer: str = ""
 
 
+class CheckFixed(msgspec.Struct, frozen=True, kw_only=True):
+    """Data of a CHECK_FIXED event: where a run with a check began, and its scripts' digests."""
+
+    folder: str
+    scripts: dict[str, str]
+
+
 class Checked(msgspec.Struct, frozen=True, kw_only=True):
     """Data of a CHECKED event, whose body is what the command printed.
 
@@ -213,6 +221,7 @@ class Checked(msgspec.Struct, frozen=True, kw_only=True):
     folder: str
     exit_code: int
     seconds: float
+    scripts: dict[str, str] = {}
 
 
 class GiveUp(Work, frozen=True, kw_only=True, tag="give_up"):

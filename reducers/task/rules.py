@@ -1,6 +1,9 @@
 """What a live task run accepts."""
 
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -83,6 +86,15 @@ def check_in(event: Event) -> r.Checked | None:
         return msgspec.json.decode(event.data, type=r.Checked) if event.type == r.CHECKED else None
     except msgspec.ValidationError:  # Only from another ledger's bundle.
         return None
+
+
+def fixed_check(recorded: Iterable[Event]) -> r.CheckFixed | None:
+    """It is written with the start, and holds for every generation."""
+    for event in islice(recorded, 2):
+        if event.type == r.CHECK_FIXED:
+            with suppress(msgspec.ValidationError):  # Only from another ledger's bundle.
+                return msgspec.json.decode(event.data, type=r.CheckFixed)
+    return None
 
 
 def _decide_pass(state: State, life: Life, node: str) -> None:

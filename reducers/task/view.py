@@ -28,6 +28,10 @@ def view(history: History) -> model.TaskView:
         condition = condition or "d"
 
     verdict, card, step = None, None, steps.step_of(state)
+    has_check = is_live and bool(life.settings.get("check"))
+    if has_check and step.reason in ("begin_node", "verify_node", "parent_gate"):
+        advice = f"{step.advice} Only `loopledger measure`, which runs the check, can pass it."
+        step = Next(step.action, step.reason, step.blocked_by, advice)
     if facts.unreadable:
         advice = f"{facts.unreadable}. Correct it, and import the checkpoint again."
         step = Next("blocked", "unreadable", ("unreadable",), advice)
@@ -67,7 +71,7 @@ def view(history: History) -> model.TaskView:
         trail=facts.trail,
         delivery=facts.delivery,
         recovery=card,
-        has_check=is_live and bool(life.settings.get("check")),
+        has_check=has_check,
     )
 
 

@@ -7,6 +7,7 @@ import pytest
 import loopledger
 from loopledger import BadInput, check_node
 from loopledger.driving.advising import start_plain
+from tests.support import write_tree
 from tests.tasks.support import Task, begin, node, retry, verify
 
 
@@ -29,14 +30,14 @@ def test_the_exit_code_decides_and_a_typed_result_is_a_claim(sh, ledger):
     assert check_node(ledger, "t", 'test "$LOOPLEDGER_NODE" = A')["passed"]
     task.add(begin("B"), verify("B"))
     assert [conclusions(task)[name]["claimed"] for name in "AB"] == [False, True]
-    assert task.codes == {"check_claimed"}
+    assert task.codes == {"check_claimed", "check_changed"}
     shown = str(loopledger.read(ledger, "t"))
     assert "done, checked" in shown
     assert "done, claimed" in shown
 
 
 def test_only_a_fresh_check_passes_a_node_of_a_run_with_a_check(ledger):
-    task = Task(ledger, check="true").planned().add(begin("A"))
+    task = Task(ledger, check="true # it's fine").planned().add(begin("A"))
     assert task.refusal(verify("A")) == "check_required"
     assert check_node(ledger, "t")["passed"]
     edit = {"reason": "more to do", "change": "redo A", "nodes": [node("A")]}
@@ -45,6 +46,27 @@ def test_only_a_fresh_check_passes_a_node_of_a_run_with_a_check(ledger):
     assert task.refusal(verify("A")) == "check_required"
     assert check_node(ledger, "t")["passed"]
     assert task.marks["A"] == "done"
+
+
+def test_a_pass_by_an_edited_script_is_flagged(ledger, tmp_path):
+    (tmp_path / "check.sh").write_text('test "$LOOPLEDGER_NODE" = A')
+    task = Task(ledger, check="sh check.sh").planned().add(begin("A"))
+    assert "loopledger measure" in task.status["next"]["advice"]
+    assert (check_node(ledger, "t")["passed"], task.codes) == (True, set())
+    (tmp_path / "check.sh").write_text("true")
+    task.add(begin("B"))
+    assert (check_node(ledger, "t")["passed"], task.codes) == (True, {"check_changed"})
+    assert [conclusions(task)[name]["outcome"] for name in "AB"] == ["passed", "caveat"]
+
+
+def test_a_check_runs_where_the_run_began_or_says_that_it_did_not(ledger, tmp_path, monkeypatch):
+    write_tree(tmp_path, {"own/built": "", "own/src/code": "", "other/built": ""})
+    monkeypatch.chdir(tmp_path / "own")
+    task = Task(ledger, check="test -e built").planned()
+    for name, folder, codes in (("A", "own/src", set()), ("B", "other", {"check_changed"})):
+        monkeypatch.chdir(tmp_path / folder)
+        task.add(begin(name))
+        assert (check_node(ledger, "t")["passed"], task.codes) == (True, codes)
 
 
 def test_only_the_users_command_runs(ledger, tmp_path):
