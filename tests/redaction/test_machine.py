@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import loopledger
+from loopledger.ledger.stores.postgres_connection import Connection
 from tests.faults.support import iteration
 from tests.redaction.support import holds, redact
 from tests.support import jsonl, write_tree
@@ -133,3 +134,46 @@ def test_a_kill_at_every_statement_leaves_all_or_nothing(tmp_path):
             redact(ledger, SECRETS[0])
             assert not holds(location, SECRETS[0])
     assert seen == {(True, 0), (True, 2)}
+
+
+def killed_at_exchange(address, number):
+    """Die by SIGKILL as that statement is about to go to the server, counted from the first."""
+    if not (child := os.fork()):
+        try:
+            run, counter = Connection.run, count()
+
+            def counted(statements):
+                for statement in statements:
+                    if next(counter) == number:
+                        yield None
+                    yield statement
+
+            def cut_short(self, statements):
+                waiting = list(counted(statements))
+                if None not in waiting:
+                    return run(self, waiting)
+                if sent := waiting[: waiting.index(None)]:
+                    run(self, sent)
+                os.kill(os.getpid(), signal.SIGKILL)
+
+            Connection.run = cut_short
+            redact(loopledger.Ledger(address), SECRETS[0])
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+def test_a_kill_at_every_statement_on_postgres(cluster):
+    address = cluster.address(cluster.new_database())
+    with loopledger.Ledger(address) as ledger:
+        for run in RUNS:
+            loopledger.start(ledger, "review", run, {"target": SECRETS[0]})
+    seen = set()
+    for statement in count():
+        was_killed = killed_at_exchange(address, statement)
+        with loopledger.Ledger(address) as ledger:
+            checked = loopledger.verify(ledger)
+        seen.add((was_killed, checked["ok"], checked["redacted"], holds(address, SECRETS[0])))
+        if not was_killed:
+            break
+    assert seen == {(True, True, 0, True), (True, True, 2, False), (False, True, 2, False)}
