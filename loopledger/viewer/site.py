@@ -17,7 +17,7 @@ from loopledger.ledger.errors import BadInput, Damaged, LedgerError
 from loopledger.projections.site.markup import POLICY
 from loopledger.projections.site.pages import Site
 from loopledger.reading.runs import Progress
-from loopledger.viewer.author_paths import shortener
+from loopledger.viewer.author_paths import readdressed, shortener
 from loopledger.viewer.index import EventIndex, LedgerAtEvent, ServedLedger
 from loopledger.viewer.report_folder import replace_pages
 
@@ -47,7 +47,7 @@ def report(
     pages: Iterable[tuple[str, bytes]] = chain(shown.drawn(progress), Site(shown).other_files())
     if runs:
         shorten = shortener(e for run in shown.names() for e in shown.history(run).events)
-        pages = ((path, shorten(content)) for path, content in pages)
+        pages = readdressed(((path, shorten(page)) for path, page in pages), shown.names())
     sizes = replace_pages(root, pages)
     chain_status = shown.chain_status
     return {

@@ -145,6 +145,22 @@ def test_a_report_of_named_runs_shows_no_path_of_its_author(tmp_path, monkeypatc
     assert "In /api/orders" in pages
 
 
+def test_a_run_named_by_an_absolute_path_shows_it_nowhere(tmp_path):
+    shop = tmp_path / "lovelace/shop"
+    for name in ("one", "two"):
+        shutil.copytree(FIXTURES / "reviews/cart-api/review", shop / name)
+    with loopledger.Ledger(tmp_path / "elsewhere/.loopledger") as ledger:
+        runs = [one["run"] for one in loopledger.import_paths(ledger, shop)["runs"]]
+        loopledger.merge(ledger, *runs, into="both")
+        report(ledger, *runs, "both", out=tmp_path / "out")
+    pages = read_tree(tmp_path / "out")
+    assert runs[0].startswith("/")
+    assert re.findall(".{0,40}lovelace.{0,40}", str(pages)) == []
+    links = re.findall(r'href="(runs/[^"#]+)', pages["index.html"].decode())
+    assert len(set(links)) >= 3
+    assert set(links) <= set(pages)
+
+
 def test_another_site_is_not_overwritten(ledger, tmp_path):
     review(ledger, "r")
     (tmp_path / "index.html").write_text("mine")
