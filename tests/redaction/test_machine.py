@@ -154,7 +154,7 @@ def killed_at_exchange(address, number):
                     return run(self, waiting)
                 if sent := waiting[: waiting.index(None)]:
                     run(self, sent)
-                os.kill(os.getpid(), signal.SIGKILL)
+                return os.kill(os.getpid(), signal.SIGKILL)
 
             Connection.run = cut_short
             redact(loopledger.Ledger(address), SECRETS[0])
