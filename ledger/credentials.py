@@ -41,7 +41,22 @@ _WORDS = rb"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|Id|(?:\b|_)v[0-9]+|\b[A-Za-z
 _NAME = rb"(?:PASSWORD|SECRET|TOKEN|KEY)"
 _NAMES = b"PASSWORD SECRET TOKEN KEY"
 
+_UNSPACED = rb"(?:[^\s\"\\]|\\/){12,256}+"
+
 SHAPES = (
+    # Where a value's end is plain, it may hold the marks that elsewhere end one.
+    Shape(
+        "NAME=value, as a whole line",
+        _NAMES,
+        rb"((?:(?<![^\n])|(?<=\\n))(?:export )?[A-Z0-9_]{0,64}?%(name)b=(?!['`]))%(no)b%(value)b"
+        rb"(?<![,;|'`.)])(?=[\r\n]|\\++[nr]|\Z)"
+        % {b"name": _NAME, b"no": _NOT_A_VALUE, b"value": _UNSPACED},
+    ),
+    Shape(
+        'NAME="value"',
+        _NAMES,
+        rb"(%b=\\{0,7}\")%b%b(?=\\{0,7}\")" % (_NAME, _NOT_A_VALUE, _UNSPACED),
+    ),
     Shape(
         "NAME=value",
         _NAMES,
@@ -57,8 +72,15 @@ SHAPES = (
     Shape(
         "Password in a URL",
         b"@",
-        rb"(:(?://|\\/\\/)[^\s:/@\"\\]{0,128}+:)(?![0-9]++[?#,;|>`')\]]|%b)"
+        rb"(:(?://|\\/\\/)[^\s:/\"\\]{0,128}+:)(?![0-9]++[?#,;|>`')\]]|%b)"
         rb"[^\s/@\"\\]++(?:@[^\s/@\"\\,;|?]++(?=@))*+(?=@)" % _STAND_IN,
+    ),
+    # Base64 that nobody escaped. Its capitals tell it from a port or a tag, and a path.
+    Shape(
+        "Password with a slash in a URL",
+        b"@",
+        rb"(://[\w.%-]{0,128}+:)(?![0-9]++/)(?=[a-z0-9+/]{0,128}+[A-Z])"
+        rb"[A-Za-z0-9+/=]{8,128}+(?<!/)(?=@)",
     ),
     Shape(
         "Password as a parameter",

@@ -85,6 +85,11 @@ def test_a_token_is_masked_and_its_neighbours_stay(token):
         ("SECRET_KEY = '{}'", RANDOM),
         ('"API_KEY": "{}",', RANDOM),
         ("  DB_PASSWORD: {}", RANDOM),
+        ("A=1\nexport DB_PASSWORD={}\nB=2", "p@ss;w,rd|" + RANDOM),
+        ("A=1\nDB_PASSWORD={}\r\n", RANDOM + ";tail"),
+        ('run with DB_PASSWORD="{}" set', "it's|" + RANDOM),
+        ("postgresql://app@server:{}@db/shop", "hunter2"),
+        ("amqp://app:{}@queue/shop", "wJ/+" * 4),
     ],
 )
 @pytest.mark.parametrize("wrap", [str, json.dumps])
@@ -115,6 +120,7 @@ def test_a_secret_known_by_its_label(text, secret, wrap):
         "connect(user=user, password=password_from_vault)",
         "postgresql://app:${DB_PASSWORD}@db and f'amqp://{user}:{password}@{host}'",
         "http://localhost:3000?to=a@b.example and ssh://git@host:22/repo@main",
+        "http://localhost:3000/Users/ada@home and docker://node:lts/slim@sha256",
         "task_test_connections, disk-admin-" + "panel-" * 12,
         "ACCA" + "GTTC" * 4,
         '{"API_KEY": 123456789012345, "list": ["KEY=", 123456789012345, "x"]}',
