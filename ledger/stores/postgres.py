@@ -191,7 +191,7 @@ class PostgresStore(Store):
 
     def scrub(self) -> list[str]:
         return [
-            "dead rows and column statistics: run VACUUM (FULL, ANALYZE) stored_events",
+            f"dead rows and column statistics: run VACUUM (FULL, ANALYZE) {self._table}",
             "PostgreSQL's WAL, its archive, the server's logs, replicas and backups",
             "other users' ~/.cache/loopledger, until it is next used",
         ]

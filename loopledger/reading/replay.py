@@ -275,7 +275,7 @@ def _label(run: str) -> str:
 
 def replay_for(ledger: Ledger, at: int | None, verifiers: str | Iterable[str]) -> Replay:
     """With `verifiers`, only what they signed softens a result."""
-    if not verifiers:
+    if not verifiers and verifiers != "":  # An unset variable must not switch the check off.
         return Replay(ledger, at)
     from loopledger.reading.signed import SignedReplay
 

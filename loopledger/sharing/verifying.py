@@ -27,7 +27,7 @@ def verify(
     With a checkpoint signed by one of `verifiers`, also find a cut tail or a rewritten chain.
     With `verifiers`, one of them must have signed or approved every redaction.
     """
-    if checkpoint is not None or verifiers:
+    if checkpoint is not None or verifiers or verifiers == "":
         return _verify_against(ledger, checkpoint, verifiers)
     result = backend(ledger).verify(
         _counting(ledger, progress) if progress else None,

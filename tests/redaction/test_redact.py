@@ -264,7 +264,7 @@ def test_postgres_needs_the_owner_and_says_what_is_left(cluster):
                 redact(agent)
             assert loopledger.verify(agent)["events"] == 3
             assert holds(address)
-            assert "VACUUM" in redact(owner)["left"][0]
+            assert "ANALYZE) public.stored_events" in redact(owner)["left"][0]
             loopledger.append(agent, "r", note())
             assert loopledger.verify(agent)["ok"]
 

@@ -381,3 +381,11 @@ def test_the_command_approves(ledger, lead, sh):
     sh.run(*approve, "4,x", "--sign", lead.file, code=2)
     assert "changed 1 event of r: private" in sh.run(*approve, "4", "--sign", lead.file).stdout
     sh.run("verify", "--verifier", lead.verifier)
+
+
+def test_an_empty_key_is_an_error_and_no_way_round(ledger):
+    review(ledger, "r")
+    with pytest.raises(loopledger.BadInput, match="verifier"):
+        loopledger.read(ledger, "r", verifiers="")
+    with pytest.raises(loopledger.BadInput, match="verifier"):
+        loopledger.verify(ledger, verifiers="")
