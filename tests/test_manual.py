@@ -11,7 +11,7 @@ import pytest
 import loopledger
 from loopledger.cli.main import group
 from loopledger.ledger import events
-from tests.support import FIXTURES, ROOT
+from tests.support import FIXTURES, ROOT, write_tree
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -68,6 +68,25 @@ def test_the_guide_to_gating_shuts_the_gate_and_opens_it(execute):
     before, after = follow("docs/guide-gate.md", execute, "shop")
     assert before.endswith("gate shut\n")
     assert "Verdict PASS" in after
+
+
+def test_the_guide_to_optimising_ends_with_the_winner_committed(execute, sh, monkeypatch):
+    agent = """#!/bin/sh
+    echo x >> ../tries; sed -n "$(wc -l < ../tries)p" ../ideas > src/cost
+    echo '{"type":"change","description":"an idea"}'
+    """
+    files = {"bench.sh": "echo METRIC ms=$(cat src/cost)", "test.sh": "! grep -qx 1 src/cost"}
+    project = {f"project/{name}": text for name, text in (files | {"src/cost": "90\n"}).items()}
+    write_tree(sh.folder, project | {"ideas": "70\n80\n1\n35\n", "bin/claude": agent})
+    (sh.folder / "bin/claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(sh.folder / "bin"), prepend=":")
+    setup = "git init; git config user.name a; git config user.email a@b; git add .; git commit -ma"
+    execute("sh", "-ec", setup, folder="project")
+    _, _, morning, taken, again = follow("docs/guide-optimise.md", execute, "project")
+    assert "probably real" in morning
+    assert "-90\n+35\n" in taken
+    assert "morning: keep (ms 35" in again
+    assert "+80" in (sh.folder / "project/loopledger-reports/night/research_log.md").read_text()
 
 
 def test_the_guide_to_auditing_runs(execute):
