@@ -21,6 +21,8 @@ _RANGE_MAX = 50
 _STATUS_WORDS = 4
 _ONE = r"(?:[A-Z]?Q|question)[-_ ]?(\d{1,4}(?:\.\d{1,3}|[a-z])?)\b"
 LABEL = re.compile(rf"\b{_ONE}", re.I | re.A)
+# In lowercase text, what every label holds. A pattern that opens with a letter is found far sooner.
+_LABEL_END = re.compile(r"q(?:uestion)?[-_ ]?\d")
 _LABELS = re.compile(
     rf"\W{{0,4}}{_ONE}(?:(?:[`, /+&–-]|and|through){{1,8}}{_ONE}){{0,{_RANGE_MAX}}}`?", re.I | re.A
 )
@@ -114,7 +116,8 @@ def says_all_answered(text: str) -> bool:
 
 def mentions_in(file: SourceFile) -> Iterator[Mention]:
     """A section about what comes next names questions, but answers none."""
-    if not (LABEL.search(file.text) or _ANSWERS.search(file.text)):
+    lower = file.text.lower()
+    if not (_LABEL_END.search(lower) or ("answered" in lower and _ANSWERS.search(lower))):
         return
     pending = [(outline(file), False)]
     while pending:
@@ -125,6 +128,7 @@ def mentions_in(file: SourceFile) -> Iterator[Mention]:
         lists_answers = bool(_ANSWERS.search(title)) and not _HEDGE.search(title)
         pending += [(child, lists_answers) for child in reversed(part.children)]
         is_answer = is_among_answers and not _HEDGE.search(title)
+        lists_remaining = _REMAINING.search(title)
         subject = _LABELS.match(_after(_ANSWER_TO, title) or (title if is_answer else ""))
         for line, text, is_below_lead in _passages(part.body):
             if subject:
@@ -132,7 +136,7 @@ def mentions_in(file: SourceFile) -> Iterator[Mention]:
             source = file.source(line.number)
             if line.kind == "row":
                 yield from title_mentions(plain("".join(split_row(line.text)[:1])), source)
-            if _REMAINING.search(title):
+            if lists_remaining:
                 yield from _remaining(line, text, source)
             elif is_plan:
                 yield from title_mentions(text, source) if text.endswith("?") else ()
@@ -145,7 +149,7 @@ def mentions_in(file: SourceFile) -> Iterator[Mention]:
 
 def title_mentions(title: str, source: Source) -> Iterator[Mention]:
     """A title that opens with one label says what that question is about."""
-    found = [one for one in read_mentions(title, source) if one.label]
+    found = list(read_mentions(title, source)) if _LABELS.match(title) else []
     for one in found:
         is_wording = len(found) == 1 and one.stance == "named" and one.rest[:1].isalnum()
         is_wording &= not LABEL.search(one.rest)
@@ -201,6 +205,8 @@ def _row_text(line: Line) -> str:
 
 
 def _statements(passage: str, source: Source, listed: bool) -> Iterator[Mention]:
+    if not (listed or _LABEL_END.search(passage.lower())):
+        return
     for text in (_NEXT_QUESTION if passage.endswith("?") else _NEXT_STATEMENT).split(passage):
         claimed = _after(_WE_ANSWERED, text)
         if (every := _EVERY.search(text)) and not _UNREAL.search(text[: every.start()]):
