@@ -26,7 +26,7 @@ def command(
 
     Only a checkpoint shows a cut tail or a chain rewritten whole. --proof goes with --hash for an
     inclusion proof, and with the earlier --checkpoint for a consistency proof. With --verifier,
-    one of those keys must have signed every redaction.
+    one of those keys must have signed or approved every redaction.
 
     \b
     Example:
