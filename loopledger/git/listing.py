@@ -1,7 +1,6 @@
 """The files of a tree, kept as git lists them, since an append cannot afford a step for each."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
 from blake3 import blake3
@@ -9,7 +8,8 @@ from blake3 import blake3
 from loopledger.git.repository import shown
 
 LINK, SUBMODULE = "120000", "160000"
-_MARKED = rb"\0([hsS]) [^\t]*\t([^\0]*)"
+_MARKS = (b"h", b"s", b"S")
+_SUBMODULE = SUBMODULE.encode()
 
 
 class Listing(Mapping[str, str]):
@@ -19,14 +19,18 @@ class Listing(Mapping[str, str]):
     """
 
     def __init__(self, listed: bytes) -> None:
+        self._tab = listed.find(b"\t")
+        starts = (0, *(nul.end() for nul in re.finditer(b"\0(?!H 100)", listed)))
+        # The first row, and each that is not a plain file's.
+        odd = [listed[at : listed.index(0, at)] for at in starts if at < len(listed)]
         # The tag and path of each file that git is told to pass over.
-        self.marked: list[tuple[bytes, bytes]] = re.findall(_MARKED, b"\0" + listed)
-        text = shown(re.sub(b"\0[hsS] ", b"\0H ", b"\0" + listed)[1:] if self.marked else listed)
-        self._rows, self._tab = text.split("\0")[:-1], text.find("\t")
-        self._modes = {mode for mode in (LINK, SUBMODULE) if f" {mode} " in text}
-        self._digests: dict[tuple[str, tuple[str, ...]], str] = {}
-        if "\\" in text:  # Spelling out bytes that are not UTF-8 changes their order.
-            self._rows.sort(key=self._path)
+        self.marked = [(row[:1], self._path(row)) for row in odd if row.startswith(_MARKS)]
+        if self.marked:
+            listed = re.sub(b"\0[hsS] ", b"\0H ", b"\0" + listed)[1:]
+        if not listed.isascii() and (spelled := shown(listed).encode()) != listed:
+            # Spelling out bytes that are not UTF-8 changes their order.
+            listed = b"\0".join([*sorted(spelled.split(b"\0")[:-1], key=self._path), b""])
+        self._listed, self._odd = listed, odd
 
     @classmethod
     def of_tree(cls, rows: Iterable[str]) -> "Listing":
@@ -36,41 +40,58 @@ class Listing(Mapping[str, str]):
         return cls("".join(listed).encode())
 
     def __getitem__(self, path: str) -> str:
-        at = bisect_left(self._rows, path, key=self._path)
-        row = self._rows[at] if at < len(self._rows) else ""
-        if self._path(row) != path or not row or row.startswith(SUBMODULE, 2):
+        wanted = path.encode(errors="surrogatepass")
+        row = self._row(self._seek(wanted))
+        if self._path(row) != wanted or not row or row.startswith(_SUBMODULE, 2):
             raise KeyError(path)
-        return row[9 : self._tab - 2]
+        return row[9 : self._tab - 2].decode()
 
     def __iter__(self) -> Iterator[str]:
         """A submodule is no file."""
-        start = self._tab + 1
-        return iter([row[start:] for row in self._rows if not row.startswith(SUBMODULE, 2)])
+        start, rows = self._tab + 1, self._listed.decode().split("\0")[:-1]
+        return iter([row[start:] for row in rows if not row.startswith(SUBMODULE, 2)])
 
     def __len__(self) -> int:
-        return len(self._rows) - len(self.with_mode(SUBMODULE))
+        return self._listed.count(0) - len(self.with_mode(SUBMODULE))
 
     def with_mode(self, mode: str) -> list[str]:
-        rows = self._rows if mode in self._modes else ()
-        return [self._path(row) for row in rows if row.startswith(mode, 2)]
+        """For a mode other than a plain file's."""
+        return [shown(self._path(row)) for row in self._odd if row.startswith(mode.encode(), 2)]
 
-    def digest(self, folder: str, excluded: tuple[str, ...]) -> str:
-        """Of a file or folder, less what is excluded."""
-        if (folder, excluded) not in self._digests:
-            rows = self._rows[self._span(self._rows, folder)]
-            for name in excluded:
-                del rows[self._span(rows, name)]
-            self._digests[folder, excluded] = blake3("\0".join(rows).encode()).hexdigest()
-        return self._digests[folder, excluded]
+    def digest(self, folder: str, excluded: Iterable[str]) -> str:
+        """Of the rows of a file or folder, less what is excluded, with a NUL between each two."""
+        at, end = self._span(folder)
+        hasher, view, between = blake3(), memoryview(self._listed), b""
+        for start, stop in [*sorted(map(self._span, excluded)), (end, end)]:
+            if at < (upto := min(start, end)):
+                hasher.update(between).update(view[at : upto - 1])
+                between = b"\0"
+            at = max(at, stop)
+        return hasher.hexdigest()
 
-    def _span(self, rows: list[str], name: str) -> slice:
+    def _span(self, name: str) -> tuple[int, int]:
         if not name:
-            return slice(None)
-        at = bisect_left(rows, name, key=self._path)
-        if at < len(rows) and self._path(rows[at]) == name:
-            return slice(at, at + 1)
-        # In order, `0` follows the slash.
-        return slice(*(bisect_left(rows, name + end, key=self._path) for end in "/0"))
+            return 0, len(self._listed)
+        path = name.encode(errors="surrogatepass")
+        row = self._row(at := self._seek(path))
+        if self._path(row) == path:
+            return at, at + len(row) + 1
+        return self._seek(path + b"/"), self._seek(path + b"0")  # In order, `0` follows the slash.
 
-    def _path(self, row: str) -> str:
+    def _seek(self, path: bytes) -> int:
+        """Where the first row starts whose path does not come before this one."""
+        listed, low, high = self._listed, 0, len(self._listed)
+        while low < high:
+            start = listed.rfind(0, 0, (low + high) // 2) + 1
+            end = listed.index(0, start)
+            if listed[start + self._tab + 1 : end] < path:
+                low = end + 1
+            else:
+                high = start
+        return low
+
+    def _row(self, at: int) -> bytes:
+        return self._listed[at : self._listed.find(0, at)]
+
+    def _path(self, row: bytes) -> bytes:
         return row[self._tab + 1 :]

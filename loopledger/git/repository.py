@@ -44,15 +44,16 @@ class Repository:
     def git(self, *arguments: str, stdin: bytes = b"", index: str = "", exit_max: int = 0) -> bytes:
         with self.running(*arguments, stdin=stdin, index=index, exit_max=exit_max) as output:
             pass
-        return bytes(output)
+        return output[0]
 
     @contextmanager
     def running(
         self, *arguments: str, stdin: bytes = b"", index: str = "", exit_max: int = 0
-    ) -> Iterator[bytearray]:
-        """Git works alongside the block, and its output is there once the block has ended."""
+    ) -> Iterator[list[bytes]]:
+        """Git works alongside the block, and its output is in the list once the block has ended."""
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
-        command, output = ["git", *settings, *arguments], bytearray()
+        command = ["git", *settings, *arguments]
+        output: list[bytes] = []
         env = self._env | {"GIT_INDEX_FILE": index} if index else self._env
         try:
             process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=self.root, env=env)
@@ -64,7 +65,7 @@ class Repository:
         if not 0 <= process.returncode <= exit_max:
             said = " ".join(shown(err).split())[:300]
             raise GitFailed(f"`git {arguments[0]}` failed in {shown(self.root)}: {said}")
-        output += out
+        output.append(out)
 
     def commit(self, revision: str) -> str:
         """The commit that a user's revision names."""

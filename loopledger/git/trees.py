@@ -1,7 +1,7 @@
 """The files of a commit, or of the work tree with all that is uncommitted or untracked."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,6 @@ from loopledger.ledger.masking import mask
 from loopledger.reducers.code.model import Checkout, Snapshot, is_within
 from loopledger.reducers.code.paths import Paths
 from loopledger.reducers.code.placing import FileText, is_text
-
-_STAGED = ("diff-index", "--cached", "--name-only", "--ignore-submodules=none")
 
 
 class Tree:
@@ -39,37 +37,37 @@ class Tree:
         return cls(repository, files, found[0], commit, found != own)
 
     @classmethod
-    def working(cls, repository: Repository, checkout: Checkout) -> "Tree":
-        """Made in a copy of the user's index, whose file times spare git from reading each file."""
+    def working(
+        cls,
+        repository: Repository,
+        checkout: Checkout,
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> "Tree":
+        """Made in a copy of the user's index, whose file times spare git from reading each file.
+
+        `meanwhile` is called while git looks for changes, which is most of the time.
+        """
         # Running the code leaves bytecode behind, which is no change to it.
         left_out = [*(f":(exclude,literal){path}" for path in checkout.excluded), ":(exclude)*.pyc"]
         # Exit code 1 is for a file that cannot be read, or a nested repository with no commit.
         add = ("add", "--all", "--ignore-errors", "--", *left_out)
         with TemporaryDirectory(prefix="loopledger-") as scratch:
             index = f"{scratch}/index"
-            copied = _copy_index(repository, Path(index))
-            # Most work trees are clean, so the index is listed while git looks for changes.
+            _copy_index(repository, Path(index))
             with repository.running(*add, index=index, exit_max=1):
-                files = _listing(repository, index)
-                hidden = _hidden(repository, files)
                 head, own = repository.lookup(["HEAD^{commit}", "HEAD^{tree}"])
-                _digests(files, checkout)
-                staged = repository.git(*_STAGED, own[0], "--", index=index) if own else b""
-            if hidden:
+                meanwhile()
+            id, files = _written(repository, index)
+            if hidden := _hidden(repository, files):
                 for mark in ("--no-assume-unchanged", "--no-skip-worktree"):
                     repository.git("update-index", mark, "-z", "--stdin", stdin=hidden, index=index)
                 repository.git(*add, index=index, exit_max=1)
-            if own and not staged and _version_of(Path(index)) == copied:
-                id = own[0]
-            else:
-                with repository.running("write-tree", "--missing-ok", index=index) as written:
-                    files = _listing(repository, index)
-                    _digests(files, checkout)
-                id = written.decode().strip()
+                id, files = _written(repository, index)
         return cls(repository, files, id, head[0] if head else None, not own or own[0] != id)
 
     def snapshot(self, checkout: Checkout) -> Snapshot:
-        return Snapshot(self.commit, self.id, self._dirty, *_digests(self.files, checkout))
+        digests = (self.files.digest(folder, checkout.excluded) for folder in ("", checkout.target))
+        return Snapshot(self.commit, self.id, self._dirty, *digests)
 
     def blob(self, path: str | None) -> str | None:
         return self.files.get(path) if path else None
@@ -111,8 +109,7 @@ def within(paths: Iterable[str], folder: str, excluded: Sequence[str]) -> list[s
     ]
 
 
-def _copy_index(repository: Repository, copy: Path) -> tuple[int, int] | None:
-    """Returns the copy's version."""
+def _copy_index(repository: Repository, copy: Path) -> None:
     index = repository.root / ".git/index"
     if not index.parent.is_dir():  # A linked work tree, or a submodule.
         given = repository.git("rev-parse", "--git-path", "index").removesuffix(b"\n")
@@ -122,22 +119,13 @@ def _copy_index(repository: Repository, copy: Path) -> tuple[int, int] | None:
         # Git rereads a file that is as new as the index, so the copy must be no newer.
         written = os.fstat(file.fileno()).st_mtime_ns
         os.utime(copy, ns=(written, written))
-    return _version_of(copy)
 
 
-def _version_of(index: Path) -> tuple[int, int] | None:
-    """Git replaces an index whole, and only if it has changed."""
-    stat = index.stat() if index.exists() else None
-    return (stat.st_ino, stat.st_mtime_ns) if stat else None
-
-
-def _listing(repository: Repository, index: str) -> Listing:
-    return Listing(repository.git("ls-files", "-z", "-v", "--stage", index=index))
-
-
-def _digests(files: Listing, checkout: Checkout) -> tuple[str, str]:
-    """The listing remembers them, so they can be worked out while git is busy."""
-    return files.digest("", checkout.excluded), files.digest(checkout.target, checkout.excluded)
+def _written(repository: Repository, index: str) -> tuple[str, Listing]:
+    """The id of the index's tree, and its files."""
+    with repository.running("write-tree", "--missing-ok", index=index) as written:
+        files = Listing(repository.git("ls-files", "-z", "-v", "--stage", index=index))
+    return written[0].decode().strip(), files
 
 
 def _hidden(repository: Repository, files: Listing) -> bytes:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,13 @@ from loopledger.ledger.masking import mask
 from loopledger.reducers.code.model import Cited, Details, Observation, Placed, RunCode, Tie
 from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.live_rules import FAILED
-from loopledger.reducers.review.reading.places import named_place
 from loopledger.reducers.wording import listed
 
 _CHANGED_MAX = 200
 _WARNINGS_MAX = 20
 _PACKET_FOLDERS = ("review", "review-archive")
+# A finding's id, its citation as the finding will have it, and that with its path verbatim.
+_Citation = tuple[str, Cited, Cited]
 
 
 class NothingDiffers(BadInput):
@@ -111,10 +113,11 @@ def at_append(ledger: Ledger, run: str, entries: Sequence[Entry]) -> Observed:
     recorded = _recorded(ledger, run) if rows else None
     if recorded is None or recorded.tie is None:
         return Observed()
+    cited = cache(partial(_citations, rows))
     try:
-        tree = Tree.working(checkouts.repository_of(recorded.tie), recorded.tie)
+        tree = Tree.working(checkouts.repository_of(recorded.tie), recorded.tie, meanwhile=cited)
         observation = Observation(tree.snapshot(recorded.tie))
-        details = _details(tree, recorded.tie, rows, recorded)
+        details = _details(tree, recorded.tie, rows, cited(), recorded)
     except (GitFailed, OSError) as error:  # The record matters more than its check.
         observation, details = Observation(problem=str(error)), Details()
 
@@ -157,10 +160,11 @@ def _rows(entries: Sequence[Entry]) -> Iterator[_Row]:
             yield row
 
 
-def _details(tree: Tree, tie: Tie, rows: Sequence[_Row], recorded: Recorded) -> Details:
+def _details(
+    tree: Tree, tie: Tie, rows: Sequence[_Row], cited: Sequence[_Citation], recorded: Recorded
+) -> Details:
     placer = Placer(tree, tie)
-    given = (detail for row in rows for detail in row.finding_details or ())
-    citations = [(str(one.id or ""), *read) for one in given if (read := _read(one, placer))]
+    citations = [(id, read, _meant(read, whole, placer)) for id, read, whole in cited]
     reviewed = {
         name: _verbatim(name).file or "" for row in rows for name in row.files_reviewed or ()
     }
@@ -176,20 +180,24 @@ def _details(tree: Tree, tie: Tie, rows: Sequence[_Row], recorded: Recorded) -> 
     )
 
 
-def _read(detail: _Detail, placer: Placer) -> tuple[Cited, Cited] | None:
-    """The citation as its finding will have it, and as it was meant.
+def _citations(rows: Sequence[_Row]) -> list[_Citation]:
+    from loopledger.reducers.review.reading.places import named_place  # Loads while git works.
 
-    They differ where a file's name holds what would otherwise end a path, such as a bracket.
-    """
-    written = (detail.file or "").strip()
-    place = named_place(written, "" if detail.line is None else str(detail.line))
-    if place is None:
-        return None
-    quote = detail.snippet if isinstance(detail.snippet, str) else None
-    read, whole = Cited(place.file, place.line, place.end_line, quote), _verbatim(written)
-    if whole.file == place.file or not placer.paths.named_in_full(whole.file or ""):
-        return read, read
-    return read, replace(whole, quote=quote) if whole.line else replace(read, file=whole.file)
+    found = []
+    for detail in (detail for row in rows for detail in row.finding_details or ()):
+        written = (detail.file or "").strip()
+        if place := named_place(written, "" if detail.line is None else str(detail.line)):
+            quote = detail.snippet if isinstance(detail.snippet, str) else None
+            read = Cited(place.file, place.line, place.end_line, quote)
+            found.append((str(detail.id or ""), read, _verbatim(written)))
+    return found
+
+
+def _meant(read: Cited, whole: Cited, placer: Placer) -> Cited:
+    """Not as it was read, if a file's name holds what would end a path, such as a bracket."""
+    if whole.file == read.file or not placer.paths.named_in_full(whole.file or ""):
+        return read
+    return replace(whole, quote=read.quote) if whole.line else replace(read, file=whole.file)
 
 
 def _verbatim(written: str) -> Cited:

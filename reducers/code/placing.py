@@ -93,7 +93,8 @@ def place(cited: Cited, match: Match, texts: Mapping[str, FileText], target: str
 def _place_in(cited: Cited, path: str, text: FileText | None) -> Code:
     if text is None:
         return Code("unchecked", path, reason="the file is not text, is too large or is not here")
-    length, quote = len(text.lines), cited.quote if any(_readings_of(cited.quote or "")) else None
+    length = len(text.lines)
+    quote = cited.quote if cited.quote and any(_readings_of(cited.quote)) else None
     first = cited.line or 1
     last = max(cited.end_line or cited.line or length, first)
     if quote:
