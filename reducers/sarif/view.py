@@ -8,7 +8,14 @@ from msgspec.structs import replace
 from loopledger.reducers.code.findings import code_flags, run_code, with_code
 from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.doubts import Doubt
-from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity, Transition
+from loopledger.reducers.findings import (
+    SEVERITIES,
+    Finding,
+    FindingsView,
+    Severity,
+    Transition,
+    worst_first,
+)
 from loopledger.reducers.history import History
 from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sarif.log import Scan, read_scan
@@ -18,28 +25,39 @@ from loopledger.reducers.view import Flag, Next
 
 
 class ScanView(FindingsView, frozen=True, kw_only=True):
+    """`blockers` has, by id, the worst that any version of the log held against a finding."""
+
+    blockers: dict[str, Finding]
+
     def status(self) -> dict[str, Any]:
         return super().status() | {"executor": self.executor}
 
     def upheld(self) -> tuple[Finding, ...]:
-        """A suppression is a comment in the code, which whoever is gated can write."""
-        return tuple(f if _is_closed_by_ruling(f) else _unsuppressed(f) for f in self.findings)
+        """Whoever is gated can write a suppression, or import the log again with a lower level."""
+        return tuple(one if _is_ruled_down(one) else self._upheld(one) for one in self.findings)
 
     def known(self) -> tuple[Finding, ...]:
-        return tuple(map(_unsuppressed, self.findings))
+        return tuple(self._upheld(f) if _is_suppressed(f) else f for f in self.findings)
+
+    def _upheld(self, finding: Finding) -> Finding:
+        if (held := self.blockers.get(finding.id)) is None:
+            return finding
+        rated = [s.severity for s in finding.transitions if s.ruled and s.change == "rerated"]
+        severity = rated[-1] if rated else held.severity
+        if severity == "P2" or (finding.status == "active" and finding.severity <= severity):
+            return finding
+        why = "the log's own word is no signed ruling"
+        steps = (*finding.transitions, Transition("reopened", severity, held.sources[0], 1, why))
+        return replace(finding, severity=severity, status="active", transitions=steps)
 
 
-def _is_closed_by_ruling(finding: Finding) -> bool:
-    return any(step.ruled and step.change == "dismissed" for step in finding.transitions)
+def _is_ruled_down(finding: Finding) -> bool:
+    ruled = [s.change for s in finding.transitions if s.ruled and s.change != "rerated"]
+    return finding.status != "active" and bool(ruled) and ruled[-1] != "reopened"
 
 
-def _unsuppressed(finding: Finding) -> Finding:
-    step = next((s for s in finding.transitions if s.change == "dismissed" and not s.ruled), None)
-    if step is None or finding.status != "dismissed" or finding.severity == "P2":
-        return finding
-    why = "a suppression is no signed ruling"
-    steps = (*finding.transitions, Transition("reopened", finding.severity, step.source, 1, why))
-    return replace(finding, status="active", transitions=steps)
+def _is_suppressed(finding: Finding) -> bool:
+    return any(step.change == "dismissed" and not step.ruled for step in finding.transitions)
 
 
 def view(history: History) -> ScanView:
@@ -53,6 +71,8 @@ def view(history: History) -> ScanView:
     declared = history.life.settings.get(MAX_SEVERITY)
     limit = next((severity for severity in SEVERITIES if severity == declared), SEVERITIES[0])
     capped = [_capped(finding, limit) for finding in ordered]
+    held = (_capped(f, limit) for scan in scans for f in scan.findings if f.status != "resolved")
+    blockers = {f.id: f for f in worst_first(held)[::-1] if f.severity != "P2"}
     recorded = Recorded(history.events)
     findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
     flags += tuple(code_flags(findings, recorded))
@@ -69,6 +89,7 @@ def view(history: History) -> ScanView:
         flags=(*latest.problems, *_off_scale(findings), *_lowered(ordered, limit), *flags),
         code=run_code(history, recorded),
         findings=tuple(findings),
+        blockers=blockers,
         has_evidence=latest.finished,
         doubts=doubts,
         dismissed_doubts=dismissed,

@@ -389,3 +389,16 @@ def test_an_empty_key_is_an_error_and_no_way_round(ledger):
         loopledger.read(ledger, "r", verifiers="")
     with pytest.raises(loopledger.BadInput, match="verifier"):
         loopledger.verify(ledger, verifiers="")
+
+
+@pytest.mark.parametrize("edit", [{"level": "note"}, {"baselineState": "absent"}])
+@pytest.mark.parametrize("act", ["dismiss", "resolve", "rerate"])
+def test_a_scan_that_is_imported_again_withdraws_no_blocker(ledger, lead, edit, act):
+    first = {"ruleId": "F1", "level": "error", "message": {"text": "Query is built from input"}}
+    for result in (first, first | edit):
+        run = {"tool": {"driver": {"name": "lint"}}, "results": [result]}
+        loopledger.import_text(ledger, json.dumps({"version": "2.1.0", "runs": [run]}), name="s")
+    assert not loopledger.read(ledger, "s").fails_on("P1")
+    for key in (None, lead.file):
+        ACTS[act](ledger, "s", key)
+        assert lead.fails(ledger, "s") == (key is None)
