@@ -61,6 +61,13 @@ COUNTED = [
     ((1, 0, 0), f"## Critical\n### 1. {A}\n**Status**: Verified"),
     ((0, 1, 0), f"- Line 18 (High): {A}"),
     ((1, 0, 0), f"## Criti\u00adcal\n- {A}"),
+    ((0, 1, 0), f"## High\n### H1: {A} ✅\nConfirmed by reading `refund.py:88`."),
+    ((0, 1, 1), f"**1. {A} (high).** {WHY}\n\n**2. {C} (low).** It reads badly."),
+    ((1, 1, 0), f"## Priority 1 — Critical\n### 1.1 {A}\nText.\n## Priority 2 — High\n### 2.1 {B}\nText."),
+    ((0, 1, 0), f"## Priority 1 issues\n- {A}"),
+    ((0, 1, 1), f"## Must fix (1)\n1. {A}\n## Consider (1)\n1. {C}"),
+    ((0, 1, 0), f"```\nseverity: high\nfile: refund.py\nissue: {A}\ndetail: {WHY}\n```"),
+    ((0, 2, 0), f"## Findings\nSeverity: High\nIssue: {A}\n\nIssue: {B}\nSeverity: High"),
     ((0, 1, 0), "| Severidade | Problema |\n|-|-|\n| Alta | O reembolso não verifica o dono |"),
 ]  # fmt: skip
 
@@ -87,6 +94,12 @@ CLEAN = [
     (1, f"**Must fix:** none\n\n**Nits:**\n- {C}"),
     (1, f"## Issues\n### Critical (must fix)\nNone\n### Warnings (should fix)\n- {C}\n\n**Ready to merge:** Yes"),
     (0, "Nothing to report."),
+    (0, f"## High\n### H1: {A} ✅\n{WHY}\n## Outcome\nIt was fixed in review."),
+    (0, f"## Critical\n### C1. {A}\n{WHY}\n\n> **Update:** Fixed in 3fa81c2."),
+    (0, "| Area | Rating | Notes |\n|-|-|-|\n| Test coverage | High | 94% |\n\nNo issues found."),
+    (0, "Severity scale: blocker = must not merge; minor = optional.\n\nNo issues found."),
+    (0, "### Gate status\nGate: PASS\n### Notes\nRead twice."),
+    (0, "I initially suspected a high-severity race, but the lock covers it.\n\nLooks great!"),
     (0, "I read both handlers and found no defects."),
     (0, "The review did not surface any actionable regressions."),
     (0, "🔴 critical 🟠 high 🟡 low\n\nNo issues found."),
@@ -180,6 +193,12 @@ NO_PASS = [
 @pytest.mark.parametrize(("expected", "text"), COUNTED)
 def test_each_open_finding_counts_once(expected, text):
     assert report(f"# Review\n\n{text}\n").active == counts(*expected)
+
+
+@pytest.mark.parametrize("marker", ["m1 —", "m1.", "`4-9`:", "Line 4:"])
+def test_a_marker_is_no_title(marker):
+    (finding,) = report(f"# Review\n## Minor\n- {marker} {C}\n").findings
+    assert finding.title == C
 
 
 @pytest.mark.parametrize(("advice", "text"), CLEAN)

@@ -177,7 +177,8 @@ def _past_aside(after: Terms) -> Terms:
 
 def _count(before: Terms, after: Terms, rest: Terms) -> int | None:
     """`P1: 3` outranks `3 P1`, which outranks `P1 | 3`."""
-    following = rest[0].number if rest and not has(rest[1:2], "unknown") else None
+    has_unit = any(term.means("unknown") or term.text == "%" for term in rest[1:2])
+    following = rest[0].number if rest and not has_unit else None
     if following is not None and any(t.text in ":=" for t in after[:3]):
         return following
     opened = list(dropwhile(lambda term: term.text in ("**", "*", "(", "[", "x", "×"), before))

@@ -22,7 +22,7 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 # A model may write a finding's fields in a code block.
-_FENCED_FINDING = re.compile(r"(?:- )?(?:(?:id|findingId): |\[P\d[\]-])|(?:findings|issues):$")
+_FENCED = re.compile(r"(?:- )?(?:(?:id|findingId|severity): |\[P\d[\]-])|(?:findings|issues):$")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
 
@@ -77,7 +77,8 @@ def _belongs(block: Block, before: Block) -> bool:
         return False
     if block.role:
         # Fields run on under whatever came first, until one of them comes round again.
-        return block.role != before.role and block.role not in before.roles
+        is_more = block.text.lstrip("*").lower().startswith("detail")  # It may follow `issue:`.
+        return block.role != before.role and (is_more or block.role not in before.roles)
     # A field that has no role, or a plain sentence, after a title in bold or after other fields.
     titled = before.kind == "line" and before.text.startswith("**") and before.text[-1] in "*)`"
     in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
@@ -93,7 +94,7 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     header: list[str] | None = None
     folds: list[int] = []
     last, depth, item_depth = None, 1, _LINE_DEPTH  # The last heading's, and that of an item.
-    for line in scan(plain_markup(lines), read_code=_FENCED_FINDING.match, width=TEXT_MAX):
+    for line in scan(plain_markup(lines), read_code=_FENCED.match, width=TEXT_MAX):
         if line.kind == "code":
             yield Block("code", line.number, _CODE_DEPTH, line.text)
             last = None

@@ -1,5 +1,6 @@
 """A file of prose as the alarm reads it: its lines under their headings, and its verdicts."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -22,7 +23,8 @@ from loopledger.reducers.review.reading.statements import (
 from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
 from loopledger.reducers.sources import SourceFile
 
-VERDICTS = Sieve("FAIL", "CONDITIONAL", "PASS")
+VERDICTS, _FIXED = Sieve("FAIL", "CONDITIONAL", "PASS"), Sieve("resolved", "fixing")
+_ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
 _GENERAL = {"top", "noun", "recap", "P1"}
 _INHERITED = {"quiet", "legend", "plan", "recheck"}
 
@@ -56,11 +58,15 @@ class Document:
         ]
 
     @cached_property
+    def speaks_of_fixes(self) -> bool:
+        return self.is_clean or any(_FIXED.passes(at.text) for at in self.lines)
+
+    @cached_property
     def is_clean(self) -> bool:
         """Whether it approves, or says that it found nothing, of the whole and not of a part."""
         for at, said in self.verdicts:
-            alone = at.text.lower().replace("*", "").removeprefix("status:").strip(" .").isalpha()
-            plain = alone or not said.term.means("loose")
+            alone = _ALONE.fullmatch(at.text.lower().replace("*", ""))
+            plain = bool(alone) or not said.term.means("loose")
             general = plain and bool(at.topics & {"top", "recap", "last"})
             general = general and not has(line_terms(at.text), "but")
             if said.verdict == "PASS" and (said.named or general):

@@ -94,6 +94,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     scale = {term.severity for term in terms if rating and term.rank == rating.rank} - {None}
     counts = has(terms, "level") or sum(term.means("number") for term in terms) > 1
     is_sure = listing or section.zone == "findings" or has(terms[:1], "symbol")
+    is_sure |= only_label and has(terms[1:], "number")
     if rating and (len(scale) > 2 - counts or (rating.means("vague") and not is_sure)):
         rating = None
     zone, words = section.zone, [term.text.lower() for term in name]

@@ -87,7 +87,7 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
     """`announced` says that the line stands under a heading such as `Verdict`."""
     for at, term in enumerate(terms):
         verdict = next((word for word in _VERDICTS if word in term.meanings), None)
-        if verdict is None:
+        if verdict is None or has(terms[:3], "legend"):
             continue
         before, after = terms[max(0, at - _REACH) : at], terms[at + 1 : at + _REACH]
         opening = [t for t in before if not t.means("symbol", "is", "remain")]

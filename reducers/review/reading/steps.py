@@ -137,8 +137,9 @@ def report_step(document: Document) -> Step:
             one.severity, one.off_scale = rating.severity, rating.off_scale
         is_task = one.section.zone == "findings" or "plan" in one.section.topics
         if one.fate == "passed" and is_task:
-            # It may be the finding that is `verified`, and not its fix.
+            # It may be the finding that is `verified` or ticked, and not its fix.
             is_proof = "verified" in str(one.outcome and one.outcome.reason).lower()
+            is_proof |= one.form == "heading" and not document.speaks_of_fixes
             one.outcome = Outcome("upheld") if is_proof else Outcome("resolved", "ticked off")
         one.strength = _reported_strength(one)
     return Step(1, list(document.mentions), is_report=True)
