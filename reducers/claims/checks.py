@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 import msgspec
 
@@ -53,6 +54,15 @@ def check_citation(
         problem = f"the quote does not occur in {pointer}. Copy it from the stored text"
         return Breach("quote_not_found", f"{problem}, or point at the lines that hold it")
     return None
+
+
+def quote_start(quote: str, text: str) -> int | None:
+    """Where the quote begins, to within a few characters if it is typeset otherwise."""
+    if quote in text:
+        return text.index(quote)
+    before, found, _ = _plain(text).partition(_plain(quote) or quote)
+    word = next(islice(re.finditer(r"\S+", text), before.count(" "), None), None)
+    return word.start() + len(before.rpartition(" ")[2]) if found and word else None
 
 
 def _occurs(quote: str, text: str) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
 from loopledger.reducers.claims import model
-from loopledger.reducers.claims.checks import check_citation, parse_pointer
+from loopledger.reducers.claims.checks import check_citation, parse_pointer, quote_start
 from loopledger.reducers.claims.records import Verdict
 from loopledger.reducers.claims.rules import State
 from loopledger.reducers.sources import Source, SourceFile
@@ -15,6 +16,7 @@ from loopledger.reducers.view import Flag, Level
 
 EXCERPT_LINES_MAX = 40
 EXCERPT_LINE_CHARS_MAX = 2000
+_CHARS_BEFORE_QUOTE = 200
 _WORD = re.compile(r"[^\W_]+")
 
 Progress = Literal["mid_round", "adding", "settled"]
@@ -83,9 +85,12 @@ class ClaimsFacts:
         if pointer is None or breach:
             name, problem = pointer.name if pointer else None, breach.message if breach else None
             return model.Citation(pointer=written, quote=quote, name=name, problem=problem)
-        name, first, last = pointer.name, pointer.first, pointer.last
-        lines = self.state.sources[name][first - 1 : min(last, first - 1 + EXCERPT_LINES_MAX)]
-        shown = tuple(line[:EXCERPT_LINE_CHARS_MAX] for line in lines)
+        name, lines = (
+            pointer.name,
+            self.state.sources[pointer.name][pointer.first - 1 : pointer.last],
+        )
+        skipped, shown = _excerpt(lines, quote)
+        first = pointer.first + skipped
         stored, file = self.sources[name].source, self._files.get(name)
         return model.Citation(
             pointer=str(pointer),
@@ -93,7 +98,7 @@ class ClaimsFacts:
             name=name,
             first=first,
             lines=shown,
-            truncated=len(lines) <= last - first or list(shown) != lines,
+            truncated=shown != tuple(lines),
             source=file.source(first)
             if file
             else Source(stored.seq, name, first, stored.run, stored.event),
@@ -114,6 +119,21 @@ class ClaimsFacts:
 
     def in_open_conflict(self) -> set[str]:
         return {id for one in self.conflicts.values() if self.is_open(one) for id in one.claims}
+
+
+def _excerpt(lines: Sequence[str], quote: str | None) -> tuple[int, tuple[str, ...]]:
+    """How many lines are skipped, and those shown: the first, unless they lack the quote."""
+
+    def cut(some: Sequence[str]) -> tuple[str, ...]:
+        return tuple(line[:EXCERPT_LINE_CHARS_MAX] for line in some[:EXCERPT_LINES_MAX])
+
+    if not quote or quote_start(quote, "\n".join(cut(lines))) is not None:
+        return 0, cut(lines)
+    text = "\n".join(lines)
+    before = text[: quote_start(quote, text) or 0]
+    row, lead = before.count("\n"), len(before.rpartition("\n")[2]) - _CHARS_BEFORE_QUOTE
+    first = f"…{lines[row][lead:]}" if lead > 0 else lines[row]
+    return row, cut([first, *lines[row + 1 :]])
 
 
 def _is_softened(before: model.Review, after: model.Review) -> bool:

@@ -37,8 +37,8 @@ class RawSource(msgspec.Struct, frozen=True, kw_only=True):
 class Citation(msgspec.Struct, frozen=True, kw_only=True):
     """A pointer and the stored lines behind it, numbered from `first`.
 
-    `lines` is cut short, and `truncated` set, where the passage is long. With a `problem` the
-    citation is no evidence.
+    Of a long passage, `lines` has a part that holds the quote, and `truncated` is set. With a
+    `problem` the citation is no evidence.
     """
 
     pointer: str
