@@ -8,7 +8,9 @@ import msgspec
 from loopledger.projections.document import cell_text
 from loopledger.projections.layouts import Reading
 from loopledger.projections.output import folder_name
+from loopledger.projections.site.kinds.experiment import score
 from loopledger.projections.text import json_text, printable
+from loopledger.reducers.experiment.model import ExperimentView
 
 _NESTED = ("next", "active", "unitemised", "verdicts", "settings")
 _OMITTED = ("run", "advice")
@@ -23,7 +25,13 @@ def side_script(reading: Reading, html: str) -> str:
     view = reading.view
     status = msgspec.to_builtins(view.status())
     status |= {"changed since the merge": reading.moved_on, "audit flags": len(view.flags)}
-    side = {"slug": folder_name(view.run), "facts": list(_facts(status)), "html": html}
+    side = {
+        "slug": folder_name(view.run),
+        "name": printable(view.run),
+        "facts": list(_facts(status)),
+        "html": html,
+        "score": score(view) if isinstance(view, ExperimentView) and not view.is_until else None,
+    }
     return f"window.loopledgerSide({json_text(side, -1)});\n"
 
 

@@ -12,6 +12,7 @@ from loopledger.projections.reviewers import credits_of
 from loopledger.projections.site.page_index import PageIndex
 from loopledger.reducers.findings import Counts, FindingsView, Verdict
 from loopledger.reducers.review.reviewers import Credits
+from loopledger.reducers.sarif.view import ScanView
 from loopledger.reducers.view import LEVELS, Level
 
 
@@ -25,9 +26,10 @@ class ChainStatus(msgspec.Struct, frozen=True):
 
 
 class OverviewRow(msgspec.Struct, frozen=True, kw_only=True):
-    """A run in the overview. `open` includes the findings that are counted but not listed.
+    """A run in the overview. `open` includes the `unlisted` findings, which are only counted.
 
-    `cautions` says, in a few words each, why the result cannot be taken as it stands.
+    `cautions` says, in a few words each, why the result cannot be taken as it stands, and
+    `rests_on` what was set aside, without which the verdict would be worse.
     """
 
     run: str
@@ -39,7 +41,9 @@ class OverviewRow(msgspec.Struct, frozen=True, kw_only=True):
     verdict: Verdict | None
     claimed: Verdict | None
     cautions: tuple[str, ...]
+    rests_on: tuple[str, ...]
     open: Counts | None
+    unlisted: Counts | None
     flags: dict[Level, int]
     codes: tuple[str, ...]
     recorded_at: str
@@ -86,15 +90,15 @@ class SiteData(Protocol):
 
 def overview_row(reading: Reading) -> OverviewRow:
     view, history = reading.view, reading.history
-    verdict = claimed = counts = None
+    verdict = claimed = counts = unlisted = None
     if isinstance(view, FindingsView):
-        verdict, counts = view.verdict, view.outstanding
+        verdict, counts, unlisted = view.verdict, view.outstanding, view.unitemised
         claimed = view.disputed_claim
     levels = Counter(flag.level for flag in view.flags)
     subjects = (getattr(view, name, "") for name in ("target", "topic", "question", "requirement"))
     return OverviewRow(
         run=view.run,
-        kind=view.kind,
+        kind="scan" if isinstance(view, ScanView) else view.kind,
         state=view.state,
         subject=next(filter(None, subjects), ""),
         iterations=view.iterations,
@@ -102,13 +106,32 @@ def overview_row(reading: Reading) -> OverviewRow:
         verdict=verdict,
         claimed=claimed,
         cautions=tuple(_cautions(reading)),
+        rests_on=tuple(_set_aside(view)) if isinstance(view, FindingsView) else (),
         open=counts,
+        unlisted=unlisted,
         flags={level: levels[level] for level in LEVELS},
         codes=tuple(dict.fromkeys(flag.code for flag in view.flags)),
         recorded_at=history.events[-1].recorded_at,
         retracted=history.life.retracted,
         credits=credits_of(reading),
     )
+
+
+def _set_aside(view: FindingsView) -> Iterator[str]:
+    """By a person, a judge or the run itself. A fix sets nothing aside."""
+    worse = {"FAIL": (), "CONDITIONAL": ("P0",)}.get(view.verdict, ("P0", "P1"))
+    acts: Counter[str] = Counter()
+    for finding in (*view.findings, *view.refused):
+        if (was := finding.worst_ever) not in worse or finding.status == "resolved":
+            continue
+        steps = {step.change for step in finding.transitions}
+        if finding.status == "dismissed":
+            acts[f"dismissed {was}"] += 1
+        elif was < finding.severity and steps & {"rerated", "dismissed"}:
+            acts[f"lowered {was}"] += 1
+    yield from (f"{count} {act}" for act, count in sorted(acts.items()))
+    if view.verdict == "PASS" and (lifted := len(view.dismissed_doubts)):
+        yield f"{lifted} lifted doubt{'s' * (lifted > 1)}"
 
 
 def _cautions(reading: Reading) -> Iterator[str]:

@@ -14,7 +14,7 @@ from loopledger.projections.site.page_index import EVENTS_PER_PAGE, run_folder, 
 from loopledger.projections.site.run_pages import RunPages
 from loopledger.reducers.review.reviewers import by_executor
 
-_ASSETS = ("site.css", "theme.js", "site.js", "compare.js", "live.js", "icon.svg")
+_ASSETS = ("site.css", "theme.js", "site.js", "compare.js", "contest.js", "live.js", "icon.svg")
 _TRAIL_PAGE = re.compile(rf"{TRAIL_FOLDER}/events-([1-9][0-9]{{0,15}})\.html")
 _CHANGES = re.compile(r"runs/[^/]+/versus-([^/]+)\.js")
 

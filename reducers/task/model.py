@@ -180,6 +180,10 @@ class TaskView(View, frozen=True, kw_only=True):
     has_check: bool = False
 
     @property
+    def trail_columns(self) -> dict[str, tuple[str, ...]]:
+        return TRAIL
+
+    @property
     def unfinished(self) -> list[str]:
         return [node.id for node in self.nodes if not node.is_verified]
 

@@ -46,8 +46,9 @@ def browser():
     chromium = shutil.which("chromium")
     if chromium is None:
         pytest.skip("there is no `chromium` on the PATH")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
         launched = playwright.chromium.launch(executable_path=chromium, args=flags)

@@ -8,8 +8,6 @@ from loopledger.recording.merges import merge
 from loopledger.viewer.site import report
 from tests.site.support import Page, finding, iterate, page_of, review, serving
 
-expect.set_options(timeout=20_000)
-
 TRAP = '<script>window.sprung=1</script><img src=x onerror="window.sprung=1">\'"</title></svg>'
 
 

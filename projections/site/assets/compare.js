@@ -7,7 +7,11 @@
   const changes = document.getElementById("changes");
   const sides = new Map();
 
-  for (const select of selects) select.value = state.get(select.name) ?? "";
+  function showChoice() {
+    for (const select of selects) select.value = state.get(select.name) ?? "";
+  }
+
+  showChoice();
   // Only a listed run is loaded, whatever the address says.
   const slugs = selects.map((select) => select.value);
 
@@ -15,20 +19,29 @@
   const paired = slugs.every(Boolean) && (changes.dataset.pairs?.split(" ").includes(slugs.join("/")) ?? true);
   document.getElementById("unpaired")?.toggleAttribute("hidden", paired);
 
+  function include(path, onFailure) {
+    const script = Object.assign(document.createElement("script"), { src: `runs/${path}.js` });
+    script.onload = () => script.remove();
+    script.onerror = () => {
+      script.remove();
+      onFailure();
+    };
+    document.head.append(script);
+  }
+
+  // A part that does not come, say of a run that was lost to damage, must not stay as it was.
   function load() {
-    const paths = [...new Set(slugs.filter(Boolean))].map((slug) => `${slug}/side`);
-    if (paired) paths.push(slugs.join("/versus-"));
-    for (const path of paths) {
-      const script = document.createElement("script");
-      script.src = `runs/${path}.js`;
-      script.onload = script.onerror = () => script.remove();
-      document.head.append(script);
+    const html = `<p class="callout warn">This run could not be loaded.</p>`;
+    for (const slug of new Set(slugs.filter(Boolean))) {
+      include(`${slug}/side`, () => window.loopledgerSide({ slug, html, facts: [] }));
     }
+    if (paired) include(slugs.join("/versus-"), () => window.loopledgerChanges(""));
   }
 
   function showFacts() {
     const [first, second] = slugs.map((slug) => new Map(sides.get(slug)?.facts));
     facts.hidden = !first.size || !second.size;
+    slugs.forEach((slug, index) => (facts.querySelectorAll("th")[index + 1].textContent = sides.get(slug)?.name));
     const body = facts.querySelector("tbody");
     body.replaceChildren();
     for (const label of new Set([...first.keys(), ...second.keys()])) {
@@ -49,14 +62,24 @@
     }
     sides.set(side.slug, side);
     showFacts();
+    document.getElementById("contest").replaceChildren(...contest(slugs.map((slug) => sides.get(slug))));
+    if (side.score) document.getElementById("unpaired")?.remove();
+    arrange(document);
   };
 
   let shownChanges = "";
   window.loopledgerChanges = (html) => {
     if (html !== shownChanges) changes.innerHTML = shownChanges = html;
+    arrange(document);
   };
 
   onlyDifferences.addEventListener("change", showFacts);
+  // Under our policy, Firefox submits no form of a page from disk.
+  document.getElementById("choose").addEventListener("submit", (event) => {
+    event.preventDefault();
+    location.search = new URLSearchParams(new FormData(event.target));
+  });
+  addEventListener("pageshow", showChoice);
   document.addEventListener("ledger-changed", load);
   load();
 }

@@ -2,6 +2,7 @@
 "use strict";
 {
   const POLL_MILLISECONDS = 500;
+  const PATIENCE_SECONDS = 4;
   const liveStatus = document.getElementById("live-status");
   const disconnected = document.getElementById("disconnected");
   let shown = null;
@@ -68,17 +69,22 @@
     disconnected.hidden = !why;
   }
 
+  const lose = (why) => say("✕ Not following", "bad", `This page may be out of date: ${why}`);
+
   async function follow() {
+    // The request goes on, so that a server which is only slow is heard when it answers.
+    const silence = setTimeout(lose, PATIENCE_SECONDS * 1000, "the server has not answered");
     try {
       if (!document.hidden) {
         const head = await get("/head", (response) => response.ok);
         if (head !== shown) await refresh();
         shown = head;
-        say("● Live", "good");
+        say(`● ${liveStatus.dataset.following}`, "good");
       }
     } catch (error) {
-      say("✕ Not following", "bad", `This page may be out of date: ${error.message}`);
+      lose(error.name === "TimeoutError" ? "the server has not answered" : error.message);
     }
+    clearTimeout(silence);
     setTimeout(follow, POLL_MILLISECONDS);
   }
 

@@ -13,8 +13,8 @@ function arrange(root) {
   for (const list of root.querySelectorAll("[data-list]")) {
     filter(list);
     sort(list);
-    paginate(list);
   }
+  for (const [key, list] of pageables(root)) paginate(list, key);
   for (const link of root.querySelectorAll("a[data-carry]")) {
     link.setAttribute("href", link.getAttribute("href").split("?")[0] + query());
   }
@@ -25,7 +25,7 @@ function filter(list) {
     const wanted = state.get(control.name);
     if (!wanted) return [];
     if (!("search" in control.dataset)) {
-      return (row) => row.dataset[control.name].split(" ").includes(wanted);
+      return (row) => row.dataset[control.name]?.split(" ").includes(wanted);
     }
     const words = wanted.toLowerCase().split(/\s+/);
     return (row) => {
@@ -53,33 +53,48 @@ function sort(list) {
       const cell = row.cells[header.cellIndex];
       return { row, key: cell.dataset.key ?? cell.textContent.trim() };
     });
-    keyed.sort((a, b) => sign * collator.compare(a.key, b.key) || collator.compare(a.row.id, b.row.id));
+    // A row with nothing in the column comes last either way.
+    keyed.sort((a, b) => !a.key - !b.key || sign * collator.compare(a.key, b.key) || collator.compare(a.row.id, b.row.id));
     for (const { row } of keyed) body.append(row);
   }
 }
 
-const matching = (list) => [...list.querySelectorAll("[data-row]:not([hidden])")];
+// A list that has no tools names its rows in `data-rows`. Each has its own key in the address.
+function pageables(root) {
+  const lists = new Map();
+  for (const list of root.querySelectorAll("[data-list], [data-rows]:not([data-list] *)")) {
+    let key = list.matches("[data-list]") && !lists.has("page") ? "page" : `page-${list.closest("[id]").id}`;
+    while (lists.has(key)) key += "-";
+    lists.set(key, list);
+  }
+  return lists;
+}
+
+const matching = (list) => [...list.querySelectorAll(list.dataset.rows ?? "[data-row]:not([hidden])")];
 
 // Of the rows that the filter let through, hides those of other pages, which spares their layout.
-function paginate(list) {
+function paginate(list, key) {
   const rows = matching(list);
   const pages = Math.max(1, Math.ceil(rows.length / ROWS_PER_PAGE));
-  const page = Math.min(Math.max(parseInt(state.get("page")) || 1, 1), pages);
+  const page = Math.min(Math.max(parseInt(state.get(key)) || 1, 1), pages);
   const [first, last] = [(page - 1) * ROWS_PER_PAGE, Math.min(page * ROWS_PER_PAGE, rows.length)];
   rows.forEach((row, index) => row.classList.toggle("off-page", index < first || index >= last));
   list.classList.add("paged");
-  if (pages > 1 && !list.querySelector(".row-pager")) {
+  const tools = list.querySelector(".tools");
+  const pagers = () => (tools ? [tools.nextElementSibling, list.lastElementChild] : [list.previousElementSibling, list.nextElementSibling])
+    .filter((one) => one?.matches(".row-pager"));
+  if (pages > 1 && pagers().length < 2) {
     const pager = `<nav class="pager row-pager" aria-label="Pages of this list">
       <button type="button">Previous</button><span role="status"></span><button type="button">Next</button></nav>`;
-    list.querySelector(".tools").insertAdjacentHTML("afterend", pager);
-    list.insertAdjacentHTML("beforeend", pager);
+    (tools ?? list).insertAdjacentHTML(tools ? "afterend" : "beforebegin", pager);
+    list.insertAdjacentHTML(tools ? "beforeend" : "afterend", pager);
   }
-  for (const pager of list.querySelectorAll(".row-pager")) {
+  for (const pager of pagers()) {
     const [previous, label, next] = pager.children;
     pager.hidden = pages === 1;
     label.textContent = `${first + 1}–${last} of ${rows.length}`;
-    Object.assign(previous, { value: page - 1, disabled: page === 1 });
-    Object.assign(next, { value: page + 1, disabled: page === pages });
+    Object.assign(previous, { name: key, value: page - 1, disabled: page === 1 });
+    Object.assign(next, { name: key, value: page + 1, disabled: page === pages });
   }
 }
 
@@ -95,7 +110,9 @@ function showState() {
 }
 
 function change(values) {
-  state.delete("page");
+  if (values.some(([name]) => !name.startsWith("page"))) {
+    for (const [key, list] of pageables(document)) if (list.matches("[data-list]")) state.delete(key);
+  }
   for (const [name, value] of values) value ? state.set(name, value) : state.delete(name);
   history.replaceState(null, "", location.pathname + query() + location.hash);
   showState();
@@ -119,9 +136,8 @@ function reveal() {
   const target = document.querySelector(":target");
   if (!target?.matches("tr, article, details")) return;
   if (target.hidden) change([...target.closest("[data-list]").querySelectorAll(CONTROLS)].map((c) => [c.name, ""]));
-  if (target.matches(".off-page")) {
-    const position = matching(target.closest("[data-list]")).indexOf(target);
-    change([["page", Math.floor(position / ROWS_PER_PAGE) + 1]]);
+  for (const [key, list] of target.matches(".off-page") ? pageables(document) : []) {
+    if (list.contains(target)) change([[key, Math.floor(matching(list).indexOf(target) / ROWS_PER_PAGE) + 1]]);
   }
   target.querySelector("details")?.setAttribute("open", "");
   target.scrollIntoView();
@@ -147,8 +163,8 @@ document.addEventListener("click", (event) => {
     if ("descending" in header.dataset) orders.reverse();
     change([["sort", orders[Number(state.get("sort") === orders[0])]]]);
   } else if (event.target.matches(".row-pager button")) {
-    change([["page", event.target.value]]);
-    event.target.closest("[data-list]").querySelector(".row-pager").scrollIntoView({ block: "nearest" });
+    change([[event.target.name, event.target.value]]);
+    document.getElementsByName(event.target.name)[0].scrollIntoView({ block: "nearest" });
   } else if (preset && !event.metaKey && !event.ctrlKey) {
     event.preventDefault();
     const cleared = [...document.querySelectorAll(CONTROLS)].map((control) => [control.name, ""]);

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
 from loopledger.projections.site.plots import VALUE_MAX, Plot, Point, Series, Shape, level
+from loopledger.projections.text import printable
+from loopledger.reducers.experiment.columns import key_of
 from loopledger.reducers.experiment.model import (
     ExperimentView,
     RecordedPivot,
@@ -14,6 +17,7 @@ from loopledger.reducers.experiment.model import (
     headline,
 )
 from loopledger.reducers.experiment.outcomes import FAILURES, KEPT
+from loopledger.reducers.findings import digest
 from loopledger.reducers.wording import number
 
 _MARKS: dict[str, tuple[str, Shape]] = {
@@ -36,6 +40,31 @@ def plots(view: ExperimentView) -> list[Plot]:
         return []
     numbered = enumerate(view.segments, 1)
     return [_plot(view, place, segment) for place, segment in numbered if segment.trials]
+
+
+def score(view: ExperimentView) -> dict[str, Any]:
+    """What `contest.js` needs to rank the last segment against another run's, and to draw both."""
+    segment, settings = view.segment, view.settings
+    low, high = _scale(segment)
+    unit = f" in {segment.unit}" if segment.unit else ""
+    files = sorted(settings.evaluator_files.values()) if settings else []
+    return {
+        "metric": printable(f"{segment.metric or 'an unknown metric'}{unit}"),
+        "key": segment.metric and key_of(segment.metric),
+        "unit": segment.unit,
+        "direction": segment.direction,
+        "evaluator": digest(settings.evaluator, files) if settings else None,
+        "segments": len(view.segments),
+        "baseline": segment.baseline,
+        "best": segment.best,
+        "noise": segment.evidence.noise_floor,
+        "line": [(point.x, point.y) for point in _best_so_far(segment)],
+        "trials": [
+            (row, trial.value)
+            for row, trial in enumerate(segment.trials, 1)
+            if trial.counts and trial.value is not None and low <= trial.value <= high
+        ],
+    }
 
 
 def _plot(view: ExperimentView, place: int, segment: Segment) -> Plot:
