@@ -135,6 +135,7 @@ class FindingsView(View, frozen=True, kw_only=True):
     iteration completed. `failed_gates` holds recorded terminal gates only. `refused` holds
     blockers that were offered and turned away, so that a person can name one to dismiss it.
     `not_counted` names the unsigned acts that would have softened it, where signatures are asked.
+    A run that was `fanned_out` did no work of its own, and its result is its lineages' merge.
     """
 
     findings: tuple[Finding, ...] = ()
@@ -150,6 +151,7 @@ class FindingsView(View, frozen=True, kw_only=True):
     time_spent: TimeSpent | None = None
     code: RunCode = RunCode()
     not_counted: tuple[str, ...] = ()
+    fanned_out: bool = False
 
     @property
     def active(self) -> Counts:
@@ -226,4 +228,4 @@ class FindingsView(View, frozen=True, kw_only=True):
         return replace(self, doubts=(*self.doubts, *more))
 
     def headline(self) -> str:
-        return self.verdict
+        return "fanned out" if self.fanned_out else self.verdict

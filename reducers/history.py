@@ -49,6 +49,12 @@ class History(msgspec.Struct, frozen=True):
     def packet(self) -> Packet | None:
         return self.packets[-1] if self.packets else None
 
+    @property
+    def has_lineages(self) -> bool:
+        """Whether a driver fanned this run out."""
+        own = self.events if self.life.kind else ()
+        return any(event.type == "drive" and "lineages" in event.fields() for event in own)
+
 
 def gather(run: str, recorded: Iterable[Event]) -> History:
     everything = list(recorded)

@@ -22,7 +22,7 @@ CACHES = ("__pycache__", ".pytest_cache")
 _EVERYTHING = ":/"
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Staged(msgspec.Struct, frozen=True):
     mode: str
     blob: str
 
@@ -68,12 +68,12 @@ class WorkTree(msgspec.Struct, frozen=True):
         others = self._listed("--others", "--exclude-standard", "--", _EVERYTHING, index=index)
         return [path.removesuffix("/") for path in others if path.endswith("/")]
 
-    def entries(self, pathspecs: Sequence[str], index: str = "") -> dict[str, Entry]:
+    def entries(self, pathspecs: Sequence[str], index: str = "") -> dict[str, Staged]:
         """By path from the top."""
         rows = (
             row.split("\t", 1) for row in self._listed("--stage", "--", *pathspecs, index=index)
         )
-        return {path: Entry(*fields.split()[:2]) for fields, path in rows}
+        return {path: Staged(*fields.split()[:2]) for fields, path in rows}
 
     def knows(self, pattern: str, state: str) -> bool:
         """Whether it matches a file that is tracked, or in the state."""

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from loopledger.git.listing import LINK, SUBMODULE
-from loopledger.git.worktree import Entry, WorkTree, globs
+from loopledger.git.worktree import Staged, WorkTree, globs
 from loopledger.ledger.errors import BadInput
 
 _PLAIN, _EXECUTABLE = "100644", "100755"
@@ -58,7 +58,7 @@ class WriteSet:
             rows = b"".join(
                 os.fsencode(f"{raw.mode} {raw.blob}\t{path}\0")
                 for (path, mode), blob in zip(found.items(), blobs.decode().split(), strict=True)
-                if (raw := Entry(_EXECUTABLE if mode & 0o100 else _PLAIN, blob)) != listed[path]
+                if (raw := Staged(_EXECUTABLE if mode & 0o100 else _PLAIN, blob)) != listed[path]
             )
             if rows:
                 self._top.git("update-index", "-z", "--index-info", index=index, stdin=rows)

@@ -67,7 +67,8 @@ class Discovery:
         elif path.is_file():
             self._add_file(path)
         if before == (len(self.runs), len(self.fanouts), len(self.problems)):
-            self.problems.append(f"{given}: found nothing there that reads as a run")
+            advice = "; for an experiment's table, give --columns" if path.is_file() else ""
+            self.problems.append(f"{given}: found nothing there that reads as a run{advice}")
 
     def _add_file(self, path: Path) -> None:
         found = self._probe(path, named=True, owners=[])

@@ -227,7 +227,10 @@ def _listed(view: FindingsView) -> _Listed:
 
 
 def _review_in(reading: Reading) -> _Listed | None:
-    return _listed(reading.view) if isinstance(reading.view, FindingsView) else None
+    view = reading.view
+    if not isinstance(view, FindingsView) or (view.fanned_out and not view.doubts):
+        return None
+    return _listed(view)
 
 
 # A merge would only repeat the findings of its lineages.

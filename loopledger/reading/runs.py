@@ -95,8 +95,7 @@ def summary_of(run: Run, details: bool = True) -> Document:
             f"The verdict and findings leave out what the verifier keys did not sign: "
             f"{'; '.join(not_counted)}."
         )
-    own = reading.history.events if reading.history.life.kind else ()
-    if any(event.type == "drive" and "lineages" in event.fields() for event in own):
+    if reading.history.has_lineages:
         notes.append(f"This run was fanned out. Once merged, its result is {run.name}/merged.")
     if origin := reading.history.origin:
         signers = ", ".join("+".join(key.split("+")[:2]) for key in origin.signers)

@@ -162,7 +162,7 @@ def final_report(view: ExperimentView) -> Document:
         explored = [*(p.strategy for p in view.pivots), *(i.description for i in view.ideas)]
         steps = [
             "Try what is not listed above, with more iterations: loopledger resume --extend N.",
-            "Or accept the best result, and close the run.",
+            "Or accept the best result.",
         ]
         blocks.append(Section("Approaches Explored", [Bullets(explored)]))
         blocks.append(Section("Recommended Next Steps", [Bullets(steps)]))

@@ -13,6 +13,8 @@ from loopledger.reducers.review.view import ReviewView
 
 
 def summary(view: ReviewView) -> Document:
+    if view.fanned_out:
+        return Document(f"Review: {view.run}", [Facts.nonempty(("Target", view.target))])
     head = Facts.nonempty(*verdict_facts(view), *deeploop.progress_facts(view))
     blocks: list[Block] = [head, *finding_tables.doubts(view)]
     if active := active_findings(view.findings):

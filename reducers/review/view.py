@@ -141,6 +141,7 @@ def view(history: History) -> ReviewView:
         executor=executor or None,
         time_spent=time_spent(history, log),
         code=run_code(history, recorded, completed, unfixed),
+        fanned_out=history.has_lineages and not (log.iterations or reading.refused),
         log=log,
         target=text_of(log.config, "reviewTarget", "target", "topic"),
         policy=progress.policy,

@@ -176,3 +176,13 @@ def test_a_judge_is_asked_before_the_gate_and_false_citations_are_counted(
     status = review(branch, reviewer, judge=judge, fail_on="P0")
     assert status["review"]["failures"] == ["the verdict is FAIL, with 1 P0, 0 P1, 1 P2 open"]
     assert [(one["raised"], one["falsely_cited"]) for one in status["reviewers"]] == [(2, 1)]
+
+
+def test_the_run_that_was_fanned_out_poses_as_no_review_and_passes_no_gate(branch, agent, sh):
+    run = review(branch, agent(answer(), answer()))["run"].removesuffix("/merged")
+    row = next(one for one in sh.run("runs").stdout.splitlines() if f"{run} " in one)
+    assert "fanned out" in row
+    assert sh.run("findings").stderr == ""
+    shown = sh.run("status", run, "--fail-on", "P0", code=1).stdout
+    assert f"{run}/merged" in shown
+    assert "continue" not in shown

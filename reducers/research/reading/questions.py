@@ -43,7 +43,7 @@ _ANSWERED_KEYS = (
 _SLACK = re.compile(r"\bthe | (?!\d)")
 
 
-class _Entry(msgspec.Struct):
+class _Asked(msgspec.Struct):
     """`claims` say that it is answered. `said` may give the answer's words, the last the best."""
 
     text: str
@@ -58,8 +58,8 @@ class Questions:
     """`tally` is the run's last count of its answers. `tracked`: it says which it answered."""
 
     def __init__(self, log: Log, registry: Document) -> None:
-        self._entries: list[_Entry] = []
-        self._known: dict[str, _Entry] = {}
+        self._entries: list[_Asked] = []
+        self._known: dict[str, _Asked] = {}
         self._wordings: dict[str, list[Mention]] = {}
         self._live = log.live
         self.unmatched_answers: dict[str, str] = {}
@@ -112,7 +112,7 @@ class Questions:
                 _answer(entry, results),
             )
 
-    def _declare(self, log: Log, registry: Document) -> list[tuple[_Entry, Answer]]:
+    def _declare(self, log: Log, registry: Document) -> list[tuple[_Asked, Answer]]:
         """Returns what the strategy and the registry hold to be answered."""
         config = Document(log.config_file)
         rows = [row for row in log.rows if row.role == "config"]
@@ -146,14 +146,14 @@ class Questions:
         if self._live or used <= {""} or not used.isdisjoint(places):
             self._known = places | self._known
 
-    def _find(self, one: Mention) -> _Entry | None:
+    def _find(self, one: Mention) -> _Asked | None:
         keys = (_key(one.rest), _key(one.asked), one.key)
         return next((self._known[key] for key in keys if key in self._known), None)
 
-    def _add(self, text: str, number: int, source: Source) -> _Entry:
+    def _add(self, text: str, number: int, source: Source) -> _Asked:
         one = next(read_mentions(text, source))
         if (entry := self._find(one)) is None:
-            self._entries.append(entry := _Entry(text, number, source))
+            self._entries.append(entry := _Asked(text, number, source))
             # A remark such as `Q1 (partial)` is not the question's wording.
             one = replace(one, asked=one.asked if one.rest.startswith("(") else one.rest)
         elif one.label and not one.rest.startswith("("):
@@ -162,7 +162,7 @@ class Questions:
             self._known.setdefault(key, entry)
         return entry
 
-    def _word(self, entry: _Entry, one: Mention) -> None:
+    def _word(self, entry: _Asked, one: Mention) -> None:
         """A bare label takes a wording that the run gives it."""
         if one.asked and LABEL.fullmatch(entry.text):
             entry.text, entry.source = f"{entry.text}: {one.asked}", one.source
@@ -264,7 +264,7 @@ def _key(question: str) -> str:
     return _SLACK.sub("", wording(question))
 
 
-def _asks_another(one: Mention, entry: _Entry) -> bool:
+def _asks_another(one: Mention, entry: _Asked) -> bool:
     """A narrative may number questions of its own, so that its `Q2: …?` is not the run's."""
     if not (one.label and one.asked and "?" in entry.text):
         return False
@@ -301,7 +301,7 @@ def _tally(row: LogRow) -> Tally | None:
     return Tally(None, None, row.source) if is_all else None
 
 
-def _answer(entry: _Entry, results: Results) -> Answer | None:
+def _answer(entry: _Asked, results: Results) -> Answer | None:
     if not entry.claims:
         return None
     claim = entry.claims[0]

@@ -7,7 +7,7 @@ from math import inf
 
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading import vocabulary as parts
-from loopledger.reducers.review.reading.index import ALIKE, ANY, Entry, FindingIndex
+from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import other_file, other_line, same_file, same_line
 from loopledger.reducers.review.reading.steps import Step
@@ -32,7 +32,7 @@ class Folded:
     unrated: list[Step] = field(default_factory=list)
     placed: set[Source] = field(default_factory=set)
 
-    def close(self, entries: Iterable[Entry], at: Source, number: int | None, why: str) -> None:
+    def close(self, entries: Iterable[Tracked], at: Source, number: int | None, why: str) -> None:
         for entry in (entry for entry in entries if entry.status == "active"):
             entry.status = "resolved"
             entry.record("resolved", at, number, why[:200])
@@ -52,7 +52,7 @@ class _StepReader:
         # The most new findings that the step's counts allow, or None if it gives none.
         self.new_max = step.stated.new or step.stated.either
         # The severity and status with which each entry came into this step, unless it is new.
-        self.before: dict[Entry, tuple[Severity, str] | None] = {}
+        self.before: dict[Tracked, tuple[Severity, str] | None] = {}
         self.listed, self.raised = no_counts(), no_counts()
         self.overviews = Counter((m.section.line, m.severity) for m in step.mentions if _sums_up(m))
 
@@ -77,12 +77,12 @@ class _StepReader:
     def _place(self, mention: Mention) -> None:
         entry = self.index.match(mention, self.position)
         if entry is None and (severity := self._raises(mention)):
-            entry = self.index.add(Entry(mention, severity, self.position))
+            entry = self.index.add(Tracked(mention, severity, self.position))
             self.raised[severity] += 1
         if entry:
             self._attach(entry, mention)
 
-    def _attach(self, entry: Entry, mention: Mention) -> None:
+    def _attach(self, entry: Tracked, mention: Mention) -> None:
         self._touch(entry)
         lists = not mention.weak or mention is entry.first
         if lists and all(other.weak for other in entry.mentions[:1]):
@@ -93,7 +93,7 @@ class _StepReader:
         self.folded.placed.add(mention.source)
         self.index.register(entry, mention)
 
-    def _touch(self, entry: Entry) -> None:
+    def _touch(self, entry: Tracked) -> None:
         self.before.setdefault(entry, (entry.severity, entry.status) if entry.transitions else None)
 
     def _raises(self, mention: Mention) -> Severity | None:
@@ -152,10 +152,10 @@ class _StepReader:
                 for mention in entry.mentions:
                     self._attach(other, mention)
 
-    def _is_surplus(self, entry: Entry) -> bool:
+    def _is_surplus(self, entry: Tracked) -> bool:
         return bool(self.new_max and self.raised[entry.severity] > self.new_max[entry.severity])
 
-    def _needed(self, entry: Entry, other: Entry) -> float:
+    def _needed(self, entry: Tracked, other: Tracked) -> float:
         """Less is needed where the counts say that there are too many, but never nothing."""
         if {m.narrated for m in entry.mentions} & {m.narrated for m in other.mentions}:
             return inf  # One list has them both.
@@ -176,7 +176,7 @@ class _StepReader:
         apart = other_file(*places) or not as_severe
         return (1 + apart) * ALIKE if surplus else inf
 
-    def _apply_outcomes(self, entry: Entry) -> None:
+    def _apply_outcomes(self, entry: Tracked) -> None:
         known, number = self.before[entry], self.step.number
         # A row may repeat every id ever resolved, while it raises one of them again.
         is_open = known is not None and known[1] != "active" == entry.status
@@ -190,7 +190,7 @@ class _StepReader:
                 self._touch(kept)
                 kept.absorb(entry, mention.source, number, outcome.reason)
 
-    def _original(self, entry: Entry, mention: Mention, said: Outcome) -> Entry | None:
+    def _original(self, entry: Tracked, mention: Mention, said: Outcome) -> Tracked | None:
         """The finding of which a mention calls `entry` a duplicate."""
         holders = self.index.holders(said.same_as)
         if said.same_as_in is not None:
@@ -200,7 +200,7 @@ class _StepReader:
         others = (other for other in reversed(holders) if other is not entry)
         return max(others, key=lambda other: other.likeness(mention.wording), default=None)
 
-    def _count(self, mentioned: list[Entry]) -> None:
+    def _count(self, mentioned: list[Tracked]) -> None:
         folded, stated, touched = self.folded, self.step.stated, no_counts()
         for entry in mentioned:
             known = self.before[entry]
@@ -246,7 +246,7 @@ def _sums_up(mention: Mention) -> bool:
     return not mention.weak and (mention.form == "row" or zone in ("recap", "recheck"))
 
 
-def _resemblance(entry: Entry, other: Entry) -> float:
+def _resemblance(entry: Tracked, other: Tracked) -> float:
     """Shared words, raised by each other sign that two entries are one finding."""
     a, b = entry.first, other.mentions[0] if other.mentions else other.first
     wholes = (f"{mention.wording} {mention.description}" for mention in (a, b))

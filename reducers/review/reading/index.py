@@ -26,7 +26,7 @@ ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class Tracked:
     """A finding while its run is read. `same_as` is set once it proves to be another entry.
 
     `raised_in` is the step that raised it, and `stated_in` the last that listed it or called it
@@ -40,10 +40,10 @@ class Entry:
     stated_in: int = 0
     told: Mention = field(init=False)
     status: Standing = "active"
-    same_as: "Entry | None" = None
+    same_as: "Tracked | None" = None
     titles: list[str] = field(default_factory=list)
     aliases: dict[str, None] = field(default_factory=dict)
-    absorbed: list["Entry"] = field(default_factory=list)
+    absorbed: list["Tracked"] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
     sources: dict[Source, None] = field(default_factory=dict)
     transitions: list[Transition] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Entry:
     def __post_init__(self) -> None:
         self.told = Mention(source=self.first.source)
 
-    def survivor(self) -> "Entry":
+    def survivor(self) -> "Tracked":
         entry = self
         while entry.same_as:
             entry.same_as = entry.same_as.same_as or entry.same_as  # Keeps long chains short.
@@ -110,7 +110,7 @@ class Entry:
             self.severity = severity
             self.record("rerated", source, number, why)
 
-    def absorb(self, other: "Entry", source: Source, number: int | None, why: str) -> None:
+    def absorb(self, other: "Tracked", source: Source, number: int | None, why: str) -> None:
         """Take over a finding that the run calls a duplicate of this one."""
         other.same_as, self.titles = self, (self.titles + other.titles)[:_TITLES_MAX]
         self.absorbed.append(other)
@@ -168,12 +168,12 @@ class FindingIndex:
 
     def __init__(self, exact: bool) -> None:
         self.exact = exact
-        self.entries: list[Entry] = []
-        self._by_alias: dict[str, list[Entry]] = defaultdict(list)
-        self._by_sign: dict[object, list[Entry]] = defaultdict(list)
+        self.entries: list[Tracked] = []
+        self._by_alias: dict[str, list[Tracked]] = defaultdict(list)
+        self._by_sign: dict[object, list[Tracked]] = defaultdict(list)
         self._ids: Counter[str] = Counter()
 
-    def add(self, entry: Entry) -> Entry:
+    def add(self, entry: Tracked) -> Tracked:
         """The id depends only on the words and place with which the finding was raised."""
         first, place = entry.first, entry.first.place
         content = (parts.title_key(first.wording), place and place.file, place and place.line)
@@ -185,7 +185,7 @@ class FindingIndex:
         self.register(entry, first)
         return entry
 
-    def register(self, entry: Entry, mention: Mention) -> None:
+    def register(self, entry: Tracked, mention: Mention) -> None:
         """Let later mentions find the entry through this one."""
         lists = []
         if mention.alias:
@@ -200,25 +200,25 @@ class FindingIndex:
             if entry not in entries[-_CANDIDATES_MAX:]:
                 entries.append(entry)
 
-    def distinct(self) -> list[Entry]:
+    def distinct(self) -> list[Tracked]:
         return [entry for entry in self.entries if not entry.same_as]
 
-    def holders(self, alias: str | None) -> list[Entry]:
+    def holders(self, alias: str | None) -> list[Tracked]:
         return _survivors(self._by_alias.get(parts.id_key(alias or ""), [])[-_CANDIDATES_MAX:])
 
-    def shared_aliases(self) -> Iterator[tuple[str, list[Entry]]]:
+    def shared_aliases(self) -> Iterator[tuple[str, list[Tracked]]]:
         """Each id that different findings hold, as it was first written."""
         for key, entries in self._by_alias.items():
             if len(holders := _survivors(entries)) > 1:
                 yield next((a for a in entries[0].aliases if parts.id_key(a) == key), key), holders
 
-    def sharing_words(self, wording: str) -> list[Entry]:
-        shared: Counter[Entry] = Counter()
+    def sharing_words(self, wording: str) -> list[Tracked]:
+        shared: Counter[Tracked] = Counter()
         for word in sorted(parts.words_of(wording))[:_CANDIDATES_MAX]:
             shared.update(self._by_sign.get(word, [])[-_CANDIDATES_MAX:])
         return _survivors(entry for entry, _ in shared.most_common(_CANDIDATES_MAX // 2))
 
-    def match(self, mention: Mention, step: int) -> Entry | None:
+    def match(self, mention: Mention, step: int) -> Tracked | None:
         """The entry that a mention is surely about."""
         if refined := self._named(mention.refines, mention, step):
             # Imported runs also write `refines` on a minor finding that is only related.
@@ -238,7 +238,7 @@ class FindingIndex:
                 best, best_score = entry, score
         return best
 
-    def _named(self, alias: str | None, mention: Mention, step: int) -> Entry | None:
+    def _named(self, alias: str | None, mention: Mention, step: int) -> Tracked | None:
         """The one entry that an id stands for. Where several hold it, the words decide."""
         holders = self.holders(alias) if alias else []
         holders = [entry for entry in holders if entry.severity == mention.severity] or holders
@@ -253,7 +253,7 @@ class FindingIndex:
         risky = any(e.status == "active" and e.severity > latest.severity for e in others)
         return None if risky else latest
 
-    def _needed(self, mention: Mention, entry: Entry, step: int, same_id: bool) -> float:
+    def _needed(self, mention: Mention, entry: Tracked, step: int, same_id: bool) -> float:
         """How alike their words must be for a mention to be of an entry."""
         if mention.rule and entry.first.rule not in (None, mention.rule):
             return inf  # Two rules of a scanner may report one line in the same words.
@@ -285,7 +285,7 @@ def _refers(mention: Mention) -> bool:
     return mention.strength is not Strength.STRONG or mention.closes
 
 
-def _needed_to_refer(mention: Mention, entry: Entry, later: bool, same_id: bool) -> float:
+def _needed_to_refer(mention: Mention, entry: Tracked, later: bool, same_id: bool) -> float:
     """To close a finding takes more than to restate it."""
     size, place = len(parts.words_of(mention.title)), entry.told.place
     if mention.closes and "past" in mention.section.topics and not later:
@@ -321,5 +321,5 @@ def _signs(mention: Mention) -> list[object]:
     return [*signs, (mention.source.path, mention.number)] if mention.number else signs
 
 
-def _survivors(entries: Iterable[Entry]) -> list[Entry]:
+def _survivors(entries: Iterable[Tracked]) -> list[Tracked]:
     return list(dict.fromkeys(entry.survivor() for entry in entries))

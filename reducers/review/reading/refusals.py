@@ -15,7 +15,7 @@ from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
 from loopledger.reducers.review.reading.folding import Folded, fold
-from loopledger.reducers.review.reading.index import Entry, FindingIndex
+from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Step, read, step_of
 from loopledger.reducers.sources import Source, SourceFile
@@ -67,7 +67,7 @@ def _as_raised(mention: Mention) -> Mention:
     return mention
 
 
-def _is_accepted(refused: Entry, accepted: FindingIndex) -> bool:
+def _is_accepted(refused: Tracked, accepted: FindingIndex) -> bool:
     """Accepted at that severity or worse, and not already closed when it was offered again."""
     entry = accepted.match(refused.first, len(accepted.entries) + 10**9)
     if entry is None:
@@ -80,7 +80,7 @@ def _is_accepted(refused: Entry, accepted: FindingIndex) -> bool:
     return any(step.severity <= refused.severity for step in (*then, *since))
 
 
-def _only_counted(folded: Folded, accepted: FindingIndex) -> Iterator[Entry]:
+def _only_counted(folded: Folded, accepted: FindingIndex) -> Iterator[Tracked]:
     """A refused record may count blockers without listing them."""
     missing, rows = folded.missing, folded.counted_at
     for severity in _BLOCKING if rows else ():
@@ -92,6 +92,6 @@ def _only_counted(folded: Folded, accepted: FindingIndex) -> Iterator[Entry]:
         if missing[severity] > listed:
             title = f"{missing[severity]} {severity} counted but not listed"
             mention = Mention(source=rows[-1], strength=Strength.STRONG, title=title)
-            entry = FindingIndex(exact=True).add(Entry(mention, severity, 0))
+            entry = FindingIndex(exact=True).add(Tracked(mention, severity, 0))
             entry.apply_mention(mention, None, may_reopen=False)
             yield entry

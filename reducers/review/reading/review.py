@@ -26,7 +26,7 @@ from loopledger.reducers.review.reading.claims import Claim, claim_of, last_tota
 from loopledger.reducers.review.reading.closures import close_reported, close_verified
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
-from loopledger.reducers.review.reading.index import Entry
+from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.refusals import refused_blockers
 from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.review.withdrawals import withdrawn
@@ -169,7 +169,7 @@ def _keep_earlier(now: Folded, newest_first: Sequence[Folded]) -> list[Source]:
     return vanished
 
 
-def _keep_withdrawn(now: Folded, old: Entry) -> None:
+def _keep_withdrawn(now: Folded, old: Tracked) -> None:
     """A gate that asks for signatures must still see what a rewritten file held as a blocker."""
     if (held := _held(old)) == "P2":
         return
@@ -180,7 +180,7 @@ def _keep_withdrawn(now: Folded, old: Entry) -> None:
         entry.transitions[:0] = old.transitions
 
 
-def _held(entry: Entry) -> Severity:
+def _held(entry: Tracked) -> Severity:
     """How much it would weigh, were the run's own word to count for nothing."""
     step = withdrawn(entry.transitions, trust_fixes=False)
     return min(
