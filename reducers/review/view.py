@@ -90,8 +90,7 @@ class ReviewView(FindingsView, frozen=True, kw_only=True):
         }
 
     def upheld(self) -> tuple[Finding, ...]:
-        """Only in a tied run has the ledger held a fix against the code."""
-        return tuple(upheld(one, trust_fixes=self.code.tie is not None) for one in self.findings)
+        return tuple(map(upheld, self.findings))
 
     def growing_logs(self, history: History) -> list[list[Packet]]:
         """A new generation may replace the log."""

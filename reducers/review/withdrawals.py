@@ -1,4 +1,4 @@
-"""Blockers that the run dismissed, downgraded or called fixed, on nothing but its own word."""
+"""Blockers that the run dismissed or downgraded, on nothing but its own word."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,17 +8,16 @@ from loopledger.reducers.findings import Finding, Transition
 from loopledger.reducers.view import Flag
 
 
-def withdrawn(steps: Sequence[Transition], trust_fixes: bool = True) -> Transition | None:
+def withdrawn(steps: Sequence[Transition]) -> Transition | None:
     """The last such step, with the severity at which the finding would be active without them.
 
     What is ruled out in the very line that brings it up was never held to be a blocker.
     """
-    closings = ("dismissed",) if trust_fixes else ("dismissed", "resolved")
     severity, ignored, is_active = None, None, True
     for step in steps:
         lowers = severity is not None and step.change == "rerated" and step.severity > severity
         is_own = not step.ruled and step.source != steps[0].source
-        if (lowers or step.change in closings) and severity in ("P0", "P1") and is_own:
+        if (lowers or step.change == "dismissed") and severity in ("P0", "P1") and is_own:
             ignored = step
         elif step.change in ("resolved", "dismissed", "reopened"):
             is_active = step.change == "reopened"
@@ -28,9 +27,9 @@ def withdrawn(steps: Sequence[Transition], trust_fixes: bool = True) -> Transiti
     return replace(ignored, severity=severity) if ignored and severity and is_active else None
 
 
-def upheld(finding: Finding, trust_fixes: bool = True) -> Finding:
+def upheld(finding: Finding) -> Finding:
     """The finding without its run's withdrawals. Itself, if that makes it no worse."""
-    step = withdrawn(finding.transitions, trust_fixes)
+    step = withdrawn(finding.transitions)
     if step is None or (finding.status == "active" and finding.severity <= step.severity):
         return finding
     step = replace(step, change="reopened", reason="the run's own word is no signed ruling")

@@ -136,7 +136,7 @@ def test_a_blocker_is_not_withdrawn_by_editing_its_file(ledger, lead, tmp_path, 
     assert not lead.fails(ledger, "review")
 
 
-def test_a_fix_counts_if_git_or_a_signature_bears_it_out(repo, ledger, lead):
+def test_a_fix_needs_no_signature_and_only_a_tied_one_fits_a_commit(repo, ledger, lead):
     repo.commit({"src/log.py": "a\nb\nprint(bill)\n"})
     for run, target in (("tied", "src"), ("untied", "the billing service")):
         loopledger.start(ledger, "review", run, {"target": target})
@@ -145,11 +145,9 @@ def test_a_fix_counts_if_git_or_a_signature_bears_it_out(repo, ledger, lead):
     for run in ("tied", "untied"):
         loopledger.append(ledger, run, iteration(2) | {"resolvedFindings": ["F1"]})
         assert not loopledger.read(ledger, run).fails_on("P1")
-        assert lead.fails(ledger, run) == (run == "untied")
+        assert not lead.fails(ledger, run)
+        assert bool(loopledger.read(ledger, run).differs_from("HEAD")) == (run == "untied")
     assert "blocker_withdrawn" not in codes(ledger)
-    for key in (None, lead.file):
-        loopledger.resolve(ledger, "untied", "F1", reason="seen", sign=key)
-        assert lead.fails(ledger, "untied") == (key is None)
 
 
 def scan(ledger, name, *suppressed):

@@ -182,7 +182,7 @@ def _keep_withdrawn(now: Folded, old: Tracked) -> None:
 
 def _held(entry: Tracked) -> Severity:
     """How much it would weigh, were the run's own word to count for nothing."""
-    step = withdrawn(entry.transitions, trust_fixes=False)
+    step = withdrawn(entry.transitions)
     return min(
         step.severity if step else "P2", entry.severity if entry.status == "active" else "P2"
     )
