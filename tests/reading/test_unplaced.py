@@ -97,9 +97,20 @@ def test_a_blocker_anywhere_in_a_row_is_a_doubt(said):
     assert doubt.message.startswith("deep-review-state.jsonl:1 speaks of a P0")
 
 
-def test_a_row_that_says_it_did_not_pass_is_a_doubt():
-    assert read("None.", rows=[CLEAN[0] | {"passed": False}]).doubts
-    assert not read("None.", rows=[CLEAN[0] | {"passed": True}]).doubts
+@pytest.mark.parametrize(
+    ("key", "bad", "good"),
+    [
+        ("passed", False, True),
+        ("releaseReady", False, True),
+        ("outcome", "blocked", "clean"),
+        ("verdict", {"result": "FAIL"}, {"result": "PASS"}),
+        ("alerts", [{"level": "HIGH"}], [{"level": "LOW"}]),
+        ("issues", [TITLE], ["No issues were found here"]),
+    ],
+)
+def test_a_row_that_speaks_against_its_zero_counts_is_a_doubt(key, bad, good):
+    assert read("None.", rows=[CLEAN[0] | {key: bad}]).doubts
+    assert not read("None.", rows=[CLEAN[0] | {key: good}]).doubts
 
 
 def test_a_blocker_in_an_init_row_is_a_finding():

@@ -70,7 +70,19 @@ def marks_in(terms: Terms, line: Line | None = None) -> Iterator[Mark]:
         if term.means("P0", "P1") and _is_heeded(term, terms[max(0, at - 4) : at], at, line):
             start = max(0, at - 2 * _REACH)
             if mark := _mark(terms[start : at + 2 * _REACH], at - start):
-                yield mark
+                stands_out = mark.form == "mention" and _stands_out(terms, at, line)
+                yield mark._replace(form="label") if stands_out else mark
+
+
+def _stands_out(terms: Terms, at: int, line: Line | None) -> bool:
+    """A sign, a word of a short heading, or one that opens a line and not its sentence."""
+    after = (*terms[at + 1 : at + 2], END)[0]
+    if line is None or terms[at].means("symbol"):
+        return line is not None
+    if line.kind == "heading" and len(line.marker) > 1:
+        return len(words_in(terms)) <= 3
+    opens = all(term.means("symbol", "scale") for term in terms[:at])
+    return opens and (after.text == "," or (after.means("unknown") and after.text.istitle()))
 
 
 def _is_heeded(term: Term, before: Terms, at: int, line: Line | None) -> bool:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from loopledger.reducers.deeploop.fields import as_ratio, pick, snake, text_of
+from loopledger.reducers.deeploop.fields import as_ratio, as_strings, pick, snake, text_of
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import NOT_TEXT, LogRow
@@ -23,7 +23,14 @@ from loopledger.reducers.review.reading.index import ALIKE
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.statements import Said, denies, says_nothing, verdicts_in
 from loopledger.reducers.review.reading.steps import Documents
-from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
+from loopledger.reducers.review.reading.terms import (
+    Sieve,
+    has,
+    is_label,
+    size_of,
+    terms_of,
+    words_in,
+)
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, shortened
 from loopledger.reducers.sources import Source, SourceFile
 
@@ -34,6 +41,7 @@ _SEVERAL = re.compile(
 )
 _DOUBTS_MAX, _PASSAGE_LINES_MAX, _FINDING_LINES_MAX = 20, 60, 200
 _LISTS = re.compile(r"(?i)finding|^issues|fixReplay|adjudications")
+_OUTCOMES = ("result", "outcome", "gate")
 # Rows and keys that hold instructions, checks and the loop's own control, and not results.
 _NOT_RESULTS = re.compile(
     r"focus|topic|target|prompt|scope|policy|rule|criteri|known|graph|check|next|config|threshold"
@@ -105,6 +113,11 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
     for row in (*log.rows, *log.deltas):
         yield from _row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
     yield from _record_doubts(log) if is_current else ()
+    for one in log.iterations if is_current and not (log.live or accounts.had("P2")) else ():
+        texts = as_strings(pick(one.fields, "findings", "issues", "problems"))
+        if text := next((t for t in texts if size_of(t) > 3 and not says_nothing(t)), None):
+            message = f"{place(one.source)} lists a finding without a severity"
+            yield Doubt.of("unrated", message, one.source, text)
 
 
 def _is_read(mention: Mention, folded: Folded) -> bool:
@@ -275,9 +288,13 @@ def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
         for item in () if _is_no_result(key) else value if type(value) is list else (value,):
             if type(item) is dict:
                 yield from _texts(item, name)
+            elif type(item) is str and name in _OUTCOMES and outer in ("", "verdict"):
+                yield f"verdict: {item}"
+            elif type(item) is str and name == "level" and outer:
+                yield f"severity: {item}"
             elif type(item) is str and key.lower() != "status":
                 yield f"{outer if name in ('title', 'description') else name}: {item}"
-            elif item is False and not outer and has(terms_of(name)[:1], "PASS"):
+            elif item is False and not outer and has(terms_of(name), "PASS"):
                 yield "verdict: failed"
             elif item is False or (type(item) in (bool, int) and item):
                 # Counts are weighed elsewhere, so here they only say that there is one.

@@ -101,7 +101,7 @@ class Lead(msgspec.Struct):
 @lru_cache(maxsize=1024)  # Headings repeat, and a block is looked at more than once.
 def read_lead(written: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
-    struck_at = written.replace("**", _BOLD).find("~~")
+    before, struck, *_ = (*written.replace("**", _BOLD).split("~~", 2), "")
     written = written.replace(_BOLD, " ").replace("**", _BOLD).replace("~~", "")
     text = written if written.isascii() else written.translate(_TO_ASCII)
     lead, markers_end = Lead(), 0
@@ -111,7 +111,7 @@ def read_lead(written: str, whole: bool = False) -> Lead:
         markers_end = end
     start = _after_gap(text, markers_end)
     rest, shown = text[start:], written[start:]
-    lead.rest, lead.struck = shown.replace(_BOLD, ""), 0 <= struck_at <= start
+    lead.rest = shown.replace(_BOLD, "")
     if lead.alias and _PREDICATE.match(rest):
         # After a colon or dash, `F1: closed sockets leak` is a title and `F1: closed` is not.
         adjoins = not text[markers_end:start].strip(_BOLD + " ") or rest[0] in ">→"
@@ -119,6 +119,7 @@ def read_lead(written: str, whole: bool = False) -> Lead:
     lead.bold = text.count(_BOLD, 0, start) % 2 == 1
     end, after = _rate_by_title(lead, rest, _title_end(rest, lead.bold, whole), whole)
     lead.title = parts.shortened(shown[:end].replace(_BOLD, "").strip(" .:—–-(（："))
+    lead.struck = bool(struck) and len(before) <= start and 2 * len(struck) >= len(lead.title)
     # What a title has no room for must not be lost.
     after = 0 if lead.title.endswith("…") else after
     lead.detail = shown[_after_gap(rest, after) :].replace(_BOLD, "").lstrip(". ")

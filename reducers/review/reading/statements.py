@@ -68,7 +68,8 @@ def is_denied(terms: Terms, at: int) -> bool:
     before = until(reversed(terms[max(0, at - 2 * _REACH) : at]), "stop", "but")
     before = [term for term in before if term.text[0] != "*"]
     is_list = any(term.text.lower() in ("or", "nor") for term in (*before, *terms[at : at + 6]))
-    distance, is_predicate = 0, False
+    # A sign is denied only from next door: `Refunds go out without a check 🔴` denies nothing.
+    distance, is_predicate = 6 * terms[at].means("mark"), False
     for term in until(before, "gap"):
         if term.means("if"):
             return True
@@ -110,6 +111,7 @@ def _qualified(verdict: Verdict, terms: Terms, at: int) -> Verdict | None:
     after, denied = until(terms[at + 1 : at + _REACH], "stop"), is_denied(terms, at)
     answer = until(dropwhile(lambda term: term.means("symbol"), terms[at + 1 : at + 6]), "symbol")
     refuted = [term.text.lower() for term in answer] in (["no"], ["none"], ["not", "yet"])
+    refuted |= verdict == "PASS" and any(t.means("undone") for t in after[:3] if t.means("symbol"))
     if verdict != "PASS":
         return None if denied or refuted else verdict
     adjoins = denied and has(words_in(terms[max(0, at - 3) : at])[-2:], "denial")
