@@ -60,6 +60,12 @@ def test_unlike_metrics_are_warned_of_and_not_ranked(ledger, compare, page, unli
     expect(page.locator("#sides .picture:visible")).to_have_count(2)
 
 
+def test_a_name_that_could_mean_anything_does_not_make_metrics_alike(ledger, compare):
+    experiment(ledger, "a", 99, 90, metric="score")
+    experiment(ledger, "b", 0.8, 0.7, metric="score")
+    expect(compare()).to_contain_text("Neither can be called better: “score” does not say")
+
+
 def test_an_experiment_without_a_result_is_not_ranked(ledger, compare):
     experiment(ledger, "a", 9, 7)
     experiment(ledger, "b")

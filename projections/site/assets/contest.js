@@ -60,6 +60,9 @@ const contest = (() => {
   // What is known of only one run cannot differ. A merge judges likewise.
   const differ = ([a, b], fact) => a[fact] !== null && b[fact] !== null && a[fact] !== b[fact];
 
+  const noiseOf = ([a, b]) => (a.noise ?? 0) + (b.noise ?? 0);
+  const startApart = (runs) => differ(runs, "baseline") && Math.abs(runs[0].baseline - runs[1].baseline) > noiseOf(runs);
+
   function obstacle(runs, direction) {
     if (["key", "unit", "direction"].some((fact) => differ(runs, fact))) {
       const has = (run) => `${run.name} has ${run.metric} (${DIRECTIONS[run.direction] ?? "direction unknown"})`;
@@ -68,11 +71,15 @@ const contest = (() => {
     const [unnamed, idle] = [runs.find((run) => !run.key), runs.find((run) => !run.line.length)];
     const why = idle ? `${idle.name} has no result` : unnamed ? `the metric of ${unnamed.name} is unknown` : "";
     if (why || !direction) return `Neither can be called better: ${why || "the metric's direction is unknown"}.`;
+    const shareEvaluator = runs[0].evaluator !== null && runs[0].evaluator === runs[1].evaluator;
+    if (runs[0].vague && startApart(runs) && !shareEvaluator) {
+      return `Neither can be called better: “${runs[0].key}” does not say what is measured, and the baselines differ.`;
+    }
   }
 
   function ranking(runs, direction) {
     const [ahead, behind] = runs.toSorted((a, b) => (a.best - b.best) * (direction === "minimize" ? 1 : -1));
-    const [lead, noise] = [Math.abs(ahead.best - behind.best), (ahead.noise ?? 0) + (behind.noise ?? 0)];
+    const [lead, noise] = [Math.abs(ahead.best - behind.best), noiseOf(runs)];
     const figures = `${shown(ahead.best)} against ${shown(behind.best)}`;
     if (!lead) return [element("b", "", "Neither is better"), `: both reach ${shown(ahead.best)}.`];
     if (lead <= noise) {
@@ -85,7 +92,7 @@ const contest = (() => {
   function* cautions(runs) {
     const [a, b] = runs;
     if (differ(runs, "evaluator")) yield "They were not measured by the same evaluator, so the ranking may mislead.";
-    if (differ(runs, "baseline") && Math.abs(a.baseline - b.baseline) > (a.noise ?? 0) + (b.noise ?? 0)) {
+    if (startApart(runs)) {
       yield `They start from different baselines, ${shown(a.baseline)} and ${shown(b.baseline)}, and so may not measure the same thing.`;
     }
     for (const run of runs) if (run.segments > 1) yield `Only the last segment of ${run.name} is compared.`;

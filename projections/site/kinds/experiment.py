@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from loopledger.projections.site.plots import VALUE_MAX, Plot, Point, Series, Shape, level
 from loopledger.projections.text import printable
 from loopledger.reducers.experiment.columns import key_of
+from loopledger.reducers.experiment.inference import METRIC_KEYS
 from loopledger.reducers.experiment.model import (
     ExperimentView,
     RecordedPivot,
@@ -47,13 +48,15 @@ def score(view: ExperimentView) -> dict[str, Any]:
     segment, settings = view.segment, view.settings
     low, high = _scale(segment)
     unit = f" in {segment.unit}" if segment.unit else ""
+    command = settings.evaluator if settings else None
     files = sorted(settings.evaluator_files.values()) if settings else []
     return {
         "metric": printable(f"{segment.metric or 'an unknown metric'}{unit}"),
         "key": segment.metric and key_of(segment.metric),
+        "vague": key_of(segment.metric or "") in (*METRIC_KEYS, "score", "result"),
         "unit": segment.unit,
         "direction": segment.direction,
-        "evaluator": digest(settings.evaluator, files) if settings else None,
+        "evaluator": command and digest(command, files),
         "segments": len(view.segments),
         "baseline": segment.baseline,
         "best": segment.best,
