@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from typing import Generic, Protocol
 
@@ -21,6 +21,7 @@ from loopledger.ledger.protocol import Expectation, Rules, State
 from loopledger.ledger.stores.base import NewState, Store
 
 _ANYTHING = Expectation()
+_HELD = nullcontext()
 _REPLICA_BYTES = 4 << 20
 # So that the data of a redaction stays within the limit on a record.
 _CHANGES_MAX = 1500
@@ -48,6 +49,13 @@ class Receipt(msgspec.Struct, frozen=True):
     version: int
     hash: str
     replayed: bool
+    masked: int
+
+
+class Admitted(msgspec.Struct, frozen=True):
+    """A batch as `admit` will have it stored, and the number of credentials masked."""
+
+    entries: Sequence[Entry]
     masked: int
 
 
@@ -87,20 +95,21 @@ class _Batch:
         self, entry: Entry, rest: int = 0, key: str | None = None, offer: str | None = None
     ) -> Event:
         self.version += 1
+        head = self.head
         header = Header(
-            format=max(self.head.format, codec.format_for(entry)),
-            seq=self.head.seq + 1,
-            prev=self.head.hash,
-            run=self.run,
-            version=self.version,
-            type=entry.type,
-            recorded_at=self._now,
-            actor=self._actor,
-            digest=codec.digest_of(entry),
-            rest=rest,
-            key=key,
-            offer=offer,
-            role=self._role,
+            max(head.format, codec.format_for(entry)),
+            head.seq + 1,
+            head.hash,
+            self.run,
+            self.version,
+            entry.type,
+            self._now,
+            self._actor,
+            codec.digest_of(entry),
+            rest,
+            key,
+            offer,
+            self._role,
         )
         if self._sign and not entry.body:
             signature = self._sign(codec.event_of(header, "", entry.data))
@@ -131,29 +140,29 @@ class Gateway(Generic[State]):
         self._rules, self._loader = rules, loader
         self._actor, self._clock = actor, clock
         self._threads = threading.RLock()
-        self._held = self._once = False
+        self._holder: int | None = None
+        self._once = False
 
-    @contextmanager
-    def locked(self, create: bool = False, once: bool = False) -> Iterator[None]:
+    def locked(self, create: bool = False, once: bool = False) -> AbstractContextManager[None]:
         """Keep other writers out, so that what is read inside still holds at an append.
 
         `once` promises a single append, after which other processes need not be kept waiting.
         """
-        with self._threads:
-            if self._held:
+        return _HELD if self._holder == threading.get_ident() else self._locking(create, once)
+
+    @contextmanager
+    def _locking(self, create: bool, once: bool) -> Iterator[None]:
+        with self._threads, self._store.lock(create):
+            self._holder, self._once = threading.get_ident(), once
+            try:
                 yield
-                return
-            with self._store.lock(create):
-                self._held, self._once = True, once
-                try:
-                    yield
-                finally:
-                    self._held = False
+            finally:
+                self._holder = None
 
     def append(
         self,
         run: str,
-        entries: Sequence[Entry],
+        entries: Sequence[Entry] | Admitted,
         *,
         key: str | None = None,
         key_scope: str | None = None,
@@ -170,9 +179,8 @@ class Gateway(Generic[State]):
         Raises BadInput having recorded nothing, or Refused having recorded the refusal.
         """
         limits.check_run_name(run)
-        if not entries:
-            raise BadInput("there is nothing to append")
-        entries, masked = _admit(entries, keep_secrets)
+        admitted = entries if isinstance(entries, Admitted) else admit(entries, keep_secrets)
+        entries = admitted.entries
         for entry in observed:
             limits.check_entry(entry)
         if key is not None:
@@ -183,7 +191,7 @@ class Gateway(Generic[State]):
             except Refused as refusal:
                 self.record_refusal(run, entries, refusal)
                 raise
-        return Receipt(run, last.seq, last.version, last.hash, replayed, masked)
+        return Receipt(run, last.seq, last.version, last.hash, replayed, admitted.masked)
 
     def redact(self, edits: Mapping[str, Sequence[Edit]], reason: str, sign: Sign | None) -> None:
         """Make the edits, and record in each run a redaction that names them. All or nothing.
@@ -370,8 +378,10 @@ class Gateway(Generic[State]):
         return _Batch(run, version, head, self._actor, self._store.role, now, sign)
 
 
-def _admit(entries: Sequence[Entry], keep_secrets: bool) -> tuple[list[Entry], int]:
-    """The entries as they will be stored, and the number of credentials masked."""
+def admit(entries: Sequence[Entry], keep_secrets: bool) -> Admitted:
+    """Check limits, and mask. A caller that takes the lock itself can do this before."""
+    if not entries:
+        raise BadInput("there is nothing to append")
     admitted, masked = [], 0
     # One search of all the records is quicker than one of each.
     suspect = not keep_secrets and may_hold_credential(b"".join([e.data for e in entries]))
@@ -386,7 +396,7 @@ def _admit(entries: Sequence[Entry], keep_secrets: bool) -> tuple[list[Entry], i
             if in_data or in_body:
                 entry, masked = replace(entry, data=data, body=body), masked + in_data + in_body
         admitted.append(entry)
-    return admitted, masked
+    return Admitted(admitted, masked)
 
 
 def _blame(index: int, cause: BadInput) -> BadEntry:

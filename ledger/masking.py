@@ -36,23 +36,27 @@ _KEY_LINE_BYTES_MIN = 32
 
 
 @cache
-def _hints() -> list[re.Pattern[bytes]]:
+def _hints() -> list[tuple[int, re.Pattern[bytes]]]:
     """Patterns that between them find every hint, several times faster than a search for each.
 
     A pattern is quick if it opens with one fixed byte, so hints that hold the same rare byte
-    share one, and look behind for what comes before it.
+    share one, and look behind for what comes before it. Each comes with that byte, whose absence
+    is quicker still to see.
     """
     endings: dict[bytes, list[bytes]] = {}
     for hint in dict.fromkeys(hint for shape in SHAPES for hint in shape.hints.split()):
         rare = next((bytes([byte]) for byte in b"_-AET=." if byte in hint), hint[:1])
         before, _, after = hint.partition(rare)
         behind = b"(?<=%b)" % re.escape(hint) if before else b""
-        endings.setdefault(re.escape(rare), []).append(re.escape(after) + behind)
-    return [re.compile(b"%b(?:%b)" % (rare, b"|".join(ends))) for rare, ends in endings.items()]
+        endings.setdefault(rare, []).append(re.escape(after) + behind)
+    return [
+        (rare[0], re.compile(b"%b(?:%b)" % (re.escape(rare), b"|".join(ends))))
+        for rare, ends in endings.items()
+    ]
 
 
 def may_hold_credential(data: bytes) -> bool:
-    return any(hint.search(data) for hint in _hints())
+    return any(hint.search(data) for rare, hint in _hints() if rare in data)
 
 
 def mask(data: bytes) -> tuple[bytes, int]:

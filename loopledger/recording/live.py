@@ -14,7 +14,7 @@ from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Start
-from loopledger.ledger.gateway import BadEntry, Sign
+from loopledger.ledger.gateway import BadEntry, Sign, admit
 from loopledger.ledger.limits import check_run_name
 from loopledger.ledger.protocol import Expectation
 from loopledger.reducers.run import RunState
@@ -176,7 +176,7 @@ def write(
 ) -> Receipt:
     """Every write to a live run passes here. `sign` signs the entries that have no body."""
     signing = None if sign is None else _signing(sign)
-    gateway = backend(ledger).gateway
+    gateway, admitted = backend(ledger).gateway, admit(entries, keep_secrets)
     with ExitStack() as lock:
         lock.enter_context(gateway.locked(once=True))
         if observed is None and (observer := _observer_of(ledger, run, entries)):
@@ -187,10 +187,9 @@ def write(
         try:
             receipt = gateway.append(
                 run,
-                entries,
+                admitted,
                 key=key,
                 expected=expected or Expectation(),
-                keep_secrets=keep_secrets,
                 observed=observed.entries,
                 sign=signing,
             )
