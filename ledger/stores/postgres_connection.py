@@ -32,6 +32,12 @@ _DEFAULTS: dict[str, Any] = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
+# Once the table has statistics, the server would plan a range anew each time, under the lock.
+# Every read follows an index, so one plan serves for all values provided that it does not sort.
+_KEEP_PLANS = """
+    SELECT set_config('plan_cache_mode', 'force_generic_plan', false),
+    set_config('enable_sort', 'off', false)
+"""
 _UNSENT_BYTES_MAX = 1 << 20
 _PREPARED_MAX = 64
 _POLL_MILLISECONDS_MAX = 2**31 - 1
@@ -59,7 +65,9 @@ class Connection:
         self._is_direct = False
         # A pooler greets its client with a process id of its own making.
         [[(process,)]] = self.run([("SELECT pg_backend_pid()", ())])
-        self._is_direct = process == self._pgconn.backend_pid
+        if process == self._pgconn.backend_pid:
+            self.run([(_KEEP_PLANS, ())])
+            self._is_direct = True
 
     @property
     def closed(self) -> bool:

@@ -110,6 +110,17 @@ def test_an_append_is_two_round_trips_whatever_others_wrote(cluster, database, m
     assert (versions, len(trips)) == ([4, 5, 6], 6)
 
 
+def test_an_append_is_not_planned_anew_once_the_table_has_statistics(cluster, database):
+    with Ledger(address := begin(cluster.address(database))) as ledger:
+        loopledger.append(ledger, "r", *[NOTE] * 3000)
+        administer(address, "ANALYZE")
+        for _ in range(10):
+            loopledger.append(ledger, "r", NOTE)
+        asked = "SELECT max(custom_plans), max(generic_plans) FROM pg_prepared_statements"
+        [[(anew, kept)]] = backend(ledger)._store._connection.run([(asked, ())])
+    assert anew == 0 < kept
+
+
 def test_a_batch_of_many_statements_is_whole_or_absent(cluster, database):
     address = begin(cluster.address(database))
     with Ledger(address) as ledger:
