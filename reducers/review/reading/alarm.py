@@ -70,17 +70,20 @@ def marks_in(terms: Terms, line: Line | None = None) -> Iterator[Mark]:
         if term.means("P0", "P1") and _is_heeded(term, terms[max(0, at - 4) : at], at, line):
             start = max(0, at - 2 * _REACH)
             if mark := _mark(terms[start : at + 2 * _REACH], at - start):
-                stands_out = mark.form == "mention" and _stands_out(terms, at, line)
-                yield mark._replace(form="label") if stands_out else mark
+                if line and mark.form == "mention" and _stands_out(terms, at, line):
+                    mark = mark._replace(form="label", bare=line.kind == "heading")
+                yield mark
 
 
-def _stands_out(terms: Terms, at: int, line: Line | None) -> bool:
-    """A sign, a word of a short heading, or one that opens a line and not its sentence."""
+def _stands_out(terms: Terms, at: int, line: Line) -> bool:
+    """A sign, or a word in a short heading, after `severity`, or ahead of a line's sentence."""
     after = (*terms[at + 1 : at + 2], END)[0]
-    if line is None or terms[at].means("symbol"):
-        return line is not None
+    if terms[at].means("symbol"):
+        return True
     if line.kind == "heading" and len(line.marker) > 1:
         return len(words_in(terms)) <= 3
+    if has(terms[:at][-1:], "cvss"):
+        return True
     opens = all(term.means("symbol", "scale") for term in terms[:at])
     return opens and (after.text == "," or (after.means("unknown") and after.text.istitle()))
 

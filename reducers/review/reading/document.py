@@ -52,7 +52,7 @@ class Document:
         return [
             (at, said)
             for at in self.lines
-            if "legend" not in at.topics and VERDICTS.passes(at.text)
+            if "legend" not in at.topics and at.text[:3] != "[ ]" and VERDICTS.passes(at.text)
             for said in verdicts_in(line_terms(at.text), at.announced)
             if at.line.kind != "row" or (said.named and "quiet" not in at.topics)
         ]
@@ -135,7 +135,8 @@ def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
         if left and cell.strip("* ").isdecimal() and not has(name, "remain", "upheld"):
             shown[at + 1] = ""
         elif has(name, "scale", "severity"):
-            shown[at + 1] = f"{header[at]}: {cell}"
+            title = header[at].strip(" ?")
+            shown[at + 1] = f"({title})" if cell.strip().lower() == "yes" else f"{title}: {cell}"
         elif 0 < len(cell) < 16 and not has(name, "measure"):
             is_rating = place_in(*cells[:4]) or (at and has(terms_of(cell), "P0"))
             shown[at + 1] = f"({cell})" if is_rating else cell
