@@ -1,7 +1,9 @@
 """Findings laid out for people: lists, one finding in full, and changes between runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from posixpath import commonprefix
+from shlex import quote
 from typing import Any
 
 from loopledger.projections.document import (
@@ -40,11 +42,29 @@ def verdict_facts(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]
     return [
         ("Verdict", view.verdict),
         (claim_label, view.disputed_claim),
+        ("Rests on", ", ".join(set_aside(view))),
         ("Active", counts_text(view.active)),
         ("Counted, not listed", counts_text(unitemised) if any(unitemised.values()) else None),
         ("Failed gates", ", ".join(view.failed_gates)),
         ("Search debt", ", ".join(view.search_debt)),
     ]
+
+
+def set_aside(view: FindingsView) -> Iterator[str]:
+    """By a person, a judge or the run itself. A fix sets nothing aside."""
+    worse = {"FAIL": (), "CONDITIONAL": ("P0",)}.get(view.verdict, ("P0", "P1"))
+    acts: Counter[str] = Counter()
+    for finding in (*view.findings, *view.refused):
+        if (was := finding.worst_ever) not in worse or finding.status == "resolved":
+            continue
+        steps = {step.change for step in finding.transitions}
+        if finding.status == "dismissed":
+            acts[f"dismissed {was}"] += 1
+        elif was < finding.severity and steps & {"rerated", "dismissed"}:
+            acts[f"lowered {was}"] += 1
+    yield from (f"{count} {act}" for act, count in sorted(acts.items()))
+    if view.verdict == "PASS" and (lifted := len(view.dismissed_doubts)):
+        yield f"{lifted} lifted doubt{'s' * (lifted > 1)}"
 
 
 def doubts(view: FindingsView) -> list[Block]:
@@ -53,11 +73,11 @@ def doubts(view: FindingsView) -> list[Block]:
     if first := next((doubt for doubt in view.doubts if doubt.source), None):
         blocks.append(
             "Read each place. If no blocker is there, lift the doubt: "
-            f"`loopledger dismiss {view.run} {first.id} --reason TEXT`."
+            f"`loopledger dismiss {quote(view.run)} {first.id} --reason TEXT`."
         )
     if any(doubt.unread for doubt in view.doubts):
         blocks.append(
-            f"Or have an agent read the text: `loopledger judge {view.run} --executor CMD`."
+            f"Or have an agent read the text: `loopledger judge {quote(view.run)} --executor CMD`."
         )
     both = (
         ("A blocker could be hidden", blocks),

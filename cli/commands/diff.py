@@ -46,6 +46,8 @@ def command(
         sys.stdout.write(comparison.comment())
     else:
         show(comparison.document())
+    if comparison.is_one_run:
+        warn("both names are one run, so nothing can be new")
     for name, caveat in changes["caveats"].items():
         warn(f"{name} may hold more than it lists ({caveat})")
     for failure in changes.get("failures", ()):

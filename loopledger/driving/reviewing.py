@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace as replace_fields
 from itertools import count
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
 from loopledger.projections.briefs import ITEMS_MAX
 from loopledger.projections.text import location
+from loopledger.reading.changes import diff
 from loopledger.reading.replay import Replay, replay_for
 from loopledger.reading.runs import Run, read, reading_of
 from loopledger.recording import live
@@ -79,13 +81,17 @@ def review(
         progress({"run": run, "stage": "opened", "text": _plan(settings, tie, reused)})
     status = drive(ledger, run, *team, **how)
     result = read(ledger, status["run"], verifiers=verifiers)
+    earlier = _earlier(replay, run, branch, settings, tie)
+    failures = list(_failures(result, status, fail_on, repository, tie))
+    if failures and (last := earlier["branch"]):
+        failures += _dismissed_before(ledger, last, result.name, verifiers)
     return result.status() | {
         "drive": status["drive"],
         "review": {
             "base": settings.get("base"),
             "reused": reused,
-            "earlier": _earlier(replay, run, branch, settings, tie),
-            "failures": list(_failures(result, status, fail_on, repository, tie)),
+            "earlier": earlier,
+            "failures": failures,
         },
     }
 
@@ -242,6 +248,18 @@ def _earlier(
                 )
                 found[key] = max(this, found.get(key, this))
     return {key: found[key][1] if key in found else None for key in ("base", "branch")}
+
+
+def _dismissed_before(
+    ledger: Ledger, last: str, run: str, verifiers: str | Sequence[str]
+) -> Iterator[str]:
+    """A dismissal stays with its run, since the code around the finding may have changed."""
+    dismissed = diff(ledger, last, run, verifiers=verifiers)["dismissed"]
+    if ids := [entry["id"] for entry in dismissed if entry["status"] == "active"]:
+        yield (
+            f"what was dismissed in {last} is back. If that still holds: "
+            f"loopledger dismiss {quote(run)} {' '.join(ids)} --reason TEXT"
+        )
 
 
 def _failures(

@@ -72,7 +72,7 @@ class Comparison:
         replay = replay_for(ledger, at, verifiers)
         self._earlier = review_of(replay.as_baseline(), before)
         self._later = review_of(replay, after)
-        self._fail_on = fail_on
+        self._fail_on, self.is_one_run = fail_on, self._earlier.run == self._later.run
         self.changes = _changes(replay, self._earlier, self._later)
         if fail_on:
             replay.check_chain()

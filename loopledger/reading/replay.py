@@ -79,7 +79,7 @@ class Replay:
         if matches:
             shown = ", ".join(matches[:_NAMES_SHOWN]) + ", …" * (len(matches) > _NAMES_SHOWN)
             raise BadInput(f"{given!r} fits {len(matches)} runs: {shown}. Give more of the name")
-        near = [name for name in names if wanted in name][:_NAMES_SHOWN]
+        near = [name for name in names if wanted.removeprefix("../") in name][:_NAMES_SHOWN]
         advice = f"did you mean {' or '.join(near)}?" if near else "`loopledger runs` lists them"
         when = "" if self._at_head else f" at event {self.at}"
         raise BadInput(f"there is no run {given!r}{when}; {advice}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from shlex import quote
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -109,7 +110,8 @@ def summary_of(run: Run, details: bool = True) -> Document:
         advice = catch_up_advice(reading.history, reading.retracted)
         notes.append(f"Changed since the merge: {', '.join(reading.moved_on)}. {advice}")
     whole = replace(summary, blocks=[*notes, *summary.blocks, *_code_notes(reading)])
-    return whole if details else without_details(whole, "`status --details` shows more.")
+    advice = f"More: loopledger status {quote(run.name)} --details"
+    return whole if details else without_details(whole, advice)
 
 
 def _code_notes(reading: Reading) -> Iterator[str]:

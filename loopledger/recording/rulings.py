@@ -153,6 +153,8 @@ def _ruling(
     view = review_of(replay, run)
     if view.run != run:
         raise BadInput(f"a ruling needs a run's whole name, such as {view.run!r}")
+    if view.fanned_out:
+        raise BadInput(f"{run!r} was fanned out, and its findings are in {f'{run}/merged'!r}")
     known = _Reports(view)
     # The doubt about a refused blocker has that finding's id, and is ruled on as a finding.
     doubts = {

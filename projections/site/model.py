@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import msgspec
 
 from loopledger.ledger.events import Event
+from loopledger.projections.finding_tables import set_aside
 from loopledger.projections.layouts import Reading
 from loopledger.projections.reviewers import credits_of
 from loopledger.projections.site.page_index import PageIndex
@@ -91,7 +92,7 @@ class SiteData(Protocol):
 def overview_row(reading: Reading) -> OverviewRow:
     view, history = reading.view, reading.history
     verdict = claimed = counts = unlisted = None
-    if isinstance(view, FindingsView):
+    if isinstance(view, FindingsView) and not view.fanned_out:
         verdict, counts, unlisted = view.verdict, view.outstanding, view.unitemised
         claimed = view.disputed_claim
     levels = Counter(flag.level for flag in view.flags)
@@ -106,7 +107,7 @@ def overview_row(reading: Reading) -> OverviewRow:
         verdict=verdict,
         claimed=claimed,
         cautions=tuple(_cautions(reading)),
-        rests_on=tuple(_set_aside(view)) if isinstance(view, FindingsView) else (),
+        rests_on=tuple(set_aside(view)) if isinstance(view, FindingsView) else (),
         open=counts,
         unlisted=unlisted,
         flags={level: levels[level] for level in LEVELS},
@@ -117,27 +118,13 @@ def overview_row(reading: Reading) -> OverviewRow:
     )
 
 
-def _set_aside(view: FindingsView) -> Iterator[str]:
-    """By a person, a judge or the run itself. A fix sets nothing aside."""
-    worse = {"FAIL": (), "CONDITIONAL": ("P0",)}.get(view.verdict, ("P0", "P1"))
-    acts: Counter[str] = Counter()
-    for finding in (*view.findings, *view.refused):
-        if (was := finding.worst_ever) not in worse or finding.status == "resolved":
-            continue
-        steps = {step.change for step in finding.transitions}
-        if finding.status == "dismissed":
-            acts[f"dismissed {was}"] += 1
-        elif was < finding.severity and steps & {"rerated", "dismissed"}:
-            acts[f"lowered {was}"] += 1
-    yield from (f"{count} {act}" for act, count in sorted(acts.items()))
-    if view.verdict == "PASS" and (lifted := len(view.dismissed_doubts)):
-        yield f"{lifted} lifted doubt{'s' * (lifted > 1)}"
-
-
 def _cautions(reading: Reading) -> Iterator[str]:
-    status = reading.view.status()
-    if status.get("doubts") or status.get("complete") is False:
-        yield "may hide a blocker" if isinstance(reading.view, FindingsView) else "incomplete"
+    view = reading.view
+    if isinstance(view, FindingsView):
+        if view.doubts or not (view.complete or view.fanned_out):
+            yield "may hide a blocker"
+    elif (status := view.status()).get("doubts") or status.get("complete") is False:
+        yield "incomplete"
     if reading.moved_on:
         yield "a lineage changed since the merge"
     if reading.history.life.retracted:

@@ -140,7 +140,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         kind="merge",
         state=history.life.state,
         iterations=sum(one.view.iterations for one in lineages),
-        next=_next(lineages),
+        next=_next(lineages, defects),
         flags=(*orphans, *missing_flags(history, missing), *code_flags(defects, recorded)),
         code=replace(run_code(history, recorded), lineages=seen),
         findings=defects,
@@ -180,10 +180,12 @@ def _reports(reviews: Mapping[str, FindingsView], judged: Sequence[Finding]) -> 
     return reports
 
 
-def _next(lineages: Sequence[Lineage]) -> Next:
+def _next(lineages: Sequence[Lineage], defects: Sequence[Finding]) -> Next:
     step = next_of(lineages)
     going = [one.view for one in lineages if one.view.next.action != "stop"]
     if going and all(isinstance(view, ReviewView) and view.settled for view in going):
+        if not any(one.status == "active" and one.severity != "P2" for one in defects):
+            return Next("stop", "lineages_stopped")  # Rulings here removed what held them up.
         return replace(step, advice="Fix the open blockers and review again, or dismiss them.")
     return step
 

@@ -178,7 +178,9 @@ def test_a_judge_is_asked_before_the_gate_and_false_citations_are_counted(
     assert [(one["raised"], one["falsely_cited"]) for one in status["reviewers"]] == [(2, 1)]
 
 
-def test_the_run_that_was_fanned_out_poses_as_no_review_and_passes_no_gate(branch, agent, sh):
+def test_the_run_that_was_fanned_out_poses_as_no_review_and_passes_no_gate(
+    branch, agent, sh, tmp_path_factory
+):
     run = review(branch, agent(answer(), answer()))["run"].removesuffix("/merged")
     row = next(one for one in sh.run("runs").stdout.splitlines() if f"{run} " in one)
     assert "fanned out" in row
@@ -186,3 +188,23 @@ def test_the_run_that_was_fanned_out_poses_as_no_review_and_passes_no_gate(branc
     shown = sh.run("status", run, "--fail-on", "P0", code=1).stdout
     assert f"{run}/merged" in shown
     assert "continue" not in shown
+    assert f"{run}/merged" in sh.run("dismiss", run, "F1", "--reason", "x", code=2).stderr
+    sh.run("report", "--out", site := tmp_path_factory.mktemp("site"))
+    pages = "".join(page.read_text("utf-8") for page in site.rglob("*.html"))
+    assert f"its result is {run}/merged" in pages
+    assert "may hide a blocker" not in pages
+    assert "A blocker could be hidden" not in pages
+
+
+def test_a_dismissal_shows_in_its_run_and_is_recalled_in_the_next(branch, agent, sh):
+    reviewer = agent(*[answer(BLOCKER)] * 8)
+    run = review(branch, reviewer)["run"]
+    loopledger.dismiss(branch.ledger, run, "F1", reason="a constant")
+    again = review(branch, reviewer, fail_on="P1")
+    assert (again["review"]["failures"], again["next"]["action"]) == ([], "stop")
+    assert "Rests on 1 dismissed P0" in " ".join(sh.run("status", run).stdout.split())
+    branch.commit({"tools/build.py": "E = 6\n"})
+    later = review(branch, reviewer, fail_on="P1")
+    (back,) = loopledger.findings(branch.ledger, later["run"])
+    assert f"dismiss {later['run']} {back['id']} " in later["review"]["failures"][-1]
+    assert "one run" in sh.run("diff", run, run).stderr

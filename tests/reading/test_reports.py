@@ -236,6 +236,8 @@ def test_a_blocker_in_any_shape_outweighs_a_row_that_counts_none(text):
         "## Performance\nNo issues found.\n## Security\nAnyone can take a refund.",
         "No critical issues. Anyone can take a refund.",
         f"## Ehdottomasti\n- {A} at `refund.py:88`\n## Minor\n- {C}",
+        f"refund.py:88: {A}, so anyone can take it.\n\n## Minor\n- {C}",
+        f"I'm holding off on approval. {A}.\n\n## Minor\n- {C}",
         f"## High\n- {A} - FIXED\n\nVerdict: FAIL",
         "",
     ],

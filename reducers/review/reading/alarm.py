@@ -107,7 +107,8 @@ def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) ->
     """Whether it looks like an unrated finding. Less will do in a text that lists no other."""
     if topics & {"recap", "recheck", "severity", "plan"} or has(terms, "passed", "resolved"):
         return False
-    if line.kind == "item" and len(words_in(terms)) > 4 and _cites_line(line):
+    is_comment = line.kind == "item" or ":" in line.content.partition(" ")[0]
+    if is_comment and len(words_in(terms)) > 4 and _cites_line(line):
         return True
     # `Severity: H`, `BUG: …`, what stands under `Problems`, or the name of an attack.
     set_off = has(terms[1:2], "gap") or any(term.text.isupper() for term in terms[:1])
