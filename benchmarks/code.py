@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measuring import Figure, Shell, Work, in_turn, seconds
+from benchmarks.measuring import LOOPLEDGER, Figure, Shell, Work, in_turn, seconds
 
 _FILES, _FINDINGS, _ROUNDS = 20_000, 2_000, 15
 
@@ -36,8 +36,16 @@ def tied_review(scratch: Path, shell: Shell) -> Iterator[Figure]:
         shell.loopledger(ledger, "append", "tied", stdin=_row(99, paths[:_FINDINGS]))
         for path in map(Path, paths[:_FINDINGS]):
             path.write_text("import os\n" + path.read_text())
-        took = seconds(lambda: shell.loopledger(ledger, "check", "tied"))
-        yield Figure(f"`check` of {_FINDINGS:,} findings, each in an edited file", took, "s")
+        trace = scratch / ".git/trace"
+        took = seconds(
+            lambda: shell.run(
+                "env", f"GIT_TRACE={trace}", LOOPLEDGER, "--ledger", ledger, "check", "tied"
+            )
+        )
+        started = f"{trace.read_text().count('trace: built-in: git')} git processes"
+        yield Figure(
+            f"`check` of {_FINDINGS:,} findings, each in an edited file", took, "s", started
+        )
 
 
 def _append_figure(state: str, works: list[Work]) -> Figure:

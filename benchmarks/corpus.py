@@ -60,3 +60,5 @@ def ten_times(scratch: Path, shell: Shell, corpus: Path) -> Iterator[Figure]:
         read(small, command)
         times = in_turn([partial(read, ledger, command) for ledger in (large, small)], 1)
         yield time_ratio(f"{command}: time on ten copies against one", *times, at_most=12)
+    times = in_turn([partial(read, small, "report"), floor], ROUNDS)
+    yield time_ratio("report of one copy: time against the imports", *times, None)

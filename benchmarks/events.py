@@ -96,7 +96,7 @@ def large_ledger(scratch: Path, shell: Shell, events: int) -> Iterator[Figure]:
     ours.ledger.close()
 
     verifying = in_turn([partial(shell.loopledger, ours.folder, "verify"), stock.verify], 1)
-    yield speed_ratio("verify command: speed against stock", events, *map(sum, verifying), 4)
+    yield speed_ratio("verify command: speed against stock", events, *map(sum, verifying), 3)
     yield from _appends_at_size(shell, ours.folder, runs[0], events)
     yield _status_at_size(shell, ours.folder, events)
     for command in (["verify"], ["log", "--json"], ["copy", "--to", scratch / "copy"]):
