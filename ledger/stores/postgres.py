@@ -7,6 +7,7 @@ what the gateway will read, and the insert with its commit.
 
 import os
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -65,13 +66,33 @@ _CREATE = (
 # At a stricter level, what is read would date from before the wait for the lock.
 _BEGIN: Statement = ("BEGIN ISOLATION LEVEL READ COMMITTED", ())
 _KEY = "hashtext('loopledger'), hashtext($1)"
+# The timeout is what is left of $2 milliseconds, since one transaction may wait several times.
+_IN_TIME = """set_config('lock_timeout', greatest(
+    1, $2::bigint - (date_part('epoch', clock_timestamp() - now()) * 1000)::bigint
+)::text, true)"""
 # With the keepalives the server notices a holder's vanished machine in a minute, not in hours.
 _LOCK = f"""
-    SELECT set_config('lock_timeout', $2, true), set_config(
+    SELECT {_IN_TIME}, set_config(
         'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
     ), set_config('tcp_keepalives_idle', '30', true),
     set_config('tcp_keepalives_interval', '10', true),
     set_config('tcp_keepalives_count', '3', true), pg_advisory_xact_lock({_KEY})
+"""
+# If many writers append without pause, a strict order wakes another client and server process
+# for each append, on cold caches. So such a writer first needs one of two seats: one works while
+# the other prepares. The rest sleep in line at a door, and one takes over a seat at each turn.
+# This only spaces writers out. `_LOCK` alone keeps them apart.
+_TURN_SECONDS = 0.01
+# The line of 200 writers. One that may not wait so long goes straight to the lock.
+_LINE_SECONDS_MAX = 2
+_DOOR, _SEAT, _OTHER_SEAT = (f"hashtext('loopledger {n}'), hashtext($1)" for n in range(3))
+_SIT = f"""
+    SELECT CASE WHEN pg_try_advisory_xact_lock({_SEAT}) THEN ''
+    WHEN pg_try_advisory_xact_lock({_OTHER_SEAT}) THEN ''
+    ELSE concat(
+        {_IN_TIME}, pg_advisory_xact_lock({_DOOR}), pg_sleep({_TURN_SECONDS}), {_IN_TIME},
+        pg_try_advisory_xact_lock({_OTHER_SEAT}) OR pg_advisory_xact_lock({_SEAT})::text = ''
+    ) END
 """
 
 
@@ -90,6 +111,8 @@ class PostgresStore(Store):
         self._exists = self._holds_lock = False
         self._lock_lost_by: Unavailable | None = None
         self._expected = [_HEAD]
+        # The last link that this writer made, when, and whether another had written before that.
+        self._own_seq, self._wrote_at, self._has_company = 0, 0.0, False
         self._read_ahead: dict[_Range, Rows] = {}
 
     @property
@@ -123,9 +146,12 @@ class PostgresStore(Store):
             self._require()
         expected = self._expected if self.exists() else []
         with self._in_use:
-            answers = self._run([_BEGIN, self._lock(), *map(self._selection, expected)])
+            taking = [_BEGIN, *map(self._waiting, (_SIT, _LOCK) if self._sits() else (_LOCK,))]
+            answers = self._run([*taking, *map(self._selection, expected)])
             self._holds_lock = True
-            self._read_ahead = dict(zip(expected, answers[2:], strict=True))
+            self._read_ahead = dict(zip(expected, answers[len(taking) :], strict=True))
+            heads = self._read_ahead.get(_HEAD, ())
+            self._has_company = any(0 < self._own_seq < row[1] for row in heads)
         try:
             if not self.exists():
                 self._commit((sql.format(schema=self._quoted_schema), ()) for sql in _CREATE)
@@ -162,6 +188,7 @@ class PostgresStore(Store):
 
     def insert(self, rows: Iterable[StoredRow], unlock: bool = False) -> None:
         self._commit(map(self._insertion, _portions(map(self._expect_more, rows))), unlock)
+        self._wrote_at = time.monotonic()
 
     def structural_fault(self) -> str | None:
         return None  # Checking an index takes `amcheck`, and rights that a writer should not have.
@@ -210,10 +237,16 @@ class PostgresStore(Store):
         """A writer mostly goes on with its run, and then asks what others have added to that."""
         if row[0].startswith(RUN_PREFIX):
             self._expected = [_HEAD, (row[0], row[1], None, PAGE_ROWS_FIRST, False)]
+        elif row[0] == CHAIN_STREAM:
+            self._own_seq = row[1]
         return row
 
-    def _lock(self) -> Statement:
-        return _LOCK, (self._schema, f"{max(1, round(self._wait_seconds * 1000))}ms")
+    def _sits(self) -> bool:
+        is_racing = self._has_company and time.monotonic() - self._wrote_at < _TURN_SECONDS
+        return is_racing and self._wait_seconds >= _LINE_SECONDS_MAX
+
+    def _waiting(self, query: str) -> Statement:
+        return query, (self._schema, round(self._wait_seconds * 1000))
 
     def _selection(self, wanted: _Range) -> Statement:
         stream, after, upto, limit, newest_first = wanted
@@ -250,7 +283,7 @@ class PostgresStore(Store):
             ending = [
                 (f"SELECT pg_advisory_lock({_KEY})", [self._schema]),
                 ("COMMIT AND CHAIN", ()),
-                self._lock(),
+                self._waiting(_LOCK),
                 (f"SELECT pg_advisory_unlock({_KEY})", [self._schema]),
             ]
         with self._in_use:

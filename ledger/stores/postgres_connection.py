@@ -38,6 +38,7 @@ _KEEP_PLANS = """
     SELECT set_config('plan_cache_mode', 'force_generic_plan', false),
     set_config('enable_sort', 'off', false)
 """
+_TEXT, _BINARY = Format.TEXT, Format.BINARY
 _UNSENT_BYTES_MAX = 1 << 20
 _PREPARED_MAX = 64
 _POLL_MILLISECONDS_MAX = 2**31 - 1
@@ -101,12 +102,12 @@ class Connection:
 
     def _send(self, query: str, values: Sequence[str | int | bytes]) -> None:
         # As text, a recorded file would travel in hex, at twice its size.
-        formats = [Format.TEXT if isinstance(value, int) else Format.BINARY for value in values]
-        encoded = [str(v).encode() if isinstance(v, str | int) else v for v in values]
+        formats = [_TEXT if isinstance(value, int) else _BINARY for value in values]
+        encoded = [v if isinstance(v, bytes) else str(v).encode() for v in values]
         if name := self._prepared.get(query):
-            self._pgconn.send_query_prepared(name, encoded, formats, Format.BINARY)
+            self._pgconn.send_query_prepared(name, encoded, formats, _BINARY)
         else:
-            self._pgconn.send_query_params(query.encode(), encoded, None, formats, Format.BINARY)
+            self._pgconn.send_query_params(query.encode(), encoded, None, formats, _BINARY)
         if sum(map(len, encoded)) > _UNSENT_BYTES_MAX:
             self._flush()
 

@@ -6,7 +6,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psycopg
 import pytest
@@ -16,6 +18,7 @@ from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastor
 import loopledger
 from loopledger import Ledger, Unavailable
 from loopledger.access.handle import backend
+from loopledger.ledger.stores import postgres
 from loopledger.ledger.stores.postgres_connection import Connection
 from tests.cluster import PASSWORD
 from tests.support import ROOT, Shell
@@ -55,6 +58,12 @@ def pooler(cluster):
     if program is None:
         pytest.skip("PgBouncer is not installed")
     return lambda mode, size=2: cluster.pooler(program, mode, size)
+
+
+@pytest.fixture
+def racing(monkeypatch):
+    """However slow the machine, a writer counts as appending without pause."""
+    monkeypatch.setattr(postgres, "_TURN_SECONDS", 3600)
 
 
 def test_the_documented_role_can_append_and_cannot_alter(cluster, database, tmp_path):
@@ -133,7 +142,7 @@ def test_a_batch_of_many_statements_is_whole_or_absent(cluster, database):
 
 
 @pytest.mark.parametrize("mode", ["transaction", "session"])
-def test_writers_take_turns_through_a_pooler_and_past_it(cluster, database, pooler, mode):
+def test_writers_take_turns_through_a_pooler_and_past_it(cluster, database, pooler, mode, racing):
     direct = cluster.address(database)
     administer(direct, f"ALTER DATABASE {database} SET default_transaction_isolation=serializable")
 
@@ -153,6 +162,27 @@ def test_writers_take_turns_through_a_pooler_and_past_it(cluster, database, pool
         with psycopg.connect(pooled) as later:
             assert later.execute("SHOW lock_timeout").fetchone() == ("0",)
             assert not later.execute("SELECT FROM pg_prepared_statements").fetchall()
+
+
+def test_racing_writers_wait_for_a_seat_and_the_lock_within_one_limit(cluster, database, racing):
+    address = begin(cluster.address(database))
+    waited_for = "SELECT count(DISTINCT classid) FROM pg_locks WHERE NOT granted"
+    with ExitStack() as stack:
+        # Waits that added up would outlast the limit on silence, and be blamed on the server.
+        team = [stack.enter_context(Ledger(f"{address}&connect_timeout=2", wait=3)) for _ in "abcd"]
+        holder, threads = stack.enter_context(Ledger(address)), ThreadPoolExecutor(len(team))
+        watcher = stack.enter_context(psycopg.connect(address, autocommit=True))
+        for ledger in team * 2:
+            loopledger.append(ledger, "r", NOTE)
+        with backend(holder).gateway.locked(), threads:
+            tries, queues = [], 0
+            for ledger in team:
+                tries.append(threads.submit(loopledger.append, ledger, "r", NOTE))
+                time.sleep(0.2)
+                queues = max(queues, watcher.execute(waited_for).fetchone()[0])
+        assert queues > 1
+        assert all("held its lock" in str(one.exception()) for one in tries)
+        assert [loopledger.append(ledger, "r", NOTE)["seq"] for ledger in team] == [11, 12, 13, 14]
 
 
 def test_a_writer_killed_behind_a_pooler_leaves_no_lock(cluster, database, pooler):
