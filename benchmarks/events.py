@@ -9,7 +9,16 @@ from itertools import count
 from pathlib import Path
 
 import loopledger
-from benchmarks.measuring import Figure, Shell, Work, in_turn, seconds, speed_ratio, time_ratio
+from benchmarks.measuring import (
+    Figure,
+    Shell,
+    Work,
+    in_turn,
+    seconds,
+    speed_ratio,
+    steady,
+    time_ratio,
+)
 from benchmarks.peers import MLflow, Ours, Peer, Raw, Record, Stock
 from benchmarks.records import notes
 
@@ -65,7 +74,7 @@ def single_appends(scratch: Path) -> Iterator[Figure]:
     for _, peer, _ in peers:
         peer.start("r")
     works = [partial(append, peer, iter(records)) for _, peer, _ in peers]
-    ours, *others = map(sum, in_turn(works, SINGLE_ROUNDS))
+    ours, *others = map(steady, in_turn(works, SINGLE_ROUNDS))
     for (name, _, goal), theirs in zip(peers[1:], others, strict=True):
         yield speed_ratio(f"single append: speed against {name}", len(records), ours, theirs, goal)
 

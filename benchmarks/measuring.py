@@ -51,6 +51,11 @@ def in_turn(works: Sequence[Work], rounds: int) -> list[list[float]]:
     return [list(times) for times in zip(*by_round, strict=True)]
 
 
+def steady(times: list[float]) -> float:
+    """Their sum, had each been the median. One stall of the disk can outlast several rounds."""
+    return median(times) * len(times)
+
+
 def time_ratio(work: str, ours: list[float], theirs: list[float], at_most: float | None) -> Figure:
     """How many times as long ours takes: the median of the rounds' ratios."""
     ratio = median(mine / other for mine, other in zip(ours, theirs, strict=True))

@@ -14,13 +14,13 @@ import psycopg
 
 import loopledger
 from benchmarks.events import PROCESS_ROUNDS, iteration_appender
-from benchmarks.measuring import Figure, Shell, in_turn, speed_ratio, time_ratio
+from benchmarks.measuring import Figure, Shell, in_turn, speed_ratio, steady, time_ratio
 from benchmarks.records import notes
 from tests.cluster import Cluster, find_binaries
 
 FLOOR = "import click, msgspec, blake3, eventsourcing.persistence, psycopg"
 WRITERS = 8
-ROUNDS, APPENDS_A_ROUND = 10, 400
+ROUNDS, APPENDS_A_ROUND = 21, 400
 
 
 def appends(scratch: Path, shell: Shell) -> Iterator[Figure]:
@@ -38,7 +38,7 @@ def appends(scratch: Path, shell: Shell) -> Iterator[Figure]:
         teams = [["alone"], [f"run-{n}" for n in range(WRITERS)], ["shared"] * WRITERS]
         works = [_bare_inserts(bare), *(_writers(stack, address, runs) for runs in teams)]
         in_turn(works, 1)  # Connects, and loads the rules.
-        inserts, one, apart, together = map(sum, in_turn(works, ROUNDS))
+        inserts, one, apart, together = map(steady, in_turn(works, ROUNDS))
         ratio = partial(speed_ratio, events=ROUNDS * APPENDS_A_ROUND)
         yield ratio(
             "PostgreSQL: one writer against bare inserts", ours=one, theirs=inserts, at_least=0.3
