@@ -20,7 +20,7 @@ _TOKEN = re.compile(
 _HIGH_SCORE = re.compile(r"(?:[789]|10)(?:\.\d+)?")
 _RANKS = {"level": 0, "demand": 2, "mark": 3, "vague": 4}
 _ENDING_MAX = 3
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff"))
+_INVISIBLE = re.compile("[\u00ad\u200b\u200c\u200d\u2060\ufeff]")
 _SPACES = bytes(code if chr(code).isalnum() else 32 for code in range(256))
 _OF_LABEL = ("severity", "noun", "scale", "filler", "number", "symbol", "FAIL")
 
@@ -59,7 +59,7 @@ def _stem(token: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    shown = normalize("NFKC", text).translate(_INVISIBLE)
+    shown = text if text.isascii() else _INVISIBLE.sub("", normalize("NFKC", text))
     return _TOKEN.findall(shown.replace("n't", " not").replace("n’t", " not"))
 
 
