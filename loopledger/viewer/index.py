@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.history import History
 
 T = TypeVar("T")
-Drawn = tuple[OverviewRow, Iterable[tuple[str, bytes]]]
+Drawn = tuple[OverviewRow | None, Iterable[tuple[str, bytes]]]
 
 _READINGS_KEPT = 8
 _SUMMARIES_KEPT = 20_000
@@ -184,13 +184,20 @@ class LedgerAtEvent:
         return Replay(self._index.ledger, self._at)
 
     def drawn(self, progress: Progress | None) -> Iterator[tuple[str, bytes]]:
-        """The path and content of each run's own pages, with the help of the ledger's workers."""
-        jobs = run_jobs(backend(self._index.ledger).workers, map(self._drawing, self._names))
-        for done, (row, pages) in enumerate(jobs, 1):
-            self._index.rows.put(row.run, self._last_relevant(row.run), row)
+        """The path and content of every page, with the help of the ledger's workers."""
+        site = Site(self)
+        # This process draws the trail while the workers finish the last runs.
+        trail = (LocalJob(_draw_trail, site, page) for page in site.trail_pages)
+        jobs: Iterator[Callable[[], Drawn]] = chain(map(self._drawing, self._names), trail)
+        done = 0
+        for row, pages in run_jobs(backend(self._index.ledger).workers, jobs):
             yield from pages
-            if progress:
-                progress(done, len(self._names))
+            if row:
+                self._index.rows.put(row.run, self._last_relevant(row.run), row)
+                done += 1
+                if progress:
+                    progress(done, len(self._names))
+        yield from site.other_files()
 
     def _drawing(self, run: str) -> Callable[[], Drawn]:
         history = self.history(run)
@@ -225,6 +232,10 @@ def _draw_alone(history: History, chain_status: ChainStatus, whole: bool) -> Dra
     reading, frame = read_leaf(history), Frame(chain_status, whole, only, only.__getitem__)
     row = overview_row(reading)
     return row, list(RunPages(frame, reading, row).files())
+
+
+def _draw_trail(site: Site, page: int) -> Drawn:
+    return None, [site.trail_file(page)]
 
 
 class ServedLedger(LedgerAtEvent):

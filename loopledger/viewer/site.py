@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -44,7 +43,7 @@ def report(
     A report of named runs shortens the paths of the machine that recorded them.
     """
     root, shown = Path(out), LedgerAtEvent(EventIndex(ledger, backend(ledger).verify()), at, runs)
-    pages: Iterable[tuple[str, bytes]] = chain(shown.drawn(progress), Site(shown).other_files())
+    pages: Iterable[tuple[str, bytes]] = shown.drawn(progress)
     if runs:
         shorten = shortener(e for run in shown.names() for e in shown.history(run).events)
         pages = readdressed(((path, shorten(page)) for path, page in pages), shown.names())

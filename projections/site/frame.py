@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import msgspec
+from markupsafe import Markup
 
 from loopledger.ledger import events
 from loopledger.ledger.events import Event
@@ -77,6 +78,11 @@ class Links:
         """The newest page of the whole ledger's trail."""
         last = self._frame.trail_pages
         return self.root + trail_path(TRAIL_FOLDER, last) if last else None
+
+    def cite(self, source: Source | None) -> Markup:
+        if source is None:
+            return Markup()
+        return markup.citation(source, self.line(source), self.event(source))
 
     def line(self, source: Source) -> str | None:
         index = self._index(source.run) if source.path else None

@@ -81,6 +81,20 @@ def inline(text: str) -> Markup:
     return Markup(_code_spans().renderInline(text))
 
 
+def citation(source: Source, to_line: str | None, to_event: str | None) -> Markup:
+    """Links to a source. A report has very many, and a template is several times slower."""
+    place = location((source.path or "").rpartition("/")[2], source.line)
+    line = f"{_link(to_line, place, 'to-line')} " if place else ""
+    event = _link(to_event, f"event {source.seq}", "to-event")
+    return Markup(f'<span class="cite">{line}{event}</span>')
+
+
+def _link(address: str | None, text: str, kind: str) -> str:
+    if not address:
+        return f"<span>{html.escape(text)}</span>"
+    return f'<a class="{kind}" href="{html.escape(address)}">{html.escape(text)}</a>'
+
+
 def numbered(lines: Sequence[str], first: int) -> Markup:
     """List items, each with the anchor of its line. A template is several times slower here."""
     items = (

@@ -23,24 +23,29 @@ class Site:
     def __init__(self, data: SiteData, served: bool = False, pinned: bool = False) -> None:
         self._data = data
         self._frame = Frame(data.chain_status, data.whole, data, data.page_index, served, pinned)
+        self.trail_pages = range(1, self._frame.trail_pages + 1)
 
     def run_files(self, run: str) -> Iterator[tuple[str, bytes]]:
         """The path and content of each of a run's own pages."""
         return self._run_pages(run).files()
 
+    def trail_file(self, page: int) -> tuple[str, bytes]:
+        """The path and content of a page of the whole ledger's audit trail."""
+        path, last = trail_path(TRAIL_FOLDER, page), page * EVENTS_PER_PAGE
+        seqs = range(last - EVENTS_PER_PAGE + 1, min(last, self._data.chain_status.seq) + 1)
+        html = self._frame.trail(path, None, self._data.events(seqs), page, len(self.trail_pages))
+        return path, html.encode()
+
     def other_files(self) -> Iterator[tuple[str, bytes]]:
-        """All that is no one run's. The overview comes last."""
-        for page in range(1, self._frame.trail_pages + 1):
-            path = trail_path(TRAIL_FOLDER, page)
-            yield path, self._ledger_trail(page, path).encode()
+        """The comparisons and the assets, and last the overview."""
         for before, after in self._data.pairs:
             path = f"{run_folder(before)}/versus-{folder_name(after)}.js"
             yield path, self._changes(before, after).encode()
         yield from rendered(self._top_pages())
 
     def page(self, path: str) -> bytes | None:
-        if (paged := _TRAIL_PAGE.fullmatch(path)) and int(paged[1]) <= self._frame.trail_pages:
-            return self._ledger_trail(int(paged[1]), path).encode()
+        if (paged := _TRAIL_PAGE.fullmatch(path)) and int(paged[1]) in self.trail_pages:
+            return self.trail_file(int(paged[1]))[1]
         run = self.run_at(path)
         if run and (pair := _CHANGES.fullmatch(path)):
             after = self.run_at(f"runs/{pair[1]}/")
@@ -87,11 +92,6 @@ class Site:
         return RunPages(
             self._frame, data.reading(run), data.row(run), data.timeline(run), data.events
         )
-
-    def _ledger_trail(self, page: int, path: str) -> str:
-        last = min(page * EVENTS_PER_PAGE, self._data.chain_status.seq)
-        shown = self._data.events(range((page - 1) * EVENTS_PER_PAGE + 1, last + 1))
-        return self._frame.trail(path, None, shown, page, self._frame.trail_pages)
 
 
 def _asset(path: str) -> str:

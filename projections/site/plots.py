@@ -53,6 +53,10 @@ class Series(msgspec.Struct, frozen=True):
     def classes(self) -> str:
         return " ".join(filter(None, ("series", self.tone, self.shape, self.line)))
 
+    def placed(self, x: "Axis", y: "Axis") -> list[tuple[Point, str]]:
+        """Each point with its coordinates, as an SVG path takes them."""
+        return [(point, f"{x.at(point.x)} {y.at(point.y)}") for point in self.points]
+
 
 class Axis(msgspec.Struct, frozen=True):
     """Maps the values `low` to `high` onto the coordinates `start` to `end`."""

@@ -9,10 +9,11 @@ from urllib.parse import urlsplit
 import pytest
 
 import loopledger
-from loopledger.projections.site.markup import inline, markdown
+from loopledger.projections.site.markup import citation, inline, markdown
 from loopledger.projections.site.page_index import EVENTS_PER_PAGE, LINES_PER_PAGE
 from loopledger.projections.site.plots import Plot, Point, Series
 from loopledger.recording.merges import merge
+from loopledger.reducers.sources import Source
 from loopledger.reducers.task.records import NODES_MAX
 from loopledger.viewer.site import report
 from tests.code.support import Project
@@ -46,8 +47,8 @@ def test_every_link_and_anchor_leads_somewhere(site):
 
 def test_no_citation_is_left_without_a_link(site):
     for path in site.glob("runs/*/index.html"):
-        for citation in re.findall(r'<span class="cite">.*', path.read_text("utf-8")):
-            assert not re.match(r'<span class="cite">(<a [^>]*>[^<]*</a> )?<span>', citation), path
+        for cited in re.findall(r'<span class="cite">.*', path.read_text("utf-8")):
+            assert not re.match(r'<span class="cite">(<a [^>]*>[^<]*</a> )?<span>', cited), path
 
 
 def test_every_page_has_the_policy_and_nothing_that_it_forbids(site):
@@ -360,3 +361,11 @@ def test_an_axis_has_round_ticks_and_spans_its_points(ys, whole_numbers, labels)
     assert " ".join(x.ticks.values()) == "1 2"
     assert " ".join(y.ticks.values()) == labels
     assert y.start >= float(y.at(ys[0])) >= float(y.at(ys[1])) >= y.end
+
+
+def test_a_cited_file_name_stays_text():
+    source = Source(7, "notes/<img src=x>.md", 3, "run", "hash")
+    assert citation(source, 'a"b.html', None) == (
+        '<span class="cite"><a class="to-line" href="a&quot;b.html">&lt;img src=x&gt;.md:3</a> '
+        "<span>event 7</span></span>"
+    )
