@@ -17,6 +17,7 @@ from loopledger.projections.document import (
     left_out,
 )
 from loopledger.projections.text import cite, location
+from loopledger.reducers.deeploop.wording import counted
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import (
     Finding,
@@ -64,7 +65,7 @@ def set_aside(view: FindingsView) -> Iterator[str]:
             acts[f"lowered {was}"] += 1
     yield from (f"{count} {act}" for act, count in sorted(acts.items()))
     if view.verdict == "PASS" and (lifted := len(view.dismissed_doubts)):
-        yield f"{lifted} lifted doubt{'s' * (lifted > 1)}"
+        yield counted(lifted, "lifted doubt")
 
 
 def doubts(view: FindingsView) -> list[Block]:

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
-from loopledger.ledger import events
 from loopledger.ledger.events import Event
 from loopledger.ledger.proofs.foreign import unwrap
 from loopledger.projections import trail
@@ -53,10 +52,9 @@ class Frame(msgspec.Struct, frozen=True):
 
     def trail(self, path: str, run: str | None, shown: list[Event], page: int, pages: int) -> str:
         """An event from a bundle is shown as its original, under the hash that it has here."""
-        originals = [unwrap(e) if e.type == events.FOREIGN else e for e in shown]
         entries = [
             (stored, event, trail.summarise(event.type, event.fields()))
-            for stored, event in zip(shown, originals, strict=True)
+            for stored, event in zip(shown, map(unwrap, shown), strict=True)
         ]
         return self.render(path, "trail.html", run=run, entries=entries, page=page, pages=pages)
 

@@ -84,15 +84,17 @@ def inline(text: str) -> Markup:
 def citation(source: Source, to_line: str | None, to_event: str | None) -> Markup:
     """Links to a source. A report has very many, and a template is several times slower."""
     place = location((source.path or "").rpartition("/")[2], source.line)
-    line = f"{_link(to_line, place, 'to-line')} " if place else ""
-    event = _link(to_event, f"event {source.seq}", "to-event")
+    line = f"{link_to(to_line, place, 'to-line')} " if place else ""
+    event = link_to(to_event, f"event {source.seq}", "to-event")
     return Markup(f'<span class="cite">{line}{event}</span>')
 
 
-def _link(address: str | None, text: str, kind: str) -> str:
+def link_to(address: str | None, text: str, kind: str = "") -> Markup:
+    """Without an address, only the text."""
     if not address:
-        return f"<span>{html.escape(text)}</span>"
-    return f'<a class="{kind}" href="{html.escape(address)}">{html.escape(text)}</a>'
+        return Markup(f"<span>{escape(text)}</span>")
+    classes = f' class="{kind}"' if kind else ""
+    return Markup(f'<a{classes} href="{html.escape(address)}">{escape(text)}</a>')
 
 
 def numbered(lines: Sequence[str], first: int) -> Markup:
@@ -131,7 +133,12 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"policy": POLICY, "location": location, "source_of": Source.of}
+    environment.globals |= {
+        "policy": POLICY,
+        "location": location,
+        "source_of": Source.of,
+        "link_to": link_to,
+    }
     environment.tests["safe_link"] = is_safe_link
     environment.filters |= {
         "markdown": markdown,

@@ -1,7 +1,7 @@
 """A run's own pages. They need no ledger, so a worker can draw them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from loopledger.ledger.events import Event
 from loopledger.projections import reviewers
@@ -56,6 +56,11 @@ class RunPages:
                 renderers[text_path(run, version, name)] = partial(self._text, text, name)
         return renderers
 
+    @cached_property
+    def _plots(self) -> list[Plot]:
+        plots = self._reading.layout().plots
+        return [plot for plot in plots(self._reading.view) if plot.drawn] if plots else []
+
     def _is_formatted(self, text: SourceFile) -> bool:
         """Formatting every narrative as well would double a report, so there only the top files."""
         fits = text.is_text and len(text.content) <= markup.MARKDOWN_CHARS_MAX
@@ -71,7 +76,7 @@ class RunPages:
             moved_on=reading.moved_on,
             catch_up=catch_up_advice(reading.history, reading.retracted),
             row=self._row,
-            plots=_plots(reading),
+            plots=self._plots,
             reviewers=lambda: reviewers.table(by_lineage(reviewers.credits_of(reading))),
             summary=lambda: reading.layout().summary(view),
             texts=sorted(self._texts.values(), key=lambda text: text.path),
@@ -81,7 +86,7 @@ class RunPages:
     def _side(self, _: str) -> str:
         reading, view, row = self._reading, self._reading.view, self._row
         html = self._frame.render(
-            "compare.html", "side.html", view=view, row=row, plots=_plots(reading)
+            "compare.html", "side.html", view=view, row=row, plots=self._plots
         )
         return side_script(reading, html)
 
@@ -107,8 +112,3 @@ class RunPages:
         if history.origin and self._stored:
             shown = self._stored(event.seq for event in shown)
         return self._frame.trail(path, history.run, shown, page, self._trail_pages)
-
-
-def _plots(reading: Reading) -> list[Plot]:
-    plots = reading.layout().plots
-    return [plot for plot in plots(reading.view) if plot.drawn] if plots else []
