@@ -12,11 +12,11 @@ from blake3 import blake3
 from msgspec.structs import replace
 
 from loopledger.ledger import codec, events, limits
+from loopledger.ledger.admission import Admitted, admit, blame
 from loopledger.ledger.chain import Chain, End
 from loopledger.ledger.codec import Header, StoredRow
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Change, Entry, Event, Offered, Redaction, Refusal
-from loopledger.ledger.masking import mask, may_hold_credential
 from loopledger.ledger.protocol import Expectation, Rules, State
 from loopledger.ledger.stores.base import NewState, Store
 
@@ -52,25 +52,12 @@ class Receipt(msgspec.Struct, frozen=True):
     masked: int
 
 
-class Admitted(msgspec.Struct, frozen=True):
-    """A batch as `admit` will have it stored, and the number of credentials masked."""
-
-    entries: Sequence[Entry]
-    masked: int
-
-
 class Edit(msgspec.Struct, frozen=True):
     """An event, what a redaction makes of it, and the key whose signature held for it."""
 
     event: Event
     entry: Entry
     signer: str | None
-
-
-class BadEntry(BadInput):
-    """`index` says which entry of the batch, so that a caller can name the file and line."""
-
-    index = 0
 
 
 class _Batch:
@@ -296,7 +283,7 @@ class Gateway(Generic[State]):
             try:
                 self._rules.validate(state, entry)
             except BadInput as error:
-                raise _blame(index, error) from None
+                raise blame(index, error) from None
         offer = codec.offer_digest(entries) if key else None
         if key and (earlier := self._chain.keyed(key)):
             if earlier[0].offer != offer and not self._now_holds(earlier[1], entries):
@@ -312,11 +299,11 @@ class Gateway(Generic[State]):
         batch = self._batch(run, version, head, sign)
         for rest, (index, entry) in zip(range(len(fresh) - 1, -1, -1), fresh, strict=True):
             if batch.version > version and self._rules.repeats(state, entry) is not None:
-                raise _blame(index, BadInput("it repeats an earlier record of the same batch"))
+                raise blame(index, BadInput("it repeats an earlier record of the same batch"))
             try:
                 self._rules.decide(state, entry, expected)
             except BadInput as error:
-                raise _blame(index, error) from None
+                raise blame(index, error) from None
             last = batch.add(entry, rest) if rest else batch.add(entry, 0, key, offer)
             state = self._rules.evolve(state, last)
             expected = _ANYTHING
@@ -376,33 +363,6 @@ class Gateway(Generic[State]):
     def _batch(self, run: str, version: int, head: End, sign: Sign | None = None) -> _Batch:
         now = self._clock().isoformat(timespec="microseconds").replace("+00:00", "Z")
         return _Batch(run, version, head, self._actor, self._store.role, now, sign)
-
-
-def admit(entries: Sequence[Entry], keep_secrets: bool) -> Admitted:
-    """Check limits, and mask. A caller that takes the lock itself can do this before."""
-    if not entries:
-        raise BadInput("there is nothing to append")
-    admitted, masked = [], 0
-    # One search of all the records is quicker than one of each.
-    suspect = not keep_secrets and may_hold_credential(b"".join([e.data for e in entries]))
-    for index, entry in enumerate(entries):
-        try:
-            limits.check_entry(entry)
-        except BadInput as error:
-            raise _blame(index, error) from None
-        if suspect or (entry.body and not keep_secrets):
-            data, in_data = mask(entry.data)
-            body, in_body = mask(entry.body) if entry.body else (b"", 0)
-            if in_data or in_body:
-                entry, masked = replace(entry, data=data, body=body), masked + in_data + in_body
-        admitted.append(entry)
-    return Admitted(admitted, masked)
-
-
-def _blame(index: int, cause: BadInput) -> BadEntry:
-    error = BadEntry(str(cause))
-    error.index = index
-    return error
 
 
 def _conflict(what: str, earlier: Event) -> Refused:

@@ -12,9 +12,10 @@ from loopledger.access.handle import Ledger, backend
 from loopledger.kinds.kind import Observed, Observer
 from loopledger.kinds.registry import kind_named, rules_of
 from loopledger.ledger import events
+from loopledger.ledger.admission import BadEntry, admit
 from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Entry, Start
-from loopledger.ledger.gateway import BadEntry, Sign, admit
+from loopledger.ledger.gateway import Sign
 from loopledger.ledger.limits import check_run_name
 from loopledger.ledger.protocol import Expectation
 from loopledger.reducers.run import RunState
