@@ -23,7 +23,7 @@ _HOMES = {
     "loopledger.reading.files": "rebuild restore",
     "loopledger.reading.changes": "diff export_diff",
     "loopledger.reading.findings": "export_findings findings",
-    "loopledger.importing.importer": "import_paths import_text",
+    "loopledger.importing.inputs": "import_paths import_text",
     "loopledger.access.handle": "Ledger",
     "loopledger.recording.live": "append close pause restart resume retract schema start",
     "loopledger.kinds.kind": "Format Kind",

@@ -3,8 +3,8 @@ from loopledger.driving.driving import drive as drive
 from loopledger.driving.executors import Executor as Executor
 from loopledger.driving.judging import judge as judge
 from loopledger.driving.reviewing import review as review
-from loopledger.importing.importer import import_paths as import_paths
-from loopledger.importing.importer import import_text as import_text
+from loopledger.importing.inputs import import_paths as import_paths
+from loopledger.importing.inputs import import_text as import_text
 from loopledger.kinds.kind import Format as Format
 from loopledger.kinds.kind import Kind as Kind
 from loopledger.ledger.errors import BadInput as BadInput
