@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.markdown import Line
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.statements import denies, is_denied, sentences
+from loopledger.reducers.review.reading.statements import VERDICTS, denies, is_denied, sentences
 from loopledger.reducers.review.reading.terms import (
     END,
     Term,
@@ -53,8 +53,10 @@ def line_terms(line: str) -> Terms:
     """Code and addresses are not prose, and an id such as P0-7 is a label only before a title."""
 
     def shown(match: re.Match[str]) -> str:
-        if match[1] and match[1].isalnum() and terms_of(match[1])[0].severity:
-            return match[1]
+        code, opening = match[1] or "", line[max(0, match.start() - 6) : match.start()].strip("* ")
+        is_value = code.isupper() and opening[-1:] in ":|" and VERDICTS.passes(code)
+        if is_value or (code.isalnum() and terms_of(code)[0].severity):
+            return code
         after = line[match.end() : match.end() + 6].lstrip("*")
         if match[2] and (after[:1] == ":" or after[1:2] in tuple("—–-") or after.istitle()):
             return f"[{severity_of_id(match[2])}]"

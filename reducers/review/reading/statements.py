@@ -18,7 +18,7 @@ from loopledger.reducers.review.reading.terms import (
 
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "PASS")
 _REACH = 12
-DENYING = Sieve("denial")
+DENYING, VERDICTS = Sieve("denial"), Sieve(*_VERDICTS)
 
 
 class Said(NamedTuple):
