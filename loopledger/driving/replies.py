@@ -85,14 +85,14 @@ def _in_groups(found: Sequence[Stated], at_least_one: bool) -> Iterator[Sequence
 
 
 def _stated(fields: Reply) -> Stated | None:
-    rating, title = severity_in(text_of(fields, "severity")), _text(fields, "title")
-    if not (rating and title):
+    severity, title = severity_in(text_of(fields, "severity")), _text(fields, "title")
+    if not (severity and title):
         return None
     file, line = _text(fields, "file"), as_count(fields.get("line"))
     if place := _PLACE.fullmatch(file):
         file, line = place[1], int(place[2])
     line = line if file and line and line < 10**9 else None
-    return Stated(rating[0], title, file or None, line, _text(fields, "description"))
+    return Stated(severity, title, file or None, line, _text(fields, "description"))
 
 
 def _text(fields: Reply, key: str) -> str:

@@ -39,11 +39,11 @@ def loose_blockers(text: str) -> list[dict[str, str]]:
     """Each P0 or P1 in what looks like JSON, however broken, with the title and place beside it."""
     found = []
     for match in _SEVERITY.finditer(text):
-        rating = severity_in(match[1])
-        if rating and rating[0] != "P2":
+        severity = severity_in(match[1])
+        if severity and severity != "P2":
             before = text[max(match.start() - _REACH_CHARS, 0) : match.start()].rpartition("{")[2]
             after = text[match.start() : match.end() + _REACH_CHARS].partition("}")[0]
-            found.append({"severity": rating[0], "title": _UNTITLED} | dict(_texts(before + after)))
+            found.append({"severity": severity, "title": _UNTITLED} | dict(_texts(before + after)))
     return found
 
 

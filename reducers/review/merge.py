@@ -218,7 +218,7 @@ def _has_unattributed_results(
     found = [finding for review in reviews for finding in review.findings]
     ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
     ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
-    closing = claim_of(replace(root, report=None, registry=None))
+    closing = claim_of(replace(root, report=None, registry=None), {})
     gates = (*failed_gates(root), *(gate for review in reviews for gate in review.failed_gates))
     if closing and closing.verdict == "FAIL" and not gates and not ever - {"P2"}:
         return True
@@ -269,7 +269,7 @@ def _agreement(labels: Sequence[str], defects: Sequence[Defect]) -> dict[str, di
 
 
 def _with_own_claims(view: ReviewMerge, root: Log) -> ReviewMerge:
-    claim, flags = claim_of(root), view.flags
+    claim, flags = claim_of(root, {}), view.flags
     if claim:
         flags += verdict_flags(claim, as_claimed(view, claim.verdict, claim.source))
     if registry := registry_claim(root.registry):

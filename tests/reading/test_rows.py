@@ -7,8 +7,6 @@ import json
 
 import pytest
 
-from loopledger.reducers.review.reading.claims import report_claim
-from loopledger.reducers.sources import SourceFile
 from tests.reading.support import active, codes, counts, read, row, unitemised
 from tests.support import jsonl
 
@@ -145,6 +143,7 @@ def test_the_registry_is_a_claim(listed, flagged):
     [
         ("**Verdict**: **PASS** (with advisories)", "PASS"),
         ("| Verdict | FAIL |", "FAIL"),
+        ("- Verdict: `CONDITIONAL`", "CONDITIONAL"),
         ("## 2. Verdict\n\n**CONDITIONAL** until F1 is fixed", "CONDITIONAL"),
         ("The previous verdict was FAIL.\nThe final verdict is PASS.", "PASS"),
         ("## Verdict - PASS / CONDITIONAL / FAIL\nFAIL: one blocker", "FAIL"),
@@ -152,7 +151,7 @@ def test_the_registry_is_a_claim(listed, flagged):
     ],
 )
 def test_the_verdict_that_a_report_claims(text, verdict):
-    claim = report_claim(SourceFile.unrecorded("review-report.md", text.encode()))
+    claim = read(**{"review-report.md": text}).claim
     assert (claim and claim.verdict) == verdict
 
 

@@ -28,13 +28,13 @@ def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Count
     _close_counted(folded, log)
     steps = [step for step in steps if not step.is_report]
     left = total or (steps[-1].stated.either if steps else None)
-    if left is None and any(folded.active.values()) and (claim := claim_of(log)):
+    if left is None and any(folded.active.values()) and (claim := claim_of(log, {})):
         left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]} if claim.verdict == "PASS" else None
     position = {step.number: at for at, step in enumerate(steps)}
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
         if left is None or (at := position.get(one.number)) is None or not one.completed:
             continue
-        earlier = [e for e in folded.index.distinct() if e.status == "active" and e.stated_in < at]
+        earlier = [e for e in folded.index.distinct() if e.status == "active" and e.raised_in < at]
         counted = [c for step in steps[at:] for c in (step.floor, step.stated.new) if c]
         gone = {s for s in SEVERITIES if not left[s] and not any(counts[s] for counts in counted)}
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}

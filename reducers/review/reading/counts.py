@@ -1,6 +1,7 @@
 """The counts that a run gives of its own findings, and what they leave unlisted."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -8,14 +9,10 @@ from typing import Any, NamedTuple
 from loopledger.reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
+from loopledger.reducers.review.reading.words import KEYS
 
-_NEW = ("findingsNew", "newFindings", "newFindingsBySeverity")
-_TOTAL = ("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity")
-_EITHER = (
-    *("findingsSummary", "findings", "findingsCount", "findingCounts", "severityCounts"),
-    *("counts", "severity", "summary"),
-)
 _WORDS = ("critical", "blocker", "high", "major", "medium", "minor", "low")
+_UNRATED = ("newFindingsCount", "findingsCount", "findings")
 _PAIRS = re.compile(r"\b(P[012]) ?[=:] ?(\d{1,6})\b|\b(\d{1,6}) ?(P[012])\b")
 _KEY = re.compile(
     r"(?:(new|active|open|cumulative|total|final|findings?)_)?p(\d)"
@@ -33,34 +30,35 @@ class StatedCounts(NamedTuple):
 
 
 def stated_in(fields: Mapping[str, Any]) -> StatedCounts:
-    flat = _flat(fields)
-    summary = _flat(as_dict(pick(fields, "findingsSummary")))
+    flat, summary = _flat(fields), _flat(as_dict(pick(fields, "findingsSummary")))
+    sizes = (_size(pick(fields, key)) for key in (*KEYS["new"], *_UNRATED))
     return StatedCounts(
-        new=_first(fields, _NEW) or flat.get("new"),
-        total=_first(fields, _TOTAL) or flat.get("total") or summary.get("total"),
-        either=_first(fields, _EITHER) or flat.get("either"),
-        unrated=_unrated(fields),
+        new=_first(fields, "new") or flat.get("new"),
+        total=_first(fields, "total") or flat.get("total") or summary.get("total"),
+        either=_first(fields, "new or total") or flat.get("either"),
+        unrated=next((size for size in sizes if size is not None), 0),
     )
 
 
-def _unrated(fields: Mapping[str, Any]) -> int:
-    values = (pick(fields, key) for key in (*_NEW, "newFindingsCount", "findingsCount", "findings"))
-    return next((size for size in map(_size, values) if size is not None), 0)
+def tally(severities: Iterable[Severity | None]) -> Counts:
+    counted = Counter(severities)
+    return {severity: counted[severity] for severity in SEVERITIES}
 
 
 def _size(value: object) -> int | None:
     return len(value) if isinstance(value, list) else as_count(value)
 
 
-def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> Counts | None:
-    for key in keys:
-        value = pick(fields, key)
+def _first(fields: Mapping[str, Any], meaning: str) -> Counts | None:
+    for value in (pick(fields, key) for key in KEYS[meaning]):
         if isinstance(value, dict) and (found := _flat(value).get("either")):
             return found
-        if isinstance(value, list) and key in _NEW and (found := _of_list(value)):
-            return found
-        pairs = _PAIRS.findall(value[:200]) if isinstance(value, str) else []
-        if pairs:
+        if isinstance(value, list) and meaning == "new":
+            # A list of new findings counts by severity only if each of them shows one.
+            texts = (v if isinstance(v, str) else text_of(as_dict(v), "severity") for v in value)
+            if all(shown := [severity_of_id(text) or severity_in(text[:24]) for text in texts]):
+                return tally(shown)
+        if isinstance(value, str) and (pairs := _PAIRS.findall(value[:200])):
             return _flat({a or b: int(n or m) for a, n, m, b in pairs})["either"]
     return None
 
@@ -83,17 +81,5 @@ def _counted_by(key: str) -> tuple[str, Severity, bool] | None:
         words, level = {match[1], match[3]} - {None, "finding", "findings", "count"}, int(match[2])
         meaning = "new" if "new" in words else "total" if words else "either"
         return meaning, SEVERITIES[min(level, 2)], level > 2
-    rating = severity_in(key) if key.lower() in _WORDS else None
-    return ("either", rating[0], True) if rating else None
-
-
-def _of_list(items: list[Any]) -> Counts | None:
-    """A list of new findings counts by severity only if each of them shows one."""
-    counts = no_counts()
-    for item in items:
-        text = item if isinstance(item, str) else text_of(as_dict(item), "severity")
-        severity = severity_of_id(text) or (severity_in(text[:24]) or (None,))[0]
-        if severity is None:
-            return None
-        counts[severity] += 1
-    return counts
+    severity = severity_in(key) if key.lower() in _WORDS else None
+    return ("either", severity, True) if severity else None

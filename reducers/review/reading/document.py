@@ -8,6 +8,7 @@ from itertools import takewhile
 
 import msgspec
 
+from loopledger.reducers.findings import Verdict
 from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.mention import Mention
@@ -15,15 +16,15 @@ from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import name_of
 from loopledger.reducers.review.reading.statements import (
     DENYING,
+    VERDICTS,
     Said,
     denies,
     sentences,
     verdicts_in,
 )
-from loopledger.reducers.review.reading.terms import Sieve, has, is_label, terms_of, words_in
-from loopledger.reducers.sources import SourceFile
+from loopledger.reducers.review.reading.terms import has, is_label, terms_of, words_in
+from loopledger.reducers.sources import Source, SourceFile
 
-VERDICTS, _FIXED = Sieve("FAIL", "CONDITIONAL", "PASS"), Sieve("resolved", "fixing")
 _ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
 _GENERAL = {"top", "noun", "recap", "P1"}
 _INHERITED = {"quiet", "legend", "plan", "recheck"}
@@ -57,9 +58,11 @@ class Document:
             if at.line.kind != "row" or (said.named and "quiet" not in at.topics)
         ]
 
-    @cached_property
-    def speaks_of_fixes(self) -> bool:
-        return self.is_clean or any(_FIXED.passes(at.text) for at in self.lines)
+    @property
+    def claims(self) -> list[tuple[Verdict, Source]]:
+        """The verdicts that it gives by that name."""
+        named = ((at, said) for at, said in self.verdicts if said.named)
+        return [(said.verdict, self.file.source(at.line.number)) for at, said in named]
 
     @cached_property
     def is_clean(self) -> bool:

@@ -16,12 +16,18 @@ from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Severity, digest
 from loopledger.reducers.review.reading.alarm import Mark, is_suspect, line_terms, marks_in
 from loopledger.reducers.review.reading.counts import stated_in
-from loopledger.reducers.review.reading.document import VERDICTS, Context, Document
+from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import ALIKE
 from loopledger.reducers.review.reading.mention import Mention
-from loopledger.reducers.review.reading.statements import Said, denies, says_nothing, verdicts_in
+from loopledger.reducers.review.reading.statements import (
+    VERDICTS,
+    Said,
+    denies,
+    says_nothing,
+    verdicts_in,
+)
 from loopledger.reducers.review.reading.steps import Documents
 from loopledger.reducers.review.reading.terms import (
     Sieve,

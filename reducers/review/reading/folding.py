@@ -9,7 +9,7 @@ from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
-from loopledger.reducers.review.reading.places import other_file, other_line, same_file, same_line
+from loopledger.reducers.review.reading.places import nearness
 from loopledger.reducers.review.reading.steps import Step
 from loopledger.reducers.sources import Source
 
@@ -34,7 +34,6 @@ class Folded:
 
     def close(self, entries: Iterable[Tracked], at: Source, number: int | None, why: str) -> None:
         for entry in (entry for entry in entries if entry.status == "active"):
-            entry.status = "resolved"
             entry.record("resolved", at, number, why[:200])
             self.active[entry.severity] -= 1
 
@@ -53,7 +52,7 @@ class _StepReader:
         self.new_max = step.stated.new or step.stated.either
         # The severity and status with which each entry came into this step, unless it is new.
         self.before: dict[Tracked, tuple[Severity, str] | None] = {}
-        self.listed, self.raised = no_counts(), no_counts()
+        self.raised = no_counts()
         self.overviews = Counter((m.section.line, m.severity) for m in step.mentions if _sums_up(m))
 
     def read(self) -> None:
@@ -84,11 +83,6 @@ class _StepReader:
 
     def _attach(self, entry: Tracked, mention: Mention) -> None:
         self._touch(entry)
-        lists = not mention.weak or mention is entry.first
-        if lists and all(other.weak for other in entry.mentions[:1]):
-            self.listed[mention.severity or entry.severity] += 1
-        if lists or mention.fate == "recurs":
-            entry.stated_in = self.position
         entry.mentions.append(mention)
         self.folded.placed.add(mention.source)
         self.index.register(entry, mention)
@@ -114,10 +108,8 @@ class _StepReader:
         if mention.weak:
             alone = not any(folded.ever[s] or self.raised[s] for s in worse)
             alone &= bool(mention.wording) or not folded.missing[severity]
-            in_row = mention.rated and not mention.narrated
-            last_resort = mention.marked and alone and (self.new_max is None or in_row)
-            fills = self._still_to_list(severity) > 0 and (in_row or mention.wording)
-            return severity if fills or last_resort else None
+            uncounted = self.new_max is None or (mention.rated and not mention.narrated)
+            return severity if mention.marked and alone and uncounted else None
         # Without counts, a table or a summary adds only as many as it lists beyond the details.
         most = self.overviews[mention.section.line, severity] if _sums_up(mention) else inf
         if self.raised[severity] < (self.new_max[severity] if self.new_max else most):
@@ -125,13 +117,6 @@ class _StepReader:
         if mention.strength is Strength.POSSIBLE or severity == "P2":
             return None
         return None if any(folded.active[s] or self.raised[s] for s in worse) else severity
-
-    def _still_to_list(self, severity: Severity) -> int:
-        """How many more findings the step must list to meet its counts."""
-        folded, known = self.folded, self.listed[severity]
-        if self.step.running and not self.step.stated.new:
-            known = folded.active[severity] + folded.missing[severity] + self.raised[severity]
-        return self.new_max[severity] - known if self.new_max else 0
 
     def _join_alike(self) -> None:
         """A new entry may be a row's finding as the narrative tells it, or an earlier one."""
@@ -148,7 +133,6 @@ class _StepReader:
             if not (entry.same_as or other.same_as) and score >= self._needed(entry, other):
                 entry.same_as = other
                 self.raised[entry.severity] -= 1
-                self.listed[entry.severity] -= 1
                 for mention in entry.mentions:
                     self._attach(other, mention)
 
@@ -159,28 +143,22 @@ class _StepReader:
         """Less is needed where the counts say that there are too many, but never nothing."""
         if {m.narrated for m in entry.mentions} & {m.narrated for m in other.mentions}:
             return inf  # One list has them both.
+        at, surplus = nearness(entry.told.place, other.told.place), self._is_surplus(entry)
+        apart = entry.severity != other.severity
         if other.mentions:
-            if entry.severity != (other.mentions[0].severity or other.severity):
-                return 2 * ALIKE
-            over = self._still_to_list(entry.severity) < 0
-            if over and other.raised_in == self.position and not self.index.exact:
-                return ANY
-            return ALIKE if over or self.new_max is None else 2 * ALIKE
-        alias, surplus = entry.first.alias or "", self._is_surplus(entry)
-        places, as_severe = (entry.told.place, other.told.place), entry.severity == other.severity
-        # With no count of what is new, trust an id that cannot restart or keeps its place.
-        lasts = parts.names_iteration(alias) or same_line(*places)
-        lasts = lasts and not self.step.stated.new
-        if other in self.index.holders(alias) and (lasts or (surplus and as_severe)):
+            if (surplus or at == "same line") and not apart:
+                return ANY if other.raised_in == self.position and not self.index.exact else ALIKE
+            return ALIKE if self.new_max is None and not apart else 2 * ALIKE
+        # With no count of what is new, trust an id that keeps its place.
+        lasts = (surplus and not apart) or (at == "same line" and not self.step.stated.new)
+        if lasts and other in self.index.holders(entry.first.alias):
             return ANY
-        apart = other_file(*places) or not as_severe
-        return (1 + apart) * ALIKE if surplus else inf
+        return (2 if apart or at == "other file" else 1) * ALIKE if surplus else inf
 
     def _apply_outcomes(self, entry: Tracked) -> None:
         known, number = self.before[entry], self.step.number
         # A row may repeat every id ever resolved, while it raises one of them again.
         is_open = known is not None and known[1] != "active" == entry.status
-        is_open |= known is None and any(m.fate == "recurs" for m in entry.mentions)
         for mention in entry.mentions:
             if (outcome := mention.outcome) is None or (is_open and outcome.closes):
                 continue
@@ -195,8 +173,6 @@ class _StepReader:
         holders = self.index.holders(said.same_as)
         if said.same_as_in is not None:
             holders = [e for e in holders if e.transitions[0].iteration == said.same_as_in]
-        elif entry in holders and said.same_as != mention.alias:
-            return None
         others = (other for other in reversed(holders) if other is not entry)
         return max(others, key=lambda other: other.likeness(mention.wording), default=None)
 
@@ -213,11 +189,11 @@ class _StepReader:
                 folded.active[known[0]] -= known[1] == "active"
             folded.active[entry.severity] += entry.status == "active" and not entry.same_as
             entry.mentions = []
-        as_new = stated.new or (stated.either if stated.total else None) or no_counts()
         short = {severity: self._shortfall(severity, touched[severity]) for severity in SEVERITIES}
         for s in SEVERITIES:
             # What the run counts as new and we read as said before is in its totals all the same.
-            folded.ever[s] += max(0, min(self.listed[s], as_new[s]) - self.raised[s])
+            as_new = stated.new or (stated.total and stated.either)
+            folded.ever[s] += max(0, min(touched[s], as_new[s]) - self.raised[s]) if as_new else 0
             short[s] = max(short[s], self.step.floor[s] - folded.ever[s] - folded.missing[s])
             folded.missing[s] = max(0, folded.missing[s] + short[s])
         if self.step.source and max(short.values()) > 0:
@@ -251,6 +227,5 @@ def _resemblance(entry: Tracked, other: Tracked) -> float:
     a, b = entry.first, other.mentions[0] if other.mentions else other.first
     wholes = (f"{mention.wording} {mention.description}" for mention in (a, b))
     words = max(other.likeness(a.wording), parts.similarity(*wholes))
-    in_file = same_file(a.place, b.place)
-    on_line = in_file and not other_line(a.place, b.place)
-    return words + (0.1 * in_file + 0.15 * on_line) * (words >= ALIKE / 2)
+    near = {"same file": 0.25, "same line": 0.25, "other line": 0.1}
+    return words + near.get(nearness(a.place, b.place), 0) * (words >= ALIKE / 2)

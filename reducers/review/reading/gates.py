@@ -26,18 +26,11 @@ def search_debt(log: Log) -> tuple[str, ...]:
 def failed_gates(log: Log) -> tuple[str, ...]:
     """The gates that the last imported `terminal_gates` row gives as failed."""
     rows = [] if log.live else log.named("terminal_gates")
-    if not rows:
-        return ()
-    fields = rows[-1].fields
-    named = pick(fields, "failedRequiredGateIds")
-    if named is not None:
-        return tuple(dict.fromkeys(as_strings(named)))
-    results = pick(fields, "gateResults")
-    if isinstance(results, dict):
-        results = [{"gateId": k} | (as_dict(v) or {"status": v}) for k, v in results.items()]
+    fields = rows[-1].fields if rows else {}
     failed = (
-        text_of(result, "gateId", "id", "name") or "unnamed"
-        for result in map(as_dict, as_list(results))
-        if str(pick(result, "status", "pass", "passed")).lower() in ("fail", "failed", "false")
+        text_of(result, "gateId") or "unnamed"
+        for result in map(as_dict, as_list(pick(fields, "gateResults")))
+        if text_of(result, "status").lower().startswith("fail")
     )
-    return tuple(dict.fromkeys(failed))
+    named = pick(fields, "failedRequiredGateIds")
+    return tuple(dict.fromkeys(failed if named is None else as_strings(named)))

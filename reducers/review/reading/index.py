@@ -14,13 +14,14 @@ from msgspec.structs import astuple
 from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
 from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
-from loopledger.reducers.review.reading.places import other_file, other_line, same_file, same_line
+from loopledger.reducers.review.reading.places import Nearness, nearness
 from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.sources import Source
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
 _CANDIDATES_MAX, _TITLES_MAX = 24, 8
 _TOLD = ("title", "place", "description", "recommendation", "dimension", "off_scale")
+_LEAVES: dict[Change, Standing] = {"resolved": "resolved", "dismissed": "dismissed"}
 # From one shared word up to the very same title.
 ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
 
@@ -29,21 +30,19 @@ ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
 class Tracked:
     """A finding while its run is read. `same_as` is set once it proves to be another entry.
 
-    `raised_in` is the step that raised it, and `stated_in` the last that listed it or called it
-    open. `mentions` are those of the step being read, and `told` has the best of all their fields.
+    `raised_in` is the step that raised it. `mentions` are those of the step being read, and `told`
+    has the best of all their fields.
     """
 
     first: Mention
     severity: Severity
     raised_in: int
     id: str = ""
-    stated_in: int = 0
     told: Mention = field(init=False)
     status: Standing = "active"
     same_as: "Tracked | None" = None
     titles: list[str] = field(default_factory=list)
     aliases: dict[str, None] = field(default_factory=dict)
-    absorbed: list["Tracked"] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
     sources: dict[Source, None] = field(default_factory=dict)
     transitions: list[Transition] = field(default_factory=list)
@@ -69,16 +68,14 @@ class Tracked:
         source, severity = mention.source, mention.severity or "P2"
         # Even in passing, `F2 regressed` or `F2 is still open` undoes a resolution.
         recurs = mention.fate == "recurs" and self.status == "resolved"
-        details = mention.marked and not mention.severity and not may_reopen
+        details = mention.marked and not (mention.severity or may_reopen)
         if not self.transitions:
             self.record("raised", source, number)
         elif mention.weak and not (mention.refines or recurs or details):
             return
         self.sources[source] = None
-        if may_reopen and self.status != "active" and not mention.closes:
-            self.status = "active"
+        if may_reopen and self.status != "active":
             self.record("reopened", source, number)
-        past = (step.severity for step in self.transitions)
         if mention.refines and may_reopen:
             for name in _TOLD[:3]:
                 setattr(self.told, name, getattr(mention, name) or getattr(self.told, name))
@@ -86,24 +83,25 @@ class Tracked:
             if mention.rated and not mention.off_scale:
                 self.rerate(severity, source, number, f"refines {mention.refines}")
         # The severity in an old id is out of date, but that in a new one is not.
-        elif severity < self.severity and (mention.rated or severity not in past):
+        elif severity < self.severity and (mention.rated or severity not in self.severities):
             self.rerate(severity, source, number, "stated again, as worse")
         elif may_reopen and mention is self.mentions[0] and _rewords(mention, self.first):
             self.record("refined", source, number)
         for name in _TOLD:
             setattr(self.told, name, getattr(self.told, name) or getattr(mention, name))
-        known, given = self.told.place, mention.place
-        fits = mention.narrated != self.first.narrated or same_file(given, known)
-        if known and given and given.line and not known.line and fits:
-            self.told.place = given
+        if mention.place and mention.place.line and self.told.place and not self.told.place.line:
+            self.told.place = mention.place
+
+    @property
+    def severities(self) -> set[Severity]:
+        return {step.severity for step in self.transitions}
 
     def apply_outcome(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
         severity = outcome.severity or mention.severity or self.severity
         if outcome.kind == "rerated" or (outcome.kind == "worsened" and severity < self.severity):
             self.rerate(severity, mention.source, number, outcome.reason)
-        elif outcome.closes and self.status == "active":
-            self.status = "resolved" if outcome.kind == "resolved" else "dismissed"
-            self.record(self.status, mention.source, number, outcome.reason)
+        elif outcome.kind in ("resolved", "dismissed") and self.status == "active":
+            self.record(outcome.kind, mention.source, number, outcome.reason)
 
     def rerate(self, severity: Severity, source: Source, number: int | None, why: str) -> None:
         if severity != self.severity:
@@ -113,10 +111,8 @@ class Tracked:
     def absorb(self, other: "Tracked", source: Source, number: int | None, why: str) -> None:
         """Take over a finding that the run calls a duplicate of this one."""
         other.same_as, self.titles = self, (self.titles + other.titles)[:_TITLES_MAX]
-        self.absorbed.append(other)
         if other.status == "active":
             if self.status != "active":
-                self.status = "active"
                 self.record("reopened", source, number, why)
             self.severity = min(self.severity, other.severity)
         step = withdrawn(other.transitions)
@@ -128,14 +124,12 @@ class Tracked:
         self.record("merged", source, number, why)
 
     def record(self, change: Change, source: Source, number: int | None, why: str = "") -> None:
+        self.status = "active" if change == "reopened" else _LEAVES.get(change, self.status)
         self.transitions.append(Transition(change, self.severity, source, number, why))
 
     def finding(self) -> Finding:
         title = self.told.title or parts.shortened(self.told.description.partition(". ")[0])
         file, line, end = astuple(self.told.place) if self.told.place else (None, None, None)
-        family = [self]
-        for entry in family:
-            family.extend(entry.absorbed)  # Grows until every duplicate is in it.
         return Finding(
             id=self.id,
             severity=self.severity,
@@ -144,8 +138,8 @@ class Tracked:
             line=line,
             end_line=end,
             status=self.status,
-            sources=tuple(dict.fromkeys(source for e in family for source in e.sources)),
-            aliases=tuple(dict.fromkeys(alias for e in family for alias in e.aliases)),
+            sources=tuple(self.sources),
+            aliases=tuple(self.aliases),
             description=self.told.description,
             recommendation=self.told.recommendation,
             dimension=self.told.dimension,
@@ -203,6 +197,12 @@ class FindingIndex:
     def distinct(self) -> list[Tracked]:
         return [entry for entry in self.entries if not entry.same_as]
 
+    def findings(self) -> list[Finding]:
+        for entry in (entry for entry in self.entries if entry.same_as):
+            entry.survivor().sources |= entry.sources
+            entry.survivor().aliases |= entry.aliases
+        return [entry.finding() for entry in self.distinct()]
+
     def holders(self, alias: str | None) -> list[Tracked]:
         return _survivors(self._by_alias.get(parts.id_key(alias or ""), [])[-_CANDIDATES_MAX:])
 
@@ -220,7 +220,7 @@ class FindingIndex:
 
     def match(self, mention: Mention, step: int) -> Tracked | None:
         """The entry that a mention is surely about."""
-        if refined := self._named(mention.refines, mention, step):
+        if refined := self._named(mention.refines, mention):
             # Imported runs also write `refines` on a minor finding that is only related.
             lower = (mention.severity or "P0") > refined.severity
             if self.exact or not lower or refined.likeness(mention.wording) >= ALIKE:
@@ -228,89 +228,80 @@ class FindingIndex:
         near = [e for s in _signs(mention) for e in self._by_sign.get(s, [])[-_CANDIDATES_MAX:]]
         held = self.holders(mention.alias)
         if _refers(mention):
-            held = list(filter(None, [self._named(mention.alias, mention, step)]))
+            held = list(filter(None, [self._named(mention.alias, mention)]))
             near += [] if held else self.sharing_words(mention.title)
-        best, best_score = None, 0.0
-        for entry in _survivors((*near, *held)):
-            alike, same_id = entry.likeness(mention.wording), entry in held
-            score = alike + same_id / 4
-            if score >= best_score and alike >= self._needed(mention, entry, step, same_id):
-                best, best_score = entry, score
-        return best
+        scores = {
+            entry: alike + (entry in held) / 4
+            for entry in _survivors((*near, *held))
+            if (alike := entry.likeness(mention.wording))
+            >= self._needed(mention, entry, entry.raised_in < step, entry in held)
+        }
+        return max(reversed(scores), key=scores.__getitem__, default=None)
 
-    def _named(self, alias: str | None, mention: Mention, step: int) -> Tracked | None:
-        """The one entry that an id stands for. Where several hold it, the words decide."""
-        holders = self.holders(alias) if alias else []
+    def _named(self, alias: str | None, mention: Mention) -> Tracked | None:
+        """The one entry that an id stands for: that whose words fit, or else its latest use."""
+        holders = self.holders(alias)
         holders = [entry for entry in holders if entry.severity == mention.severity] or holders
         best = max(reversed(holders), key=lambda e: e.likeness(mention.wording), default=None)
-        if best is None or len(holders) == 1 or best.likeness(mention.wording) >= ALIKE:
+        if best is None or best.likeness(mention.wording) >= ALIKE:
             return best
-        rating = mention.outcome and mention.outcome.severity
-        if not (mention.closes or (rating and rating > holders[-1].severity)):
-            return holders[-1]
-        # An id means its latest use, but a guess must never withdraw the worse of two findings.
-        *others, latest = [entry for entry in holders if entry.raised_in < step] or holders
-        risky = any(e.status == "active" and e.severity > latest.severity for e in others)
-        return None if risky else latest
+        # A guess must never withdraw the worse of two findings.
+        risky = any(e.status == "active" and e.severity > holders[-1].severity for e in holders)
+        return None if risky and (mention.closes or mention.fate == "rerated") else holders[-1]
 
-    def _needed(self, mention: Mention, entry: Tracked, step: int, same_id: bool) -> float:
+    def _needed(self, mention: Mention, entry: Tracked, later: bool, same_id: bool) -> float:
         """How alike their words must be for a mention to be of an entry."""
         if mention.rule and entry.first.rule not in (None, mention.rule):
             return inf  # Two rules of a scanner may report one line in the same words.
-        later, elsewhere = entry.raised_in < step, other_file(mention.place, entry.told.place)
-        moved = elsewhere or other_line(mention.place, entry.told.place)
+        at = nearness(mention.place, entry.told.place)
+        elsewhere, moved = at == "other file", at.startswith("other")
         if _refers(mention):
-            return _needed_to_refer(mention, entry, later, same_id)
+            return _needed_to_refer(mention, entry, later, same_id, at)
         if entry.mentions and all(other.narrated != mention.narrated for other in entry.mentions):
             # A row and its narrative, whose location is only the first that it cites.
             return ANY * elsewhere if same_id else SAME
         if same_id and not (mention.title if mention.narrated else mention.wording):
             return 0
         if self.exact or not (later or mention.narrated):
-            if not moved:
-                return CERTAIN if same_id and later else SAME
-            return SAME if same_id and later and not elsewhere else inf
-        on_line = later and same_line(mention.place, entry.told.place)
-        if "carried" in mention.section.topics and later and not elsewhere and (same_id or on_line):
+            is_restated = same_id and later and not elsewhere
+            return (SAME if moved else CERTAIN) if is_restated else inf if moved else SAME
+        on_line = later and at == "same line"
+        if "carried" in mention.section.topics and not elsewhere and (same_id or on_line):
             return 0
         if same_id:
-            return SAME if elsewhere and not mention.narrated else ALIKE * bool(entry.titles[0])
-        if on_line or not moved:
-            return CLOSE if on_line else SAME if entry.told.place or not entry.mentions else inf
-        specific = len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
-        return SAME if later and mention.narrated and specific else inf
+            return ALIKE * bool(entry.titles[0])
+        specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
+        unplaced = entry.mentions and not entry.told.place
+        return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf
 
 
 def _refers(mention: Mention) -> bool:
     return mention.strength is not Strength.STRONG or mention.closes
 
 
-def _needed_to_refer(mention: Mention, entry: Tracked, later: bool, same_id: bool) -> float:
+def _needed_to_refer(
+    mention: Mention, entry: Tracked, later: bool, same_id: bool, at: Nearness
+) -> float:
     """To close a finding takes more than to restate it."""
-    size, place = len(parts.words_of(mention.title)), entry.told.place
+    size = len(parts.words_of(mention.title))
     if mention.closes and "past" in mention.section.topics and not later:
         return CERTAIN  # An earlier review's ids may be used again.
     if same_id:
         # So may another run's. Its title then shares no word with ours.
-        described = parts.similarity(mention.title, entry.first.description)
-        known = mention.outcome and (described or same_file(mention.place, place))
+        known = mention.outcome and parts.similarity(mention.title, entry.first.description)
         harmless = not mention.closes and (mention.weak or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
     beside = {(m.source.path, m.section.line, m.strength) for m in entry.mentions[-_TITLES_MAX:]}
     if not mention.weak and (mention.source.path, mention.section.line, mention.strength) in beside:
         return SAME  # One list has them as two items.
-    if other_file(mention.place, place):
+    if at == "other file" or (mention.alias and entry.aliases and not later):
         return inf if mention.closes else CERTAIN
-    if mention.alias and entry.aliases and not later:
-        return CERTAIN
-    same_number = mention.number and mention.number == entry.first.number
-    if not later and (same_number or same_line(mention.place, place)):
+    if not later and (at == "same line" or (mention.number or "") == entry.first.number):
         return HINTED if size else 0
     if size < 3 or mention.severity not in (None, entry.severity):
         return SAME
-    if mention.closes:
-        return CLOSE if later and mention.severity else CERTAIN
-    return CLOSE if mention.weak or not later else CERTAIN
+    is_safe = (later and mention.severity) if mention.closes else (mention.weak or not later)
+    return CLOSE if is_safe else CERTAIN
 
 
 def _signs(mention: Mention) -> list[object]:

@@ -11,7 +11,15 @@ from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome
 from loopledger.reducers.review.reading.outcomes import outcome_of
 from loopledger.reducers.review.reading.places import TEXT_MAX, named_place, place_in
-from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of, words_in
+from loopledger.reducers.review.reading.terms import (
+    END,
+    has,
+    label_rating,
+    rating_in,
+    size_of,
+    terms_of,
+    words_in,
+)
 from loopledger.reducers.sources import Source
 
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
@@ -28,12 +36,10 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest(_outcomes(lead, fields))
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
-    rating = parts.severity_in(fields.get("severity", "")[:24])
-    if not rating and (given := lead.rating or label_rating(impact[:24])) and given.severity:
-        rating = given.severity, given.off_scale
-    severity = rating[0] if rating else parts.severity_of_id(alias)
-    if not rating and outcome and outcome.severity and not lead.refers:
-        rating, severity = (outcome.severity, None), severity or outcome.severity
+    given = rating_in(terms_of(fields.get("severity", "")[:24])) or lead.rating
+    rating = given or label_rating(impact[:24]) or END
+    rerated = outcome.severity if outcome else None
+    severity = rating.severity or parts.severity_of_id(alias) or rerated
     # An id that holds a severity changes with it: `P2-004 (was P1-001)`.
     former = (m for m in _FORMERLY.findall(block.text) if parts.severity_of_id(m) != severity)
     refines = next(filter(parts.severity_of_id, former), None)
@@ -46,9 +52,9 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         number=lead.number or block.number,
         alias=alias,
         severity=severity,
-        rated=bool(rating or refines),
+        rated=bool(rating.severity or refines),
         refines=refines,
-        off_scale=rating[1] if rating else None,
+        off_scale=rating.off_scale or None,
         title=_title(block, lead, fields, prose),
         place=lead.place or named or place_in(*cited),
         description=parts.shortened(" ".join(filter(None, told)).replace("**", ""), TEXT_MAX),
@@ -112,7 +118,8 @@ def _outcomes(lead: Lead, fields: dict[str, str]) -> Iterator[Outcome | None]:
         yield outcomes.final_severity(fields.get("final", ""))
         yield outcome_of(fields.get("status", ""))
         yield outcomes.rerating_in(fields.get("severity", ""))
-        yield outcomes.duplicate_in(f"{fields.get('final')} duplicate of {fields.get('duplicate')}")
+        said = f"{fields.get('final', '')} duplicate of {fields.get('duplicate')}"
+        yield outcomes.duplicate_in(said)
     applied = fields.get("applied")
     if lead.struck or (applied and not has(terms_of(applied[:24]), "denial", "recurs", "if")):
         yield Outcome("resolved", parts.shortened(applied or "struck through"))

@@ -155,8 +155,7 @@ def _is_unrated(mention: Mention, block: Block, lead: Lead, section: Section) ->
     listed = mention.alias or lead.number
     if section.zone == "neutral":
         has_fields = block.roles >= {"severity", "claim"} or (block.kind == "heading" and listed)
-        is_named = lead.named or (block.kind == "heading" and block.text[:3] in ("[C-", "[H-"))
-        return bool((has_fields and block.roles) or (is_named and listed))
+        return bool((has_fields and block.roles) or (lead.named and listed))
     if block.kind == "heading":
         return bool(listed or mention.place)
     plain = not section.emptied and (block.kind != "line" or lead.number or mention.place)

@@ -18,11 +18,6 @@ _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=(
 _IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{1,20}}")
 _BECOMES = r"(?:->|→|(?:is|was) (?:down|up)graded (?:from P\d )?to)"
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
-_HEDGE = re.compile(
-    r"\b(?:if|unless|until|once|would|could|should|may|might|not|no|never|cannot|partial(?:ly)?"
-    r"|partly|only|but|however|except|still|trigger|whether)\b|\?|n't",
-    re.IGNORECASE,
-)
 # What follows a withdrawal may take it back, or show that it is only advice.
 _DENIAL = re.compile(
     r"\b(?:still|remains?) (?:open|active|present|unresolved|reproduc\w+|vulnerable)\b"
@@ -73,7 +68,7 @@ def outcome_of(clause: str) -> Outcome | None:
         return None
     outcome = Outcome(kind, clause[:200].strip())
     hedged = outcome.closes and (
-        _HEDGE.search(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
+        _hedges(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
         or (has(after, "recurs") and not _NEXT_ID.search(sentence))
         or (kind == "resolved" and _DENIAL.search(_NEXT_ID.split(clause, maxsplit=1)[0]))
     )
@@ -116,14 +111,13 @@ def rerating_in(text: str) -> Outcome | None:
     if not (match := _RERATING.search(text := _plain(text))):
         return None
     before = text[: match.start()].rpartition(". ")[2].replace("but ", "")
-    hedged = _HEDGE.search(before) or _REJECTED.match(text, match.end())
-    rating = None if hedged else severity_in(match[1] or match[2])
-    return Outcome("rerated", match[0], rating[0]) if rating else None
+    hedged = _hedges(before) or _REJECTED.match(text, match.end())
+    return None if hedged else Outcome("rerated", match[0], severity_in(match[1] or match[2]))
 
 
 def duplicate_in(text: str) -> Outcome | None:
     match = _DUPLICATE.search(_plain(text[:400]))
-    if not match or _HEDGE.search(match.string[max(0, match.start() - 12) : match.start()]):
+    if not match or _hedges(match.string[max(0, match.start() - 12) : match.start()]):
         return None
     return Outcome("merged", match[0], same_as=match[2], same_as_in=int(match[1] or 0) or None)
 
@@ -132,9 +126,13 @@ def final_severity(value: str) -> Outcome | None:
     """The value of a field such as `finalSeverity`, where `none` dismisses."""
     if re.fullmatch(r"(?i)(?:none|negative)\b[^?]*", value := _plain(value[:200]).strip()):
         return Outcome("dismissed", f"final severity {value}")
-    if value and not rerating_in(value) and (rating := severity_in(value[:16])):
-        return Outcome("rerated", f"final severity {rating[0]}", rating[0])
+    if value and not rerating_in(value) and (severity := severity_in(value[:16])):
+        return Outcome("rerated", f"final severity {severity}", severity)
     return rerating_in(value) or outcome_of(value)
+
+
+def _hedges(text: str) -> bool:
+    return has(terms_of(text), "hedge", "if", "but", "denial")
 
 
 def _plain(text: str) -> str:

@@ -1,6 +1,7 @@
 """The file and lines that a text cites. An append to a tied review loads this, so it is light."""
 
 import re
+from typing import Literal
 
 import msgspec
 
@@ -20,6 +21,7 @@ _COMMON_FILE = re.compile(
 # As in a forge's address, or in words.
 _LINE_SUFFIX = re.compile(r"(?:#L| \(lines? )(\d{1,8}(?:[-–]L?\d{1,8})?)\)?$")
 _LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
+Nearness = Literal["unknown", "other file", "other line", "same file", "same line"]
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -62,21 +64,11 @@ def _place(file: str, line: str | None, end: str | None) -> Place:
     return Place(file, first, int(end) if first and end and int(end) > first else None)
 
 
-def same_file(first: Place | None, second: Place | None) -> bool:
+def nearness(a: Place | None, b: Place | None) -> Nearness:
     """One path may be absolute, or cut short."""
-    if first is None or second is None:
-        return False
-    a, b = "/" + first.file.removeprefix("./"), "/" + second.file.removeprefix("./")
-    return a.endswith(b) or b.endswith(a)
-
-
-def same_line(a: Place | None, b: Place | None) -> bool:
-    return bool(a and b and a.line and a.line == b.line and same_file(a, b))
-
-
-def other_file(a: Place | None, b: Place | None) -> bool:
-    return a is not None and b is not None and not same_file(a, b)
-
-
-def other_line(a: Place | None, b: Place | None) -> bool:
-    return bool(a and b and a.line and b.line and a.line != b.line)
+    if a is None or b is None:
+        return "unknown"
+    short, long = sorted(("/" + place.file.removeprefix("./") for place in (a, b)), key=len)
+    if not long.endswith(short):
+        return "other file"
+    return ("same line" if a.line == b.line else "other line") if a.line and b.line else "same file"

@@ -63,7 +63,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
     earlier = list(earlier_logs(history, report_counts))
     vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier[::-1]])
     registry = registry_claim(log.registry)
-    listed = count_active(entry.finding() for entry in folded.index.distinct()) if registry else {}
+    listed = count_active(folded.index.findings()) if registry else {}
     flags = audit.registry_flags(registry, listed, folded.missing)
     flags += audit.vanished_flags([s for s in vanished if not log.file or s.path != log.file.path])
     _count_registered(folded, registry)
@@ -76,7 +76,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
         _ruled(history, folded, doubts, flags),
         search_debt=search_debt(log),
         failed_gates=failed_gates(log),
-        claim=claim_of(log),
+        claim=claim_of(log, documents),
     )
 
 
@@ -95,8 +95,7 @@ def read_report(history: History) -> ReviewReading:
     if not (any(m.source in folded.placed for m in latest.mentions) or latest.is_clean):
         whole = doubting.no_result(latest.file)
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
-    said = [(s.verdict, latest.file.source(at.line.number)) for at, s in latest.verdicts if s.named]
-    claim = Claim(said[-1][0], None, said[-1][1], excused=True) if said else None
+    claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
     reading = _ruled(history, folded, doubts, audit.vanished_flags(vanished))
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
@@ -113,7 +112,7 @@ def _report_counts(accounts: doubting.Accounts, documents: Documents, file: Sour
 def _ruled(
     history: History, folded: Folded, doubts: Iterable[Doubt], flags: Sequence[Flag]
 ) -> ReviewReading:
-    listed = [entry.finding() for entry in folded.index.distinct()]
+    listed = folded.index.findings()
     listed += judged_findings(history)
     ruled, orphans = apply_rulings([*listed, *refused_blockers(history, folded.index)], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]

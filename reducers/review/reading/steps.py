@@ -13,6 +13,7 @@ from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.findings import Counts, no_counts
 from loopledger.reducers.review import records
+from loopledger.reducers.review.reading.claims import FIXES
 from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
@@ -131,6 +132,7 @@ def report_step(document: Document) -> Step:
     terms = words_in(terms_of(document.file.text[:20_000] * unrated))
     counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
     initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
+    has_fixes = FIXES.search(document.file.text)
     for one in document.mentions:
         rating = initials.get((one.alias or "").rstrip("0123456789-"))
         if rating and one.marked and not one.severity:
@@ -139,7 +141,7 @@ def report_step(document: Document) -> Step:
         if one.fate == "passed" and is_task:
             # It may be the finding that is `verified` or ticked, and not its fix.
             is_proof = "verified" in str(one.outcome and one.outcome.reason).lower()
-            is_proof |= one.form == "heading" and not document.speaks_of_fixes
+            is_proof |= one.form == "heading" and not (document.is_clean or has_fixes)
             one.outcome = Outcome("upheld") if is_proof else Outcome("resolved", "ticked off")
         one.strength = _reported_strength(one)
     return Step(1, list(document.mentions), is_report=True)

@@ -16,15 +16,8 @@ from loopledger.reducers.review.reading.mention import Mention, Outcome, Section
 from loopledger.reducers.review.reading.places import TEXT_MAX, Place, named_place, place_in
 from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
+from loopledger.reducers.review.reading.words import KEYS
 from loopledger.reducers.sources import Source
-
-_IDS = ("findingId", "id", "findingRef", "mergedId")
-_CLAIMS = ("summary", "claim", "description", "finding", "label", "text", "issue", "message")
-_FINAL = ("finalSeverity", "newSeverity", "severityAfter", "revisedSeverity", "new", "to")
-_BEFORE = ("severityBefore", "prevSeverity", "originalSeverity", "old", "from")
-_STATUS = ("disposition", "status", "verdict", "outcome")
-_FILES = ("file", "fileRef", "fileLine", "location", "path", "where")
-_CITING = ("files", "evidenceRefs", "evidence", "sources", "source")
 
 _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_[a-z]+)?|")
 _RULING_ROW = re.compile(r"adjudic|resev|severity|grade|reclass|dedup|merge|resol|refine|update")
@@ -80,7 +73,7 @@ def _nested(
         elif _RULINGS.search(name):
             yield from _rulings(value, source, "adjudicat" in name)
         elif _LISTS.search(name):
-            implied = (severity_in(name.replace("_", " ")) or (severity,))[0]
+            implied = severity_in(name.replace("_", " ")) or severity
             if isinstance(value, list) or pick(value, "title", "id", "findingId"):
                 yield from _listed(as_list(value), source, implied)
             elif depth < _NESTING_MAX:
@@ -128,7 +121,7 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
 def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Mention]:
     """A list of rulings, or a map from id to ruling such as `{"F1": "DOWNGRADED P1->P2"}`."""
     items = as_list(value)
-    if isinstance(value, dict) and not pick(value, *_IDS):
+    if isinstance(value, dict) and not pick(value, *KEYS["id"]):
         items = [{"id": k} | (as_dict(v) or {"finalSeverity": v}) for k, v in value.items()]
     mentions = (mention_of(as_dict(item), source, Strength.WEAK) for item in items)
     return (replace(mention, adjudicated=adjudicated) for mention in mentions if mention.alias)
@@ -136,16 +129,12 @@ def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Menti
 
 def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Mention:
     fields = lower_keys(fields)
-    written_id = pick(fields, *_IDS)
-    alias = (str(written_id).strip() or None) if isinstance(written_id, str | int) else None
-    title, claim = text_of(fields, "title"), text_of(fields, *_CLAIMS)
-    severity, off_scale = _severity(fields)
-    rated = severity is not None
-    before = severity_in(text_of(fields, *_BEFORE))
-    severity = severity or (before[0] if before else severity_of_id(alias))
-    place = _place(fields)
+    alias = str(given).strip() if isinstance(given := pick(fields, *KEYS["id"]), str | int) else ""
+    title, claim = text_of(fields, "title"), text_of(fields, *KEYS["claim"])
+    (rating, off_scale), place = _severity(fields), _place(fields)
+    severity = rating or severity_in(text_of(fields, *KEYS["before"])) or severity_of_id(alias)
     marked = False
-    if not (title or claim or (place and rated)) and alias:
+    if not (title or claim or (place and rating)) and alias:
         strength, marked = Strength.WEAK, strength is Strength.STRONG and severity is not None
     if severity is None and strength is Strength.STRONG:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
@@ -155,15 +144,15 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     return Mention(
         source=source,
         strength=strength,
-        alias=alias,
+        alias=alias or None,
         severity=severity,
-        rated=rated or off_scale is not None,
+        rated=bool(rating or off_scale),
         marked=marked,
         off_scale=off_scale,
         title=" ".join(title.split()),
         place=place,
         description=" ".join(filter(None, told if title or not claim else [claim])),
-        recommendation=text_of(fields, "recommendation", "fix", "remediation", "suggestedFix"),
+        recommendation=text_of(fields, *KEYS["fix"]),
         dimension=text_of(fields, "dimension", "category").lower() or None,
         rule=text_of(fields, "rule") or None,
         snippet=text_of(fields, "snippet") or None,
@@ -177,25 +166,23 @@ def _severity(fields: dict[str, Any]) -> tuple[Severity | None, str | None]:
     written = pick(fields, "severity", "sev", "priority", "finalSeverity")
     text = "" if written is None else str(written).strip()[:80]
     if re.fullmatch("[Pp][012]|[0-3]", text):
-        return severity_in("P" + text[-1]) or (None, None)
-    unknown: Severity | None = "P2" if text.lower() in ("none", "n/a") else None
-    return (severity_in(text) or (unknown,))[0], text or None
+        return severity_in("P" + text[-1]), None
+    return "P2" if text.lower() in ("none", "n/a") else severity_in(text), text or None
 
 
 def _outcome(fields: dict[str, Any]) -> Outcome | None:
     if same_as := text_of(fields, "keptId", "duplicateOf", "mergedInto"):
         return Outcome("merged", text_of(fields, "reason")[:200], same_as=same_as)
-    said = [outcomes.outcome_of(text_of(fields, key)) for key in _STATUS]
-    if not outcomes.is_remedy(resolution := text_of(fields, "resolution")):
-        said.append(outcomes.outcome_of(resolution))
-    said.insert(0, outcomes.final_severity(text_of(fields, *_FINAL)))
-    return outcomes.strongest(said)
+    said = [text_of(fields, key) for key in (*KEYS["status"], "resolution")]
+    said = said[:-1] if outcomes.is_remedy(said[-1]) else said
+    final = outcomes.final_severity(text_of(fields, *KEYS["final"]))
+    return outcomes.strongest((final, *map(outcomes.outcome_of, said)))
 
 
 def _place(fields: dict[str, Any]) -> Place | None:
     lines = pick(fields, "line", "lines", "lineRange", "startLine")
-    if file := text_of(fields, *_FILES):
+    if file := text_of(fields, *KEYS["file"]):
         return named_place(file, "" if lines is None else str(lines))
-    cited = [item for key in _CITING for item in as_list(pick(fields, key))[:5]]
-    located = next((item for item in cited if text_of(as_dict(item), *_FILES)), None)
+    cited = [item for key in KEYS["citations"] for item in as_list(pick(fields, key))[:5]]
+    located = next((item for item in cited if text_of(as_dict(item), *KEYS["file"])), None)
     return _place(located) if located else place_in(*(c for c in cited if isinstance(c, str)))

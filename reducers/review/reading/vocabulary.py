@@ -6,7 +6,7 @@ from math import sqrt
 from unicodedata import normalize
 
 from loopledger.reducers.findings import SEVERITIES, Severity
-from loopledger.reducers.review.reading.terms import CJK, rating_in, terms_of
+from loopledger.reducers.review.reading.terms import CJK, END, rating_in, terms_of
 from loopledger.reducers.review.reading.words import COMMON
 
 TITLE_MAX = 240
@@ -26,10 +26,8 @@ _COMMON = frozenset(_WORD.findall(COMMON))
 _STEM_LENGTH = 5
 
 
-def severity_in(text: str) -> tuple[Severity, str | None] | None:
-    """The first severity in `text`, with its spelling if that is off the scale."""
-    rating = rating_in(terms_of(text[:80]))
-    return (rating.severity, rating.off_scale) if rating and rating.severity else None
+def severity_in(text: str) -> Severity | None:
+    return (rating_in(terms_of(text[:80])) or END).severity
 
 
 def severity_of_id(alias: str | None) -> Severity | None:
@@ -48,11 +46,6 @@ def is_finding_id(alias: str) -> bool:
 def id_key(alias: str) -> str:
     """`F-001` and `f001` are one id."""
     return re.sub(r"(?<=[a-z])-(?=\d)", "", alias.casefold())
-
-
-def names_iteration(alias: str) -> bool:
-    """Whether an id such as R2-P1-003 holds a second number, and so does not restart."""
-    return len(re.findall(r"\d+", _IN_ID.sub("-", alias))) > 1
 
 
 def shortened(text: str, limit: int = TITLE_MAX) -> str:

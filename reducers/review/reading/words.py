@@ -69,7 +69,7 @@ MEANINGS = {
     # What a label is made of, besides its severity.
     "noun": """finding, issue, defect, actionable regression, problem, bug, vulnerability, vulnerabilities, vuln, flaw,
         concern, hallazgo, problema, problemi, vulnerabilidad*, fallo, achado, falha, problème,
-        constat, faille, vulnérabilité, befund*, probleme, fehler, mängel, schwachstelle*,
+        constat, remarque, faille, vulnérabilité, befund*, probleme, fehler, mängel, schwachstelle*,
         sicherheitslücke*, проблем*, замечани*, уязвимост*, ошибк*, 问题, 問題, 发现, 缺陷, 漏洞,
         問題点, 指摘, 指摘事項, 脆弱性, バグ, 이슈, 문제, 문제점, 발견, 결함, 취약점, 버그""",
     "cvss": "cvss, severity, cvss : 3.0, cvss : 3.1, cvss : 4.0",
@@ -139,6 +139,7 @@ MEANINGS = {
         downgraded, lowered, demoted, than, below, last review, last round, first review,
         anterior*, précédent*, vorherig*, предыдущ*, 上次, 上轮, 上一轮, 之前, 前回, 이전""",
     "fixing": "fixes, resolves, addresses, closes, fixed, resolved, addressed, 修复了",
+    "hedge": "should, may, only, still, trigger, partial, partially, partly, ?",
     "modal": "need, should, must, will, shall, get, to be, goal, after",
     "worse": "escalated, upgraded, promoted",
     "becomes": "->, →, =>",
@@ -279,8 +280,27 @@ FIELDS = {
     "duplicate": "duplicateof sameas mergedinto",
     "counter": "counterevidencesought skeptic",
 }
+# The keys under which JSON gives each of these, in order of preference.
+KEYS = {
+    "id": ("findingId", "id", "findingRef", "mergedId"),
+    "claim": ("summary", "claim", "description", "finding", "label", "text", "issue", "message"),
+    "fix": ("recommendation", "fix", "remediation", "suggestedFix"),
+    "final": ("finalSeverity", "newSeverity", "severityAfter", "revisedSeverity", "new", "to"),
+    "before": ("severityBefore", "prevSeverity", "originalSeverity", "old", "from"),
+    "status": ("disposition", "status", "verdict", "outcome"),
+    "file": ("file", "fileRef", "fileLine", "location", "path", "where"),
+    "citations": ("files", "evidenceRefs", "evidence", "sources", "source"),
+    "new": ("findingsNew", "newFindings", "newFindingsBySeverity"),
+    "total": ("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity"),
+    "new or total": (
+        *("findingsSummary", "findings", "findingsCount", "findingCounts", "severityCounts"),
+        *("counts", "severity", "summary"),
+    ),
+}
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
+# Security audits number their findings by severity, as in `[H-01]`.
+INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 # These say nothing of how alike two titles are.
 COMMON = """a an the in on at to of for and or with is are was were be so that this it its as by from
