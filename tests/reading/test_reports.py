@@ -27,6 +27,8 @@ def report(text):
 
 
 COUNTED = [
+    ((1, 1, 1), f"## Findings\n### [C-01] {A}\n**Impact:** High\n### [H-01] {B}\nText.\n### [L-01] {C}\nText."),
+    ((0, 1, 1), f"## New issues\n### N1 · Major · {A}\nText.\n### N2 · Minor · {C}\nText."),
     ((1, 1, 1), f"## Critical Issues (1)\n### 1. SQL Injection\n{WHY}\n- one\n- two\n## High\n### 2. {B}\nText.\n## Low\n- {C}"),
     ((1, 1, 1), f"### Strengths\n- Clean code in `a.py:3`\n### Issues\n#### Critical (Must Fix)\n1. **{A}**\n   - File: a.py:3\n#### Important (Should Fix)\n1. **{B}**\n#### Minor (Nice to Have)\n1. {C}\n### Assessment\n**Ready to merge?** No"),
     ((1, 1, 0), f"## Summary\n| # | Severity | Issue |\n|-|-|-|\n| 1 | Critical | Owner check |\n| 2 | High | Negative stock |\n## Details\n### 1. {A}\n**Severity:** Critical\n### 2. {B}\n**Severity:** High"),
@@ -192,7 +194,8 @@ NO_PASS = [
     f"priority::critical {A}",
     f"::error file=refund.py::{A}",
     "## Kritieke problemen\n- De eigenaar wordt overgeslagen",
-    f"### [C-01] {A}\nText.",
+    "**Verdict:** `FAIL`",
+    "Decision: `REQUEST_CHANGES`",
     f"- [P0] ~~minor~~ {A}",
     f"{A}. Please fix this before merging.",
     f"{A}.\n\nReady to merge: ❌",

@@ -25,6 +25,7 @@ from loopledger.reducers.review.reading.terms import (
     terms_of,
 )
 from loopledger.reducers.review.reading.vocabulary import ID
+from loopledger.reducers.review.reading.words import INITIALS
 
 _BOLD = "\x01"
 _GAP = " \t\x01:,|·—–-"
@@ -48,7 +49,7 @@ _MARKER = re.compile(
     | (?P<mark>[^\x00-\x7f\w“‘「«¿]{{1,3}})
     | (?:`\w{{1,20}}`\ )?(?P<place>{_PATH})(?:,?\ (?:with\ |and\ )?{_PATH}){{0,8}}+
       (?=[\s\x01]*[:—–-])
-    | (?P<words>[^\x01:|—–(\[\]]{{1,48}}?)(?=\ ?[\x01:|—–(\[]|\ -|$)
+    | (?P<words>[^\x01:|·—–(\[\]]{{1,48}}?)(?=\ ?[\x01:|·—–(\[]|\ -|$)
     """,
     re.VERBOSE,
 )
@@ -163,6 +164,8 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
     if alias.isalnum() and (term := terms_of(alias)[0]).rank == 1 and term.severity:
         lead.tagged |= lead.rate(term)  # `SEV1` only looks like an id.
         return True
+    if match[0] == f"[{alias}]" and alias[:-2] in INITIALS:
+        lead.tagged |= lead.rate(terms_of(INITIALS[alias[:-2]])[0])
     spoken_of = _PREDICATE.match(following) and not text.startswith(_BOLD)
     titled = "-" in alias and not lead.number and following[:1].isalpha()
     tagged = following[:2] in ("P0", "P1", "P2") or (titled and not following[0].islower())
