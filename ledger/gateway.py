@@ -15,7 +15,7 @@ from loopledger.ledger import codec, events, limits
 from loopledger.ledger.admission import Admitted, admit, blame
 from loopledger.ledger.chain import Chain, End
 from loopledger.ledger.codec import Header, StoredRow
-from loopledger.ledger.errors import BadInput, Refused
+from loopledger.ledger.errors import BadInput, Refused, Unavailable
 from loopledger.ledger.events import Change, Entry, Event, Offered, Redaction, Refusal
 from loopledger.ledger.protocol import Expectation, Rules, State
 from loopledger.ledger.stores.base import NewState, Store
@@ -36,6 +36,9 @@ class StateLoader(Protocol[State]):
 
     def give_back(self, state: State, last: Event) -> None:
         """Offer the state after `last`, which is committed, to spare the next `take` a replay."""
+
+    def reload(self) -> None:
+        """Drop what is kept in memory."""
 
     def forget(self) -> None:
         """Drop all that is kept, on disk too."""
@@ -139,10 +142,14 @@ class Gateway(Generic[State]):
 
     @contextmanager
     def _locking(self, create: bool, once: bool) -> Iterator[None]:
-        with self._threads, self._store.lock(create):
-            self._holder, self._once = threading.get_ident(), once
+        with self._threads:
             try:
-                yield
+                with self._store.lock(create):
+                    self._holder, self._once = threading.get_ident(), once
+                    yield
+            except Unavailable:  # A server that crashed may have lost a row that it had shown.
+                self._loader.reload()
+                raise
             finally:
                 self._holder = None
 

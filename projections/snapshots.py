@@ -73,8 +73,12 @@ class States:
         state = self._kept.pop(run, None)
         if state and self._newest == (run, head):  # Nobody has written since it was given back.
             return state, state.version
+        goes_on = state and self._newest and self._newest[0] == run
         state = state or self._load(run)
-        return self._replayed(state or RunState(run), state is not None)
+        state, version = self._replayed(state or RunState(run), state is not None)
+        if goes_on:  # Of several writers, only the one that reaches a round number saves.
+            self._saved[run] = max(self._saved.get(run, 0), version - version % SNAPSHOT_EVERY)
+        return state, version
 
     def _replayed(self, state: RunState, kept: bool) -> tuple[RunState, int]:
         run = state.run
@@ -108,8 +112,11 @@ class States:
                 self._save(state, last.hash)
             self._saved[state.run] = state.version
 
-    def forget(self) -> None:
+    def reload(self) -> None:
         self._kept, self._saved = {}, {}
+
+    def forget(self) -> None:
+        self.reload()
         self.drop_files()
 
     def drop_files(self) -> None:

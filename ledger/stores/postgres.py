@@ -3,13 +3,17 @@
 The lock belongs to a transaction. A pooler therefore keeps its holder on one server connection,
 and the lock ends with the holder, however that ends. An append is two round trips: the lock with
 what the gateway will read, and the insert with its commit.
+
+Writers that race give up the lock before the disk has their commit, and wait for it afterwards, so
+that one sync serves several. The log is synced in order, so nothing on disk rests on what is not.
+But a row can be seen a moment early, so a scan, and a lock that ends in no commit, sync as well.
 """
 
 import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -47,10 +51,14 @@ _CORRUPT = (psycopg.errors.DataCorrupted, psycopg.errors.IndexCorrupted)
 # How another program's `stored_events` fails: by its columns, or by UUIDs for names.
 _FOREIGN = (psycopg.errors.UndefinedColumn, psycopg.errors.UndefinedFunction)
 
+# The last column lets writers sync late: any reader can sync too, and would wait for no standby.
 _SESSION = """
     SELECT current_schema(), quote_ident(current_schema()), session_user, EXISTS (
         SELECT FROM pg_class WHERE relname = 'stored_events'
         AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+    ), current_setting('synchronous_standby_names') = '' AND (
+        SELECT bool_and(has_function_privilege('public', oid, 'EXECUTE'))
+        FROM pg_proc WHERE proname = 'pg_logical_emit_message'
     )
 """
 # As eventsourcing's recorder lays it out. Release 0.1 writes through that, and needs the type.
@@ -70,30 +78,40 @@ _KEY = "hashtext('loopledger'), hashtext($1)"
 _IN_TIME = """set_config('lock_timeout', greatest(
     1, $2::bigint - (date_part('epoch', clock_timestamp() - now()) * 1000)::bigint
 )::text, true)"""
+_DURABLY = """set_config(
+    'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
+)"""
+# A commit waits for all of the log before it, but only if it has added to the log. An empty
+# message does that without a row. A standby shows only what is on disk.
+_SYNC = f"""
+    SELECT {_DURABLY}, pg_logical_emit_message(true, 'loopledger', ''::text)::text
+    WHERE NOT pg_is_in_recovery()
+"""
 # With the keepalives the server notices a holder's vanished machine in a minute, not in hours.
-_LOCK = f"""
-    SELECT {_IN_TIME}, set_config(
-        'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-    ), set_config('tcp_keepalives_idle', '30', true),
+_LOCKING = f"""
+    {_IN_TIME}, set_config('tcp_keepalives_idle', '30', true),
     set_config('tcp_keepalives_interval', '10', true),
     set_config('tcp_keepalives_count', '3', true), pg_advisory_xact_lock({_KEY})
 """
+_LOCK = f"SELECT {_DURABLY}, {_LOCKING}"
 # If many writers append without pause, a strict order wakes another client and server process
 # for each append, on cold caches. So such a writer first needs one of two seats: one works while
 # the other prepares. The rest sleep in line at a door, and one takes over a seat at each turn.
-# This only spaces writers out. `_LOCK` alone keeps them apart.
-_TURN_SECONDS = 0.01
-# The line of 200 writers. One that may not wait so long goes straight to the lock.
+# This only spaces writers out. The lock alone keeps them apart.
+_TURN_SECONDS = 0.02
+# The line of 100 writers. One that may not wait so long goes straight to the lock.
 _LINE_SECONDS_MAX = 2
 _DOOR, _SEAT, _OTHER_SEAT = (f"hashtext('loopledger {n}'), hashtext($1)" for n in range(3))
-_SIT = f"""
-    SELECT CASE WHEN pg_try_advisory_xact_lock({_SEAT}) THEN ''
+_SITTING = f"""
+    CASE WHEN pg_try_advisory_xact_lock({_SEAT}) THEN ''
     WHEN pg_try_advisory_xact_lock({_OTHER_SEAT}) THEN ''
     ELSE concat(
         {_IN_TIME}, pg_advisory_xact_lock({_DOOR}), pg_sleep({_TURN_SECONDS}), {_IN_TIME},
         pg_try_advisory_xact_lock({_OTHER_SEAT}) OR pg_advisory_xact_lock({_SEAT})::text = ''
     ) END
 """
+_SIT = f"SELECT {_DURABLY}, {_SITTING}, {_LOCKING}"
+_SIT_UNSYNCED = f"SELECT set_config('synchronous_commit', 'off', true), {_SITTING}, {_LOCKING}"
 
 
 class PostgresStore(Store):
@@ -108,7 +126,8 @@ class PostgresStore(Store):
         self._connection: Connection | None = None
         self._in_use = threading.RLock()
         self._schema = self._quoted_schema = ""
-        self._exists = self._holds_lock = False
+        self._exists = self._holds_lock = self._has_committed = self._is_unsynced = False
+        self._sync: list[Statement] = []
         self._lock_lost_by: Unavailable | None = None
         self._expected = [_HEAD]
         # The last link that this writer made, when, and whether another had written before that.
@@ -130,14 +149,14 @@ class PostgresStore(Store):
 
     def exists(self) -> bool:
         if not self._exists:
-            [[(schema, quoted, role, exists)]] = self._run([(_SESSION, ())])
+            [[(schema, quoted, role, exists, syncs_late)]] = self._run([(_SESSION, ())])
             if not schema:
                 raise self._unavailable(
                     f"its search path has no schema that the role {role} may use. Create one, or "
                     "GRANT USAGE ON SCHEMA"
                 )
             self._schema, self._quoted_schema, self.role = schema, quoted, role
-            self._exists = exists
+            self._exists, self._sync = exists, [(_SYNC, ())] if syncs_late else []
         return self._exists
 
     @contextmanager
@@ -146,9 +165,11 @@ class PostgresStore(Store):
             self._require()
         expected = self._expected if self.exists() else []
         with self._in_use:
-            taking = [_BEGIN, *map(self._waiting, (_SIT, _LOCK) if self._sits() else (_LOCK,))]
+            query = (_SIT_UNSYNCED if self._sync else _SIT) if self._sits() else _LOCK
+            self._is_unsynced = query is _SIT_UNSYNCED
+            taking = [_BEGIN, self._waiting(query)]
             answers = self._run([*taking, *map(self._selection, expected)])
-            self._holds_lock = True
+            self._holds_lock, self._has_committed = True, False
             self._read_ahead = dict(zip(expected, answers[len(taking) :], strict=True))
             heads = self._read_ahead.get(_HEAD, ())
             self._has_company = any(0 < self._own_seq < row[1] for row in heads)
@@ -158,11 +179,7 @@ class PostgresStore(Store):
                 self._exists = True
             yield
         finally:
-            with self._in_use:
-                if self._holds_lock:
-                    with suppress(Unavailable):  # A connection that failed has lost its lock.
-                        self._run([("ROLLBACK", ())])
-                self._holds_lock, self._lock_lost_by, self._read_ahead = False, None, {}
+            self._unlock()
 
     def select(
         self,
@@ -181,7 +198,7 @@ class PostgresStore(Store):
 
     def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[NumberedRow]:
         within = "WHERE notification_id BETWEEN $1 AND $2 ORDER BY notification_id"
-        return self._numbered(f"{within} LIMIT {limit:d}", *_bounds(first, final))
+        return self._numbered(f"{within} LIMIT {limit:d}", *_bounds(first, final), synced=True)
 
     def last_row(self) -> NumberedRow | None:
         return next(iter(self._numbered("ORDER BY notification_id DESC LIMIT 1")), None)
@@ -258,10 +275,12 @@ class PostgresStore(Store):
             (stream, *_bounds(after, upto)),
         )
 
-    def _numbered(self, clauses: str, *values: int) -> list[NumberedRow]:
+    def _numbered(self, clauses: str, *values: int, synced: bool = False) -> list[NumberedRow]:
         self._require()
         query = f"SELECT {_COLUMNS}, notification_id FROM {self._table} {clauses}"
-        return self._whole(self._run([(query, values)])[0])
+        with self._in_use:
+            sync = self._sync if synced and not self._holds_lock else []
+            return self._whole(self._run([(query, values), *sync])[0])
 
     def _whole(self, rows: Rows) -> Rows:
         if any(row[3] is None for row in rows):
@@ -281,16 +300,29 @@ class PostgresStore(Store):
         ending: list[Statement] = [("COMMIT", ())]
         if not unlock:
             ending = [
-                (f"SELECT pg_advisory_lock({_KEY})", [self._schema]),
+                (f"SELECT {_DURABLY}, pg_advisory_lock({_KEY})", [self._schema]),
                 ("COMMIT AND CHAIN", ()),
                 self._waiting(_LOCK),
                 (f"SELECT pg_advisory_unlock({_KEY})", [self._schema]),
             ]
+        elif self._is_unsynced:
+            ending += self._sync
         with self._in_use:
             assert self._holds_lock
             self._read_ahead = {}
             self._run(chain(changes, ending))
-            self._holds_lock = not unlock
+            self._holds_lock, self._has_committed = not unlock, True
+
+    def _unlock(self) -> None:
+        with self._in_use:
+            sync = [] if self._has_committed else self._sync
+            try:
+                # A connection that failed has lost its lock.
+                if self._holds_lock and self._connection and not self._connection.closed:
+                    with nullcontext() if sync else suppress(Unavailable):
+                        self._run([("ROLLBACK", ()), *sync])
+            finally:
+                self._holds_lock, self._lock_lost_by, self._read_ahead = False, None, {}
 
     def _run(self, statements: Iterable[Statement]) -> list[Rows]:
         """One thread at a time on the connection, and its errors as one line."""

@@ -10,7 +10,7 @@ import loopledger
 from loopledger import BadInput, Refused
 from loopledger.access.handle import backend
 from loopledger.ledger import limits
-from loopledger.projections.snapshots import SNAPSHOT_EVERY
+from loopledger.projections.snapshots import SNAPSHOT_EVERY, States
 from tests.support import Shell, jsonl
 
 
@@ -190,6 +190,15 @@ def test_a_snapshot_never_changes_a_decision(ledger, location, tmp_path, harm):
     with loopledger.Ledger(location) as fresh:
         assert loopledger.append(fresh, "r", iteration(1))["replayed"]
         assert not loopledger.append(fresh, "r", iteration(2))["replayed"]
+
+
+def test_of_several_writers_of_a_run_one_saves_its_snapshot(ledger, location, monkeypatch):
+    saved = []
+    monkeypatch.setattr(States, "_save", lambda _, state, __: saved.append(state.version))
+    with loopledger.Ledger(location) as other:
+        for writer in (ledger, other) * (SNAPSHOT_EVERY * 2):
+            loopledger.append(writer, "r", note("a"))
+    assert saved == [SNAPSHOT_EVERY * n for n in range(1, 5)]
 
 
 def test_a_kept_state_catches_up_with_another_writer(ledger, location):
