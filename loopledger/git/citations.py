@@ -5,11 +5,14 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from loopledger.git.listing import LINK, SUBMODULE
+from loopledger.git.repository import shown
 from loopledger.git.trees import Tree
+from loopledger.ledger.masking import mask
 from loopledger.reducers.code.following import follow
 from loopledger.reducers.code.model import Checkout, Cited, Code
 from loopledger.reducers.code.paths import Match, Paths
-from loopledger.reducers.code.placing import CANDIDATES_MAX, place
+from loopledger.reducers.code.placing import CANDIDATES_MAX, FileText, is_text, place
 
 _UNTRACKED = "git knows it, but it is ignored, in a submodule or not in this tree"
 
@@ -22,7 +25,11 @@ class Placer:
 
     @cached_property
     def paths(self) -> Paths:
-        return self._tree.paths(self._checkout)
+        files = self._tree.files
+        ids = {path: files[path] for path in files.with_mode(LINK)}
+        targets = self._tree.repository.blobs(ids.values())
+        links = {path: shown(targets.get(id, b"/")) for path, id in ids.items()}
+        return Paths(files, self._checkout, links, set(files.with_mode(SUBMODULE)))
 
     def place(self, citations: Iterable[Cited]) -> dict[Cited, Code]:
         placed = self._place(citations)
@@ -44,7 +51,8 @@ class Placer:
     def _place(self, citations: Iterable[Cited]) -> dict[Cited, Code]:
         citations = list(dict.fromkeys(citations))
         matches = {file: self._match(file) for file in {cited.file for cited in citations}}
-        texts = self._tree.texts(p for one in matches.values() for p in one.paths[:CANDIDATES_MAX])
+        paths = (path for one in matches.values() for path in one.paths[:CANDIDATES_MAX])
+        texts = _texts(self._tree, paths)
         target = self._checkout.target
         return {cited: place(cited, matches[cited.file], texts, target) for cited in citations}
 
@@ -79,7 +87,7 @@ def follow_all(tree: Tree, origins: Sequence[Code]) -> list[Code]:
     here = {found[0] for found in repository.lookup(list(named)) if found}
     paths = _present_paths(tree, origins, here)
     edited = [(c, p) for c, p in zip(origins, paths, strict=True) if p and tree.blob(p) != c.blob]
-    texts = tree.texts(path for _, path in edited)
+    texts = _texts(tree, (path for _, path in edited))
     pairs = {(c.blob or "", tree.blob(p) or "") for c, p in edited if c.blob in here and p in texts}
     hunks = repository.hunks(sorted(pairs))
 
@@ -112,6 +120,14 @@ def _present_paths(tree: Tree, origins: Sequence[Code], here: set[str]) -> list[
         return tree.path_of(origin.blob)
 
     return list(map(path_of, origins))
+
+
+def _texts(tree: Tree, paths: Iterable[str]) -> dict[str, FileText]:
+    """Of those that can be read as text."""
+    ids = {path: id for path in paths if (id := tree.blob(path))}
+    contents = tree.repository.blobs(ids.values())
+    texts = {id: FileText(data, mask(data)[0]) for id, data in contents.items() if is_text(data)}
+    return {path: texts[id] for path, id in ids.items() if id in texts}
 
 
 def _in(tree: Tree, code: Code) -> Code:

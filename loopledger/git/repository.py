@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 
 from loopledger.ledger.errors import BadInput
-from loopledger.reducers.code.following import Hunk
+from loopledger.reducers.code.model import Hunk
 
 BLOB_BYTES_MAX = 8 << 20
 _SETTINGS = (

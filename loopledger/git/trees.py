@@ -1,18 +1,16 @@
 """The files of a commit, or of the work tree with all that is uncommitted or untracked."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 
-from loopledger.git.listing import LINK, SUBMODULE, Listing
-from loopledger.git.repository import GitFailed, Repository, shown
-from loopledger.ledger.masking import mask
+from loopledger.git.listing import Listing
+from loopledger.git.repository import GitFailed, Repository
 from loopledger.reducers.code.model import Checkout, Snapshot, is_within
-from loopledger.reducers.code.paths import Paths
-from loopledger.reducers.code.placing import FileText, is_text
 
 
 class Tree:
@@ -49,19 +47,16 @@ class Tree:
         """
         # Running the code leaves bytecode behind, which is no change to it.
         left_out = [*(f":(exclude,literal){path}" for path in checkout.excluded), ":(exclude)*.pyc"]
-        # Exit code 1 is for a file that cannot be read, or a nested repository with no commit.
-        add = ("add", "--all", "--ignore-errors", "--", *left_out)
         with TemporaryDirectory(prefix="loopledger-") as scratch:
             index = f"{scratch}/index"
-            _copy_index(repository, Path(index))
-            with repository.running(*add, index=index, exit_max=1):
+            with _adding_all(repository, index, left_out):
                 head, own = repository.lookup(["HEAD^{commit}", "HEAD^{tree}"])
                 meanwhile()
             id, files = _written(repository, index)
             if hidden := _hidden(repository, files):
                 for mark in ("--no-assume-unchanged", "--no-skip-worktree"):
                     repository.git("update-index", mark, "-z", "--stdin", stdin=hidden, index=index)
-                repository.git(*add, index=index, exit_max=1)
+                _add_all(repository, index, left_out)
                 id, files = _written(repository, index)
         return cls(repository, files, id, head[0] if head else None, not own or own[0] != id)
 
@@ -84,21 +79,6 @@ class Tree:
             by_blob.setdefault(id, []).append(path)
         return by_blob
 
-    def texts(self, paths: Iterable[str]) -> dict[str, FileText]:
-        """Of those that can be read as text."""
-        ids = {path: id for path in paths if (id := self.blob(path))}
-        contents = self.repository.blobs(ids.values())
-        texts = {
-            id: FileText(data, mask(data)[0]) for id, data in contents.items() if is_text(data)
-        }
-        return {path: texts[id] for path, id in ids.items() if id in texts}
-
-    def paths(self, checkout: Checkout) -> Paths:
-        ids = {path: self.files[path] for path in self.files.with_mode(LINK)}
-        targets = self.repository.blobs(ids.values())
-        links = {path: shown(targets.get(id, b"/")) for path, id in ids.items()}
-        return Paths(self.files, checkout, links, set(self.files.with_mode(SUBMODULE)))
-
 
 def within(paths: Iterable[str], folder: str, excluded: Sequence[str]) -> list[str]:
     """The paths in a folder, less those that are, or are in, an excluded one."""
@@ -115,10 +95,33 @@ def _copy_index(repository: Repository, copy: Path) -> None:
         given = repository.git("rev-parse", "--git-path", "index").removesuffix(b"\n")
         index = repository.root / os.fsdecode(given)
     with suppress(FileNotFoundError), index.open("rb") as file:
-        copy.write_bytes(file.read())
+        with copy.open("wb") as copied:
+            copyfileobj(file, copied)
         # Git rereads a file that is as new as the index, so the copy must be no newer.
         written = os.fstat(file.fileno()).st_mtime_ns
         os.utime(copy, ns=(written, written))
+
+
+def _add_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> None:
+    # Exit code 1 is for a file that cannot be read, or a nested repository with no commit.
+    repository.git("add", "--all", "--ignore-errors", "--", *pathspecs, index=index, exit_max=1)
+
+
+@contextmanager
+def _adding_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> Iterator[None]:
+    """Makes `index` alongside the block, with git seeking edits and new files at once."""
+    others = ("ls-files", "-z", "--others", "--exclude-standard", "--", *pathspecs)
+    with ExitStack() as searches:
+        new = searches.enter_context(repository.running(*others))  # By the user's own index.
+        _copy_index(repository, Path(index))
+        searches.enter_context(repository.running("add", "--update", "--", *pathspecs, index=index))
+        yield
+        try:
+            searches.close()
+            if paths := new[0].replace(b"/\0", b"\0"):  # A nested repository ends in a slash.
+                repository.git("update-index", "--add", "-z", "--stdin", stdin=paths, index=index)
+        except GitFailed:  # These stop at the first file that git cannot take.
+            _add_all(repository, index, pathspecs)
 
 
 def _written(repository: Repository, index: str) -> tuple[str, Listing]:

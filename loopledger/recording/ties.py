@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
 from loopledger.git import checkouts
-from loopledger.git.citations import Placer
 from loopledger.git.repository import GitFailed, Repository
 from loopledger.git.trees import Tree, within
 from loopledger.kinds.kind import Observed
@@ -24,6 +23,9 @@ from loopledger.reducers.code.model import Cited, Details, Observation, Placed, 
 from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.deeploop.live_rules import FAILED
 from loopledger.reducers.wording import listed
+
+if TYPE_CHECKING:
+    from loopledger.git.citations import Placer
 
 _CHANGED_MAX = 200
 _WARNINGS_MAX = 20
@@ -115,7 +117,8 @@ def at_append(ledger: Ledger, run: str, entries: Sequence[Entry]) -> Observed:
         return Observed()
     cited = cache(partial(_citations, rows))
     try:
-        tree = Tree.working(checkouts.repository_of(recorded.tie), recorded.tie, meanwhile=cited)
+        repository = checkouts.repository_of(recorded.tie)
+        tree = Tree.working(repository, recorded.tie, meanwhile=lambda: (cited(), _placer()))
         observation = Observation(tree.snapshot(recorded.tie))
         details = _details(tree, recorded.tie, rows, cited(), recorded)
     except (GitFailed, OSError) as error:  # The record matters more than its check.
@@ -163,7 +166,7 @@ def _rows(entries: Sequence[Entry]) -> Iterator[_Row]:
 def _details(
     tree: Tree, tie: Tie, rows: Sequence[_Row], cited: Sequence[_Citation], recorded: Recorded
 ) -> Details:
-    placer = Placer(tree, tie)
+    placer = _placer()(tree, tie)
     citations = [(id, read, _meant(read, whole, placer)) for id, read, whole in cited]
     reviewed = {
         name: _verbatim(name).file or "" for row in rows for name in row.files_reviewed or ()
@@ -180,8 +183,14 @@ def _details(
     )
 
 
+def _placer() -> "type[Placer]":
+    from loopledger.git.citations import Placer  # Loads while git works.
+
+    return Placer
+
+
 def _citations(rows: Sequence[_Row]) -> list[_Citation]:
-    from loopledger.reducers.review.reading.places import named_place  # Loads while git works.
+    from loopledger.reducers.review.reading.places import named_place  # Likewise.
 
     found = []
     for detail in (detail for row in rows for detail in row.finding_details or ()):
@@ -193,7 +202,7 @@ def _citations(rows: Sequence[_Row]) -> list[_Citation]:
     return found
 
 
-def _meant(read: Cited, whole: Cited, placer: Placer) -> Cited:
+def _meant(read: Cited, whole: Cited, placer: "Placer") -> Cited:
     """Not as it was read, if a file's name holds what would end a path, such as a bracket."""
     if whole.file == read.file or not placer.paths.named_in_full(whole.file or ""):
         return read

@@ -1,21 +1,11 @@
 """Where cited lines are in a later version of their file."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopledger.reducers.code.model import Code
+from loopledger.reducers.code.model import Code, Hunk
 from loopledger.reducers.code.placing import CLIPPED, MASKED, FileText
-
-
-class Hunk(NamedTuple):
-    """`removed` lines from `old` on became `added` lines from `new` on."""
-
-    old: int
-    removed: int
-    new: int
-    added: int
 
 
 def follow(origin: Code, path: str, text: FileText | None, hunks: Sequence[Hunk] | None) -> Code:

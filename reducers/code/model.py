@@ -15,6 +15,15 @@ ObjectId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
 _QUOTE_CHARS_MAX = 200
 
 
+class Hunk(msgspec.Struct, frozen=True):
+    """`removed` lines from `old` on became `added` lines from `new` on."""
+
+    old: int
+    removed: int
+    new: int
+    added: int
+
+
 class Snapshot(msgspec.Struct, frozen=True):
     """A work tree at one moment, or a commit. `dirty` says that `tree` is not the commit's.
 

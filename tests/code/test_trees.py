@@ -1,0 +1,66 @@
+"""The work tree's snapshot, held against what `git add --all` makes of the same folder."""
+
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+from loopledger.git.repository import Repository
+from loopledger.git.trees import Tree
+from loopledger.reducers.code.model import Checkout
+from tests.code.support import Project
+
+NAMES = ["a", "a/b", "a/b/c", "dist/x", "own/db", "m.pyc", "-n", "s p\nq*", os.fsdecode(b"\xff")]
+THINGS = ["nothing", "file", "edited", "script", "link", "repository", "repository without commit"]
+STEPS = st.tuples(st.sampled_from(NAMES), st.sampled_from(THINGS))
+LEFT_OUT = (":(exclude)own", ":(exclude)*.pyc")
+
+
+def put(top, name, thing):
+    path = top / name
+    for place in (*reversed(path.parents), path):
+        if top in place.parents and (place.is_symlink() or place.is_file()):
+            place.unlink()
+    shutil.rmtree(path, ignore_errors=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if thing == "link":
+        path.symlink_to("elsewhere")
+    elif thing.startswith("repository"):
+        path.mkdir()
+        nested = Project(path, None)
+        nested.git("init")
+        if thing == "repository":
+            nested.commit({"inner": name.encode(errors="replace").hex()})
+    elif thing != "nothing":
+        path.write_text(thing)
+        path.chmod(0o755 if thing == "script" else 0o644)
+
+
+def add_all(project):
+    with suppress(subprocess.CalledProcessError):
+        project.git("add", "--all", "--ignore-errors", "--", *LEFT_OUT)
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(STEPS, max_size=3), st.lists(STEPS, max_size=3))
+@example([("a", "file")], [("a/b", "file")])
+@example([("a/b", "file")], [("a", "link")])
+@example([("a/b", "file")], [("a", "repository")])
+@example([("a", "file")], [("a", "repository")])
+@example([], [("a", "repository without commit"), ("-n", "file")])
+def test_the_working_tree_is_the_one_that_git_would_add(empty, tmp_path_factory, staged, later):
+    project = Project(tmp_path_factory.mktemp("tree"), None)
+    project.git("init")
+    project.write({".git/info/exclude": "dist/\n"})
+    for step in staged:
+        put(project.folder, *step)
+    add_all(project)
+    for step in later:
+        put(project.folder, *step)
+    checkout = Checkout(root=str(project.folder), folder="", excluded=("own",))
+    tree = Tree.working(Repository(project.folder), checkout)
+    add_all(project)
+    assert tree.id == project.git("write-tree", "--missing-ok")
