@@ -275,7 +275,9 @@ class _Reader:
             for caveat in caveats:
                 self._row("Unverified items", node.id, caveat)
         outcome: Outcome = "failed" if not verify.passed else "caveat" if caveats else "passed"
-        text = verify.conclusion.strip() or node.goal
+        text = verify.conclusion.strip() or (
+            node.goal if verify.passed else f"Not met: {node.goal}"
+        )
         self._conclude(node.id, text, verify.evidence, outcome, claimed)
 
     def _conclude(

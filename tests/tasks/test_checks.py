@@ -24,6 +24,7 @@ def test_the_exit_code_decides_and_a_typed_result_is_a_claim(sh, ledger):
     task = Task(ledger).planned().add(begin("A"))
     result = sh.json("measure", "t", "--check", "echo 2 failed; exit 3")["measurement"]
     assert (result["node"], result["passed"], task.next[1]) == ("A", False, "retry_node")
+    assert conclusions(task)["A"]["text"] == "Not met: Goal of A"
     check = conclusions(task)["A"]["check"]
     assert (check["exit_code"], check["output"]) == (3, "--- check, stdout\n2 failed\n")
     assert task.add(retry("A", "second way")).refusal(verify("A")) == "check_failed"
