@@ -32,6 +32,8 @@ def tied_review(scratch: Path, shell: Shell) -> Iterator[Figure]:
         yield _append_figure("clean", works)
         Path(paths[0]).write_text("uncommitted = True\n" * 10)
         yield _append_figure("dirty", works)
+        Path("src/untracked.py").write_text("new = True\n")
+        yield _append_figure("a new file too", works)
 
         shell.loopledger(ledger, "append", "tied", stdin=_row(99, paths[:_FINDINGS]))
         for path in map(Path, paths[:_FINDINGS]):

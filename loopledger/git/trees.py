@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from shutil import copyfileobj
+from shutil import copy2, copyfileobj
 from tempfile import TemporaryDirectory
 
 from loopledger.git.listing import Listing
 from loopledger.git.repository import GitFailed, Repository
 from loopledger.reducers.code.model import Checkout, Snapshot, is_within
+
+# Git holds each path that it is given against each file. Past this many, a whole search is quicker.
+_NAMED_MAX = 50
 
 
 class Tree:
@@ -89,7 +92,7 @@ def within(paths: Iterable[str], folder: str, excluded: Sequence[str]) -> list[s
     ]
 
 
-def _copy_index(repository: Repository, copy: Path) -> None:
+def _copy_index(repository: Repository, copy: Path, second: Path) -> None:
     index = repository.root / ".git/index"
     if not index.parent.is_dir():  # A linked work tree, or a submodule.
         given = repository.git("rev-parse", "--git-path", "index").removesuffix(b"\n")
@@ -100,28 +103,36 @@ def _copy_index(repository: Repository, copy: Path) -> None:
         # Git rereads a file that is as new as the index, so the copy must be no newer.
         written = os.fstat(file.fileno()).st_mtime_ns
         os.utime(copy, ns=(written, written))
+        copy2(copy, second)
 
 
-def _add_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> None:
+def _add_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> int:
+    """Returns how many files it added."""
     # Exit code 1 is for a file that cannot be read, or a nested repository with no commit.
-    repository.git("add", "--all", "--ignore-errors", "--", *pathspecs, index=index, exit_max=1)
+    add = ("add", "--all", "--ignore-errors", "--verbose", "--", *pathspecs)
+    return (b"\n" + repository.git(*add, index=index, exit_max=1)).count(b"\nadd '")
 
 
 @contextmanager
 def _adding_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> Iterator[None]:
-    """Makes `index` alongside the block, with git seeking edits and new files at once."""
+    """Makes `index` alongside the block, with git seeking edits and new files at once.
+
+    Unless each new file is then plainly added, one `git add` does it all again.
+    """
     others = ("ls-files", "-z", "--others", "--exclude-standard", "--", *pathspecs)
+    _copy_index(repository, Path(index), Path(before := f"{index}.before"))
     with ExitStack() as searches:
-        new = searches.enter_context(repository.running(*others))  # By the user's own index.
-        _copy_index(repository, Path(index))
         searches.enter_context(repository.running("add", "--update", "--", *pathspecs, index=index))
+        found = searches.enter_context(repository.running(*others, index=before))
         yield
-        try:
+        with suppress(GitFailed):
             searches.close()
-            if paths := new[0].replace(b"/\0", b"\0"):  # A nested repository ends in a slash.
-                repository.git("update-index", "--add", "-z", "--stdin", stdin=paths, index=index)
-        except GitFailed:  # These stop at the first file that git cannot take.
-            _add_all(repository, index, pathspecs)
+            new = [f":(literal){os.fsdecode(path)}" for path in found[0].split(b"\0")[:-1]]
+            if not new or (len(new) <= _NAMED_MAX and _add_all(repository, index, new) == len(new)):
+                return
+    with suppress(FileNotFoundError):
+        Path(before).replace(index)
+    _add_all(repository, index, pathspecs)
 
 
 def _written(repository: Repository, index: str) -> tuple[str, Listing]:

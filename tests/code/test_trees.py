@@ -4,14 +4,16 @@ import os
 import shutil
 import subprocess
 from contextlib import suppress
+from itertools import count
 
+import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from loopledger.git.repository import Repository
 from loopledger.git.trees import Tree
 from loopledger.reducers.code.model import Checkout
-from tests.code.support import Project
+from tests.code.support import FILES, Project
 
 NAMES = ["a", "a/b", "a/b/c", "dist/x", "own/db", "m.pyc", "-n", "s p\nq*", os.fsdecode(b"\xff")]
 THINGS = ["nothing", "file", "edited", "script", "link", "repository", "repository without commit"]
@@ -64,3 +66,36 @@ def test_the_working_tree_is_the_one_that_git_would_add(empty, tmp_path_factory,
     tree = Tree.working(Repository(project.folder), checkout)
     add_all(project)
     assert tree.id == project.git("write-tree", "--missing-ok")
+
+
+def working(project):
+    return Tree.working(Repository(project.folder), Checkout(root=str(project.folder)))
+
+
+def test_a_new_file_takes_the_case_of_its_tracked_folder(repo):
+    repo.git("config", "core.ignoreCase", "true")
+    repo.write({"Tools/new.py": "F = 6\n"})
+    files = working(repo).files
+    add_all(repo)
+    assert list(files) == repo.git("ls-files").split("\n")
+
+
+@pytest.mark.parametrize("size", [3, 80])
+def test_any_number_of_new_files_is_seen(repo, size):
+    names = {f"shop/new_{number}.py" for number in range(size)}
+    repo.write(dict.fromkeys(names, "G = 7\n"))
+    assert set(working(repo).files) == {*FILES, *names}
+
+
+@pytest.mark.parametrize("started", [1, 2])
+def test_a_file_that_is_staged_meanwhile_is_seen(repo, monkeypatch, started):
+    repo.write({"new.py": "H = 8\n"})
+    calls, running = count(1), Repository.running
+
+    def staging_first(*arguments, **options):
+        if next(calls) == started:
+            repo.git("add", "new.py")
+        return running(*arguments, **options)
+
+    monkeypatch.setattr(Repository, "running", staging_first)
+    assert "new.py" in working(repo).files
