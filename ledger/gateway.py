@@ -15,7 +15,7 @@ from loopledger.ledger import codec, events, limits
 from loopledger.ledger.admission import Admitted, admit, blame
 from loopledger.ledger.chain import Chain, End
 from loopledger.ledger.codec import Header, StoredRow
-from loopledger.ledger.errors import BadInput, Refused, Unavailable
+from loopledger.ledger.errors import BadInput, Refused
 from loopledger.ledger.events import Change, Entry, Event, Offered, Redaction, Refusal
 from loopledger.ledger.protocol import Expectation, Rules, State
 from loopledger.ledger.stores.base import NewState, Store
@@ -36,9 +36,6 @@ class StateLoader(Protocol[State]):
 
     def give_back(self, state: State, last: Event) -> None:
         """Offer the state after `last`, which is committed, to spare the next `take` a replay."""
-
-    def reload(self) -> None:
-        """Drop what is kept in memory."""
 
     def forget(self) -> None:
         """Drop all that is kept, on disk too."""
@@ -142,14 +139,10 @@ class Gateway(Generic[State]):
 
     @contextmanager
     def _locking(self, create: bool, once: bool) -> Iterator[None]:
-        with self._threads:
+        with self._threads, self._store.lock(create):
+            self._holder, self._once = threading.get_ident(), once
             try:
-                with self._store.lock(create):
-                    self._holder, self._once = threading.get_ident(), once
-                    yield
-            except Unavailable:  # A server that crashed may have lost a row that it had shown.
-                self._loader.reload()
-                raise
+                yield
             finally:
                 self._holder = None
 

@@ -68,9 +68,15 @@ class States:
         self._kept: dict[str, RunState] = {}
         self._saved: dict[str, int] = {}
         self._newest: tuple[str, str] | None = None
+        # The hash that a kept state ends on, if another wrote it. A server's crash may yet take it.
+        self._only_read: dict[str, str] = {}
 
     def take(self, run: str, head: str | None) -> tuple[RunState, int]:
         state = self._kept.pop(run, None)
+        if state and run in self._only_read and not self._ends_on(state, self._only_read[run]):
+            state = None
+        if state is None:
+            self._only_read.pop(run, None)
         if state and self._newest == (run, head):  # Nobody has written since it was given back.
             return state, state.version
         goes_on = state and self._newest and self._newest[0] == run
@@ -88,7 +94,7 @@ class States:
                     self.drop_files()
                 self._saved.pop(run, None)
                 return self._replayed(RunState(run), False)
-            state = self._rules.replay(state, event)
+            state, self._only_read[run] = self._rules.replay(state, event), event.hash
         return state, state.version
 
     def peek(self, run: str, head: str | None = None) -> RunState:
@@ -106,17 +112,15 @@ class States:
 
     def give_back(self, state: RunState, last: Event) -> None:
         self._kept[state.run], self._newest = state, (state.run, last.hash)
+        self._only_read.pop(state.run, None)
         if state.version - self._saved.get(state.run, 0) >= SNAPSHOT_EVERY and not state.problem:
             # The event is committed already: a cache that cannot be written must not say otherwise.
             with suppress(Exception):
                 self._save(state, last.hash)
             self._saved[state.run] = state.version
 
-    def reload(self) -> None:
-        self._kept, self._saved = {}, {}
-
     def forget(self) -> None:
-        self.reload()
+        self._kept, self._saved = {}, {}
         self.drop_files()
 
     def drop_files(self) -> None:
@@ -149,11 +153,14 @@ class States:
         if not found:
             return None
         head, state = found
-        ends_on = self._chain.run_events(run, after=state.version - 1, upto=state.version)
-        if [event.hash for event in ends_on] != [head]:
+        if not self._ends_on(state, head):
             return None
         self._saved[run] = state.version
         return state
+
+    def _ends_on(self, state: RunState, hash: str) -> bool:
+        last = self._chain.run_events(state.run, after=state.version - 1, upto=state.version)
+        return [event.hash for event in last] == [hash]
 
     def _decode(self, encoded: bytes) -> tuple[str, RunState] | None:
         head, code, saved = msgspec.json.decode(encoded, type=tuple[str, str, _Saved])

@@ -1,19 +1,14 @@
 """A ledger in a PostgreSQL schema, guarded by an advisory lock.
 
-The lock belongs to a transaction. A pooler therefore keeps its holder on one server connection,
-and the lock ends with the holder, however that ends. An append is two round trips: the lock with
-what the gateway will read, and the insert with its commit.
-
-Writers that race give up the lock before the disk has their commit, and wait for it afterwards, so
-that one sync serves several. The log is synced in order, so nothing on disk rests on what is not.
-But a row can be seen a moment early, so a scan, and a lock that ends in no commit, sync as well.
+An append is two round trips: the lock with what the gateway will read, and the insert with its
+commit.
 """
 
 import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -22,6 +17,7 @@ from blake3 import blake3
 
 from loopledger.ledger.codec import CHAIN_STREAM, RUN_PREFIX, StoredRow, event_zero
 from loopledger.ledger.errors import Unavailable, Unreadable
+from loopledger.ledger.stores import postgres_locking as locking
 from loopledger.ledger.stores.base import (
     PAGE_ROWS_FIRST,
     NewState,
@@ -51,15 +47,11 @@ _CORRUPT = (psycopg.errors.DataCorrupted, psycopg.errors.IndexCorrupted)
 # How another program's `stored_events` fails: by its columns, or by UUIDs for names.
 _FOREIGN = (psycopg.errors.UndefinedColumn, psycopg.errors.UndefinedFunction)
 
-# The last column lets writers sync late: any reader can sync too, and would wait for no standby.
-_SESSION = """
+_SESSION = f"""
     SELECT current_schema(), quote_ident(current_schema()), session_user, EXISTS (
         SELECT FROM pg_class WHERE relname = 'stored_events'
         AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
-    ), current_setting('synchronous_standby_names') = '' AND (
-        SELECT bool_and(has_function_privilege('public', oid, 'EXECUTE'))
-        FROM pg_proc WHERE proname = 'pg_logical_emit_message'
-    )
+    ), {locking.ALL_CAN_SYNC}, {locking.HAS_NO_STANDBY}
 """
 # As eventsourcing's recorder lays it out. Release 0.1 writes through that, and needs the type.
 _FIELDS = "originator_id text{0}, originator_version bigint{0}, topic text, state bytea"
@@ -71,47 +63,6 @@ _CREATE = (
     "DROP TYPE IF EXISTS {schema}.stored_event_text CASCADE",
     f"CREATE TYPE {{schema}}.stored_event_text AS ({_FIELDS.format('')})",
 )
-# At a stricter level, what is read would date from before the wait for the lock.
-_BEGIN: Statement = ("BEGIN ISOLATION LEVEL READ COMMITTED", ())
-_KEY = "hashtext('loopledger'), hashtext($1)"
-# The timeout is what is left of $2 milliseconds, since one transaction may wait several times.
-_IN_TIME = """set_config('lock_timeout', greatest(
-    1, $2::bigint - (date_part('epoch', clock_timestamp() - now()) * 1000)::bigint
-)::text, true)"""
-_DURABLY = """set_config(
-    'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-)"""
-# A commit waits for all of the log before it, but only if it has added to the log. An empty
-# message does that without a row. A standby shows only what is on disk.
-_SYNC = f"""
-    SELECT {_DURABLY}, pg_logical_emit_message(true, 'loopledger', ''::text)::text
-    WHERE NOT pg_is_in_recovery()
-"""
-# With the keepalives the server notices a holder's vanished machine in a minute, not in hours.
-_LOCKING = f"""
-    {_IN_TIME}, set_config('tcp_keepalives_idle', '30', true),
-    set_config('tcp_keepalives_interval', '10', true),
-    set_config('tcp_keepalives_count', '3', true), pg_advisory_xact_lock({_KEY})
-"""
-_LOCK = f"SELECT {_DURABLY}, {_LOCKING}"
-# If many writers append without pause, a strict order wakes another client and server process
-# for each append, on cold caches. So such a writer first needs one of two seats: one works while
-# the other prepares. The rest sleep in line at a door, and one takes over a seat at each turn.
-# This only spaces writers out. The lock alone keeps them apart.
-_TURN_SECONDS = 0.02
-# The line of 100 writers. One that may not wait so long goes straight to the lock.
-_LINE_SECONDS_MAX = 2
-_DOOR, _SEAT, _OTHER_SEAT = (f"hashtext('loopledger {n}'), hashtext($1)" for n in range(3))
-_SITTING = f"""
-    CASE WHEN pg_try_advisory_xact_lock({_SEAT}) THEN ''
-    WHEN pg_try_advisory_xact_lock({_OTHER_SEAT}) THEN ''
-    ELSE concat(
-        {_IN_TIME}, pg_advisory_xact_lock({_DOOR}), pg_sleep({_TURN_SECONDS}), {_IN_TIME},
-        pg_try_advisory_xact_lock({_OTHER_SEAT}) OR pg_advisory_xact_lock({_SEAT})::text = ''
-    ) END
-"""
-_SIT = f"SELECT {_DURABLY}, {_SITTING}, {_LOCKING}"
-_SIT_UNSYNCED = f"SELECT set_config('synchronous_commit', 'off', true), {_SITTING}, {_LOCKING}"
 
 
 class PostgresStore(Store):
@@ -126,8 +77,9 @@ class PostgresStore(Store):
         self._connection: Connection | None = None
         self._in_use = threading.RLock()
         self._schema = self._quoted_schema = ""
-        self._exists = self._holds_lock = self._has_committed = self._is_unsynced = False
-        self._sync: list[Statement] = []
+        self._exists = self._can_sync = self._may_sync_late = False
+        # Of the lock: whether it is held, has seen a commit, and would commit without a sync.
+        self._holds_lock = self._has_committed = self._is_unsynced = False
         self._lock_lost_by: Unavailable | None = None
         self._expected = [_HEAD]
         # The last link that this writer made, when, and whether another had written before that.
@@ -149,14 +101,15 @@ class PostgresStore(Store):
 
     def exists(self) -> bool:
         if not self._exists:
-            [[(schema, quoted, role, exists, syncs_late)]] = self._run([(_SESSION, ())])
+            [[(schema, quoted, role, exists, can_sync, no_standby)]] = self._run([(_SESSION, ())])
             if not schema:
                 raise self._unavailable(
                     f"its search path has no schema that the role {role} may use. Create one, or "
                     "GRANT USAGE ON SCHEMA"
                 )
             self._schema, self._quoted_schema, self.role = schema, quoted, role
-            self._exists, self._sync = exists, [(_SYNC, ())] if syncs_late else []
+            self._can_sync, self._may_sync_late = can_sync, can_sync and no_standby
+            self._exists = exists
         return self._exists
 
     @contextmanager
@@ -165,11 +118,11 @@ class PostgresStore(Store):
             self._require()
         expected = self._expected if self.exists() else []
         with self._in_use:
-            query = (_SIT_UNSYNCED if self._sync else _SIT) if self._sits() else _LOCK
-            self._is_unsynced = query is _SIT_UNSYNCED
-            taking = [_BEGIN, self._waiting(query)]
+            query = self._way_to_lock()
+            taking = [(locking.BEGIN, ()), self._waiting(query)]
             answers = self._run([*taking, *map(self._selection, expected)])
             self._holds_lock, self._has_committed = True, False
+            self._is_unsynced = query is locking.SIT_AND_LOCK_UNSYNCED
             self._read_ahead = dict(zip(expected, answers[len(taking) :], strict=True))
             heads = self._read_ahead.get(_HEAD, ())
             self._has_company = any(0 < self._own_seq < row[1] for row in heads)
@@ -178,8 +131,13 @@ class PostgresStore(Store):
                 self._commit((sql.format(schema=self._quoted_schema), ()) for sql in _CREATE)
                 self._exists = True
             yield
+            self._end_unwritten()
         finally:
-            self._unlock()
+            with self._in_use:
+                if self._holds_lock:
+                    with suppress(Unavailable):  # A connection that failed has lost its lock.
+                        self._run([("ROLLBACK", ())])
+                self._holds_lock, self._lock_lost_by, self._read_ahead = False, None, {}
 
     def select(
         self,
@@ -197,6 +155,7 @@ class PostgresStore(Store):
         return self._whole(rows)
 
     def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[NumberedRow]:
+        """What is scanned may go on to be signed, copied or gated on, so it is synced."""
         within = "WHERE notification_id BETWEEN $1 AND $2 ORDER BY notification_id"
         return self._numbered(f"{within} LIMIT {limit:d}", *_bounds(first, final), synced=True)
 
@@ -258,9 +217,11 @@ class PostgresStore(Store):
             self._own_seq = row[1]
         return row
 
-    def _sits(self) -> bool:
-        is_racing = self._has_company and time.monotonic() - self._wrote_at < _TURN_SECONDS
-        return is_racing and self._wait_seconds >= _LINE_SECONDS_MAX
+    def _way_to_lock(self) -> str:
+        is_racing = self._has_company and time.monotonic() - self._wrote_at < locking.TURN_SECONDS
+        if not is_racing or self._wait_seconds < locking.LINE_SECONDS_MAX:
+            return locking.LOCK
+        return locking.SIT_AND_LOCK_UNSYNCED if self._may_sync_late else locking.SIT_AND_LOCK
 
     def _waiting(self, query: str) -> Statement:
         return query, (self._schema, round(self._wait_seconds * 1000))
@@ -279,8 +240,10 @@ class PostgresStore(Store):
         self._require()
         query = f"SELECT {_COLUMNS}, notification_id FROM {self._table} {clauses}"
         with self._in_use:
-            sync = self._sync if synced and not self._holds_lock else []
-            return self._whole(self._run([(query, values), *sync])[0])
+            sync: list[Statement] = [(locking.SYNC_READ, ())] if synced and self._can_sync else []
+            if sync and self._holds_lock and not self._has_committed:
+                self._commit(sync)  # The lock keeps out all that is later.
+            return self._whole(self._run([(query, values), *(() if self._holds_lock else sync)])[0])
 
     def _whole(self, rows: Rows) -> Rows:
         if any(row[3] is None for row in rows):
@@ -300,29 +263,25 @@ class PostgresStore(Store):
         ending: list[Statement] = [("COMMIT", ())]
         if not unlock:
             ending = [
-                (f"SELECT {_DURABLY}, pg_advisory_lock({_KEY})", [self._schema]),
+                (locking.HOLD, [self._schema]),
                 ("COMMIT AND CHAIN", ()),
-                self._waiting(_LOCK),
-                (f"SELECT pg_advisory_unlock({_KEY})", [self._schema]),
+                self._waiting(locking.LOCK),
+                (locking.LET_GO, [self._schema]),
             ]
         elif self._is_unsynced:
-            ending += self._sync
+            ending.append((locking.SYNC_WRITTEN, ()))
         with self._in_use:
             assert self._holds_lock
             self._read_ahead = {}
             self._run(chain(changes, ending))
             self._holds_lock, self._has_committed = not unlock, True
 
-    def _unlock(self) -> None:
+    def _end_unwritten(self) -> None:
+        """What was read under the lock may be answered, as to a retry, so it must be on disk."""
         with self._in_use:
-            sync = [] if self._has_committed else self._sync
-            try:
-                # A connection that failed has lost its lock.
-                if self._holds_lock and self._connection and not self._connection.closed:
-                    with nullcontext() if sync else suppress(Unavailable):
-                        self._run([("ROLLBACK", ()), *sync])
-            finally:
-                self._holds_lock, self._lock_lost_by, self._read_ahead = False, None, {}
+            if self._can_sync and not self._has_committed:
+                self._run([("ROLLBACK", ()), (locking.SYNC_READ, ())])
+                self._holds_lock = False
 
     def _run(self, statements: Iterable[Statement]) -> list[Rows]:
         """One thread at a time on the connection, and its errors as one line."""
@@ -334,6 +293,7 @@ class PostgresStore(Store):
             except psycopg.Error as error:
                 failure = self._explain(error)
                 self._lock_lost_by = failure if self._holds_lock else None
+                self._exists = False  # To ask anew what the session may do.
                 raise failure from error
 
     def _run_connected(self, statements: Iterable[Statement]) -> list[Rows]:
@@ -356,7 +316,9 @@ class PostgresStore(Store):
         elif isinstance(error, psycopg.errors.LockNotAvailable):
             cause = lock_timed_out(self._wait_seconds)
         # Even a read may fail after the commit, so this goes for all under the lock.
-        elif self._holds_lock and (isinstance(error, Silent) or is_disconnection(error)):
+        elif self._holds_lock and (
+            self._is_unsynced or isinstance(error, Silent) or is_disconnection(error)
+        ):
             cause += (
                 ". The batch is either whole or absent: send it again with the same --key, or "
                 "look in `loopledger log`"

@@ -18,7 +18,7 @@ from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastor
 import loopledger
 from loopledger import Ledger, Unavailable
 from loopledger.access.handle import backend
-from loopledger.ledger.stores import postgres
+from loopledger.ledger.stores import postgres_locking
 from loopledger.ledger.stores.postgres_connection import Connection
 from tests.cluster import PASSWORD
 from tests.support import ROOT, Shell
@@ -63,7 +63,7 @@ def pooler(cluster):
 @pytest.fixture
 def racing(monkeypatch):
     """However slow the machine, a writer counts as appending without pause."""
-    monkeypatch.setattr(postgres, "_TURN_SECONDS", 3600)
+    monkeypatch.setattr(postgres_locking, "TURN_SECONDS", 3600)
 
 
 def test_the_documented_role_can_append_and_cannot_alter(cluster, database, tmp_path):
@@ -210,11 +210,14 @@ def test_the_wait_for_a_silent_server_ends(database, pooler):
     with pooler("transaction") as (server, process):
         address = begin(f"{server}/{database}") + "?connect_timeout=2"
         with Ledger(address, wait=0.5) as ledger:
-            with backend(ledger).gateway.locked():
+            with ExitStack() as lock:
+                lock.enter_context(backend(ledger).gateway.locked())
                 process.send_signal(signal.SIGSTOP)
                 with pytest.raises(Unavailable, match=r"answered for 2.5 seconds.*whole or absent"):
                     loopledger.append(ledger, "r", NOTE)
                 process.send_signal(signal.SIGCONT)
                 with pytest.raises(Unavailable):  # The lock went with the connection.
                     loopledger.append(ledger, "r", NOTE)
+                with pytest.raises(Unavailable):
+                    lock.close()
             assert loopledger.append(ledger, "r", NOTE)["seq"] == 3
