@@ -14,6 +14,7 @@ from typing import Any
 
 import msgspec
 from blake3 import blake3
+from msgspec.structs import replace
 
 from loopledger import reducers
 from loopledger.ledger.chain import Chain
@@ -67,23 +68,26 @@ class States:
         self._rules_of, self._version_of, self._rules = rules_of, version_of, RunRules(rules_of)
         self._kept: dict[str, RunState] = {}
         self._saved: dict[str, int] = {}
-        self._newest: tuple[str, str] | None = None
+        self._newest: Event | None = None
         # The hash that a kept state ends on, if another wrote it. A server's crash may yet take it.
         self._only_read: dict[str, str] = {}
 
     def take(self, run: str, head: str | None) -> tuple[RunState, int]:
-        state = self._kept.pop(run, None)
-        if state and run in self._only_read and not self._ends_on(state, self._only_read[run]):
-            state = None
-        if state is None:
+        state, only_read = self._kept.pop(run, None), self._only_read.get(run)
+        if state is None or (only_read and not self._ends_on(state, only_read)):
             self._only_read.pop(run, None)
-        if state and self._newest == (run, head):  # Nobody has written since it was given back.
-            return state, state.version
-        goes_on = state and self._newest and self._newest[0] == run
-        state = state or self._load(run)
-        state, version = self._replayed(state or RunState(run), state is not None)
-        if goes_on:  # Of several writers, only the one that reaches a round number saves.
-            self._saved[run] = max(self._saved.get(run, 0), version - version % SNAPSHOT_EVERY)
+            state = self._load(run)
+        elif self._newest and self._newest.run == run:
+            return (state, state.version) if self._newest.hash == head else self._caught_up(state)
+        return self._replayed(state or RunState(run), state is not None)
+
+    def _caught_up(self, state: RunState) -> tuple[RunState, int]:
+        """Of several writers of a run, the one that reaches a round number saves it for all."""
+        run = state.run
+        if self._newest and self._chain.end().seq > self._newest.seq + SNAPSHOT_EVERY:
+            state = self._load(run, after=state.version) or state
+        state, version = self._replayed(state, True)
+        self._saved[run] = max(self._saved.get(run, 0), version - version % SNAPSHOT_EVERY)
         return state, version
 
     def _replayed(self, state: RunState, kept: bool) -> tuple[RunState, int]:
@@ -111,7 +115,7 @@ class States:
         return (known if known and known.version else self.peek(run)).life
 
     def give_back(self, state: RunState, last: Event) -> None:
-        self._kept[state.run], self._newest = state, (state.run, last.hash)
+        self._kept[state.run], self._newest = state, replace(last, data=b"", body=b"")
         self._only_read.pop(state.run, None)
         if state.version - self._saved.get(state.run, 0) >= SNAPSHOT_EVERY and not state.problem:
             # The event is committed already: a cache that cannot be written must not say otherwise.
@@ -144,7 +148,7 @@ class States:
         path.unlink(missing_ok=True)  # Writing over a file makes ext4 flush it at once.
         path.write_bytes(_checksum(encoded) + encoded)
 
-    def _load(self, run: str) -> RunState | None:
+    def _load(self, run: str, after: int = 0) -> RunState | None:
         try:
             content = self._path(run).read_bytes()
             found = content[:32] == _checksum(content[32:]) and self._decode(content[32:])
@@ -153,8 +157,9 @@ class States:
         if not found:
             return None
         head, state = found
-        if not self._ends_on(state, head):
+        if state.version <= after or not self._ends_on(state, head):
             return None
+        self._only_read.pop(run, None)
         self._saved[run] = state.version
         return state
 

@@ -11,6 +11,7 @@ from loopledger import BadInput, Refused
 from loopledger.access.handle import backend
 from loopledger.ledger import limits
 from loopledger.projections.snapshots import SNAPSHOT_EVERY, States
+from loopledger.reducers.run import RunRules
 from tests.support import Shell, jsonl
 
 
@@ -199,6 +200,18 @@ def test_of_several_writers_of_a_run_one_saves_its_snapshot(ledger, location, mo
         for writer in (ledger, other) * (SNAPSHOT_EVERY * 2):
             loopledger.append(writer, "r", note("a"))
     assert saved == [SNAPSHOT_EVERY * n for n in range(1, 5)]
+
+
+def test_a_writer_far_behind_goes_on_from_anothers_snapshot(ledger, location, monkeypatch):
+    loopledger.append(ledger, "r", note("a"))
+    with loopledger.Ledger(location) as other:
+        loopledger.append(other, "r", iteration(1), *[note("b")] * (2 * SNAPSHOT_EVERY))
+        last = loopledger.append(other, "r", note("c"))
+    replayed, replay = [], RunRules.replay
+    monkeypatch.setattr(RunRules, "replay", lambda *given: replayed.append(1) or replay(*given))
+    assert loopledger.append(ledger, "r", iteration(2))["version"] == last["version"] + 1
+    assert len(replayed) == 1
+    assert loopledger.append(ledger, "r", iteration(1))["replayed"]
 
 
 def test_a_kept_state_catches_up_with_another_writer(ledger, location):
