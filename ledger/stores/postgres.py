@@ -218,7 +218,7 @@ class PostgresStore(Store):
         return row
 
     def _way_to_lock(self) -> str:
-        is_racing = self._has_company and time.monotonic() - self._wrote_at < locking.TURN_SECONDS
+        is_racing = self._has_company and time.monotonic() - self._wrote_at < locking.PAUSE_SECONDS
         if not is_racing or self._wait_seconds < locking.LINE_SECONDS_MAX:
             return locking.LOCK
         return locking.SIT_AND_LOCK_UNSYNCED if self._may_sync_late else locking.SIT_AND_LOCK

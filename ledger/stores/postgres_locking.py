@@ -33,15 +33,24 @@ LET_GO = f"SELECT pg_advisory_unlock({_KEY})"
 # for each append, on cold caches. So such a writer first needs one of two seats: one works while
 # the other prepares. The rest sleep in line at a door, and one takes over a seat at each turn.
 # This only spaces writers out. The lock alone keeps them apart.
-TURN_SECONDS = 0.02
-# The line of 100 writers. One that may not wait so long goes straight to the lock.
+PAUSE_SECONDS = 0.02
+# The line of some 60 writers. One that may not wait so long goes straight to the lock.
 LINE_SECONDS_MAX = 2
 _DOOR, _SEAT, _OTHER_SEAT = (f"hashtext('loopledger {n}'), hashtext($1)" for n in range(3))
+_NAP_AND_FIND_FREE = f"""
+    pg_sleep(0.001)::text = '' AND pg_try_advisory_lock_shared({_OTHER_SEAT})
+    AND pg_advisory_unlock_shared({_OTHER_SEAT})
+"""
+# A turn is some 30 naps. It ends early if the second seat stays free, as its writer has left.
+_TURN = f"""EXISTS (
+    SELECT FROM generate_series(1, 16)
+    WHERE CASE WHEN {" AND ".join([_NAP_AND_FIND_FREE] * 4)} THEN true ELSE false END
+)"""
 _SITTING = f"""
     CASE WHEN pg_try_advisory_xact_lock({_SEAT}) THEN ''
     WHEN pg_try_advisory_xact_lock({_OTHER_SEAT}) THEN ''
     ELSE concat(
-        {_IN_TIME}, pg_advisory_xact_lock({_DOOR}), pg_sleep({TURN_SECONDS}), {_IN_TIME},
+        {_IN_TIME}, pg_advisory_xact_lock({_DOOR}), {_TURN}, {_IN_TIME},
         pg_try_advisory_xact_lock({_OTHER_SEAT}) OR pg_advisory_xact_lock({_SEAT})::text = ''
     ) END
 """

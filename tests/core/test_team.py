@@ -63,7 +63,7 @@ def pooler(cluster):
 @pytest.fixture
 def racing(monkeypatch):
     """However slow the machine, a writer counts as appending without pause."""
-    monkeypatch.setattr(postgres_locking, "TURN_SECONDS", 3600)
+    monkeypatch.setattr(postgres_locking, "PAUSE_SECONDS", 3600)
 
 
 def test_the_documented_role_can_append_and_cannot_alter(cluster, database, tmp_path):

@@ -15,7 +15,7 @@ from tests.faults.support import note, sql
 @pytest.fixture
 def team(own_cluster, monkeypatch):
     """Two racing writers, on a server that is in no hurry to write its log unasked."""
-    monkeypatch.setattr(postgres_locking, "TURN_SECONDS", 3600)
+    monkeypatch.setattr(postgres_locking, "PAUSE_SECONDS", 3600)
     address = own_cluster.address(own_cluster.new_database())
     with psycopg.connect(address, autocommit=True) as connection:
         connection.execute("ALTER SYSTEM SET wal_writer_delay = '10s'")
