@@ -13,7 +13,7 @@ from loopledger.git.repository import GitFailed, Repository
 from loopledger.reducers.code.model import Checkout, Snapshot, is_within
 
 # Git holds each path that it is given against each file. Past this many, a whole search is quicker.
-_NAMED_MAX = 50
+_NAMED_MAX = 150
 
 
 class Tree:

@@ -80,7 +80,7 @@ def test_a_new_file_takes_the_case_of_its_tracked_folder(repo):
     assert list(files) == repo.git("ls-files").split("\n")
 
 
-@pytest.mark.parametrize("size", [3, 80])
+@pytest.mark.parametrize("size", [3, 200])
 def test_any_number_of_new_files_is_seen(repo, size):
     names = {f"shop/new_{number}.py" for number in range(size)}
     repo.write(dict.fromkeys(names, "G = 7\n"))
