@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # Controls could move a terminal's cursor; bidirectional overrides could reorder what is read.
 # It is slow to compile, and most short texts have no need of it.
 _UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_PLAIN = b"\t\n" + bytes(range(0x20, 0x7F))
 
 
 def printable(text: str) -> str:
@@ -38,7 +39,9 @@ def json_list_text(encoded: Sequence[bytes]) -> Iterator[str]:
 
 
 def _spell_out(text: str, spelling: Callable[[re.Match[str]], str]) -> str:
-    return text if text.replace("\n", "").isprintable() else re.sub(_UNPRINTABLE, spelling, text)
+    rest = text.encode(errors="surrogatepass").translate(None, _PLAIN)
+    is_safe = rest.decode(errors="surrogatepass").isprintable()
+    return text if is_safe else re.sub(_UNPRINTABLE, spelling, text)
 
 
 def location(file: str | None, line: int | None) -> str | None:

@@ -1,6 +1,7 @@
 """The templates, and the only ways in which recorded text becomes markup."""
 
 import html
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -25,6 +26,8 @@ POLICY = (
 MARKDOWN_CHARS_MAX = 512 * 1024
 _LINE_CHARS_MAX = 100_000
 _CUT = "<em class=warn> … cut here; <code>loopledger restore</code> gives the whole line</em>"
+# A report has thousands of titles, and a parser is ten times slower. The bounds keep this linear.
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,4})(?!`)(.{1,600}?)(?<!`)\1(?!`)", re.DOTALL)
 _SAFE_LINKS = ("http://", "https://", "mailto:")
 
 
@@ -51,6 +54,7 @@ def _emphasis(tag: str) -> Callable[..., str]:
 def _prose() -> MarkdownIt:
     # An image would be a request to an address that a run chose.
     parser = _Prose("js-default", {"html": False}).disable("image")
+    parser.disable(["html_block", "html_inline", "linkify"])  # They are off, but would be tried.
     for tag in ("em", "strong"):
         parser.add_render_rule(f"{tag}_open", _emphasis(f"<{tag}>"))
         parser.add_render_rule(f"{tag}_close", _emphasis(f"</{tag}>"))
@@ -58,11 +62,6 @@ def _prose() -> MarkdownIt:
     parser.add_render_rule("th_open", lambda *_: "<th>")
     parser.add_render_rule("td_open", lambda *_: "<td>")
     return parser
-
-
-@cache
-def _code_spans() -> MarkdownIt:
-    return MarkdownIt("zero").enable("backticks")
 
 
 def markdown(text: str) -> Markup:
@@ -78,7 +77,12 @@ def inline(text: str) -> Markup:
     """For titles. Only code spans are read, since a `*` there is more often a glob."""
     if "`" not in text or len(text) > MARKDOWN_CHARS_MAX:
         return escape(text)
-    return Markup(_code_spans().renderInline(text))
+    return Markup(_CODE_SPAN.sub(_as_code, str(escape(text))))
+
+
+def _as_code(span: re.Match[str]) -> str:
+    code = span[2]
+    return f"<code>{code[1:-1] if code[0] == code[-1] == ' ' and code.strip() else code}</code>"
 
 
 def citation(source: Source, to_line: str | None, to_event: str | None) -> Markup:
