@@ -2,18 +2,17 @@
 
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from loopledger.projections.document import cell_text
 from loopledger.projections.finding_tables import ruled
 from loopledger.projections.output import folder_name
+from loopledger.projections.site.prose import is_safe_link, to_html
 from loopledger.projections.text import json_text, location, printable
 from loopledger.reducers import wording
 from loopledger.reducers.findings import Finding
@@ -26,42 +25,8 @@ POLICY = (
 MARKDOWN_CHARS_MAX = 512 * 1024
 _LINE_CHARS_MAX = 100_000
 _CUT = "<em class=warn> … cut here; <code>loopledger restore</code> gives the whole line</em>"
-# A report has thousands of titles, and a parser is ten times slower. The bounds keep this linear.
+# The bounds keep this linear.
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,4})(?!`)(.{1,600}?)(?<!`)\1(?!`)", re.DOTALL)
-_SAFE_LINKS = ("http://", "https://", "mailto:")
-
-
-def is_safe_link(url: str) -> bool:
-    return url.lower().startswith(_SAFE_LINKS)
-
-
-class _Prose(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return is_safe_link(url)
-
-
-def _emphasis(tag: str) -> Callable[..., str]:
-    """Underscores stay as written: in these texts `__init__` is a name."""
-
-    def render(_: object, tokens: Sequence[Token], index: int, *__: object) -> str:
-        markup = tokens[index].markup
-        return markup if "_" in markup else tag
-
-    return render
-
-
-@cache
-def _prose() -> MarkdownIt:
-    # An image would be a request to an address that a run chose.
-    parser = _Prose("js-default", {"html": False}).disable("image")
-    parser.disable(["html_block", "html_inline", "linkify"])  # They are off, but would be tried.
-    for tag in ("em", "strong"):
-        parser.add_render_rule(f"{tag}_open", _emphasis(f"<{tag}>"))
-        parser.add_render_rule(f"{tag}_close", _emphasis(f"</{tag}>"))
-    # Aligned cells would carry inline styles, which the policy forbids.
-    parser.add_render_rule("th_open", lambda *_: "<th>")
-    parser.add_render_rule("td_open", lambda *_: "<td>")
-    return parser
 
 
 def markdown(text: str) -> Markup:
@@ -69,8 +34,8 @@ def markdown(text: str) -> Markup:
         return Markup("<pre>{}</pre>").format(text)
     front, fence, rest = text.partition("\n---\n")
     if text.startswith("---\n") and fence:  # Front matter would read as one long heading.
-        return Markup("<pre>{}</pre>").format(front[4:]) + Markup(_prose().render(rest))
-    return Markup(_prose().render(text))
+        return Markup("<pre>{}</pre>").format(front[4:]) + Markup(to_html(rest))
+    return Markup(to_html(text))
 
 
 def inline(text: str) -> Markup:
