@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -66,6 +66,14 @@ def link_to(address: str | None, text: str, kind: str = "") -> Markup:
     return Markup(f'<a{classes} href="{html.escape(address)}">{escape(text)}</a>')
 
 
+@lru_cache(maxsize=256)  # Each page of a run has its name.
+def path_name(name: str) -> Markup:
+    """Many runs end in `review` or `results.tsv`, so the last two segments stand out."""
+    segments = str(escape(name)).split("/")
+    folder = "".join(f"{segment}/<wbr>" for segment in segments[:-2])
+    return Markup(f'<span class="folder">{folder}</span><b>{"/<wbr>".join(segments[-2:])}</b>')
+
+
 def numbered(lines: Sequence[str], first: int) -> Markup:
     """List items, each with the anchor of its line. A template is several times slower here."""
     items = (
@@ -112,6 +120,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "markdown": markdown,
         "inline": inline,
+        "path_name": path_name,
         "ruled": ruled,
         "numbered": numbered,
         "number": number,
