@@ -4,10 +4,11 @@ import errno
 import fcntl
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
+from stat import S_ISREG
 
 from blake3 import blake3
 
@@ -36,8 +37,12 @@ def path_under(root: Path, relative: str) -> Path:
 
 def holds(path: Path, content: bytes) -> bool:
     try:
-        same_size = not path.is_symlink() and path.is_file() and path.stat().st_size == len(content)
-        return same_size and path.read_bytes() == content
+        found = path.lstat()
+        return (
+            S_ISREG(found.st_mode)
+            and found.st_size == len(content)
+            and path.read_bytes() == content
+        )
     except OSError:
         return False
 
@@ -45,17 +50,24 @@ def holds(path: Path, content: bytes) -> bool:
 def write_under(root: Path, relative: str, content: bytes) -> Path:
     """Replace the file in one step, so that a reader or a kill never leaves half of it."""
     path = path_under(root, relative)
-    if holds(path, content):
-        return path
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with _draft_in(path.parent) as draft:
-            with draft.open("xb") as file:
-                file.write(content)
-            draft.replace(path)
-    except OSError as error:
-        raise failure_to_write(path, error) from None
+    write_into(path.parent, [(path.name, content)])
     return path
+
+
+def write_into(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """As `write_under`, for plain names in a folder that `path_under` has let through."""
+    with ExitStack() as stack:
+        draft = None
+        for name, content in files:
+            if holds(path := folder / name, content):
+                continue
+            try:
+                draft = draft or stack.enter_context(_draft_in(folder))
+                with draft.open("xb") as file:
+                    file.write(content)
+                draft.replace(path)
+            except OSError as error:
+                raise failure_to_write(path, error) from None
 
 
 def failure_to_write(path: Path, error: OSError) -> LedgerError:
@@ -66,6 +78,7 @@ def failure_to_write(path: Path, error: OSError) -> LedgerError:
 @contextmanager
 def _draft_in(folder: Path) -> Iterator[Path]:
     """A free name. Holders of the folder's lock all use one name, which clears up after a kill."""
+    folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -6,12 +6,19 @@ Each page is named in a journal before it is written, so that a kill leaves none
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 import msgspec
 
 from loopledger.ledger.errors import BadInput
-from loopledger.projections.output import DRAFT_NAME, failure_to_write, path_under, write_under
+from loopledger.projections.output import (
+    DRAFT_NAME,
+    failure_to_write,
+    path_under,
+    write_into,
+    write_under,
+)
 from loopledger.projections.text import json_text
 
 _MANIFEST = ".loopledger-report.json"
@@ -23,13 +30,18 @@ def replace_pages(root: Path, pages: Iterable[tuple[str, bytes]]) -> dict[str, i
     earlier, journal_path = _earlier_pages(root), root / _JOURNAL
     write_under(root, _MANIFEST, json_text(sorted(earlier)).encode())
     sizes: dict[str, int] = {}
+
+    def announced(page: tuple[str, bytes]) -> tuple[str, bytes]:
+        path, content = page
+        journal.write(f"{path}\n".encode())
+        sizes[path] = len(content)
+        return path.rpartition("/")[2], content
+
     try:
         journal_path.unlink(missing_ok=True)
         with journal_path.open("xb", buffering=0) as journal:
-            for path, content in pages:
-                journal.write(f"{path}\n".encode())
-                write_under(root, path, content)
-                sizes[path] = len(content)
+            for folder, same in groupby(pages, lambda page: page[0].rpartition("/")[0]):
+                write_into(path_under(root, f"{folder}/index.html").parent, map(announced, same))
     except OSError as error:
         raise failure_to_write(journal_path, error) from None
     drafts = {str(Path(path).with_name(DRAFT_NAME)) for path in earlier if Path(path).name}
