@@ -77,14 +77,14 @@ class States:
         if state is None or (only_read and not self._ends_on(state, only_read)):
             self._only_read.pop(run, None)
             state = self._load(run)
-        elif self._newest and self._newest.run == run:
-            return (state, state.version) if self._newest.hash == head else self._caught_up(state)
+        elif (own := self._newest) and own.run == run:
+            return (state, state.version) if own.hash == head else self._caught_up(state, own.seq)
         return self._replayed(state or RunState(run), state is not None)
 
-    def _caught_up(self, state: RunState) -> tuple[RunState, int]:
+    def _caught_up(self, state: RunState, own_seq: int) -> tuple[RunState, int]:
         """Of several writers of a run, the one that reaches a round number saves it for all."""
         run = state.run
-        if self._newest and self._chain.end().seq > self._newest.seq + SNAPSHOT_EVERY:
+        if self._chain.end().seq > own_seq + SNAPSHOT_EVERY:
             state = self._load(run, after=state.version) or state
         state, version = self._replayed(state, True)
         self._saved[run] = max(self._saved.get(run, 0), version - version % SNAPSHOT_EVERY)

@@ -157,10 +157,18 @@ class PostgresStore(Store):
     def numbered(self, first: int | None, final: int | None, limit: int) -> Sequence[NumberedRow]:
         """What is scanned may go on to be signed, copied or gated on, so it is synced."""
         within = "WHERE notification_id BETWEEN $1 AND $2 ORDER BY notification_id"
-        return self._numbered(f"{within} LIMIT {limit:d}", *_bounds(first, final), synced=True)
+        self._require()
+        with self._in_use:
+            sync: list[Statement] = [(locking.SYNC_READ, ())] if self._can_sync else []
+            if self._holds_lock:  # Nothing later can come, so one sync serves the whole scan.
+                if sync and not self._has_committed:
+                    self._commit(sync)
+                sync = []
+            return self._numbered(f"{within} LIMIT {limit:d}", _bounds(first, final), *sync)
 
     def last_row(self) -> NumberedRow | None:
-        return next(iter(self._numbered("ORDER BY notification_id DESC LIMIT 1")), None)
+        self._require()
+        return next(iter(self._numbered("ORDER BY notification_id DESC LIMIT 1", ())), None)
 
     def insert(self, rows: Iterable[StoredRow], unlock: bool = False) -> None:
         self._commit(map(self._insertion, _portions(map(self._expect_more, rows))), unlock)
@@ -236,14 +244,9 @@ class PostgresStore(Store):
             (stream, *_bounds(after, upto)),
         )
 
-    def _numbered(self, clauses: str, *values: int, synced: bool = False) -> list[NumberedRow]:
-        self._require()
+    def _numbered(self, clauses: str, values: Sequence[int], *then: Statement) -> list[NumberedRow]:
         query = f"SELECT {_COLUMNS}, notification_id FROM {self._table} {clauses}"
-        with self._in_use:
-            sync: list[Statement] = [(locking.SYNC_READ, ())] if synced and self._can_sync else []
-            if sync and self._holds_lock and not self._has_committed:
-                self._commit(sync)  # The lock keeps out all that is later.
-            return self._whole(self._run([(query, values), *(() if self._holds_lock else sync)])[0])
+        return self._whole(self._run([(query, values), *then])[0])
 
     def _whole(self, rows: Rows) -> Rows:
         if any(row[3] is None for row in rows):

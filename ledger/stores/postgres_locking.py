@@ -33,7 +33,7 @@ LET_GO = f"SELECT pg_advisory_unlock({_KEY})"
 # for each append, on cold caches. So such a writer first needs one of two seats: one works while
 # the other prepares. The rest sleep in line at a door, and one takes over a seat at each turn.
 # This only spaces writers out. The lock alone keeps them apart.
-PAUSE_SECONDS = 0.02
+PAUSE_SECONDS = 0.02  # A writer that rests for longer is not racing.
 # The line of some 60 writers. One that may not wait so long goes straight to the lock.
 LINE_SECONDS_MAX = 2
 _DOOR, _SEAT, _OTHER_SEAT = (f"hashtext('loopledger {n}'), hashtext($1)" for n in range(3))

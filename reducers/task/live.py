@@ -12,7 +12,15 @@ from loopledger.reducers.records import record_of
 from loopledger.reducers.sources import Source
 from loopledger.reducers.task import records as r
 from loopledger.reducers.task import rules
-from loopledger.reducers.task.model import Check, Conclusion, Delivery, Outcome, TaskFacts, TrailRow
+from loopledger.reducers.task.model import (
+    NOT_MET,
+    Check,
+    Conclusion,
+    Delivery,
+    Outcome,
+    TaskFacts,
+    TrailRow,
+)
 from loopledger.reducers.task.state import edited, effective_stop, retries_spent
 from loopledger.reducers.view import Flag, Level
 
@@ -275,9 +283,7 @@ class _Reader:
             for caveat in caveats:
                 self._row("Unverified items", node.id, caveat)
         outcome: Outcome = "failed" if not verify.passed else "caveat" if caveats else "passed"
-        text = verify.conclusion.strip() or (
-            node.goal if verify.passed else f"Not met: {node.goal}"
-        )
+        text = verify.conclusion.strip() or ("" if verify.passed else NOT_MET) + node.goal
         self._conclude(node.id, text, verify.evidence, outcome, claimed)
 
     def _conclude(

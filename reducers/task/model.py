@@ -57,6 +57,10 @@ class Check(msgspec.Struct, frozen=True):
     source: Source
 
 
+# Where no conclusion was given the goal stands in for it, behind this if the node failed.
+NOT_MET = "Not met: "
+
+
 class Conclusion(msgspec.Struct, frozen=True):
     """`claimed` marks a programmatic result that was typed, and that the ledger did not see."""
 
@@ -66,6 +70,10 @@ class Conclusion(msgspec.Struct, frozen=True):
     source: Source
     check: Check | None = None
     claimed: bool = False
+
+    def beside(self, goal: str) -> str:
+        """What to show next to the goal: the text or, if that only repeats it, the evidence."""
+        return self.evidence if self.text.removeprefix(NOT_MET) == goal else self.text
 
     @property
     def basis(self) -> str:
