@@ -48,9 +48,9 @@ class Repository:
 
     @contextmanager
     def running(
-        self, *arguments: str, stdin: bytes = b"", index: str = "", exit_max: int = 0
+        self, *arguments: str, stdin: bytes | bytearray = b"", index: str = "", exit_max: int = 0
     ) -> Iterator[list[bytes]]:
-        """Git works alongside the block, and its output is in the list once the block has ended."""
+        """Git works alongside the block. After it, git gets `stdin`, and the list its output."""
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
         command = ["git", *settings, *arguments]
         output: list[bytes] = []
@@ -61,7 +61,7 @@ class Repository:
             raise GitFailed(f"cannot run git in {shown(self.root)}: {error}") from None
         with process:
             yield output
-            out, err = process.communicate(stdin)
+            out, err = process.communicate(bytes(stdin))
         if not 0 <= process.returncode <= exit_max:
             said = " ".join(shown(err).split())[:300]
             raise GitFailed(f"`git {arguments[0]}` failed in {shown(self.root)}: {said}")
@@ -98,10 +98,13 @@ class Repository:
 
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of those that are here and not too large."""
-        sizes = dict(filter(None, self.lookup(list(set(ids)))))
-        wanted = [id for id, size in sizes.items() if size <= BLOB_BYTES_MAX]
-        stream = self.git("cat-file", "--batch", stdin=_lines(wanted)) if wanted else b""
-        contents, at = {}, 0
+        if not (distinct := list(set(ids))):
+            return {}
+        with self.running("cat-file", "--batch", stdin=(asked := bytearray())) as output:
+            sizes = dict(filter(None, self.lookup(distinct)))
+            wanted = [id for id, size in sizes.items() if size <= BLOB_BYTES_MAX]
+            asked += _lines(wanted)
+        stream, contents, at = output[0], {}, 0
         for id in wanted:
             at = stream.index(b"\n", at) + 1
             contents[id] = stream[at : at + sizes[id]]

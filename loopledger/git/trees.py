@@ -1,19 +1,16 @@
 """The files of a commit, or of the work tree with all that is uncommitted or untracked."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
-from shutil import copy2, copyfileobj
+from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 
 from loopledger.git.listing import Listing
 from loopledger.git.repository import GitFailed, Repository
 from loopledger.reducers.code.model import Checkout, Snapshot, is_within
-
-# Git holds each path that it is given against each file. Past this many, a whole search is quicker.
-_NAMED_MAX = 150
 
 
 class Tree:
@@ -46,21 +43,30 @@ class Tree:
     ) -> "Tree":
         """Made in a copy of the user's index, whose file times spare git from reading each file.
 
-        `meanwhile` is called while git looks for changes, which is most of the time.
+        `meanwhile` is called once, if possible while git leaves a core idle.
         """
         # Running the code leaves bytecode behind, which is no change to it.
         left_out = [*(f":(exclude,literal){path}" for path in checkout.excluded), ":(exclude)*.pyc"]
+
+        @cache
+        def heads() -> list[tuple[str, int] | None]:
+            meanwhile()
+            return repository.lookup(["HEAD^{commit}", "HEAD^{tree}"])
+
         with TemporaryDirectory(prefix="loopledger-") as scratch:
             index = f"{scratch}/index"
-            with _adding_all(repository, index, left_out):
-                head, own = repository.lookup(["HEAD^{commit}", "HEAD^{tree}"])
-                meanwhile()
+            with repository.running("config", "--bool", "core.ignoreCase", exit_max=1) as folds:
+                _copy_index(repository, Path(index))
+            # Only `git add` gives a new file the case of its tracked folder.
+            if b"true" in folds[0] or not _add_changed(repository, index, left_out, heads):
+                _add_all(repository, index, left_out)
             id, files = _written(repository, index)
             if hidden := _hidden(repository, files):
                 for mark in ("--no-assume-unchanged", "--no-skip-worktree"):
                     repository.git("update-index", mark, "-z", "--stdin", stdin=hidden, index=index)
                 _add_all(repository, index, left_out)
                 id, files = _written(repository, index)
+        head, own = heads()
         return cls(repository, files, id, head[0] if head else None, not own or own[0] != id)
 
     def snapshot(self, checkout: Checkout) -> Snapshot:
@@ -92,7 +98,7 @@ def within(paths: Iterable[str], folder: str, excluded: Sequence[str]) -> list[s
     ]
 
 
-def _copy_index(repository: Repository, copy: Path, second: Path) -> None:
+def _copy_index(repository: Repository, copy: Path) -> None:
     index = repository.root / ".git/index"
     if not index.parent.is_dir():  # A linked work tree, or a submodule.
         given = repository.git("rev-parse", "--git-path", "index").removesuffix(b"\n")
@@ -103,36 +109,31 @@ def _copy_index(repository: Repository, copy: Path, second: Path) -> None:
         # Git rereads a file that is as new as the index, so the copy must be no newer.
         written = os.fstat(file.fileno()).st_mtime_ns
         os.utime(copy, ns=(written, written))
-        copy2(copy, second)
 
 
-def _add_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> int:
-    """Returns how many files it added."""
+def _add_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> None:
     # Exit code 1 is for a file that cannot be read, or a nested repository with no commit.
-    add = ("add", "--all", "--ignore-errors", "--verbose", "--", *pathspecs)
-    return (b"\n" + repository.git(*add, index=index, exit_max=1)).count(b"\nadd '")
+    repository.git("add", "--all", "--ignore-errors", "--", *pathspecs, index=index, exit_max=1)
 
 
-@contextmanager
-def _adding_all(repository: Repository, index: str, pathspecs: Sequence[str]) -> Iterator[None]:
-    """Makes `index` alongside the block, with git seeking edits and new files at once.
-
-    Unless each new file is then plainly added, one `git add` does it all again.
-    """
+def _add_changed(
+    repository: Repository, index: str, pathspecs: Sequence[str], meanwhile: Callable[[], object]
+) -> bool:
+    """Quicker than `git add`, as edits and new files are sought at once. False if it cannot do."""
+    edits = ("diff-files", "-z", "--name-only", "--ignore-submodules=dirty", "--", *pathspecs)
     others = ("ls-files", "-z", "--others", "--exclude-standard", "--", *pathspecs)
-    _copy_index(repository, Path(index), Path(before := f"{index}.before"))
-    with ExitStack() as searches:
-        searches.enter_context(repository.running("add", "--update", "--", *pathspecs, index=index))
-        found = searches.enter_context(repository.running(*others, index=before))
-        yield
-        with suppress(GitFailed):
-            searches.close()
-            new = [f":(literal){os.fsdecode(path)}" for path in found[0].split(b"\0")[:-1]]
-            if not new or (len(new) <= _NAMED_MAX and _add_all(repository, index, new) == len(new)):
-                return
-    with suppress(FileNotFoundError):
-        Path(before).replace(index)
-    _add_all(repository, index, pathspecs)
+    with suppress(GitFailed):
+        with repository.running(*edits, index=index) as edited:
+            new = repository.git(*others, index=index)
+        paths = os.fsdecode(edited[0] + new).split("\0")[:-1]
+        # A folder here is a nested repository, or has taken the place of a file.
+        if not any(os.path.isdir(repository.root / path) for path in paths):  # noqa: PTH112
+            smaller = ["--index-version=4"] if paths else []  # It is then written twice.
+            update = ("update-index", *smaller, "--add", "--remove", "--replace", "--", *paths)
+            with repository.running(*update, index=index):
+                meanwhile()
+            return True
+    return False
 
 
 def _written(repository: Repository, index: str) -> tuple[str, Listing]:

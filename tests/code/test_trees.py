@@ -49,6 +49,8 @@ def add_all(project):
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(STEPS, max_size=3), st.lists(STEPS, max_size=3))
 @example([("a", "file")], [("a/b", "file")])
+@example([("a/b", "file")], [("a", "file")])
+@example([("a", "file")], [("a/m.pyc", "file")])
 @example([("a/b", "file")], [("a", "link")])
 @example([("a/b", "file")], [("a", "repository")])
 @example([("a", "file")], [("a", "repository")])
@@ -80,14 +82,25 @@ def test_a_new_file_takes_the_case_of_its_tracked_folder(repo):
     assert list(files) == repo.git("ls-files").split("\n")
 
 
-@pytest.mark.parametrize("size", [3, 200])
-def test_any_number_of_new_files_is_seen(repo, size):
-    names = {f"shop/new_{number}.py" for number in range(size)}
+def test_plain_changes_are_searched_for_once(repo, monkeypatch):
+    (repo.folder / (gone := min(FILES))).unlink()
+    repo.write({max(FILES): "edited = 1\n", "tools/more/new.py": "F = 6\n"})
+    monkeypatch.setenv("GIT_TRACE", str(trace := repo.folder / ".git/trace"))
+    tree = working(repo)
+    assert " add --all" not in trace.read_text()
+    add_all(repo)
+    assert gone not in tree.files
+    assert tree.id == repo.git("write-tree")
+
+
+def test_more_new_files_than_a_command_can_name_are_seen(repo):
+    folder = "/".join(["long" * 60] * 3)
+    names = {f"{folder}/{number}.py" for number in range(3000)}
     repo.write(dict.fromkeys(names, "G = 7\n"))
     assert set(working(repo).files) == {*FILES, *names}
 
 
-@pytest.mark.parametrize("started", [1, 2])
+@pytest.mark.parametrize("started", [1, 2, 3, 4])
 def test_a_file_that_is_staged_meanwhile_is_seen(repo, monkeypatch, started):
     repo.write({"new.py": "H = 8\n"})
     calls, running = count(1), Repository.running
