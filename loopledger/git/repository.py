@@ -18,7 +18,7 @@ BLOB_BYTES_MAX = 8 << 20
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false"),
     *("core.safecrlf=false", "core.ignoreStat=false", "index.skipHash=true"),
-    "core.sparseCheckout=false",
+    *("core.sparseCheckout=false", "hook.post-index-change.enabled=false"),
 )
 # Git sets some of these for its hooks, from where we may be called.
 _OVERRIDING = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|DIFF_OPTS|\w+_PATHSPECS)")
@@ -33,6 +33,7 @@ class Repository:
         self.root = root
         self._env = {k: v for k, v in os.environ.items() if not _OVERRIDING.fullmatch(k)}
         self._env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+        self._env["GIT_OPTIONAL_LOCKS"] = "0"  # Or git refreshes the index of a submodule.
 
     @classmethod
     def containing(cls, folder: Path) -> "Repository":

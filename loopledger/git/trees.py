@@ -120,20 +120,26 @@ def _add_changed(
     repository: Repository, index: str, pathspecs: Sequence[str], meanwhile: Callable[[], object]
 ) -> bool:
     """Quicker than `git add`, as edits and new files are sought at once. False if it cannot do."""
-    edits = ("diff-files", "-z", "--name-only", "--ignore-submodules=dirty", "--", *pathspecs)
+    edits = ("diff-files", "-z", "--name-status", "--ignore-submodules=dirty", "--", *pathspecs)
     others = ("ls-files", "-z", "--others", "--exclude-standard", "--", *pathspecs)
     with suppress(GitFailed):
         with repository.running(*edits, index=index) as edited:
             new = repository.git(*others, index=index)
-        paths = os.fsdecode(edited[0] + new).split("\0")[:-1]
-        # A folder here is a nested repository, or has taken the place of a file.
-        if not any(os.path.isdir(repository.root / path) for path in paths):  # noqa: PTH112
+        fields = os.fsdecode(edited[0]).split("\0")
+        paths = fields[1::2] + os.fsdecode(new).split("\0")[:-1]
+        # Only `git add` keeps the mode of a file in conflict.
+        if "U" not in fields[::2] and all(_is_plain(repository.root / path) for path in paths):
             smaller = ["--index-version=4"] if paths else []  # It is then written twice.
             update = ("update-index", *smaller, "--add", "--remove", "--replace", "--", *paths)
             with repository.running(*update, index=index):
                 meanwhile()
             return True
     return False
+
+
+def _is_plain(path: Path) -> bool:
+    """A folder is a nested repository or replaces a file, and attributes bear on other files."""
+    return path.name != ".gitattributes" and not os.path.isdir(path)  # noqa: PTH112 (never raises)
 
 
 def _written(repository: Repository, index: str) -> tuple[str, Listing]:

@@ -82,6 +82,42 @@ def test_a_new_file_takes_the_case_of_its_tracked_folder(repo):
     assert list(files) == repo.git("ls-files").split("\n")
 
 
+def test_a_file_in_conflict_keeps_its_mode(repo):
+    repo.git("config", "core.fileMode", "false")
+    repo.git("update-index", "--chmod=+x", "tools/build.py")
+    base = repo.commit()
+    theirs = repo.commit({"tools/build.py": "E = 6\n"})
+    repo.git("reset", "--hard", base)
+    repo.commit({"tools/build.py": "E = 7\n"})
+    with pytest.raises(subprocess.CalledProcessError):
+        repo.git("merge", theirs)
+    assert repo.git("ls-tree", working(repo).id, "tools/build.py").startswith("100755")
+
+
+def test_removed_attributes_convert_nothing(repo):
+    repo.commit({".gitattributes": "* text\n", "dos.txt": b"x\r\n"})
+    (repo.folder / ".gitattributes").unlink()
+    written = (repo.folder / "dos.txt").stat().st_mtime_ns
+    os.utime(repo.folder / ".git/index", ns=(written, written))
+    tree = working(repo)
+    add_all(repo)
+    assert tree.id == repo.git("write-tree")
+
+
+def test_a_submodule_keeps_its_index_and_no_hook_runs(repo):
+    put(repo.folder, "nested", "repository")
+    repo.commit()
+    repo.git("config", "core.ignoreCase", "true")
+    repo.git("config", "hook.mark.event", "post-index-change")  # Recent versions of git heed it.
+    repo.git("config", "hook.mark.command", "touch .git/ran; true")
+    repo.write({"new.py": "F = 6\n"})
+    os.utime(repo.folder / "nested/inner", (0, 0))
+    index = (repo.folder / "nested/.git/index").read_bytes()
+    assert "new.py" in working(repo).files
+    assert (repo.folder / "nested/.git/index").read_bytes() == index
+    assert not (repo.folder / ".git/ran").exists()
+
+
 def test_plain_changes_are_searched_for_once(repo, monkeypatch):
     (repo.folder / (gone := min(FILES))).unlink()
     repo.write({max(FILES): "edited = 1\n", "tools/more/new.py": "F = 6\n"})
