@@ -30,7 +30,7 @@ _REACH = 16
 _TASK = re.compile(r"(?:REQ|CHK)-|T\d")
 _OPAQUE = re.compile(
     rf"`([^`]{{1,300}})`|\bhttps?://\S+|(?<![\w-])(?=[\w-]{{0,24}}P\d-)({ID})"
-    r"|(?<![\w-])(?:(?!P-[01]\b)[A-Za-z]{1,12}-\d[\d.]{0,9}|T\d{3})\b"
+    r"|(?<![\w-])(?:(?!(?:P|(?i:sev))-[012]\b)[A-Za-z]{1,12}-\d[\d.]{0,9}|T\d{3})\b"
 )
 
 
@@ -157,13 +157,13 @@ def _mark(terms: Terms, at: int) -> Mark | None:
         title = [t for t in words_in(rest) if not t.means("severity", "FAIL", "filler")]
         others = title or len(label_at_start(before)) < len(before)
         words = " ".join(t.text for t in words_in(rest if title else before[::-1]))
-        return Mark(severity, "label", term, 1, words, not others and not has(before[:3], "scale"))
+        return Mark(severity, "label", term, 1, words, not others and not has(before[:6], "scale"))
     if is_denied(terms, at):
         return _exception(term, after)
     severity = severity if term.means("level") else "P1"  # Prose is loose with words.
     if _rates(term, phrase, before, after) or (term.means("strong") and has(terms, "recurs")):
         return Mark(severity, "rating", term)
-    return Mark(severity, "mention", term) if term.means("strong") else None
+    return Mark(severity, "mention", term) if term.means("strong") or has(left, "cvss") else None
 
 
 def _names_the_scale(term: Term, terms: Terms) -> bool:
@@ -232,14 +232,16 @@ def _is_closed(terms: Terms, at: int) -> bool:
     after = until(terms[at + 1 :], "stop", "but")
     sentence = (END, *before[::-1], terms[at], *after, END)
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
-    if remains or has(sentence, "recurs", "undone", "new"):
+    is_part = any(t.text.lower() == "of" for t in before) and has(before, "number")
+    if remains or is_part or has(sentence, "recurs", "undone", "new", "put_off"):
         return False
     lead_in = words_in(until(before, "gap"))[:4]
-    if has(lead_in, "past", "fixing", "task") or has(before[:5], "becomes"):
+    if has(lead_in, "past", "fixing", "task"):
         return True
     for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False):
         opens = opener.means("symbol", "aside", "noun", "severity", "all", "number", "remain")
         stated = term.means("symbol") or (opens and closer.means("symbol", "scope"))
-        if stated and term.means("resolved", "dismissed", "passed"):
+        is_checked = term.means("passed") and not has((*before[:1], *after[:2]), "number")
+        if stated and (is_checked or term.means("resolved", "dismissed")):
             return True
     return False

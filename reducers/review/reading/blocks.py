@@ -64,6 +64,8 @@ def outline(lines: Sequence[str]) -> list[Block]:
             path.pop().end = block.line - 1
         if path[-1].depth == block.depth and not _belongs(block, path[-1]):
             path.pop().end = block.line - 1
+        if _rates_title(block, path[-1]):
+            block.role, block.value = "severity", block.text
         path[-1].children.append(block)
         if block.kind != "code" and path[-1].depth != block.depth:
             path.append(block)
@@ -72,8 +74,17 @@ def outline(lines: Sequence[str]) -> list[Block]:
     return root.children
 
 
+def _rates_title(block: Block, above: Block) -> bool:
+    """`**High Severity**` right below a finding's title is a field, and no caption."""
+    is_first = block.kind == "line" and above.kind == "heading" and not above.children
+    is_label = is_first and block.text.strip("*").lower().endswith(" severity")
+    return (
+        is_label and above.depth > 1 and size_of(above.text) > 3 and bool(label_rating(block.text))
+    )
+
+
 def _belongs(block: Block, before: Block) -> bool:
-    if block.role == "id" or block.kind == "heading":
+    if block.role == "id" or block.kind == "heading" or before.kind == "row":
         return False
     if block.role:
         # Fields run on under whatever came first, until one of them comes round again.

@@ -85,7 +85,7 @@ def close_reported(folded: Folded, document: Document) -> None:
     entries = [entry for entry in folded.index.distinct() if upheld.isdisjoint(entry.sources)]
     covered: set[Severity] = set()
     for at in (at for at in reversed(document.lines) if "plan" not in at.topics):
-        for severity in set(_all_closed(at.text, "past", "denial", "scope")) - covered:
+        for severity in set(_all_closed(at.text, alone=True)) - covered:
             covered.add(severity)
             is_status = at.line.marker == "#" or has(terms_of(at.text[:24])[:2], "status")
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)
@@ -93,15 +93,21 @@ def close_reported(folded: Folded, document: Document) -> None:
             folded.close((e for e in above if e.severity == severity), source, 1, at.text)
 
 
-def _all_closed(text: str, *barred: str) -> Iterator[Severity]:
-    """The severities of which it says `All findings are fixed` or `No open issues remain`."""
-    may_close = _MAY_CLOSE.passes(text) and "[ ]" not in text
+def _all_closed(text: str, alone: bool = False) -> Iterator[Severity]:
+    """The severities of which it says `All findings are fixed` or `No open issues remain`.
+
+    More is asked of a sentence that closes them `alone`, with no count to agree with it.
+    """
+    barred = ("past", "denial", "scope") * alone
+    may_close = _MAY_CLOSE.passes(text) and "[ ]" not in text and "?" not in text
     for sentence in sentences(terms_of(text[:600])) if may_close else ():
         subject = until(sentence, "resolved")
         plural = any(t.means("noun", "level") and t.text.endswith("s") for t in subject)
         prior = plural and has(subject, "past") and not has(subject, "unknown", "number", "article")
         closed = len(subject) < len(sentence) and (prior or has(subject, "all"))
-        closed = closed and not has(subject, "modal")
+        # `All lint issues` are only some.
+        is_part = alone and has(subject[len(until(subject, "all")) :], "unknown")
+        closed = closed and not (is_part or has(subject, "modal", "part"))
         if has(sentence, "denial"):
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")

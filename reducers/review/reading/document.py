@@ -68,11 +68,11 @@ class Document:
     def is_clean(self) -> bool:
         """Whether it approves, or says that it found nothing, of the whole and not of a part."""
         for at, said in self.verdicts:
-            alone = _ALONE.fullmatch(at.text.lower().replace("*", ""))
+            alone = _ALONE.fullmatch(at.text.lower().replace("*", "").partition(". ")[0])
             plain = bool(alone) or not said.term.means("loose")
             general = plain and bool(at.topics & {"top", "recap", "last"})
             general = general and not has(line_terms(at.text), "but")
-            if said.verdict == "PASS" and (said.named or general):
+            if said.verdict == "PASS" and (said.named or general or said.term.means("top")):
                 return True
         lines = (at for at in self.lines if at.topics & {*_GENERAL, "last", "status"})
         return any(_says_clean(at) for at in lines if "0" in at.text or DENYING.passes(at.text))
@@ -112,7 +112,7 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
             own = _topics(text) if depth > 1 else frozenset()
             own |= {"top"} if depth == 1 or not stack else set()
             stack = [*(outer for outer in stack if outer[0] < depth), (depth, own)]
-            reopens = own & {"new", "recurs", "remain"}
+            reopens = own & {"new", "recurs", "remain", "upheld", "put_off"}
             topics = own.union(*(outer & _INHERITED for _, outer in stack if not reopens))
         yield Context(line, text, topics | {"last"} if line is lines[-1] else topics, announced)
         announced = bool(depth) and "verdict" in topics
@@ -122,17 +122,22 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
 def _topics(heading: str) -> frozenset[str]:
     name = name_of(heading)
     found = frozenset(meaning for term in name for meaning in term.meanings)
-    return found if len(words_in(name)) <= 6 else found - {"quiet", "legend", "recheck", "verdict"}
+    if len(words_in(name)) > 6:
+        return found - {"quiet", "legend", "recheck", "verdict"}
+    # `To be fixed` and `Password strength` only hold a word of a harmless heading.
+    is_other = has(name, "unknown") and bool(found & {"praise", "legend"})
+    is_other |= has(name, "modal", "denial", "undone", "recurs", "put_off", "upheld")
+    return found - {"quiet", "legend"} if is_other else found
 
 
 def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
     """A row in which each cell that a severity heads, or that is headed as one, says so."""
     names = [terms_of(name[:60]) for name in header[: len(cells)]]
-    if any(has(name, "legend") for name in names) or (names and has(names[0], "task")):
+    if any(has(name, "legend") for name in names):
         return "|"
     # Where one column counts what is left, the other counts are history.
     left = any(has(name, "remain", "upheld") for name in names)
-    shown = ["", *cells]
+    shown = ["task" if names and has(names[0], "task") else "", *cells]
     for at, cell in enumerate(cells):
         name = names[at] if at < len(names) else ()
         if left and cell.strip("* ").isdecimal() and not has(name, "remain", "upheld"):

@@ -25,12 +25,14 @@ from loopledger.reducers.review.reading.statements import (
     VERDICTS,
     Said,
     denies,
+    is_denied,
     says_nothing,
     verdicts_in,
 )
 from loopledger.reducers.review.reading.steps import Documents
 from loopledger.reducers.review.reading.terms import (
     Sieve,
+    Terms,
     has,
     is_label,
     size_of,
@@ -41,6 +43,7 @@ from loopledger.reducers.review.reading.vocabulary import ANY_ID, shortened
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALARMING, _WORST = Sieve("P0", "P1", "cvss"), Sieve("P0", but="vague")
+_DISPUTING = Sieve("disputed")
 _SEVERAL = re.compile(
     r"\b(?i:[2-9]|\d\d+|two|three|four|five|six)[ *x×][\w *`\[(]{0,24}P[01]s?\b(?!-)"
     r"|P[01]s?\b(?!-)[^\d]{0,20}(?:[2-9]|\d\d)"
@@ -220,21 +223,21 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
         first = one.source.line or 0
         end = min(one.end, first + _FINDING_LINES_MAX) if one.wording or one.fate else first
         read |= dict.fromkeys(range(first, max(first, end) + 1), one)
+    titles = {one.source.line for one in read.values()}
     known = accounts.open <= "P1" or stated == "run" or (stated == "row" and bool(read))
     known = known or document.is_clean
     lenient = known or stated == "row"
+    closed = (one for one in document.mentions if one.closes and one.severity != "P2")
+    is_disputable = accounts.open > "P1" and accounts.had("P1") and any(closed)
     sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
     for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
         number, within = at.line.number, read.get(at.line.number)
-        if "legend" in at.topics or (within and (within.source.line == number or within.closes)):
+        if is_disputable and (within is None or within.closes or within.weak) and _disputes(at):
+            yield number, f"disputes a fix, yet no blocker is open ({shortened(at.text, 70)!r})"
+        is_title = within and within.source.line == number and within.severity != "P2"
+        if is_title or (within and within.closes) or (known and not sieve(at.text)):
             continue
-        if known and not sieve(at.text):
-            continue
-        terms = line_terms(at.text)
-        is_quiet = "quiet" in at.topics and (lenient or "past" not in at.topics)
-        is_open = has(terms, "recurs", "undone") or ("past" in at.topics and has(terms, "upheld"))
-        is_open |= has(terms[:2], "new") or ("praise" in at.topics and has(terms[:2], "strong"))
-        if is_quiet and not is_open:
+        if _is_quiet(at, terms := line_terms(at.text), stated):
             continue
         if not (known or within) and is_suspect(at.line, terms, at.topics, not read):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
@@ -242,14 +245,31 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
             continue
         for mark in marks_in(terms, at.line):
             if mark.bare:
-                mark = _under(mark, at, below, below is not None and below.line.number in read)
-            # In a finding's own text, only another item or a strong word of a defect counts.
-            is_item = mark.form == "label" and len(mark.title.split()) > 3
+                mark = _under(mark, at, below, below is not None and below.line.number in titles)
+            # In a finding's own text, only another label or a strong word of a defect counts.
+            is_item = mark.form == "label" and not has(terms[:3], "impact")
             is_item |= mark.form == "rating" and mark.term.rank == 1 and mark.term.means("strong")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions)):
                 yield number, _speaks_of(mark, at.text)
                 break
+
+
+def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
+    """Whether its heading lists no open finding, and the line does not say otherwise."""
+    is_open = has(terms, "recurs", "undone", "put_off") or has(terms[:2], "new")
+    if "past" in at.topics:
+        is_open |= stated == "nothing" or has(terms, "upheld")
+    if "praise" in at.topics:
+        is_open |= has(terms[:2], "strong") or has(terms, "but")
+    return "legend" in at.topics or ("quiet" in at.topics and not is_open)
+
+
+def _disputes(at: Context) -> bool:
+    """A heading such as `Still open` leaves it to the items below."""
+    terms = line_terms(at.text) if at.line.kind != "heading" and _DISPUTING.passes(at.text) else ()
+    said = (index for index, term in enumerate(terms) if term.means("disputed"))
+    return not has(terms, "P2") and any(not is_denied(terms, index) for index in said)
 
 
 def _under(mark: Mark, at: Context, below: Context | None, is_read: bool) -> Mark:

@@ -25,7 +25,10 @@ from loopledger.reducers.sources import Source
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
 _INLINE_FIX = re.compile(r"\s*\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
-_REMARK = re.compile(r" (?:—|–|--?) |[(\[（：]|: |(?=✅)")
+_REMARK = re.compile(r" (?:—|–|--?|→|->) (?!P\d)|[(\[（：]|: |(?=✅)")
+_CHANGE = re.compile(r"\b(?=[a-f]{0,39}\d)[0-9a-f]{7,40}\b|(?:#|\bPR |\biteration )\d")
+# `Fixed in 2.31.0` is what an advisory says of a release that is not installed.
+_RELEASE = re.compile(r"(?i)\bin\W{1,5}v?\d+\.\d")
 # It leaves the new severity to the item's tag or section.
 _DOWNGRADED = re.compile(r"(?:^|[.(\[—–-] ?)(downgraded(?: from P\d|\W*$|[)\]]))", re.IGNORECASE)
 
@@ -34,7 +37,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     """The mention is weak until its section says otherwise."""
     fields, prose = _fields(block, lead)
     alias = lead.alias or read_lead(fields.get("id", "")).alias
-    outcome = outcomes.strongest(_outcomes(lead, fields))
+    outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     given = rating_in(terms_of(fields.get("severity", "")[:24])) or lead.rating
     rating = given or label_rating(impact[:24]) or END
@@ -112,17 +115,25 @@ def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
     return fields, prose[:_PARAGRAPHS_MAX]
 
 
-def _outcomes(lead: Lead, fields: dict[str, str]) -> Iterator[Outcome | None]:
-    """In fields, and in the lead: `F2 is fixed`, `F2: Title - RESOLVED`, `~~Title~~`."""
+def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | None]:
+    """With no status, a field such as `Fix applied` or a note that names the change will do."""
     if fields:
         yield outcomes.final_severity(fields.get("final", ""))
-        yield outcome_of(fields.get("status", ""))
         yield outcomes.rerating_in(fields.get("severity", ""))
         said = f"{fields.get('final', '')} duplicate of {fields.get('duplicate')}"
         yield outcomes.duplicate_in(said)
-    applied = fields.get("applied")
-    if lead.struck or (applied and not has(terms_of(applied[:24]), "denial", "recurs", "if")):
-        yield Outcome("resolved", parts.shortened(applied or "struck through"))
+    if status := outcome_of(fields.get("status", "")):
+        yield None if "release" in fields else status
+    elif applied := fields.get("applied"):
+        yield Outcome("resolved" if _is_fix(applied) else "upheld", parts.shortened(applied))
+    else:
+        yield from (outcome_of(text.rpartition(":**")[2]) for text in filter(_CHANGE.search, prose))
+
+
+def _in_lead(lead: Lead) -> Iterator[Outcome | None]:
+    """`F2 is fixed`, `F2: Title - RESOLVED` or `~~Title~~`."""
+    if lead.struck:
+        yield Outcome("resolved", "struck through")
     yield from map(outcome_of, lead.tags.replace(" / ", "\n").split("\n"))
     if lead.refers:
         yield outcome_of(lead.rest)
@@ -140,5 +151,15 @@ def _outcomes(lead: Lead, fields: dict[str, str]) -> Iterator[Outcome | None]:
         remarks = [*(r for r in last if not outcomes.is_remedy(r)), *filter(str.isupper, remarks)]
     for remark in remarks:
         words = remark.partition(". ")[0].split()
-        if len(words) <= 4 or (words[0].isupper() and len(words[0]) > 4):
-            yield outcome_of(remark)
+        is_set_off = len(words) <= 4 or (words[0].isupper() and len(words[0]) > 4)
+        if (is_set_off or _CHANGE.search(remark)) and (said := outcome_of(remark)):
+            is_denied = outcomes.is_unsettled(lead.rest[lead.rest.rfind(remark) :][:400])
+            yield None if said.closes and (is_denied or _RELEASE.search(remark)) else said
+
+
+def _is_fix(value: str) -> bool:
+    """Whether a field such as `Fix applied` says yes, names a change or describes one."""
+    terms = terms_of(value[:80])
+    affirms = has(terms[:1], "yes", "passed", "resolved") or _CHANGE.search(value)
+    denied = has(terms[:5], "denial", "recurs", "if", "put_off")
+    return bool(affirms or sum(term.text.isalpha() for term in terms) > 1) and not denied

@@ -12,7 +12,7 @@ import msgspec
 
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading import vocabulary as parts
-from loopledger.reducers.review.reading.outcomes import outcome_of
+from loopledger.reducers.review.reading.outcomes import is_unsettled, outcome_of
 from loopledger.reducers.review.reading.places import Place, place_in
 from loopledger.reducers.review.reading.terms import (
     END,
@@ -102,7 +102,7 @@ class Lead(msgspec.Struct):
 @lru_cache(maxsize=1024)  # Headings repeat, and a block is looked at more than once.
 def read_lead(written: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
-    before, struck, *_ = (*written.replace("**", _BOLD).split("~~", 2), "")
+    before, struck, beyond, *_ = (*written.replace("**", _BOLD).split("~~", 2), "", "")
     written = written.replace(_BOLD, " ").replace("**", _BOLD).replace("~~", "")
     text = written if written.isascii() else written.translate(_TO_ASCII)
     lead, markers_end = Lead(), 0
@@ -120,7 +120,8 @@ def read_lead(written: str, whole: bool = False) -> Lead:
     lead.bold = text.count(_BOLD, 0, start) % 2 == 1
     end, after = _rate_by_title(lead, rest, _title_end(rest, lead.bold, whole), whole)
     lead.title = parts.shortened(shown[:end].replace(_BOLD, "").strip(" .:—–-(（："))
-    lead.struck = bool(struck) and len(before) <= start and 2 * len(struck) >= len(lead.title)
+    if struck and not is_unsettled(beyond):
+        lead.struck = len(before) <= start and 2 * len(struck) >= len(lead.title)
     # What a title has no room for must not be lost.
     after = 0 if lead.title.endswith("…") else after
     lead.detail = shown[_after_gap(rest, after) :].replace(_BOLD, "").lstrip(". ")
@@ -142,6 +143,11 @@ def _take(lead: Lead, text: str, at: int) -> int:
     if match["words"]:
         # `High priority:`, or the `issue` of `issue (blocking):`.
         terms = terms_of(match["words"])
+        is_state = len(terms) == 1 and has(terms, "recurs", "resolved") and not lead.alias
+        label = text[match.end() :][:24].lstrip(_GAP).partition(":")[0]
+        if is_state and label_rating(label) and not parts.ANY_ID.search(label):
+            lead.tags += f"{match[0]}\n"  # `STILL OPEN — High: Title`
+            return match.end()
         if not is_label(terms) or has(terms, "number") or (lead.rating and not rating_in(terms)):
             return 0
         lead.tagged |= lead.rate(rating_in(terms))

@@ -20,7 +20,8 @@ _BECOMES = r"(?:->|→|(?:is|was) (?:down|up)graded (?:from P\d )?to)"
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
 # What follows a withdrawal may take it back, or show that it is only advice.
 _DENIAL = re.compile(
-    r"\b(?:still|remains?) (?:open|active|present|unresolved|reproduc\w+|vulnerable)\b"
+    r"\[ \]|(?i:(?:fixed|resolved)\W{1,3}(?:no|false|[❌✗])\W*$|[❌✗] ?(?:fixed|resolved))"
+    r"|\b(?:still|remains?) (?:active|present|unresolved)\b"
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
 )
@@ -35,12 +36,14 @@ _REMEDY = re.compile(
     r"(?! (?:commit|PR\b|pull request|iteration|#\d|[0-9a-f]{7}))",
     re.IGNORECASE,
 )
+_SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _SENTENCE_END = re.compile(r"\.\s|;|\bbecause\b|\bsince\b")
+_LEVEL = r"(?:P\d|critical|blocker|high|major|medium|moderate|minor|low|info(?:rmational)?)\b"
 _RERATING = re.compile(
     r"\b(?:(?:down|up)graded?|demoted?|escalated|re-?rated|reclassified|lowered|raised)\b"
-    r"[^.;]{0,40}?(?:\bto|\bas|->|→) ?(P\d)\b(?!-)"
-    r"|\bP\d(?:-[\w-]{1,20})? ?(?:->|→|=>) ?(P\d)\b(?!-)",
+    rf"[^.;]{{0,40}}?(?:\bto|\bas|->|→) ?({_LEVEL})(?!-)"
+    rf"|\b{_LEVEL}(?:-[\w-]{{1,20}})? ?(?:->|→|=>) ?({_LEVEL})(?!-)",
     re.IGNORECASE,
 )
 _DUPLICATE = re.compile(
@@ -51,7 +54,7 @@ _DUPLICATE = re.compile(
 
 def outcome_of(clause: str) -> Outcome | None:
     """What a status, or the predicate after an id, says."""
-    if not (clause := _plain(clause[:400])):
+    if not (clause := _SUPERSEDED.sub("", _plain(clause[:400]))):
         return None
     sentence = _SENTENCE_END.split(clause, maxsplit=1)[0]
     if rerated := rerating_in(sentence):
@@ -69,10 +72,16 @@ def outcome_of(clause: str) -> Outcome | None:
     outcome = Outcome(kind, clause[:200].strip())
     hedged = outcome.closes and (
         _hedges(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
-        or (has(after, "recurs") and not _NEXT_ID.search(sentence))
-        or (kind == "resolved" and _DENIAL.search(_NEXT_ID.split(clause, maxsplit=1)[0]))
+        or is_unsettled(sentence if kind == "dismissed" else clause)
     )
     return None if hedged else outcome
+
+
+def is_unsettled(text: str) -> bool:
+    """Whether it says, before it turns to another finding, that a fix is not in place."""
+    own = _NEXT_ID.split(text, maxsplit=1)[0]
+    is_open = has(terms_of(_SENTENCE_END.split(own, maxsplit=1)[0]), "recurs", "put_off")
+    return is_open or has(terms_of(own), "disputed") or bool(_DENIAL.search(own))
 
 
 def strongest(said: Iterable[Outcome | None]) -> Outcome | None:
@@ -111,8 +120,10 @@ def rerating_in(text: str) -> Outcome | None:
     if not (match := _RERATING.search(text := _plain(text))):
         return None
     before = text[: match.start()].rpartition(". ")[2].replace("but ", "")
-    hedged = _hedges(before) or _REJECTED.match(text, match.end())
-    return None if hedged else Outcome("rerated", match[0], severity_in(match[1] or match[2]))
+    hedged, level = _hedges(before) or _REJECTED.match(text, match.end()), match[1] or match[2]
+    # `Errors are downgraded to info` is said of the code.
+    is_other = level.isalpha() and has(terms_of(before), "unknown", "vague", "harm")
+    return None if hedged or is_other else Outcome("rerated", match[0], severity_in(level))
 
 
 def duplicate_in(text: str) -> Outcome | None:
@@ -124,7 +135,9 @@ def duplicate_in(text: str) -> Outcome | None:
 
 def final_severity(value: str) -> Outcome | None:
     """The value of a field such as `finalSeverity`, where `none` dismisses."""
-    if re.fullmatch(r"(?i)(?:none|negative)\b[^?]*", value := _plain(value[:200]).strip()):
+    if re.fullmatch(
+        r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?", value := _plain(value[:200]).strip()
+    ):
         return Outcome("dismissed", f"final severity {value}")
     if value and not rerating_in(value) and (severity := severity_in(value[:16])):
         return Outcome("rerated", f"final severity {severity}", severity)

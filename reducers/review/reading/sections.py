@@ -110,7 +110,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "findings"
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
-    is_open = has(terms, "new", "remain", "upheld")
+    is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "modal")
     return Section(
         zone,
         rating or (section.rating if zone in (section.zone, "findings") else None),
@@ -128,7 +128,9 @@ def _outcome_of_section(heading: str) -> Outcome | None:
     said, *after = terms[len(subject) :] or [END]
     others = (*subject, *until(after, "scope"))
     fits = all(t.means("noun", "severity", "filler", "past", "all", "number") for t in others)
-    denied = has(terms, "upheld", "recurs", "if", "and", "demand") or has(subject, "number")
+    denied = has(terms, "upheld", "recurs", "if", "and", "demand", "modal") or has(
+        subject, "number"
+    )
     if said is END or said.text.lower() == "ruled out" or denied or not fits:
         return None
     return Outcome("resolved" if said.means("resolved") else "dismissed", heading[:200])

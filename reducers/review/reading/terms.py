@@ -85,7 +85,7 @@ def terms_of(text: str) -> Terms:
         size = _LONGEST.get(stems[at : at + 2], 1)
         while size > 1 and (at + size > len(stems) or stems[at : at + size] not in _PHRASES):
             size -= 1
-        written = (" " * (tokens[at] < "\u3040")).join(tokens[at : at + size])
+        written = (" " * (tokens[at] < "\u0900")).join(tokens[at : at + size])
         term = _term(written, stems[at : at + size])
         # A CVSS score of 7 or more is a severity.
         if written[0] in "1789" and _HIGH_SCORE.fullmatch(written) and has(terms[-5:], "cvss"):

@@ -27,11 +27,11 @@ MEANINGS = {
     "P0 vague": "s0, s1",
     "P1 strong vague": "❌",
     "P1 strong": "level : error, sev2, sev 2, 高危",
-    "P1": """high, highest, major, important, serious, urgent, alto, alta, alti, grave, gravi,
+    "P1": """high, highest, medium to high, major, important, serious, urgent, alto, alta, alti, grave, gravi,
         importante, importanti, haut, haute, élevé, élevée, majeur*, hoch, hohe, hoher, hohen,
         wichtig*, schwer, schwerwiegend*, высок*, важн*, серьезн*, серьёзн*, 高, 重要, 높음, 높은,
         중요, 高优先级, 高风险, urgente, dringend, hoog, ernstig*, wysok*, poważn*, yüksek, tinggi,
-        висок*, cao, quan trọng""",
+        висок*, cao, quan trọng, 高風險, 高優先級, गंभीर, allvarlig*, alvorlig*""",
     "P1 vague": """s2, required, mandatory, error, must, significant, caution, danger, dangerous,
         broken, failure, violation, ❗, ‼, mayor*, maior*, errore*, erro, erreur, obligatori*,
         obligatoire, erforderlich, 主要, 错误, 危险, エラー, 危険, 주요, 오류""",
@@ -64,13 +64,14 @@ MEANINGS = {
         minor version, major change, minor change, important change, important note, major feature,
         major component, major refactor, critical functionality, critical flow, critical file,
         high confidence, low confidence, error handling, error message, error path, fail closed, fails closed, fail open, fail fast, not only, would call,
-        would rate, would consider, would say, no longer, fixed size, fixed width, 无法, 无效, 提高,
+        would rate, would consider, would say, no longer, fixed size, fixed width,
+        fixed point, 无法, 无效, 提高,
         最高, 高效, 高级, 其中, 中的, 严重依赖, non p0, non p1""",
     # What a label is made of, besides its severity.
     "noun": """finding, issue, defect, actionable regression, problem, bug, vulnerability, vulnerabilities, vuln, flaw,
         concern, hallazgo, problema, problemi, vulnerabilidad*, fallo, achado, falha, problème,
         constat, remarque, faille, vulnérabilité, befund*, probleme, fehler, mängel, schwachstelle*,
-        sicherheitslücke*, проблем*, замечани*, уязвимост*, ошибк*, 问题, 問題, 发现, 缺陷, 漏洞,
+        sicherheitslücke*, błąd, błędy, fel, проблем*, замечани*, уязвимост*, ошибк*, 问题, 問題, 发现, 缺陷, 漏洞,
         問題点, 指摘, 指摘事項, 脆弱性, バグ, 이슈, 문제, 문제점, 발견, 결함, 취약점, 버그""",
     "cvss": "cvss, severity, cvss : 3.0, cvss : 3.1, cvss : 4.0",
     "harm": """injection, leak, bypass, race, crash, hole, exploit, regression, gap, corruption,
@@ -86,9 +87,10 @@ MEANINGS = {
         gravedad, prioridad, riesgo, severidade, gravidade, prioridade, risco, sévérité, gravité,
         priorité, risque, criticité, gravità, severità, priorità, priorytet,
         schweregrad, priorität, risiko,
-        критичность, серьезность, серьёзность, важность, приоритет*, риск, 严重程度, 严重性,
+        критичность, серьезность, серьёзность, важность, приоритет*, риск, серйозність, 严重程度, 严重性,
         严重级别, 严重度, 嚴重程度, 优先级, 级别, 等级, 风险, 重要度, 重大度, 深刻度, 優先度,
         リスク, 심각도, 중요도, 우선순위, 위험도""",
+    "impact": "impact, impacto, auswirkung, влияние, 影响, 影響, 영향",
     "measure": """confidence, effort, complexity, coverage, quality, likelihood, certainty,
         readability, maintainability, cohesion, value, 置信度, 信頼度, 신뢰도""",
     "aspect": """security, correctness, performance, maintainability, quality, code, style, design,
@@ -127,6 +129,7 @@ MEANINGS = {
         見つかりませんでした, 見当たりません, 없음, 없습니다, 없다, 없었습니다, 않음,
         발견되지 않았습니다""",
     "denial none": "none, nil, n/a, false",
+    "denial none PASS": "nothing to report, nothing to flag, nothing found, nothing wrong",
     "if": """if, unless, whether, would, could, might, until, once, when, provided, assuming,
         ensure, make sure, verify that, look for, looked for, looking for, checked for, check for,
         searched for, scanned for, hunt, hunted, pending, initially suspected, initially thought,
@@ -140,14 +143,16 @@ MEANINGS = {
         anterior*, précédent*, vorherig*, предыдущ*, 上次, 上轮, 上一轮, 之前, 前回, 이전""",
     "fixing": "fixes, resolves, addresses, closes, fixed, resolved, addressed, 修复了",
     "hedge": "should, may, only, still, trigger, partial, partially, partly, ?",
-    "modal": "need, should, must, will, shall, get, to be, goal, after",
+    "modal": """need, should, must, will, shall, get, to be, goal, after, being, please, require,
+        want, say, claim""",
+    "part": "other, almost, nearly, most, half",
     "worse": "escalated, upgraded, promoted",
     "becomes": "->, →, =>",
     "all": "all, every, both, todos, todas, tous, toutes, alle, все, 所有, 全部, 均, すべて, 모든",
     "remain": "remain, remaining, left, still open, residual, outstanding, 剩余, 残存, 남은",
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
-        fix applied, fixes applied, auto fixed, no longer applies, no longer reproduces, corregid*, curad*,
+        fix applied, fixes applied, fix verified, auto fixed, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
         erledigt, исправлено, исправлена, исправлены, исправлен, устранен*, 已修复, 已解决, 已修正,
         已修復, 已关闭, 修正済, 修正済み, 対応済, 対応済み, 解決済, 解決済み, 解消, 수정됨, 해결됨,
@@ -158,18 +163,30 @@ MEANINGS = {
         falso positivo, faux positif, 误报, 誤検知, 오탐""",
     "dismissed loose": "invalid",
     "merged": "duplicate, merged, deduped, deduplicated, subsumed, folded",
-    "recurs": """still open, still active, still valid, still present, still there, still unfixed,
-        still unresolved, remains open, remains active, remains valid, remains present,
-        remains unresolved, unresolved, unfixed, unaddressed, not fixed, not resolved,
-        not addressed, not yet fixed, not been fixed, not been resolved, not been addressed,
+    "recurs": """still active, still valid, still present, still there, remains active,
+        remains valid, remains present, remains unresolved, unresolved, unfixed, unaddressed,
+        not addressed, not been resolved, not been addressed, not met,
         not fully fixed, not fully resolved, not fully addressed, partial, partially fixed,
-        partially resolved, partially addressed, partly fixed, regressed, reopened, persists,
+        partially resolved, partially addressed, partly fixed, regressed, persists,
         pendiente, pendente, no corregid*, no resuelt*, non corrigé*, non résolu, nicht behoben*,
         не исправлено, 未修复, 未解决, 部分修复, 未修正, 未対応, 未解決, 미해결, 미수정""",
+    # What is `disputed` is said of a fix that does not hold, and what is `put_off` of one to come.
+    "recurs disputed": """still open, still unfixed, still unresolved, remains open, not fixed,
+        not yet fixed, not been fixed, not resolved, not yet resolved, not remediated, reopened,
+        reintroduced, still reproduc*, still reproducible, still exploitable, still vulnerable,
+        reproduced again, fix reverted, fix was reverted, then reverted, retest failed,
+        retest : failed, verification failed, fix is incomplete, incomplete fix,
+        rejected fixes, rejected changes""",
+    "upheld put_off disputed": "won't fix, wontfix, will not fix, will not be fixed, without fix, risk accepted, accepted risk",
+    "upheld put_off": """acknowledged, in progress, not started, tbd, deferred, postponed, backlog,
+        next release, next sprint, upcoming, moved to, unverified, disagree, no change,
+        not changed, open for, ☐""",
+    "put_off": "pending, planned, awaiting, follow up pr, as stale, is unchanged",
     "recurs loose": "regression",
-    "upheld": "open, confirmed, upheld, active, remaining, deferred, offen",
+    "upheld": "open, confirmed, true positive, upheld, active, remaining, offen",
     "undone": """be fixed, be resolved, be addressed, be closed, be corrected, be remediated, still,
         incomplete, fail, failed, ❌, ✗, ✘""",
+    "yes": "yes, y, true",
     "passed": "pass, passed, verified, ok, ✅, ✔, ✓, ☑, [x]",
     "aside": """is, was, are, were, has, have, been, now, already, fully, as, a, an, therefore,
         marked, confirmed, verified, upheld, valid, but, and, finding, status, verdict, severity""",
@@ -183,11 +200,11 @@ MEANINGS = {
         statut, ergebnis, статус, 状态, 结果, 結果, 상태, 결과""",
     "PASS": """lgtm, looks good, looks great, looks good to me, approve, approved, ready to merge,
         ready for merge, ready to ship, safe to merge, ok to merge, good to merge, good to go,
-        ship it, nothing to report, nothing to flag, nothing found, nothing wrong,
-        not find anything, review passed, all clear, all good, clean pass, sign off,
+        ship it, not find anything, review passed, all clear, all good, clean pass, sign off,
         signed off, good to ship, fine to merge, can be merged, okay to merge,
-        generated no comments, actionable comments posted : 0, mergeable, patch is correct, aprobado, aprovado, approuvé, freigegeben, одобрено,
+        mergeable, patch is correct, aprobado, aprovado, approuvé, freigegeben, одобрено,
         可以合并, 可合并, 审查通过, 承認, マージ可能, 승인""",
+    "PASS top": "generated no comments, generated no new comments, actionable comments posted : 0",
     "PASS loose": "pass, passed, go, clean, accept, accepted, ready, ✅, 通过, 合格, 통과",
     "CONDITIONAL": """needs work, needs changes, needs fixes, needs revision, needs rework,
         needs attention, conditional pass, conditional go, conditional approval,
@@ -236,7 +253,7 @@ MEANINGS = {
         conclusión, conclusão, riepilogo, zusammenfassung, fazit, übersicht, итог*, резюме, сводка,
         总结, 總結, 摘要, 汇总, 概览, 结论, 概要, サマリー, サマリ, まとめ, 総評, 結論, 요약, 결론""",
     "recap plan": """recommendation, recommended action, recommended fix, next, plan, criteria,
-        definition of done, goal, to do, todo,
+        definition of done, conditions for approval, conditions for merge, goal, to do, todo,
         action item, roadmap, fix order, priority order, prioritized, follow up,
         recomendaciones, recomendações, recommandation, empfehlung*, рекомендаци*, 下一步, 行动,
         修复计划, 推奨事項, 次のステップ, 권장 사항, 권고""",
@@ -250,7 +267,7 @@ MEANINGS = {
 FIELDS = {
     "id": "id findingid issueid 编号",
     "severity": """severity sev priority originalseverity level risklevel riskrating severitylevel
-        criticality cvss cvssscore severidad gravedad prioridad severidade gravidade prioridade
+        originalrating criticality cvss cvssscore severidad gravedad prioridad severidade gravidade prioridade
         sévérité gravité priorité criticité gravità schweregrad priorität критичность серьезность
         серьёзность важность приоритет уровень 严重程度 严重性 严重级别 严重度 嚴重程度 优先级 级别
         等级 风险等级 重要度 重大度 深刻度 優先度 심각도 중요도 우선순위 등급""",
@@ -273,10 +290,13 @@ FIELDS = {
         수정""",
     "dimension": "dimension category",
     "status": """status disposition verdict decision referee refereeverdict outcome adjudication
-        finalverdict state currentstatus fixstatus update estado statut статус 状态 状態 ステータス 対応状況
+        finalverdict state currentstatus fixstatus update retest reteststatus retestresult
+        remediationstatus estado statut статус 状态 状態 ステータス 対応状況
         상태""",
     "resolution": "resolution",
     "applied": "fixapplied appliedfix howitwasresolved howitwasfixed fixedin resolvedin",
+    # A scan of dependencies calls an advisory fixed once any release mends it.
+    "release": "fixedversion fixversion patchedversion patchedversions installed installedversion",
     "duplicate": "duplicateof sameas mergedinto",
     "counter": "counterevidencesought skeptic",
 }
@@ -299,6 +319,9 @@ KEYS = {
 }
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
+COLUMNS |= {"item": "claim"} | dict.fromkeys(
+    ("fixed", "fixed?", "resolved", "resolved?"), "applied"
+)
 # Security audits number their findings by severity, as in `[H-01]`.
 INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
