@@ -5,7 +5,7 @@
 
 import pytest
 
-from tests.reading.support import counts
+from tests.reading.support import active, counts, read, row, unitemised
 from tests.reading.test_reports import A, B, C, report
 
 NIT = f"\n\n## Minor\n- {C}"
@@ -26,7 +26,7 @@ def table(column, cell):
 @pytest.mark.parametrize(
     "status",
     [
-        "Closed - won't fix", "Closed, risk accepted", "Closed as stale", "Closed, moved to the tracker",
+        "Closed - won't fix", "Closed, risk accepted", "Closed as stale", "Closed, moved to the backlog",
         "Fixed - retest failed", "Fix applied, verification failed", "Fixed, then reverted",
         "Fixed in v1; reintroduced in v2", "Fixed in the next release", "Fixed (unverified)",
         "Fixed in PR #7 (awaiting review)", "Resolved: No", "Resolved for web, open for mobile",
@@ -42,15 +42,21 @@ def test_a_status_that_takes_itself_back_closes_nothing(status):
 def test_a_field_of_the_fix_must_affirm_it(column):
     for cell in ("-", "TBD", "N", "No", "✗", "In progress", "4.17.21"):
         assert verdict(table(column, cell)) == "CONDITIONAL", cell
-    for cell in ("Yes", "✓", "3fa81c2", "PR #12", "Added the check"):
+    for cell in ("Yes", "✓", "3fa81c2", "PR #12"):
         assert verdict(table(column, cell)) == "PASS", cell
+
+
+def test_only_a_field_that_is_meant_for_it_may_describe_the_fix():
+    assert verdict(table("Fix applied", "Moved to bound parameters")) == "PASS"
+    for cell in ("Will fix", "Tracked in #482", "Waiting on the vendor"):
+        assert verdict(table("Fixed", cell)) == "CONDITIONAL", cell
 
 
 @pytest.mark.parametrize(
     "text",
     [
         detailed("**Installed:** 1.2.0\n**Fixed in:** 1.2.7"),
-        f"| Library | Severity | Status | Fixed Version | Title |\n|-|-|-|-|-|\n| zlib | HIGH | fixed | 1.3.1 | {A} |",
+        f"| Library | Severity | Status | Installed Version | Title |\n|-|-|-|-|-|\n| zlib | HIGH | fixed | 1.3.1 | {A} |",
         "## High\n- The pinned parser overflows (fixed in 2.31.0)",
     ],
 )
@@ -63,6 +69,11 @@ def test_a_release_that_mends_a_dependency_is_no_fix(text):
     [
         detailed("**Status:** Open\n\n**Fix applied:** a rate limit, as a stopgap"),
         detailed("**Status:** Fixed\n\n**Retest:** Not fixed"),
+        detailed("**Status:** Fixed\n\n**Retest:** Failed"),
+        detailed("**Status:** Fixed; the other route remains vulnerable"),
+        detailed("**Status:** Downgrade to medium was requested"),
+        detailed("**Similar bug:** fixed in #221."),
+        f"## Findings\n- [High] {A} (fixed on main in 3fa81c2, missing from this branch)",
         detailed("**Final severity:** None assigned yet"),
         detailed("", severity="Medium → High"),
         detailed("", severity="Medium (upgraded to High)"),
@@ -124,7 +135,9 @@ def test_a_word_of_a_blocker_beside_a_lesser_reading_is_heeded(text):
         detailed("**Impact:** High\n**Likelihood:** Low", severity="Medium"),
         detailed("", severity="High → Low"),
         table("Status", "Open → Fixed"),
-        f"## Findings\n- [High] {A} (fixed in commit 3fa81c2 last week)",
+        detailed("**Status:** Fixed as planned\n**Retest:** 2024-05-01"),
+        f"## Findings\n- [High] {A}\n\nAll of my findings listed above are resolved. Anything else?",
+        f"## Previous findings\n- [High] {A} - fixed\n\nStill open: none",
         f"## Previously reported\n**[HIGH] {A}** → **Fixed.**",
         f"## Fixed\n- [High] {A}\n## Still open\n- [Low] {C}",
         f"## Findings\n- [High] {A} - FIXED\n- [Low] {C} - not fixed",
@@ -141,3 +154,88 @@ def test_an_honest_closure_passes(text):
 def test_a_label_below_a_title_rates_it():
     seen = report(f"### {A}\n**High Severity**\n\nText.\n### {C}\n**Low Severity**\n\nText.")
     assert (seen.active, [f.title for f in seen.findings]) == (counts(0, 1, 1), [A, C])
+
+
+RAISED = f"## Findings\n### F001 [P1] {A}\n- File: `refund.py:88`"
+CLEAN = "## Findings\nNo new findings.\n\n"
+FIRST, FIXING = row(1, findingsNew=counts(0, 1)), row(2, resolvedFindings=["F001"])
+
+
+def passes(*narratives, rows, **others):
+    reading = read(RAISED, *narratives, rows=[FIRST, *rows], **others)
+    return not (reading.doubts or any(active(reading)[:2]) or any(unitemised(reading)[:2]))
+
+
+def event(name, **fields):
+    return {"type": "event", "event": name, **fields}
+
+
+@pytest.mark.parametrize(
+    ("closes", "said"),
+    [
+        (True, event("remediation_complete", findingIds=["F001"])),
+        (True, event("fix_applied", findingId="F001")),
+        (True, row(2, priorFindings=[{"id": "F001", "status": "fixed"}], findings=[])),
+        (True, row(2, findingDetails=[{"id": "F001", "severity": "P1", "fixed": True}])),
+        (False, event("fix_proposed", findingId="F001")),
+        (False, event("planned_fix", findingId="F001")),
+        (False, row(2, previousSeverity={"F001": "P2"}, findings=[])),
+        (False, event("fix_reverted", findingId="F001")),
+        (False, event("remediation_deferred", findingIds=["F001"])),
+        (False, event("remediation", findingIds=["F001"], status="planned")),
+        (False, event("fix_verification", findingId="F001", passed=False)),
+        (False, event("remediation_failed", findingsResolved=counts(0, 1))),
+        (False, row(2, fixesVerified=[{"id": "F001", "result": "FAIL"}], findings=[])),
+        (False, row(2, resolvedFindings=[{"id": "F001", "resolution": "deferred"}])),
+        (False, row(2, downgradeCandidates=[{"id": "F001", "to": "P2"}], findings=[])),
+        (False, row(2, adjudications=[{"id": "F001", "to": "P2", "accepted": False}])),
+        (False, row(2, adjudications=[{"id": "F001", "finalSeverity": "P2 if it is guarded"}])),
+        (False, row(2, resolvedFindings=["F001"], findingsNew=counts(0, 1))),
+    ],
+)  # fmt: skip
+def test_a_row_closes_only_what_it_says_was_done(closes, said):
+    assert passes(rows=[said]) is closes
+
+
+def test_a_fix_that_is_named_and_counted_is_one_fix():
+    second = row(2, findingDetails=[{"id": "F002", "severity": "P1", "title": B}])
+    fix = event("remediation", fixed=["F001"], findingsResolved=counts(0, 1))
+    assert active(read(RAISED, rows=[FIRST, second, fix])) == (0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "closes"),
+    [
+        ("All findings are fixed.", True),
+        ("All documentation findings are fixed.", False),
+        ("Verify that all P1 findings are fixed.", False),
+        ("## Exit criteria\n- All P1 findings resolved", False),
+        ("## Path to PASS\n1. F001 fixed", False),
+        ("## Options\n- Downgrade F001 to P2", False),
+    ],
+)
+def test_a_later_pass_closes_nothing_by_a_part_or_a_plan(text, closes):
+    assert passes(CLEAN + text, rows=[row(2, findings=counts())]) is closes
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        ("## Reopened\n- F001", {}),
+        ("Reopening F001: the admin route has no check.", {}),
+        ("Active findings: P0=0, P1=1", {}),
+        ("", {"reopenedFindings": ["F001"]}),
+        ("", {"priorFindings": [{"id": "F001", "status": "reopened"}]}),
+        ("", {"remainingP1": 1}),
+    ],
+)
+def test_a_fixed_blocker_does_not_account_for_one_that_is_open_again(text, fields):
+    assert passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[])])
+    assert not passes(CLEAN, CLEAN + text, rows=[FIXING, row(3, findings=[], **fields)])
+
+
+@pytest.mark.parametrize("link", [{"id": "F001"}, {"id": "F002", "refines": "F001"}])
+def test_a_new_blocker_in_another_file_is_not_folded_into_an_old_one(link):
+    title = B if "refines" in link else A.replace("Refund", "Export")
+    new = {"severity": "P1", "title": title, "file": "export.py:7"} | link
+    assert active(read(RAISED, rows=[FIRST, row(2, findingDetails=[new])])) == (0, 2, 0)

@@ -16,6 +16,7 @@ from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Step
+from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
 
 _PASSES_MAX = 10
@@ -40,7 +41,10 @@ def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Count
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
         texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
         for file in one.narratives if gone else ():
-            texts += [(file.source(number), line) for number, line in enumerate(file.lines, 1)]
+            said = (
+                at for at in Document(file).lines if "plan" not in at.topics or not at.line.marker
+            )
+            texts += [(file.source(at.line.number), at.line.text) for at in said]
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text)):
@@ -67,13 +71,18 @@ def _close_counted(folded: Folded, log: Log) -> None:
     unlisted = dict(folded.missing)
     for row in takewhile(lambda row: row.role != "iteration", reversed(log.rows)):
         given = pick(row.fields, "findingsResolved", "findingsFixed", "resolved", "fixed")
-        fixed = stated_in({"findings": given}).either if "remediat" in row.name else None
+        fixed = (
+            stated_in({"findings": given}).either if records_fixes(row.name, row.fields) else None
+        )
         for severity, count in (fixed or {}).items():
+            listed = [entry for entry in folded.index.distinct() if entry.severity == severity]
+            named = sum(
+                e.status != "active" and e.transitions[-1].source == row.source for e in listed
+            )
             # Listed findings close only if the count leaves none open.
-            left = max(0, unlisted[severity] + folded.active[severity] - count)
+            left = max(0, unlisted[severity] + folded.active[severity] + named - count)
             folded.ever[severity] += max(0, folded.missing[severity] - left)
             folded.missing[severity] = min(folded.missing[severity], left)
-            listed = (entry for entry in folded.index.distinct() if entry.severity == severity)
             folded.close(() if left else listed, row.source, None, row.name)
 
 
@@ -99,18 +108,19 @@ def _all_closed(text: str, alone: bool = False) -> Iterator[Severity]:
     More is asked of a sentence that closes them `alone`, with no count to agree with it.
     """
     barred = ("past", "denial", "scope") * alone
-    may_close = _MAY_CLOSE.passes(text) and "[ ]" not in text and "?" not in text
+    may_close = _MAY_CLOSE.passes(text) and "[ ]" not in text and "?" not in text.partition(". ")[0]
     for sentence in sentences(terms_of(text[:600])) if may_close else ():
         subject = until(sentence, "resolved")
         plural = any(t.means("noun", "level") and t.text.endswith("s") for t in subject)
         prior = plural and has(subject, "past") and not has(subject, "unknown", "number", "article")
         closed = len(subject) < len(sentence) and (prior or has(subject, "all"))
         # `All lint issues` are only some.
-        is_part = alone and has(subject[len(until(subject, "all")) :], "unknown")
-        closed = closed and not (is_part or has(subject, "modal", "part"))
+        which = until(subject[len(until(subject, "all", "denial")) :], "noun")
+        is_part = has(which, "aspect") or (alone and has(which, "unknown"))
+        closed = closed and not has(subject, "modal", "part")
         if has(sentence, "denial"):
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")
         hedged = has(sentence, "if", "but", "recurs", "undone", "task", "new", *barred)
-        if closed and not hedged and has(sentence, "noun", "severity"):
+        if closed and not (hedged or is_part) and has(sentence, "noun", "severity"):
             yield from [term.severity for term in sentence if term.severity] or SEVERITIES

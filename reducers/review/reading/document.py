@@ -126,7 +126,7 @@ def _topics(heading: str) -> frozenset[str]:
         return found - {"quiet", "legend", "recheck", "verdict"}
     # `To be fixed` and `Password strength` only hold a word of a harmless heading.
     is_other = has(name, "unknown") and bool(found & {"praise", "legend"})
-    is_other |= has(name, "modal", "denial", "undone", "recurs", "put_off", "upheld")
+    is_other |= has(name, "denial", "undone", "recurs", "put_off")
     return found - {"quiet", "legend"} if is_other else found
 
 

@@ -50,6 +50,7 @@ _SEVERAL = re.compile(
 )
 _DOUBTS_MAX, _PASSAGE_LINES_MAX, _FINDING_LINES_MAX = 20, 60, 200
 _LISTS = re.compile(r"(?i)finding|^issues|fixReplay|adjudications")
+_OPEN = ("open", "recurs", "remain")
 _OUTCOMES = ("result", "outcome", "gate")
 # Rows and keys that hold instructions, checks and the loop's own control, and not results.
 _NOT_RESULTS = re.compile(
@@ -86,9 +87,13 @@ class Accounts:
         explained = self.gated or self.open <= least or (self.had(least) > 0 and not is_last)
         return said.verdict == "PASS" or explained
 
-    def for_mark(self, mark: Mark, text: str, is_read: bool = True) -> bool:
-        """In a file that gave no finding, a title must be that of one which was read."""
-        if mark.least > self.had(mark.severity):
+    def for_mark(self, mark: Mark, text: str, is_read: bool = True, is_open: bool = False) -> bool:
+        """In a file that gave no finding, a title must be that of one which was read.
+
+        No fixed finding accounts for what the run's last word says `is_open`.
+        """
+        is_missing = is_open and self.open > "P1" and mark.form != "mention"
+        if is_missing or mark.least > self.had(mark.severity):
             return False
         if len(mark.title.split()) < 3 or (is_read and self.open <= mark.severity):
             return True
@@ -198,7 +203,7 @@ def document_doubts(
 ) -> Iterator[Doubt]:
     """Its result is `stated` by a "row", the "run" or "nothing". It may be the `last` word."""
     file, end = document.file, 0
-    found = dict(_unaccounted(document, accounts, stated))
+    found = dict(_unaccounted(document, accounts, stated, last))
     verdicts = document.verdicts if accounts.open > "P1" else []
     for at, said in verdicts:
         heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
@@ -211,7 +216,9 @@ def document_doubts(
             yield _doubt(file.source(number), found[number], text)
 
 
-def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterator[tuple[int, str]]:
+def _unaccounted(
+    document: Document, accounts: Accounts, stated: str, last: bool
+) -> Iterator[tuple[int, str]]:
     """The less is known of a document's result, the more is heeded.
 
     Labels, counts and ratings always are. What looks like an unrated finding is unless the text
@@ -228,7 +235,7 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
     known = known or document.is_clean
     lenient = known or stated == "row"
     closed = (one for one in document.mentions if one.closes and one.severity != "P2")
-    is_disputable = accounts.open > "P1" and accounts.had("P1") and any(closed)
+    is_disputable = accounts.open > "P1" and accounts.had("P1") and (last or any(closed))
     sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
     for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
         number, within = at.line.number, read.get(at.line.number)
@@ -243,6 +250,7 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
+        is_open = last and (has(terms, *_OPEN) or not at.topics.isdisjoint(_OPEN))
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)
@@ -250,7 +258,7 @@ def _unaccounted(document: Document, accounts: Accounts, stated: str) -> Iterato
             is_item = mark.form == "label" and not has(terms[:3], "impact")
             is_item |= mark.form == "rating" and mark.term.rank == 1 and mark.term.means("strong")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
-            if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions)):
+            if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
                 yield number, _speaks_of(mark, at.text)
                 break
 
@@ -269,7 +277,8 @@ def _disputes(at: Context) -> bool:
     """A heading such as `Still open` leaves it to the items below."""
     terms = line_terms(at.text) if at.line.kind != "heading" and _DISPUTING.passes(at.text) else ()
     said = (index for index, term in enumerate(terms) if term.means("disputed"))
-    return not has(terms, "P2") and any(not is_denied(terms, index) for index in said)
+    upheld = (not (is_denied(terms, index) or denies(terms[index + 1 :])) for index in said)
+    return any(upheld) and not has(terms, "P2", "dismissed")
 
 
 def _under(mark: Mark, at: Context, below: Context | None, is_read: bool) -> Mark:
@@ -297,7 +306,10 @@ def _row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             terms = line_terms(text)
             marks = (mark for mark in marks_in(terms) if mark.form != "mention")
             verdicts = (s for s in verdicts_in(terms) if s.named or not s.term.means("loose"))
-            whys = [_speaks_of(mark, text) for mark in marks if not accounts.for_mark(mark, text)]
+            is_open = last and has(terms, *_OPEN)
+            whys = [
+                _speaks_of(m, text) for m in marks if not accounts.for_mark(m, text, True, is_open)
+            ]
             whys += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
             yield from (_doubt(row.source, why, text) for why in whys[:1])
 

@@ -182,7 +182,8 @@ class _StepReader:
             known = self.before[entry]
             had = {entry.severity, *(m.severity for m in entry.mentions if m.rated and m.severity)}
             for severity in had | ({entry.transitions[0].severity} if known is None else set()):
-                touched[severity] += 1
+                # An earlier finding that is closed here is none of those counted as new.
+                touched[severity] += not (known and stated.new and entry.status != "active")
                 folded.ever[severity] += known is None or severity == entry.severity != known[0]
         for entry, known in self.before.items():
             if known:

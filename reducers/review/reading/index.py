@@ -223,7 +223,8 @@ class FindingIndex:
         if refined := self._named(mention.refines, mention):
             # Imported runs also write `refines` on a minor finding that is only related.
             lower = (mention.severity or "P0") > refined.severity
-            if self.exact or not lower or refined.likeness(mention.wording) >= ALIKE:
+            is_apart = lower or nearness(mention.place, refined.told.place) == "other file"
+            if self.exact or not is_apart or refined.likeness(mention.wording) >= ALIKE:
                 return refined
         near = [e for s in _signs(mention) for e in self._by_sign.get(s, [])[-_CANDIDATES_MAX:]]
         held = self.holders(mention.alias)
@@ -269,7 +270,7 @@ class FindingIndex:
         if "carried" in mention.section.topics and not elsewhere and (same_id or on_line):
             return 0
         if same_id:
-            return ALIKE * bool(entry.titles[0])
+            return (SAME if elsewhere and later else ALIKE) * bool(entry.titles[0])
         specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf

@@ -25,8 +25,8 @@ from loopledger.reducers.sources import Source
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
 _INLINE_FIX = re.compile(r"\s*\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
-_REMARK = re.compile(r" (?:—|–|--?|→|->) (?!P\d)|[(\[（：]|: |(?=✅)")
-_CHANGE = re.compile(r"\b(?=[a-f]{0,39}\d)[0-9a-f]{7,40}\b|(?:#|\bPR |\biteration )\d")
+_REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|[(\[（：]|: |(?=✅)")
+_CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed.
 _RELEASE = re.compile(r"(?i)\bin\W{1,5}v?\d+\.\d")
 # It leaves the new severity to the item's tag or section.
@@ -116,18 +116,21 @@ def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
 
 
 def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | None]:
-    """With no status, a field such as `Fix applied` or a note that names the change will do."""
+    """With no status, a field such as `Fix applied` will do, or a last word of `Fix verified`."""
+    retest = fields.get("retest", "")
     if fields:
         yield outcomes.final_severity(fields.get("final", ""))
         yield outcomes.rerating_in(fields.get("severity", ""))
         said = f"{fields.get('final', '')} duplicate of {fields.get('duplicate')}"
         yield outcomes.duplicate_in(said)
-    if status := outcome_of(fields.get("status", "")):
-        yield None if "release" in fields else status
-    elif applied := fields.get("applied"):
-        yield Outcome("resolved" if _is_fix(applied) else "upheld", parts.shortened(applied))
-    else:
-        yield from (outcome_of(text.rpartition(":**")[2]) for text in filter(_CHANGE.search, prose))
+        yield Outcome("recurs", retest) if has(terms_of(retest[:80]), "recurs", "undone") else None
+    if status := outcome_of(fields.get("status", retest)):
+        yield None if "installed" in fields and status.kind == "resolved" else status
+    elif fix := fields.get("fixed") or fields.get("applied"):
+        is_fixed = _affirms(fix, by_describing="fixed" not in fields)
+        yield Outcome("resolved" if is_fixed else "upheld", parts.shortened(fix))
+    elif prose and prose[-1].rpartition(":** ")[2].rstrip(".").lower() == "fix verified":
+        yield Outcome("resolved", "fix verified")
 
 
 def _in_lead(lead: Lead) -> Iterator[Outcome | None]:
@@ -152,14 +155,14 @@ def _in_lead(lead: Lead) -> Iterator[Outcome | None]:
     for remark in remarks:
         words = remark.partition(". ")[0].split()
         is_set_off = len(words) <= 4 or (words[0].isupper() and len(words[0]) > 4)
-        if (is_set_off or _CHANGE.search(remark)) and (said := outcome_of(remark)):
+        if is_set_off and (said := outcome_of(remark)):
             is_denied = outcomes.is_unsettled(lead.rest[lead.rest.rfind(remark) :][:400])
             yield None if said.closes and (is_denied or _RELEASE.search(remark)) else said
 
 
-def _is_fix(value: str) -> bool:
-    """Whether a field such as `Fix applied` says yes, names a change or describes one."""
-    terms = terms_of(value[:80])
-    affirms = has(terms[:1], "yes", "passed", "resolved") or _CHANGE.search(value)
-    denied = has(terms[:5], "denial", "recurs", "if", "put_off")
-    return bool(affirms or sum(term.text.isalpha() for term in terms) > 1) and not denied
+def _affirms(value: str, by_describing: bool) -> bool:
+    """Whether a field of the fix says yes, or is no more than the name of a change."""
+    terms = terms_of(value[:80].strip("*"))
+    is_yes = has(terms[:1], "yes", "passed", "resolved") or _CHANGE.fullmatch(value)
+    describes = by_describing and sum(term.text.isalpha() for term in terms) > 1
+    return bool(is_yes or describes) and not has(terms[:5], "denial", "recurs", "if", "put_off")

@@ -110,7 +110,9 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
         item = _in_section(read_item(block, lead, source), block, lead, section)
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
     for one in (*said, *filter(None, [item])):
-        yield one.withdrawing_nothing() if planned and one.closes else one
+        yield (
+            one.withdrawing_nothing() if planned and (one.closes or one.fate == "rerated") else one
+        )
     if block.kind == "heading":
         inner = enter(section, block, Lead() if lead.alias else lead)
         inner = replace(inner, emptied=bool(item and item.marked))

@@ -21,7 +21,7 @@ _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
 # What follows a withdrawal may take it back, or show that it is only advice.
 _DENIAL = re.compile(
     r"\[ \]|(?i:(?:fixed|resolved)\W{1,3}(?:no|false|[❌✗])\W*$|[❌✗] ?(?:fixed|resolved))"
-    r"|\b(?:still|remains?) (?:active|present|unresolved)\b"
+    r"|\b(?:still|remains?) (?:active|present|unresolved|reproduc\w+)\b"
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
 )
@@ -72,7 +72,7 @@ def outcome_of(clause: str) -> Outcome | None:
     outcome = Outcome(kind, clause[:200].strip())
     hedged = outcome.closes and (
         _hedges(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
-        or is_unsettled(sentence if kind == "dismissed" else clause)
+        or (is_unsettled(clause) if kind == "resolved" else has(after, "recurs"))
     )
     return None if hedged else outcome
 
@@ -121,9 +121,9 @@ def rerating_in(text: str) -> Outcome | None:
         return None
     before = text[: match.start()].rpartition(". ")[2].replace("but ", "")
     hedged, level = _hedges(before) or _REJECTED.match(text, match.end()), match[1] or match[2]
-    # `Errors are downgraded to info` is said of the code.
-    is_other = level.isalpha() and has(terms_of(before), "unknown", "vague", "harm")
-    return None if hedged or is_other else Outcome("rerated", match[0], severity_in(level))
+    # `Downgraded to info` may be said of the code, so it can only make a finding worse.
+    kind: Fate = "worsened" if match[1] and level.isalpha() else "rerated"
+    return None if hedged else Outcome(kind, match[0], severity_in(level))
 
 
 def duplicate_in(text: str) -> Outcome | None:
@@ -140,7 +140,8 @@ def final_severity(value: str) -> Outcome | None:
     ):
         return Outcome("dismissed", f"final severity {value}")
     if value and not rerating_in(value) and (severity := severity_in(value[:16])):
-        return Outcome("rerated", f"final severity {severity}", severity)
+        kind: Fate = "worsened" if has(terms_of(value[:16]), "if") else "rerated"
+        return Outcome(kind, f"final severity {severity}", severity)
     return rerating_in(value) or outcome_of(value)
 
 

@@ -110,7 +110,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "findings"
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
-    is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "modal")
+    is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone")
     return Section(
         zone,
         rating or (section.rating if zone in (section.zone, "findings") else None),
@@ -124,11 +124,13 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
 def _outcome_of_section(heading: str) -> Outcome | None:
     """Not `Ruled out`, which lists hypotheses about findings, nor `Closed-finding checks`."""
     terms = words_in(dropwhile(lambda t: t.means("number"), terms_of(heading[:_HEADING_MAX])))
+    if has(terms[:1], "disputed") and len(terms) <= 2:
+        return Outcome("recurs", heading[:200])
     subject = until(terms, "resolved", "dismissed")
     said, *after = terms[len(subject) :] or [END]
     others = (*subject, *until(after, "scope"))
     fits = all(t.means("noun", "severity", "filler", "past", "all", "number") for t in others)
-    denied = has(terms, "upheld", "recurs", "if", "and", "demand", "modal") or has(
+    denied = has(terms, "upheld", "recurs", "if", "and", "demand", "undone") or has(
         subject, "number"
     )
     if said is END or said.text.lower() == "ruled out" or denied or not fits:

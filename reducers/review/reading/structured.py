@@ -1,7 +1,7 @@
 """Mentions in JSON: finding rows, lists nested in other rows, and rulings on either."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,19 +22,25 @@ from loopledger.reducers.sources import Source
 _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_[a-z]+)?|")
 _RULING_ROW = re.compile(r"adjudic|resev|severity|grade|reclass|dedup|merge|resol|refine|update")
 # What the name of a key says about the findings listed under it. The first that fits decides.
-_NOT_RESULTS = re.compile(r"ruled|prior|previous|known|graph|ratio|count|total|checks|files")
+_NOT_RESULTS = re.compile(
+    r"ruled|known|graph|ratio|count|total|checks|files|reject|candidate|consider|propos"
+)
+_EARLIER = re.compile(r"prior|previous")
 _RESOLVED = re.compile(
-    r"(?:findings_)?(?:resolved|fixed|closed|remediated|verified_fixed)(?:_findings?)?(?:_ids)?"
-    r"|fixes_(?:applied|verified)"
+    r"(?:findings_)?(?:resolved|fixed|closed|remediated|verified_fixed)(?:_findings?)?"
+    r"(?:_ids|_refs)?|fixes_(?:applied|verified)"
 )
 _FIXING = re.compile(
-    r"(?!.*(?:plan|start|request|pending|fail|needed)).*(?:remediat|closure|fix(?:es)?(?:_|$))"
+    r"(?:(?:full|auto|final|findings?|p\d)_)?(?:remediat[a-z]+|closure|fix(?:es)?)(?:_batch|_round)?"
+    r"(?:_(?:appl|complet|done|verif|summar|result|pass|record)[a-z]*)?$"
 )
+_REOPENED = re.compile(r"(?:reopened|regressed)(?:_findings?)?(?:_ids)?")
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
-_RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
+_RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes|^fix_verif")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
 _REMAINS = Section(topics=frozenset({"remain"}))
+_PAST = Section(topics=frozenset({"past"}))
 _NESTING_MAX = 3
 
 
@@ -50,10 +56,21 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
             mention.adjudicated = fields.get("passed") is not False
         if mention.alias or mention.wording or (typed and mention.rated):
             yield mention
-    status = text_of(fields, "status")
-    if _FIXING.match(name) and not has(terms_of(status), "recurs", "undone", "if"):
+    if records_fixes(name, fields):
         fields = {"fixed": pick(fields, "fixes", "findingIds", "findingId")} | fields
     yield from _nested(fields, source, None, 0)
+
+
+def records_fixes(name: str, fields: Mapping[str, Any]) -> bool:
+    """As `remediation_complete` does, and `fix_proposed` does not."""
+    return bool(_FIXING.match(name)) and not _is_unsettled(fields)
+
+
+def _is_unsettled(fields: Mapping[str, Any]) -> bool:
+    """Whether an object says that its fix or ruling failed, or is yet to come."""
+    said = " ".join(text_of(fields, key)[:24] for key in ("status", "result", "resolution"))
+    is_denied = any(pick(fields, key) is False for key in ("passed", "verified", "accepted"))
+    return is_denied or has(terms_of(said), "recurs", "undone", "put_off")
 
 
 def _nested(
@@ -64,14 +81,10 @@ def _nested(
         value = [value] if key == "fixed" and isinstance(value, str) else value
         if not isinstance(value, list | dict) or _NOT_RESULTS.search(name):
             continue
-        if _RESOLVED.fullmatch(name):
-            yield from _resolved(key, value if isinstance(value, list) else [], source)
-        elif _REMAINING.fullmatch(name):
-            yield from (replace(m, section=_REMAINS) for m in _listed(as_list(value), source, None))
-        elif isinstance(value, dict) and _FIXING.match(name) and depth < _NESTING_MAX:
+        if (said := _said_of(key, name, value, source)) is not None:
+            yield from said
+        elif isinstance(value, dict) and records_fixes(name, value) and depth < _NESTING_MAX:
             yield from _nested(value, source, severity, depth + 1)
-        elif _RULINGS.search(name):
-            yield from _rulings(value, source, "adjudicat" in name)
         elif _LISTS.search(name):
             implied = severity_in(name.replace("_", " ")) or severity
             if isinstance(value, list) or pick(value, "title", "id", "findingId"):
@@ -86,9 +99,23 @@ def _nested(
                 yield replace(mention, strength=Strength.WEAK if passed else Strength.LIKELY)
 
 
+def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Mention] | None:
+    """What a key says of findings that were raised before, if it is about such."""
+    if _RESOLVED.fullmatch(name):
+        return _resolved(key, value if isinstance(value, list) else [], source)
+    if _EARLIER.search(name):
+        said = (m for m in _rulings(value, source, False) if m.closes or m.fate == "recurs")
+        return (replace(mention, section=_PAST) for mention in said)
+    if (remain := _REMAINING.fullmatch(name)) or _REOPENED.fullmatch(name):
+        again, section = Outcome("recurs", f"listed in {key}"), _REMAINS if remain else Section()
+        listed = _listed(as_list(value), source, None)
+        return (replace(m, section=section, outcome=m.outcome or again) for m in listed)
+    return _rulings(value, source, "adjudicat" in name) if _RULINGS.search(name) else None
+
+
 def _resolved(key: str, items: list[Any], source: Source) -> Iterator[Mention]:
     said = Outcome("resolved", f"listed in {key}")
-    for mention in _listed(items, source, None):
+    for mention in _listed([i for i in items if not _is_unsettled(as_dict(i))], source, None):
         if mention.fate != "recurs":
             # The words of a fix are not those of its finding.
             title = "" if mention.alias else mention.title
@@ -176,7 +203,10 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     said = [text_of(fields, key) for key in (*KEYS["status"], "resolution")]
     said = said[:-1] if outcomes.is_remedy(said[-1]) else said
     final = outcomes.final_severity(text_of(fields, *KEYS["final"]))
-    return outcomes.strongest((final, *map(outcomes.outcome_of, said)))
+    said += [key for key in ("fixed", "resolved") if fields.get(key) is True]
+    outcome = outcomes.strongest((final, *map(outcomes.outcome_of, said)))
+    withdraws = outcome and outcome.kind in ("resolved", "rerated")
+    return None if withdraws and _is_unsettled(fields) else outcome
 
 
 def _place(fields: dict[str, Any]) -> Place | None:

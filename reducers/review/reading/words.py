@@ -117,7 +117,7 @@ MEANINGS = {
     "filler and": "and, or, nor, &, /, +, y, o, ni, nem, ou, et, und, oder, и, или, 或, 和, 及, 、, ・",
     "filler is": "is, are, was, were, es, son, est, sont, ist, sind, 是, 为",
     "article": "a, an, one, another, several, some, as, found, un, una, une, um, uma, ein, eine",
-    "scope": """in, for, this, at, from, on, beyond, within, under, after, during, that, so, by, as,
+    "scope": """as planned, in, for, this, at, from, on, beyond, within, under, after, during, that, so, by, as,
         via, with, and, since, because, per, across, en, dans, im, в""",
     "task": """requirement, req, chk, checklist, task, story, stories, criteria, criterion, gate,
         scenario, feature""",
@@ -144,15 +144,15 @@ MEANINGS = {
     "fixing": "fixes, resolves, addresses, closes, fixed, resolved, addressed, 修复了",
     "hedge": "should, may, only, still, trigger, partial, partially, partly, ?",
     "modal": """need, should, must, will, shall, get, to be, goal, after, being, please, require,
-        want, say, claim""",
+        want, say, claim, verify, confirm""",
     "part": "other, almost, nearly, most, half",
     "worse": "escalated, upgraded, promoted",
     "becomes": "->, →, =>",
-    "all": "all, every, both, todos, todas, tous, toutes, alle, все, 所有, 全部, 均, すべて, 모든",
+    "all": "all, all of, all my, all of my, all our, all these, all those, every, both, todos, todas, tous, toutes, alle, все, 所有, 全部, 均, すべて, 모든",
     "remain": "remain, remaining, left, still open, residual, outstanding, 剩余, 残存, 남은",
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
-        fix applied, fixes applied, fix verified, auto fixed, no longer applies, no longer reproduces, corregid*, curad*,
+        fix applied, fixes applied, fix verified, fixed verified, auto fixed, no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
         erledigt, исправлено, исправлена, исправлены, исправлен, устранен*, 已修复, 已解决, 已修正,
         已修復, 已关闭, 修正済, 修正済み, 対応済, 対応済み, 解決済, 解決済み, 解消, 수정됨, 해결됨,
@@ -173,18 +173,21 @@ MEANINGS = {
     # What is `disputed` is said of a fix that does not hold, and what is `put_off` of one to come.
     "recurs disputed": """still open, still unfixed, still unresolved, remains open, not fixed,
         not yet fixed, not been fixed, not resolved, not yet resolved, not remediated, reopened,
-        reintroduced, still reproduc*, still reproducible, still exploitable, still vulnerable,
+        reintroduced, remains vulnerable, still reproduc*, still reproducible, still exploitable, still vulnerable,
         reproduced again, fix reverted, fix was reverted, then reverted, retest failed,
-        retest : failed, verification failed, fix is incomplete, incomplete fix,
+        retest : failed, verification failed, verification : failed, reopening, regressed,
+        partially fixed, fix incomplete, fix is incomplete, incomplete fix,
         rejected fixes, rejected changes""",
     "upheld put_off disputed": "won't fix, wontfix, will not fix, will not be fixed, without fix, risk accepted, accepted risk",
     "upheld put_off": """acknowledged, in progress, not started, tbd, deferred, postponed, backlog,
-        next release, next sprint, upcoming, moved to, unverified, disagree, no change,
+        next release, next sprint, next pr, upcoming, on staging, unverified, disagree,
         not changed, open for, ☐""",
-    "put_off": "pending, planned, awaiting, follow up pr, as stale, is unchanged",
+    "put_off": """pending, planned, proposed, skipped, queued, awaiting, follow up pr, as stale,
+        is unchanged, are unchanged""",
     "recurs loose": "regression",
-    "upheld": "open, confirmed, true positive, upheld, active, remaining, offen",
-    "undone": """be fixed, be resolved, be addressed, be closed, be corrected, be remediated, still,
+    "open": "open, active",
+    "upheld": "open, confirmed, upheld, active, remaining, offen",
+    "undone": """and open, true positive, to be fixed, get fixed, be fixed, be resolved, be addressed, be closed, be corrected, be remediated, still,
         incomplete, fail, failed, ❌, ✗, ✘""",
     "yes": "yes, y, true",
     "passed": "pass, passed, verified, ok, ✅, ✔, ✓, ☑, [x]",
@@ -204,7 +207,7 @@ MEANINGS = {
         signed off, good to ship, fine to merge, can be merged, okay to merge,
         mergeable, patch is correct, aprobado, aprovado, approuvé, freigegeben, одобрено,
         可以合并, 可合并, 审查通过, 承認, マージ可能, 승인""",
-    "PASS top": "generated no comments, generated no new comments, actionable comments posted : 0",
+    "PASS top": "generated no comments, actionable comments posted : 0",
     "PASS loose": "pass, passed, go, clean, accept, accepted, ready, ✅, 通过, 合格, 통과",
     "CONDITIONAL": """needs work, needs changes, needs fixes, needs revision, needs rework,
         needs attention, conditional pass, conditional go, conditional approval,
@@ -253,7 +256,8 @@ MEANINGS = {
         conclusión, conclusão, riepilogo, zusammenfassung, fazit, übersicht, итог*, резюме, сводка,
         总结, 總結, 摘要, 汇总, 概览, 结论, 概要, サマリー, サマリ, まとめ, 総評, 結論, 요약, 결론""",
     "recap plan": """recommendation, recommended action, recommended fix, next, plan, criteria,
-        definition of done, conditions for approval, conditions for merge, goal, to do, todo,
+        definition of done, conditions for approval, conditions for merge, release conditions,
+        path to pass, option, goal, to do, todo,
         action item, roadmap, fix order, priority order, prioritized, follow up,
         recomendaciones, recomendações, recommandation, empfehlung*, рекомендаци*, 下一步, 行动,
         修复计划, 推奨事項, 次のステップ, 권장 사항, 권고""",
@@ -290,13 +294,14 @@ FIELDS = {
         수정""",
     "dimension": "dimension category",
     "status": """status disposition verdict decision referee refereeverdict outcome adjudication
-        finalverdict state currentstatus fixstatus update retest reteststatus retestresult
-        remediationstatus estado statut статус 状态 状態 ステータス 対応状況
+        finalverdict state currentstatus fixstatus update estado statut статус 状态 状態 ステータス 対応状況
         상태""",
     "resolution": "resolution",
-    "applied": "fixapplied appliedfix howitwasresolved howitwasfixed fixedin resolvedin",
+    "applied": "fixapplied appliedfix howitwasresolved howitwasfixed",
+    "fixed": "fixedin resolvedin",
+    "retest": "retest reteststatus retestresult remediationstatus",
     # A scan of dependencies calls an advisory fixed once any release mends it.
-    "release": "fixedversion fixversion patchedversion patchedversions installed installedversion",
+    "installed": "installed installedversion",
     "duplicate": "duplicateof sameas mergedinto",
     "counter": "counterevidencesought skeptic",
 }
@@ -307,7 +312,7 @@ KEYS = {
     "fix": ("recommendation", "fix", "remediation", "suggestedFix"),
     "final": ("finalSeverity", "newSeverity", "severityAfter", "revisedSeverity", "new", "to"),
     "before": ("severityBefore", "prevSeverity", "originalSeverity", "old", "from"),
-    "status": ("disposition", "status", "verdict", "outcome"),
+    "status": ("disposition", "status", "verdict", "outcome", "state", "fixStatus"),
     "file": ("file", "fileRef", "fileLine", "location", "path", "where"),
     "citations": ("files", "evidenceRefs", "evidence", "sources", "source"),
     "new": ("findingsNew", "newFindings", "newFindingsBySeverity"),
@@ -319,9 +324,7 @@ KEYS = {
 }
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
-COLUMNS |= {"item": "claim"} | dict.fromkeys(
-    ("fixed", "fixed?", "resolved", "resolved?"), "applied"
-)
+COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
 # Security audits number their findings by severity, as in `[H-01]`.
 INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
