@@ -227,11 +227,21 @@ def test_a_later_pass_closes_nothing_by_a_part_or_a_plan(text, closes):
         ("", {"reopenedFindings": ["F001"]}),
         ("", {"priorFindings": [{"id": "F001", "status": "reopened"}]}),
         ("", {"remainingP1": 1}),
+        ("", {"remaining": counts(0, 1)}),
+        ("", {"openFindings": ["F001"]}),
+        ("", {"findingDetails": [{"id": "F001", "status": "active"}]}),
     ],
 )
 def test_a_fixed_blocker_does_not_account_for_one_that_is_open_again(text, fields):
     assert passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[])])
     assert not passes(CLEAN, CLEAN + text, rows=[FIXING, row(3, findings=[], **fields)])
+
+
+def test_a_final_report_that_lists_a_fixed_blocker_as_active_is_doubted():
+    listed = f"## Active findings\n### F001 [P1] {A}\n- Status: "
+    for status in ("active", "resolved"):
+        others = {"review-report.md": listed + status}
+        assert passes(CLEAN, rows=[FIXING], **others) is (status == "resolved")
 
 
 @pytest.mark.parametrize("link", [{"id": "F001"}, {"id": "F002", "refines": "F001"}])

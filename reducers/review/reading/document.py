@@ -27,7 +27,7 @@ from loopledger.reducers.sources import Source, SourceFile
 
 _ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
 _GENERAL = {"top", "noun", "recap", "P1"}
-_INHERITED = {"quiet", "legend", "plan", "recheck"}
+_INHERITED = {"quiet", "legend", "plan", "recheck", "open"}
 
 
 class Context(msgspec.Struct, frozen=True):

@@ -336,7 +336,8 @@ def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
                 yield "verdict: failed"
             elif item is False or (type(item) in (bool, int) and item):
                 # Counts are weighed elsewhere, so here they only say that there is one.
-                yield f"{name}: {1 if item else 'no'}"
+                state = "open " * has(terms_of(outer), *_OPEN)
+                yield f"{state}{name}: {1 if item else 'no'}"
 
 
 @lru_cache(maxsize=1024)

@@ -67,7 +67,9 @@ class Tracked:
         self.told.adjudicated |= mention.adjudicated
         source, severity = mention.source, mention.severity or "P2"
         # Even in passing, `F2 regressed` or `F2 is still open` undoes a resolution.
-        recurs = mention.fate == "recurs" and self.status == "resolved"
+        said = mention.outcome.reason.lower() if mention.outcome and not mention.narrated else ""
+        is_open = said in ("open", "active") and not any(one.closes for one in self.mentions)
+        recurs = (mention.fate == "recurs" or is_open) and self.status == "resolved"
         details = mention.marked and not (mention.severity or may_reopen)
         if not self.transitions:
             self.record("raised", source, number)

@@ -34,7 +34,7 @@ _FIXING = re.compile(
     r"(?:(?:full|auto|final|findings?|p\d)_)?(?:remediat[a-z]+|closure|fix(?:es)?)(?:_batch|_round)?"
     r"(?:_(?:appl|complet|done|verif|summar|result|pass|record)[a-z]*)?$"
 )
-_REOPENED = re.compile(r"(?:reopened|regressed)(?:_findings?)?(?:_ids)?")
+_OPEN = re.compile(r"(?:reopened|regressed|unresolved|open|active)(?:_findings?)?(?:_ids)?")
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
 _RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes|^fix_verif")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
@@ -70,7 +70,7 @@ def _is_unsettled(fields: Mapping[str, Any]) -> bool:
     """Whether an object says that its fix or ruling failed, or is yet to come."""
     said = " ".join(text_of(fields, key)[:24] for key in ("status", "result", "resolution"))
     is_denied = any(pick(fields, key) is False for key in ("passed", "verified", "accepted"))
-    return is_denied or has(terms_of(said), "recurs", "undone", "put_off")
+    return is_denied or has(terms_of(said), "recurs", "undone", "put_off", "FAIL")
 
 
 def _nested(
@@ -106,7 +106,9 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
     if _EARLIER.search(name):
         said = (m for m in _rulings(value, source, False) if m.closes or m.fate == "recurs")
         return (replace(mention, section=_PAST) for mention in said)
-    if (remain := _REMAINING.fullmatch(name)) or _REOPENED.fullmatch(name):
+    if (remain := _REMAINING.fullmatch(name)) or (
+        _OPEN.fullmatch(name) and isinstance(value, list)
+    ):
         again, section = Outcome("recurs", f"listed in {key}"), _REMAINS if remain else Section()
         listed = _listed(as_list(value), source, None)
         return (replace(m, section=section, outcome=m.outcome or again) for m in listed)
