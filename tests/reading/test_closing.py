@@ -177,6 +177,10 @@ def event(name, **fields):
         (True, event("fix_applied", findingId="F001")),
         (True, row(2, priorFindings=[{"id": "F001", "status": "fixed"}], findings=[])),
         (True, row(2, findingDetails=[{"id": "F001", "severity": "P1", "fixed": True}])),
+        (True, event("review_fixes_applied", findingIds=["F001"], result="42 passed, 0 failed")),
+        (True, row(2, resolvedFindings=[{"id": "F001", "resolution": "Reject failed tokens"}])),
+        (True, row(2, adjudications=[{"id": "F001", "to": "P2", "status": "deferred"}])),
+        (False, row(2, priorReviewFindings=[{"id": "F001", "status": "fixed"}], findings=[])),
         (False, event("fix_proposed", findingId="F001")),
         (False, event("planned_fix", findingId="F001")),
         (False, row(2, previousSeverity={"F001": "P2"}, findings=[])),
@@ -235,6 +239,21 @@ def test_a_later_pass_closes_nothing_by_a_part_or_a_plan(text, closes):
 def test_a_fixed_blocker_does_not_account_for_one_that_is_open_again(text, fields):
     assert passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[])])
     assert not passes(CLEAN, CLEAN + text, rows=[FIXING, row(3, findings=[], **fields)])
+
+
+@pytest.mark.parametrize("text", ["One question remains open.", "Found 1 P1; none remain open."])
+def test_other_talk_of_what_is_open_disputes_no_fix(text):
+    assert passes(CLEAN, CLEAN + text, rows=[FIXING, row(3, findings=[])])
+
+
+def test_a_failed_remediation_still_raises_its_findings():
+    failed = {"passed": False, "newFindings": [{"severity": "P0", "title": B}]}
+    assert active(read(RAISED, rows=[FIRST, row(2, remediation=failed)])) == (1, 1, 0)
+
+
+def test_a_total_of_none_lets_a_word_of_one_aspect_close():
+    rows = [row(2, findings=[]), event("synthesis_complete", activeP0=0, activeP1=0, activeP2=0)]
+    assert passes(CLEAN + "All security findings are fixed.", rows=rows)
 
 
 def test_a_final_report_that_lists_a_fixed_blocker_as_active_is_doubted():

@@ -21,6 +21,8 @@ from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
+# A list under `Exit criteria` is a plan, and one under `Follow-up verification` is not.
+_OF_PLAN = {"plan", "recheck", "status"}
 _MAY_CLOSE = Sieve("all", "remain", "past")
 
 
@@ -42,12 +44,14 @@ def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Count
         texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
         for file in one.narratives if gone else ():
             said = (
-                at for at in Document(file).lines if "plan" not in at.topics or not at.line.marker
+                at
+                for at in Document(file).lines
+                if at.topics & _OF_PLAN != {"plan"} or not at.line.marker
             )
             texts += [(file.source(at.line.number), at.line.text) for at in said]
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
-            for s in gone.intersection(_all_closed(text)):
+            for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
                 gone.remove(s)
                 folded.close((e for e in earlier if e.severity == s), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
@@ -94,7 +98,9 @@ def close_reported(folded: Folded, document: Document) -> None:
     entries = [entry for entry in folded.index.distinct() if upheld.isdisjoint(entry.sources)]
     covered: set[Severity] = set()
     for at in (at for at in reversed(document.lines) if "plan" not in at.topics):
-        for severity in set(_all_closed(at.text, alone=True)) - covered:
+        for severity in (
+            set(_all_closed(at.text, ("aspect", "unknown"), "past", "denial", "scope")) - covered
+        ):
             covered.add(severity)
             is_status = at.line.marker == "#" or has(terms_of(at.text[:24])[:2], "status")
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)
@@ -102,25 +108,22 @@ def close_reported(folded: Folded, document: Document) -> None:
             folded.close((e for e in above if e.severity == severity), source, 1, at.text)
 
 
-def _all_closed(text: str, alone: bool = False) -> Iterator[Severity]:
+def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Severity]:
     """The severities of which it says `All findings are fixed` or `No open issues remain`.
 
-    More is asked of a sentence that closes them `alone`, with no count to agree with it.
+    A word that means one of `parts`, as in `All style issues`, makes it speak of only some.
     """
-    barred = ("past", "denial", "scope") * alone
     may_close = _MAY_CLOSE.passes(text) and "[ ]" not in text and "?" not in text.partition(". ")[0]
     for sentence in sentences(terms_of(text[:600])) if may_close else ():
         subject = until(sentence, "resolved")
         plural = any(t.means("noun", "level") and t.text.endswith("s") for t in subject)
         prior = plural and has(subject, "past") and not has(subject, "unknown", "number", "article")
         closed = len(subject) < len(sentence) and (prior or has(subject, "all"))
-        # `All lint issues` are only some.
         which = until(subject[len(until(subject, "all", "denial")) :], "noun")
-        is_part = has(which, "aspect") or (alone and has(which, "unknown"))
         closed = closed and not has(subject, "modal", "part")
         if has(sentence, "denial"):
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")
         hedged = has(sentence, "if", "but", "recurs", "undone", "task", "new", *barred)
-        if closed and not (hedged or is_part) and has(sentence, "noun", "severity"):
+        if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
             yield from [term.severity for term in sentence if term.severity] or SEVERITIES

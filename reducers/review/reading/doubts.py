@@ -81,6 +81,11 @@ class Accounts:
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
 
+    def is_about_closed(self, text: str, default: bool) -> bool:
+        """Whether an id in it is that of a closed blocker."""
+        named = [e for id in ANY_ID.findall(text[:400]) for e in self.folded.index.holders(id)]
+        return any(e.status != "active" and e.severity != "P2" for e in named) if named else default
+
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
         least: Severity = "P1" if said.verdict == "FAIL" else "P2"
@@ -234,12 +239,17 @@ def _unaccounted(
     known = accounts.open <= "P1" or stated == "run" or (stated == "row" and bool(read))
     known = known or document.is_clean
     lenient = known or stated == "row"
-    closed = (one for one in document.mentions if one.closes and one.severity != "P2")
-    is_disputable = accounts.open > "P1" and accounts.had("P1") and (last or any(closed))
+    closes = any(one.closes and one.severity != "P2" for one in document.mentions)
+    is_disputable = accounts.open > "P1" and accounts.had("P1") and (last or closes)
     sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
     for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
         number, within = at.line.number, read.get(at.line.number)
-        if is_disputable and (within is None or within.closes or within.weak) and _disputes(at):
+        if (
+            is_disputable
+            and (within is None or within.closes or within.weak)
+            and _disputes(at)
+            and accounts.is_about_closed(at.text, default=closes)
+        ):
             yield number, f"disputes a fix, yet no blocker is open ({shortened(at.text, 70)!r})"
         is_title = within and within.source.line == number and within.severity != "P2"
         if is_title or (within and within.closes) or (known and not sieve(at.text)):
@@ -250,7 +260,7 @@ def _unaccounted(
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
-        is_open = last and (has(terms, *_OPEN) or not at.topics.isdisjoint(_OPEN))
+        is_open = last and _calls_open(terms, at.topics)
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)
@@ -271,6 +281,11 @@ def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
     if "praise" in at.topics:
         is_open |= has(terms[:2], "strong") or has(terms, "but")
     return "legend" in at.topics or ("quiet" in at.topics and not is_open)
+
+
+def _calls_open(terms: Terms, topics: frozenset[str] = frozenset()) -> bool:
+    is_open = has(terms, *_OPEN) or not topics.isdisjoint(_OPEN)
+    return is_open and not has(terms, "none", "resolved", "fixing")
 
 
 def _disputes(at: Context) -> bool:
@@ -306,7 +321,7 @@ def _row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             terms = line_terms(text)
             marks = (mark for mark in marks_in(terms) if mark.form != "mention")
             verdicts = (s for s in verdicts_in(terms) if s.named or not s.term.means("loose"))
-            is_open = last and has(terms, *_OPEN)
+            is_open = last and _calls_open(terms)
             whys = [
                 _speaks_of(m, text) for m in marks if not accounts.for_mark(m, text, True, is_open)
             ]

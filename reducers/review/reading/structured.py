@@ -14,7 +14,7 @@ from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Section, Strength
 from loopledger.reducers.review.reading.places import TEXT_MAX, Place, named_place, place_in
-from loopledger.reducers.review.reading.terms import has, terms_of
+from loopledger.reducers.review.reading.terms import has, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
 from loopledger.reducers.review.reading.words import KEYS
 from loopledger.reducers.sources import Source
@@ -23,24 +23,28 @@ _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_
 _RULING_ROW = re.compile(r"adjudic|resev|severity|grade|reclass|dedup|merge|resol|refine|update")
 # What the name of a key says about the findings listed under it. The first that fits decides.
 _NOT_RESULTS = re.compile(
-    r"ruled|known|graph|ratio|count|total|checks|files|reject|candidate|consider|propos"
+    r"ruled|(?:prior|previous)(?!_findings?(?:_status)?$)|known|graph|ratio|count|total|checks|files"
 )
-_EARLIER = re.compile(r"prior|previous")
+_UNMADE = re.compile(r"plan|start|request|pending|fail|needed|propos|reject|candidate|consider")
 _RESOLVED = re.compile(
     r"(?:findings_)?(?:resolved|fixed|closed|remediated|verified_fixed)(?:_findings?)?"
     r"(?:_ids|_refs)?|fixes_(?:applied|verified)"
 )
+_DONE = (
+    "appl|land|commit|complet|done|finish|closed|confirm|verif|valid|pass"
+    "|summar|result|status|record|batch|round|wave|iteration"
+)
 _FIXING = re.compile(
-    r"(?:(?:full|auto|final|findings?|p\d)_)?(?:remediat[a-z]+|closure|fix(?:es)?)(?:_batch|_round)?"
-    r"(?:_(?:appl|complet|done|verif|summar|result|pass|record)[a-z]*)?$"
+    rf"(?:remediat[a-z]+|closure|fix(?:es)?)(?:(?:_[a-z0-9]+)?_(?:{_DONE})[a-z]*)?$"
 )
 _OPEN = re.compile(r"(?:reopened|regressed|unresolved|open|active)(?:_findings?)?(?:_ids)?")
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
-_RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes|^fix_verif")
+_RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
 _REMAINS = Section(topics=frozenset({"remain"}))
 _PAST = Section(topics=frozenset({"past"}))
+_UNSETTLED = ("recurs", "undone", "put_off", "FAIL")
 _NESTING_MAX = 3
 
 
@@ -63,14 +67,14 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
 
 def records_fixes(name: str, fields: Mapping[str, Any]) -> bool:
     """As `remediation_complete` does, and `fix_proposed` does not."""
-    return bool(_FIXING.match(name)) and not _is_unsettled(fields)
+    return bool(_FIXING.search(name)) and not (_UNMADE.search(name) or _says(fields, *_UNSETTLED))
 
 
-def _is_unsettled(fields: Mapping[str, Any]) -> bool:
-    """Whether an object says that its fix or ruling failed, or is yet to come."""
-    said = " ".join(text_of(fields, key)[:24] for key in ("status", "result", "resolution"))
+def _says(fields: Mapping[str, Any], *meanings: str) -> bool:
+    """Whether a flag of it is false, or a status means one of these. A longer text describes."""
+    said = (text_of(fields, key) for key in ("status", "result", "resolution"))
     is_denied = any(pick(fields, key) is False for key in ("passed", "verified", "accepted"))
-    return is_denied or has(terms_of(said), "recurs", "undone", "put_off", "FAIL")
+    return is_denied or any(has(terms_of(t), *meanings) for t in said if size_of(t) <= 2)
 
 
 def _nested(
@@ -83,8 +87,11 @@ def _nested(
             continue
         if (said := _said_of(key, name, value, source)) is not None:
             yield from said
-        elif isinstance(value, dict) and records_fixes(name, value) and depth < _NESTING_MAX:
-            yield from _nested(value, source, severity, depth + 1)
+        elif isinstance(value, dict) and _FIXING.search(name) and depth < _NESTING_MAX:
+            inner = _nested(value, source, severity, depth + 1)
+            yield from (
+                inner if records_fixes(name, value) else map(Mention.withdrawing_nothing, inner)
+            )
         elif _LISTS.search(name):
             implied = severity_in(name.replace("_", " ")) or severity
             if isinstance(value, list) or pick(value, "title", "id", "findingId"):
@@ -103,7 +110,7 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
     """What a key says of findings that were raised before, if it is about such."""
     if _RESOLVED.fullmatch(name):
         return _resolved(key, value if isinstance(value, list) else [], source)
-    if _EARLIER.search(name):
+    if "prior" in name or "previous" in name:
         said = (m for m in _rulings(value, source, False) if m.closes or m.fate == "recurs")
         return (replace(mention, section=_PAST) for mention in said)
     if (remain := _REMAINING.fullmatch(name)) or (
@@ -112,12 +119,14 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
         again, section = Outcome("recurs", f"listed in {key}"), _REMAINS if remain else Section()
         listed = _listed(as_list(value), source, None)
         return (replace(m, section=section, outcome=m.outcome or again) for m in listed)
-    return _rulings(value, source, "adjudicat" in name) if _RULINGS.search(name) else None
+    if not _RULINGS.search(name):
+        return None
+    return _rulings([] if _UNMADE.search(name) else value, source, "adjudicat" in name)
 
 
 def _resolved(key: str, items: list[Any], source: Source) -> Iterator[Mention]:
     said = Outcome("resolved", f"listed in {key}")
-    for mention in _listed([i for i in items if not _is_unsettled(as_dict(i))], source, None):
+    for mention in _listed([i for i in items if not _says(as_dict(i), *_UNSETTLED)], source, None):
         if mention.fate != "recurs":
             # The words of a fix are not those of its finding.
             title = "" if mention.alias else mention.title
@@ -207,8 +216,11 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     final = outcomes.final_severity(text_of(fields, *KEYS["final"]))
     said += [key for key in ("fixed", "resolved") if fields.get(key) is True]
     outcome = outcomes.strongest((final, *map(outcomes.outcome_of, said)))
-    withdraws = outcome and outcome.kind in ("resolved", "rerated")
-    return None if withdraws and _is_unsettled(fields) else outcome
+    if outcome and outcome.kind == "rerated" and _says(fields, "unmade"):
+        return replace(outcome, kind="worsened")
+    return (
+        None if outcome and outcome.kind == "resolved" and _says(fields, *_UNSETTLED) else outcome
+    )
 
 
 def _place(fields: dict[str, Any]) -> Place | None:
