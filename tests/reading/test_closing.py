@@ -72,6 +72,7 @@ def test_a_release_that_mends_a_dependency_is_no_fix(text):
         detailed("**Status:** Fixed\n\n**Retest:** Failed"),
         detailed("**Status:** Fixed; the other route remains vulnerable"),
         detailed("**Status:** Downgrade to medium was requested"),
+        f"## Carried over\n### S-9 (High): {A}\nNo progress.{NIT}",
         detailed("**Similar bug:** fixed in #221."),
         f"## Findings\n- [High] {A} (fixed on main in 3fa81c2, missing from this branch)",
         detailed("**Final severity:** None assigned yet"),
@@ -130,6 +131,7 @@ def test_a_word_of_a_blocker_beside_a_lesser_reading_is_heeded(text):
     "text",
     [
         detailed("**Retest:** Fixed."),
+        detailed("Anyone can do it.\n\n**Fixed.** The handler now compares the owner."),
         detailed("**Vendor:** Fixed in PR 61.\n\n**Auditor:** Fix verified."),
         detailed("**Status:** Fixed in v2.1"),
         detailed("**Impact:** High\n**Likelihood:** Low", severity="Medium"),

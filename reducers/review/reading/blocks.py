@@ -76,11 +76,10 @@ def outline(lines: Sequence[str]) -> list[Block]:
 
 def _rates_title(block: Block, above: Block) -> bool:
     """`**High Severity**` right below a finding's title is a field, and no caption."""
-    is_first = block.kind == "line" and above.kind == "heading" and not above.children
-    is_label = is_first and block.text.strip("*").lower().endswith(" severity")
-    return (
-        is_label and above.depth > 1 and size_of(above.text) > 3 and bool(label_rating(block.text))
-    )
+    if block.kind != "line" or above.kind != "heading" or above.children or above.depth < 2:
+        return False
+    is_label = block.text.strip("*").lower().endswith(" severity") and label_rating(block.text)
+    return bool(is_label) and size_of(above.text) > 3
 
 
 def _belongs(block: Block, before: Block) -> bool:

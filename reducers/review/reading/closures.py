@@ -12,7 +12,7 @@ from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity
 from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import stated_in
-from loopledger.reducers.review.reading.document import Document
+from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Step
@@ -21,8 +21,6 @@ from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
-# A list under `Exit criteria` is a plan, and one under `Follow-up verification` is not.
-_OF_PLAN = {"plan", "recheck", "status"}
 _MAY_CLOSE = Sieve("all", "remain", "past")
 
 
@@ -43,11 +41,7 @@ def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Count
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
         texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
         for file in one.narratives if gone else ():
-            said = (
-                at
-                for at in Document(file).lines
-                if at.topics & _OF_PLAN != {"plan"} or not at.line.marker
-            )
+            said = filter(_is_statement, Document(file).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
@@ -70,19 +64,22 @@ def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Count
                 folded.close(rest, listed[0].source, one.number, "not among what remains")
 
 
+def _is_statement(at: Context) -> bool:
+    """A list under `Exit criteria` is a plan, and one under `Follow-up verification` is not."""
+    return not at.line.marker or at.topics & {"plan", "recheck", "status"} != {"plan"}
+
+
 def _close_counted(folded: Folded, log: Log) -> None:
     """A remediation row after the last iteration may count the fixes, and not name them."""
     unlisted = dict(folded.missing)
     for row in takewhile(lambda row: row.role != "iteration", reversed(log.rows)):
         given = pick(row.fields, "findingsResolved", "findingsFixed", "resolved", "fixed")
-        fixed = (
-            stated_in({"findings": given}).either if records_fixes(row.name, row.fields) else None
-        )
+        given = given if records_fixes(row.name, row.fields) else None
+        fixed = stated_in({"findings": given}).either
         for severity, count in (fixed or {}).items():
             listed = [entry for entry in folded.index.distinct() if entry.severity == severity]
-            named = sum(
-                e.status != "active" and e.transitions[-1].source == row.source for e in listed
-            )
+            closed = (entry for entry in listed if entry.status != "active")
+            named = sum(entry.transitions[-1].source == row.source for entry in closed)
             # Listed findings close only if the count leaves none open.
             left = max(0, unlisted[severity] + folded.active[severity] + named - count)
             folded.ever[severity] += max(0, folded.missing[severity] - left)
@@ -98,9 +95,8 @@ def close_reported(folded: Folded, document: Document) -> None:
     entries = [entry for entry in folded.index.distinct() if upheld.isdisjoint(entry.sources)]
     covered: set[Severity] = set()
     for at in (at for at in reversed(document.lines) if "plan" not in at.topics):
-        for severity in (
-            set(_all_closed(at.text, ("aspect", "unknown"), "past", "denial", "scope")) - covered
-        ):
+        closed = _all_closed(at.text, ("aspect", "unknown"), "past", "denial", "scope")
+        for severity in set(closed) - covered:
             covered.add(severity)
             is_status = at.line.marker == "#" or has(terms_of(at.text[:24])[:2], "status")
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)

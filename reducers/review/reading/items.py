@@ -27,6 +27,7 @@ _INLINE_FIX = re.compile(r"\s*\b(?:(?:Suggested|Recommended) fix|Fix|Recommendat
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
 _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|[(\[（：]|: |(?=✅)")
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
+_LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed.
 _RELEASE = re.compile(r"(?i)\bin\W{1,5}v?\d+\.\d")
 # It leaves the new severity to the item's tag or section.
@@ -129,8 +130,8 @@ def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | N
     elif fix := fields.get("fixed") or fields.get("applied"):
         is_fixed = _affirms(fix, by_describing="fixed" not in fields)
         yield Outcome("resolved" if is_fixed else "upheld", parts.shortened(fix))
-    elif prose and prose[-1].rpartition(":** ")[2].rstrip(".").lower() == "fix verified":
-        yield Outcome("resolved", "fix verified")
+    elif prose and (last := _LAST_WORD.search(prose[-1])):
+        yield outcome_of(last[1] or last[2])
 
 
 def _in_lead(lead: Lead) -> Iterator[Outcome | None]:

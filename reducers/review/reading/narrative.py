@@ -172,6 +172,7 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
     is_structured = block.kind == "heading" or (block.kind != "row" and bool(block.roles))
     if section.zone in ("recap", "recheck"):
         is_open = section.zone == "recap" or mention.fate in ("upheld", "recurs")
+        is_open |= "carried" in section.topics and mention.fate is None
         return Strength.LIKELY if own and is_structured and is_open else Strength.WEAK
     # Tasks and requirements have priorities too.
     foreign = section.zone == "neutral" and mention.alias and not is_finding_id(mention.alias)

@@ -37,6 +37,7 @@ _REMEDY = re.compile(
     re.IGNORECASE,
 )
 _SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))")
+_NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _SENTENCE_END = re.compile(r"\.\s|;|\bbecause\b|\bsince\b")
 _LEVEL = r"(?:P\d|critical|blocker|high|major|medium|moderate|minor|low|info(?:rmational)?)\b"
@@ -135,9 +136,7 @@ def duplicate_in(text: str) -> Outcome | None:
 
 def final_severity(value: str) -> Outcome | None:
     """The value of a field such as `finalSeverity`, where `none` dismisses."""
-    if re.fullmatch(
-        r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?", value := _plain(value[:200]).strip()
-    ):
+    if _NONE.fullmatch(value := _plain(value[:200]).strip()):
         return Outcome("dismissed", f"final severity {value}")
     if value and not rerating_in(value) and (severity := severity_in(value[:16])):
         kind: Fate = "worsened" if has(terms_of(value[:16]), "if") else "rerated"

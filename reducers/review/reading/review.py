@@ -22,6 +22,7 @@ from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review import audit
 from loopledger.reducers.review.reading import doubts as doubting
 from loopledger.reducers.review.reading import steps
+from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
 from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
 from loopledger.reducers.review.reading.closures import close_reported, close_verified
 from loopledger.reducers.review.reading.folding import Folded, fold
@@ -59,7 +60,7 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
 def read_review(history: History, log: Log) -> ReviewReading:
     documents: Documents = {}
     folded = _read_log(log, documents)
-    report_counts = partial(_report_counts, doubting.Accounts(folded), documents)
+    report_counts = partial(_report_counts, Accounts(folded), documents)
     earlier = list(earlier_logs(history, report_counts))
     vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier[::-1]])
     registry = registry_claim(log.registry)
@@ -88,9 +89,9 @@ def read_report(history: History) -> ReviewReading:
         close_reported(version, document)
     (*earlier, folded), latest = versions, documents[-1]
     vanished = _keep_earlier(folded, earlier[::-1])
-    accounts, doubts = doubting.Accounts(folded), list[Doubt]()
+    accounts, doubts = Accounts(folded), list[Doubt]()
     for document in documents:
-        doubts += doubting.document_doubts(document, accounts, "nothing", document is latest)
+        doubts += document_doubts(document, accounts, "nothing", document is latest)
     doubts += doubting.unrated_doubts(latest, folded)
     if not (any(m.source in folded.placed for m in latest.mentions) or latest.is_clean):
         whole = doubting.no_result(latest.file)
@@ -102,10 +103,10 @@ def read_report(history: History) -> ReviewReading:
     return replace(reading, claim=claim, flags=flags)
 
 
-def _report_counts(accounts: doubting.Accounts, documents: Documents, file: SourceFile) -> bool:
+def _report_counts(accounts: Accounts, documents: Documents, file: SourceFile) -> bool:
     """Whether a report that was replaced may have made a finding worse, or raises the alarm."""
     report = read(file, documents)
-    doubts = doubting.document_doubts(report, accounts, "run", False)
+    doubts = document_doubts(report, accounts, "run", False)
     return not all(ruling.closes for ruling in steps.rulings_in(report)) or any(doubts)
 
 

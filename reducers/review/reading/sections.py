@@ -130,9 +130,8 @@ def _outcome_of_section(heading: str) -> Outcome | None:
     said, *after = terms[len(subject) :] or [END]
     others = (*subject, *until(after, "scope"))
     fits = all(t.means("noun", "severity", "filler", "past", "all", "number") for t in others)
-    denied = has(terms, "upheld", "recurs", "if", "and", "demand", "undone") or has(
-        subject, "number"
-    )
+    denied = has(terms, "upheld", "recurs", "undone", "if", "and", "demand")
+    denied |= has(subject, "number")
     if said is END or said.text.lower() == "ruled out" or denied or not fits:
         return None
     return Outcome("resolved" if said.means("resolved") else "dismissed", heading[:200])

@@ -34,9 +34,8 @@ _DONE = (
     "appl|land|commit|complet|done|finish|closed|confirm|verif|valid|pass"
     "|summar|result|status|record|batch|round|wave|iteration"
 )
-_FIXING = re.compile(
-    rf"(?:remediat[a-z]+|closure|fix(?:es)?)(?:(?:_[a-z0-9]+)?_(?:{_DONE})[a-z]*)?$"
-)
+_FIX = "(?:^|_)(?:remediat[a-z]+|closure|fix|fixes)"
+_FIXING = re.compile(rf"{_FIX}(?:(?:_[a-z0-9]+)?_(?:{_DONE})[a-z]*)?$")
 _OPEN = re.compile(r"(?:reopened|regressed|unresolved|open|active)(?:_findings?)?(?:_ids)?")
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
 _RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
@@ -88,10 +87,9 @@ def _nested(
         if (said := _said_of(key, name, value, source)) is not None:
             yield from said
         elif isinstance(value, dict) and _FIXING.search(name) and depth < _NESTING_MAX:
-            inner = _nested(value, source, severity, depth + 1)
-            yield from (
-                inner if records_fixes(name, value) else map(Mention.withdrawing_nothing, inner)
-            )
+            is_made = records_fixes(name, value)
+            for mention in _nested(value, source, severity, depth + 1):
+                yield mention if is_made else mention.withdrawing_nothing()
         elif _LISTS.search(name):
             implied = severity_in(name.replace("_", " ")) or severity
             if isinstance(value, list) or pick(value, "title", "id", "findingId"):
@@ -113,9 +111,8 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
     if "prior" in name or "previous" in name:
         said = (m for m in _rulings(value, source, False) if m.closes or m.fate == "recurs")
         return (replace(mention, section=_PAST) for mention in said)
-    if (remain := _REMAINING.fullmatch(name)) or (
-        _OPEN.fullmatch(name) and isinstance(value, list)
-    ):
+    remain = _REMAINING.fullmatch(name)
+    if remain or (_OPEN.fullmatch(name) and isinstance(value, list)):
         again, section = Outcome("recurs", f"listed in {key}"), _REMAINS if remain else Section()
         listed = _listed(as_list(value), source, None)
         return (replace(m, section=section, outcome=m.outcome or again) for m in listed)
@@ -218,9 +215,8 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     outcome = outcomes.strongest((final, *map(outcomes.outcome_of, said)))
     if outcome and outcome.kind == "rerated" and _says(fields, "unmade"):
         return replace(outcome, kind="worsened")
-    return (
-        None if outcome and outcome.kind == "resolved" and _says(fields, *_UNSETTLED) else outcome
-    )
+    is_resolved = outcome and outcome.kind == "resolved"
+    return None if is_resolved and _says(fields, *_UNSETTLED) else outcome
 
 
 def _place(fields: dict[str, Any]) -> Place | None:

@@ -1,0 +1,273 @@
+"""The alarms in a run's text that its findings do not account for, each as a doubt."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from loopledger.reducers.deeploop.fields import snake, text_of
+from loopledger.reducers.deeploop.rows import LogRow
+from loopledger.reducers.deeploop.wording import place
+from loopledger.reducers.doubts import Doubt
+from loopledger.reducers.findings import SEVERITIES, Severity
+from loopledger.reducers.review.reading.alarm import Mark, is_suspect, line_terms, marks_in
+from loopledger.reducers.review.reading.document import Context, Document
+from loopledger.reducers.review.reading.folding import Folded
+from loopledger.reducers.review.reading.index import ALIKE
+from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.statements import (
+    VERDICTS,
+    Said,
+    denies,
+    is_denied,
+    says_nothing,
+    verdicts_in,
+)
+from loopledger.reducers.review.reading.terms import (
+    Sieve,
+    Terms,
+    has,
+    is_label,
+    terms_of,
+    words_in,
+)
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, shortened
+from loopledger.reducers.sources import Source, SourceFile
+
+_ALARMING, _WORST = Sieve("P0", "P1", "cvss"), Sieve("P0", but="vague")
+_DISPUTING = Sieve("disputed")
+_SEVERAL = re.compile(
+    r"\b(?i:[2-9]|\d\d+|two|three|four|five|six)[ *x×][\w *`\[(]{0,24}P[01]s?\b(?!-)"
+    r"|P[01]s?\b(?!-)[^\d]{0,20}(?:[2-9]|\d\d)"
+)
+_DOUBTS_MAX, _PASSAGE_LINES_MAX, _FINDING_LINES_MAX = 20, 60, 200
+_OPEN = ("open", "recurs", "remain")
+_OUTCOMES = ("result", "outcome", "gate")
+# Rows and keys that hold instructions, checks and the loop's own control, and not results.
+_NOT_RESULTS = re.compile(
+    r"focus|topic|target|prompt|scope|policy|rule|criteri|known|graph|check|next|config|threshold"
+    r"|blocked_stop|blocked_by|gate_results|replay|files|trigger|search|counterevidence|alternative"
+)
+
+
+@dataclass
+class Accounts:
+    """What the findings that were read account for. `gated` says that a gate explains a verdict."""
+
+    folded: Folded
+    gated: bool = False
+
+    def __post_init__(self) -> None:
+        worst = (s for s in SEVERITIES if self.folded.active[s] or self.folded.missing[s])
+        self.open = next(worst, "none")
+
+    def had(self, severity: Severity) -> int:
+        folded = self.folded
+        return sum(folded.ever[s] + folded.missing[s] for s in SEVERITIES if s <= severity)
+
+    def may_alarm(self, text: str) -> bool:
+        """An open blocker accounts for all talk of its like, except for a count of more."""
+        if self.open > "P1":
+            return _ALARMING.passes(text)
+        is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
+        return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
+
+    def is_about_closed(self, text: str, default: bool) -> bool:
+        """Whether an id in it is that of a closed blocker."""
+        named = [e for id in ANY_ID.findall(text[:400]) for e in self.folded.index.holders(id)]
+        return any(e.status != "active" and e.severity != "P2" for e in named) if named else default
+
+    def for_verdict(self, said: Said, is_last: bool) -> bool:
+        """Fixed findings account for an earlier verdict, and not for the last word."""
+        least: Severity = "P1" if said.verdict == "FAIL" else "P2"
+        explained = self.gated or self.open <= least or (self.had(least) > 0 and not is_last)
+        return said.verdict == "PASS" or explained
+
+    def for_mark(self, mark: Mark, text: str, is_read: bool = True, is_open: bool = False) -> bool:
+        """In a file that gave no finding, a title must be that of one which was read.
+
+        No fixed finding accounts for what the run's last word says `is_open`.
+        """
+        is_missing = is_open and self.open > "P1" and mark.form != "mention"
+        if is_missing or mark.least > self.had(mark.severity):
+            return False
+        if len(mark.title.split()) < 3 or (is_read and self.open <= mark.severity):
+            return True
+        index = self.folded.index
+        alike = (entry.likeness(mark.title) >= ALIKE for entry in index.sharing_words(mark.title))
+        return any(map(index.holders, ANY_ID.findall(text[:400]))) or any(alike)
+
+
+def was_placed(mention: Mention, folded: Folded) -> bool:
+    return mention.source in folded.placed or mention.closes
+
+
+def document_doubts(
+    document: Document, accounts: Accounts, stated: str, last: bool
+) -> Iterator[Doubt]:
+    """Its result is `stated` by a "row", the "run" or "nothing". It may be the `last` word."""
+    file, end = document.file, 0
+    found = dict(_unaccounted(document, accounts, stated, last))
+    verdicts = document.verdicts if accounts.open > "P1" else []
+    for at, said in verdicts:
+        heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
+        if heeded and not accounts.for_verdict(said, last and said is verdicts[-1][1]):
+            found[at.line.number] = _says(said)
+    for count, number in enumerate(sorted(found), 1):
+        if number > end:
+            end = len(file.lines) if count >= _DOUBTS_MAX else _passage_end(file, number)
+            text = "\n".join(file.lines[number - 1 : end])
+            yield _doubt(file.source(number), found[number], text)
+
+
+def _unaccounted(
+    document: Document, accounts: Accounts, stated: str, last: bool
+) -> Iterator[tuple[int, str]]:
+    """The less is known of a document's result, the more is heeded.
+
+    Labels, counts and ratings always are. What looks like an unrated finding is unless the text
+    gives a result of its own, and any strong word is unless a row does either.
+    """
+    # By line, the finding whose text it is. The innermost comes last, and so wins.
+    read: dict[int, Mention] = {}
+    for one in (
+        m for m in document.mentions if m.fate == "passed" or was_placed(m, accounts.folded)
+    ):
+        first = one.source.line or 0
+        end = min(one.end, first + _FINDING_LINES_MAX) if one.wording or one.fate else first
+        read |= dict.fromkeys(range(first, max(first, end) + 1), one)
+    titles = {one.source.line for one in read.values()}
+    known = accounts.open <= "P1" or stated == "run" or (stated == "row" and bool(read))
+    known = known or document.is_clean
+    lenient = known or stated == "row"
+    closes = any(one.closes and one.severity != "P2" for one in document.mentions)
+    is_disputable = accounts.open > "P1" and accounts.had("P1") and (last or closes)
+    sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
+    for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
+        number, within = at.line.number, read.get(at.line.number)
+        may_dispute = is_disputable and (within is None or within.closes or within.weak)
+        if may_dispute and _disputes(at) and accounts.is_about_closed(at.text, default=closes):
+            yield number, f"disputes a fix, yet no blocker is open ({shortened(at.text, 70)!r})"
+        is_title = within and within.source.line == number and within.severity != "P2"
+        if is_title or (within and within.closes) or (known and not sieve(at.text)):
+            continue
+        if _is_quiet(at, terms := line_terms(at.text), stated):
+            continue
+        if not (known or within) and is_suspect(at.line, terms, at.topics, not read):
+            yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
+        if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
+            continue
+        is_open = last and _calls_open(terms, at.topics)
+        for mark in marks_in(terms, at.line):
+            if mark.bare:
+                mark = _under(mark, at, below, below is not None and below.line.number in titles)
+            # In a finding's own text, only another label or a strong word of a defect counts.
+            is_item = mark.form == "label" and not has(terms[:3], "impact")
+            is_item |= mark.form == "rating" and mark.term.rank == 1 and mark.term.means("strong")
+            heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
+            if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
+                yield number, _speaks_of(mark, at.text)
+                break
+
+
+def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
+    """Whether its heading lists no open finding, and the line does not say otherwise."""
+    is_open = has(terms, "recurs", "undone", "put_off") or has(terms[:2], "new")
+    if "past" in at.topics:
+        is_open |= stated == "nothing" or has(terms, "upheld")
+    if "praise" in at.topics:
+        is_open |= has(terms[:2], "strong") or has(terms, "but")
+    return "legend" in at.topics or ("quiet" in at.topics and not is_open)
+
+
+def _calls_open(terms: Terms, topics: frozenset[str] = frozenset()) -> bool:
+    is_open = has(terms, *_OPEN) or not topics.isdisjoint(_OPEN)
+    return is_open and not has(terms, "none", "resolved", "fixing")
+
+
+def _disputes(at: Context) -> bool:
+    """A heading such as `Still open` leaves it to the items below."""
+    terms = line_terms(at.text) if at.line.kind != "heading" and _DISPUTING.passes(at.text) else ()
+    said = (index for index, term in enumerate(terms) if term.means("disputed"))
+    upheld = (not (is_denied(terms, index) or denies(terms[index + 1 :])) for index in said)
+    return any(upheld) and not has(terms, "P2", "dismissed")
+
+
+def _under(mark: Mark, at: Context, below: Context | None, is_read: bool) -> Mark:
+    """A label on a line of its own is about what stands below it, if anything does."""
+    if below is None:
+        return mark._replace(least=int(at.line.kind not in ("heading", "item")))
+    terms, line = line_terms(below.text[:200]), below.line
+    closes = line.kind == at.line.kind == "heading" and line.marker <= at.line.marker
+    if is_read or closes or not words_in(terms) or denies(terms) or is_label(terms):
+        return mark._replace(least=0)
+    return mark._replace(title="" if line.kind in ("heading", "row") else below.text[:200])
+
+
+def _passage_end(file: SourceFile, number: int) -> int:
+    """A heading's passage runs to the next one that is no deeper; any other to a blank line."""
+    first, *rest = file.lines[number - 1 : number + _PASSAGE_LINES_MAX]
+    depth = len(first) - len(first.lstrip("#"))
+    ends = re.compile(rf"#{{1,{depth}}}(?!#)" if depth else r"\s*$")
+    return number + len(list(takewhile(lambda line: not ends.match(line), rest)))
+
+
+def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
+    for text in () if row.role == "config" or _is_no_result(row.name) else _texts(row.fields):
+        if accounts.may_alarm(text) or (accounts.open > "P1" and VERDICTS.passes(text)):
+            terms = line_terms(text)
+            marks = (mark for mark in marks_in(terms) if mark.form != "mention")
+            verdicts = (s for s in verdicts_in(terms) if s.named or not s.term.means("loose"))
+            is_open = last and _calls_open(terms)
+            marks = (mark for mark in marks if not accounts.for_mark(mark, text, is_open=is_open))
+            whys = [_speaks_of(mark, text) for mark in marks]
+            whys += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
+            yield from (_doubt(row.source, why, text) for why in whys[:1])
+
+
+def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
+    """A row as lines of `key: value`. An object with a severity is one labelled line."""
+    if severity := text_of(fields, "finalSeverity", "severity", "priority"):
+        about = (text_of(fields, *keys) for keys in (("id", "findingId"), ("title", "claim")))
+        yield f"[{severity}] {' '.join(about)} ({text_of(fields, 'status', 'disposition')})"
+        if "type" not in fields or "finding" in str(fields["type"]):
+            return
+    for key, value in fields.items():
+        name = snake(key[:80]).replace("_", " ")
+        for item in () if _is_no_result(key) else value if type(value) is list else (value,):
+            if type(item) is dict:
+                yield from _texts(item, name)
+            elif type(item) is str and name in _OUTCOMES and outer in ("", "verdict"):
+                yield f"verdict: {item}"
+            elif type(item) is str and name == "level" and outer:
+                yield f"severity: {item}"
+            elif type(item) is str and key.lower() != "status":
+                yield f"{outer if name in ('title', 'description') else name}: {item}"
+            elif item is False and not outer and has(terms_of(name), "PASS"):
+                yield "verdict: failed"
+            elif item is False or (type(item) in (bool, int) and item):
+                # Counts are weighed elsewhere, so here they only say that there is one.
+                state = "open " * has(terms_of(outer), *_OPEN)
+                yield f"{state}{name}: {1 if item else 'no'}"
+
+
+@lru_cache(maxsize=1024)
+def _is_no_result(key: str) -> bool:
+    name = snake(key[:80])
+    return bool(_NOT_RESULTS.search(name)) or has(terms_of(name), "quiet", "past", "fixing")
+
+
+def _speaks_of(mark: Mark, text: str) -> str:
+    at = max(0, text.find(mark.term.text) - 30)
+    quote = shortened(" ".join(text[at : at + 200].split()[bool(at) :]), 80)
+    return f"speaks of a {mark.term.severity} that no finding accounts for ({quote!r})"
+
+
+def _says(said: Said) -> str:
+    return f"says {said.term.text!r}, but no open P0 or P1 was read"
+
+
+def _doubt(source: Source, why: str, text: str) -> Doubt:
+    return Doubt.of("passage", f"{place(source)} {why}", source, text)
