@@ -131,6 +131,8 @@ def test_a_word_of_a_blocker_beside_a_lesser_reading_is_heeded(text):
     "text",
     [
         detailed("**Retest:** Fixed."),
+        detailed("**Status:** Confirmed\n**Fix applied:** Added the owner check"),
+        detailed("**Status:** Verified\n**Fix applied:** Added the owner check"),
         detailed("Anyone can do it.\n\n**Fixed.** The handler now compares the owner."),
         detailed("**Vendor:** Fixed in PR 61.\n\n**Auditor:** Fix verified."),
         detailed("**Status:** Fixed in v2.1"),
@@ -189,6 +191,8 @@ def event(name, **fields):
         (False, event("fix_reverted", findingId="F001")),
         (False, event("remediation_deferred", findingIds=["F001"])),
         (False, event("remediation", findingIds=["F001"], status="planned")),
+        (False, event("remediation", findingIds=["F001"], status="failed on two tests")),
+        (False, event("remediation", findingIds=["F001"], status="done once merged")),
         (False, event("fix_verification", findingId="F001", passed=False)),
         (False, event("remediation_failed", findingsResolved=counts(0, 1))),
         (False, row(2, fixesVerified=[{"id": "F001", "result": "FAIL"}], findings=[])),

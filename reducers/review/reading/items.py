@@ -117,7 +117,7 @@ def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
 
 
 def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | None]:
-    """With no status, a field such as `Fix applied` will do, or a last word of `Fix verified`."""
+    """A field such as `Fix applied` counts unless the status is open; a last word, with none."""
     retest = fields.get("retest", "")
     if fields:
         yield outcomes.final_severity(fields.get("final", ""))
@@ -127,10 +127,12 @@ def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | N
         yield Outcome("recurs", retest) if has(terms_of(retest[:80]), "recurs", "undone") else None
     if status := outcome_of(fields.get("status", retest)):
         yield None if "installed" in fields and status.kind == "resolved" else status
-    elif fix := fields.get("fixed") or fields.get("applied"):
+        if has(terms_of(status.reason), "open", "recurs", "put_off"):
+            return
+    if fix := fields.get("fixed") or fields.get("applied"):
         is_fixed = _affirms(fix, by_describing="fixed" not in fields)
         yield Outcome("resolved" if is_fixed else "upheld", parts.shortened(fix))
-    elif prose and (last := _LAST_WORD.search(prose[-1])):
+    elif prose and not status and (last := _LAST_WORD.search(prose[-1])):
         yield outcome_of(last[1] or last[2])
 
 

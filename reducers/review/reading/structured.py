@@ -66,7 +66,9 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
 
 def records_fixes(name: str, fields: Mapping[str, Any]) -> bool:
     """As `remediation_complete` does, and `fix_proposed` does not."""
-    return bool(_FIXING.search(name)) and not (_UNMADE.search(name) or _says(fields, *_UNSETTLED))
+    if not _FIXING.search(name) or _UNMADE.search(name) or _says(fields, *_UNSETTLED):
+        return False
+    return not has(terms_of(text_of(fields, "status")), "recurs", "undone", "if")
 
 
 def _says(fields: Mapping[str, Any], *meanings: str) -> bool:
