@@ -101,6 +101,7 @@ class Repository:
         """The content of those that are here and not too large."""
         if not (distinct := list(set(ids))):
             return {}
+        # It starts up while the sizes are looked up, and is told only then what to read.
         with self.running("cat-file", "--batch", stdin=(asked := bytearray())) as output:
             sizes = dict(filter(None, self.lookup(distinct)))
             wanted = [id for id, size in sizes.items() if size <= BLOB_BYTES_MAX]

@@ -25,14 +25,7 @@ from loopledger.reducers.review.reading.statements import (
     says_nothing,
     verdicts_in,
 )
-from loopledger.reducers.review.reading.terms import (
-    Sieve,
-    Terms,
-    has,
-    is_label,
-    terms_of,
-    words_in,
-)
+from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, shortened
 from loopledger.reducers.sources import Source, SourceFile
 

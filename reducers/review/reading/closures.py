@@ -15,7 +15,7 @@ from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.statements import denies, sentences
-from loopledger.reducers.review.reading.steps import Step
+from loopledger.reducers.review.reading.steps import Documents, Step, read
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
 
@@ -24,12 +24,14 @@ _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.
 _MAY_CLOSE = Sieve("all", "remain", "past")
 
 
-def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Counts | None) -> None:
+def close_verified(
+    folded: Folded, log: Log, documents: Documents, steps: Sequence[Step], total: Counts | None
+) -> None:
     """`total` is how many findings the run says at its end are open, if it says so."""
     _close_counted(folded, log)
     steps = [step for step in steps if not step.is_report]
     left = total or (steps[-1].stated.either if steps else None)
-    if left is None and any(folded.active.values()) and (claim := claim_of(log, {})):
+    if left is None and any(folded.active.values()) and (claim := claim_of(log, documents)):
         left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]} if claim.verdict == "PASS" else None
     position = {step.number: at for at, step in enumerate(steps)}
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
@@ -41,7 +43,7 @@ def close_verified(folded: Folded, log: Log, steps: Sequence[Step], total: Count
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
         texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
         for file in one.narratives if gone else ():
-            said = filter(_is_statement, Document(file).lines)
+            said = filter(_is_statement, read(file, documents).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():

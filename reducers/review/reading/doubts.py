@@ -20,16 +20,9 @@ from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
-from loopledger.reducers.review.reading.statements import (
-    denies,
-    says_nothing,
-    verdicts_in,
-)
+from loopledger.reducers.review.reading.statements import denies, says_nothing, verdicts_in
 from loopledger.reducers.review.reading.steps import Documents
-from loopledger.reducers.review.reading.terms import (
-    size_of,
-    terms_of,
-)
+from loopledger.reducers.review.reading.terms import size_of, terms_of
 from loopledger.reducers.sources import SourceFile
 
 _LISTS = re.compile(r"(?i)finding|^issues|fixReplay|adjudications")

@@ -66,10 +66,7 @@ class Tracked:
         """Raise, restate or refine the finding. Only a refinement can lower its severity."""
         self.told.adjudicated |= mention.adjudicated
         source, severity = mention.source, mention.severity or "P2"
-        # Even in passing, `F2 regressed` or `F2 is still open` undoes a resolution.
-        said = mention.outcome.reason.lower() if mention.outcome and not mention.narrated else ""
-        is_open = said in ("open", "active") and not any(one.closes for one in self.mentions)
-        recurs = (mention.fate == "recurs" or is_open) and self.status == "resolved"
+        recurs = self.status == "resolved" and self._is_reopened_by(mention)
         details = mention.marked and not (mention.severity or may_reopen)
         if not self.transitions:
             self.record("raised", source, number)
@@ -93,6 +90,12 @@ class Tracked:
             setattr(self.told, name, getattr(self.told, name) or getattr(mention, name))
         if mention.place and mention.place.line and self.told.place and not self.told.place.line:
             self.told.place = mention.place
+
+    def _is_reopened_by(self, mention: Mention) -> bool:
+        """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
+        said = mention.outcome.reason.lower() if mention.outcome and not mention.narrated else ""
+        is_open = said in ("open", "active") and not any(one.closes for one in self.mentions)
+        return mention.fate == "recurs" or is_open
 
     @property
     def severities(self) -> set[Severity]:

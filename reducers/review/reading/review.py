@@ -146,7 +146,7 @@ def _read_log(log: Log, documents: Documents) -> Folded:
         if folded.missing[severity] and row.source not in folded.counted_at:
             folded.counted_at.insert(0, row.source)
     if not log.live:
-        close_verified(folded, log, series, total[0] if total else None)
+        close_verified(folded, log, documents, series, total[0] if total else None)
     return folded
 
 

@@ -167,8 +167,8 @@ MEANINGS = {
     "recurs": """still active, still valid, still present, still there, remains active,
         remains valid, remains present, remains unresolved, unresolved, unfixed, unaddressed,
         not addressed, not been resolved, not been addressed, not met,
-        not fully fixed, not fully resolved, not fully addressed, partial, partially fixed,
-        partially resolved, partially addressed, partly fixed, regressed, persists,
+        not fully fixed, not fully resolved, not fully addressed, partial,
+        partially resolved, partially addressed, partly fixed, persists,
         pendiente, pendente, no corregid*, no resuelt*, non corrigé*, non résolu, nicht behoben*,
         не исправлено, 未修复, 未解决, 部分修复, 未修正, 未対応, 未解決, 미해결, 미수정""",
     # What is `disputed` is said of a fix that does not hold, and what is `put_off` of one to come.
