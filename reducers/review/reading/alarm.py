@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.markdown import Line
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.statements import VERDICTS, denies, is_denied, sentences
+from loopledger.reducers.review.reading.statements import VERDICTS, denies, is_denied
 from loopledger.reducers.review.reading.terms import (
     END,
     Term,
@@ -20,13 +20,15 @@ from loopledger.reducers.review.reading.terms import (
     has,
     is_label,
     label_at_start,
+    past,
     terms_of,
     until,
     words_in,
 )
 from loopledger.reducers.review.reading.vocabulary import ID, severity_of_id
 
-_REACH = 16
+_REACH = 32
+_OPENERS = ("symbol", "aside", "noun", "severity", "all", "number", "remain")
 _TASK = re.compile(r"(?:REQ|CHK)-|T\d")
 _OPAQUE = re.compile(
     rf"`([^`]{{1,300}})`|\bhttps?://\S+|(?<![\w-])(?=[\w-]{{0,24}}P\d-)({ID})"
@@ -69,34 +71,31 @@ def marks_in(terms: Terms, line: Line | None = None) -> Iterator[Mark]:
     """`[High] Title`, `found two P0s` or `a critical flaw`, but not `P0=0` or `no blockers`."""
     is_task = any(term.text == "task" for term in words_in(terms[:4])[:1])
     for at, term in enumerate(() if is_task and not has(terms, "undone", "recurs") else terms):
-        if term.means("P0", "P1") and _is_heeded(term, terms[max(0, at - 4) : at], at, line):
-            start = max(0, at - 2 * _REACH)
-            if mark := _mark(terms[start : at + 2 * _REACH], at - start):
-                if line and mark.form == "mention" and _stands_out(terms, at, line):
-                    mark = mark._replace(form="label", bare=line.kind == "heading")
-                yield mark
+        if term.means("P0", "P1") and _is_heeded(term, terms[max(0, at - 4) : at], line):
+            start = max(0, at - _REACH)
+            mark = _mark(terms[start : at + _REACH], at - start)
+            if mark and line and mark.form == "mention" and _stands_out(terms, at, line):
+                mark = mark._replace(form="label", bare=line.kind == "heading")
+            yield from filter(None, [mark])
 
 
 def _stands_out(terms: Terms, at: int, line: Line) -> bool:
     """A sign, or a word in a short heading, after `severity`, or ahead of a line's sentence."""
-    after = (*terms[at + 1 : at + 2], END)[0]
-    if terms[at].means("symbol"):
-        return True
     if line.kind == "heading" and len(line.marker) > 1:
-        return len(words_in(terms)) <= 3
-    if has(terms[:at][-1:], "cvss"):
-        return True
-    opens = all(term.means("symbol", "scale") for term in terms[:at])
-    return opens and (after.text == "," or (after.means("unknown") and after.text.istitle()))
+        return terms[at].means("symbol") or len(words_in(terms)) <= 3
+    after = (*terms[at + 1 : at + 2], END)[0]
+    ends = after.means("comma") or (after.means("unknown") and after.text.istitle())
+    opens = ends and not past(terms[:at], "symbol", "scale")
+    return opens or terms[at].means("symbol") or has(terms[at - 1 : at], "cvss")
 
 
-def _is_heeded(term: Term, before: Terms, at: int, line: Line | None) -> bool:
+def _is_heeded(term: Term, before: Terms, line: Line | None) -> bool:
     """A vague word counts as a `Severity`, or opening a heading, a tag or a citing line."""
     if term.means("undone") and term.means("symbol"):
         return not before
     if term.means("strong") or not term.means("vague") or has(words_in(before)[-1:], "cvss"):
         return True
-    if line is None or at > 3 or not all(t.means("symbol", "number") for t in before):
+    if line is None or len(before) > 3 or past(before, "symbol", "number"):
         return False
     return bool(before) or line.kind == "heading" or term.means("symbol") or _cites_line(line)
 
@@ -107,7 +106,8 @@ def _cites_line(line: Line) -> bool:
 
 def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) -> bool:
     """Whether it looks like an unrated finding. Less will do in a text that lists no other."""
-    if topics & {"recap", "recheck", "severity", "plan"} or has(terms, "passed", "resolved"):
+    is_excused = topics & {"recap", "recheck", "severity", "plan"} or line.kind == "heading"
+    if is_excused or has(terms, "passed", "resolved"):
         return False
     is_comment = line.kind == "item" or ":" in line.content.partition(" ")[0]
     if is_comment and len(words_in(terms)) > 4 and _cites_line(line):
@@ -115,51 +115,50 @@ def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) ->
     # `Severity: H`, `BUG: …`, what stands under `Problems`, or the name of an attack.
     set_off = has(terms[1:2], "gap") or any(term.text.isupper() for term in terms[:1])
     named = set_off and has(terms[:1], "cvss", "noun") and not has(terms, "P2")
-    is_tally = is_label(terms) and not has(terms[:1], "cvss")
-    listed = (named or ("noun" in topics and line.kind != "heading")) and not is_tally
-    bad = (at for at, term in enumerate(terms[:200]) if term.means("attack", "FAIL"))
-    harms = any(not is_denied(terms, at) for at in bad) and line.kind != "heading"
-    is_bad = (listed or harms) if alone else harms and line.kind == "item"
+    listed = (named or "noun" in topics) and (has(terms[:1], "cvss") or not is_label(terms))
+    harms = (
+        not is_denied(terms, at) for at, t in enumerate(terms[:200]) if t.means("attack", "FAIL")
+    )
+    is_bad = (alone and listed) or ((alone or line.kind == "item") and any(harms))
     return is_bad and not denies(terms[2 * named :])
 
 
 def _mark(terms: Terms, at: int) -> Mark | None:
-    term = terms[at]
-    left, right = _phrase(terms[:at][::-1]), _phrase(terms[at + 1 :])
-    before, after = terms[: at - len(left)][::-1], terms[at + 1 + len(right) :]
-    phrase = (*left, term, *right)
+    """`before` and `after` run outward from the phrase, such as `new high-severity issues`."""
+    term, sides = terms[at], (terms[:at][::-1], terms[at + 1 :])
+    left, right = (until(label_at_start(side), "number", "gap", "stop", "comma") for side in sides)
+    before, after, phrase = sides[0][len(left) :], sides[1][len(right) :], (*left, term, *right)
+    # The word beside a mark says what it means.
+    beside = terms[max(0, at - 3) : at + 4] if term.rank > 1 else ()
+    of_other = has(words_in(after)[:1], "task") or has(terms, "legend")
+    if of_other or any(t.severity and t.rank < 2 for t in beside) or _is_closed(term, *sides):
+        return None
     # Any blocker accounts for a loose word, and `P0/P1 findings` may all be the lesser.
     loose = term.rank > 2 or term.text.lower().startswith("block") or has(phrase, "P1")
     severity: Severity = "P1" if loose else "P0"
-    # The word beside a mark says what it means.
-    beside = terms[max(0, at - 3) : at + 4] if term.rank > 1 else ()
-    of_other = has(words_in(after)[:1], "task") or has(after[:1], "becomes") or has(terms, "legend")
-    if of_other or any(t.severity and t.rank < 2 for t in beside) or _is_closed(terms, at):
-        return None
-    rest = list(dropwhile(lambda t: t.means("gap"), _past_aside(after)))
+    # `No blockers except the leak` asserts one, unless that is minor or known.
+    excepted = [*dropwhile(lambda term: not term.means("except"), until(after, "stop"))]
+    denial = Mark("P1", "rating", term) if excepted and not has(excepted, "P2", "past") else None
+    rest = past(_past_aside(after), "gap")
     if (count := _count(before, after, () if has(right[-1:], "and", "is") else rest)) is not None:
         counted = count and not is_denied(terms, at - len(left) - has(before[:1], "number"))
-        return Mark(severity, "count", term, count) if counted else _exception(term, after)
+        return Mark(severity, "count", term, count) if counted else denial
     if _names_the_scale(term, terms):
         return None
-    # What follows `severity=critical` may be anything.
-    assigned = has(before[:1], "gap") and any(t.text.lower() == "severity" for t in before[:2])
-    assigned |= [t.text for t in (*before[:1], *after[:1])] == [":", ","]
-    shouted = term.text.isupper() and term.rank in (1, 4) and not words_in(before)
-    set_off = assigned or shouted or (*after, END)[0].means("gap", "stop")
+    set_off = _is_set_off(term, before, after)
     # `Critical issues were not found`, and the like in languages that deny last.
-    clause = until(after[:_REACH], "symbol", "scope", "but")
-    denied = has(clause[:1], "denial") and all(t.means("denial", "filler") for t in clause)
+    clause = until(after, "symbol", "scope", "but")
+    denied = has(clause[:1], "denial") and not past(clause, "denial", "filler")
     is_blank = not rest and any(term.text in "-–—" for term in after[1:])
     if denied or (set_off and (is_blank or denies(rest))):
-        return _exception(term, after)
+        return denial
     if (set_off or term.means("symbol")) and _opens_label(term, phrase, before):
-        title = [t for t in words_in(rest) if not t.means("severity", "FAIL", "filler")]
-        others = title or len(label_at_start(before)) < len(before)
+        title = past(rest, "symbol", "severity", "FAIL", "filler")
+        others = title or len(label_at_start(before)) < len(before) or has(before[:6], "scale")
         words = " ".join(t.text for t in words_in(rest if title else before[::-1]))
-        return Mark(severity, "label", term, 1, words, not others and not has(before[:6], "scale"))
+        return Mark(severity, "label", term, 1, words, bare=not others)
     if is_denied(terms, at):
-        return _exception(term, after)
+        return denial
     severity = severity if term.means("level") else "P1"  # Prose is loose with words.
     if _rates(term, phrase, before, after) or (term.means("strong") and has(terms, "recurs")):
         return Mark(severity, "rating", term)
@@ -173,19 +172,6 @@ def _names_the_scale(term: Term, terms: Terms) -> bool:
     return is_key or len({t.severity for t in terms if t.severity and t.rank == term.rank}) == 3
 
 
-def _exception(term: Term, after: Terms) -> Mark | None:
-    """`No blockers except the leak` asserts one, unless that is minor or known."""
-    sentence = next(sentences(after))
-    excepted = sentence[len(until(sentence, "except")) :]
-    return Mark("P1", "rating", term) if excepted and not has(excepted, "P2", "past") else None
-
-
-def _phrase(beside: Terms) -> Terms:
-    """The neighbours that belong with a severity, as in `new high-severity security issues`."""
-    label = until(label_at_start(beside), "number", "gap", "stop")
-    return list(takewhile(lambda term: term.text != ",", label))
-
-
 def _past_aside(after: Terms) -> Terms:
     """What follows the `(must fix)` of `Critical (must fix): none`."""
     aside = list(takewhile(lambda term: term.text != ")", after))
@@ -196,20 +182,25 @@ def _past_aside(after: Terms) -> Terms:
 def _count(before: Terms, after: Terms, rest: Terms) -> int | None:
     """`P1: 3` outranks `3 P1`, which outranks `P1 | 3`."""
     has_unit = any(term.means("unknown") or term.text == "%" for term in rest[1:2])
-    following = rest[0].number if rest and not has_unit else None
-    if following is not None and any(t.text in ":=" for t in after[:3]):
-        return following
-    opened = list(dropwhile(lambda term: term.text in ("**", "*", "(", "[", "x", "×"), before))
-    return opened[0].number if opened and opened[0].number is not None else following
+    opened = [*dropwhile(lambda term: term.text in ("**", "*", "(", "[", "x", "×"), before)]
+    beside = [*rest[: not has_unit], *opened[:1]][:: 1 if has(after[:3], "colon") else -1]
+    return next((term.number for term in beside if term.number is not None), None)
+
+
+def _is_set_off(term: Term, before: Terms, after: Terms) -> bool:
+    """By punctuation, by capitals, or as a value: what follows `severity=critical` is anything."""
+    is_value = has(before[:1], "gap") and has(before[1:2], "cvss")
+    is_value |= has(before[:1], "colon") and has(after[:1], "comma")
+    shouted = term.text.isupper() and term.rank in (1, 4) and not words_in(before)
+    return is_value or shouted or not until(after, "gap", "stop")
 
 
 def _opens_label(term: Term, phrase: Terms, before: Terms) -> bool:
     """`Confidence: high` is no label, though `Risk: high` and `Anything: P0` are."""
-    opened = list(dropwhile(lambda t: t.text[0] == "*", before))
-    edge, names = (*opened, END)[0], words_in(before)
-    if has(names[:2], "measure") or not (*before, END)[0].means("gap", "stop", "mark", "vague"):
+    edge, names = (*past(before, "star"), END)[0], words_in(before)
+    if has(names[:2], "measure") or until(before, "gap", "stop", "mark", "vague"):
         return False
-    is_value = edge.text in (":", "=", "|") and not all(t.means("number") for t in names)
+    is_value = edge.text in (":", "=", "|") and past(names, "number")
     named = term.means("strong") or has(names[:2], "scale") or has(phrase, "scale", "noun")
     return named or (edge.means("symbol") and not is_value)
 
@@ -226,22 +217,19 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
     return (harms or has(phrase, "scale")) and has(before[:1], "article")
 
 
-def _is_closed(terms: Terms, at: int) -> bool:
+def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     """Whether its sentence calls it past, fixed or checked, and takes none of that back."""
-    before = until(reversed(terms[:at]), "stop", "but")
-    after = until(terms[at + 1 :], "stop", "but")
-    sentence = (END, *before[::-1], terms[at], *after, END)
+    before, after = until(before, "stop", "but"), until(after, "stop", "but")
+    sentence = (END, *before[::-1], mark, *after, END)
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
-    is_part = any(t.text.lower() == "of" for t in before) and has(before, "number")
+    is_part = has(before, "of") and has(before, "number")
     if remains or is_part or has(sentence, "recurs", "undone", "new", "put_off"):
         return False
-    lead_in = words_in(until(before, "gap"))[:4]
-    if has(lead_in, "past", "fixing", "task"):
-        return True
-    for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False):
-        opens = opener.means("symbol", "aside", "noun", "severity", "all", "number", "remain")
-        stated = term.means("symbol") or (opens and closer.means("symbol", "scope"))
-        is_checked = term.means("passed") and not has((*before[:1], *after[:2]), "number")
-        if stated and (is_checked or term.means("resolved", "dismissed")):
-            return True
-    return False
+    closing = ["resolved", "dismissed"] + ["passed"] * (
+        not has((*before[:1], *after[:2]), "number")
+    )
+    return has(words_in(until(before, "gap"))[:4], "past", "fixing", "task") or any(
+        term.means("symbol") or (opener.means(*_OPENERS) and closer.means("symbol", "scope"))
+        for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False)
+        if term.means(*closing)
+    )

@@ -1,16 +1,16 @@
 """What a sentence says of a whole review: that nothing was found, or a verdict."""
 
 from collections.abc import Iterator
-from itertools import dropwhile
+from itertools import groupby
 from typing import NamedTuple
 
 from loopledger.reducers.findings import Verdict
 from loopledger.reducers.review.reading.terms import (
-    END,
     Sieve,
     Term,
     Terms,
     has,
+    past,
     terms_of,
     until,
     words_in,
@@ -30,11 +30,7 @@ class Said(NamedTuple):
 
 
 def sentences(terms: Terms) -> Iterator[Terms]:
-    start = 0
-    for at, term in enumerate((*terms, END)):
-        if "stop" in term.meanings:
-            yield terms[start:at]
-            start = at + 1
+    return ([*run] for is_stop, run in groupby(terms, lambda t: t.means("stop")) if not is_stop)
 
 
 def says_nothing(text: str) -> bool:
@@ -43,79 +39,65 @@ def says_nothing(text: str) -> bool:
 
 def denies(terms: Terms) -> bool:
     """`None.`, `No new P1 findings` or `问题：无`. `No timeout on the socket` is a finding."""
-    opened = list(dropwhile(lambda term: term.means("symbol"), terms))
+    opened = past(terms, "symbol")
     if len(opened) > 2 and opened[0].means("noun") and opened[1].means("gap"):
         return denies(opened[1:_REACH])
     sentence = until(opened, "stop", "gap")
     said = words_in(sentence[:1] + until(sentence[1:], "scope"))
-    if not has(said, "denial") and not (said and said[0].number == 0):
+    if not (has(said, "denial") or has(said[:1], "zero")):
         return False
-    if said[0].means("none") and sentence[1:2] and sentence[1].text == ",":
-        return True
     others = [term for term in said if not term.means("denial", "filler", "number")]
-    named = [t for t in said if t.means("noun") or (t.severity and not t.means("vague"))]
-    if not named and not any(term.text.lower() in ("fixes", "changes") for term in said):
+    if has(said[:1], "none") and has(sentence[1:2], "comma"):
+        return True
+    if not any(t.means("noun", "change") or (t.severity and not t.means("vague")) for t in said):
         # `Nothing in this pass`, and not `Nothing in the handler checks the token`.
         return not others and (has(said, "none") or len(sentence) - len(said) <= 4)
-    unknown = [term for term in others if not term.means("noun", "severity", "scale", "aspect")]
-    last = next((t for t in reversed(said) if not t.means("filler", "denial")), END)
-    spare = 3 if has(said, "new", "level") else 1
-    return not unknown or (last.means("noun") and said[0].means("denial") and len(unknown) <= spare)
+    unknown = sum(not term.means("noun", "severity", "scale", "aspect") for term in others)
+    is_framed = has(said[:1], "denial") and has(others[-1:], "noun")
+    return unknown <= is_framed * (3 if has(said, "new", "level") else 1)
 
 
 def is_denied(terms: Terms, at: int) -> bool:
     """Whether the clause denies or only supposes what stands at `at`."""
     before = until(reversed(terms[max(0, at - 2 * _REACH) : at]), "stop", "but")
-    before = [term for term in before if term.text[0] != "*"]
-    is_list = any(term.text.lower() in ("or", "nor") for term in (*before, *terms[at : at + 6]))
-    # A sign is denied only from next door: `Refunds go out without a check 🔴` denies nothing.
-    distance, is_predicate = 6 * terms[at].means("mark"), False
-    for term in until(before, "gap"):
-        if term.means("if"):
-            return True
-        if term.means("denial") or term.number == 0:
-            # `No auth check is a critical flaw` denies the check.
-            if distance <= 6 and (not is_predicate or term.text.lower() in ("none", "nothing")):
-                return True
-        elif term.text == "," and not is_list:
-            break
-        is_predicate |= term.means("is")
-        distance += not term.means("severity", "filler", "symbol", "noun")
-    return False
+    ends = ["gap"] if has((*before, *terms[at : at + 6]), "or") else ["gap", "comma"]
+    clause = until((term for term in before if not term.means("star")), *ends)
+    words = [
+        t for t in clause if t.means("is") or not t.means("severity", "filler", "symbol", "noun")
+    ]
+    # A sign is denied only from next door, and `No auth check is a critical flaw` denies the check.
+    near = words[: 1 if terms[at].means("mark") else 7]
+    return has(clause, "if") or has(near, "nothing") or has(until(near, "is"), "denial", "zero")
 
 
 def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
     """`announced` says that the line stands under a heading such as `Verdict`."""
-    for at, term in enumerate(terms):
-        verdict = next((word for word in _VERDICTS if word in term.meanings), None)
-        if verdict is None or has(terms[:3], "legend"):
+    for at, term in enumerate(() if has(terms[:3], "legend") else terms):
+        if not term.means(*_VERDICTS):
             continue
-        before, after = terms[max(0, at - _REACH) : at], terms[at + 1 : at + _REACH]
-        opening = [t for t in before if not t.means("symbol", "is", "remain")]
-        name, following = (END, *opening)[-1], (*after, END)[0]
-        named = name.means("verdict") or (announced and not opening)
-        alone = not opening and (term.text.isupper() or not words_in(after))
-        set_off = following.means("symbol", "scope", "if") or term.text.isupper()
-        if term.means("loose") and not (set_off and (named or name.means("status") or alone)):
-            continue
+        before, after = terms[max(0, at - _REACH) : at][::-1], terms[at + 1 : at + _REACH]
+        name, beside = past(before, "symbol", "is", "remain")[:1], (*before[:1], *after[:1])
+        named = has(name, "verdict") or (announced and not name)
+        alone = not name and (term.text.isupper() or not words_in(after))
+        set_off = not until(after, "symbol", "scope", "if") or term.text.isupper()
+        is_meant = not term.means("loose") or (set_off and (named or has(name, "status") or alone))
         is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
-        choices = any(t.text == "/" for t in (*before[-1:], following))
-        is_past = has(until(reversed(before), "stop"), "past")
-        is_past |= has((*before[-3:], following), "becomes")
-        if not (is_sign or choices or is_past) and (said := _qualified(verdict, terms, at)):
-            yield Said(said, named, term)
+        is_past = has(until(before, "stop"), "past") or has((*before[:3], *beside), "becomes")
+        is_other = is_sign or is_past or any(t.text == "/" for t in beside)
+        if is_meant and not is_other and (verdict := _qualified(terms, at, until(after, "stop"))):
+            yield Said(verdict, named, term)
 
 
-def _qualified(verdict: Verdict, terms: Terms, at: int) -> Verdict | None:
+def _qualified(terms: Terms, at: int, after: Terms) -> Verdict | None:
     """`Not approved`, `Ready to merge? No` and `Approve once it is fixed` are no approval."""
-    after, denied = until(terms[at + 1 : at + _REACH], "stop"), is_denied(terms, at)
-    answer = until(dropwhile(lambda term: term.means("symbol"), terms[at + 1 : at + 6]), "symbol")
+    term, denied = terms[at], is_denied(terms, at)
+    answer = until(past(terms[at + 1 : at + 6], "symbol"), "symbol")
     refuted = [term.text.lower() for term in answer] in (["no"], ["none"], ["not", "yet"])
-    refuted |= verdict == "PASS" and any(t.means("undone") for t in after[:3] if t.means("symbol"))
-    if verdict != "PASS":
-        return None if denied or refuted else verdict
-    adjoins = denied and has(words_in(terms[max(0, at - 3) : at])[-2:], "denial")
-    if (adjoins or refuted) and not terms[at].means("loose"):
+    if term.means("FAIL", "CONDITIONAL"):
+        return None if denied or refuted else "FAIL" if term.means("FAIL") else "CONDITIONAL"
+    refuted |= any(t.means("undone") for t in after[:3] if t.means("symbol"))
+    refuted |= denied and has(words_in(terms[max(0, at - 3) : at])[-2:], "denial")
+    if refuted and not term.means("loose"):
         return "FAIL"
     if has(answer[:1], "CONDITIONAL") or any(term.text.lower() == "after" for term in after[:1]):
         return "CONDITIONAL"

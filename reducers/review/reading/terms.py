@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from unicodedata import normalize
 
 import msgspec
@@ -99,7 +99,8 @@ def terms_of(text: str) -> Terms:
 @lru_cache(maxsize=1 << 15)
 def _term(text: str, stems: tuple[str, ...]) -> Term:
     if text.replace(".", "", 1).isdecimal():
-        return Term(text, frozenset({"number"}), number=int(text[:7]) if text.isdecimal() else None)
+        number = int(text[:7]) if text.isdecimal() else None
+        return Term(text, frozenset({"number", "zero" * (number == 0)} - {""}), number=number)
     meanings = _PHRASES.get(stems, frozenset({"unknown" if text[0].isalnum() else "symbol"}))
     severity = next((severity for severity in SEVERITIES if severity in meanings), None)
     rank = next((rank for meaning, rank in _RANKS.items() if meaning in meanings), 1)
@@ -142,6 +143,10 @@ def has(terms: Iterable[Term], *meanings: str) -> bool:
 
 def until(terms: Iterable[Term], *meanings: str) -> list[Term]:
     return list(takewhile(lambda term: term.meanings.isdisjoint(meanings), terms))
+
+
+def past(terms: Iterable[Term], *meanings: str) -> list[Term]:
+    return list(dropwhile(lambda term: term.means(*meanings), terms))
 
 
 def words_in(terms: Iterable[Term]) -> list[Term]:

@@ -128,6 +128,10 @@ MEANINGS = {
         未见, 暂无, 不存在, 不是, なし, 無し, ない, なく, なかった, ありません, ありませんでした, 見つかりません,
         見つかりませんでした, 見当たりません, 없음, 없습니다, 없다, 없었습니다, 않음,
         발견되지 않았습니다""",
+    "unknown of": "of",
+    "nothing": "none, nothing",
+    "or": "or, nor",
+    "change": "fixes, change",
     "denial none": "none, nil, n/a, false",
     "denial none PASS": "nothing to report, nothing to flag, nothing found, nothing wrong",
     "if": """if, unless, whether, would, could, might, until, once, when, provided, assuming,
@@ -270,6 +274,9 @@ MEANINGS = {
     # Punctuation. A `gap` sets a label off, and a `stop` ends a sentence.
     "gap": ":, =, |, -, --, —, –, ―, ·, [, ], (, ), 【, 】, 「, 」, *, **, ***",
     "stop": "., ;, !, ?, 。",
+    "star": "*, **, ***",
+    "colon": ":, =",
+    "comma": "，",  # Text is normalised, so this is the plain comma too.
 }
 
 # The names of a finding's fields and of a table's columns, without spaces or case.
