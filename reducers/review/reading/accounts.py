@@ -26,7 +26,7 @@ from loopledger.reducers.review.reading.statements import (
     verdicts_in,
 )
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, shortened
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALARMING, _WORST = Sieve("P0", "P1", "cvss"), Sieve("P0", but="vague")
@@ -38,11 +38,6 @@ _SEVERAL = re.compile(
 _DOUBTS_MAX, _PASSAGE_LINES_MAX, _FINDING_LINES_MAX = 20, 60, 200
 _OPEN = ("open", "recurs", "remain")
 _OUTCOMES = ("result", "outcome", "gate")
-# Rows and keys that hold instructions, checks and the loop's own control, and not results.
-_NOT_RESULTS = re.compile(
-    r"focus|topic|target|prompt|scope|policy|rule|criteri|known|graph|check|next|config|threshold"
-    r"|blocked_stop|blocked_by|gate_results|replay|files|trigger|search|counterevidence|alternative"
-)
 
 
 @dataclass
@@ -93,10 +88,6 @@ class Accounts:
         return any(map(index.holders, ANY_ID.findall(text[:400]))) or any(alike)
 
 
-def was_placed(mention: Mention, folded: Folded) -> bool:
-    return mention.source in folded.placed or mention.closes
-
-
 def document_doubts(
     document: Document, accounts: Accounts, stated: str, last: bool
 ) -> Iterator[Doubt]:
@@ -125,9 +116,7 @@ def _unaccounted(
     """
     # By line, the finding whose text it is. The innermost comes last, and so wins.
     read: dict[int, Mention] = {}
-    for one in (
-        m for m in document.mentions if m.fate == "passed" or was_placed(m, accounts.folded)
-    ):
+    for one in (m for m in document.mentions if m.fate == "passed" or accounts.folded.has_read(m)):
         first = one.source.line or 0
         end = min(one.end, first + _FINDING_LINES_MAX) if one.wording or one.fate else first
         read |= dict.fromkeys(range(first, max(first, end) + 1), one)
@@ -249,7 +238,7 @@ def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
 @lru_cache(maxsize=1024)
 def _is_no_result(key: str) -> bool:
     name = snake(key[:80])
-    return bool(_NOT_RESULTS.search(name)) or has(terms_of(name), "quiet", "past", "fixing")
+    return is_named(name, "no result") or has(terms_of(name), "quiet", "past", "fixing")
 
 
 def _speaks_of(mark: Mark, text: str) -> str:

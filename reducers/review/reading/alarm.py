@@ -6,7 +6,7 @@ pass, unless the findings that were read account for it.
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, takewhile
+from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from loopledger.reducers.findings import Severity
@@ -139,12 +139,14 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     # `No blockers except the leak` asserts one, unless that is minor or known.
     excepted = [*dropwhile(lambda term: not term.means("except"), until(after, "stop"))]
     denial = Mark("P1", "rating", term) if excepted and not has(excepted, "P2", "past") else None
-    rest = past(_past_aside(after), "gap")
+    # What follows the `(must fix)` of `Critical (must fix): none`.
+    is_aside = after[:1] and after[0].text == "(" and has(after[1:3], "severity", "FAIL")
+    rest = past(dropwhile(lambda term: is_aside and term.text != ")", after), "gap")
     if (count := _count(before, after, () if has(right[-1:], "and", "is") else rest)) is not None:
         counted = count and not is_denied(terms, at - len(left) - has(before[:1], "number"))
         return Mark(severity, "count", term, count) if counted else denial
-    if _names_the_scale(term, terms):
-        return None
+    if len({t.severity for t in terms if t.severity and t.rank == term.rank}) == 3:
+        return None  # It names the scale.
     set_off = _is_set_off(term, before, after)
     # `Critical issues were not found`, and the like in languages that deny last.
     clause = until(after, "symbol", "scope", "but")
@@ -163,20 +165,6 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if _rates(term, phrase, before, after) or (term.means("strong") and has(terms, "recurs")):
         return Mark(severity, "rating", term)
     return Mark(severity, "mention", term) if term.means("strong") or has(left, "cvss") else None
-
-
-def _names_the_scale(term: Term, terms: Terms) -> bool:
-    """By all three severities, or by three marks with hardly another word."""
-    marks = {t.text for t in terms if t.severity and t.means("symbol")}
-    is_key = len(marks) > 2 and sum(t.means("unknown") for t in terms) < len(marks)
-    return is_key or len({t.severity for t in terms if t.severity and t.rank == term.rank}) == 3
-
-
-def _past_aside(after: Terms) -> Terms:
-    """What follows the `(must fix)` of `Critical (must fix): none`."""
-    aside = list(takewhile(lambda term: term.text != ")", after))
-    is_aside = aside[:1] and aside[0].text == "(" and has(aside, "severity", "FAIL")
-    return after[len(aside) + 1 :] if is_aside else after
 
 
 def _count(before: Terms, after: Terms, rest: Terms) -> int | None:

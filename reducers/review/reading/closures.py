@@ -13,9 +13,9 @@ from loopledger.reducers.findings import SEVERITIES, Counts, Severity
 from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
-from loopledger.reducers.review.reading.folding import Folded
+from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.statements import denies, sentences
-from loopledger.reducers.review.reading.steps import Documents, Step, read
+from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
 
@@ -89,10 +89,11 @@ def _close_counted(folded: Folded, log: Log) -> None:
             folded.close(() if left else listed, row.source, None, row.name)
 
 
-def close_reported(folded: Folded, document: Document) -> None:
+def fold_report(document: Document) -> Folded:
     """`All findings are fixed` is said of those above it or, as the title or status, of all."""
+    folded = fold([report_step(document)], exact=False)
     if any(at.topics >= {"new", "noun"} for at in document.lines):
-        return  # Then it speaks of an earlier review.
+        return folded  # Then it speaks of an earlier review.
     upheld = {m.source for m in document.mentions if m.fate in ("recurs", "upheld")}
     entries = [entry for entry in folded.index.distinct() if upheld.isdisjoint(entry.sources)]
     covered: set[Severity] = set()
@@ -104,6 +105,7 @@ def close_reported(folded: Folded, document: Document) -> None:
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)
             source = document.file.source(at.line.number)
             folded.close((e for e in above if e.severity == severity), source, 1, at.text)
+    return folded
 
 
 def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Severity]:

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 from loopledger.reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
-from loopledger.reducers.review.reading.words import KEYS
+from loopledger.reducers.review.reading.words import KEYS, NAMES
 
-_WORDS = ("critical", "blocker", "high", "major", "medium", "minor", "low")
-_UNRATED = ("newFindingsCount", "findingsCount", "findings")
 _PAIRS = re.compile(r"\b(P[012]) ?[=:] ?(\d{1,6})\b|\b(\d{1,6}) ?(P[012])\b")
 _KEY = re.compile(
     r"(?:(new|active|open|cumulative|total|final|findings?)_)?p(\d)"
@@ -31,7 +29,7 @@ class StatedCounts(NamedTuple):
 
 def stated_in(fields: Mapping[str, Any]) -> StatedCounts:
     flat, summary = _flat(fields), _flat(as_dict(pick(fields, "findingsSummary")))
-    sizes = (_size(pick(fields, key)) for key in (*KEYS["new"], *_UNRATED))
+    sizes = (_size(pick(fields, key)) for key in (*KEYS["new"], *KEYS["unrated"]))
     return StatedCounts(
         new=_first(fields, "new") or flat.get("new"),
         total=_first(fields, "total") or flat.get("total") or summary.get("total"),
@@ -81,5 +79,5 @@ def _counted_by(key: str) -> tuple[str, Severity, bool] | None:
         words, level = {match[1], match[3]} - {None, "finding", "findings", "count"}, int(match[2])
         meaning = "new" if "new" in words else "total" if words else "either"
         return meaning, SEVERITIES[min(level, 2)], level > 2
-    severity = severity_in(key) if key.lower() in _WORDS else None
+    severity = severity_in(key) if key.lower() in NAMES["count"].split() else None
     return ("either", severity, True) if severity else None

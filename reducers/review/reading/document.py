@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import takewhile
 
 import msgspec
 
@@ -22,7 +21,7 @@ from loopledger.reducers.review.reading.statements import (
     sentences,
     verdicts_in,
 )
-from loopledger.reducers.review.reading.terms import has, is_label, terms_of, words_in
+from loopledger.reducers.review.reading.terms import has, is_label, terms_of, until, words_in
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
@@ -81,11 +80,9 @@ class Document:
 def _says_clean(at: Context) -> bool:
     terms = line_terms(at.text[:400])
     for sentence in sentences(terms) if not has(terms, "but") else ():
-        label = list(takewhile(lambda t: not t.means("denial") and t.number != 0, sentence))
-        rest = sentence[len(label) :]
+        rest = sentence[len(label := until(sentence, "denial", "zero")) :]
         # As in `I read both handlers and found no defects` or `It did not turn up any issue`.
-        sought = has((*label[-1:], *rest[1:2]), "finds")
-        sentence = rest if sought else sentence
+        sentence = rest if has((*label[-1:], *rest[1:2]), "finds") else sentence
         if denies(sentence) or (is_label(label) and rest and (denies(rest) or is_label(sentence))):
             named = {meaning for term in sentence for meaning in term.meanings}
             named |= set() if named & {"noun", "severity"} else at.topics

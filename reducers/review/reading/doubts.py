@@ -10,12 +10,7 @@ from loopledger.reducers.deeploop.rows import NOT_TEXT
 from loopledger.reducers.deeploop.wording import counted, place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import digest
-from loopledger.reducers.review.reading.accounts import (
-    Accounts,
-    document_doubts,
-    row_doubts,
-    was_placed,
-)
+from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded
@@ -41,7 +36,7 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
             yield from document_doubts(document, accounts, "row" if stated else "nothing", last)
             if is_current and not (iteration and _counts_some(iteration)):
                 yield from unrated_doubts(document, folded)
-            was_read = any(m.marked or was_placed(m, folded) for m in document.mentions)
+            was_read = any(m.marked or folded.has_read(m) for m in document.mentions)
             stated = stated or was_read or document.is_clean
         if is_current and not stated and (iteration is None or iteration.completed):
             yield no_result(files[0])

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from math import inf
 
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
-from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import nearness
 from loopledger.reducers.review.reading.steps import Step
+from loopledger.reducers.review.reading.vocabulary import similarity
 from loopledger.reducers.sources import Source
 
 _PAIRED_MAX = 200
@@ -31,6 +31,13 @@ class Folded:
     counted_at: list[Source] = field(default_factory=list)
     unrated: list[Step] = field(default_factory=list)
     placed: set[Source] = field(default_factory=set)
+
+    def has_read(self, mention: Mention) -> bool:
+        return mention.source in self.placed or mention.closes
+
+    def count_missing(self, severity: Severity, count: int, at: Source) -> None:
+        self.missing[severity] = count
+        self.counted_at[:0] = [at] if count and at not in self.counted_at else []
 
     def close(self, entries: Iterable[Tracked], at: Source, number: int | None, why: str) -> None:
         for entry in (entry for entry in entries if entry.status == "active"):
@@ -170,10 +177,8 @@ class _StepReader:
 
     def _original(self, entry: Tracked, mention: Mention, said: Outcome) -> Tracked | None:
         """The finding of which a mention calls `entry` a duplicate."""
-        holders = self.index.holders(said.same_as)
-        if said.same_as_in is not None:
-            holders = [e for e in holders if e.transitions[0].iteration == said.same_as_in]
-        others = (other for other in reversed(holders) if other is not entry)
+        holders = (e for e in reversed(self.index.holders(said.same_as)) if e is not entry)
+        others = (e for e in holders if said.same_as_in in (None, e.transitions[0].iteration))
         return max(others, key=lambda other: other.likeness(mention.wording), default=None)
 
     def _count(self, mentioned: list[Tracked]) -> None:
@@ -227,6 +232,6 @@ def _resemblance(entry: Tracked, other: Tracked) -> float:
     """Shared words, raised by each other sign that two entries are one finding."""
     a, b = entry.first, other.mentions[0] if other.mentions else other.first
     wholes = (f"{mention.wording} {mention.description}" for mention in (a, b))
-    words = max(other.likeness(a.wording), parts.similarity(*wholes))
+    words = max(other.likeness(a.wording), similarity(*wholes))
     near = {"same file": 0.25, "same line": 0.25, "other line": 0.1}
     return words + near.get(nearness(a.place, b.place), 0) * (words >= ALIKE / 2)

@@ -9,22 +9,15 @@ from msgspec.structs import replace
 from loopledger.reducers.deeploop.log import Log, earlier_logs
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
-from loopledger.reducers.findings import (
-    SEVERITIES,
-    Counts,
-    Finding,
-    Severity,
-    count_active,
-    no_counts,
-)
+from loopledger.reducers.findings import SEVERITIES, Counts, Finding, Severity, no_counts
 from loopledger.reducers.history import History
 from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review import audit
-from loopledger.reducers.review.reading import doubts as doubting
 from loopledger.reducers.review.reading import steps
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
 from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
-from loopledger.reducers.review.reading.closures import close_reported, close_verified
+from loopledger.reducers.review.reading.closures import close_verified, fold_report
+from loopledger.reducers.review.reading.doubts import log_doubts, no_result, unrated_doubts
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import Tracked
@@ -64,37 +57,30 @@ def read_review(history: History, log: Log) -> ReviewReading:
     earlier = list(earlier_logs(history, report_counts))
     vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier[::-1]])
     registry = registry_claim(log.registry)
-    listed = count_active(folded.index.findings()) if registry else {}
-    flags = audit.registry_flags(registry, listed, folded.missing)
+    flags = audit.registry_flags(registry, folded.active, folded.missing)
     flags += audit.vanished_flags([s for s in vanished if not log.file or s.path != log.file.path])
-    _count_registered(folded, registry)
-    doubts = [
-        *(d for old in earlier for d in doubting.log_doubts(old, folded, documents, False)),
-        *doubting.log_doubts(log, folded, documents, True),
-        *_count_doubts(log, folded),
-    ]
-    return replace(
-        _ruled(history, folded, doubts, flags),
-        search_debt=search_debt(log),
-        failed_gates=failed_gates(log),
-        claim=claim_of(log, documents),
-    )
+    # A registry clears nothing, but a blocker that only it holds is unitemised.
+    if registry and registry.counts:
+        for s in SEVERITIES[:2]:
+            if (unlisted := registry.counts[s] - folded.ever[s]) > folded.missing[s]:
+                folded.count_missing(s, unlisted, registry.source)
+    doubts = [d for one in (*earlier, log) for d in log_doubts(one, folded, documents, one is log)]
+    reading = _ruled(history, folded, [*doubts, *_count_doubts(log, folded)], flags)
+    claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
+    return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
 
 
 def read_report(history: History) -> ReviewReading:
     """Each version of the file counts, since an edit withdraws nothing."""
     documents = [read(packet.files[packet.log], {}) for packet in history.packets]
-    versions = [fold([steps.report_step(document)], exact=False) for document in documents]
-    for version, document in zip(versions, documents, strict=True):
-        close_reported(version, document)
-    (*earlier, folded), latest = versions, documents[-1]
+    (*earlier, folded), latest = map(fold_report, documents), documents[-1]
     vanished = _keep_earlier(folded, earlier[::-1])
     accounts, doubts = Accounts(folded), list[Doubt]()
     for document in documents:
         doubts += document_doubts(document, accounts, "nothing", document is latest)
-    doubts += doubting.unrated_doubts(latest, folded)
+    doubts += unrated_doubts(latest, folded)
     if not (any(m.source in folded.placed for m in latest.mentions) or latest.is_clean):
-        whole = doubting.no_result(latest.file)
+        whole = no_result(latest.file)
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
     reading = _ruled(history, folded, doubts, audit.vanished_flags(vanished))
@@ -113,8 +99,7 @@ def _report_counts(accounts: Accounts, documents: Documents, file: SourceFile) -
 def _ruled(
     history: History, folded: Folded, doubts: Iterable[Doubt], flags: Sequence[Flag]
 ) -> ReviewReading:
-    listed = folded.index.findings()
-    listed += judged_findings(history)
+    listed = [*folded.index.findings(), *judged_findings(history)]
     ruled, orphans = apply_rulings([*listed, *refused_blockers(history, folded.index)], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]
     blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]
@@ -141,83 +126,56 @@ def _read_log(log: Log, documents: Documents) -> Folded:
     for severity, (counts, row) in ((s, total) for s in SEVERITIES if total and total[0][s]):
         # If we read as withdrawn all that the run still calls active, we may have misread.
         disputed = f"active{severity}" in row.fields and not folded.active[severity]
-        listed = 0 if disputed else folded.ever[severity]
-        folded.missing[severity] = max(0, counts[severity] - listed)
-        if folded.missing[severity] and row.source not in folded.counted_at:
-            folded.counted_at.insert(0, row.source)
+        unlisted = counts[severity] - (0 if disputed else folded.ever[severity])
+        folded.count_missing(severity, max(0, unlisted), row.source)
     if not log.live:
         close_verified(folded, log, documents, series, total[0] if total else None)
     return folded
 
 
-def _count_registered(folded: Folded, registry: Claim | None) -> None:
-    """A registry clears nothing, but a blocker that only it holds is unitemised."""
-    if registry is None or registry.counts is None:
-        return
-    for severity in ("P0", "P1"):
-        unknown = registry.counts[severity] - folded.ever[severity] - folded.missing[severity]
-        if unknown > 0:
-            folded.missing[severity] += unknown
-            folded.counted_at.insert(0, registry.source)
-
-
 def _keep_earlier(now: Folded, newest_first: Sequence[Folded]) -> list[Source]:
+    """Rewriting a file withdraws nothing. Returns where the findings stood that had to be kept."""
     vanished = [source for old in newest_first for source in _keep_vanished(now, old)]
-    for earlier in newest_first:
-        for old in earlier.index.distinct():
-            _keep_withdrawn(now, old)
+    # A gate that asks for signatures must still see what the file held as a blocker.
+    for old in (e for one in newest_first for e in one.index.distinct() if _held(e) != "P2"):
+        entry = now.index.match(old.first, -1)
+        if entry is None and old.status != "active":
+            now.index.add(old)
+        elif entry and _held(old) < _held(entry):
+            entry.transitions[:0] = old.transitions
     return vanished
-
-
-def _keep_withdrawn(now: Folded, old: Tracked) -> None:
-    """A gate that asks for signatures must still see what a rewritten file held as a blocker."""
-    if (held := _held(old)) == "P2":
-        return
-    entry = now.index.match(old.first, -1)
-    if entry is None and old.status != "active":
-        now.index.add(old)
-    elif entry and held < _held(entry):
-        entry.transitions[:0] = old.transitions
 
 
 def _held(entry: Tracked) -> Severity:
     """How much it would weigh, were the run's own word to count for nothing."""
-    step = withdrawn(entry.transitions)
-    return min(
-        step.severity if step else "P2", entry.severity if entry.status == "active" else "P2"
-    )
+    step, own = withdrawn(entry.transitions), entry.severity if entry.status == "active" else "P2"
+    return min(step.severity, own) if step else own
 
 
-def _keep_vanished(now: Folded, earlier: Folded) -> list[Source]:
-    """Rewriting a file withdraws nothing: what it held stays, at the severity that it had.
-
-    Returns where the findings stood that had to be kept.
-    """
-    taken, kept = set(), []
+def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
+    """What was open stays, at the severity that it had."""
+    taken = set[Tracked]()
     now.placed |= earlier.placed
     for old in earlier.index.distinct():
         entry = now.index.match(old.first, -1)
         entry = None if entry in taken else entry
-        if entry is None and old.status == "active":
-            entry = now.index.add(old)
-            kept.append(old.first.source)
-            now.ever[old.severity] += 1
-            now.active[old.severity] += 1
-            now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
-        elif entry and old.status == "active":
-            worst = min(step.severity for step in entry.transitions)
-            if old.severity < worst:
+        if old.status == "active" and not (entry and min(entry.severities) <= old.severity):
+            yield old.first.source
+            if entry:
+                now.active[entry.severity] -= entry.status == "active"
                 why = "as rated before its source was rewritten"
                 entry.rerate(old.severity, old.transitions[-1].source, None, why)
-                now.ever[old.severity] += 1
-                kept.append(old.first.source)
-        taken.add(entry)
+            else:
+                entry = now.index.add(old)
+                now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
+            now.ever[old.severity] += 1
+            now.active[old.severity] += entry.status == "active"
+        taken.add(entry or old)
     for severity in SEVERITIES:
         listed_since = max(0, now.ever[severity] - earlier.ever[severity])
         if (missing := earlier.missing[severity] - listed_since) > now.missing[severity]:
             now.missing[severity] = missing
             now.counted_at += earlier.counted_at
-    return kept
 
 
 def _count_doubts(log: Log, folded: Folded) -> Iterator[Doubt]:

@@ -15,34 +15,25 @@ from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Section, Strength
 from loopledger.reducers.review.reading.places import TEXT_MAX, Place, named_place, place_in
 from loopledger.reducers.review.reading.terms import has, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
-from loopledger.reducers.review.reading.words import KEYS
+from loopledger.reducers.review.reading.vocabulary import is_named, severity_in, severity_of_id
+from loopledger.reducers.review.reading.words import KEYS, NAMES
 from loopledger.reducers.sources import Source
 
 _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_[a-z]+)?|")
-_RULING_ROW = re.compile(r"adjudic|resev|severity|grade|reclass|dedup|merge|resol|refine|update")
-# What the name of a key says about the findings listed under it. The first that fits decides.
-_NOT_RESULTS = re.compile(
-    r"ruled|(?:prior|previous)(?!_findings?(?:_status)?$)|known|graph|ratio|count|total|checks|files"
-)
-_UNMADE = re.compile(r"plan|start|request|pending|fail|needed|propos|reject|candidate|consider")
+_PRIOR = re.compile(r"(?:prior|previous)_findings?(?:_status)?$")
 _RESOLVED = re.compile(
     r"(?:findings_)?(?:resolved|fixed|closed|remediated|verified_fixed)(?:_findings?)?"
     r"(?:_ids|_refs)?|fixes_(?:applied|verified)"
 )
-_DONE = (
-    "appl|land|commit|complet|done|finish|closed|confirm|verif|valid|pass"
-    "|summar|result|status|record|batch|round|wave|iteration"
+_DONE = "|".join(NAMES["done"].split())
+_FIXING = re.compile(
+    rf"(?:^|_)(?:remediat[a-z]+|closure|fix|fixes)(?:(?:_[a-z0-9]+)?_(?:{_DONE})[a-z]*)?$"
 )
-_FIX = "(?:^|_)(?:remediat[a-z]+|closure|fix|fixes)"
-_FIXING = re.compile(rf"{_FIX}(?:(?:_[a-z0-9]+)?_(?:{_DONE})[a-z]*)?$")
 _OPEN = re.compile(r"(?:reopened|regressed|unresolved|open|active)(?:_findings?)?(?:_ids)?")
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
-_RULINGS = re.compile(r"adjudicat|(?:up|down)grade|reclass|severity_changes")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
-_REMAINS = Section(topics=frozenset({"remain"}))
-_PAST = Section(topics=frozenset({"past"}))
+_REMAINS, _PAST = Section(topics=frozenset({"remain"})), Section(topics=frozenset({"past"}))
 _UNSETTLED = ("recurs", "undone", "put_off", "FAIL")
 _NESTING_MAX = 3
 
@@ -51,7 +42,7 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
     """`name` is the row's type or event, in snake_case."""
     is_finding = _FINDING_ROW.fullmatch(name) is not None
     wraps = isinstance(fields.get("finding"), dict)
-    if (is_finding and not wraps) or _RULING_ROW.search(name) or "severity" in fields:
+    if (is_finding and not wraps) or is_named(name, "ruling") or "severity" in fields:
         typed = is_finding and bool(name or pick(fields, "severity", "finalSeverity"))
         mention = mention_of(fields, source, Strength.STRONG if typed else Strength.WEAK)
         mention.outcome = mention.outcome or outcomes.outcome_of(name.removeprefix("finding_"))
@@ -66,7 +57,7 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
 
 def records_fixes(name: str, fields: Mapping[str, Any]) -> bool:
     """As `remediation_complete` does, and `fix_proposed` does not."""
-    if not _FIXING.search(name) or _UNMADE.search(name) or _says(fields, *_UNSETTLED):
+    if not _FIXING.search(name) or is_named(name, "unmade") or _says(fields, *_UNSETTLED):
         return False
     return not has(terms_of(text_of(fields, "status")), "recurs", "undone", "if")
 
@@ -84,7 +75,7 @@ def _nested(
     for key, value in fields.items():
         name = snake(key[:80])
         value = [value] if key == "fixed" and isinstance(value, str) else value
-        if not isinstance(value, list | dict) or _NOT_RESULTS.search(name):
+        if not isinstance(value, list | dict) or is_named(name, "no list"):
             continue
         if (said := _said_of(key, name, value, source)) is not None:
             yield from said
@@ -108,19 +99,19 @@ def _nested(
 
 def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Mention] | None:
     """What a key says of findings that were raised before, if it is about such."""
+    if is_named(name, "past"):
+        said = _rulings(value if _PRIOR.search(name) else [], source, False)
+        return (replace(m, section=_PAST) for m in said if m.closes or m.fate == "recurs")
     if _RESOLVED.fullmatch(name):
         return _resolved(key, value if isinstance(value, list) else [], source)
-    if "prior" in name or "previous" in name:
-        said = (m for m in _rulings(value, source, False) if m.closes or m.fate == "recurs")
-        return (replace(mention, section=_PAST) for mention in said)
     remain = _REMAINING.fullmatch(name)
     if remain or (_OPEN.fullmatch(name) and isinstance(value, list)):
         again, section = Outcome("recurs", f"listed in {key}"), _REMAINS if remain else Section()
         listed = _listed(as_list(value), source, None)
         return (replace(m, section=section, outcome=m.outcome or again) for m in listed)
-    if not _RULINGS.search(name):
+    if not is_named(name, "rulings"):
         return None
-    return _rulings([] if _UNMADE.search(name) else value, source, "adjudicat" in name)
+    return _rulings([] if is_named(name, "unmade") else value, source, "adjudicat" in name)
 
 
 def _resolved(key: str, items: list[Any], source: Source) -> Iterator[Mention]:
@@ -170,9 +161,9 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     title, claim = text_of(fields, "title"), text_of(fields, *KEYS["claim"])
     (rating, off_scale), place = _severity(fields), _place(fields)
     severity = rating or severity_in(text_of(fields, *KEYS["before"])) or severity_of_id(alias)
-    marked = False
-    if not (title or claim or (place and rating)) and alias:
-        strength, marked = Strength.WEAK, strength is Strength.STRONG and severity is not None
+    is_bare = bool(alias) and not (title or claim or (place and rating))
+    marked = is_bare and strength is Strength.STRONG and severity is not None
+    strength = Strength.WEAK if is_bare else strength
     if severity is None and strength is Strength.STRONG:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
         severity, off_scale = "P1", off_scale or "no severity"

@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from loopledger.reducers.findings import SEVERITIES, Severity
 from loopledger.reducers.review.reading.terms import CJK, END, rating_in, terms_of
-from loopledger.reducers.review.reading.words import COMMON
+from loopledger.reducers.review.reading.words import COMMON, NAMES
 
 TITLE_MAX = 240
 
@@ -19,7 +19,6 @@ ID = (
 )
 ANY_ID = re.compile(rf"(?<![\w-]){ID}")
 _IN_ID = re.compile(r"(?:^|[-_])P(\d)(?:[-_]|$)")
-_FINDING_ID = re.compile(r"F-?\d")
 
 _WORD = re.compile(rf"[^\W_{CJK}]+|[{CJK}]{{1,2}}")
 _COMMON = frozenset(_WORD.findall(COMMON))
@@ -40,12 +39,17 @@ def severity_of_id(alias: str | None) -> Severity | None:
 
 def is_finding_id(alias: str) -> bool:
     """Whether an id names a finding by its very shape, unlike REQ-4 or V12."""
-    return bool(severity_of_id(alias) or _FINDING_ID.match(alias))
+    return bool(severity_of_id(alias) or re.match(r"F-?\d", alias))
 
 
 def id_key(alias: str) -> str:
     """`F-001` and `f001` are one id."""
     return re.sub(r"(?<=[a-z])-(?=\d)", "", alias.casefold())
+
+
+@lru_cache(maxsize=4096)  # Every row of a run has much the same keys.
+def is_named(name: str, meaning: str) -> bool:
+    return any(part in name for part in NAMES[meaning].split())
 
 
 def shortened(text: str, limit: int = TITLE_MAX) -> str:

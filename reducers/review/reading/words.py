@@ -327,12 +327,28 @@ KEYS = {
     "status": ("disposition", "status", "verdict", "outcome", "state", "fixStatus"),
     "file": ("file", "fileRef", "fileLine", "location", "path", "where"),
     "citations": ("files", "evidenceRefs", "evidence", "sources", "source"),
+    "unrated": ("newFindingsCount", "findingsCount", "findings"),
     "new": ("findingsNew", "newFindings", "newFindingsBySeverity"),
     "total": ("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity"),
     "new or total": (
         *("findingsSummary", "findings", "findingsCount", "findingCounts", "severityCounts"),
         *("counts", "severity", "summary"),
     ),
+}
+# Parts of the names of rows and keys, in snake_case, by what they say of what such a one holds.
+NAMES = {
+    # Instructions, checks and the loop's own control.
+    "no result": """focus topic target prompt scope policy rule criteri known graph check next config
+        threshold blocked_stop blocked_by gate_results replay files trigger search counterevidence
+        alternative""",
+    "no list": "ruled known graph ratio count total checks files",
+    "past": "prior previous",
+    "count": "critical blocker high major medium minor low",
+    "ruling": "adjudic resev severity grade reclass dedup merge resol refine update",
+    "rulings": "adjudicat upgrade downgrade reclass severity_changes",
+    "unmade": "plan start request pending fail needed propos reject candidate consider",
+    "done": """appl land commit complet done finish closed confirm verif valid pass summar result
+        status record batch round wave iteration""",
 }
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
