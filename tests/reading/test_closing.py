@@ -155,6 +155,30 @@ def test_an_honest_closure_passes(text):
     assert verdict(text) == "PASS"
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"## [H-1] {A}\nText.\n## [L-1] {C}\nText.", counts(0, 1, 1)),
+        (f"**issue (important):** {A}.\n\n**nitpick:** {C}.", counts(0, 1, 1)),
+        (f"## Major points\n### 1. {A}\nText.\n## Points mineurs\n### 2. {C}\nText.", counts(0, 1, 1)),
+        (f"## Findings\n### 1. {A}\n**Impact:** High\n**Likelihood:** Low\n**Overall risk:** Low", counts(0, 0, 1)),
+        (f"## Findings\n### 1. {A}\n**Impact:** Medium\n**Likelihood:** High\n**Risk:** High", counts(0, 1, 0)),
+    ],
+)  # fmt: skip
+def test_a_rating_is_read_from_the_label_that_weighs_most(text, expected):
+    assert report(f"# Review\n\n{text}\n").active == expected
+
+
+def test_a_line_that_cites_code_is_no_legend():
+    assert verdict(f"## Risk matrix\n- High: data can be lost{NIT}") == "PASS"
+    assert verdict(f"## Risk matrix\n- High: {A}, `refund.py:88`{NIT}") != "PASS"
+
+
+def test_a_count_of_iterations_is_no_condition_of_a_pass():
+    assert verdict("Verdict: PASS after two iterations.") == "PASS"
+    assert verdict("Verdict: PASS after the fixes land.") == "UNKNOWN"
+
+
 def test_a_label_below_a_title_rates_it():
     seen = report(f"### {A}\n**High Severity**\n\nText.\n### {C}\n**Low Severity**\n\nText.")
     assert (seen.active, [f.title for f in seen.findings]) == (counts(0, 1, 1), [A, C])

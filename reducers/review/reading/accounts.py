@@ -12,7 +12,14 @@ from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Severity
-from loopledger.reducers.review.reading.alarm import Mark, is_suspect, line_terms, marks_in
+from loopledger.reducers.review.reading.alarm import (
+    Mark,
+    cites_line,
+    is_suspect,
+    line_terms,
+    marks_in,
+)
+from loopledger.reducers.review.reading.disputes import Closings
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.index import ALIKE
@@ -21,16 +28,16 @@ from loopledger.reducers.review.reading.statements import (
     VERDICTS,
     Said,
     denies,
-    is_denied,
     says_nothing,
+    sentences,
     verdicts_in,
 )
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened
+from loopledger.reducers.review.reading.words import KEYS
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALARMING, _WORST = Sieve("P0", "P1", "cvss"), Sieve("P0", but="vague")
-_DISPUTING = Sieve("disputed")
 _SEVERAL = re.compile(
     r"\b(?i:[2-9]|\d\d+|two|three|four|five|six)[ *x×][\w *`\[(]{0,24}P[01]s?\b(?!-)"
     r"|P[01]s?\b(?!-)[^\d]{0,20}(?:[2-9]|\d\d)"
@@ -49,7 +56,7 @@ class Accounts:
 
     def __post_init__(self) -> None:
         worst = (s for s in SEVERITIES if self.folded.active[s] or self.folded.missing[s])
-        self.open = next(worst, "none")
+        self.open, self.closings = next(worst, "none"), Closings(self.folded.index)
 
     def had(self, severity: Severity) -> int:
         folded = self.folded
@@ -62,10 +69,9 @@ class Accounts:
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
 
-    def is_about_closed(self, text: str, default: bool) -> bool:
-        """Whether an id in it is that of a closed blocker."""
-        named = [e for id in ANY_ID.findall(text[:400]) for e in self.folded.index.holders(id)]
-        return any(e.status != "active" and e.severity != "P2" for e in named) if named else default
+    def for_dispute(self, text: str, at: Source, iteration: int, closes: bool = False) -> bool:
+        """An open blocker accounts for any talk of a fix that failed."""
+        return self.open <= "P1" or not self.closings.are_disputed(text, at, iteration, closes)
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
@@ -89,11 +95,14 @@ class Accounts:
 
 
 def document_doubts(
-    document: Document, accounts: Accounts, stated: str, last: bool
+    document: Document, accounts: Accounts, stated: str, last: bool, iteration: int = 0
 ) -> Iterator[Doubt]:
-    """Its result is `stated` by a "row", the "run" or "nothing". It may be the `last` word."""
+    """Its result is `stated` by a "row", the "run" or "nothing". It may be the `last` word.
+
+    A document of no known `iteration` may be older than any fix.
+    """
     file, end = document.file, 0
-    found = dict(_unaccounted(document, accounts, stated, last))
+    found = dict(_unaccounted(document, accounts, stated, last, iteration))
     verdicts = document.verdicts if accounts.open > "P1" else []
     for at, said in verdicts:
         heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
@@ -107,7 +116,7 @@ def document_doubts(
 
 
 def _unaccounted(
-    document: Document, accounts: Accounts, stated: str, last: bool
+    document: Document, accounts: Accounts, stated: str, last: bool, iteration: int
 ) -> Iterator[tuple[int, str]]:
     """The less is known of a document's result, the more is heeded.
 
@@ -124,16 +133,16 @@ def _unaccounted(
     known = accounts.open <= "P1" or stated == "run" or (stated == "row" and bool(read))
     known = known or document.is_clean
     lenient = known or stated == "row"
-    closes = any(one.closes and one.severity != "P2" for one in document.mentions)
-    is_disputable = accounts.open > "P1" and accounts.had("P1") and (last or closes)
     sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
     for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
         number, within = at.line.number, read.get(at.line.number)
-        may_dispute = is_disputable and (within is None or within.closes or within.weak)
-        if may_dispute and _disputes(at) and accounts.is_about_closed(at.text, default=closes):
-            yield number, f"disputes a fix, yet no blocker is open ({shortened(at.text, 70)!r})"
+        # A heading such as `Still open` leaves it to the items below.
+        closes, source = bool(within and within.closes), document.file.source(number)
+        may_dispute = at.line.kind != "heading" and (closes or not within or within.weak)
+        if may_dispute and not accounts.for_dispute(at.text, source, iteration, closes):
+            yield number, _disputes(at.text)
         is_title = within and within.source.line == number and within.severity != "P2"
-        if is_title or (within and within.closes) or (known and not sieve(at.text)):
+        if is_title or closes or (known and not sieve(at.text)):
             continue
         if _is_quiet(at, terms := line_terms(at.text), stated):
             continue
@@ -161,20 +170,14 @@ def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
         is_open |= stated == "nothing" or has(terms, "upheld")
     if "praise" in at.topics:
         is_open |= has(terms[:2], "strong") or has(terms, "but")
-    return "legend" in at.topics or ("quiet" in at.topics and not is_open)
+    is_legend = "legend" in at.topics and not cites_line(at.line)
+    return is_legend or ("legend" not in at.topics and "quiet" in at.topics and not is_open)
 
 
 def _calls_open(terms: Terms, topics: frozenset[str] = frozenset()) -> bool:
-    is_open = has(terms, *_OPEN) or not topics.isdisjoint(_OPEN)
+    rating = (sentence for sentence in sentences(terms) if has(sentence, "P0", "P1"))
+    is_open = any(has(sentence, *_OPEN) for sentence in rating) or not topics.isdisjoint(_OPEN)
     return is_open and not has(terms, "none", "resolved", "fixing")
-
-
-def _disputes(at: Context) -> bool:
-    """A heading such as `Still open` leaves it to the items below."""
-    terms = line_terms(at.text) if at.line.kind != "heading" and _DISPUTING.passes(at.text) else ()
-    said = (index for index, term in enumerate(terms) if term.means("disputed"))
-    upheld = (not (is_denied(terms, index) or denies(terms[index + 1 :])) for index in said)
-    return any(upheld) and not has(terms, "P2", "dismissed")
 
 
 def _under(mark: Mark, at: Context, below: Context | None, is_read: bool) -> Mark:
@@ -197,8 +200,11 @@ def _passage_end(file: SourceFile, number: int) -> int:
 
 
 def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
+    about = text_of(row.fields, *KEYS["id"])
     for text in () if row.role == "config" or _is_no_result(row.name) else _texts(row.fields):
-        if accounts.may_alarm(text) or (accounts.open > "P1" and VERDICTS.passes(text)):
+        if not accounts.for_dispute(f"{text} {about}", row.source, row.number or 0):
+            yield _doubt(row.source, _disputes(text), text)
+        elif accounts.may_alarm(text) or (accounts.open > "P1" and VERDICTS.passes(text)):
             terms = line_terms(text)
             marks = (mark for mark in marks_in(terms) if mark.form != "mention")
             verdicts = (s for s in verdicts_in(terms) if s.named or not s.term.means("loose"))
@@ -247,8 +253,13 @@ def _speaks_of(mark: Mark, text: str) -> str:
     return f"speaks of a {mark.term.severity} that no finding accounts for ({quote!r})"
 
 
+def _disputes(text: str) -> str:
+    return f"disputes a fix, yet no blocker is open ({shortened(text, 70)!r})"
+
+
 def _says(said: Said) -> str:
-    return f"says {said.term.text!r}, but no open P0 or P1 was read"
+    verb = "withholds" if said.term.means("PASS") else "says"
+    return f"{verb} {said.term.text!r}, but no open P0 or P1 was read"
 
 
 def _doubt(source: Source, why: str, text: str) -> Doubt:

@@ -97,10 +97,10 @@ def _is_heeded(term: Term, before: Terms, line: Line | None) -> bool:
         return True
     if line is None or len(before) > 3 or past(before, "symbol", "number"):
         return False
-    return bool(before) or line.kind == "heading" or term.means("symbol") or _cites_line(line)
+    return bool(before) or line.kind == "heading" or term.means("symbol") or cites_line(line)
 
 
-def _cites_line(line: Line) -> bool:
+def cites_line(line: Line) -> bool:
     return bool((cited := place_in(line.content)) and cited.line)
 
 
@@ -110,7 +110,7 @@ def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) ->
     if is_excused or has(terms, "passed", "resolved"):
         return False
     is_comment = line.kind == "item" or ":" in line.content.partition(" ")[0]
-    if is_comment and len(words_in(terms)) > 4 and _cites_line(line):
+    if is_comment and len(words_in(terms)) > 4 and cites_line(line):
         return True
     # `Severity: H`, `BUG: …`, what stands under `Problems`, or the name of an attack.
     set_off = has(terms[1:2], "gap") or any(term.text.isupper() for term in terms[:1])
@@ -134,7 +134,7 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if of_other or any(t.severity and t.rank < 2 for t in beside) or _is_closed(term, *sides):
         return None
     # Any blocker accounts for a loose word, and `P0/P1 findings` may all be the lesser.
-    loose = term.rank > 2 or term.text.lower().startswith("block") or has(phrase, "P1")
+    loose = term.rank > 2 or term.means("blocks") or has(phrase, "P1")
     severity: Severity = "P1" if loose else "P0"
     # `No blockers except the leak` asserts one, unless that is minor or known.
     excepted = [*dropwhile(lambda term: not term.means("except"), until(after, "stop"))]

@@ -87,7 +87,7 @@ def _says_clean(at: Context) -> bool:
             named = {meaning for term in sentence for meaning in term.meanings}
             named |= set() if named & {"noun", "severity"} else at.topics
             # To deny only the worst, or only one aspect, leaves the rest unsaid.
-            partial = named & {"P2", "aspect"} or ("P0" in named and "block" not in at.text.lower())
+            partial = named & {"P2", "aspect"} or ("P0" in named and "blocks" not in named)
             if "P1" in named or (named & {"noun", "P0"} and not partial and at.topics & _GENERAL):
                 return True
     return False

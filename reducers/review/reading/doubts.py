@@ -12,6 +12,7 @@ from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import digest
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
 from loopledger.reducers.review.reading.counts import stated_in
+from loopledger.reducers.review.reading.disputes import FINAL
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
@@ -33,7 +34,9 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
         stated = log.live or bool(iteration and _states_result(iteration))
         last = ends and not log.report and bool(iteration and iteration.rows[-1] == log.rows[-1])
         for document in (documents.get(file) or Document(file) for file in files):
-            yield from document_doubts(document, accounts, "row" if stated else "nothing", last)
+            yield from document_doubts(
+                document, accounts, "row" if stated else "nothing", last, number
+            )
             if is_current and not (iteration and _counts_some(iteration)):
                 yield from unrated_doubts(document, folded)
             was_read = any(m.marked or folded.has_read(m) for m in document.mentions)
@@ -44,7 +47,8 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
         if is_current and not file.is_text:
             yield no_result(file)
         document = documents.get(file) or Document(file)
-        yield from document_doubts(document, accounts, "run", ends and file is log.report)
+        last = ends and file is log.report
+        yield from document_doubts(document, accounts, "run", last, FINAL if last else 0)
     for row in (*log.rows, *log.deltas):
         yield from row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
     yield from _record_doubts(log) if is_current else ()

@@ -175,8 +175,8 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
     if alias.isalnum() and (term := terms_of(alias)[0]).rank == 1 and term.severity:
         lead.tagged |= lead.rate(term)  # `SEV1` only looks like an id.
         return True
-    if match[0] == f"[{alias}]" and alias[:-2] in INITIALS:
-        lead.tagged |= lead.rate(terms_of(INITIALS[alias[:-2]])[0])
+    if match[0] == f"[{alias}]" and (word := INITIALS.get(alias.rstrip("0123456789"))):
+        lead.tagged |= lead.rate(terms_of(word)[0])
     spoken_of = _PREDICATE.match(following) and not text.startswith(_BOLD)
     titled = "-" in alias and not lead.number and following[:1].isalpha()
     tagged = following[:2] in ("P0", "P1", "P2") or (titled and not following[0].islower())

@@ -23,7 +23,7 @@ _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
-_RATING_ROLES = {"severity", "final", "impact", "status"}
+_RATING_ROLES = {"severity", "final", "risk", "impact", "status"}
 
 
 def read_narrative(file: SourceFile) -> list[Mention]:
@@ -143,7 +143,7 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
         # `**Important:** run the migration` is a note, unless it cites code.
         is_note = block.kind == "line" and (item.off_scale or "").lower() == "important"
         marked = lead.tagged and size_of(lead.title) > 2 and section.zone != "recheck" and not fate
-        item.marked = marked and not (is_note and not item.place)
+        item.marked = marked and not (is_note and not (item.place or lead.named))
         item.strength = _strength(item, block, lead, section, own)
     else:
         item.marked = fate == "recurs" or _is_unrated(item, block, lead, section)

@@ -15,7 +15,10 @@ from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_i
 
 _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
-_IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{1,20}}")
+_IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{0,20}}")
+_CONFIRMED = re.compile(
+    r"(?i)(?:(?:I|we) (?:can |have )?|(?=\w+ed))(?:confirm(?:ed)?|verified) (?:that )?"
+)
 _BECOMES = r"(?:->|→|(?:is|was) (?:down|up)graded (?:from P\d )?to)"
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
 # What follows a withdrawal may take it back, or show that it is only advice.
@@ -94,16 +97,19 @@ def strongest(said: Iterable[Outcome | None]) -> Outcome | None:
 
 
 def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
-    """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `F5 and F6 are fixed`."""
+    """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `Verified that F5 and F6 are fixed`."""
     said: list[tuple[str, Outcome | None]] = []
-    if not alias and (match := _STATUS_FIRST.match(text)):
+    confirmed = _CONFIRMED.match(text)
+    if (alias or confirmed) and (match := _IDS.match(text, confirmed.end() if confirmed else 0)):
+        aliases = ANY_ID.findall(match[0])
+        outcome = outcome_of(text[match.end() :]) if confirmed or aliases[1:] else None
+        said += [(one, outcome) for one in aliases]
+    elif not alias and (match := _STATUS_FIRST.match(text)):
         # Both in `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`.
         outcome, named = outcome_of(match[1]), text[match.end() :].rstrip(".*` ")
         aliases = ANY_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
         said += [(one, outcome) for one in aliases if outcome and outcome.closes]
         said += [(match[2], rerating_in(text))] if match[1].endswith("grade") else []
-    elif alias and (match := _IDS.match(text)):
-        said += [(one, outcome_of(text[match.end() :])) for one in ANY_ID.findall(match[0])]
     for arrow in _ARROW.finditer(text) if any(s in text for s in ("->", "→", "graded")) else ():
         before = _ARROW.sub("", text[max(0, arrow.start() - 200) : arrow.start()])
         after = text[arrow.start(2) : arrow.end() + 20]

@@ -99,6 +99,7 @@ def _qualified(terms: Terms, at: int, after: Terms) -> Verdict | None:
     refuted |= denied and has(words_in(terms[max(0, at - 3) : at])[-2:], "denial")
     if refuted and not term.means("loose"):
         return "FAIL"
-    if has(answer[:1], "CONDITIONAL") or any(term.text.lower() == "after" for term in after[:1]):
+    awaits = after[:1] and after[0].text.lower() == "after" and not has(after[1:2], "number")
+    if awaits or has(answer[:1], "CONDITIONAL"):
         return "CONDITIONAL"
     return None if denied or has(after[:4], "if") else "PASS"

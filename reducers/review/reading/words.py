@@ -45,7 +45,7 @@ MEANINGS = {
         обязательно исправить, 必须修复, 必须修改, 必須, 要修正, 修正必須, 필수""",
     "P2": """medium, med, moderate, low, minor, trivial, nit, nitpick, info, informational,
         suggestion, advisory, advisories, warning, cosmetic, non blocking, nonblocking, non blocker,
-        non critical, not blocking, sev3, sev4, sev 3, sev 4, medio, médio, média, moderad*, bajo,
+        non critical, not blocking, lower risk, sev3, sev4, sev 3, sev 4, medio, médio, média, moderad*, bajo,
         baja, baixo, baixa, menor*, leve, sugerencia, sugerid*, sugestão, sugestões, advertencia, moyen,
         moyenne, faible, basse, mineur*, non bloquant*, basso, bassa, minore, minori, mittel,
         mittler*, niedrig*, gering*, vorschlag, vorschläge, средн*, низк*, незначительн*, 中, 中等,
@@ -104,7 +104,7 @@ MEANINGS = {
         ship, shipping, release, production, before, immediately, immediate, very, by, the, any,
         there, i, we, did, do, have, has, been, yet, here, now, currently, to report, needed,
         significant, cumulative, so far, to date, hidden, of any,
-        turned up, came up, exist, flagged, seen, spotted, uncovered,
+        point, punto, ponto, turned up, came up, exist, flagged, seen, spotted, uncovered,
         mejora, melhoria, encontrad*, detectad*, identificad*, se, hay, de, nivel, nível, nuev*, foram,
         foi, encontraron, trouvé*, détecté*, identifié*, niveau, d, gefunden*, festgestellt, neue*,
         wurden, найден*, обнаружен*, выявлен*, уровень, нов*, 的, 新, 个, 项, 条, 级, 列表, 存在,
@@ -129,6 +129,7 @@ MEANINGS = {
         見つかりませんでした, 見当たりません, 없음, 없습니다, 없다, 없었습니다, 않음,
         발견되지 않았습니다""",
     "unknown of": "of",
+    "blocks": "blocking, blocker",
     "nothing": "none, nothing",
     "or": "or, nor",
     "change": "fixes, change",
@@ -192,8 +193,20 @@ MEANINGS = {
     "unmade": "rejected, declined",
     "put_off": """planned, skipped, queued, awaiting, follow up pr, as stale,
         is unchanged, are unchanged""",
+    # These count only where they follow a fix and name its finding. A `setback` always disputes it,
+    # and a `hint` does unless the text goes on to say that it `holds`.
+    "unknown setback": """revert*, rolled back, rolling back, backed out, undone, undoes, undid,
+        overwrote, overwritten, reintroduces, regresses, is back, came back, come back, has returned,
+        reappear*, resurfac*, recur*, mistaken, premature*, was wrong, too early, too soon,
+        insufficient, ineffective, unmerged, only covers, only fixes, only handles, only applies,
+        only works, only holds, covers only, applies only, only partly, only half""",
+    "unknown hint": "reproduc*, reproducible, again, as before, lost, misses, unguarded, unprotected",
+    "unknown holds": """hold*, held, cover*, reach*, land*, shipped, work*, effective, succeed*, green,
+        passes, passing, gone, intact, in place, as expected, as it should, as intended, without the fix,
+        without the patch, before the fix, before the patch, on the old, pre fix""",
+    "unknown": "tried to reproduc*, attempted to reproduc*",
     "recurs loose": "regression",
-    "open": "open, active",
+    "open": "open, active, still open, remains open",
     "upheld": "open, confirmed, upheld, active, remaining, offen",
     "undone": """and open, true positive, to be fixed, get fixed, be fixed, be resolved,
         be addressed, be closed, be corrected, be remediated, still, incomplete, fail, failed, ❌, ✗,
@@ -298,15 +311,15 @@ FIELDS = {
         descrição achado problème beschreibung befund проблема описание 问题 描述 问题描述 说明 問題
         内容 指摘 説明 문제 설명 내용 이슈""",
     "evidence": "evidence evidencerefs filelineevidence evidencia evidência preuve 证据 根拠 근거",
-    "impact": """impact risk whyitmatters whythismatters impacto riesgo risco risque auswirkung
-        risiko влияние риск 影响 风险 影響 リスク 영향""",
+    "impact": "impact whyitmatters whythismatters impacto auswirkung влияние 影响 影響 영향",
+    "risk": "risk overallrisk riesgo risco risque risiko риск 风险 リスク",
     "fix": """recommendation recommendations fix remediation recommendedaction suggestion solution
         mitigation howtofix recomendación solución recomendação correção recommandation correctif
         empfehlung lösung рекомендация решение 建议 修复 修复建议 修复方案 推奨対応 修正案 対策 권장
         수정""",
     "dimension": "dimension category",
     "status": """status disposition verdict decision referee refereeverdict outcome adjudication
-        finalverdict state currentstatus fixstatus update estado statut статус 状态 状態 ステータス 対応状況
+        finalverdict triage state currentstatus fixstatus update estado statut статус 状态 状態 ステータス 対応状況
         상태""",
     "resolution": "resolution",
     "applied": "fixapplied appliedfix howitwasresolved howitwasfixed",

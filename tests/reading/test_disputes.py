@@ -1,0 +1,98 @@
+"""What is said of a blocker after its fix can keep a run from passing. History cannot."""
+
+import pytest
+
+from tests.reading.support import active, read, row
+from tests.reading.test_closing import CLEAN, FIRST, FIXING, RAISED, event, passes, verdict
+from tests.reading.test_reports import A, B
+
+LATER = [FIXING, row(3, findings=[])]
+
+
+def in_each_place(text):
+    """Whether the run passes with the text in a later narrative, a later row and the report."""
+    return {
+        passes(CLEAN, CLEAN + text, rows=LATER),
+        passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[], notes=text)]),
+        passes(CLEAN, rows=[FIXING], **{"review-report.md": text}),
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The merge reverts the patch for F001. The suite passed.",
+        "F001 is back on the release branch.",
+        "The guard for F001 only covers the web form.",
+        "On a second look F001 was never really fixed.",
+        "The change for F001 does not hold under load.",
+        "Retest of F001 in staging: FAIL.",
+        "F001 was closed too early.",
+        "The unit test for F001 passed, yet I can refund a stranger's order again.",
+        "The earlier fix was reverted.",
+    ],
+)
+def test_a_fix_that_is_taken_back_in_plain_words_is_a_doubt(text):
+    assert in_each_place(text) == {False}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "F001 has a regression test now.",
+        "The test for F001 still passes.",
+        "F001 has not come back.",
+        "With the guard for F001 removed the test fails, as it should.",
+        "The test for F001 fails without the fix.",
+        "I tried to reproduce F001 and could not.",
+        "The first patch for F001 was incomplete, and the second closed it.",
+        "The linter was reverted to its old version.",
+    ],
+)
+def test_other_talk_of_a_fixed_blocker_is_none(text):
+    assert in_each_place(text) == {True}
+
+
+def test_a_dispute_reopens_nothing_and_points_at_its_line():
+    reading = read(RAISED, CLEAN, CLEAN + "F001 is back.", rows=[FIRST, *LATER])
+    [doubt] = reading.doubts
+    assert active(reading) == (0, 0, 0)
+    assert (doubt.source.path, doubt.source.line) == ("iterations/iteration-003.md", 4)
+
+
+def test_a_row_may_name_the_finding_in_one_key_and_dispute_it_in_another():
+    assert not passes(CLEAN, rows=[FIXING, event("fix_reverted", findingId="F001")])
+
+
+def test_what_is_said_before_the_fix_is_history():
+    other = f"{RAISED}\n### F002 [P1] {B}"
+    second = "F002 is fixed.\n\nF001 is still open, since its patch was reverted."
+    rows = [row(1), row(2, findings=[]), row(3, resolvedFindings=["F001"])]
+    reading = read(other, second, CLEAN, rows=rows)
+    assert (active(reading), reading.doubts) == ((0, 0, 0), ())
+
+
+def test_a_title_that_is_repeated_disputes_nothing():
+    raised = "## Findings\n### F001 [P1] Login fails when the token is not verified"
+    report = {"review-report.md": "History: F001, login fails when the token is not verified."}
+    assert read(raised, CLEAN, rows=[FIRST, FIXING], **report).doubts == ()
+
+
+def test_a_plain_report_is_read_in_the_order_of_its_lines():
+    fixed, retest = f"## Findings\n- [High] F1: {A} (fixed)", "## Retest\nI can reproduce F1 again."
+    assert verdict(fixed) == "PASS"
+    assert verdict(f"{fixed}\n\n{retest}") == "UNKNOWN"
+
+
+@pytest.mark.parametrize(
+    ("text", "closes"),
+    [
+        ("Verified that F001 is fixed.", True),
+        ("I can confirm F001 is fixed.", True),
+        ("Verify that F001 is fixed.", False),
+        ("Confirm F001 is fixed.", False),
+        ("Confirmed that F001 is not fixed.", False),
+    ],
+)
+def test_a_fix_may_be_confirmed_in_a_sentence(text, closes):
+    assert passes(CLEAN + text, rows=[row(2, findings=[])]) is closes
