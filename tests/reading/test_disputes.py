@@ -30,6 +30,8 @@ def in_each_place(text):
         "F001 was closed too early.",
         "The unit test for F001 passed, yet I can refund a stranger's order again.",
         "The earlier fix was reverted.",
+        "F001 is unfixed in effect. The log level is low.",
+        "F001 is resolved everywhere except in the admin tool.",
     ],
 )
 def test_a_fix_that_is_taken_back_in_plain_words_is_a_doubt(text):
@@ -46,6 +48,9 @@ def test_a_fix_that_is_taken_back_in_plain_words_is_a_doubt(text):
         "The test for F001 fails without the fix.",
         "I tried to reproduce F001 and could not.",
         "The first patch for F001 was incomplete, and the second closed it.",
+        "Orders placed before the change for F001 still load.",
+        "We searched for refunds made while F001 was open.",
+        "F001 was removed by reverting the shortcut.",
         "The linter was reverted to its old version.",
     ],
 )
@@ -58,6 +63,16 @@ def test_a_dispute_reopens_nothing_and_points_at_its_line():
     [doubt] = reading.doubts
     assert active(reading) == (0, 0, 0)
     assert (doubt.source.path, doubt.source.line) == ("iterations/iteration-003.md", 4)
+
+
+def test_a_line_below_its_heading_is_about_the_finding():
+    assert not passes(CLEAN, "## Recheck\n### F001\nThe guard is ineffective.", rows=LATER)
+    assert passes(CLEAN, "## Recheck\n### F001\nThe owner had not been verified.", rows=LATER)
+
+
+def test_an_unticked_retest_is_a_doubt():
+    assert not passes(CLEAN, CLEAN + "- [ ] Refund as a stranger (F001)", rows=LATER)
+    assert passes(CLEAN, CLEAN + "- [x] Refund as a stranger (F001)", rows=LATER)
 
 
 def test_a_row_may_name_the_finding_in_one_key_and_dispute_it_in_another():

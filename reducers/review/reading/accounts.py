@@ -24,6 +24,7 @@ from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.index import ALIKE
 from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import (
     VERDICTS,
     Said,
@@ -69,9 +70,9 @@ class Accounts:
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
 
-    def for_dispute(self, text: str, at: Source, iteration: int, closes: bool = False) -> bool:
+    def for_dispute(self, text: str, at: Source, iteration: int, within: str | None = None) -> bool:
         """An open blocker accounts for any talk of a fix that failed."""
-        return self.open <= "P1" or not self.closings.are_disputed(text, at, iteration, closes)
+        return self.open <= "P1" or not self.closings.are_disputed(text, at, iteration, within)
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
@@ -139,7 +140,9 @@ def _unaccounted(
         # A heading such as `Still open` leaves it to the items below.
         closes, source = bool(within and within.closes), document.file.source(number)
         may_dispute = at.line.kind != "heading" and (closes or not within or within.weak)
-        if may_dispute and not accounts.for_dispute(at.text, source, iteration, closes):
+        describes = closes or (within and not ANY_ID.search(at.text[:TEXT_MAX]))
+        about = (within.alias or "") if within and describes else None
+        if may_dispute and not accounts.for_dispute(at.text, source, iteration, about):
             yield number, _disputes(at.text)
         is_title = within and within.source.line == number and within.severity != "P2"
         if is_title or closes or (known and not sieve(at.text)):
