@@ -161,11 +161,9 @@ def test_an_honest_closure_passes(text):
         (f"## [H-1] {A}\nText.\n## [L-1] {C}\nText.", counts(0, 1, 1)),
         (f"**issue (important):** {A}.\n\n**nitpick:** {C}.", counts(0, 1, 1)),
         (f"## Major points\n### 1. {A}\nText.\n## Points mineurs\n### 2. {C}\nText.", counts(0, 1, 1)),
-        (f"## Findings\n### 1. {A}\n**Impact:** High\n**Likelihood:** Low\n**Overall risk:** Low", counts(0, 0, 1)),
-        (f"## Findings\n### 1. {A}\n**Impact:** Medium\n**Likelihood:** High\n**Risk:** High", counts(0, 1, 0)),
     ],
 )  # fmt: skip
-def test_a_rating_is_read_from_the_label_that_weighs_most(text, expected):
+def test_less_usual_labels_rate_their_findings(text, expected):
     assert report(f"# Review\n\n{text}\n").active == expected
 
 
@@ -177,6 +175,33 @@ def test_a_line_that_cites_code_is_no_legend():
 def test_a_count_of_iterations_is_no_condition_of_a_pass():
     assert verdict("Verdict: PASS after two iterations.") == "PASS"
     assert verdict("Verdict: PASS after the fixes land.") == "UNKNOWN"
+    assert verdict("Verdict: approve after 2 fixes") == "UNKNOWN"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Important points\n- The API is unchanged\n- No migration is needed",
+        "The example needs working links.",
+        "Critical (issues that block the release): none",
+    ],
+)
+def test_what_only_resembles_a_label_or_a_verdict_leaves_an_approval(text):
+    assert verdict(f"{text}\n\nLGTM") == "PASS"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"## Findings\n### 1. {A}\n**Impact:** Critical\n**Risk:** Low (a one-line fix)",
+        "## Issues not covered by tests\n- SQL injection in the search box",
+        detailed("**Triage:** Done"),
+        f"## Findings\n- [High] F1: {A}\n\n## Retest\nVerified that F1 is fixed: FAIL",
+        f"## Findings\n- [High] F1: {A}\n\n## Retest\nF1 is fixed, only covers the web form",
+    ],
+)
+def test_a_milder_word_beside_a_blocker_does_not_hide_it(text):
+    assert verdict(text + NIT) != "PASS"
 
 
 def test_a_label_below_a_title_rates_it():

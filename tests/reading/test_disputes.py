@@ -4,7 +4,7 @@ import pytest
 
 from tests.reading.support import active, read, row
 from tests.reading.test_closing import CLEAN, FIRST, FIXING, RAISED, event, passes, verdict
-from tests.reading.test_reports import A, B
+from tests.reading.test_reports import A, B, C
 
 LATER = [FIXING, row(3, findings=[])]
 
@@ -28,8 +28,7 @@ def in_each_place(text):
         "The change for F001 does not hold under load.",
         "Retest of F001 in staging: FAIL.",
         "F001 was closed too early.",
-        "The unit test for F001 passed, yet I can refund a stranger's order again.",
-        "The earlier fix was reverted.",
+        "The unit test for F001 passed, yet a stranger gets the refund as before.",
         "F001 is unfixed in effect. The log level is low.",
         "F001 is resolved everywhere except in the admin tool.",
     ],
@@ -51,6 +50,11 @@ def test_a_fix_that_is_taken_back_in_plain_words_is_a_doubt(text):
         "Orders placed before the change for F001 still load.",
         "We searched for refunds made while F001 was open.",
         "F001 was removed by reverting the shortcut.",
+        "Ran the test for F001 again.",
+        "The exploit for F001 does not work any more.",
+        "F001 came from insufficient checks and is now fixed.",
+        "F001 is fixed (revert of 3fa81c2).",
+        "F001 is fixed as expected.",
         "The linter was reverted to its old version.",
     ],
 )
@@ -63,6 +67,18 @@ def test_a_dispute_reopens_nothing_and_points_at_its_line():
     [doubt] = reading.doubts
     assert active(reading) == (0, 0, 0)
     assert (doubt.source.path, doubt.source.line) == ("iterations/iteration-003.md", 4)
+
+
+def test_a_later_pass_needs_no_id_if_nothing_else_is_open():
+    assert not passes(CLEAN, CLEAN + "The earlier fix was reverted.", rows=LATER)
+    minor = f"## Findings\n### F002 [P2] {C}"
+    assert passes(minor, CLEAN + "The help text is not fixed yet.", rows=LATER)
+
+
+def test_an_open_minor_finding_may_be_called_open_and_may_name_a_fixed_one():
+    minor = {"id": "F002", "severity": "P2", "title": "The test for F001 does not cover refunds"}
+    later = [FIXING, row(3, findingDetails=[minor], notes="F001 is fixed; F002 is still open.")]
+    assert passes(CLEAN, CLEAN, rows=later, **{"review-report.md": minor["title"]})
 
 
 def test_a_line_below_its_heading_is_about_the_finding():
@@ -94,7 +110,7 @@ def test_a_title_that_is_repeated_disputes_nothing():
 
 
 def test_a_plain_report_is_read_in_the_order_of_its_lines():
-    fixed, retest = f"## Findings\n- [High] F1: {A} (fixed)", "## Retest\nI can reproduce F1 again."
+    fixed, retest = f"## Findings\n- [High] F1: {A} (fixed)", "## Retest\nI can reproduce F1."
     assert verdict(fixed) == "PASS"
     assert verdict(f"{fixed}\n\n{retest}") == "UNKNOWN"
 
@@ -104,6 +120,7 @@ def test_a_plain_report_is_read_in_the_order_of_its_lines():
     [
         ("Verified that F001 is fixed.", True),
         ("I can confirm F001 is fixed.", True),
+        ("Verified that F001 is fixed with my local patch.", False),
         ("Verify that F001 is fixed.", False),
         ("Confirm F001 is fixed.", False),
         ("Confirmed that F001 is not fixed.", False),

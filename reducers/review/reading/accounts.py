@@ -30,7 +30,6 @@ from loopledger.reducers.review.reading.statements import (
     Said,
     denies,
     says_nothing,
-    sentences,
     verdicts_in,
 )
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
@@ -178,8 +177,7 @@ def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
 
 
 def _calls_open(terms: Terms, topics: frozenset[str] = frozenset()) -> bool:
-    rating = (sentence for sentence in sentences(terms) if has(sentence, "P0", "P1"))
-    is_open = any(has(sentence, *_OPEN) for sentence in rating) or not topics.isdisjoint(_OPEN)
+    is_open = has(terms, *_OPEN) or not topics.isdisjoint(_OPEN)
     return is_open and not has(terms, "none", "resolved", "fixing")
 
 
@@ -203,9 +201,10 @@ def _passage_end(file: SourceFile, number: int) -> int:
 
 
 def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
-    about = text_of(row.fields, *KEYS["id"])
+    about, number = text_of(row.fields, *KEYS["id"])[:80], row.number or 0
     for text in () if row.role == "config" or _is_no_result(row.name) else _texts(row.fields):
-        if not accounts.for_dispute(f"{text} {about}", row.source, row.number or 0):
+        named = f"{text} {about}"
+        if not accounts.for_dispute(named, row.source, number) and ANY_ID.search(named[:TEXT_MAX]):
             yield _doubt(row.source, _disputes(text), text)
         elif accounts.may_alarm(text) or (accounts.open > "P1" and VERDICTS.passes(text)):
             terms = line_terms(text)

@@ -6,7 +6,7 @@ pass, unless the findings that were read account for it.
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple
 
 from loopledger.reducers.findings import Severity
@@ -140,8 +140,9 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     excepted = [*dropwhile(lambda term: not term.means("except"), until(after, "stop"))]
     denial = Mark("P1", "rating", term) if excepted and not has(excepted, "P2", "past") else None
     # What follows the `(must fix)` of `Critical (must fix): none`.
-    is_aside = after[:1] and after[0].text == "(" and has(after[1:3], "severity", "FAIL")
-    rest = past(dropwhile(lambda term: is_aside and term.text != ")", after), "gap")
+    aside = [*takewhile(lambda term: term.text != ")", after)]
+    is_aside = aside and aside[0].text == "(" and has(aside, "severity", "FAIL")
+    rest = past(after[len(aside) + 1 :] if is_aside else after, "gap")
     if (count := _count(before, after, () if has(right[-1:], "and", "is") else rest)) is not None:
         counted = count and not is_denied(terms, at - len(left) - has(before[:1], "number"))
         return Mark(severity, "count", term, count) if counted else denial

@@ -1,8 +1,10 @@
 """Talk that takes back the fix of a blocker. It reopens nothing, but it is a reason not to pass."""
 
+import re
+
 from loopledger.reducers.findings import Transition
 from loopledger.reducers.review.reading.alarm import line_terms
-from loopledger.reducers.review.reading.index import FindingIndex
+from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import denies, is_denied
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until
@@ -12,43 +14,59 @@ from loopledger.reducers.sources import Source
 # Where the final report stands among the iterations. An unnumbered fix stands just before it.
 FINAL = 10**10
 _DISPUTING = Sieve("disputed")
-_REACH = 24
+_SENTENCE_END = re.compile(r"(?<=[.;]) ")
+_REACH, _OPEN_MAX = 24, 200
 
 
 class Closings:
     """The step that closed each blocker of a run."""
 
     def __init__(self, index: FindingIndex) -> None:
-        closed = (e for e in index.distinct() if e.status != "active" and e.severity != "P2")
-        self._index = index
+        self._index, entries = index, index.distinct()
+        self._open = [entry.told for entry in entries if entry.status == "active"][:_OPEN_MAX]
+        closed = (e for e in entries if e.status != "active" and e.severity != "P2")
         self._steps = {e: s for e in closed for s in e.transitions if s.change == e.status}
-        self._latest = max(map(_iteration, self._steps.values()), default=FINAL + 1)
+        self._iterations = {_iteration(step) for step in self._steps.values()}
+        self._latest = max(self._iterations, default=FINAL)
 
     def are_disputed(self, text: str, at: Source, iteration: int, within: str | None) -> bool:
         """What is said before a fix is history. What follows it and names it needs fewer words.
 
         A hint is not enough `within` a finding's own text, which may describe what was wrong.
         """
-        ids = ANY_ID.findall(text[:TEXT_MAX]) or filter(None, [within])
-        named = [entry for id in ids for entry in self._index.holders(id)]
-        steps = {entry: self._steps[entry] for entry in named if entry in self._steps}
-        fixed = [entry for entry, step in steps.items() if _is_fix_before(step, at, iteration)]
-        since = min(map(_iteration, steps.values()), default=FINAL + 1) if named else self._latest
-        if not (fixed or (since <= iteration and _DISPUTING.passes(text))):
+        if not self._steps:
             return False
-        terms = line_terms(text[:TEXT_MAX])
-        if not fixed:
-            # `One question remains open`, in a later pass, is about no finding.
-            is_other = not named and since < iteration and not has(terms, "noun", "severity")
-            said = [n for n, term in enumerate(terms) if not (is_other and term.means("open"))]
-            return _asserts(terms, said, "disputed") and not has(terms, "P2")
-        # The words of its title say what was wrong, and not what is.
-        told = frozenset[str]().union(*(words_of(title) for e in fixed for title in e.titles))
-        said = [n for n, term in enumerate(terms) if not frozenset() < words_of(term.text) <= told]
-        if any(entry.status == "active" for entry in named):
-            said = [n for n in said if not terms[n].means("open", "hint")]
-        is_hinted = within is None and (text.startswith("[ ]") or _hints(terms, said))
-        return is_hinted or _asserts(terms, said, "disputed", "setback")
+        if any(entry.status == "active" for entry in self._named(text)):
+            # In `F1 is fixed; F2 is still open`, the second sentence is about F2.
+            sentences = _SENTENCE_END.split(text)
+            text = " ".join(s for s in sentences if all(e in self._steps for e in self._named(s)))
+        named = self._named(text) or self._named(within or "")
+        steps = {entry: self._steps[entry] for entry in named if entry in self._steps}
+        if fixed := [e for e, step in steps.items() if _is_fix_before(step, at, iteration)]:
+            said = self._said(text, terms := line_terms(text), fixed)
+            is_hinted = within is None and (text.startswith("[ ]") or _hints(terms, said))
+            return is_hinted or _asserts(terms, said, "disputed", "setback")
+        terms = line_terms(text) if _DISPUTING.passes(text) else ()
+        if named:
+            is_due = any(_iteration(step) <= iteration for step in steps.values())
+        else:
+            # In a later pass it may be said of a finding that is open, or of a question.
+            is_vague = self._open or (has(terms, "open") and not has(terms, "noun", "severity"))
+            is_due = iteration in self._iterations or (iteration > self._latest and not is_vague)
+        return is_due and not has(terms, "P2") and _asserts(terms, [*range(len(terms))], "disputed")
+
+    def _named(self, text: str) -> list[Tracked]:
+        ids = dict.fromkeys(ANY_ID.findall(text[:TEXT_MAX]))
+        return [entry for id in ids for entry in self._index.holders(id)]
+
+    def _said(self, text: str, terms: Terms, fixed: list[Tracked]) -> list[int]:
+        """The terms that do not repeat the title of what was fixed, or quote an open finding."""
+        others = (t for m in self._open for t in (m.title, m.description, m.recommendation))
+        quoted = (
+            words for words in map(words_of, others) if len(words) > 2 and words <= words_of(text)
+        )
+        told = set[str]().union(*quoted, *(words_of(title) for e in fixed for title in e.titles))
+        return [at for at, term in enumerate(terms) if not set() < words_of(term.text) <= told]
 
 
 def _iteration(step: Transition) -> int:
@@ -62,7 +80,7 @@ def _is_fix_before(step: Transition, at: Source, iteration: int) -> bool:
 
 
 def _hints(terms: Terms, said: list[int]) -> bool:
-    """`Not really fixed`, or a `FAIL` or an `again` with no `as it should` after it."""
+    """`Not really fixed`, or a `FAIL` or an `as before` with no `as it should` after it."""
     holds = [at for at in said if terms[at].means("resolved", "passed", "holds")]
     clauses = (until(terms[max(0, at - 4) : at][::-1], "stop", "gap", "comma") for at in holds)
     last = [at for at in said if not holds or at > holds[-1]]

@@ -39,18 +39,16 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     fields, prose = _fields(block, lead)
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
-    # Risk is impact weighed by likelihood, so it comes first.
-    harms = [fields.get(role, "") for role in ("risk", "impact")]
-    weighed = (label_rating(harm[:24]) for harm in harms if block.depth > 2 or lead.number)
+    impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     given = rating_in(terms_of(fields.get("severity", "")[:24])) or lead.rating
-    rating = given or next(filter(None, weighed), END)
+    rating = given or label_rating(impact[:24]) or END
     rerated = outcome.severity if outcome else None
     severity = rating.severity or parts.severity_of_id(alias) or rerated
     # An id that holds a severity changes with it: `P2-004 (was P1-001)`.
     former = (m for m in _FORMERLY.findall(block.text) if parts.severity_of_id(m) != severity)
     refines = next(filter(parts.severity_of_id, former), None)
     detail, *inline = _INLINE_FIX.split(lead.detail, maxsplit=1)
-    told = [fields.get("claim"), detail, fields.get("evidence"), *prose, *harms]
+    told = [fields.get("claim"), detail, fields.get("evidence"), *prose, fields.get("impact")]
     cited = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""), *prose)
     named = named_place(fields.get("place", ""), fields.get("lines", ""))
     return Mention(

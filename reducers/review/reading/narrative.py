@@ -23,7 +23,7 @@ _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
-_RATING_ROLES = {"severity", "final", "risk", "impact", "status"}
+_RATING_ROLES = {"severity", "final", "impact", "status"}
 
 
 def read_narrative(file: SourceFile) -> list[Mention]:

@@ -102,7 +102,12 @@ def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
     confirmed = _CONFIRMED.match(text)
     if (alias or confirmed) and (match := _IDS.match(text, confirmed.end() if confirmed else 0)):
         aliases = ANY_ID.findall(match[0])
-        outcome = outcome_of(text[match.end() :]) if confirmed or aliases[1:] else None
+        rest = text[match.end() :]
+        # More words may qualify it, as `with a local patch` does, or say that the check failed.
+        is_plain = len(rest.partition(". ")[0].split()) <= 4 and not has(
+            terms_of(rest[:80]), "undone", "FAIL"
+        )
+        outcome = outcome_of(rest) if (is_plain if confirmed else aliases[1:]) else None
         said += [(one, outcome) for one in aliases]
     elif not alias and (match := _STATUS_FIRST.match(text)):
         # Both in `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`.

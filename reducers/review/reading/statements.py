@@ -99,7 +99,8 @@ def _qualified(terms: Terms, at: int, after: Terms) -> Verdict | None:
     refuted |= denied and has(words_in(terms[max(0, at - 3) : at])[-2:], "denial")
     if refuted and not term.means("loose"):
         return "FAIL"
-    awaits = after[:1] and after[0].text.lower() == "after" and not has(after[1:2], "number")
+    is_over = has(after[1:2], "number") and has(after[2:3], "round")  # `After two rounds`.
+    awaits = not is_over and any(term.text.lower() == "after" for term in after[:1])
     if awaits or has(answer[:1], "CONDITIONAL"):
         return "CONDITIONAL"
     return None if denied or has(after[:4], "if") else "PASS"
