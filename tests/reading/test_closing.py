@@ -159,6 +159,7 @@ def test_an_honest_closure_passes(text):
     ("text", "expected"),
     [
         (f"## [H-1] {A}\nText.\n## [L-1] {C}\nText.", counts(0, 1, 1)),
+        (f"## Findings\n- High -> {A}\n- Low -> {C}", counts(0, 1, 1)),
         (f"**issue (important):** {A}.\n\n**nitpick:** {C}.", counts(0, 1, 1)),
         (f"## Major points\n### 1. {A}\nText.\n## Points mineurs\n### 2. {C}\nText.", counts(0, 1, 1)),
     ],

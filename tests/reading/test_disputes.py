@@ -81,6 +81,23 @@ def test_an_open_minor_finding_may_be_called_open_and_may_name_a_fixed_one():
     assert passes(CLEAN, CLEAN, rows=later, **{"review-report.md": minor["title"]})
 
 
+def test_a_fixed_blocker_does_not_account_for_a_new_one():
+    assert not passes(CLEAN, "One new problem came up, which I rate P1.", rows=LATER)
+    assert passes(CLEAN, "No new problem came up, and the P1 stays fixed.", rows=LATER)
+
+
+@pytest.mark.parametrize(
+    "raised",
+    [f"# Pass 1\n\nRF-1 (P1): {A.lower()}.", "## Findings\n1. [P1] RF-1 `refund` is open to all"],
+)
+def test_a_finding_keeps_the_id_by_which_it_is_later_closed_or_lowered(raised):
+    rows = [FIRST, row(2, findings=[])]
+    assert [f.aliases for f in read(raised, rows=[FIRST]).findings] == [("RF-1",)]
+    assert active(read(raised, "RF-1 is fixed.", rows=rows)) == (0, 0, 0)
+    assert active(read(raised, "RF-1: P1 -> P2. Only staff reach it.", rows=rows)) == (0, 0, 1)
+    assert active(read(raised, "RF-1: P1 -> P2 if only staff reach it.", rows=rows)) == (0, 1, 0)
+
+
 def test_a_line_below_its_heading_is_about_the_finding():
     assert not passes(CLEAN, "## Recheck\n### F001\nThe guard is ineffective.", rows=LATER)
     assert passes(CLEAN, "## Recheck\n### F001\nThe owner had not been verified.", rows=LATER)

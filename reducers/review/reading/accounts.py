@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from loopledger.reducers.deeploop.fields import snake, text_of
@@ -19,7 +19,7 @@ from loopledger.reducers.review.reading.alarm import (
     line_terms,
     marks_in,
 )
-from loopledger.reducers.review.reading.disputes import Closings
+from loopledger.reducers.review.reading.disputes import FINAL, Closings
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.index import ALIKE
@@ -152,7 +152,10 @@ def _unaccounted(
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
-        is_open = last and _calls_open(terms, at.topics)
+        # No fixed finding accounts for one that a later pass calls new.
+        is_new = any(a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
+        is_open = is_new and accounts.closings.latest < iteration < FINAL
+        is_open |= last and _calls_open(terms, at.topics)
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)

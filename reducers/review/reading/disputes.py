@@ -27,7 +27,7 @@ class Closings:
         closed = (e for e in entries if e.status != "active" and e.severity != "P2")
         self._steps = {e: s for e in closed for s in e.transitions if s.change == e.status}
         self._iterations = {_iteration(step) for step in self._steps.values()}
-        self._latest = max(self._iterations, default=FINAL)
+        self.latest = max(self._iterations, default=FINAL)
 
     def are_disputed(self, text: str, at: Source, iteration: int, within: str | None) -> bool:
         """What is said before a fix is history. What follows it and names it needs fewer words.
@@ -52,7 +52,7 @@ class Closings:
         else:
             # In a later pass it may be said of a finding that is open, or of a question.
             is_vague = self._open or (has(terms, "open") and not has(terms, "noun", "severity"))
-            is_due = iteration in self._iterations or (iteration > self._latest and not is_vague)
+            is_due = iteration in self._iterations or (iteration > self.latest and not is_vague)
         return is_due and not has(terms, "P2") and _asserts(terms, [*range(len(terms))], "disputed")
 
     def _named(self, text: str) -> list[Tracked]:

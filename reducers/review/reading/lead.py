@@ -49,7 +49,7 @@ _MARKER = re.compile(
     | (?P<mark>[^\x00-\x7f\w“‘「«¿]{{1,3}})
     | (?:`\w{{1,20}}`\ )?(?P<place>{_PATH})(?:,?\ (?:with\ |and\ )?{_PATH}){{0,8}}+
       (?=[\s\x01]*[:—–-])
-    | (?P<words>[^\x01:|·—–(\[\]]{{1,48}}?)(?=\ ?[\x01:|·—–(\[]|\ -|$)
+    | (?P<words>[^\x01:|·—–(\[\]]{{1,48}}?)(?=\ ?[\x01:|·—–(\[]|\ -(?!>\ ?P\d)|$)
     """,
     re.VERBOSE,
 )
@@ -178,7 +178,7 @@ def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:
     if match[0] == f"[{alias}]" and (word := INITIALS.get(alias.rstrip("0123456789"))):
         lead.tagged |= lead.rate(terms_of(word)[0])
     spoken_of = _PREDICATE.match(following) and not text.startswith(_BOLD)
-    titled = "-" in alias and not lead.number and following[:1].isalpha()
+    titled = "-" in alias and not lead.number and following.lstrip("`")[:1].isalpha()
     tagged = following[:2] in ("P0", "P1", "P2") or (titled and not following[0].islower())
     quoted = match[0].endswith("`") and text[match.end() : match.end() + 2].islower()
     set_off = match["set_off"] is not None and not quoted

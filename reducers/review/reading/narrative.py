@@ -179,7 +179,8 @@ def _strength(mention: Mention, block: Block, lead: Lead, section: Section, own:
     if mention.fate == "passed" or (block.kind == "row" and foreign):
         return Strength.POSSIBLE
     if section.zone == "neutral" and not (is_structured and mention.rated):
-        tagged = lead.tagged and (cites_line or "[" in block.text[:12])
+        is_named = mention.alias and not lead.tags
+        tagged = lead.tagged and (cites_line or is_named or "[" in block.text[:12])
         is_item = tagged or is_structured or block.kind == "row" or (cites_line and mention.alias)
         return Strength.LIKELY if is_item else Strength.WEAK
     if block.kind != "row" and (own or mention.alias or is_structured or lead.number):
