@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.reading.support import active, read, row
+from tests.packets.support import imported
+from tests.reading.support import active, files_of, read, row
 from tests.reading.test_closing import CLEAN, FIRST, FIXING, RAISED, event, passes, verdict
 from tests.reading.test_reports import A, B, C
+from tests.support import write_tree
 
 LATER = [FIXING, row(3, findings=[])]
 
@@ -145,3 +147,19 @@ def test_a_plain_report_is_read_in_the_order_of_its_lines():
 )
 def test_a_fix_may_be_confirmed_in_a_sentence(text, closes):
     assert passes(CLEAN + text, rows=[row(2, findings=[])]) is closes
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [
+        ("F001 is fixed.\n\nThe bug is still exploitable through the API.", "UNKNOWN"),
+        ("F001 is still open.", "PASS"),
+    ],
+)
+def test_a_rewritten_report_is_history_unless_it_disputed_its_own_fix(
+    ledger, tmp_path, first, expected
+):
+    for text in (first, "F001 is fixed."):
+        files = files_of(RAISED, rows=[FIRST], **{"review-report.md": text})
+        status = imported(ledger, write_tree(tmp_path / "r", files))
+    assert status["verdict"] == expected

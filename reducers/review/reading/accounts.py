@@ -19,7 +19,7 @@ from loopledger.reducers.review.reading.alarm import (
     line_terms,
     marks_in,
 )
-from loopledger.reducers.review.reading.disputes import FINAL, Closings
+from loopledger.reducers.review.reading.disputes import FINAL, REPLACED, Closings
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.index import ALIKE
@@ -99,8 +99,10 @@ def document_doubts(
 ) -> Iterator[Doubt]:
     """Its result is `stated` by a "row", the "run" or "nothing". It may be the `last` word.
 
-    A document of no known `iteration` may be older than any fix.
+    A document of no known `iteration` may be older than any fix, unless it records one.
     """
+    if not iteration and any(m.closes and m.severity != "P2" for m in document.mentions):
+        iteration = REPLACED
     file, end = document.file, 0
     found = dict(_unaccounted(document, accounts, stated, last, iteration))
     verdicts = document.verdicts if accounts.open > "P1" else []
@@ -136,8 +138,8 @@ def _unaccounted(
     sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
     for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
         number, within = at.line.number, read.get(at.line.number)
-        # A heading such as `Still open` leaves it to the items below.
         closes, source = bool(within and within.closes), document.file.source(number)
+        # A heading such as `Still open` leaves it to the items below.
         may_dispute = at.line.kind != "heading" and (closes or not within or within.weak)
         describes = closes or (within and not ANY_ID.search(at.text[:TEXT_MAX]))
         about = (within.alias or "") if within and describes else None
@@ -175,8 +177,9 @@ def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
         is_open |= stated == "nothing" or has(terms, "upheld")
     if "praise" in at.topics:
         is_open |= has(terms[:2], "strong") or has(terms, "but")
-    is_legend = "legend" in at.topics and not cites_line(at.line)
-    return is_legend or ("legend" not in at.topics and "quiet" in at.topics and not is_open)
+    if "legend" in at.topics:
+        return not cites_line(at.line)
+    return "quiet" in at.topics and not is_open
 
 
 def _calls_open(terms: Terms, topics: frozenset[str] = frozenset()) -> bool:

@@ -13,6 +13,8 @@ from loopledger.reducers.sources import Source
 
 # Where the final report stands among the iterations. An unnumbered fix stands just before it.
 FINAL = 10**10
+# A replaced text that closes a blocker stands beside that fix, and is not known to follow any.
+REPLACED = -1
 _DISPUTING = Sieve("disputed")
 _SENTENCE_END = re.compile(r"(?<=[.;]) ")
 _REACH, _OPEN_MAX = 24, 200
@@ -53,6 +55,7 @@ class Closings:
             # In a later pass it may be said of a finding that is open, or of a question.
             is_vague = self._open or (has(terms, "open") and not has(terms, "noun", "severity"))
             is_due = iteration in self._iterations or (iteration > self.latest and not is_vague)
+        is_due |= iteration == REPLACED and bool(steps or not named)
         return is_due and not has(terms, "P2") and _asserts(terms, [*range(len(terms))], "disputed")
 
     def _named(self, text: str) -> list[Tracked]:

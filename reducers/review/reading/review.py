@@ -75,11 +75,9 @@ def read_report(history: History) -> ReviewReading:
     documents = [read(packet.files[packet.log], {}) for packet in history.packets]
     (*earlier, folded), latest = map(fold_report, documents), documents[-1]
     vanished = _keep_earlier(folded, earlier[::-1])
-    accounts, doubts = Accounts(folded), list[Doubt]()
-    for one in documents:
-        # In a version that closes nothing, talk of open findings is from before their fix.
-        is_after_fix = one is latest or any(mention.closes for mention in one.mentions)
-        doubts += document_doubts(one, accounts, "nothing", one is latest, int(is_after_fix))
+    accounts = Accounts(folded)
+    doubts = [d for old in documents[:-1] for d in document_doubts(old, accounts, "nothing", False)]
+    doubts += document_doubts(latest, accounts, "nothing", True, 1)
     doubts += unrated_doubts(latest, folded)
     if not (any(m.source in folded.placed for m in latest.mentions) or latest.is_clean):
         whole = no_result(latest.file)
