@@ -169,3 +169,10 @@ def test_a_scanners_rules_stay_apart():
         ("S608", "pay(x)"),
         ("S110", "pay(x)"),
     ]
+
+
+def test_a_later_snippet_is_not_held_against_the_first_line():
+    told = {"id": "F1", "severity": "P1", "title": "Refund skips the owner check"}
+    first, moved = told | {"file": "a.py:3"}, told | {"file": "a.py:40", "snippet": "pay(order)"}
+    [finding] = read(rows=[row(1, findingDetails=[first]), row(2, findingDetails=[moved])]).findings
+    assert (finding.line, finding.snippet) == (3, None)

@@ -9,24 +9,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
 
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
 from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
+from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import Nearness, nearness
-from loopledger.reducers.review.reading.vocabulary import (
-    id_key,
-    shortened,
-    similarity,
-    title_key,
-    words_of,
-)
 from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.sources import Source
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
 _CANDIDATES_MAX, _TITLES_MAX = 24, 8
-_TOLD = ("title", "place", "description", "recommendation", "dimension", "rule", "snippet")
+_TOLD = ("title", "place", "description", "recommendation", "dimension", "off_scale")
 _LEAVES: dict[Change, Standing] = {"resolved": "resolved", "dismissed": "dismissed"}
 # From one shared word up to the very same title.
 ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
@@ -64,18 +58,15 @@ class Tracked:
         return entry
 
     def likeness(self, wording: str) -> float:
-        if wording and title_key(wording) in map(title_key, self.titles):
+        if wording and parts.title_key(wording) in map(parts.title_key, self.titles):
             return SAME
-        return max((similarity(wording, title) for title in self.titles), default=0.0)
+        return max((parts.similarity(wording, title) for title in self.titles), default=0.0)
 
     def apply_mention(self, mention: Mention, number: int | None, may_reopen: bool) -> None:
         """Raise, restate or refine the finding. Only a refinement can lower its severity."""
         self.told.adjudicated |= mention.adjudicated
         source, severity = mention.source, mention.severity or "P2"
-        # Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`.
-        said = mention.outcome.reason.lower() if mention.outcome and not mention.narrated else ""
-        is_open = said in ("open", "active") and not any(one.closes for one in self.mentions)
-        recurs = self.status == "resolved" and (mention.fate == "recurs" or is_open)
+        recurs = self.status == "resolved" and self._is_reopened_by(mention)
         details = mention.marked and not (mention.severity or may_reopen)
         if not self.transitions:
             self.record("raised", source, number)
@@ -95,10 +86,16 @@ class Tracked:
             self.rerate(severity, source, number, "stated again, as worse")
         elif may_reopen and mention is self.mentions[0] and _rewords(mention, self.first):
             self.record("refined", source, number)
-        for name in (*_TOLD, "off_scale"):
+        for name in _TOLD:
             setattr(self.told, name, getattr(self.told, name) or getattr(mention, name))
         if mention.place and mention.place.line and self.told.place and not self.told.place.line:
             self.told.place = mention.place
+
+    def _is_reopened_by(self, mention: Mention) -> bool:
+        """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
+        said = mention.outcome.reason.lower() if mention.outcome and not mention.narrated else ""
+        is_open = said in ("open", "active") and not any(one.closes for one in self.mentions)
+        return mention.fate == "recurs" or is_open
 
     @property
     def severities(self) -> set[Severity]:
@@ -136,26 +133,33 @@ class Tracked:
         self.transitions.append(Transition(change, self.severity, source, number, why))
 
     def finding(self) -> Finding:
-        title = self.told.title or shortened(self.told.description.partition(". ")[0])
-        place = asdict(self.told.place) if self.told.place else {}
+        title = self.told.title or parts.shortened(self.told.description.partition(". ")[0])
+        file, line, end = astuple(self.told.place) if self.told.place else (None, None, None)
         return Finding(
-            **place,
-            **{name: getattr(self.told, name) for name in (*_TOLD[2:], "adjudicated")},
             id=self.id,
             severity=self.severity,
             title=title or self.first.alias or "Untitled finding",
+            file=file,
+            line=line,
+            end_line=end,
             status=self.status,
-            original_severity=self.told.off_scale,
             sources=tuple(self.sources),
             aliases=tuple(self.aliases),
-            content_hash=digest(place.get("file"), place.get("line"), title_key(title)),
+            description=self.told.description,
+            recommendation=self.told.recommendation,
+            dimension=self.told.dimension,
+            rule=self.first.rule,
+            snippet=self.first.snippet,
+            original_severity=self.told.off_scale,
+            content_hash=digest(file, line, parts.title_key(title)),
+            adjudicated=self.told.adjudicated,
             transitions=tuple(self.transitions),
         )
 
 
 def _rewords(mention: Mention, first: Mention) -> bool:
     alike = mention.strength is Strength.STRONG and mention.narrated == first.narrated
-    return alike and title_key(mention.wording) != title_key(first.wording)
+    return alike and parts.title_key(mention.wording) != parts.title_key(first.wording)
 
 
 class FindingIndex:
@@ -171,12 +175,12 @@ class FindingIndex:
     def add(self, entry: Tracked) -> Tracked:
         """The id depends only on the words and place with which the finding was raised."""
         first, place = entry.first, entry.first.place
-        content = (title_key(first.wording), place and place.file, place and place.line)
+        content = (parts.title_key(first.wording), place and place.file, place and place.line)
         stem = "L-" + digest(*content)[:8]
         self._ids[stem] += 1
         entry.id = stem if self._ids[stem] == 1 else f"{stem}-{self._ids[stem]}"
         self.entries.append(entry)
-        self._by_alias[id_key(entry.id)].append(entry)
+        self._by_alias[parts.id_key(entry.id)].append(entry)
         self.register(entry, first)
         return entry
 
@@ -185,11 +189,11 @@ class FindingIndex:
         lists = []
         if mention.alias:
             entry.aliases[mention.alias] = None
-            lists.append(self._by_alias[id_key(mention.alias)])
+            lists.append(self._by_alias[parts.id_key(mention.alias)])
         if not mention.weak or mention is entry.first:
             entry.told.place = entry.told.place or mention.place
             entry.titles = list(dict.fromkeys((*entry.titles, mention.wording)))[:_TITLES_MAX]
-            signs = (*_signs(mention), *words_of(mention.wording))
+            signs = (*_signs(mention), *parts.words_of(mention.wording))
             lists += [self._by_sign[sign] for sign in signs]
         for entries in lists:
             if entry not in entries[-_CANDIDATES_MAX:]:
@@ -205,17 +209,21 @@ class FindingIndex:
         return [entry.finding() for entry in self.distinct()]
 
     def holders(self, alias: str | None) -> list[Tracked]:
-        return _survivors(self._by_alias.get(id_key(alias or ""), [])[-_CANDIDATES_MAX:])
+        return _survivors(self._by_alias.get(parts.id_key(alias or ""), [])[-_CANDIDATES_MAX:])
+
+    def named_in(self, text: str) -> list[Tracked]:
+        ids = dict.fromkeys(parts.ANY_ID.findall(text))
+        return [entry for alias in ids for entry in self.holders(alias)]
 
     def shared_aliases(self) -> Iterator[tuple[str, list[Tracked]]]:
         """Each id that different findings hold, as it was first written."""
         for key, entries in self._by_alias.items():
             if len(holders := _survivors(entries)) > 1:
-                yield next((a for a in entries[0].aliases if id_key(a) == key), key), holders
+                yield next((a for a in entries[0].aliases if parts.id_key(a) == key), key), holders
 
     def sharing_words(self, wording: str) -> list[Tracked]:
         shared: Counter[Tracked] = Counter()
-        for word in sorted(words_of(wording))[:_CANDIDATES_MAX]:
+        for word in sorted(parts.words_of(wording))[:_CANDIDATES_MAX]:
             shared.update(self._by_sign.get(word, [])[-_CANDIDATES_MAX:])
         return _survivors(entry for entry, _ in shared.most_common(_CANDIDATES_MAX // 2))
 
@@ -229,20 +237,16 @@ class FindingIndex:
                 return refined
         near = [e for s in _signs(mention) for e in self._by_sign.get(s, [])[-_CANDIDATES_MAX:]]
         held = self.holders(mention.alias)
-        refers = mention.strength is not Strength.STRONG or mention.closes
-        if refers:
+        if _refers(mention):
             held = list(filter(None, [self._named(mention.alias, mention)]))
             near += [] if held else self.sharing_words(mention.title)
-        needed, scores = _needed_to_refer if refers else self._needed_to_restate, {}
-        for entry in _survivors((*near, *held)):
-            alike, at = entry.likeness(mention.wording), nearness(mention.place, entry.told.place)
-            # Two rules of a scanner may report one line in the same words.
-            agrees = not mention.rule or entry.first.rule in (None, mention.rule)
-            if agrees and alike >= needed(
-                mention, entry, entry.raised_in < step, entry in held, at
-            ):
-                scores[entry] = alike + (entry in held) / 4
-        return max(reversed(scores), key=lambda entry: scores[entry], default=None)
+        scores = {
+            entry: alike + (entry in held) / 4
+            for entry in _survivors((*near, *held))
+            if (alike := entry.likeness(mention.wording))
+            >= self._needed(mention, entry, entry.raised_in < step, entry in held)
+        }
+        return max(reversed(scores), key=scores.__getitem__, default=None)
 
     def _named(self, alias: str | None, mention: Mention) -> Tracked | None:
         """The one entry that an id stands for: that whose words fit, or else its latest use."""
@@ -255,11 +259,14 @@ class FindingIndex:
         risky = any(e.status == "active" and e.severity > holders[-1].severity for e in holders)
         return None if risky and (mention.closes or mention.fate == "rerated") else holders[-1]
 
-    def _needed_to_restate(
-        self, mention: Mention, entry: Tracked, later: bool, same_id: bool, at: Nearness
-    ) -> float:
+    def _needed(self, mention: Mention, entry: Tracked, later: bool, same_id: bool) -> float:
         """How alike their words must be for a mention to be of an entry."""
+        if mention.rule and entry.first.rule not in (None, mention.rule):
+            return inf  # Two rules of a scanner may report one line in the same words.
+        at = nearness(mention.place, entry.told.place)
         elsewhere, moved = at == "other file", at.startswith("other")
+        if _refers(mention):
+            return _needed_to_refer(mention, entry, later, same_id, at)
         if entry.mentions and all(other.narrated != mention.narrated for other in entry.mentions):
             # A row and its narrative, whose location is only the first that it cites.
             return ANY * elsewhere if same_id else SAME
@@ -273,21 +280,25 @@ class FindingIndex:
             return 0
         if same_id:
             return (SAME if elsewhere and later else ALIKE) * bool(entry.titles[0])
-        specific = later and len(words_of(mention.wording)) > (6 if elsewhere else 3)
+        specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf
+
+
+def _refers(mention: Mention) -> bool:
+    return mention.strength is not Strength.STRONG or mention.closes
 
 
 def _needed_to_refer(
     mention: Mention, entry: Tracked, later: bool, same_id: bool, at: Nearness
 ) -> float:
     """To close a finding takes more than to restate it."""
-    size = len(words_of(mention.title))
+    size = len(parts.words_of(mention.title))
     if mention.closes and "past" in mention.section.topics and not later:
         return CERTAIN  # An earlier review's ids may be used again.
     if same_id:
         # So may another run's. Its title then shares no word with ours.
-        known = mention.outcome and similarity(mention.title, entry.first.description)
+        known = mention.outcome and parts.similarity(mention.title, entry.first.description)
         harmless = not mention.closes and (mention.weak or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
     beside = {(m.source.path, m.section.line, m.strength) for m in entry.mentions[-_TITLES_MAX:]}
@@ -305,7 +316,7 @@ def _needed_to_refer(
 
 def _signs(mention: Mention) -> list[object]:
     """The keys by which it finds its like: its title, with and without its place, and its line."""
-    title, place = title_key(mention.wording), mention.place
+    title, place = parts.title_key(mention.wording), mention.place
     signs: list[object] = [(title,), (title, place)] if title else []
     signs += [(place.file, place.line)] if place and place.line else []
     return [*signs, (mention.source.path, mention.number)] if mention.number else signs
