@@ -57,6 +57,8 @@ class Accounts:
     def __post_init__(self) -> None:
         worst = (s for s in SEVERITIES if self.folded.active[s] or self.folded.missing[s])
         self.open, self.closings = next(worst, "none"), Closings(self.folded.index)
+        # An open blocker accounts for any talk of a fix that failed.
+        self.is_disputable = self.open > "P1" and bool(self.closings.steps)
 
     def had(self, severity: Severity) -> int:
         folded = self.folded
@@ -68,10 +70,6 @@ class Accounts:
             return _ALARMING.passes(text)
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
-
-    def for_dispute(self, text: str, at: Source, iteration: int, within: str | None = None) -> bool:
-        """An open blocker accounts for any talk of a fix that failed."""
-        return self.open <= "P1" or not self.closings.are_disputed(text, at, iteration, within)
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
@@ -91,7 +89,7 @@ class Accounts:
             return True
         index = self.folded.index
         alike = (entry.likeness(mark.title) >= ALIKE for entry in index.sharing_words(mark.title))
-        return any(map(index.holders, ANY_ID.findall(text[:400]))) or any(alike)
+        return bool(index.named_in(text[:400])) or any(alike)
 
 
 def document_doubts(
@@ -138,15 +136,10 @@ def _unaccounted(
     sieve = accounts.may_alarm if document.mentions else _ALARMING.passes
     for at, below in zip(document.lines, (*document.lines[1:], None), strict=False):
         number, within = at.line.number, read.get(at.line.number)
-        closes, source = bool(within and within.closes), document.file.source(number)
-        # A heading such as `Still open` leaves it to the items below.
-        may_dispute = at.line.kind != "heading" and (closes or not within or within.weak)
-        describes = closes or (within and not ANY_ID.search(at.text[:TEXT_MAX]))
-        about = (within.alias or "") if within and describes else None
-        if may_dispute and not accounts.for_dispute(at.text, source, iteration, about):
+        if accounts.is_disputable and _is_dispute(document, at, within, accounts, iteration):
             yield number, _disputes(at.text)
         is_title = within and within.source.line == number and within.severity != "P2"
-        if is_title or closes or (known and not sieve(at.text)):
+        if is_title or (within and within.closes) or (known and not sieve(at.text)):
             continue
         if _is_quiet(at, terms := line_terms(at.text), stated):
             continue
@@ -155,8 +148,8 @@ def _unaccounted(
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
         # No fixed finding accounts for one that a later pass calls new.
-        is_new = any(a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
-        is_open = is_new and accounts.closings.latest < iteration < FINAL
+        is_new = (a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
+        is_open = accounts.closings.latest < iteration < FINAL and any(is_new)
         is_open |= last and _calls_open(terms, at.topics)
         for mark in marks_in(terms, at.line):
             if mark.bare:
@@ -168,6 +161,19 @@ def _unaccounted(
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
                 yield number, _speaks_of(mark, at.text)
                 break
+
+
+def _is_dispute(
+    document: Document, at: Context, within: Mention | None, accounts: Accounts, iteration: int
+) -> bool:
+    """A heading such as `Still open` leaves it to the items below."""
+    if at.line.kind == "heading" or (within and not (within.closes or within.weak)):
+        return False
+    about = None
+    if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
+        about = within.alias or ""
+    source = document.file.source(at.line.number)
+    return accounts.closings.are_disputed(at.text, source, iteration, about)
 
 
 def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
@@ -210,7 +216,8 @@ def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
     about, number = text_of(row.fields, *KEYS["id"])[:80], row.number or 0
     for text in () if row.role == "config" or _is_no_result(row.name) else _texts(row.fields):
         named = f"{text} {about}"
-        if not accounts.for_dispute(named, row.source, number) and ANY_ID.search(named[:TEXT_MAX]):
+        may_dispute = accounts.is_disputable and ANY_ID.search(named[:TEXT_MAX])
+        if may_dispute and accounts.closings.are_disputed(named, row.source, number, None):
             yield _doubt(row.source, _disputes(text), text)
         elif accounts.may_alarm(text) or (accounts.open > "P1" and VERDICTS.passes(text)):
             terms = line_terms(text)

@@ -136,16 +136,10 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     # Any blocker accounts for a loose word, and `P0/P1 findings` may all be the lesser.
     loose = term.rank > 2 or term.means("blocks") or has(phrase, "P1")
     severity: Severity = "P1" if loose else "P0"
-    # `No blockers except the leak` asserts one, unless that is minor or known.
-    excepted = [*dropwhile(lambda term: not term.means("except"), until(after, "stop"))]
-    denial = Mark("P1", "rating", term) if excepted and not has(excepted, "P2", "past") else None
-    # What follows the `(must fix)` of `Critical (must fix): none`.
-    aside = [*takewhile(lambda term: term.text != ")", after)]
-    is_aside = aside and aside[0].text == "(" and has(aside, "severity", "FAIL")
-    rest = past(after[len(aside) + 1 :] if is_aside else after, "gap")
+    rest = past(_past_aside(after), "gap")
     if (count := _count(before, after, () if has(right[-1:], "and", "is") else rest)) is not None:
         counted = count and not is_denied(terms, at - len(left) - has(before[:1], "number"))
-        return Mark(severity, "count", term, count) if counted else denial
+        return Mark(severity, "count", term, count) if counted else _exception(term, after)
     if len({t.severity for t in terms if t.severity and t.rank == term.rank}) == 3:
         return None  # It names the scale.
     set_off = _is_set_off(term, before, after)
@@ -154,26 +148,42 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     denied = has(clause[:1], "denial") and not past(clause, "denial", "filler")
     is_blank = not rest and any(term.text in "-–—" for term in after[1:])
     if denied or (set_off and (is_blank or denies(rest))):
-        return denial
+        return _exception(term, after)
     if (set_off or term.means("symbol")) and _opens_label(term, phrase, before):
         title = past(rest, "symbol", "severity", "FAIL", "filler")
         others = title or len(label_at_start(before)) < len(before) or has(before[:6], "scale")
         words = " ".join(t.text for t in words_in(rest if title else before[::-1]))
         return Mark(severity, "label", term, 1, words, bare=not others)
     if is_denied(terms, at):
-        return denial
+        return _exception(term, after)
     severity = severity if term.means("level") else "P1"  # Prose is loose with words.
     if _rates(term, phrase, before, after) or (term.means("strong") and has(terms, "recurs")):
         return Mark(severity, "rating", term)
     return Mark(severity, "mention", term) if term.means("strong") or has(left, "cvss") else None
 
 
+def _exception(term: Term, after: Terms) -> Mark | None:
+    """`No blockers except the leak` asserts one, unless that is minor or known."""
+    sentence = until(after, "stop")
+    excepted = sentence[len(until(sentence, "except")) :]
+    return Mark("P1", "rating", term) if excepted and not has(excepted, "P2", "past") else None
+
+
+def _past_aside(after: Terms) -> Terms:
+    """What follows the `(must fix)` of `Critical (must fix): none`."""
+    aside = list(takewhile(lambda term: term.text != ")", after))
+    is_aside = aside and aside[0].text == "(" and has(aside, "severity", "FAIL")
+    return after[len(aside) + 1 :] if is_aside else after
+
+
 def _count(before: Terms, after: Terms, rest: Terms) -> int | None:
     """`P1: 3` outranks `3 P1`, which outranks `P1 | 3`."""
     has_unit = any(term.means("unknown") or term.text == "%" for term in rest[1:2])
-    opened = [*dropwhile(lambda term: term.text in ("**", "*", "(", "[", "x", "×"), before)]
-    beside = [*rest[: not has_unit], *opened[:1]][:: 1 if has(after[:3], "colon") else -1]
-    return next((term.number for term in beside if term.number is not None), None)
+    following = rest[0].number if rest and not has_unit else None
+    if following is not None and has(after[:3], "colon"):
+        return following
+    opened = list(dropwhile(lambda term: term.text in ("**", "*", "(", "[", "x", "×"), before))
+    return opened[0].number if opened and opened[0].number is not None else following
 
 
 def _is_set_off(term: Term, before: Terms, after: Terms) -> bool:

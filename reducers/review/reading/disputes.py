@@ -8,7 +8,7 @@ from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import denies, is_denied
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, words_of
+from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 
 # Where the final report stands among the iterations. An unnumbered fix stands just before it.
@@ -27,8 +27,8 @@ class Closings:
         self._index, entries = index, index.distinct()
         self._open = [entry.told for entry in entries if entry.status == "active"][:_OPEN_MAX]
         closed = (e for e in entries if e.status != "active" and e.severity != "P2")
-        self._steps = {e: s for e in closed for s in e.transitions if s.change == e.status}
-        self._iterations = {_iteration(step) for step in self._steps.values()}
+        self.steps = {e: s for e in closed for s in e.transitions if s.change == e.status}
+        self._iterations = {_iteration(step) for step in self.steps.values()}
         self.latest = max(self._iterations, default=FINAL)
 
     def are_disputed(self, text: str, at: Source, iteration: int, within: str | None) -> bool:
@@ -36,14 +36,14 @@ class Closings:
 
         A hint is not enough `within` a finding's own text, which may describe what was wrong.
         """
-        if not self._steps:
-            return False
-        if any(entry.status == "active" for entry in self._named(text)):
+        named = self._named(text)
+        if any(entry.status == "active" for entry in named):
             # In `F1 is fixed; F2 is still open`, the second sentence is about F2.
             sentences = _SENTENCE_END.split(text)
-            text = " ".join(s for s in sentences if all(e in self._steps for e in self._named(s)))
-        named = self._named(text) or self._named(within or "")
-        steps = {entry: self._steps[entry] for entry in named if entry in self._steps}
+            text = " ".join(s for s in sentences if all(e in self.steps for e in self._named(s)))
+            named = self._named(text)
+        named = named or self._named(within or "")
+        steps = {entry: self.steps[entry] for entry in named if entry in self.steps}
         if fixed := [e for e, step in steps.items() if _is_fix_before(step, at, iteration)]:
             said = self._said(text, terms := line_terms(text), fixed)
             is_hinted = within is None and (text.startswith("[ ]") or _hints(terms, said))
@@ -59,8 +59,7 @@ class Closings:
         return is_due and not has(terms, "P2") and _asserts(terms, [*range(len(terms))], "disputed")
 
     def _named(self, text: str) -> list[Tracked]:
-        ids = dict.fromkeys(ANY_ID.findall(text[:TEXT_MAX]))
-        return [entry for id in ids for entry in self._index.holders(id)]
+        return self._index.named_in(text[:TEXT_MAX])
 
     def _said(self, text: str, terms: Terms, fixed: list[Tracked]) -> list[int]:
         """The terms that do not repeat the title of what was fixed, or quote an open finding."""

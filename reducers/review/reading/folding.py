@@ -37,7 +37,8 @@ class Folded:
 
     def count_missing(self, severity: Severity, count: int, at: Source) -> None:
         self.missing[severity] = count
-        self.counted_at[:0] = [at] if count and at not in self.counted_at else []
+        if count and at not in self.counted_at:
+            self.counted_at.insert(0, at)
 
     def close(self, entries: Iterable[Tracked], at: Source, number: int | None, why: str) -> None:
         for entry in (entry for entry in entries if entry.status == "active"):

@@ -100,7 +100,9 @@ def terms_of(text: str) -> Terms:
 def _term(text: str, stems: tuple[str, ...]) -> Term:
     if text.replace(".", "", 1).isdecimal():
         number = int(text[:7]) if text.isdecimal() else None
-        return Term(text, frozenset({"number", "zero" * (number == 0)} - {""}), number=number)
+        return Term(
+            text, frozenset({"number", "zero"} if number == 0 else {"number"}), number=number
+        )
     meanings = _PHRASES.get(stems, frozenset({"unknown" if text[0].isalnum() else "symbol"}))
     severity = next((severity for severity in SEVERITIES if severity in meanings), None)
     rank = next((rank for meaning, rank in _RANKS.items() if meaning in meanings), 1)

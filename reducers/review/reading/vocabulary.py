@@ -19,6 +19,7 @@ ID = (
 )
 ANY_ID = re.compile(rf"(?<![\w-]){ID}")
 _IN_ID = re.compile(r"(?:^|[-_])P(\d)(?:[-_]|$)")
+_FINDING_ID = re.compile(r"F-?\d")
 
 _WORD = re.compile(rf"[^\W_{CJK}]+|[{CJK}]{{1,2}}")
 _COMMON = frozenset(_WORD.findall(COMMON))
@@ -39,7 +40,7 @@ def severity_of_id(alias: str | None) -> Severity | None:
 
 def is_finding_id(alias: str) -> bool:
     """Whether an id names a finding by its very shape, unlike REQ-4 or V12."""
-    return bool(severity_of_id(alias) or re.match(r"F-?\d", alias))
+    return bool(severity_of_id(alias) or _FINDING_ID.match(alias))
 
 
 def id_key(alias: str) -> str:
