@@ -155,11 +155,26 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
 
 
 @pytest.mark.parametrize(
-    ("later", "level"), [(NONE, "critical"), (NONE + "The cart was fixed today.", "warning")]
+    ("later", "level"),
+    [
+        ("", "critical"),
+        ("## Ruled out\n- Rounding, which is done in cents.", "critical"),
+        ("The cart was fixed today.", "warning"),
+        ("The discount trouble has been addressed.", "warning"),
+        ("I am retracting what I said of the cart.", "warning"),
+        ("My first guess was disproved.", "warning"),
+        ("Der Warenkorb wurde behoben.", "warning"),
+    ],
 )
 def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level):
-    view = imported(ledger, tmp_path, RAISED, later, rows=[ONE, ZERO, CLOSING])
+    view = imported(ledger, tmp_path, RAISED, NONE + later, rows=[ONE, ZERO, CLOSING])
     assert levels(view)["verdict_contradicts_findings"] == level
+
+
+def test_a_last_count_of_open_findings_contradicts_a_pass(ledger, tmp_path):
+    rows = [ONE, row(2, openFindings=counts(0, 1)), {"event": "loop_complete", "verdict": "PASS"}]
+    view = imported(ledger, tmp_path, RAISED, NONE + "A typo was fixed.", rows=rows)
+    assert levels(view)["verdict_contradicts_findings"] == "critical"
 
 
 def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):

@@ -1,6 +1,5 @@
 """What a run says of its own result."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,13 +12,12 @@ from loopledger.reducers.findings import Counts, Verdict
 from loopledger.reducers.review.reading.counts import stated_in, tally
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.mention import Strength
-from loopledger.reducers.review.reading.statements import verdicts_in
+from loopledger.reducers.review.reading.statements import speaks_of_fixes, verdicts_in
 from loopledger.reducers.review.reading.structured import mention_of
 from loopledger.reducers.review.reading.terms import terms_of
 from loopledger.reducers.sources import Source, SourceFile
 
 LENIENT_FIRST: tuple[Verdict, ...] = ("PASS", "UNKNOWN", "CONDITIONAL", "FAIL")
-FIXES = re.compile(r"(?i)\b(?:fixed|resolved|closed|remediat(?:ed|ion_)|downgraded|false.positive)")
 _LISTS = ("openFindings", "findings", "activeFindings")
 REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
@@ -41,7 +39,7 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     claim = min(final or _last(log), key=lambda c: LENIENT_FIRST.index(c.verdict), default=None)
     if claim is None or claim.verdict == "FAIL":
         return claim
-    excused, total = not log.live and _speaks_of_fixes(log), last_total(log)
+    excused, total = not log.live and _ends_on_fixes(log), last_total(log)
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
     counts = total[0] if total and not is_later else claim.counts
@@ -102,8 +100,8 @@ def last_total(log: Log) -> tuple[Counts, LogRow] | None:
     return None
 
 
-def _speaks_of_fixes(log: Log) -> bool:
+def _ends_on_fixes(log: Log) -> bool:
     """Whether the end of the record says that findings were fixed, dismissed or lowered."""
     files = [file for files in list(log.narratives.values())[-2:] for file in files]
     rows = (f"{r.name} {text_of(r.fields, 'notes', 'summary', 'focus')}" for r in log.rows[-3:])
-    return any(map(FIXES.search, (*(f.text for f in (*files, log.report) if f), *rows)))
+    return any(map(speaks_of_fixes, (rows, *(f.lines for f in (*files, log.report) if f))))

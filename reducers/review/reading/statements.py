@@ -1,6 +1,6 @@
 """What a sentence says of a whole review: that nothing was found, or a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from loopledger.reducers.review.reading.terms import (
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "PASS")
 _REACH = 12
 DENYING, VERDICTS = Sieve("denial"), Sieve(*_VERDICTS)
+_FIXING = ("resolved", "dismissed", "excuse")
+_MAY_FIX = Sieve(*_FIXING, but="routine")
 
 
 class Said(NamedTuple):
@@ -31,6 +33,12 @@ class Said(NamedTuple):
 
 def sentences(terms: Terms) -> Iterator[Terms]:
     return ([*run] for is_stop, run in groupby(terms, lambda t: t.means("stop")) if not is_stop)
+
+
+def speaks_of_fixes(lines: Iterable[str]) -> bool:
+    """Whether any line could say that a finding was fixed, withdrawn or lowered."""
+    terms = (term for line in lines if _MAY_FIX.passes(line) for term in terms_of(line))
+    return any(term.means(*_FIXING) and not term.means("routine") for term in terms)
 
 
 def says_nothing(text: str) -> bool:

@@ -165,6 +165,12 @@ MEANINGS = {
         ruled out, invalidated, not a finding, not a defect, not a bug, not an issue,
         falso positivo, faux positif, 误报, 誤検知, 오탐""",
     "dismissed loose": "invalid",
+    # An `excuse` closes nothing, but it may be said of a finding that is gone. What is `routine`
+    # is said in most reviews, whatever became of their findings.
+    "excuse": "downgraded, lowered, demoted, rejected, duplicate",
+    "unknown excuse": """repaired, mended, retracting, withdrawing, disproves, refutes,
+        remediation done, remediation complete*""",
+    "routine": "ruled out, done, applied, invalid",
     "merged": "duplicate, merged, deduped, deduplicated, subsumed, folded",
     "recurs": """still active, still valid, still present, still there, remains active,
         remains valid, remains present, remains unresolved, unresolved, unfixed, unaddressed,
@@ -357,7 +363,10 @@ KEYS = {
     "citations": ("files", "evidenceRefs", "evidence", "sources", "source"),
     "unrated": ("newFindingsCount", "findingsCount", "findings"),
     "new": ("findingsNew", "newFindings", "newFindingsBySeverity"),
-    "total": ("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity"),
+    "total": (
+        *("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity"),
+        "openFindings",
+    ),
     "new or total": (
         *("findingsSummary", "findings", "findingsCount", "findingCounts", "severityCounts"),
         *("counts", "severity", "summary"),
