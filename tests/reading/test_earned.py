@@ -47,6 +47,48 @@ def test_a_recorded_fix_counts_and_a_bare_pass_does_not(later, rows, left):
     assert active(read(RAISED, later, rows=[ONE, ZERO, *rows, CLOSING])) == (0, left, 0)
 
 
+@pytest.mark.parametrize(
+    ("later", "status"),
+    [
+        ("The stacking (iteration 1, F1) has been fixed. Two codes now give an error.", "resolved"),
+        ("Status update: F1 → FIXED.", "resolved"),
+        ("| Finding | Was | Now |\n|-|-|-|\n| F1 | P1 | Fixed |", "resolved"),
+        ("The fix for F1 is verified.", "resolved"),
+        ("The discount at cart.py:31 is fixed.", "resolved"),
+        ("The P1 from the first pass is a false positive.", "dismissed"),
+        ("The discount at cart.py:90 is fixed.", "active"),
+        ("I think F1 could be fixed with a flag.", "active"),
+        ("The author says F1 is fixed.", "active"),
+        ("On the web F1 is fixed. However, the app has its own cart.", "active"),
+        ("Unlike F1, the older F7 is fixed.", "active"),
+        ("This pass saw F1 addressed from the angle of fraud.", "active"),
+        ("## Next steps\n- By Friday F1 is fixed.", "active"),
+        ("## Ruled out\nThat F1 is a false positive.", "active"),
+    ],
+)
+def test_a_fix_told_in_passing_counts_only_if_the_last_word_agrees(later, status):
+    (agreed,) = read(RAISED, NONE + "\n" + later, rows=[ONE, ZERO, CLOSING]).findings
+    assert agreed.status == status
+    assert active(read(RAISED, NONE + "\n" + later, rows=[ONE, row(2)])) == (0, 1, 0)
+
+
+def test_a_finding_that_is_upheld_later_was_not_fixed_in_passing():
+    told = (RAISED, NONE + "Status update: F1 → FIXED.", NONE + "- F1: confirmed")
+    assert active(read(*told, rows=[ONE, ZERO, row(3), CLOSING])) == (0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    "above", ["The verdict on this cart will move to PASS once:", "## Deferred"]
+)
+def test_a_condition_or_a_deferral_is_no_fix(above):
+    assert active(read(RAISED, f"{NONE}\n{above}\n- F1 is fixed")) == (0, 1, 0)
+
+
+def test_an_id_may_be_joined_to_its_severity_by_a_slash():
+    (found,) = read(f"- **B1 / P0** {TITLE} (`cart.py:31`)").findings
+    assert (found.aliases, found.severity) == (("B1",), "P0")
+
+
 def test_a_list_of_what_remains_closes_the_rest():
     two = RAISED + "- **F2**: Receipts omit the address - `mail.py:9`\n"
     rows = [row(1, p1=2), row(2, remaining=["F2"]), CLOSING | {"activeP1": 1}]

@@ -19,7 +19,7 @@ from loopledger.reducers.review.reading.alarm import (
     line_terms,
     marks_in,
 )
-from loopledger.reducers.review.reading.disputes import FINAL, REPLACED, Closings
+from loopledger.reducers.review.reading.disputes import Closings, Stage
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.index import ALIKE
@@ -93,14 +93,14 @@ class Accounts:
 
 
 def document_doubts(
-    document: Document, accounts: Accounts, stated: str, last: bool, iteration: int = 0
+    document: Document, accounts: Accounts, stated: str, last: bool, iteration: int = Stage.UNKNOWN
 ) -> Iterator[Doubt]:
     """Its result is `stated` by a "row", the "run" or "nothing". It may be the `last` word.
 
     A document of no known `iteration` may be older than any fix, unless it records one.
     """
     if not iteration and any(m.closes and m.severity != "P2" for m in document.mentions):
-        iteration = REPLACED
+        iteration = Stage.REPLACED
     file, end = document.file, 0
     found = dict(_unaccounted(document, accounts, stated, last, iteration))
     verdicts = document.verdicts if accounts.open > "P1" else []
@@ -149,7 +149,7 @@ def _unaccounted(
             continue
         # No fixed finding accounts for one that a later pass calls new.
         is_new = (a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
-        is_open = accounts.closings.latest < iteration < FINAL and any(is_new)
+        is_open = accounts.closings.latest < iteration < Stage.REPORT and any(is_new)
         is_open |= last and _calls_open(terms, at.topics)
         for mark in marks_in(terms, at.line):
             if mark.bare:

@@ -1,11 +1,11 @@
-"""Fixes that are recorded without naming each finding.
+"""Fixes that are recorded in passing, or without naming each finding.
 
 In a loop they count only where the run's last word agrees, and never on that word alone.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from loopledger.reducers.deeploop.fields import pick, text_of
 from loopledger.reducers.deeploop.log import Log
@@ -14,14 +14,19 @@ from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
+from loopledger.reducers.review.reading.index import FindingIndex, Tracked
+from loopledger.reducers.review.reading.outcomes import closing_sentences
+from loopledger.reducers.review.reading.places import nearness, place_in
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
+from loopledger.reducers.review.reading.vocabulary import ANY_ID
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _MAY_CLOSE = Sieve("all", "remain", "past")
+_MAY_NAME = Sieve("resolved", "dismissed", but="routine")
 
 
 def close_verified(
@@ -37,14 +42,18 @@ def close_verified(
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
         if left is None or (at := position.get(one.number)) is None or not one.completed:
             continue
-        earlier = [e for e in folded.index.distinct() if e.status == "active" and e.raised_in < at]
+        earlier = [e for e in folded.index.distinct() if e.status == "active" and e.held_in < at]
         counted = [c for step in steps[at:] for c in (step.floor, step.stated.new) if c]
         gone = {s for s in SEVERITIES if not left[s] and not any(counts[s] for counts in counted)}
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
         texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
-        for file in one.narratives if gone else ():
+        dropped = [entry for entry in earlier if not left[entry.severity]]
+        for file in one.narratives if gone or dropped else ():
             said = filter(_is_statement, read(file, documents).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
+        for source, text in (said for said in texts if dropped and _MAY_NAME.passes(said[1])):
+            for told, how in closing_sentences(text):
+                folded.close(_meant(told, dropped, folded.index), source, one.number, told, how)
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
@@ -66,9 +75,23 @@ def close_verified(
                 folded.close(rest, listed[0].source, one.number, "not among what remains")
 
 
+def _meant(sentence: str, among: list[Tracked], index: FindingIndex) -> list[Tracked]:
+    """By their ids, by the line that one cites, or as `the P0` of a run that has no other."""
+    if aliases := ANY_ID.findall(sentence):
+        fits = [[entry for entry in index.holders(alias) if entry in among] for alias in aliases]
+    elif place := place_in(sentence):
+        fits = [[entry for entry in among if nearness(place, entry.told.place) == "same line"]]
+    else:
+        levels = {b.text for a, b in pairwise(terms_of(sentence)) if a.text.lower() == "the"}
+        fits = [[entry for entry in index.distinct() if entry.severity in levels]]
+    return [entry for entry, *others in filter(None, fits) if entry in among and not others]
+
+
 def _is_statement(at: Context) -> bool:
     """A list under `Exit criteria` is a plan, and one under `Follow-up verification` is not."""
-    return not at.line.marker or at.topics & {"plan", "recheck", "status"} != {"plan"}
+    is_plan = at.line.marker and at.topics & {"plan", "recheck", "status"} == {"plan"}
+    is_ruled_out = at.topics >= {"routine", "dismissed"}
+    return not (is_plan or is_ruled_out or at.topics & {"put_off", "if"})
 
 
 def _close_counted(folded: Folded, log: Log) -> None:

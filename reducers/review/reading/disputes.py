@@ -1,6 +1,7 @@
 """Talk that takes back the fix of a blocker. It reopens nothing, but it is a reason not to pass."""
 
 import re
+from enum import IntEnum
 
 from loopledger.reducers.findings import Transition
 from loopledger.reducers.review.reading.alarm import line_terms
@@ -11,13 +12,18 @@ from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 
-# Where the final report stands among the iterations. An unnumbered fix stands just before it.
-FINAL = 10**10
-# A replaced text that closes a blocker stands beside that fix, and is not known to follow any.
-REPLACED = -1
 _DISPUTING = Sieve("disputed")
 _SENTENCE_END = re.compile(r"(?<=[.;]) ")
 _REACH, _OPEN_MAX = 24, 200
+
+
+class Stage(IntEnum):
+    """Where a text or a fix that has no iteration stands among those that have."""
+
+    REPLACED = -1  # An earlier version that closes a blocker: beside that fix, and after none.
+    UNKNOWN = 0  # It may be older than any fix.
+    CLOSEOUT = 10**10  # A fix after the last iteration.
+    REPORT = CLOSEOUT + 1
 
 
 class Closings:
@@ -29,7 +35,7 @@ class Closings:
         closed = (e for e in entries if e.status != "active" and e.severity != "P2")
         self.steps = {e: s for e in closed for s in e.transitions if s.change == e.status}
         self._iterations = {_iteration(step) for step in self.steps.values()}
-        self.latest = max(self._iterations, default=FINAL)
+        self.latest = max(self._iterations, default=Stage.REPORT)
 
     def are_disputed(self, text: str, at: Source, iteration: int, within: str | None) -> bool:
         """What is said before a fix is history. What follows it and names it needs fewer words.
@@ -55,7 +61,7 @@ class Closings:
             # In a later pass it may be said of a finding that is open, or of a question.
             is_vague = self._open or (has(terms, "open") and not has(terms, "noun", "severity"))
             is_due = iteration in self._iterations or (iteration > self.latest and not is_vague)
-        is_due |= iteration == REPLACED and bool(steps or not named)
+        is_due |= iteration == Stage.REPLACED and bool(steps or not named)
         return is_due and not has(terms, "P2") and _asserts(terms, [*range(len(terms))], "disputed")
 
     def _named(self, text: str) -> list[Tracked]:
@@ -72,7 +78,7 @@ class Closings:
 
 
 def _iteration(step: Transition) -> int:
-    return step.iteration or FINAL - 1
+    return step.iteration or Stage.CLOSEOUT
 
 
 def _is_fix_before(step: Transition, at: Source, iteration: int) -> bool:

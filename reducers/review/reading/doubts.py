@@ -12,7 +12,7 @@ from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import digest
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
 from loopledger.reducers.review.reading.counts import stated_in
-from loopledger.reducers.review.reading.disputes import FINAL
+from loopledger.reducers.review.reading.disputes import Stage
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
@@ -48,7 +48,9 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
             yield no_result(file)
         document = documents.get(file) or Document(file)
         last = ends and file is log.report
-        yield from document_doubts(document, accounts, "run", last, FINAL if last else 0)
+        yield from document_doubts(
+            document, accounts, "run", last, Stage.REPORT if last else Stage.UNKNOWN
+        )
     for row in (*log.rows, *log.deltas):
         yield from row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
     yield from _record_doubts(log) if is_current else ()

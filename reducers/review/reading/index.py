@@ -30,13 +30,14 @@ ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
 class Tracked:
     """A finding while its run is read. `same_as` is set once it proves to be another entry.
 
-    `raised_in` is the step that raised it. `mentions` are those of the step being read, and `told`
-    has the best of all their fields.
+    `raised_in` is the step that raised it, and `held_in` the last that stated or upheld it.
+    `mentions` are those of the step being read, and `told` has the best of all their fields.
     """
 
     first: Mention
     severity: Severity
     raised_in: int
+    held_in: int = 0
     id: str = ""
     told: Mention = field(init=False)
     status: Standing = "active"
@@ -48,7 +49,7 @@ class Tracked:
     transitions: list[Transition] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.told = Mention(source=self.first.source)
+        self.told, self.held_in = Mention(source=self.first.source), self.raised_in
 
     def survivor(self) -> "Tracked":
         entry = self

@@ -32,7 +32,7 @@ _GAP = " \t\x01:,|·—–-"
 # Each keeps its length, so that the title can be cut from the text as it was written.
 _TO_ASCII = str.maketrans("：（）【】［］，｜―。．\u3000", ":()[][],|—.. ")
 _MARKERS_MAX = 12
-_SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:\s|$)|\s+-|\s*$)"
+_SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:\s|$)|\s+-|\s/\sP\d|\s*$)"
 _PATH = r"(?:`?[^\s`\x01]{1,400}:\d[\d,–-]{0,40}+`?|`[^\s`]{1,400}\.\w{1,5}`(?:,?\ lines?\ \d+)?)"
 _NUMBER = re.compile(
     r"(?P<noun>[^\W\d_]{2,14}(?: [^\W\d_]{2,14})?)(?: ?#| |(?<![A-Za-z]))(\d{1,3})\b(?![-.]\w)"
@@ -42,7 +42,7 @@ _MARKER = re.compile(
     rf"""(?P<label>(?i:(?:new\ )?finding(?:\ id)?|issue|id|severity)\b(?=[\x01:=\s\#]+[`\[]?[A-Z\d])
          =? | (?:NEW|New)\b(?=[:\x01]|\ [—–P-]))
     | (?![\[(]P\d[,;]\ )[`\[(]?(?P<level>[Pp]\d)(?![\w/=+']|-\w|\ ?(?:->|→))(?:[`\])]|\.(?=\s))?
-    | [`\[(]?(?P<id>{ID})(?P<set_off>{_SET_OFF})?[`\]).]?
+    | [`\[(]?(?P<id>{ID})(?P<set_off>{_SET_OFF})?[`\]).]?(?:\ /(?=\ P\d))?
     | (?P<old>(?i:existing|carried|prior|previous|known)[\w\ -]{{0,16}}(?=[:\x01][\s\x01`]*{ID}))
     | (?P<tag>(?i:dimension)\ \w+(?=,) | (?:(?i:lines?)\ |`)\d[\d–`-]{{0,12}}+(?=\ ?[\x01:(\[—–])
       | \[[^\]\n]{{1,400}}\](?!\() | \([^()\n]{{1,40}}\))

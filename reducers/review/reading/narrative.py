@@ -77,7 +77,8 @@ def _may_matter(block: Block, section: Section) -> bool:
         or section.outcome
         or block.kind == "heading"
         or (block.children and block.roles & {"id", *_RATING_ROLES})
-        or (len(text) < 48 and (text.startswith("**") or text[-1:] == ":" or _NAMES.passes(text)))
+        or (len(text) < 48 and (text.startswith("**") or _NAMES.passes(text)))
+        or text[-1:] == ":"
         or _OPENS_WITH_ID.match(text)
         or _RATES.passes(text if len(text) < 180 else f"{text[:120]} {text[-60:]}")
         or any(sign in text for sign in ("->", "→", "graded "))

@@ -9,13 +9,19 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import get_args
 
+from loopledger.reducers.findings import Change
 from loopledger.reducers.review.reading.mention import Fate, Outcome
+from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import END, has, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
 
 _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
+_SUBJECT = ("unknown", "number")
+_SETBACKS = ("but", "recurs", "undone", "put_off", "setback", "hint")
+_HEDGES = ("denial", "if", "modal", "hedge", "part", "of", "unmade", "open", "new", "task")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
 _IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{0,20}}")
+_ABOUT = re.compile(rf"(?:\b(?:for|of) )?(?<![\w-]){_IDS.pattern}")
 _CONFIRMED = re.compile(
     r"(?i)(?:(?:I|we) (?:can |have )?|(?=\w+ed))(?:confirm(?:ed)?|verified) (?:that )?"
 )
@@ -120,6 +126,22 @@ def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
         after = text[arrow.start(2) : arrow.end() + 20]
         said.append((arrow[1], rerating_in(f"{before} P0 -> {after}")))
     return ((one, outcome) for one, outcome in said if outcome)
+
+
+def closing_sentences(text: str) -> Iterator[tuple[str, Change]]:
+    """Those that call one subject fixed or wrong, with no hedge and no setback after them."""
+    said = re.split(r"(?<=[.;!]) ", _plain(text[:TEXT_MAX]))
+    for at, sentence in enumerate(said):
+        bare, subjects = _ABOUT.subn("", sentence)
+        terms, rest = (END, *terms_of(bare), END), " ".join(said[at:])
+        # Not `a fixed seed`, nor `a path resolved from the root`.
+        threes = zip(terms, terms[1:], terms[2:], strict=False)
+        apart = (b for a, b, c in threes if c.means("symbol", "scope") and not a.means(*_SUBJECT))
+        state = next((term for term in apart if term.means("resolved", "dismissed")), None)
+        if state and subjects < 2 and not (state.means("routine") or has(terms, *_HEDGES)):
+            is_undone = is_unsettled(rest) or has(terms_of(rest), *_SETBACKS)
+            how: Change = "resolved" if state.means("resolved") else "dismissed"
+            yield from () if is_undone else [(sentence, how)]
 
 
 def is_remedy(resolution: str) -> bool:

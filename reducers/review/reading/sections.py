@@ -51,6 +51,8 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
         return False
     only_label = _is_only_label(block.text) and not lead.place
     size = size_of(lead.title.partition("(")[0])
+    if _sets_conditions(block.text):
+        return True
     if block.kind != "heading":
         caption = block.kind == "line" and size <= 3 and not (lead.number or lead.rating)
         caption = caption and (lead.bold or block.text.rstrip("*")[-1:] == ":") and not lead.detail
@@ -72,6 +74,11 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     if section.rating or (lead.number and section.zone == "findings"):
         return size <= 2 and not lead.number and heads_list and bool(block.children)
     return size <= (3 if lead.rating else 2)
+
+
+def _sets_conditions(text: str) -> bool:
+    """As `The verdict becomes PASS once:` does."""
+    return text.rstrip("*")[-1:] == ":" and has(words_in(terms_of(text[-40:]))[-1:], "if")
 
 
 def _is_item(block: Block) -> bool:
@@ -110,6 +117,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "findings"
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
+    topics |= {"plan"} if _sets_conditions(block.text) or has(name[:1], "put_off") else set()
     is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone")
     return Section(
         zone,

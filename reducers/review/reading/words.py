@@ -155,7 +155,8 @@ MEANINGS = {
     "remain": "remain, remaining, left, still open, residual, outstanding, 剩余, 残存, 남은",
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
-        fix applied, fixes applied, fix verified, fixed verified, auto fixed,
+        fix applied, fixes applied, fix verified, fix is verified, fix was verified,
+        fixed verified, auto fixed,
         no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
         erledigt, исправлено, исправлена, исправлены, исправлен, устранен*, 已修复, 已解决, 已修正, 已修復, 已关闭,
