@@ -1,9 +1,13 @@
 """When each line of an edited file first came in. An edit records the whole file again."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from loopledger.reducers.sources import Packet, Source
+
+# An item is numbered anew when another is put before it.
+_NUMBER = re.compile(r"\A[\s#*|>-]*(?:[^\W\d]+ #?)?\d{1,4}(?:[.):]| ?\|)(?!\d)")
 
 
 class LineAges:
@@ -23,16 +27,19 @@ class LineAges:
     def _follow(self, path: str) -> dict[Source, int]:
         ages: dict[Source, int] = {}
         known: dict[tuple[str, int], int] = {}
+        versions: dict[bytes, dict[tuple[str, int], int]] = {}
         for file in dict.fromkeys(p.files[path] for p in self._revisions if path in p.files):
             seen: Counter[str] = Counter()
             lines = {}
             for number, line in enumerate(file.lines, 1):
-                if text := line.strip():
+                if text := _NUMBER.sub("", line).strip():
                     seen[text] += 1
                     lines[text, seen[text]] = file.source(number)
+            known = versions.get(file.content, known)  # The very same file has come back.
             # What keeps under half of the lines is a new text, and says all of it anew.
             if 2 * len(lines.keys() & known.keys()) < len(known):
                 known = {}
             known = {key: known.get(key, source.seq) for key, source in lines.items()}
+            versions[file.content] = known
             ages |= {source: known[key] for key, source in lines.items()}
         return ages

@@ -55,7 +55,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """One defect. `id` is the reducer's; the run's own ids are `aliases`.
 
     `sources[0]` is where it was raised. `original_severity` keeps an off-scale word.
-    `last_raised_seq` is set where an edit of a file makes the sources look newer than they are.
+    `last_raised_seq` is set where rewritten files make the sources look newer or older than that.
     """
 
     id: str

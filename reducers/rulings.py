@@ -192,9 +192,12 @@ def apply_rulings(
     With `rescanned`, a file that is written again is a fresh look at the code, and not an edit.
     """
     if len(history.packets) > 1 and not history.merge and not rescanned:
-        ages = LineAges(generations(history)[-1])
+        *ended, current = generations(history)
+        ages, log = LineAges(current), current[0].files.get(current[0].log)
+        # A new generation raises its findings anew, even in a file that it wrote just as before.
+        began = log.events[0].seq if ended and log else 0
         findings = [
-            replace(f, last_raised_seq=max(map(ages.first_seq, _raisings(f)), default=None))
+            replace(f, last_raised_seq=max((began, *map(ages.first_seq, _raisings(f)))))
             for f in findings
         ]
     rulings = recorded_rulings(history)
@@ -301,9 +304,10 @@ def _apply(recorded: Recorded, finding: Finding, read: Finding, seen: Severity) 
 
 
 def _raised_after(finding: Finding, seq: int) -> Source | None:
-    if finding.last_raised_seq is not None and finding.last_raised_seq <= seq:
-        return None
-    return next((source for source in _raisings(finding) if source.seq > seq), None)
+    later = next((source for source in _raisings(finding) if source.seq > seq), None)
+    if finding.last_raised_seq is None:
+        return later
+    return (later or finding.sources[-1]) if finding.last_raised_seq > seq else None
 
 
 def _raisings(finding: Finding) -> Iterator[Source]:

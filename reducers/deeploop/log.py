@@ -28,6 +28,7 @@ from loopledger.reducers.sources import Packet, Source, SourceFile
 
 BUDGET_KEYS = ("maxIterations", "newMaxIterations", "maxIters", "iterationCap")
 EXTENSION_KEYS = ("extend", "extendBy", "additionalIterations")
+_SESSION, _PARENT = "sessionId", "parentSessionId"
 _LIFECYCLE: dict[str, tuple[str, Role]] = {
     events.PAUSE: ("user_paused", "pause"),
     events.RESUME: ("resumed", "reopening"),
@@ -134,12 +135,14 @@ def generations(history: History) -> list[list[Packet]]:
     unless they hold new results: then they count as a rewrite, which withdraws nothing.
     """
     found = [history.packets[:1]]
-    ended: set[str] = set()
+    ended: set[str | None] = set()
     current = session = None
     for before, after in pairwise(history.packets):
         if before.log in before.replaced:
             if session not in ended:
                 current = _session_of(before) or current
+                # The ledger need not have seen the session that this one took over from.
+                ended |= {_session_of(before, _PARENT)} - {current, None}
             session = _session_of(after)
             if current and session not in (None, current, *ended):
                 ended.add(current)
@@ -158,18 +161,18 @@ def _has_new_results(packet: Packet, earlier: list[Packet]) -> bool:
     )
 
 
-def _session_of(packet: Packet) -> str | None:
+def _session_of(packet: Packet, key: str = _SESSION) -> str | None:
     log = packet.files.get(packet.log)
     lines = (line for line in (log.lines if log else ()) if "session" in line.lower())
     rows = (lower_keys(row.fields) for line in lines for row in parse_objects(line) if row.fields)
     config = files.own_file(packet, kind_of(packet) or "review", "config.json")
-    return _session(rows) or _session([read_document(config) or {}])
+    return _session(rows, key) or _session([read_document(config) or {}], key)
 
 
-def _session(objects: Iterable[dict[str, Any]]) -> str | None:
+def _session(objects: Iterable[dict[str, Any]], key: str = _SESSION) -> str | None:
     for fields in objects:
         for holder in (fields, as_dict(fields.get("lineage")), as_dict(fields.get("scope"))):
-            if session := text_of(holder, "sessionId"):
+            if session := text_of(holder, key):
                 return session
     return None
 

@@ -18,6 +18,12 @@ from loopledger.reducers.view import Next
 _SUFFIXES: Final = (".md", ".markdown", ".mdx", ".txt")
 
 
+class ReportView(FindingsView, frozen=True, kw_only=True):
+    def growing_logs(self, history: History) -> list[list[Packet]]:
+        """A report is meant to be edited. Only an edit that loses a finding is flagged."""
+        return []
+
+
 def recognise(probe: Probe) -> Found | None:
     """Only a file that the user names, since a folder has many that are no review."""
     is_report = probe.named and probe.name.lower().endswith(_SUFFIXES)
@@ -31,7 +37,7 @@ def reads(packet: Packet) -> bool:
 def view(history: History) -> FindingsView:
     reading, recorded = read_report(history), Recorded(history.events)
     findings = with_code(reading.findings, recorded)
-    report = FindingsView(
+    report = ReportView(
         run=history.run,
         kind="review",
         state=history.life.state,

@@ -49,10 +49,11 @@ def test_a_resolve_outlives_edits_until_the_finding_is_raised_again(ledger, load
     assert status(ledger, "r")["verdict"] == "FAIL"
 
 
-def test_a_new_generation_raises_its_findings_anew(ledger, load):
+@pytest.mark.parametrize("again", ["Again\n" + TEXT, TEXT])
+def test_a_new_generation_raises_its_findings_anew(ledger, load, again):
     load({LOG: jsonl(config("one"), ROW), NARRATIVE: TEXT})
     loopledger.resolve(ledger, "r", "F1", reason="fixed")
-    load({LOG: jsonl(config("two"), ROW), NARRATIVE: "Again\n" + TEXT})
+    load({LOG: jsonl(config("two"), ROW), NARRATIVE: again})
     assert status(ledger, "r")["verdict"] == "FAIL"
 
 
@@ -84,6 +85,13 @@ def test_an_older_generation_does_not_replace_a_newer(ledger, load):
     assert not codes(ledger) & {"generation_stale", "source_rewritten"}
     load({LOG: old + jsonl(iteration(2, item(COOKIE, "P0", "web.py:3", "F2")))})
     assert status(ledger, "r")["active"] == {"P0": 1, "P1": 1, "P2": 0}
+
+
+def test_a_parent_session_that_is_first_seen_late_wipes_nothing(ledger, load):
+    new = jsonl(config("new") | {"parentSessionId": "old"}, iteration(1, item(QUERY, "P0")))
+    for log in (new, jsonl(config("old"), iteration(1)), new):
+        load({LOG: log})
+        assert status(ledger, "r")["verdict"] == "FAIL"
 
 
 def test_a_gate_fails_only_at_the_severity_that_a_lineage_has_since_reached(ledger):
@@ -158,3 +166,42 @@ def test_a_ruling_on_a_scan_outlives_a_better_title_and_a_longer_path(ledger, tm
     found = Replay(ledger).read(run).view.findings
     reread = [replace(one, title=one.title.upper(), file=f"src/{one.file}") for one in found]
     assert [Citations(reread).find(Citations(found).cite(index)) for index in (0, 1)] == [0, 1]
+
+
+REPORT = (
+    f"# Review\n\nOf teh shop.\n\n## Findings\n\n### 1. [P1] {QUERY}\n\n`db.py:10` joins strings.\n\n"
+    f"### 2. [P2] {COOKIE}\n\n`web.py:3` sets it.\n"
+)
+
+
+@pytest.fixture
+def edit(ledger, tmp_path):
+    def imported(text):
+        loopledger.import_paths(ledger, write_tree(tmp_path, {"R.md": text}) / "R.md", name="r")
+        return status(ledger, "r")["verdict"]
+
+    imported(REPORT)
+    return imported
+
+
+def test_a_report_may_be_edited_but_may_not_lose_a_finding(ledger, edit):
+    assert edit(REPORT.replace("teh", "the")) == "CONDITIONAL"
+    assert "source_rewritten" not in codes(ledger)
+    assert edit("# Review\n\nNo findings.\n") == "CONDITIONAL"
+    assert "source_rewritten" in codes(ledger)
+
+
+@pytest.mark.parametrize("mark", [" (FIXED)", " - FIXED", " ✅ Fixed", "\n\nStatus: fixed"])
+def test_a_finding_that_was_marked_fixed_may_be_tidied_away(ledger, edit, mark):
+    assert edit(REPORT.replace(QUERY, QUERY + mark)) == "PASS"
+    assert edit(REPORT[: REPORT.index("### 1")] + REPORT[REPORT.index("### 2") :]) == "PASS"
+    assert only(ledger, "r", status=["resolved"])["title"] == QUERY
+    assert "source_rewritten" not in codes(ledger)
+
+
+def test_a_resolve_outlives_new_numbers_and_a_visit_to_an_old_copy(ledger, edit):
+    loopledger.resolve(ledger, "r", loopledger.findings(ledger, "r")[0]["id"], reason="fixed")
+    renumbered = REPORT.replace("### 2.", "### 3.").replace("### 1.", "### 2.")
+    assert edit(renumbered) == "PASS"
+    edit("# Review\n\nIn progress.\n")
+    assert edit(renumbered) == "PASS"

@@ -51,6 +51,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     told = [fields.get("claim"), detail, fields.get("evidence"), *prose, fields.get("impact")]
     cited = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""), *prose)
     named = named_place(fields.get("place", ""), fields.get("lines", ""))
+    title = _title(block, lead, fields, prose)
     return Mention(
         source=source,
         number=lead.number or block.number,
@@ -59,7 +60,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         rated=bool(rating.severity or refines),
         refines=refines,
         off_scale=rating.off_scale or None,
-        title=_title(block, lead, fields, prose),
+        title=_unmarked(title) if outcome and outcome.closes else title,
         place=lead.place or named or place_in(*cited),
         description=parts.shortened(" ".join(filter(None, told)).replace("**", ""), TEXT_MAX),
         recommendation=fields.get("fix") or "".join(inline),
@@ -81,6 +82,12 @@ def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str]) -
     if " " not in lead.title.partition(" (")[0] and (not lead.title or place_in(lead.title)):
         return claimed or (read_lead(prose[0]).title if prose else "") or lead.title
     return lead.title
+
+
+def _unmarked(title: str) -> str:
+    """Without its `(FIXED)`, so that it is still the title of the finding as it was raised."""
+    said = ((m.start(), outcome_of(title[m.end() :])) for m in _REMARK.finditer(title, 1))
+    return title[: next((at for at, one in said if one and one.closes), None)].rstrip()
 
 
 def _body(block: Block, whole: bool, depth: int = 0) -> Iterator[Block]:

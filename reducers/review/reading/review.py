@@ -138,10 +138,7 @@ def _keep_earlier(now: Folded, newest_first: Sequence[Folded]) -> list[Source]:
     vanished = [source for old in newest_first for source in _keep_vanished(now, old)]
     # A gate that asks for signatures must still see what the file held as a blocker.
     for old in (e for one in newest_first for e in one.index.distinct() if _held(e) != "P2"):
-        entry = now.index.match(old.first, -1)
-        if entry is None and old.status != "active":
-            now.index.add(old)
-        elif entry and _held(old) < _held(entry):
+        if (entry := now.index.match(old.first, -1)) and _held(old) < _held(entry):
             entry.transitions[:0] = old.transitions
     return vanished
 
@@ -153,13 +150,16 @@ def _held(entry: Tracked) -> Severity:
 
 
 def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
-    """What was open stays, at the severity that it had."""
+    """What was open stays, at the severity that it had, and what was closed stays closed."""
     taken = set[Tracked]()
     now.placed |= earlier.placed
     for old in earlier.index.distinct():
         entry = now.index.match(old.first, -1)
         entry = None if entry in taken else entry
-        if old.status == "active" and not (entry and min(entry.severities) <= old.severity):
+        if old.status != "active" and entry is None:
+            now.index.add(old)
+            now.ever[old.severity] += 1
+        elif old.status == "active" and not (entry and min(entry.severities) <= old.severity):
             yield old.first.source
             if entry:
                 now.active[entry.severity] -= entry.status == "active"
