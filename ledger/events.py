@@ -127,11 +127,23 @@ class Pin(msgspec.Struct, frozen=True, order=True):
     hash: str
 
 
+class Within(msgspec.Struct, frozen=True):
+    """A merge that was merged. Replay does not need it; it is watched for changes.
+
+    `gates` are those that had failed in it and in none of its lineages.
+    """
+
+    run: str
+    version: int
+    gates: list[str] = []
+
+
 class Merge(msgspec.Struct, frozen=True):
     """Data of a MERGE event. `missing` names lineages that are missing or unfinished."""
 
     lineages: list[Pin]
     missing: list[str] = []
+    within: list[Within] | msgspec.UnsetType = msgspec.UNSET
 
 
 class Change(msgspec.Struct, frozen=True, omit_defaults=True):

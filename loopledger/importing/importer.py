@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from loopledger.access.handle import Ledger, backend
 from loopledger.compat.annotations import reconcile
 from loopledger.importing.contents import (
@@ -304,7 +306,8 @@ class Importer:
         heads = filter(
             None, map(backend(self._ledger).chain.last_event, sorted(names) if exists else ())
         )
-        merge = Merge([Pin(last.run, last.version, last.hash) for last in heads], missing)
+        pins = [Pin(last.run, last.version, last.hash) for last in heads]
+        merge = replace(history.merge or Merge([]), lineages=pins, missing=missing)
         return merge if changed or merge != history.merge else None
 
 

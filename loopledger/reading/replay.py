@@ -27,6 +27,7 @@ from loopledger.reducers.deeploop.fanout_root import is_root_of, only_closes
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
+from loopledger.reducers.identity.nesting import caught_up, merges_in
 from loopledger.reducers.rules import KindUnknown
 from loopledger.reducers.view import LEVELS, Lineage, View
 
@@ -161,10 +162,9 @@ class Replay:
         labels = {pin.run: _label(pin.run) for pin in pins}
         taken = Counter(labels.values())
         pinned = [self._pinned(pin) for pin in pins]
-        packets = [history.packet for history in pinned]
         lineages = []
         for pin, history in zip(pins, pinned, strict=True):
-            if is_root_of(history.packet, packets):
+            if is_root_of(history, pinned):
                 continue
             label = labels[pin.run] if taken[labels[pin.run]] == 1 else pin.run
             view = self.counted(view_of(history), history, view_of)
@@ -185,24 +185,44 @@ class Replay:
             reading = read_leaf(history)
             return replace(reading, view=self.counted(reading.view, history, view_of))
         lineages = self.lineages(history.merge.lineages)
-        merger = merger_of(merged_kind(lineages)) or registry.FALLBACK.merger
-        assert merger is not None
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
         changed = (one.view.run for one in lineages if one.label in moved_on)
         retracted = tuple(run for run in changed if self.history(run).life.retracted)
-
-        def merged(leaves: Sequence[Lineage]) -> View:
-            whole = merger.merge(history, leaves)
-            return self.counted(whole, history, lambda other: merger.merge(other, leaves))
-
-        view = merged(lineages)
-        if moved_on and isinstance(view, FindingsView):
+        view, within = self._merged(history, lineages), self.changed_within(history)
+        if (moved_on or within) and isinstance(view, FindingsView):
             now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]
+            inner = [(one, self.as_pinned(one)) for one in within]
             moved = [one for one in now if one.label in moved_on]
+            moved += (Lineage(one.run, seen, len(one.events)) for one, seen in inner)
+            whole = self._merged(caught_up(history, inner), [*now, *self._gained(within, now)])
             advice = catch_up_advice(history, retracted).removesuffix(".")
-            view = view.compared_with(merged(now), moved, advice)
+            view = view.compared_with(whole, moved, advice)
         view = with_origin_flags(_flagged(view, history), history, lineages)
-        return Reading(history, view, merger.layout, moved_on, retracted)
+        moved_on += tuple(one.run for one in within)
+        return Reading(history, view, _merger(lineages).layout, moved_on, retracted)
+
+    def as_pinned(self, merge: History) -> View:
+        """The view of a merge, whatever has become of its lineages since."""
+        assert merge.merge is not None
+        return self._merged(merge, self.lineages(merge.merge.lineages))
+
+    def _merged(self, history: History, lineages: Sequence[Lineage]) -> View:
+        merger = _merger(lineages)
+        return self.counted(
+            merger.merge(history, lineages), history, lambda other: merger.merge(other, lineages)
+        )
+
+    def changed_within(self, history: History) -> list[History]:
+        """The merges in this one that have gone on since, unless they are retracted."""
+        within = () if history.origin else merges_in(history)
+        changed = (self.history(one.run) for one in within if self._goes_on(one.run, one.version))
+        return [one for one in changed if not one.life.retracted]
+
+    def _gained(self, merges: Sequence[History], known: Sequence[Lineage]) -> Iterator[Lineage]:
+        """The other lineages of these merges, as they stand."""
+        runs = {pin.run for one in merges if one.merge for pin in one.merge.lineages}
+        for reading in map(self.read, sorted(runs - {one.view.run for one in known})):
+            yield Lineage(reading.view.run, reading.view, len(reading.history.events))
 
     def _as_it_stands(self, lineage: Lineage) -> Lineage:
         reading = self.read(lineage.view.run)
@@ -254,6 +274,12 @@ def merger_of(kind: str) -> Merger[Any] | None:
         return registry.kind_named(kind).merger
     except KindUnknown:
         return None
+
+
+def _merger(lineages: Sequence[Lineage]) -> Merger[Any]:
+    merger = merger_of(merged_kind(lineages)) or registry.FALLBACK.merger
+    assert merger is not None
+    return merger
 
 
 def _flagged(view: View, history: History) -> View:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from loopledger.access.handle import Ledger, backend
@@ -11,13 +12,14 @@ from loopledger.kinds import registry
 from loopledger.kinds.kind import Merger
 from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput, Refused
-from loopledger.ledger.events import Entry, Merge, Pin
+from loopledger.ledger.events import Entry, Merge, Pin, Within
 from loopledger.ledger.limits import check_run_name
 from loopledger.reading.replay import Replay, merged_kind, merger_of
 from loopledger.reading.runs import Run
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.answers import recorded_answers
-from loopledger.reducers.identity.lineages import missing_of
+from loopledger.reducers.identity.lineages import UNNAMED
+from loopledger.reducers.identity.nesting import Inner, as_within, merges_in, missing_in
 from loopledger.reducers.passages import passage_answers
 from loopledger.reducers.rulings import recorded_rulings
 from loopledger.reducers.view import Lineage
@@ -37,8 +39,8 @@ class _JustMerged(Replay):
 def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
     """Merge runs as they stand. A merge among them gives its lineages as it pinned them.
 
-    With `catch_up` those are taken as they stand too. Merging again under one name may add
-    lineages or newer versions, and records nothing if there are neither.
+    With `catch_up` those, and the merges in it, are taken as they stand too. Merging again under
+    one name may add lineages or newer versions, and records nothing if there are neither.
     """
     check_run_name(into)
     if not runs:
@@ -48,9 +50,13 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
         given = [replay.history(run) for run in sorted(set(map(replay.resolve, runs)))]
         target = replay.history(into)
         _check_target(target)
+        given = _with_inner_merges(replay, given) if catch_up else given
         pins = _pins(replay, given, target, catch_up)
         lineages = replay.lineages(pins)
-        merged = Merge(pins, _missing(replay, given, target, lineages))
+        merges = (one for one in given if one.merge and one.run != target.run)
+        inner = [(m, replay.as_pinned(m) if m.packet or merges_in(m) else None) for m in merges]
+        missing = _missing(replay, inner, target, lineages)
+        merged = Merge(pins, missing, _within(inner, target) or UNSET)
         try:
             _merger(given, lineages).check(lineages)
         except Refused as refusal:
@@ -76,6 +82,20 @@ def _check_not_retracted(history: History) -> None:
             f"{history.run!r} is retracted; leave it out, or put it back with "
             "`loopledger retract --undo`"
         )
+
+
+def _with_inner_merges(replay: Replay, given: Sequence[History]) -> list[History]:
+    found = {one.run: one for outer in given for one in (*replay.changed_within(outer), outer)}
+    return [found[run] for run in sorted(found)]
+
+
+def _within(inner: Sequence[Inner], target: History) -> list[Within]:
+    """These merges, and those in them. Of one that is reached twice, the newer version."""
+    found = [*merges_in(target), *(as_within(*one) for one in inner)]
+    # What a merge from a bundle names is in another ledger.
+    found += (one for history, _ in inner if not history.origin for one in merges_in(history))
+    newest = {one.run: one for one in sorted(found, key=lambda one: (one.run, one.version))}
+    return [one for one in newest.values() if one.run != target.run]
 
 
 def _pins(replay: Replay, given: Sequence[History], target: History, catch_up: bool) -> list[Pin]:
@@ -122,7 +142,7 @@ def _merger(given: Sequence[History], lineages: Sequence[Lineage]) -> Merger[Any
 
 
 def _missing(
-    replay: Replay, given: Sequence[History], target: History, lineages: Sequence[Lineage]
+    replay: Replay, inner: Sequence[Inner], target: History, lineages: Sequence[Lineage]
 ) -> list[str]:
     """A missing lineage stays so until the merge takes a repaired version."""
     names = _whole_names(target, target.merge.missing if target.merge else ())
@@ -132,16 +152,10 @@ def _missing(
         own = {name for name in names if f"{run}/".startswith(f"{name}/")}
         if own and _is_repaired(replay, one, pinned.get(run, 0)):
             names -= own
-    for history in given:
-        if history.run != target.run:
-            names |= _whole_names(history, _missing_in(replay, history))
+    for history, view in inner:
+        names -= _whole_names(history, [UNNAMED])
+        names |= _whole_names(history, missing_in(history, view))
     return sorted(name.removeprefix(_lineages_folder(target)) for name in names)
-
-
-def _missing_in(replay: Replay, history: History) -> Sequence[str]:
-    """A fan-out's own files, which an outer merge does not see, can show that one is missing."""
-    view = replay.read(history.run).view if history.merge and history.packet else None
-    return getattr(view, "missing", ()) or missing_of(history)
 
 
 def _is_repaired(replay: Replay, lineage: Lineage, since: int) -> bool:

@@ -217,8 +217,9 @@ class LedgerAtEvent:
         return reading
 
     def _last_relevant(self, run: str) -> int:
-        """A merge also changes when a lineage does."""
-        return max(map(self._last, (run, *self.page_index(run).lineages)))
+        """A merge also changes when a lineage does, or a merge in it."""
+        index = self.page_index(run)
+        return max(map(self._last, (run, *index.lineages, *index.within)))
 
     def _last(self, run: str) -> int:
         seqs = self._index.steps.get(run, ())

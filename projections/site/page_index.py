@@ -10,6 +10,7 @@ from loopledger.ledger.events import Event
 from loopledger.projections.output import folder_name
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.history import History
+from loopledger.reducers.identity.nesting import merges_in
 from loopledger.reducers.sources import Source, SourceFile
 
 EVENTS_PER_PAGE = 100
@@ -39,6 +40,7 @@ class PageIndex:
     def __init__(self, history: History) -> None:
         self._run = history.run
         self.lineages = [pin.run for pin in history.merge.lineages] if history.merge else []
+        self.within = [one.run for one in merges_in(history)]
         self._places = {e.hash: (n, e.seq, e.recorded_at) for n, e in enumerate(history.events, 1)}
         self._texts = {
             event.hash: (version, text.path)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from loopledger.reducers.deeploop import files
 from loopledger.reducers.deeploop.log import Log, read_packet
 from loopledger.reducers.deeploop.recognition import LOGS
+from loopledger.reducers.history import History
 from loopledger.reducers.sources import Packet
 
 _INCOMPLETE = "synthesis_incomplete"
@@ -16,13 +17,7 @@ def only_closes(packet: Packet) -> bool:
     """Whether the log has a closing row, and neither it nor its folder any result of its own."""
     if packet.log.lower() not in LOGS or packet.log not in packet.files:
         return False
-    if files.narratives_in(packet) or files.deltas_in(packet):
-        return False
-    log = read_packet(packet)
-    # A failed closeout rates its own failure, as a warning or an error.
-    own = sum(r.fields.get("severity") in ("warning", "error") for r in log.named(_INCOMPLETE))
-    lists_findings = packet.files[packet.log].content.lower().count(b'"severity"') > own
-    return bool(log.closing) and not (log.iterations or log.unreadable or lists_findings)
+    return not _has_results(packet) and bool(read_packet(packet).closing)
 
 
 def closing_log(root: Packet) -> Log | None:
@@ -31,9 +26,29 @@ def closing_log(root: Packet) -> Log | None:
     return next(map(read_packet, filter(only_closes, logs)), None)
 
 
-def is_root_of(packet: Packet | None, others: Iterable[Packet | None]) -> bool:
-    """Whether this run, pinned in a merge, is just the closing log over the others."""
-    if packet is None:
+def is_root_of(run: History, others: Iterable[History]) -> bool:
+    """Whether this run, pinned in a merge, was never more than the closing log over the others."""
+    if run.packet is None:
         return False
-    below = f"{packet.source}/lineages/"
-    return any(one and one.source.startswith(below) for one in others) and only_closes(packet)
+    # A project may have moved between the imports of its root and of its lineages.
+    below = f"{run.packet.source}/lineages/", f"{run.run}/lineages/"
+    is_above = any(
+        one.packet and (one.packet.source.startswith(below[0]) or one.run.startswith(below[1]))
+        for one in others
+    )
+    return is_above and only_closes(run.packet) and not any(map(_has_results, run.packets[:-1]))
+
+
+def _has_results(packet: Packet) -> bool:
+    if files.narratives_in(packet) or files.deltas_in(packet):
+        return True
+    log = read_packet(packet)
+    # A row may rate its own failure, or itself as `info`.
+    rated = (
+        row.fields.get("severity")
+        for row in log.rows
+        if row.role == "closing" or row.name == _INCOMPLETE
+    )
+    own = sum(severity in ("info", "warning", "error") for severity in rated)
+    lists_findings = log.file and log.file.content.lower().count(b'"severity"') > own
+    return bool(log.iterations or log.unreadable or lists_findings)

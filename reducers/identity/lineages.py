@@ -14,6 +14,8 @@ from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Flag, Lineage, Next, View
 
 MISSING = "is missing or unfinished"
+# Stands for the results in a fan-out's own folder that no lineage accounts for.
+UNNAMED = "(unnamed)"
 
 
 class Contributor(msgspec.Struct, frozen=True):

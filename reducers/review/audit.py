@@ -92,7 +92,7 @@ def reading_flags(
         )
         level: Level = "warning" if folded.missing["P0"] or folded.missing["P1"] else "note"
         yield Flag("findings_unitemised", level, message, tuple(folded.counted_at[:_CITED_MAX]))
-    yield from _doubt_flags(run, doubts)
+    yield from doubt_flags(run, doubts)
     for alias, entries in folded.index.shared_aliases():
         shown = entries[:_CITED_MAX]
         message = (
@@ -110,7 +110,7 @@ def reading_flags(
             yield Flag("severity_off_scale", "note", message, finding.sources[:1])
 
 
-def _doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
+def doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
     others = [doubt for doubt in doubts if doubt.sort != "refused_blocker"][:_CITED_MAX]
     for doubt in (*(doubt for doubt in doubts if doubt.sort == "refused_blocker"), *others):
         sources, dismiss = (

@@ -1,7 +1,7 @@
 """Several reviews of one target as one: each defect once, and a verdict that none can soften."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, Self
 
@@ -9,8 +9,6 @@ from msgspec.structs import replace
 
 from loopledger.reducers.code.findings import code_flags, run_code, with_code
 from loopledger.reducers.code.recorded import Recorded
-from loopledger.reducers.deeploop.fanout_root import closing_log
-from loopledger.reducers.deeploop.files import narratives_in
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import (
@@ -27,16 +25,18 @@ from loopledger.reducers.identity.answers import Unsettled
 from loopledger.reducers.identity.defects import Defect, merge_reports
 from loopledger.reducers.identity.lineages import (
     MISSING,
+    UNNAMED,
     Contributor,
     executors,
     missing_flags,
     missing_of,
     next_of,
 )
+from loopledger.reducers.identity.nesting import merges_in
 from loopledger.reducers.passages import judged_findings
-from loopledger.reducers.review.audit import registry_flags, verdict_flags
+from loopledger.reducers.review.audit import doubt_flags, registry_flags, verdict_flags
+from loopledger.reducers.review.fanout import has_unattributed_results, root_doubts, root_log
 from loopledger.reducers.review.reading.claims import (
-    REGISTRIES,
     claim_of,
     registry_claim,
 )
@@ -44,10 +44,7 @@ from loopledger.reducers.review.reading.gates import failed_gates
 from loopledger.reducers.review.reviewers import Credits, Reviewer, by_lineage, merge_credits
 from loopledger.reducers.review.view import ReviewView
 from loopledger.reducers.rulings import as_claimed, split_doubts
-from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Flag, Lineage, Next, View
-
-_UNNAMED = "(unnamed)"
 
 
 class Attribution(Contributor, frozen=True):
@@ -63,7 +60,8 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
     """`agreement[a][b]` counts the findings that lineages a and b both report.
 
     `worsened` names the lineages that have got worse since their pins, and `fails_now` the
-    severities at which the gate would fail if the merge caught up.
+    severities at which the gate would fail if the merge caught up. `own_gates` failed in a
+    fan-out's own log, and in no lineage.
     """
 
     findings: tuple[Defect, ...] = ()
@@ -72,6 +70,7 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
     unsettled: tuple[Unsettled, ...] = ()
     agreement: dict[str, dict[str, int]]
     credits: Credits = Credits()
+    own_gates: tuple[str, ...] = ()
     worsened: tuple[str, ...] = ()
     fails_now: tuple[Severity, ...] = ()
 
@@ -123,25 +122,28 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
 def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     reviews = {one.label: one.view for one in lineages if isinstance(one.view, FindingsView)}
     carried = [doubt.in_lineage(one.label) for one in lineages for doubt in _doubts(one)]
+    missing, root = missing_of(history), root_log(history.packet)
+    if not missing and has_unattributed_results(history, root, reviews.values()):
+        missing = (UNNAMED,)
+    carried += () if missing else root_doubts(history, reviews.values())
     doubts, dismissed = split_doubts(carried, history)
     recorded = Recorded(history.events)
     reports = with_code(_reports(reviews, judged_findings(history, carried)), recorded)
     defects, orphans, unsettled = merge_reports(reports, history)
     credits = merge_credits(lineages, defects, history)
     seen = {label: review.code for label, review in reviews.items()}
-    missing = missing_of(history)
-    root = _root_log(history.packet)
-    if not missing and _has_unattributed_results(history, root, reviews.values()):
-        missing = (_UNNAMED,)
+    own_gates = sorted({*failed_gates(root), *(g for one in merges_in(history) for g in one.gates)})
     # A run that did nothing is UNKNOWN whatever its gates say, and so is what it adds here.
     counted = [review for review in reviews.values() if review.has_evidence or review.worst]
+    flags = (*orphans, *missing_flags(history, missing), *code_flags(defects, recorded))
+    flags += tuple(doubt_flags(history.run, [doubt for doubt in doubts if not doubt.lineage]))
     view = ReviewMerge(
         run=history.run,
         kind="merge",
         state=history.life.state,
         iterations=sum(one.view.iterations for one in lineages),
         next=_next(lineages, defects),
-        flags=(*orphans, *missing_flags(history, missing), *code_flags(defects, recorded)),
+        flags=flags,
         code=replace(run_code(history, recorded), lineages=seen),
         findings=defects,
         unitemised={
@@ -151,9 +153,8 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
         doubts=(*doubts, *(Doubt.of("incomplete", MISSING).in_lineage(name) for name in missing)),
         dismissed_doubts=dismissed,
         search_debt=tuple(sorted({debt for review in counted for debt in review.search_debt})),
-        failed_gates=tuple(
-            sorted({*failed_gates(root), *(g for one in counted for g in one.failed_gates)})
-        ),
+        failed_gates=tuple(sorted({*own_gates, *(g for one in counted for g in one.failed_gates)})),
+        own_gates=tuple(own_gates),
         lineages=_attributions(history, lineages, defects),
         missing=missing,
         not_counted=tuple(act for review in reviews.values() for act in review.not_counted),
@@ -188,43 +189,6 @@ def _next(lineages: Sequence[Lineage], defects: Sequence[Finding]) -> Next:
             return Next("stop", "lineages_stopped")  # Rulings here removed what held them up.
         return replace(step, advice="Fix the open blockers and review again, or dismiss them.")
     return step
-
-
-def _root_log(packet: Packet | None) -> Log:
-    """What an imported fan-out wrote of itself: a closing row, a report and a registry."""
-    if packet is None:
-        return Log(kind="review")
-    return replace(
-        closing_log(packet) or Log(kind="review"),
-        report=packet.files.get("review-report.md"),
-        registry=next(filter(None, map(packet.files.get, REGISTRIES)), None),
-    )
-
-
-def _has_unattributed_results(
-    history: History, root: Log, reviews: Collection[FindingsView]
-) -> bool:
-    """Whether a fan-out's own folder has narratives or a blocker that no lineage accounts for."""
-    packet = history.packet
-    if packet is None:
-        return False
-    logs = {
-        history.run.removesuffix("/lineages"),
-        *(f"{history.run}/{name}" for name in packet.files),
-    }
-    has_own_log = any(review.run in logs for review in reviews)
-    if not has_own_log and narratives_in(packet):
-        return True
-    found = [finding for review in reviews for finding in review.findings]
-    ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
-    ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
-    closing = claim_of(replace(root, report=None, registry=None), {})
-    gates = (*failed_gates(root), *(gate for review in reviews for gate in review.failed_gates))
-    if closing and closing.verdict == "FAIL" and not gates and not ever - {"P2"}:
-        return True
-    claims = (closing, *(registry_claim(packet.files.get(name)) for name in REGISTRIES))
-    claimed = [s for c in claims if c and c.counts for s in ("P0", "P1") if c.counts[s]]
-    return bool(claimed) and min(claimed) < min(ever, default="P2")
 
 
 def _doubts(lineage: Lineage) -> Iterator[Doubt]:

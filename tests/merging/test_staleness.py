@@ -150,6 +150,84 @@ def test_a_root_log_that_gains_results_becomes_a_lineage(ledger, load):
     assert (status(ledger, "r")["verdict"], status(ledger, "r")["missing"]) == ("FAIL", [])
 
 
+BLOCKED = f"# Review\n\nVerdict: FAIL\n\n- [P0] {QUERY} (`db.py:10`)\n"
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        {"review-report.md": BLOCKED},
+        {"review-report.md": BLOCKED.encode("utf-16")},
+        {LOG: jsonl(closing("PASS") | {"findings": [f"F3 [P0] {QUERY}"]})},
+    ],
+)
+def test_a_blocker_that_only_the_root_tells_of_is_a_doubt(ledger, load, root):
+    load(fan_out(closing("PASS")) | root)
+    assert status(ledger, "r")["verdict"] == "UNKNOWN"
+    assert codes(ledger) & {"blocker_unplaced", "result_unread"}
+    assert loopledger.merge(ledger, "r", into="m").status()["verdict"] == "UNKNOWN"
+    doubts = [doubt["id"] for doubt in status(ledger, "r")["doubt_details"]]
+    loopledger.dismiss(ledger, "r", *doubts, reason="last month's report")
+    assert status(ledger, "r")["verdict"] == "PASS"
+    assert loopledger.merge(ledger, "m", into="m", catch_up=True).status()["verdict"] == "PASS"
+
+
+def test_a_root_that_tells_of_a_lineages_blocker_passes_once_that_is_resolved(ledger, load):
+    load(fan_out(closing("FAIL", p0=1), item(QUERY, "P0")) | {"review-report.md": BLOCKED})
+    loopledger.resolve(ledger, "r", only(ledger, "r")["id"], reason="fixed")
+    assert status(ledger, "r")["verdict"] == "PASS"
+
+
+def test_one_blocker_does_not_account_for_all_that_the_root_counts(ledger, load):
+    load(fan_out(closing("FAIL", p0=1, p1=2), item(QUERY, "P0")))
+    loopledger.resolve(ledger, "r", only(ledger, "r")["id"], reason="fixed")
+    assert status(ledger, "r")["verdict"] == "UNKNOWN"
+
+
+@pytest.mark.parametrize(
+    ("first", "session", "verdict"),
+    [
+        (closing("FAIL", p0=1), "one", "UNKNOWN"),
+        (closing("FAIL", p0=1), "two", "PASS"),
+        (iteration(1, item(QUERY, "P0")), "one", "FAIL"),
+    ],
+)
+def test_rewriting_the_root_withdraws_nothing(ledger, load, first, session, verdict):
+    load(fan_out(first | {"sessionId": "one"}))
+    load({LOG: jsonl(closing("PASS") | {"sessionId": session})})
+    assert status(ledger, "r")["verdict"] == verdict
+
+
+def test_a_closing_row_may_rate_itself(ledger, load):
+    load(fan_out(closing("PASS") | {"severity": "info"}))
+    assert status(ledger, "r")["verdict"] == "PASS"
+
+
+def test_a_gate_that_failed_at_the_root_fails_every_merge_around_it(ledger, load):
+    gates = {"type": "event", "event": "terminal_gates", "failedRequiredGateIds": ["coverage"]}
+    load(fan_out(closing("FAIL")) | {LOG: jsonl(gates, closing("FAIL"))})
+    loopledger.merge(ledger, "r", review(ledger, "c"), into="m")
+    assert loopledger.merge(ledger, "m", into="all").status()["failed_gates"] == ["coverage"]
+
+
+def test_a_merge_goes_stale_when_one_in_it_gains_a_blocker_or_takes_a_ruling_back(ledger):
+    def is_stale_until_it_catches_up():
+        outer = loopledger.read(ledger, "all")
+        assert (outer.status()["worsened"], outer.fails_on("P1")) == (["m"], True)
+        assert loopledger.merge(ledger, "all", into="all", catch_up=True).fails_on("P1")
+        assert not loopledger.read(ledger, "all").status()["moved_on"]
+
+    loopledger.merge(ledger, review(ledger, "a"), into="m")
+    loopledger.merge(ledger, "m", review(ledger, "c"), into="all")
+    loopledger.merge(ledger, "m", review(ledger, "b", item(QUERY)), into="m")
+    is_stale_until_it_catches_up()
+    found = only(ledger, "m")["id"]
+    loopledger.resolve(ledger, "m", found, reason="fixed")
+    assert not loopledger.merge(ledger, "all", into="all", catch_up=True).fails_on("P1")
+    loopledger.resolve(ledger, "m", found, reason="it is back", undo=True)
+    is_stale_until_it_catches_up()
+
+
 def test_an_audit_of_all_runs_starts_with_the_worst_and_keeps_notes_back():
     entries = [
         {"run": f"run-{level}", "code": "c", "level": level, "message": "m", "sources": []}
@@ -169,7 +247,7 @@ def test_a_ruling_on_a_scan_outlives_a_better_title_and_a_longer_path(ledger, tm
 
 
 REPORT = (
-    f"# Review\n\nOf teh shop.\n\n## Findings\n\n### 1. [P1] {QUERY}\n\n`db.py:10` joins strings.\n\n"
+    f"# Review\n\nOf teh shop.\n\n## Findings\n\n### 1. [P1] {QUERY}\n\n`db.py:10` joins it.\n\n"
     f"### 2. [P2] {COOKIE}\n\n`web.py:3` sets it.\n"
 )
 
