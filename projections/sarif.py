@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.identity.defects import Defect
-from loopledger.reducers.sarif.scores import CRITICAL, severity_of
+from loopledger.reducers.security_scores import CRITICAL, severity_of
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -100,7 +100,8 @@ def _identity(finding: Finding, uri: str) -> str:
 
 def _rule(rule: str, finding: Finding) -> dict[str, Any]:
     """A scanner's rule covers many findings; a reviewer's finding is a rule of its own."""
-    short = (finding.description if finding.rule else "") or finding.title or rule
+    said = (finding.rule_summary or finding.description) if finding.rule else ""
+    short = said or finding.title or rule
     full = finding.description or short
     return {
         "id": rule,

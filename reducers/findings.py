@@ -72,6 +72,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     recommendation: str = ""
     dimension: str | None = None
     rule: str | None = None
+    rule_summary: str = ""
     snippet: str | None = None
     original_severity: str | None = None
     content_hash: str = ""

@@ -53,6 +53,7 @@ def _detail(finding: Finding) -> dict[str, Any]:
         "file": location(finding.file, finding.line),
         "dimension": finding.dimension,
         "rule": finding.rule,
+        "securitySeverity": finding.security_severity,
         "description": finding.description,
         "snippet": finding.snippet,
     }

@@ -131,6 +131,7 @@ def _defect(
         line=placed.line,
         end_line=placed.end_line,
         code=placed.code,
+        security_severity=max(filter(None, (r.security_severity for r in standing)), default=None),
         lineages=tuple(dict.fromkeys(report.lineages[0] for report in reports)),
         sources=tuple(source for report in in_order for source in report.sources),
         aliases=tuple(dict.fromkeys(alias for report in in_order for alias in report.aliases)),

@@ -18,7 +18,7 @@ class FindingDetail(_Part, frozen=True, kw_only=True):
     """`severity` is P0, P1 or P2; other words are mapped by impact. `file` is `path:line`.
 
     `description` says what goes wrong and why, `recommendation` how to fix it, and `snippet`
-    quotes the cited code exactly.
+    quotes the cited code exactly. `rule` and `securitySeverity` are a scanner's.
     """
 
     severity: Text
@@ -32,6 +32,7 @@ class FindingDetail(_Part, frozen=True, kw_only=True):
     recommendation: str | None = None
     snippet: str | None = None
     rule: str | None = None
+    security_severity: float | str | None = None
 
 
 class Packet(_Part, frozen=True, kw_only=True):

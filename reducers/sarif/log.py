@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
+from loopledger.reducers.sarif.descriptors import Descriptors, without_links
 from loopledger.reducers.sarif.model import Log, Result, ToolRun
 from loopledger.reducers.sarif.results import ResultReader
 from loopledger.reducers.sources import Source, SourceFile
@@ -87,13 +88,20 @@ def _failures(run: ToolRun) -> Iterator[str]:
     tool = run.tool.driver.name or "the tool"
     if run.results is None or "results" in run.external_property_file_references:
         yield f"the log does not hold all of the results of {tool}"
-    for invocation in run.invocations:
+    known = Descriptors(
+        run, lambda c: c.notifications, lambda i: i.notification_configuration_overrides
+    )
+    for at, invocation in enumerate(run.invocations):
         if not invocation.execution_successful:
             yield f"{tool} says that its run failed"
         notes = (
             invocation.tool_execution_notifications + invocation.tool_configuration_notifications
         )
-        errors = [note.message.text for note in notes if note.level.lower() == "error"]
+        errors = []
+        for note in notes:
+            descriptor = known.find(note.descriptor)
+            if (note.level or known.levels(descriptor, at).pop() or "").lower() == "error":
+                errors.append(without_links(known.text(note.message, descriptor)))
         if errors:
             more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
             yield f"{tool} met an error, so it may have skipped code: {errors[0]}{more}"

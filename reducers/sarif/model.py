@@ -46,7 +46,10 @@ class Configuration(_Part, frozen=True):
 
 
 class Rule(_Part, frozen=True):
+    """It describes a kind of result, or of notification."""
+
     id: str = ""
+    guid: str = ""
     short_description: Message = msgspec.field(default_factory=Message)
     full_description: Message = msgspec.field(default_factory=Message)
     help: Message = msgspec.field(default_factory=Message)
@@ -60,6 +63,7 @@ class Component(_Part, frozen=True):
     name: str = ""
     guid: str = ""
     rules: list[Rule] = []
+    notifications: list[Rule] = []
     global_message_strings: dict[str, Message] = {}
 
 
@@ -83,13 +87,15 @@ class Override(_Part, frozen=True):
 
 class Notification(_Part, frozen=True):
     message: Message = msgspec.field(default_factory=Message)
-    level: str = "warning"
+    level: str | None = None
+    descriptor: Reference = Reference()
 
 
 class Invocation(_Part, frozen=True):
     execution_successful: bool = True
     working_directory: ArtifactLocation = ArtifactLocation()
     rule_configuration_overrides: list[Override] = []
+    notification_configuration_overrides: list[Override] = []
     tool_execution_notifications: list[Notification] = []
     tool_configuration_notifications: list[Notification] = []
 
@@ -97,6 +103,10 @@ class Invocation(_Part, frozen=True):
 class Suppression(_Part, frozen=True):
     status: str = "accepted"
     justification: str = ""
+
+
+class Provenance(_Part, frozen=True):
+    invocation_index: int = -1
 
 
 class Result(_Part, frozen=True):
@@ -109,6 +119,7 @@ class Result(_Part, frozen=True):
     locations: list[Location] = []
     suppressions: list[Suppression] | None = None
     baseline_state: str = ""
+    provenance: Provenance = Provenance()
     properties: dict[str, Any] = {}
 
 

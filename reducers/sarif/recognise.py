@@ -8,6 +8,8 @@ from loopledger.reducers.sources import Packet
 # The setting that holds the worst severity that a scan's results may have.
 MAX_SEVERITY = "max_severity"
 _HEAD_BYTES = 64 << 10
+# A tool may write `$schema` and `tool` after its results, and so past the head.
+_OWN_KEY = re.compile(rb'"driver"|"physicalLocation"|"\$schema"\s*:\s*"[^"]{0,200}sarif')
 
 
 def recognise(probe: Probe) -> Found | None:
@@ -30,6 +32,4 @@ def _has_sarif_name(name: str) -> bool:
 
 
 def _looks_like_sarif(head: bytes) -> bool:
-    # Some tools write `$schema` last, and others write `tool` last.
-    names_format = b'"driver"' in head or re.search(rb'"\$schema"\s*:\s*"[^"]{0,200}sarif', head)
-    return bool(names_format and re.search(rb'"runs"\s*:\s*\[', head))
+    return bool(_OWN_KEY.search(head) and re.search(rb'"runs"\s*:\s*\[', head))

@@ -4,23 +4,26 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from loopledger.reducers.findings import Finding, Severity, Standing, Transition, digest
+from loopledger.reducers.sarif.descriptors import Descriptor, Descriptors, without_links
 from loopledger.reducers.sarif.model import (
     ArtifactLocation,
-    Component,
     PhysicalLocation,
-    Reference,
     Result,
-    Rule,
     ToolRun,
 )
-from loopledger.reducers.sarif.scores import score_in, severity_of
+from loopledger.reducers.security_scores import score_of, severity_of
 from loopledger.reducers.sources import Source
 
 _NOT_DEFECTS = ("pass", "notapplicable", "informational")
 _UNDECIDED = ("review", "open")
 _LEVELS: dict[str, Severity] = {"error": "P1", "warning": "P2", "note": "P2", "none": "P2"}
 _FIELD = re.compile(r"[A-Z][\w ]{0,30}: ")
+# Of a line that the next does not carry on in lower case.
+_LINE_END = re.compile(r"(?<=[.:!?])\r?\n|\n(?![a-z]+[ ,.])")
+_NO_MESSAGE = "Result without a message"
 _BASES_MAX = 32
 
 
@@ -29,15 +32,7 @@ class ResultReader:
 
     def __init__(self, run: ToolRun, roots: Sequence[str]) -> None:
         self._run = run
-        components = (*run.tool.extensions, run.tool.driver)
-        self._rules = {rule.id: rule for component in components for rule in component.rules}
-        self._levels = {
-            override.descriptor.id
-            or _at(self._component(override.descriptor).rules, override.descriptor.index).id: level
-            for invocation in run.invocations
-            for override in invocation.rule_configuration_overrides
-            if (level := override.configuration.level)
-        }
+        self._rules = Descriptors(run, lambda c: c.rules, lambda i: i.rule_configuration_overrides)
         working = ("".join(self._resolved(i.working_directory)) for i in run.invocations)
         declared = sorted((_path(base.uri) for base in run.original_uri_base_ids.values()), key=len)
         folders = (*working, *roots[:1], *declared, *roots[1:])
@@ -47,19 +42,19 @@ class ResultReader:
         """Its `id` is still to be given: that takes the other findings."""
         if result.kind.lower() in _NOT_DEFECTS:
             return None
-        rule = self._rule(result)
-        rule_id = result.rule_id or result.rule.id or rule.id or None
+        given, index = result.rule_id or result.rule.id, max(result.rule_index, result.rule.index)
+        descriptor = self._rules.find(replace(result.rule, id=given, index=index))
+        rule, rule_id = descriptor.rule, given or descriptor.rule.id or None
         place = result.locations[0].physical_location if result.locations else PhysicalLocation()
         file, region = self._file(place.artifact_location), place.region
-        message = _message(result, rule, self._component(result.rule)).strip()
-        opening, _, detail = message.partition("\n")
-        title = opening = opening.strip() or rule_id or "Result without a message"
-        if _FIELD.match(opening) and _FIELD.match(detail):  # A form, which opens with its subject.
-            title = rule.short_description.text.strip().partition("\n")[0]
-            title, detail = title or ", ".join(filter(None, (rule_id, opening))), message
+        message = self._rules.text(result.message, descriptor) or rule_id or _NO_MESSAGE
+        summary = rule.short_description.text.strip()
+        title, detail = _title_and_detail(without_links(message), summary, rule_id)
+        opening = message.partition("\n")[0].strip()
         snippet = region.snippet.text.strip() or None
-        score = max(filter(None, map(score_in, (result.properties, rule.properties))), default=None)
-        by_level, off_scale = self._level(result, rule, rule_id)
+        scores = (score_of(part.properties.get("security-severity")) for part in (result, rule))
+        score = max(filter(None, scores), default=None)
+        by_level, off_scale = self._level(result, descriptor)
         severity = min(by_level, severity_of(score))
         status, reason = _status(result)
         transitions = [Transition("raised", severity, source, 1)]
@@ -76,10 +71,11 @@ class ResultReader:
             status=status,
             sources=(source,),
             aliases=(rule_id,) if rule_id else (),
-            description=detail.strip() or rule.short_description.text,
+            description=detail.strip() or summary,
             recommendation=rule.help.text or rule.full_description.text or rule.help_uri or "",
             dimension="security" if isinstance(tags, list) and "security" in tags else None,
             rule=rule_id,
+            rule_summary=summary,
             snippet=snippet,
             original_severity=off_scale,
             content_hash=digest(self._run.tool.driver.name, rule_id, file, opening, snippet),
@@ -87,32 +83,14 @@ class ResultReader:
             transitions=tuple(transitions),
         )
 
-    def _component(self, rule: Reference) -> Component:
-        tool, owner = self._run.tool, rule.tool_component
-        if owner is None:
-            return tool.driver
-        if 0 <= owner.index < len(tool.extensions):
-            return tool.extensions[owner.index]
-        by_guid = (c for c in tool.extensions if owner.guid and c.guid == owner.guid)
-        by_name = (c for c in tool.extensions if owner.name and c.name == owner.name)
-        return next(by_guid, None) or next(by_name, tool.driver)
-
-    def _rule(self, result: Result) -> Rule:
-        rules = self._component(result.rule).rules
-        indexed = _at(rules, max(result.rule_index, result.rule.index))
-        # Two rules may have one id, and then the index tells which is meant.
-        rule_id = result.rule_id or result.rule.id
-        return indexed if indexed.id == rule_id else self._rules.get(rule_id, indexed)
-
-    def _level(
-        self, result: Result, rule: Rule, rule_id: str | None
-    ) -> tuple[Severity, str | None]:
+    def _level(self, result: Result, descriptor: Descriptor) -> tuple[Severity, str | None]:
         """A level that the standard does not have is returned too, and counts as an error."""
-        configured = self._levels.get(rule_id or "") or rule.default_configuration.level
-        level = result.level or (None if result.kind.lower() in _UNDECIDED else configured)
-        if severity := _LEVELS.get((level or "none").strip().lower()):
-            return severity, None
-        return "P1", level
+        levels = {result.level}
+        if not (result.level or result.kind.lower() in _UNDECIDED):
+            levels = self._rules.levels(descriptor, result.provenance.invocation_index)
+        rated = {level: _LEVELS.get(level.strip().lower()) for level in filter(None, levels)}
+        off_scale = min((level for level, severity in rated.items() if not severity), default=None)
+        return min((severity or "P1" for severity in rated.values()), default="P2"), off_scale
 
     def _file(self, place: ArtifactLocation) -> str | None:
         if not place.uri and 0 <= place.index < len(self._run.artifacts):
@@ -136,8 +114,15 @@ class ResultReader:
         return "", _path(given.uri)  # It is absolute, or its bases form a loop.
 
 
-def _at(rules: Sequence[Rule], index: int) -> Rule:
-    return rules[index] if 0 <= index < len(rules) else Rule()
+def _title_and_detail(message: str, summary: str, rule_id: str | None) -> tuple[str, str]:
+    opening, _, detail = message.partition("\n")
+    if _FIELD.match(opening) and _FIELD.match(detail):  # A form, which opens with its subject.
+        title = summary.partition("\n")[0]
+        only_names = not title or (rule_id and title.endswith(f": {rule_id}"))
+        return ", ".join(filter(None, (rule_id, opening.strip()))) if only_names else title, message
+    end = _LINE_END.search(message)
+    title, detail = (message[: end.start()], message[end.end() :]) if end else (message, "")
+    return title.replace("\r", "").replace("\n", " ").strip(), detail
 
 
 def _path(uri: str) -> str:
@@ -146,17 +131,6 @@ def _path(uri: str) -> str:
 
 def _absolute(path: str) -> bool:
     return path.startswith("/") or path[1:3] == ":/"
-
-
-def _message(result: Result, rule: Rule, component: Component) -> str:
-    message = result.message
-    shared = component.global_message_strings.get(message.id, rule.short_description)
-    template = rule.message_strings.get(message.id, shared)
-    text = message.text or message.markdown or template.text
-    if not message.arguments:
-        return text
-    arguments = {str(index): argument for index, argument in enumerate(message.arguments)}
-    return re.sub(r"\{(\d+)\}|([{}])\2", lambda m: m[2] or arguments.get(m[1], m[0]), text)
 
 
 def _status(result: Result) -> tuple[Standing, str]:

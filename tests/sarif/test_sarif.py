@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import loopledger
+from loopledger.driving.scans import details
 from loopledger.projections.sarif import limits_passed, sarif_log
 from loopledger.projections.spreadsheet import findings_csv
 from loopledger.reducers.findings import Finding
@@ -59,6 +60,98 @@ def imported(ledger, tmp_path, document):
 def test_severity(given_, rule, severity):
     (finding,) = scan(log(result(ruleIndex=0, **given_), rules=[{"id": "R1", **rule}])).findings
     assert (finding.severity, finding.rule) == (severity, "R1")
+
+
+ERROR = {"defaultConfiguration": {"level": "error"}}
+
+
+def override(level, **descriptor):
+    setting = {"descriptor": descriptor, "configuration": {"level": level}}
+    return {"ruleConfigurationOverrides": [setting]}
+
+
+@pytest.mark.parametrize(
+    ("given_", "rule", "invocations", "severity"),
+    [
+        ({"ruleId": "R1"}, ERROR, [override("note", index=0, toolComponent={"index": 0})], "P1"),
+        ({"ruleId": "R1"}, ERROR, [override("note", index=0)], "P2"),
+        ({"ruleId": "R1/sub", "ruleIndex": 0}, {}, [override("error", index=0)], "P1"),
+        ({"ruleId": "R1/sub"}, ERROR, [], "P1"),
+        ({"rule": {"guid": "g"}}, ERROR, [], "P1"),
+        ({"ruleId": "R1"}, {}, [override("error", guid="g")], "P1"),
+        ({"ruleId": "unlisted"}, {}, [override("error", id="unlisted")], "P1"),
+        ({"ruleId": "R1"}, ERROR, [{}, override("note", id="R1")], "P1"),
+        (
+            {"ruleId": "R1", "provenance": {"invocationIndex": 1}},
+            ERROR,
+            [{}, override("note", id="R1")],
+            "P2",
+        ),
+    ],
+)
+def test_a_level_comes_from_the_very_rule_and_invocation(given_, rule, invocations, severity):
+    rules = [{"id": "R1", "guid": "g", **rule}]
+    document = log(result(**given_), rules=rules, invocations=invocations)
+    document["runs"][0]["tool"]["extensions"] = [{"name": "pack", "rules": [{"id": "R1"}]}]
+    assert [finding.severity for finding in scan(document).findings] == [severity]
+
+
+def test_a_notification_takes_its_level_and_its_text_from_its_descriptor():
+    note = {"descriptor": {"id": "N1"}, "message": {"id": "m", "arguments": ["a.py"]}}
+    document = log(invocations=[{"toolExecutionNotifications": [note]}])
+    assert not scan(document).problems
+    described = {"id": "N1", "messageStrings": {"m": {"text": "Cannot parse {0}"}}, **ERROR}
+    document["runs"][0]["tool"]["driver"]["notifications"] = [described]
+    (problem,) = scan(document).problems
+    assert problem.message.endswith("Cannot parse a.py")
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("Input reaches a\ncall to eval.\nuse a parser", "Input reaches a call to eval."),
+        ("Unsafe call\neval(body)", "Unsafe call"),
+        ("Problem: MD5 hashes a password\nFix: use argon2", "R1, Problem: MD5 hashes a password"),
+        ("The query holds a [request value](1).", "The query holds a request value."),
+        ("Call of handlers[name](1)", "Call of handlers[name](1)"),
+        ("Broken link \\[home\\](1)", "Broken link [home](1)"),
+    ],
+)
+def test_a_title_is_a_whole_statement_in_plain_text(text, title):
+    rules = [{"id": "R1", "shortDescription": {"text": "Lint finding: R1"}}]
+    assert scan(log(result(text, ruleId="R1"), rules=rules)).findings[0].title == title
+
+
+def test_a_long_json_log_that_names_its_tool_last_is_found(ledger, tmp_path):
+    (run,) = log(*(result(line=n, level="error") for n in range(1, 600)))["runs"]
+    text = json.dumps({"runs": [{"results": run["results"], "tool": run["tool"]}]})
+    assert text.index('"driver"') > 64 << 10
+    loopledger.import_paths(ledger, write_tree(tmp_path / "scans", {"lint.json": text}))
+    assert loopledger.read(ledger, "lint.json").status()["active"]["P1"] == 599
+
+
+def test_a_rules_score_and_summary_outlive_a_live_run_and_a_merge(ledger, tmp_path):
+    def exported(run):
+        text = loopledger.export_findings(ledger, run, format="sarif")
+        return json.loads(text)["runs"][0]["tool"]["driver"]["rules"][0]
+
+    title = "The order query is built from a request string"
+    rule = {"id": "R1", "shortDescription": {"text": "SQL injection"}}
+    rule |= {"properties": {"security-severity": "8.5"}}
+    document = log(result(f"{title}\nSeen twice.", ruleId="R1"), rules=[rule])
+    imported(ledger, tmp_path, document)
+    assert exported("a.sarif")["shortDescription"] == {"text": "SQL injection"}
+    for run, found in (
+        ("live", details(scan(document))),
+        ("a", [{"severity": "P1", "title": title, "file": "db.py:3"}]),
+    ):
+        loopledger.start(ledger, "review", run, {"target": "shop"})
+        row = {"type": "iteration", "iteration": 1, "status": "complete", "findingDetails": found}
+        loopledger.append(ledger, run, row)
+    assert loopledger.merge(ledger, "a", "a.sarif", into="m").status()["active"]["P1"] == 1
+    assert [exported(run)["properties"]["security-severity"] for run in ("live", "m")] == [
+        "8.5"
+    ] * 2
 
 
 def test_a_rule_of_an_extension_is_found_by_index():

@@ -150,6 +150,7 @@ class Tracked:
             recommendation=self.told.recommendation,
             dimension=self.told.dimension,
             rule=self.first.rule,
+            security_severity=self.first.score,
             snippet=self.first.snippet,
             original_severity=self.told.off_scale,
             content_hash=digest(file, line, parts.title_key(title)),

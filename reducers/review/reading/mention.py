@@ -79,6 +79,7 @@ class Mention(msgspec.Struct, kw_only=True):
     recommendation: str = ""
     dimension: str | None = None
     rule: str | None = None
+    score: float | None = None
     snippet: str | None = None
     refines: str | None = None
     adjudicated: bool = False

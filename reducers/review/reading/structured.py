@@ -17,6 +17,7 @@ from loopledger.reducers.review.reading.places import TEXT_MAX, Place, named_pla
 from loopledger.reducers.review.reading.terms import has, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import is_named, severity_in, severity_of_id
 from loopledger.reducers.review.reading.words import KEYS, NAMES
+from loopledger.reducers.security_scores import score_of
 from loopledger.reducers.sources import Source
 
 _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_[a-z]+)?|")
@@ -183,6 +184,7 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         recommendation=text_of(fields, *KEYS["fix"]),
         dimension=text_of(fields, "dimension", "category").lower() or None,
         rule=text_of(fields, "rule") or None,
+        score=score_of(pick(fields, "securitySeverity")),
         snippet=text_of(fields, "snippet") or None,
         refines=text_of(fields, "refines", "refinementOf") or None,
         adjudicated=bool(pick(adjudication, "counterevidenceSought")),

@@ -1,15 +1,13 @@
 """`security-severity`: a score out of 10, on GitHub's scale."""
 
-from collections.abc import Mapping
-
 from loopledger.reducers.findings import Severity
 
 CRITICAL = 9.5
 _WORDS = {"critical": CRITICAL, "high": 8.0, "medium": 5.5, "moderate": 5.5, "low": 2.0}
 
 
-def score_in(properties: Mapping[str, object]) -> float | None:
-    written = str(properties.get("security-severity")).strip().lower()
+def score_of(given: object) -> float | None:
+    written = str(given).strip().lower()
     try:
         score = float(written.replace(",", "."))
     except ValueError:
