@@ -4,14 +4,18 @@ An entry is critical only where the run's own record contradicts it. Where the r
 missed something, it says that it cannot confirm, as a warning.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from loopledger.reducers.deeploop.wording import counted, first_sources
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsView, counts_text
 from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
-from loopledger.reducers.sources import Source
+from loopledger.reducers.review.reading.places import TEXT_MAX
+from loopledger.reducers.review.reading.terms import has, terms_of
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key
+from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
 _CITED_MAX = 8
@@ -44,7 +48,7 @@ def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
 
 
 def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
-    """By a gate, by the run's own last count, or by a finding with no word of a fix after it."""
+    """By a gate, by the run's own last count, or by a blocker that it dropped without a word."""
     if view.failed_gates or (view.search_debt and claim.verdict == "PASS"):
         return True
     if view.verdict == "UNKNOWN":
@@ -52,7 +56,29 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     barred = SEVERITIES[: 2 if claim.verdict == "PASS" else 1]
     if claim.counts and any(claim.counts[severity] for severity in barred):
         return True
-    return not claim.excused and any(view.outstanding[severity] for severity in barred)
+    if claim.excused or any(view.unitemised[severity] for severity in barred):
+        return not claim.excused
+    talk = _lines_by_id(claim.ending)
+    blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
+    return not all(_was_reconsidered(finding, talk) for finding in blockers)
+
+
+def _lines_by_id(files: Sequence[SourceFile]) -> dict[str, list[tuple[str, str]]]:
+    found = defaultdict(list)
+    for path, line in ((file.path, line[:TEXT_MAX]) for file in files for line in file.lines):
+        for alias in ANY_ID.findall(line):
+            found[id_key(alias)].append((path, line))
+    return found
+
+
+def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]]) -> bool:
+    """Whether another file names it, in words that may withdraw it for all the reader knows."""
+    own = {source.path for source in finding.sources}
+    named = (one for alias in finding.aliases for one in talk.get(id_key(alias), ()))
+    said = [terms_of(ANY_ID.sub("", line)) for path, line in named if path not in own]
+    rated = ({term.severity for term in terms if term.means("level")} for terms in said)
+    is_upheld = {finding.severity} in rated or any(has(terms, "recurs") for terms in said)
+    return bool(said) and not is_upheld
 
 
 def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:

@@ -56,6 +56,8 @@ def test_a_recorded_fix_counts_and_a_bare_pass_does_not(later, rows, left):
         ("The fix for F1 is verified.", "resolved"),
         ("The discount at cart.py:31 is fixed.", "resolved"),
         ("The P1 from the first pass is a false positive.", "dismissed"),
+        ("The discount is fixed: cart.py:31 takes one code, and a second gets a 400.", "resolved"),
+        ("F1 is fixed for the web cart.", "active"),
         ("The discount at cart.py:90 is fixed.", "active"),
         ("I think F1 could be fixed with a flag.", "active"),
         ("The author says F1 is fixed.", "active"),
@@ -82,6 +84,14 @@ def test_a_finding_that_is_upheld_later_was_not_fixed_in_passing():
 )
 def test_a_condition_or_a_deferral_is_no_fix(above):
     assert active(read(RAISED, f"{NONE}\n{above}\n- F1 is fixed")) == (0, 1, 0)
+
+
+def test_a_value_that_is_fixed_at_something_is_no_fix():
+    assert active(read("## P1\n1. **The salt never changes** -- a.py:3 -- Fixed at 42.")) == (
+        0,
+        1,
+        0,
+    )
 
 
 def test_an_id_may_be_joined_to_its_severity_by_a_slash():
@@ -205,6 +215,9 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
         ("The discount trouble has been addressed.", "warning"),
         ("I am retracting what I said of the cart.", "warning"),
         ("My first guess was disproved.", "warning"),
+        ("One code an order is now enforced, which settles F1.", "warning"),
+        ("F1 is still open.", "critical"),
+        ("## Summary\nF1 [P1] needs an owner.", "critical"),
         ("Der Warenkorb wurde behoben.", "warning"),
     ],
 )

@@ -23,12 +23,13 @@ REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
 class Claim(msgspec.Struct, frozen=True):
-    """It is `excused` if the run speaks of fixes, which the reader may have failed to place."""
+    """It is `excused` if the run's `ending` speaks of fixes, which the reader may have missed."""
 
     verdict: Verdict | None
     source: Source
     counts: Counts | None = None
     excused: bool = False
+    ending: tuple[SourceFile, ...] = ()
 
 
 def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None:
@@ -39,11 +40,15 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     claim = min(final or _last(log), key=lambda c: LENIENT_FIRST.index(c.verdict), default=None)
     if claim is None or claim.verdict == "FAIL":
         return claim
-    excused, total = not log.live and _ends_on_fixes(log), last_total(log)
+    last = (file for files in list(log.narratives.values())[-2:] for file in files)
+    ending = () if log.live else tuple(filter(None, (*last, log.report)))
+    rows = (f"{r.name} {text_of(r.fields, 'notes', 'summary', 'focus')}" for r in log.rows[-3:])
+    excused = not log.live and any(map(speaks_of_fixes, (rows, *(file.lines for file in ending))))
+    total = last_total(log)
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
     counts = total[0] if total and not is_later else claim.counts
-    return Claim(claim.verdict, claim.source, counts, excused)
+    return Claim(claim.verdict, claim.source, counts, excused, ending)
 
 
 def registry_claim(file: SourceFile | None) -> Claim | None:
@@ -98,10 +103,3 @@ def last_total(log: Log) -> tuple[Counts, LogRow] | None:
             counts = stated.total or (stated.either if sums_up else None)
             return (counts, row) if counts and row.number == last else None
     return None
-
-
-def _ends_on_fixes(log: Log) -> bool:
-    """Whether the end of the record says that findings were fixed, dismissed or lowered."""
-    files = [file for files in list(log.narratives.values())[-2:] for file in files]
-    rows = (f"{r.name} {text_of(r.fields, 'notes', 'summary', 'focus')}" for r in log.rows[-3:])
-    return any(map(speaks_of_fixes, (rows, *(f.lines for f in (*files, log.report) if f))))

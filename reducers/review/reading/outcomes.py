@@ -12,7 +12,7 @@ from typing import get_args
 from loopledger.reducers.findings import Change
 from loopledger.reducers.review.reading.mention import Fate, Outcome
 from loopledger.reducers.review.reading.places import TEXT_MAX
-from loopledger.reducers.review.reading.terms import END, has, terms_of
+from loopledger.reducers.review.reading.terms import END, has, terms_of, until
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
 
 _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
@@ -138,7 +138,10 @@ def closing_sentences(text: str) -> Iterator[tuple[str, Change]]:
         threes = zip(terms, terms[1:], terms[2:], strict=False)
         apart = (b for a, b, c in threes if c.means("symbol", "scope") and not a.means(*_SUBJECT))
         state = next((term for term in apart if term.means("resolved", "dismissed")), None)
-        if state and subjects < 2 and not (state.means("routine") or has(terms, *_HEDGES)):
+        # What follows a colon is its evidence.
+        told = terms[: terms.index(state)] if state else ()
+        clause = (*told, *until(terms[len(told) :], "colon"))
+        if state and subjects < 2 and not (state.means("routine") or has(clause, *_HEDGES)):
             is_undone = is_unsettled(rest) or has(terms_of(rest), *_SETBACKS)
             how: Change = "resolved" if state.means("resolved") else "dismissed"
             yield from () if is_undone else [(sentence, how)]

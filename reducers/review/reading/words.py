@@ -156,6 +156,7 @@ MEANINGS = {
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
         fix applied, fixes applied, fix verified, fix is verified, fix was verified,
+        fixed for all, fixed for both, fixed for good, fixed at head, fixed at commit,
         fixed verified, auto fixed,
         no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
@@ -170,6 +171,7 @@ MEANINGS = {
     # is said in most reviews, whatever became of their findings.
     "excuse": "downgraded, lowered, demoted, rejected, duplicate",
     "unknown excuse": """repaired, mended, retracting, withdrawing, disproves, refutes,
+        lowering, reclassified, downgrade to, fixed for, resolved for, fixed in one of, fixed at,
         remediation done, remediation complete*""",
     "routine": "ruled out, done, applied, invalid",
     "merged": "duplicate, merged, deduped, deduplicated, subsumed, folded",
