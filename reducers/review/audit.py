@@ -14,7 +14,7 @@ from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import has, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, words_of
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
@@ -75,10 +75,17 @@ def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]
     """Whether another file names it, in words that may withdraw it for all the reader knows."""
     own = {source.path for source in finding.sources}
     named = (one for alias in finding.aliases for one in talk.get(id_key(alias), ()))
-    said = [terms_of(ANY_ID.sub("", line)) for path, line in named if path not in own]
-    rated = ({term.severity for term in terms if term.means("level")} for terms in said)
-    is_upheld = {finding.severity} in rated or any(has(terms, "recurs") for terms in said)
-    return bool(said) and not is_upheld
+    lines = [ANY_ID.sub("", line) for path, line in named if path not in own]
+    return bool(lines) and not any(_upholds(line, finding) for line in lines)
+
+
+def _upholds(line: str, finding: Finding) -> bool:
+    """By calling it open, or by listing it again with its severity or its title."""
+    levels = {term.severity for term in terms_of(line) if term.means("level")}
+    if levels - {finding.severity}:
+        return False
+    is_listed = levels or words_of(finding.title) <= words_of(line)
+    return bool(is_listed) or has(terms_of(line), "recurs", "upheld")
 
 
 def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:

@@ -46,6 +46,20 @@ def test_a_field_of_the_fix_must_affirm_it(column):
         assert verdict(table(column, cell)) == "PASS", cell
 
 
+@pytest.mark.parametrize("mark", [" (FIXED)", "\nStatus: fixed"])
+def test_a_fixed_finding_does_not_close_its_like_in_the_same_list(mark):
+    assert (
+        verdict(
+            f"## P0\n### Missing auth check{mark}\n`api.py:3`\n### Missing auth check in export\n`api.py:90`"
+        )
+        == "FAIL"
+    )
+
+
+def test_a_heading_without_words_is_read_past():
+    assert verdict(f"### ## \n is /\n## High\n- {A}") == "CONDITIONAL"
+
+
 def test_only_a_field_that_is_meant_for_it_may_describe_the_fix():
     assert verdict(table("Fix applied", "Moved to bound parameters")) == "PASS"
     for cell in ("Will fix", "Tracked in #482", "Waiting on the vendor"):

@@ -56,7 +56,12 @@ def test_a_recorded_fix_counts_and_a_bare_pass_does_not(later, rows, left):
         ("The fix for F1 is verified.", "resolved"),
         ("The discount at cart.py:31 is fixed.", "resolved"),
         ("The P1 from the first pass is a false positive.", "dismissed"),
-        ("The discount is fixed: cart.py:31 takes one code, and a second gets a 400.", "resolved"),
+        ("We can ship as soon as F1 is fixed.", "active"),
+        ("The cart can ship as soon as F1 is fixed.", "active"),
+        ("I could not confirm that\nthe coupon bug F1 is fixed.", "active"),
+        ("The P2 is fixed, leaving the P1.", "active"),
+        ("The coupon at cart.py:31 is resolved from the session.", "active"),
+        ("Hypothesis: F1 is a false positive.", "active"),
         ("F1 is fixed for the web cart.", "active"),
         ("The discount at cart.py:90 is fixed.", "active"),
         ("I think F1 could be fixed with a flag.", "active"),
@@ -71,7 +76,7 @@ def test_a_recorded_fix_counts_and_a_bare_pass_does_not(later, rows, left):
 def test_a_fix_told_in_passing_counts_only_if_the_last_word_agrees(later, status):
     (agreed,) = read(RAISED, NONE + "\n" + later, rows=[ONE, ZERO, CLOSING]).findings
     assert agreed.status == status
-    assert active(read(RAISED, NONE + "\n" + later, rows=[ONE, row(2)])) == (0, 1, 0)
+    assert active(read(RAISED, NONE + "\n" + later, rows=[ONE, ZERO])) == (0, 1, 0)
 
 
 def test_a_finding_that_is_upheld_later_was_not_fixed_in_passing():
@@ -79,11 +84,21 @@ def test_a_finding_that_is_upheld_later_was_not_fixed_in_passing():
     assert active(read(*told, rows=[ONE, ZERO, row(3), CLOSING])) == (0, 1, 0)
 
 
-@pytest.mark.parametrize(
-    "above", ["The verdict on this cart will move to PASS once:", "## Deferred"]
-)
-def test_a_condition_or_a_deferral_is_no_fix(above):
-    assert active(read(RAISED, f"{NONE}\n{above}\n- F1 is fixed")) == (0, 1, 0)
+def test_a_condition_is_no_fix():
+    later = f"{NONE}\nThe verdict on this cart will move to PASS once:\n- F1 is fixed"
+    assert active(read(RAISED, later)) == (0, 1, 0)
+
+
+def test_a_finding_may_end_in_its_conditions():
+    found = (
+        "## Findings\n1. **[P0] Auth is skipped** and a request gets through if:\n   - a\n   - b"
+    )
+    assert active(read(found)) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("status", ["Fixed at cart.py:31", "Fixed for all users"])
+def test_a_fix_may_say_where_and_for_whom(status):
+    assert active(read(RAISED, f"- F1: {status}")) == (0, 0, 0)
 
 
 def test_a_value_that_is_fixed_at_something_is_no_fix():
@@ -217,6 +232,8 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
         ("My first guess was disproved.", "warning"),
         ("One code an order is now enforced, which settles F1.", "warning"),
         ("F1 is still open.", "critical"),
+        ("F1 is open.", "critical"),
+        (f"## Summary\n- F1 {TITLE}", "critical"),
         ("## Summary\nF1 [P1] needs an owner.", "critical"),
         ("Der Warenkorb wurde behoben.", "warning"),
     ],

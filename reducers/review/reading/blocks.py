@@ -146,7 +146,7 @@ def _details(line: Line, depth: int, folds: list[int]) -> Iterator[Block]:
 
 def _wraps(block: Block, last: Block) -> bool:
     """Whether a line goes on with the sentence of the line above."""
-    goes_on = block.text[0].islower() and last.text[-1] not in ".:*"
+    goes_on = block.text[:1].islower() and last.text[-1:] not in ".:*"
     is_open = last.kind != "heading" and not block.role and len(last.text) <= TEXT_MAX
     in_bold = last.text.count("**") % 2 == 1
     return is_open and (in_bold or (goes_on and not _FIELD.match(block.text)))

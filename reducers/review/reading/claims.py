@@ -44,6 +44,7 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     ending = () if log.live else tuple(filter(None, (*last, log.report)))
     rows = (f"{r.name} {text_of(r.fields, 'notes', 'summary', 'focus')}" for r in log.rows[-3:])
     excused = not log.live and any(map(speaks_of_fixes, (rows, *(file.lines for file in ending))))
+    excused |= not log.live and any("remediation_" in row.name for row in log.rows[-3:])
     total = last_total(log)
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)

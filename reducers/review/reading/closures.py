@@ -5,7 +5,7 @@ In a loop they count only where the run's last word agrees, and never on that wo
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, takewhile
+from itertools import islice, takewhile
 
 from loopledger.reducers.deeploop.fields import pick, text_of
 from loopledger.reducers.deeploop.log import Log
@@ -23,7 +23,7 @@ from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
 from loopledger.reducers.review.reading.vocabulary import ANY_ID
 
-_PASSES_MAX = 10
+_PASSES_MAX, _LINES_MAX = 10, 100
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _MAY_CLOSE = Sieve("all", "remain", "past")
 _MAY_NAME = Sieve("resolved", "dismissed", but="routine")
@@ -35,25 +35,28 @@ def close_verified(
     """`total` is how many findings the run says at its end are open, if it says so."""
     _close_counted(folded, log)
     steps = [step for step in steps if not step.is_report]
-    left = total or (steps[-1].stated.either if steps else None)
-    if left is None and any(folded.active.values()) and (claim := claim_of(log, documents)):
-        left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]} if claim.verdict == "PASS" else None
+    claim = claim_of(log, documents) if any(folded.active.values()) else None
+    passes = claim is not None and claim.verdict == "PASS"
+    final = total or ({"P0": 0, "P1": 0, "P2": folded.active["P2"]} if passes else None)
+    left = total or (steps[-1].stated.either if steps else None) or final
     position = {step.number: at for at, step in enumerate(steps)}
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
         if left is None or (at := position.get(one.number)) is None or not one.completed:
             continue
-        earlier = [e for e in folded.index.distinct() if e.status == "active" and e.held_in < at]
+        earlier = [e for e in folded.index.distinct() if e.status == "active" and e.raised_in < at]
         counted = [c for step in steps[at:] for c in (step.floor, step.stated.new) if c]
         gone = {s for s in SEVERITIES if not left[s] and not any(counts[s] for counts in counted)}
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
         texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
-        dropped = [entry for entry in earlier if not left[entry.severity]]
+        ended = {s for s in SEVERITIES if final and not (final[s] or left[s])}
+        dropped = [entry for entry in earlier if entry.severity in ended and entry.held_in < at]
         for file in one.narratives if gone or dropped else ():
             said = filter(_is_statement, read(file, documents).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
-        for source, text in (said for said in texts if dropped and _MAY_NAME.passes(said[1])):
-            for told, how in closing_sentences(text):
-                folded.close(_meant(told, dropped, folded.index), source, one.number, told, how)
+        named = (said for said in texts if dropped and _MAY_NAME.passes(said[1]))
+        for source, text in islice(named, _LINES_MAX):
+            for subject, how in closing_sentences(text):
+                folded.close(_meant(subject, dropped, folded.index), source, one.number, text, how)
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
@@ -75,23 +78,21 @@ def close_verified(
                 folded.close(rest, listed[0].source, one.number, "not among what remains")
 
 
-def _meant(sentence: str, among: list[Tracked], index: FindingIndex) -> list[Tracked]:
+def _meant(subject: str, among: list[Tracked], index: FindingIndex) -> list[Tracked]:
     """By their ids, by the line that one cites, or as `the P0` of a run that has no other."""
-    if aliases := ANY_ID.findall(sentence):
+    if aliases := ANY_ID.findall(subject):
         fits = [[entry for entry in index.holders(alias) if entry in among] for alias in aliases]
-    elif place := place_in(sentence):
+    elif place := place_in(subject):
         fits = [[entry for entry in among if nearness(place, entry.told.place) == "same line"]]
     else:
-        levels = {b.text for a, b in pairwise(terms_of(sentence)) if a.text.lower() == "the"}
-        fits = [[entry for entry in index.distinct() if entry.severity in levels]]
+        fits = [[entry for entry in index.distinct() if f"The {entry.severity} " in subject]]
     return [entry for entry, *others in filter(None, fits) if entry in among and not others]
 
 
 def _is_statement(at: Context) -> bool:
     """A list under `Exit criteria` is a plan, and one under `Follow-up verification` is not."""
-    is_plan = at.line.marker and at.topics & {"plan", "recheck", "status"} == {"plan"}
-    is_ruled_out = at.topics >= {"routine", "dismissed"}
-    return not (is_plan or is_ruled_out or at.topics & {"put_off", "if"})
+    is_plan = at.topics & {"plan", "recheck", "status"} == {"plan"}
+    return not (at.line.marker and (is_plan or "if" in at.topics))
 
 
 def _close_counted(folded: Folded, log: Log) -> None:

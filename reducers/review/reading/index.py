@@ -303,8 +303,10 @@ def _needed_to_refer(
         known = mention.outcome and parts.similarity(mention.title, entry.first.description)
         harmless = not mention.closes and (mention.weak or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
-    beside = {(m.source.path, m.section.line, m.strength) for m in entry.mentions[-_TITLES_MAX:]}
-    if not mention.weak and (mention.source.path, mention.section.line, mention.strength) in beside:
+    beside = {
+        (m.source.path, m.section.line, m.form) for m in entry.mentions[-_TITLES_MAX:] if not m.weak
+    }
+    if not mention.weak and (mention.source.path, mention.section.line, mention.form) in beside:
         return SAME  # One list has them as two items.
     if at == "other file" or (mention.alias and entry.aliases and not later):
         return inf if mention.closes else CERTAIN

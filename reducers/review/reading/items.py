@@ -28,8 +28,9 @@ _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID
 _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|[(\[（：]|: |(?=✅)")
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
-# `Fixed in 2.31.0` is what an advisory says of a release that is not installed.
-_RELEASE = re.compile(r"(?i)\bin\W{1,5}v?\d+\.\d")
+# `Fixed in 2.31.0` is what an advisory says of a release that is not installed, and
+# `fixed at 42` is said of a value.
+_NO_FIX = re.compile(r"(?i)\bin\W{1,5}v?\d+\.\d|\bat \d{1,6}\b")
 # It leaves the new severity to the item's tag or section.
 _DOWNGRADED = re.compile(r"(?:^|[.(\[—–-] ?)(downgraded(?: from P\d|\W*$|[)\]]))", re.IGNORECASE)
 
@@ -167,7 +168,7 @@ def _in_lead(lead: Lead) -> Iterator[Outcome | None]:
         is_set_off = len(words) <= 4 or (words[0].isupper() and len(words[0]) > 4)
         if is_set_off and (said := outcome_of(remark)):
             is_denied = outcomes.is_unsettled(lead.rest[lead.rest.rfind(remark) :][:400])
-            yield None if said.closes and (is_denied or _RELEASE.search(remark)) else said
+            yield None if said.closes and (is_denied or _NO_FIX.search(remark)) else said
 
 
 def _affirms(value: str, by_describing: bool) -> bool:

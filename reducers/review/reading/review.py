@@ -75,6 +75,7 @@ def read_report(history: History) -> ReviewReading:
     documents = [read(packet.files[packet.log], {}) for packet in history.packets]
     (*earlier, folded), latest = map(fold_report, documents), documents[-1]
     vanished = _keep_earlier(folded, earlier[::-1])
+    folded.ever = {s: max(one.ever[s] for one in (*earlier, folded)) for s in SEVERITIES}
     accounts = Accounts(folded)
     doubts = [d for old in documents[:-1] for d in document_doubts(old, accounts, "nothing", False)]
     doubts += document_doubts(latest, accounts, "nothing", True, 1)
@@ -158,7 +159,6 @@ def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
         entry = None if entry in taken else entry
         if old.status != "active" and entry is None:
             now.index.add(old)
-            now.ever[old.severity] += 1
         elif old.status == "active" and not (entry and min(entry.severities) <= old.severity):
             yield old.first.source
             if entry:

@@ -51,7 +51,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
         return False
     only_label = _is_only_label(block.text) and not lead.place
     size = size_of(lead.title.partition("(")[0])
-    if _sets_conditions(block.text):
+    if block.kind == "line" and not (lead.rating or lead.number) and _sets_conditions(block.text):
         return True
     if block.kind != "heading":
         caption = block.kind == "line" and size <= 3 and not (lead.number or lead.rating)
@@ -117,7 +117,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "findings"
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
-    topics |= {"plan"} if _sets_conditions(block.text) or has(name[:1], "put_off") else set()
+    topics |= {"plan"} if _sets_conditions(block.text) else set()
     is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone")
     return Section(
         zone,

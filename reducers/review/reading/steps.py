@@ -17,7 +17,6 @@ from loopledger.reducers.review.reading.counts import StatedCounts, stated_in
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.narrative import read_narrative
-from loopledger.reducers.review.reading.statements import speaks_of_fixes
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import has, terms_of, words_in
 from loopledger.reducers.sources import Source, SourceFile
@@ -132,7 +131,8 @@ def report_step(document: Document) -> Step:
     terms = words_in(terms_of(document.file.text[:20_000] * unrated))
     counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
     initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
-    has_fixes = speaks_of_fixes(document.file.lines)
+    text = document.file.text.lower()
+    has_fixes = any(word in text for word in ("fixed", "resolved", "closed", "remediated"))
     for one in document.mentions:
         rating = initials.get((one.alias or "").rstrip("0123456789-"))
         if rating and one.marked and not one.severity:

@@ -156,7 +156,6 @@ MEANINGS = {
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
         fix applied, fixes applied, fix verified, fix is verified, fix was verified,
-        fixed for all, fixed for both, fixed for good, fixed at head, fixed at commit,
         fixed verified, auto fixed,
         no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
@@ -169,10 +168,9 @@ MEANINGS = {
     "dismissed loose": "invalid",
     # An `excuse` closes nothing, but it may be said of a finding that is gone. What is `routine`
     # is said in most reviews, whatever became of their findings.
-    "excuse": "downgraded, lowered, demoted, rejected, duplicate",
+    "excuse": "downgraded, lowered, demoted, rejected",
     "unknown excuse": """repaired, mended, retracting, withdrawing, disproves, refutes,
-        lowering, reclassified, downgrade to, fixed for, resolved for, fixed in one of, fixed at,
-        remediation done, remediation complete*""",
+        lowering, reclassified, downgrade to, fixed for the, fixed in one of""",
     "routine": "ruled out, done, applied, invalid",
     "merged": "duplicate, merged, deduped, deduplicated, subsumed, folded",
     "recurs": """still active, still valid, still present, still there, remains active,
