@@ -128,10 +128,7 @@ class Pin(msgspec.Struct, frozen=True, order=True):
 
 
 class Within(msgspec.Struct, frozen=True):
-    """A merge that was merged. Replay does not need it; it is watched for changes.
-
-    `gates` are those that had failed in it and in none of its lineages.
-    """
+    """A merge that was merged, with the gates that had failed in it and in no lineage of it."""
 
     run: str
     version: int

@@ -169,7 +169,7 @@ class Citations:
             for index in indexes
             if (finding := self._findings[index]).line == citation.file_line
             and f"/{finding.file}".endswith(f"/{citation.file}")
-            and citation.alias in finding.aliases
+            and citation.alias in (finding.aliases or [None])
         ]
 
     def _rewritten(self, citation: Citation) -> list[int]:

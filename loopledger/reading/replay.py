@@ -27,7 +27,7 @@ from loopledger.reducers.deeploop.fanout_root import is_root_of, only_closes
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
-from loopledger.reducers.identity.nesting import caught_up, merges_in
+from loopledger.reducers.identity.nesting import Inner, caught_up, merges_in
 from loopledger.reducers.rules import KindUnknown
 from loopledger.reducers.view import LEVELS, Lineage, View
 
@@ -186,25 +186,29 @@ class Replay:
             return replace(reading, view=self.counted(reading.view, history, view_of))
         lineages = self.lineages(history.merge.lineages)
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
-        changed = (one.view.run for one in lineages if one.label in moved_on)
-        retracted = tuple(run for run in changed if self.history(run).life.retracted)
         view, within = self._merged(history, lineages), self.changed_within(history)
+        gained = list(self._gained(within, lineages))
+        changed = (one.view.run for one in (*(o for o in lineages if o.label in moved_on), *gained))
+        retracted = tuple(run for run in changed if self.history(run).life.retracted)
         if (moved_on or within) and isinstance(view, FindingsView):
             now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]
-            inner = [(one, self.as_pinned(one)) for one in within]
-            moved = [one for one in now if one.label in moved_on]
-            moved += (Lineage(one.run, seen, len(one.events)) for one, seen in inner)
-            whole = self._merged(caught_up(history, inner), [*now, *self._gained(within, now)])
+            whole = self._merged(caught_up(history, self.inner(within)), [*now, *gained])
+            moved = [*(one for one in now if one.label in moved_on), *gained]
+            # With this view, an inner merge is blamed only if no lineage is.
+            moved += (Lineage(one.run, view, len(one.events)) for one in within)
             advice = catch_up_advice(history, retracted).removesuffix(".")
             view = view.compared_with(whole, moved, advice)
         view = with_origin_flags(_flagged(view, history), history, lineages)
         moved_on += tuple(one.run for one in within)
         return Reading(history, view, _merger(lineages).layout, moved_on, retracted)
 
-    def as_pinned(self, merge: History) -> View:
-        """The view of a merge, whatever has become of its lineages since."""
-        assert merge.merge is not None
-        return self._merged(merge, self.lineages(merge.merge.lineages))
+    def inner(self, merges: Iterable[History]) -> list[Inner]:
+        """What another merge needs of these, whatever has become of their lineages since."""
+        return [
+            (one, self._merged(one, self.lineages(one.merge.lineages)) if one.packet else None)
+            for one in merges
+            if one.merge
+        ]
 
     def _merged(self, history: History, lineages: Sequence[Lineage]) -> View:
         merger = _merger(lineages)
@@ -213,10 +217,9 @@ class Replay:
         )
 
     def changed_within(self, history: History) -> list[History]:
-        """The merges in this one that have gone on since, unless they are retracted."""
+        """The merges in this one that have gone on since."""
         within = () if history.origin else merges_in(history)
-        changed = (self.history(one.run) for one in within if self._goes_on(one.run, one.version))
-        return [one for one in changed if not one.life.retracted]
+        return [self.history(one.run) for one in within if self._goes_on(one.run, one.version)]
 
     def _gained(self, merges: Sequence[History], known: Sequence[Lineage]) -> Iterator[Lineage]:
         """The other lineages of these merges, as they stand."""

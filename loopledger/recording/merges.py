@@ -28,12 +28,12 @@ from loopledger.reducers.view import Lineage
 class _JustMerged(Replay):
     """Spares the new merge's view a second reading of the lineages that were checked."""
 
-    def __init__(self, ledger: Ledger, checked: list[Lineage]) -> None:
+    def __init__(self, ledger: Ledger, pins: Sequence[Pin], checked: list[Lineage]) -> None:
         super().__init__(ledger)
-        self._checked = checked
+        self._pins, self._checked = pins, checked
 
     def lineages(self, pins: Sequence[Pin]) -> list[Lineage]:
-        return self._checked
+        return self._checked if pins == self._pins else super().lineages(pins)
 
 
 def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
@@ -50,23 +50,26 @@ def merge(ledger: Ledger, *runs: str, into: str, catch_up: bool = False) -> Run:
         given = [replay.history(run) for run in sorted(set(map(replay.resolve, runs)))]
         target = replay.history(into)
         _check_target(target)
+        for history in given:
+            _check_not_retracted(history)
         given = _with_inner_merges(replay, given) if catch_up else given
         pins = _pins(replay, given, target, catch_up)
         lineages = replay.lineages(pins)
-        merges = (one for one in given if one.merge and one.run != target.run)
-        inner = [(m, replay.as_pinned(m) if m.packet or merges_in(m) else None) for m in merges]
-        missing = _missing(replay, inner, target, lineages)
-        merged = Merge(pins, missing, _within(inner, target) or UNSET)
+        inner = replay.inner(one for one in given if one.run != target.run)
+        missing, within = _missing(replay, inner, target, lineages), _within(inner, target)
+        merged = Merge(pins, missing, within or UNSET)
         try:
             _merger(given, lineages).check(lineages)
         except Refused as refusal:
             backend(ledger).gateway.record_refusal(into, [Entry.of(events.MERGE, merged)], refusal)
             raise
-        entries = [Entry.of(events.MERGE, merged)] if merged != target.merge else []
+        # A release that does not know of such gates would read a PASS.
+        entry = Entry.of(events.MERGE, merged).needing_format_2(any(w.gates for w in within))
+        entries = [entry] if merged != target.merge else []
         entries += _rulings_to_carry(given, target) + _answers_to_carry(given, target)
         if entries:
             backend(ledger).gateway.append(into, entries, keep_secrets=True)
-        after = _JustMerged(ledger, lineages)
+        after = _JustMerged(ledger, pins, lineages)
     return Run(after.read(into), after)
 
 
@@ -99,10 +102,7 @@ def _within(inner: Sequence[Inner], target: History) -> list[Within]:
 
 
 def _pins(replay: Replay, given: Sequence[History], target: History, catch_up: bool) -> list[Pin]:
-    pins = []
-    for history in given:
-        _check_not_retracted(history)
-        pins += _leaves(history)
+    pins = [pin for history in given for pin in _leaves(history)]
     named = {pin.run for pin in pins}
     for run in sorted(named - {history.run for history in given}):
         leaf = replay.history(run)

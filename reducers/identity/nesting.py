@@ -10,8 +10,9 @@ from loopledger.reducers.history import History
 from loopledger.reducers.identity.lineages import UNNAMED, missing_of
 from loopledger.reducers.view import View
 
-# A merge, with its view if that can say more than its lineages do.
+# A merge, with its view if it has files of its own, which can say more than its lineages do.
 Inner = tuple[History, View | None]
+_CARRIED = (events.RULING, events.PAIR_ANSWER, events.PASSAGE_ANSWER)
 
 
 def merges_in(history: History) -> list[Within]:
@@ -19,7 +20,8 @@ def merges_in(history: History) -> list[Within]:
 
 
 def as_within(history: History, view: View | None) -> Within:
-    return Within(history.run, len(history.events), list(getattr(view, "own_gates", ())))
+    inherited = sorted({gate for one in merges_in(history) for gate in one.gates})
+    return Within(history.run, len(history.events), list(getattr(view, "own_gates", inherited)))
 
 
 def missing_in(history: History, view: View | None) -> Sequence[str]:
@@ -29,12 +31,14 @@ def missing_in(history: History, view: View | None) -> Sequence[str]:
 
 
 def caught_up(history: History, inner: Sequence[Inner]) -> History:
-    """A merge as if it had taken over the rulings, gates and gaps that these have now."""
+    """A merge as if it had taken over the rulings, answers, gates and gaps that these have now."""
     assert history.merge is not None
-    rulings = [event for one, _ in inner for event in one.current if event.type == events.RULING]
+    acts = [event for one, _ in inner for event in one.current if event.type in _CARRIED]
     merge = replace(
         history.merge,
         missing=[*history.merge.missing, *(name for one in inner for name in missing_in(*one))],
         within=[*merges_in(history), *(as_within(*one) for one in inner)],
     )
-    return replace(history, merge=merge, current=[*history.current, *rulings])
+    return replace(
+        history, merge=merge, events=[*history.events, *acts], current=[*history.current, *acts]
+    )

@@ -1,13 +1,12 @@
 """What an imported fan-out wrote of itself, held against what its lineages found."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.fanout_root import closing_log
 from loopledger.reducers.deeploop.files import narratives_in
-from loopledger.reducers.deeploop.log import Log, generations
-from loopledger.reducers.deeploop.recognition import LOGS
+from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView
@@ -57,8 +56,13 @@ def has_unattributed_results(
 
 
 def root_doubts(history: History, reviews: Collection[FindingsView]) -> Iterator[Doubt]:
-    """The alarm over its report and closing log. Earlier ones count: an edit withdraws nothing."""
-    roots = [] if _has_own_run(history, reviews) else list(map(root_log, _revisions(history)))
+    """The alarm over its report and closing log.
+
+    An edit withdraws nothing, so earlier versions count, until a lineage begins a new generation.
+    """
+    roots = [] if _has_own_run(history, reviews) else list(map(root_log, history.packets))
+    if any(getattr(review, "generation", 1) > 1 for review in reviews):
+        roots = [replace(root, rows=(root.closing,) if root.closing else ()) for root in roots[-1:]]
     if not any(root.rows or root.report for root in roots):
         return
     accounts = Accounts(_as_folded(reviews), _is_gated(roots[-1], reviews))
@@ -84,14 +88,6 @@ def _overcounted(closing: Claim, accounts: Accounts) -> Iterator[Doubt]:
             said = f"counts {counted} open at {severity} or worse, more than the lineages reported"
             yield Doubt.of("passage", f"{place(closing.source)} {said}", closing.source, about=said)
             return
-
-
-def _revisions(history: History) -> Sequence[Packet]:
-    """Those of its present generation."""
-    logs = (name for packet in history.packets for name in packet.files if name.lower() in LOGS)
-    log = next(logs, "")
-    packets = [replace(packet, log=log) for packet in history.packets]
-    return generations(replace(history, packets=packets))[-1]
 
 
 def _as_folded(reviews: Collection[FindingsView]) -> Folded:

@@ -1,6 +1,7 @@
 """What a result or a notification takes from its descriptor: a level, and the text of a message."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -19,10 +20,14 @@ _LINK = re.compile(r"(?<![\w\\\])])\[([^\[\]\n]{1,200})\]\(\d{1,6}\)|\\([\[\]])"
 
 
 class Descriptor(NamedTuple):
-    """`owner` is its component's place among the extensions. The driver comes last."""
+    """`owner` is its component's place among the extensions, where the driver comes last.
+
+    `id` is the one by which it was referred to, which may go on past the rule's.
+    """
 
     owner: int
     rule: Rule
+    id: str = ""
 
 
 class Descriptors:
@@ -31,11 +36,11 @@ class Descriptors:
     def __init__(
         self,
         run: ToolRun,
-        listed: Callable[[Component], Sequence[Rule]],
-        overrides: Callable[[Invocation], Sequence[Override]],
+        listed: Callable[[Component], Sequence[Rule] | None],
+        overrides: Callable[[Invocation], Sequence[Override] | None],
     ) -> None:
         self._components = (*run.tool.extensions, run.tool.driver)
-        self._listed = [listed(component) for component in self._components]
+        self._listed = [listed(component) or () for component in self._components]
         self._named: dict[tuple[int | None, str], Descriptor] = {
             (scope, name): Descriptor(owner, rule)
             for owner, rules in enumerate(self._listed)
@@ -43,10 +48,15 @@ class Descriptors:
             for name in filter(None, (rule.id, rule.guid))
             for scope in (owner, None)
         }
-        self._levels = [
-            {_key(self.find(one.descriptor)): one.configuration.level for one in overrides(each)}
-            for each in run.invocations
-        ] or [{}]
+        self._invocations = len(run.invocations)
+        self._overridden: dict[tuple[int | None, str], dict[int, str]] = defaultdict(dict)
+        for at, invocation in enumerate(run.invocations):
+            for one in overrides(invocation) or ():
+                found = self.find(one.descriptor)
+                # A rule that no component lists is known by its id alone.
+                key = (found.owner if found.rule.id else None, found.id or found.rule.id)
+                if one.configuration.level:
+                    self._overridden[key][at] = one.configuration.level
 
     def find(self, reference: Reference) -> Descriptor:
         """By index, guid or id. `R1/sub` is of the rule `R1`, unless it is a rule itself."""
@@ -55,16 +65,20 @@ class Descriptors:
         indexed = rules[reference.index] if 0 <= reference.index < len(rules) else None
         # Two rules may have one id, and then the index tells which is meant.
         if indexed and id in ("", indexed.id):
-            return Descriptor(owner, indexed)
+            return Descriptor(owner, indexed, id)
         names = (reference.guid, id, "" if indexed else id.rpartition("/")[0])
         named = (self._named.get((scope, name)) for name in names for scope in (owner, None))
-        return next(filter(None, named), Descriptor(owner, indexed or Rule(id)))
+        return next(filter(None, named), Descriptor(owner, indexed or Rule()))._replace(id=id)
 
-    def levels(self, descriptor: Descriptor, invocation: int) -> set[str | None]:
+    def levels(self, descriptor: Descriptor, invocation: int | None) -> set[str | None]:
         """As that invocation was configured or, if it is not known which it was, as each was."""
-        known = self._levels[invocation : invocation + 1] if invocation >= 0 else ()
-        default = descriptor.rule.default_configuration.level
-        return {levels.get(_key(descriptor)) or default for levels in known or self._levels}
+        owner, rule, id = descriptor
+        keys = ((owner, id), (None, id), (owner, rule.id))
+        given = next(filter(None, map(self._overridden.get, keys)), dict[int, str]())
+        default = rule.default_configuration.level
+        if invocation is not None and 0 <= invocation < self._invocations:
+            return {given.get(invocation, default)}
+        return {*given.values(), *([] if given and len(given) == self._invocations else [default])}
 
     def text(self, message: Message, descriptor: Descriptor) -> str:
         rule, shared = descriptor.rule, self._components[descriptor.owner].global_message_strings
@@ -86,7 +100,3 @@ class Descriptors:
 
 def without_links(text: str) -> str:
     return _LINK.sub(lambda link: link[1] or link[2], text) if "](" in text else text
-
-
-def _key(descriptor: Descriptor) -> tuple[int, str]:
-    return descriptor.owner, descriptor.rule.id

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.sarif.descriptors import Descriptors, without_links
-from loopledger.reducers.sarif.model import Log, Result, ToolRun
+from loopledger.reducers.sarif.model import Log, Reference, Result, ToolRun
 from loopledger.reducers.sarif.results import ResultReader
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag
@@ -99,7 +99,7 @@ def _failures(run: ToolRun) -> Iterator[str]:
         )
         errors = []
         for note in notes:
-            descriptor = known.find(note.descriptor)
+            descriptor = known.find(note.descriptor or Reference())
             if (note.level or known.levels(descriptor, at).pop() or "").lower() == "error":
                 errors.append(without_links(known.text(note.message, descriptor)))
         if errors:

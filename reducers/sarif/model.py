@@ -49,7 +49,7 @@ class Rule(_Part, frozen=True):
     """It describes a kind of result, or of notification."""
 
     id: str = ""
-    guid: str = ""
+    guid: str | None = None
     short_description: Message = msgspec.field(default_factory=Message)
     full_description: Message = msgspec.field(default_factory=Message)
     help: Message = msgspec.field(default_factory=Message)
@@ -63,7 +63,7 @@ class Component(_Part, frozen=True):
     name: str = ""
     guid: str = ""
     rules: list[Rule] = []
-    notifications: list[Rule] = []
+    notifications: list[Rule] | None = None
     global_message_strings: dict[str, Message] = {}
 
 
@@ -88,14 +88,14 @@ class Override(_Part, frozen=True):
 class Notification(_Part, frozen=True):
     message: Message = msgspec.field(default_factory=Message)
     level: str | None = None
-    descriptor: Reference = Reference()
+    descriptor: Reference | None = None
 
 
 class Invocation(_Part, frozen=True):
     execution_successful: bool = True
     working_directory: ArtifactLocation = ArtifactLocation()
     rule_configuration_overrides: list[Override] = []
-    notification_configuration_overrides: list[Override] = []
+    notification_configuration_overrides: list[Override] | None = None
     tool_execution_notifications: list[Notification] = []
     tool_configuration_notifications: list[Notification] = []
 
@@ -106,7 +106,7 @@ class Suppression(_Part, frozen=True):
 
 
 class Provenance(_Part, frozen=True):
-    invocation_index: int = -1
+    invocation_index: int | None = None
 
 
 class Result(_Part, frozen=True):
@@ -119,7 +119,7 @@ class Result(_Part, frozen=True):
     locations: list[Location] = []
     suppressions: list[Suppression] | None = None
     baseline_state: str = ""
-    provenance: Provenance = Provenance()
+    provenance: Provenance | None = None
     properties: dict[str, Any] = {}
 
 

@@ -87,7 +87,8 @@ class ResultReader:
         """A level that the standard does not have is returned too, and counts as an error."""
         levels = {result.level}
         if not (result.level or result.kind.lower() in _UNDECIDED):
-            levels = self._rules.levels(descriptor, result.provenance.invocation_index)
+            invocation = result.provenance.invocation_index if result.provenance else None
+            levels = self._rules.levels(descriptor, invocation)
         rated = {level: _LEVELS.get(level.strip().lower()) for level in filter(None, levels)}
         off_scale = min((level for level, severity in rated.items() if not severity), default=None)
         return min((severity or "P1" for severity in rated.values()), default="P2"), off_scale

@@ -185,17 +185,22 @@ def test_one_blocker_does_not_account_for_all_that_the_root_counts(ledger, load)
 
 
 @pytest.mark.parametrize(
-    ("first", "session", "verdict"),
-    [
-        (closing("FAIL", p0=1), "one", "UNKNOWN"),
-        (closing("FAIL", p0=1), "two", "PASS"),
-        (iteration(1, item(QUERY, "P0")), "one", "FAIL"),
-    ],
+    ("first", "verdict"),
+    [(closing("FAIL", p0=1), "UNKNOWN"), (iteration(1, item(QUERY, "P0")), "FAIL")],
 )
-def test_rewriting_the_root_withdraws_nothing(ledger, load, first, session, verdict):
-    load(fan_out(first | {"sessionId": "one"}))
-    load({LOG: jsonl(closing("PASS") | {"sessionId": session})})
+def test_rewriting_the_root_withdraws_nothing(ledger, load, first, verdict):
+    load(fan_out(first))
+    load({LOG: jsonl(closing("PASS"))})
     assert status(ledger, "r")["verdict"] == verdict
+
+
+def test_a_fan_out_that_is_run_again_is_not_held_to_its_earlier_root(ledger, load):
+    lineage, failed = f"lineages/a/{LOG}", closing("FAIL", p0=1)
+    first = jsonl(config("one"), iteration(1, item(QUERY, "P0")))
+    load({LOG: jsonl(failed), lineage: first, "review-report.md": BLOCKED})
+    again = {lineage: jsonl(config("two"), iteration(1)), "review-report.md": "Verdict: PASS"}
+    load({LOG: jsonl(failed, closing("PASS")), **again})
+    assert status(ledger, "r")["verdict"] == "PASS"
 
 
 def test_a_closing_row_may_rate_itself(ledger, load):
@@ -211,21 +216,22 @@ def test_a_gate_that_failed_at_the_root_fails_every_merge_around_it(ledger, load
 
 
 def test_a_merge_goes_stale_when_one_in_it_gains_a_blocker_or_takes_a_ruling_back(ledger):
-    def is_stale_until_it_catches_up():
+    def is_stale_until_it_catches_up(blamed):
         outer = loopledger.read(ledger, "all")
-        assert (outer.status()["worsened"], outer.fails_on("P1")) == (["m"], True)
+        assert (outer.status()["worsened"], outer.fails_on("P1")) == ([blamed], True)
         assert loopledger.merge(ledger, "all", into="all", catch_up=True).fails_on("P1")
         assert not loopledger.read(ledger, "all").status()["moved_on"]
 
     loopledger.merge(ledger, review(ledger, "a"), into="m")
     loopledger.merge(ledger, "m", review(ledger, "c"), into="all")
     loopledger.merge(ledger, "m", review(ledger, "b", item(QUERY)), into="m")
-    is_stale_until_it_catches_up()
+    is_stale_until_it_catches_up("b")
     found = only(ledger, "m")["id"]
     loopledger.resolve(ledger, "m", found, reason="fixed")
     assert not loopledger.merge(ledger, "all", into="all", catch_up=True).fails_on("P1")
     loopledger.resolve(ledger, "m", found, reason="it is back", undo=True)
-    is_stale_until_it_catches_up()
+    loopledger.retract(ledger, "m", reason="superseded")
+    is_stale_until_it_catches_up("m")
 
 
 def test_an_audit_of_all_runs_starts_with_the_worst_and_keeps_notes_back():

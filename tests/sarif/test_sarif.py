@@ -6,12 +6,14 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import loopledger
 from loopledger.driving.scans import details
 from loopledger.projections.sarif import limits_passed, sarif_log
 from loopledger.projections.spreadsheet import findings_csv
 from loopledger.reducers.findings import Finding
+from loopledger.reducers.rulings import Citations
 from loopledger.reducers.sarif.log import read_scan
 from loopledger.reducers.sources import SourceFile
 from tests.support import BIN, write_tree
@@ -77,6 +79,9 @@ def override(level, **descriptor):
         ({"ruleId": "R1"}, ERROR, [override("note", index=0)], "P2"),
         ({"ruleId": "R1/sub", "ruleIndex": 0}, {}, [override("error", index=0)], "P1"),
         ({"ruleId": "R1/sub"}, ERROR, [], "P1"),
+        ({"ruleId": "R1/a"}, ERROR, [override("note", id="R1/b")], "P1"),
+        ({"ruleId": "R1/a"}, {}, [override("error", id="R1/a")], "P1"),
+        ({"ruleId": "R1", "provenance": None}, ERROR | {"guid": None}, [], "P1"),
         ({"rule": {"guid": "g"}}, ERROR, [], "P1"),
         ({"ruleId": "R1"}, {}, [override("error", guid="g")], "P1"),
         ({"ruleId": "unlisted"}, {}, [override("error", id="unlisted")], "P1"),
@@ -120,6 +125,12 @@ def test_a_notification_takes_its_level_and_its_text_from_its_descriptor():
 def test_a_title_is_a_whole_statement_in_plain_text(text, title):
     rules = [{"id": "R1", "shortDescription": {"text": "Lint finding: R1"}}]
     assert scan(log(result(text, ruleId="R1"), rules=rules)).findings[0].title == title
+
+
+def test_a_ruling_outlives_a_better_title_of_a_result_without_a_rule():
+    found = scan(log(result("Input reaches a\ncall to eval."))).findings
+    before = Citations([replace(found[0], title="Input reaches a")]).cite(0)
+    assert Citations(found).find(before) == 0
 
 
 def test_a_long_json_log_that_names_its_tool_last_is_found(ledger, tmp_path):
