@@ -47,10 +47,11 @@ def test_a_field_of_the_fix_must_affirm_it(column):
 
 
 @pytest.mark.parametrize("mark", [" (FIXED)", "\nStatus: fixed"])
-def test_a_fixed_finding_does_not_close_its_like_in_the_same_list(mark):
+@pytest.mark.parametrize("more", ["", " in export"])
+def test_a_fixed_finding_does_not_close_its_like_in_the_same_list(mark, more):
     assert (
         verdict(
-            f"## P0\n### Missing auth check{mark}\n`api.py:3`\n### Missing auth check in export\n`api.py:90`"
+            f"## P0\n### Missing auth check{mark}\n`api.py:3`\n### Missing auth check{more}\n`api.py:90`"
         )
         == "FAIL"
     )

@@ -48,40 +48,23 @@ def test_a_recorded_fix_counts_and_a_bare_pass_does_not(later, rows, left):
 
 
 @pytest.mark.parametrize(
-    ("later", "status"),
+    "later",
     [
-        ("The stacking (iteration 1, F1) has been fixed. Two codes now give an error.", "resolved"),
-        ("Status update: F1 → FIXED.", "resolved"),
-        ("| Finding | Was | Now |\n|-|-|-|\n| F1 | P1 | Fixed |", "resolved"),
-        ("The fix for F1 is verified.", "resolved"),
-        ("The discount at cart.py:31 is fixed.", "resolved"),
-        ("The P1 from the first pass is a false positive.", "dismissed"),
-        ("We can ship as soon as F1 is fixed.", "active"),
-        ("The cart can ship as soon as F1 is fixed.", "active"),
-        ("I could not confirm that\nthe coupon bug F1 is fixed.", "active"),
-        ("The P2 is fixed, leaving the P1.", "active"),
-        ("The coupon at cart.py:31 is resolved from the session.", "active"),
-        ("Hypothesis: F1 is a false positive.", "active"),
-        ("F1 is fixed for the web cart.", "active"),
-        ("The discount at cart.py:90 is fixed.", "active"),
-        ("I think F1 could be fixed with a flag.", "active"),
-        ("The author says F1 is fixed.", "active"),
-        ("On the web F1 is fixed. However, the app has its own cart.", "active"),
-        ("Unlike F1, the older F7 is fixed.", "active"),
-        ("This pass saw F1 addressed from the angle of fraud.", "active"),
-        ("## Next steps\n- By Friday F1 is fixed.", "active"),
-        ("## Ruled out\nThat F1 is a false positive.", "active"),
+        "We can ship as soon as F1 is fixed.",
+        "The commit message states that F1 is fixed.",
+        "The test for F1 is fixed.",
+        "The typo at cart.py:31 is fixed.",
+        "F1 is fixed for the web cart.",
+        "| Finding | Claimed | Actual |\n|-|-|-|\n| F1 | Fixed | Reproduces |",
     ],
 )
-def test_a_fix_told_in_passing_counts_only_if_the_last_word_agrees(later, status):
-    (agreed,) = read(RAISED, NONE + "\n" + later, rows=[ONE, ZERO, CLOSING]).findings
-    assert agreed.status == status
-    assert active(read(RAISED, NONE + "\n" + later, rows=[ONE, ZERO])) == (0, 1, 0)
+def test_a_fix_near_a_findings_name_closes_nothing_even_if_the_last_word_agrees(later):
+    assert active(read(RAISED, NONE + "\n" + later, rows=[ONE, ZERO, CLOSING])) == (0, 1, 0)
 
 
-def test_a_finding_that_is_upheld_later_was_not_fixed_in_passing():
-    told = (RAISED, NONE + "Status update: F1 → FIXED.", NONE + "- F1: confirmed")
-    assert active(read(*told, rows=[ONE, ZERO, row(3), CLOSING])) == (0, 1, 0)
+def test_several_findings_are_fixed_at_once():
+    two = RAISED + "- **F2**: Receipts omit the address - `mail.py:9`\n"
+    assert active(read(two, "F1 and F2 are both fixed by commit c90d1aa.")) == (0, 0, 0)
 
 
 def test_a_condition_is_no_fix():
@@ -241,12 +224,6 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
 def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level):
     view = imported(ledger, tmp_path, RAISED, NONE + later, rows=[ONE, ZERO, CLOSING])
     assert levels(view)["verdict_contradicts_findings"] == level
-
-
-def test_a_last_count_of_open_findings_contradicts_a_pass(ledger, tmp_path):
-    rows = [ONE, row(2, openFindings=counts(0, 1)), {"event": "loop_complete", "verdict": "PASS"}]
-    view = imported(ledger, tmp_path, RAISED, NONE + "A typo was fixed.", rows=rows)
-    assert levels(view)["verdict_contradicts_findings"] == "critical"
 
 
 def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):

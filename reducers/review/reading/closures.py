@@ -1,11 +1,11 @@
-"""Fixes that are recorded in passing, or without naming each finding.
+"""Fixes that are recorded without naming each finding.
 
 In a loop they count only where the run's last word agrees, and never on that word alone.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from loopledger.reducers.deeploop.fields import pick, text_of
 from loopledger.reducers.deeploop.log import Log
@@ -14,19 +14,14 @@ from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
-from loopledger.reducers.review.reading.index import FindingIndex, Tracked
-from loopledger.reducers.review.reading.outcomes import closing_sentences
-from loopledger.reducers.review.reading.places import nearness, place_in
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
-from loopledger.reducers.review.reading.vocabulary import ANY_ID
 
-_PASSES_MAX, _LINES_MAX = 10, 100
+_PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _MAY_CLOSE = Sieve("all", "remain", "past")
-_MAY_NAME = Sieve("resolved", "dismissed", but="routine")
 
 
 def close_verified(
@@ -35,10 +30,9 @@ def close_verified(
     """`total` is how many findings the run says at its end are open, if it says so."""
     _close_counted(folded, log)
     steps = [step for step in steps if not step.is_report]
-    claim = claim_of(log, documents) if any(folded.active.values()) else None
-    passes = claim is not None and claim.verdict == "PASS"
-    final = total or ({"P0": 0, "P1": 0, "P2": folded.active["P2"]} if passes else None)
-    left = total or (steps[-1].stated.either if steps else None) or final
+    left = total or (steps[-1].stated.either if steps else None)
+    if left is None and any(folded.active.values()) and (claim := claim_of(log, documents)):
+        left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]} if claim.verdict == "PASS" else None
     position = {step.number: at for at, step in enumerate(steps)}
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
         if left is None or (at := position.get(one.number)) is None or not one.completed:
@@ -48,15 +42,9 @@ def close_verified(
         gone = {s for s in SEVERITIES if not left[s] and not any(counts[s] for counts in counted)}
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
         texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
-        ended = {s for s in SEVERITIES if final and not (final[s] or left[s])}
-        dropped = [entry for entry in earlier if entry.severity in ended and entry.held_in < at]
-        for file in one.narratives if gone or dropped else ():
+        for file in one.narratives if gone else ():
             said = filter(_is_statement, read(file, documents).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
-        named = (said for said in texts if dropped and _MAY_NAME.passes(said[1]))
-        for source, text in islice(named, _LINES_MAX):
-            for subject, how in closing_sentences(text):
-                folded.close(_meant(subject, dropped, folded.index), source, one.number, text, how)
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
@@ -78,21 +66,9 @@ def close_verified(
                 folded.close(rest, listed[0].source, one.number, "not among what remains")
 
 
-def _meant(subject: str, among: list[Tracked], index: FindingIndex) -> list[Tracked]:
-    """By their ids, by the line that one cites, or as `the P0` of a run that has no other."""
-    if aliases := ANY_ID.findall(subject):
-        fits = [[entry for entry in index.holders(alias) if entry in among] for alias in aliases]
-    elif place := place_in(subject):
-        fits = [[entry for entry in among if nearness(place, entry.told.place) == "same line"]]
-    else:
-        fits = [[entry for entry in index.distinct() if f"The {entry.severity} " in subject]]
-    return [entry for entry, *others in filter(None, fits) if entry in among and not others]
-
-
 def _is_statement(at: Context) -> bool:
     """A list under `Exit criteria` is a plan, and one under `Follow-up verification` is not."""
-    is_plan = at.topics & {"plan", "recheck", "status"} == {"plan"}
-    return not (at.line.marker and (is_plan or "if" in at.topics))
+    return not at.line.marker or at.topics & {"plan", "recheck", "status"} != {"plan"}
 
 
 def _close_counted(folded: Folded, log: Log) -> None:

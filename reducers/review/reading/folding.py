@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
 
-from loopledger.reducers.findings import SEVERITIES, Change, Counts, Severity, no_counts
+from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import nearness
@@ -40,16 +40,9 @@ class Folded:
         if count and at not in self.counted_at:
             self.counted_at.insert(0, at)
 
-    def close(
-        self,
-        entries: Iterable[Tracked],
-        at: Source,
-        number: int | None,
-        why: str,
-        how: Change = "resolved",
-    ) -> None:
+    def close(self, entries: Iterable[Tracked], at: Source, number: int | None, why: str) -> None:
         for entry in (entry for entry in entries if entry.status == "active"):
-            entry.record(how, at, number, why[:200])
+            entry.record("resolved", at, number, why[:200])
             self.active[entry.severity] -= 1
 
 
@@ -99,8 +92,6 @@ class _StepReader:
     def _attach(self, entry: Tracked, mention: Mention) -> None:
         self._touch(entry)
         entry.mentions.append(mention)
-        if mention.strength is Strength.STRONG or mention.fate in ("recurs", "upheld"):
-            entry.held_in = self.position
         self.folded.placed.add(mention.source)
         self.index.register(entry, mention)
 

@@ -30,14 +30,13 @@ ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
 class Tracked:
     """A finding while its run is read. `same_as` is set once it proves to be another entry.
 
-    `raised_in` is the step that raised it, and `held_in` the last that stated or upheld it.
-    `mentions` are those of the step being read, and `told` has the best of all their fields.
+    `raised_in` is the step that raised it. `mentions` are those of the step being read, and `told`
+    has the best of all their fields.
     """
 
     first: Mention
     severity: Severity
     raised_in: int
-    held_in: int = 0
     id: str = ""
     told: Mention = field(init=False)
     status: Standing = "active"
@@ -49,7 +48,7 @@ class Tracked:
     transitions: list[Transition] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.told, self.held_in = Mention(source=self.first.source), self.raised_in
+        self.told = Mention(source=self.first.source)
 
     def survivor(self) -> "Tracked":
         entry = self
@@ -303,11 +302,9 @@ def _needed_to_refer(
         known = mention.outcome and parts.similarity(mention.title, entry.first.description)
         harmless = not mention.closes and (mention.weak or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
-    beside = {
-        (m.source.path, m.section.line, m.form) for m in entry.mentions[-_TITLES_MAX:] if not m.weak
-    }
-    if not mention.weak and (mention.source.path, mention.section.line, mention.form) in beside:
-        return SAME  # One list has them as two items.
+    listed = (m for m in entry.mentions[-_TITLES_MAX:] if not (m.weak or mention.weak))
+    if any(_list_of(other) == _list_of(mention) for other in listed):
+        return inf if mention.closes else SAME  # One list has them as two items.
     if at == "other file" or (mention.alias and entry.aliases and not later):
         return inf if mention.closes else CERTAIN
     if not later and (at == "same line" or (mention.number or "") == entry.first.number):
@@ -316,6 +313,10 @@ def _needed_to_refer(
         return SAME
     is_safe = (later and mention.severity) if mention.closes else (mention.weak or not later)
     return CLOSE if is_safe else CERTAIN
+
+
+def _list_of(mention: Mention) -> tuple[str | None, int, str]:
+    return mention.source.path, mention.section.line, mention.form
 
 
 def _signs(mention: Mention) -> list[object]:

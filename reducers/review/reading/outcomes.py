@@ -9,32 +9,13 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import get_args
 
-from loopledger.reducers.findings import Change
 from loopledger.reducers.review.reading.mention import Fate, Outcome
-from loopledger.reducers.review.reading.places import TEXT_MAX
-from loopledger.reducers.review.reading.terms import END, Term, has, terms_of
+from loopledger.reducers.review.reading.terms import END, has, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
 
 _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
-_SETBACKS = ("but", "recurs", "undone", "put_off", "setback", "hint")
-_HEDGES = (
-    "denial",
-    "if",
-    "modal",
-    "hedge",
-    "part",
-    "of",
-    "unmade",
-    "open",
-    "new",
-    "task",
-    "routine",
-)
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
 _IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{0,20}}")
-_ABOUT = re.compile(rf"(?:\b(?:for|of) )?(?<![\w-]){_IDS.pattern}")
-# A main clause about a finding, and not `I hope that…` or the end of a wrapped line.
-_OPENS = re.compile(rf"\W*(?:The\b|Status\b|{ID})")
 _CONFIRMED = re.compile(
     r"(?i)(?:(?:I|we) (?:can |have )?|(?=\w+ed))(?:confirm(?:ed)?|verified) (?:that )?"
 )
@@ -139,26 +120,6 @@ def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
         after = text[arrow.start(2) : arrow.end() + 20]
         said.append((arrow[1], rerating_in(f"{before} P0 -> {after}")))
     return ((one, outcome) for one, outcome in said if outcome)
-
-
-def closing_sentences(text: str) -> Iterator[tuple[str, Change]]:
-    """The subject of each that calls it fixed or wrong, with no hedge and no setback after it."""
-    said = re.split(r"(?<=[.;!]) ", _plain(text[:TEXT_MAX]))
-    for at, sentence in enumerate(said):
-        bare, lists = _ABOUT.subn("", sentence)
-        terms, rest = (END, *terms_of(bare), END), " ".join(said[at:])
-        state = next(filter(_is_state, zip(terms, terms[1:], terms[2:], strict=False)), None)
-        if state and lists < 2 and _OPENS.match(sentence) and not has(terms, *_HEDGES):
-            subject = sentence.partition(state[1].text.split()[-1])[0]
-            if not (" as " in subject or is_unsettled(rest) or has(terms_of(rest), *_SETBACKS)):
-                yield subject, "resolved" if state[1].means("resolved") else "dismissed"
-
-
-def _is_state(three: tuple[Term, Term, Term]) -> bool:
-    """Not the middle word of `a fixed seed`, or of `is resolved from the root`."""
-    before, term, after = three
-    ends = after.means("symbol") or after.text in ("by", "in", "with", "and")
-    return ends and term.means("resolved", "dismissed") and not before.means("unknown", "number")
 
 
 def is_remedy(resolution: str) -> bool:

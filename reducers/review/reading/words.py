@@ -155,7 +155,7 @@ MEANINGS = {
     "remain": "remain, remaining, left, still open, residual, outstanding, 剩余, 残存, 남은",
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
-        fix applied, fixes applied, fix verified, fix is verified, fix was verified,
+        fix applied, fixes applied, fix verified,
         fixed verified, auto fixed,
         no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
@@ -227,7 +227,7 @@ MEANINGS = {
         ✘""",
     "yes": "yes, y, true",
     "passed": "pass, passed, verified, ok, ✅, ✔, ✓, ☑, [x]",
-    "aside": """is, was, are, were, has, have, been, now, already, fully, as, a, an, therefore,
+    "aside": """is, was, are, were, has, have, been, now, already, fully, all, both, as, a, an, therefore,
         marked, confirmed, verified, upheld, valid, but, and, finding, status, verdict, severity""",
     # Verdicts. Those that are `loose` count only as the value of a `verdict` or a `status`.
     "verdict": """verdict, decision, review outcome, final status, final assessment, bottom line,
@@ -364,10 +364,7 @@ KEYS = {
     "citations": ("files", "evidenceRefs", "evidence", "sources", "source"),
     "unrated": ("newFindingsCount", "findingsCount", "findings"),
     "new": ("findingsNew", "newFindings", "newFindingsBySeverity"),
-    "total": (
-        *("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity"),
-        "openFindings",
-    ),
+    "total": ("cumulative", "cumulativeFindings", "totals", "activeFindings", "findingsBySeverity"),
     "new or total": (
         *("findingsSummary", "findings", "findingsCount", "findingCounts", "severityCounts"),
         *("counts", "severity", "summary"),
