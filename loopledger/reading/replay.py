@@ -188,7 +188,8 @@ class Replay:
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
         view, within = self._merged(history, lineages), self.changed_within(history)
         gained = list(self._gained(within, lineages))
-        changed = (one.view.run for one in (*(o for o in lineages if o.label in moved_on), *gained))
+        changed = [one.view.run for one in lineages if one.label in moved_on]
+        changed += (one.view.run for one in gained)
         retracted = tuple(run for run in changed if self.history(run).life.retracted)
         if (moved_on or within) and isinstance(view, FindingsView):
             now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]

@@ -36,10 +36,7 @@ from loopledger.reducers.identity.nesting import merges_in
 from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review.audit import doubt_flags, registry_flags, verdict_flags
 from loopledger.reducers.review.fanout import has_unattributed_results, root_doubts, root_log
-from loopledger.reducers.review.reading.claims import (
-    claim_of,
-    registry_claim,
-)
+from loopledger.reducers.review.reading.claims import claim_of, registry_claim
 from loopledger.reducers.review.reading.gates import failed_gates
 from loopledger.reducers.review.reviewers import Credits, Reviewer, by_lineage, merge_credits
 from loopledger.reducers.review.view import ReviewView

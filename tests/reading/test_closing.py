@@ -57,6 +57,11 @@ def test_a_fixed_finding_does_not_close_its_like_in_the_same_list(mark, more):
     )
 
 
+@pytest.mark.parametrize("word", ["unresolved", "disclosed", "rejected"])
+def test_a_tick_on_a_heading_is_no_fix_where_nothing_speaks_of_one(word):
+    assert verdict(f"## Critical\n### 1. {A} ✅\nThe request is {word}.") == "FAIL"
+
+
 def test_a_heading_without_words_is_read_past():
     assert verdict(f"### ## \n is /\n## High\n- {A}") == "CONDITIONAL"
 

@@ -55,6 +55,8 @@ def test_a_recorded_fix_counts_and_a_bare_pass_does_not(later, rows, left):
         "The test for F1 is fixed.",
         "The typo at cart.py:31 is fixed.",
         "F1 is fixed for the web cart.",
+        "F1: fixed for gift cards. Vouchers add up as they did.",
+        "F1 is fixed in one of two carts.",
         "| Finding | Claimed | Actual |\n|-|-|-|\n| F1 | Fixed | Reproduces |",
     ],
 )
@@ -77,6 +79,7 @@ def test_a_finding_may_end_in_its_conditions():
         "## Findings\n1. **[P0] Auth is skipped** and a request gets through if:\n   - a\n   - b"
     )
     assert active(read(found)) == (1, 0, 0)
+    assert active(read("## P0\n**Auth is skipped for a token** (`a.py:3`) if:")) == (1, 0, 0)
 
 
 @pytest.mark.parametrize("status", ["Fixed at cart.py:31", "Fixed for all users"])

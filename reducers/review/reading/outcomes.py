@@ -21,11 +21,12 @@ _CONFIRMED = re.compile(
 )
 _BECOMES = r"(?:->|→|(?:is|was) (?:down|up)graded (?:from P\d )?to)"
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
-# What follows a withdrawal may take it back, or show that it is only advice.
+# What follows a withdrawal may take it back, or show that it is only advice or of a part.
 _DENIAL = re.compile(
     r"\[ \]|(?i:(?:fixed|resolved)\W{1,3}(?:no|false|[❌✗])\W*$|[❌✗] ?(?:fixed|resolved))"
     r"|\b(?:still|remains?) (?:active|present|unresolved|reproduc\w+)\b"
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
+    r"|\b(?i:fixed|resolved) (?:in one of|for (?!all|both|every|good|this))"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
 )
 _REJECTED = re.compile(

@@ -51,7 +51,8 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
         return False
     only_label = _is_only_label(block.text) and not lead.place
     size = size_of(lead.title.partition("(")[0])
-    if block.kind == "line" and not (lead.rating or lead.number) and _sets_conditions(block.text):
+    is_plain = block.kind == "line" and not (lead.rating or lead.number or section.rating)
+    if is_plain and _sets_conditions(block.text):
         return True
     if block.kind != "heading":
         caption = block.kind == "line" and size <= 3 and not (lead.number or lead.rating)

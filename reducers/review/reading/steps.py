@@ -1,5 +1,6 @@
 """A log as a series of steps, each with the mentions and the counts of one iteration."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -26,6 +27,7 @@ _OLDER_KEYS = {"claim", "evidence", "impact", "fix"}
 _DETAIL_KEYS = {*records.FindingDetail.__struct_encode_fields__, *_OLDER_KEYS}
 _PACKET_KEYS = {*records.Packet.__struct_encode_fields__}
 _COUNTING = ("summary", "metrics", "delta")
+_FIXED = re.compile(r"(?i)\b(?:fixed|resolved|closed|remediated)")
 Documents = dict[SourceFile, Document]
 
 
@@ -131,8 +133,7 @@ def report_step(document: Document) -> Step:
     terms = words_in(terms_of(document.file.text[:20_000] * unrated))
     counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
     initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
-    text = document.file.text.lower()
-    has_fixes = any(word in text for word in ("fixed", "resolved", "closed", "remediated"))
+    has_fixes = _FIXED.search(document.file.text)
     for one in document.mentions:
         rating = initials.get((one.alias or "").rstrip("0123456789-"))
         if rating and one.marked and not one.severity:

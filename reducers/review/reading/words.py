@@ -118,6 +118,7 @@ MEANINGS = {
     "filler new": "new, nuev*, novo, nova, nouveau*, neue*, нов*, 新, 新規, 신규",
     "filler and": "and, or, nor, &, /, +, y, o, ni, nem, ou, et, und, oder, и, или, 或, 和, 及, 、, ・",
     "filler is": "is, are, was, were, es, son, est, sont, ist, sind, 是, 为",
+    "filler is all aside": "are all, are both, were all, were both",
     "article": "a, an, one, another, several, some, as, found, un, una, une, um, uma, ein, eine",
     "scope": """as planned, in, for, this, at, from, on, beyond, within, under, after, during, that,
         so, by, as, via, with, and, since, because, per, across, en, dans, im, в""",
@@ -155,8 +156,7 @@ MEANINGS = {
     "remain": "remain, remaining, left, still open, residual, outstanding, 剩余, 残存, 남은",
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
-        fix applied, fixes applied, fix verified,
-        fixed verified, auto fixed,
+        fix applied, fixes applied, fix verified, fixed verified, auto fixed,
         no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
         erledigt, исправлено, исправлена, исправлены, исправлен, устранен*, 已修复, 已解决, 已修正, 已修復, 已关闭,
@@ -169,8 +169,8 @@ MEANINGS = {
     # An `excuse` closes nothing, but it may be said of a finding that is gone. What is `routine`
     # is said in most reviews, whatever became of their findings.
     "excuse": "downgraded, lowered, demoted, rejected",
-    "unknown excuse": """repaired, mended, retracting, withdrawing, disproves, refutes,
-        lowering, reclassified, downgrade to, fixed for the, fixed in one of""",
+    "unknown excuse": """repaired, retracting, withdrawing, disproves, refutes,
+        lowering, reclassified, downgrade to""",
     "routine": "ruled out, done, applied, invalid",
     "merged": "duplicate, merged, deduped, deduplicated, subsumed, folded",
     "recurs": """still active, still valid, still present, still there, remains active,
@@ -223,11 +223,11 @@ MEANINGS = {
     "open": "open, active, still open, remains open",
     "upheld": "open, confirmed, upheld, active, remaining, offen",
     "undone": """and open, true positive, to be fixed, get fixed, be fixed, be resolved,
-        be addressed, be closed, be corrected, be remediated, still, incomplete, fail, failed, ❌, ✗,
-        ✘""",
+        be addressed, be closed, be corrected, be remediated, be repaired,
+        still, incomplete, fail, failed, ❌, ✗, ✘""",
     "yes": "yes, y, true",
     "passed": "pass, passed, verified, ok, ✅, ✔, ✓, ☑, [x]",
-    "aside": """is, was, are, were, has, have, been, now, already, fully, all, both, as, a, an, therefore,
+    "aside": """is, was, are, were, has, have, been, now, already, fully, as, a, an, therefore,
         marked, confirmed, verified, upheld, valid, but, and, finding, status, verdict, severity""",
     # Verdicts. Those that are `loose` count only as the value of a `verdict` or a `status`.
     "verdict": """verdict, decision, review outcome, final status, final assessment, bottom line,
