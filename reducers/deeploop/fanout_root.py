@@ -15,15 +15,13 @@ _INCOMPLETE = "synthesis_incomplete"
 
 def only_closes(packet: Packet) -> bool:
     """Whether the log has a closing row, and neither it nor its folder any result of its own."""
-    if packet.log.lower() not in LOGS or packet.log not in packet.files:
-        return False
-    return not _has_results(packet) and bool(read_packet(packet).closing)
+    return _as_closing_log(packet) is not None
 
 
 def closing_log(root: Packet) -> Log | None:
     """What a fan-out's root says of the merge."""
     logs = (replace(root, log=name) for name in root.files if name.lower() in LOGS)
-    return next(map(read_packet, filter(only_closes, logs)), None)
+    return next(filter(None, map(_as_closing_log, logs)), None)
 
 
 def is_root_of(run: History, others: Iterable[History]) -> bool:
@@ -31,24 +29,28 @@ def is_root_of(run: History, others: Iterable[History]) -> bool:
     if run.packet is None:
         return False
     # A project may have moved between the imports of its root and of its lineages.
-    below = f"{run.packet.source}/lineages/", f"{run.run}/lineages/"
+    folder, name = f"{run.packet.source}/lineages/", f"{run.run}/lineages/"
     is_above = any(
-        one.packet and (one.packet.source.startswith(below[0]) or one.run.startswith(below[1]))
+        one.packet and (one.packet.source.startswith(folder) or one.run.startswith(name))
         for one in others
     )
-    return is_above and only_closes(run.packet) and not any(map(_has_results, run.packets[:-1]))
+    return is_above and only_closes(run.packet) and all(map(_without_results, run.packets[:-1]))
 
 
-def _has_results(packet: Packet) -> bool:
+def _as_closing_log(packet: Packet) -> Log | None:
+    if packet.log.lower() not in LOGS or packet.log not in packet.files:
+        return None
+    log = _without_results(packet)
+    return log if log and log.closing else None
+
+
+def _without_results(packet: Packet) -> Log | None:
+    """Its log, unless that or its folder holds a result."""
     if files.narratives_in(packet) or files.deltas_in(packet):
-        return True
+        return None
     log = read_packet(packet)
     # A row may rate its own failure, or itself as `info`.
-    rated = (
-        row.fields.get("severity")
-        for row in log.rows
-        if row.role == "closing" or row.name == _INCOMPLETE
-    )
-    own = sum(severity in ("info", "warning", "error") for severity in rated)
+    ending = (row for row in log.rows if row.role == "closing" or row.name == _INCOMPLETE)
+    own = sum(row.fields.get("severity") in ("info", "warning", "error") for row in ending)
     lists_findings = log.file and log.file.content.lower().count(b'"severity"') > own
-    return bool(log.iterations or log.unreadable or lists_findings)
+    return None if log.iterations or log.unreadable or lists_findings else log

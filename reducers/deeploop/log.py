@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.reducers.deeploop import files
-from loopledger.reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, text_of
+from loopledger.reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, snake, text_of
 from loopledger.reducers.deeploop.iterations import Iteration, gather_iterations
 from loopledger.reducers.deeploop.recognition import Kind, kind_of
 from loopledger.reducers.deeploop.rows import (
@@ -162,8 +162,8 @@ def _has_new_results(packet: Packet, earlier: list[Packet]) -> bool:
 
 
 def _session_of(packet: Packet, key: str = _SESSION) -> str | None:
-    log = packet.files.get(packet.log)
-    lines = (line for line in (log.lines if log else ()) if "session" in line.lower())
+    log, word = packet.files.get(packet.log), snake(key).partition("_")[0]
+    lines = (line for line in (log.lines if log else ()) if word in line.lower())
     rows = (lower_keys(row.fields) for line in lines for row in parse_objects(line) if row.fields)
     config = files.own_file(packet, kind_of(packet) or "review", "config.json")
     return _session(rows, key) or _session([read_document(config) or {}], key)

@@ -56,8 +56,10 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     barred = SEVERITIES[: 2 if claim.verdict == "PASS" else 1]
     if claim.counts and any(claim.counts[severity] for severity in barred):
         return True
-    if claim.excused or any(view.unitemised[severity] for severity in barred):
-        return not claim.excused
+    if claim.excused:
+        return False
+    if any(view.unitemised[severity] for severity in barred):
+        return True
     talk = _lines_by_id(claim.ending)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
     return not all(_was_reconsidered(finding, talk) for finding in blockers)

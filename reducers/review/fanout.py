@@ -9,7 +9,7 @@ from loopledger.reducers.deeploop.files import narratives_in
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
-from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView
+from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsView
 from loopledger.reducers.history import History
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
 from loopledger.reducers.review.reading.claims import REGISTRIES, Claim, claim_of, registry_claim
@@ -21,7 +21,7 @@ from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.rulings import unruled
-from loopledger.reducers.sources import Packet
+from loopledger.reducers.sources import Packet, Source
 
 
 def root_log(packet: Packet | None) -> Log:
@@ -55,14 +55,19 @@ def has_unattributed_results(
     return bool(claimed) and min(claimed) < min(ever, default="P2")
 
 
-def root_doubts(history: History, reviews: Collection[FindingsView]) -> Iterator[Doubt]:
+def root_doubts(
+    history: History, latest: Log, reviews: Collection[FindingsView]
+) -> Iterator[Doubt]:
     """The alarm over its report and closing log.
 
     An edit withdraws nothing, so earlier versions count, until a lineage begins a new generation.
     """
-    roots = [] if _has_own_run(history, reviews) else list(map(root_log, history.packets))
+    if _has_own_run(history, reviews):
+        return
     if any(getattr(review, "generation", 1) > 1 for review in reviews):
-        roots = [replace(root, rows=(root.closing,) if root.closing else ()) for root in roots[-1:]]
+        roots = [replace(latest, rows=(latest.closing,) if latest.closing else ())]
+    else:
+        roots = [*map(root_log, history.packets[:-1]), latest]
     if not any(root.rows or root.report for root in roots):
         return
     accounts = Accounts(_as_folded(reviews), _is_gated(roots[-1], reviews))
@@ -77,16 +82,16 @@ def root_doubts(history: History, reviews: Collection[FindingsView]) -> Iterator
         for row in root.rows:
             yield from row_doubts(row, accounts, last and row is root.closing)
         if (closing := _closing(root)) and closing.counts:
-            yield from _overcounted(closing, accounts)
+            yield from _overcounted(closing.counts, closing.source, accounts)
 
 
-def _overcounted(closing: Claim, accounts: Accounts) -> Iterator[Doubt]:
+def _overcounted(counts: Counts, at: Source, accounts: Accounts) -> Iterator[Doubt]:
     counted = 0
     for severity in SEVERITIES[:2]:
-        counted += closing.counts[severity] if closing.counts else 0
+        counted += counts[severity]
         if counted > accounts.had(severity):
             said = f"counts {counted} open at {severity} or worse, more than the lineages reported"
-            yield Doubt.of("passage", f"{place(closing.source)} {said}", closing.source, about=said)
+            yield Doubt.of("passage", f"{place(at)} {said}", at, about=said)
             return
 
 

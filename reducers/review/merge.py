@@ -122,7 +122,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     missing, root = missing_of(history), root_log(history.packet)
     if not missing and has_unattributed_results(history, root, reviews.values()):
         missing = (UNNAMED,)
-    carried += () if missing else root_doubts(history, reviews.values())
+    carried += () if missing else root_doubts(history, root, reviews.values())
     doubts, dismissed = split_doubts(carried, history)
     recorded = Recorded(history.events)
     reports = with_code(_reports(reviews, judged_findings(history, carried)), recorded)

@@ -8,12 +8,7 @@ from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, Severity, Standing, Transition, digest
 from loopledger.reducers.sarif.descriptors import Descriptor, Descriptors, without_links
-from loopledger.reducers.sarif.model import (
-    ArtifactLocation,
-    PhysicalLocation,
-    Result,
-    ToolRun,
-)
+from loopledger.reducers.sarif.model import ArtifactLocation, PhysicalLocation, Result, ToolRun
 from loopledger.reducers.security_scores import score_of, severity_of
 from loopledger.reducers.sources import Source
 
@@ -50,7 +45,7 @@ class ResultReader:
         message = self._rules.text(result.message, descriptor) or rule_id or _NO_MESSAGE
         summary = rule.short_description.text.strip()
         title, detail = _title_and_detail(without_links(message), summary, rule_id)
-        opening = message.partition("\n")[0].strip()
+        opening = message.partition("\n")[0].strip()  # So the id outlives a better title.
         snippet = region.snippet.text.strip() or None
         scores = (score_of(part.properties.get("security-severity")) for part in (result, rule))
         score = max(filter(None, scores), default=None)

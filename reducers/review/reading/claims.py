@@ -1,6 +1,7 @@
 """What a run says of its own result."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -40,12 +41,8 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     claim = min(final or _last(log), key=lambda c: LENIENT_FIRST.index(c.verdict), default=None)
     if claim is None or claim.verdict == "FAIL":
         return claim
-    last = (file for files in list(log.narratives.values())[-2:] for file in files)
-    ending = () if log.live else tuple(filter(None, (*last, log.report)))
-    rows = (f"{r.name} {text_of(r.fields, 'notes', 'summary', 'focus')}" for r in log.rows[-3:])
-    excused = not log.live and any(map(speaks_of_fixes, (rows, *(file.lines for file in ending))))
-    excused |= not log.live and any("remediation_" in row.name for row in log.rows[-3:])
-    total = last_total(log)
+    ending = () if log.live else _ending(log)
+    excused, total = not log.live and _ends_on_fixes(log, ending), last_total(log)
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
     counts = total[0] if total and not is_later else claim.counts
@@ -104,3 +101,15 @@ def last_total(log: Log) -> tuple[Counts, LogRow] | None:
             counts = stated.total or (stated.either if sums_up else None)
             return (counts, row) if counts and row.number == last else None
     return None
+
+
+def _ending(log: Log) -> tuple[SourceFile, ...]:
+    last = (file for files in list(log.narratives.values())[-2:] for file in files)
+    return tuple(filter(None, (*last, log.report)))
+
+
+def _ends_on_fixes(log: Log, ending: Iterable[SourceFile]) -> bool:
+    rows = log.rows[-3:]
+    notes = (f"{row.name} {text_of(row.fields, 'notes', 'summary', 'focus')}" for row in rows)
+    lines = chain(notes, *(file.lines for file in ending))
+    return any("remediation_" in row.name for row in rows) or speaks_of_fixes(lines)

@@ -27,6 +27,7 @@ _OLDER_KEYS = {"claim", "evidence", "impact", "fix"}
 _DETAIL_KEYS = {*records.FindingDetail.__struct_encode_fields__, *_OLDER_KEYS}
 _PACKET_KEYS = {*records.Packet.__struct_encode_fields__}
 _COUNTING = ("summary", "metrics", "delta")
+# It makes a tick a fix, so it takes fewer words than `speaks_of_fixes`, which only excuses.
 _FIXED = re.compile(r"(?i)\b(?:fixed|resolved|closed|remediated)")
 Documents = dict[SourceFile, Document]
 
