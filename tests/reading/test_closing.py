@@ -30,12 +30,18 @@ def table(column, cell):
         "Fixed - retest failed", "Fix applied, verification failed", "Fixed, then reverted",
         "Fixed in v1; reintroduced in v2", "Fixed in the next release", "Fixed (unverified)",
         "Fixed in PR #7 (awaiting review)", "Resolved: No", "Resolved for web, open for mobile",
-        "[ ] Fixed [x] Open", "☐ Fixed ☑ Open", "❌ Fixed",
+        "[ ] Fixed [x] Open", "☐ Fixed ☑ Open", "❌ Fixed", "False positive (we disagree)",
     ],
 )  # fmt: skip
 def test_a_status_that_takes_itself_back_closes_nothing(status):
     assert verdict(detailed(f"**Status:** {status}")) == "CONDITIONAL"
     assert verdict(table("Status", status)) == "CONDITIONAL"
+
+
+def test_a_severity_may_name_a_worse_one_beside_it():
+    assert verdict(detailed("", "Low on staging, Critical in production")) == "UNKNOWN"
+    for severity in ("Low; reduced from Critical", "Low, not critical", "P2 (was P1)", "P2 (P1 -> P2)"):
+        assert verdict(detailed("", severity)) == "PASS", severity
 
 
 @pytest.mark.parametrize("column", ["Fix applied", "Fixed in", "Fixed?"])

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.packets.support import imported
-from tests.reading.support import active, files_of, read, row
+from tests.reading.support import active, counts, files_of, read, row
 from tests.reading.test_closing import CLEAN, FIRST, FIXING, RAISED, event, passes, verdict
 from tests.reading.test_reports import A, B, C
 from tests.support import write_tree
@@ -81,6 +81,46 @@ def test_an_open_minor_finding_may_be_called_open_and_may_name_a_fixed_one():
     minor = {"id": "F002", "severity": "P2", "title": "The test for F001 does not cover refunds"}
     later = [FIXING, row(3, findingDetails=[minor], notes="F001 is fixed; F002 is still open.")]
     assert passes(CLEAN, CLEAN, rows=later, **{"review-report.md": minor["title"]})
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"findingDetails": [{"id": "F001", "severity": "P1", "status": "confirmed"}]}, False),
+        ({"adjudications": [{"id": "F001", "finalSeverity": "P1", "verdict": "upheld"}]}, False),
+        ({"regressions": ["F001"]}, False),
+        ({"newBlockers": 1}, False),
+        ({"findingDetails": [{"id": "F001", "severity": "P1", "resolution": "fixed"}]}, True),
+        ({"findingDetails": [{"id": "F001", "severity": "P1", "status": "verified"}]}, True),
+        ({"regressions": [], "newBlockers": 0}, True),
+    ],
+)
+def test_a_later_row_may_uphold_a_fixed_blocker(fields, expected):
+    assert passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[], **fields)]) is expected
+
+
+def test_a_later_list_of_what_is_open_may_hold_a_fixed_blocker():
+    listed = f"{CLEAN}## Active findings\n| ID | Severity | Title | Status |\n|-|-|-|-|\n"
+    assert not passes(CLEAN, f"{listed}| F001 | P1 | {A} | |", rows=LATER)
+    assert passes(CLEAN, f"{listed}| F001 | P1 | {A} | Fixed |", rows=LATER)
+
+
+@pytest.mark.parametrize(("check", "expected"), [("FAILED", False), ("FAIL", False), ("OK", True)])
+def test_a_closure_table_may_fail_its_own_check(check, expected):
+    table = f"| ID | Status | Verification |\n|-|-|-|\n| F001 | Fixed | {check} |"
+    assert passes(CLEAN, rows=[row(2, findings=[])], **{"review-report.md": table}) is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("All findings are fixed. The API is unchanged.", True),
+        ("All findings are fixed. F001 is deferred.", False),
+        ("All findings were addressed in the remediation plan.", False),
+    ],
+)
+def test_all_are_fixed_unless_the_line_puts_one_off(text, expected):
+    assert passes(CLEAN + text, rows=[row(2, findings=counts())]) is expected
 
 
 def test_a_fixed_blocker_does_not_account_for_a_new_one():

@@ -71,6 +71,17 @@ class Accounts:
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
 
+    def follows_fixes(self, iteration: int) -> bool:
+        return self.closings.latest < iteration < Stage.REPORT
+
+    def is_open(self, terms: Terms, topics: frozenset[str], iteration: int, last: bool) -> bool:
+        """Whether a line calls something open or new after the fixes, or open as the last word."""
+        is_later = self.follows_fixes(iteration)
+        is_new = (a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
+        is_open = has(terms, *_OPEN) or not topics.isdisjoint(_OPEN)
+        is_open = is_open and not has(terms, "none", "resolved", "fixing")
+        return (is_later and any(is_new)) or ((last or is_later) and is_open)
+
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
         least: Severity = "P1" if said.verdict == "FAIL" else "P2"
@@ -80,7 +91,7 @@ class Accounts:
     def for_mark(self, mark: Mark, text: str, is_read: bool = True, is_open: bool = False) -> bool:
         """In a file that gave no finding, a title must be that of one which was read.
 
-        No fixed finding accounts for what the run's last word says `is_open`.
+        No fixed finding accounts for what `is_open`.
         """
         is_missing = is_open and self.open > "P1" and mark.form != "mention"
         if is_missing or mark.least > self.had(mark.severity):
@@ -139,6 +150,8 @@ def _unaccounted(
         if accounts.is_disputable and _is_dispute(document, at, within, accounts, iteration):
             yield number, _disputes(at.text)
         is_title = within and within.source.line == number and within.severity != "P2"
+        if within and within.weak and "open" in at.topics and accounts.follows_fixes(iteration):
+            is_title = False  # A list of what is open may hold a blocker that was read as fixed.
         if is_title or (within and within.closes) or (known and not sieve(at.text)):
             continue
         if _is_quiet(at, terms := line_terms(at.text), stated):
@@ -147,16 +160,14 @@ def _unaccounted(
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
-        # No fixed finding accounts for one that a later pass calls new.
-        is_new = (a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
-        is_open = accounts.closings.latest < iteration < Stage.REPORT and any(is_new)
-        is_open |= last and _calls_open(terms, at.topics)
+        is_open = accounts.is_open(terms, at.topics, iteration, last)
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)
             # In a finding's own text, only another label or a strong word of a defect counts.
             is_item = mark.form == "label" and not has(terms[:3], "impact")
-            is_item |= mark.form == "rating" and mark.term.rank == 1 and mark.term.means("strong")
+            rates = mark.form == "rating" or has(terms[:3], "cvss")
+            is_item |= rates and mark.term.rank == 1 and mark.term.means("strong")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
                 yield number, _speaks_of(mark, at.text)
@@ -186,11 +197,6 @@ def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:
     if "legend" in at.topics:
         return not cites_line(at.line)
     return "quiet" in at.topics and not is_open
-
-
-def _calls_open(terms: Terms, topics: frozenset[str] = frozenset()) -> bool:
-    is_open = has(terms, *_OPEN) or not topics.isdisjoint(_OPEN)
-    return is_open and not has(terms, "none", "resolved", "fixing")
 
 
 def _under(mark: Mark, at: Context, below: Context | None, is_read: bool) -> Mark:
@@ -223,7 +229,9 @@ def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             terms = line_terms(text)
             marks = (mark for mark in marks_in(terms) if mark.form != "mention")
             verdicts = (s for s in verdicts_in(terms) if s.named or not s.term.means("loose"))
-            is_open = last and _calls_open(terms)
+            is_open = accounts.is_open(terms, frozenset(), number, last)
+            is_upheld = text.startswith("[") and has(terms[-2:], "upheld")
+            is_open |= is_upheld and accounts.follows_fixes(number)
             marks = (mark for mark in marks if not accounts.for_mark(mark, text, is_open=is_open))
             whys = [_speaks_of(mark, text) for mark in marks]
             whys += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
@@ -234,7 +242,7 @@ def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
     """A row as lines of `key: value`. An object with a severity is one labelled line."""
     if severity := text_of(fields, "finalSeverity", "severity", "priority"):
         about = (text_of(fields, *keys) for keys in (("id", "findingId"), ("title", "claim")))
-        yield f"[{severity}] {' '.join(about)} ({text_of(fields, 'status', 'disposition')})"
+        yield f"[{severity}] {' '.join(about)} ({text_of(fields, *KEYS['status'])})"
         if "type" not in fields or "finding" in str(fields["type"]):
             return
     for key, value in fields.items():

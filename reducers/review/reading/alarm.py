@@ -227,7 +227,9 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     closing = ["resolved", "dismissed"] + ["passed"] * (
         not has((*before[:1], *after[:2]), "number")
     )
-    return has(words_in(until(before, "gap"))[:4], "past", "fixing", "task") or any(
+    is_past = has(words_in(until(before, "gap"))[:4], "past", "fixing", "task")
+    is_past |= has(after[:1], "becomes") and has(after[1:2], "P2")
+    return is_past or any(
         term.means("symbol") or (opener.means(*_OPENERS) and closer.means("symbol", "scope"))
         for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False)
         if term.means(*closing)

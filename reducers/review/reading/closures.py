@@ -18,6 +18,7 @@ from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
+from loopledger.reducers.review.reading.vocabulary import ANY_ID
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
@@ -114,7 +115,9 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
     A word that means one of `parts`, as in `All style issues`, makes it speak of only some.
     """
     may_close = _MAY_CLOSE.passes(text) and "[ ]" not in text and "?" not in text.partition(". ")[0]
-    for sentence in sentences(terms_of(text[:600])) if may_close else ():
+    terms = terms_of(text[:600]) if may_close else ()
+    # As in `All findings are fixed. F1 is deferred.`
+    for sentence in () if has(terms, "put_off") and ANY_ID.search(text[:600]) else sentences(terms):
         subject = until(sentence, "resolved")
         plural = any(t.means("noun", "level") and t.text.endswith("s") for t in subject)
         prior = plural and has(subject, "past") and not has(subject, "unknown", "number", "article")
@@ -125,5 +128,6 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")
         hedged = has(sentence, "if", "but", "recurs", "undone", "task", "new", *barred)
+        hedged |= has(sentence[len(subject) :], "plan")
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
             yield from [term.severity for term in sentence if term.severity] or SEVERITIES

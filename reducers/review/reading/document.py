@@ -139,7 +139,7 @@ def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
         name = names[at] if at < len(names) else ()
         if left and cell.strip("* ").isdecimal() and not has(name, "remain", "upheld"):
             shown[at + 1] = ""
-        elif has(name, "scale", "severity"):
+        elif has(name, "scale", "severity") or (has(name, "recheck") and len(cell) < 12):
             title = header[at].strip(" ?")
             shown[at + 1] = f"({title})" if cell.strip().lower() == "yes" else f"{title}: {cell}"
         elif 0 < len(cell) < 16 and not has(name, "measure"):

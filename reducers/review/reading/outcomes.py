@@ -77,7 +77,7 @@ def outcome_of(clause: str) -> Outcome | None:
     outcome = Outcome(kind, clause[:200].strip())
     hedged = outcome.closes and (
         _hedges(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
-        or (is_unsettled(clause) if kind == "resolved" else has(after, "recurs"))
+        or (is_unsettled(clause) if kind == "resolved" else has(after, "recurs", "put_off"))
     )
     return None if hedged else outcome
 

@@ -30,7 +30,9 @@ _DONE = "|".join(NAMES["done"].split())
 _FIXING = re.compile(
     rf"(?:^|_)(?:remediat[a-z]+|closure|fix|fixes)(?:(?:_[a-z0-9]+)?_(?:{_DONE})[a-z]*)?$"
 )
-_OPEN = re.compile(r"(?:reopened|regressed|unresolved|open|active)(?:_findings?)?(?:_ids)?")
+_OPEN = re.compile(
+    r"(?:reopened|regress(?:ed|ions)|unresolved|open|active)(?:_findings?)?(?:_ids)?"
+)
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
