@@ -54,7 +54,7 @@ class Line(msgspec.Struct, gc=False):
     """`raw` is as written, `text` is trimmed, and `content` also lacks the markup that opens it.
 
     `marker` is a heading's `##`, or an item's `-` or `1.`. A `rule` is a line of dashes, in a
-    table or not. `code` stands for a whole fenced block, and holds what is between its fences.
+    table or not. `code` stands for a whole fenced block, whose `text` is between its fences.
     A `fence` is one that hides nothing. `is_header` says that a table's rule comes next.
     """
 
@@ -80,13 +80,19 @@ def scan(
     start: int = 1,
     read_code: bool | Callable[[str], object] = False,
     width: int | None = None,
+    plain: bool = False,
 ) -> list[Line]:
     """Classify lines, numbered from `start`, by their first `width` characters.
 
     `read_code` says whether a fenced block is read as Markdown too, or tells by its first line.
     A block that wraps the whole document always is.
+
+    With `plain`, HTML, badges and quoting become plain Markdown, so that they hide nothing. Only
+    `<summary>` and `</details>` stay, each opening its line, and the `raw` of code.
     """
-    lines, numbers = _split_escaped_breaks(lines, start)
+    written, numbers = _split_escaped_breaks(lines, start)
+    lines = [_plain(line) if _MARKED_UP.search(line) else line for line in written if plain]
+    lines = lines or written
     closing = {} if read_code is True else code_blocks(lines)
     found: list[Line] = []
     index, above = 0, None
@@ -96,7 +102,8 @@ def scan(
             is_wrapper = index <= 2 and line.text.endswith(("markdown", "md"))
             if not (is_wrapper or (callable(read_code) and read_code(lines[index + 1]))):
                 code = "\n".join(lines[index + 1 : closing[index]])
-                line = Line("code", numbers[index + 1], code, code, code)
+                raw = "\n".join(written[index : closing[index] + 1])
+                line = Line("code", numbers[index + 1], raw, code, code)
                 index = closing[index]
         if line.kind == "rule" and above and "|" in line.text and "|" in above.text:
             above.is_header = above.kind not in ("code", "rule")
@@ -169,14 +176,6 @@ def split_row(line: str, bars_max: int = 0) -> list[str]:
 
 def unescape(text: str) -> str:
     return "".join(_ESCAPED.split(text))
-
-
-def plain_markup(lines: Sequence[str]) -> list[str]:
-    """The same lines with HTML, badges and quoting as plain Markdown, so that they hide nothing.
-
-    Only `<summary>` and `</details>` stay, each opening its line.
-    """
-    return [_plain(line) if _MARKED_UP.search(line) else line for line in lines]
 
 
 def _plain(line: str) -> str:

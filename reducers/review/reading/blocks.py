@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
+from textwrap import dedent
 from typing import Literal
 
-from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
+from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of
@@ -31,6 +33,7 @@ class Block:
     """`role` is set on a field such as `- **File**: a.py`, whose `value` is then `a.py`.
 
     `end` is the last line of all that stands under it, and `number` its place in a list.
+    `written` is its Markdown, after any blank line, and `overflow` what `text` has no room for.
     """
 
     kind: Kind
@@ -42,6 +45,8 @@ class Block:
     children: list["Block"] = field(default_factory=list)
     end: int = 0
     number: str | None = None
+    written: str = ""
+    overflow: str = ""
 
     @property
     def roles(self) -> set[str]:
@@ -53,6 +58,12 @@ def role_of(name: str) -> str | None:
     last = name.lower().split()[1:]  # `Concrete fix` and `Fix suggestion`.
     is_fix = len(last) == 1 and _ROLE_OF.get(last[0]) == "fix" and not label_rating(name)
     return _ROLE_OF.get("".join(filter(str.isalpha, name.lower())), "fix" if is_fix else None)
+
+
+def is_labelled(block: Block) -> bool:
+    """Whether it is a heading, or opens with a name such as `Impact:`, known or not."""
+    name = None if block.kind == "code" else _FIELD.match(block.text)
+    return bool(block.role or block.kind == "heading" or (name and size_of(name[1]) <= 3))
 
 
 def outline(lines: Sequence[str]) -> list[Block]:
@@ -91,6 +102,7 @@ def _belongs(block: Block, before: Block) -> bool:
         return block.role != before.role and (is_more or block.role not in before.roles)
     # A field that has no role, or a plain sentence, after a title in bold or after other fields.
     titled = before.kind == "line" and before.text.startswith("**") and before.text[-1] in "*)`"
+    titled |= before.kind == "line" and _is_rated_title(before.text)
     in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
     if not (titled or in_run) or (lead := read_lead(block.text)).alias:
         return False
@@ -100,20 +112,30 @@ def _belongs(block: Block, before: Block) -> bool:
     return not opens and bool(is_field or (block.kind == "line" and not lead.bold))
 
 
+def _is_rated_title(text: str) -> bool:
+    lead = read_lead(text) if ":" in text[:12] else None
+    return bool(lead and lead.tagged and size_of(lead.title) > 2)
+
+
 def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     header: list[str] | None = None
     folds: list[int] = []
     last, depth, item_depth = None, 1, _LINE_DEPTH  # The last heading's, and that of an item.
-    for line in scan(plain_markup(lines), read_code=_FENCED.match, width=TEXT_MAX):
+    scanned = scan(lines, read_code=_FENCED.match, width=TEXT_MAX, plain=True)
+    for above, line in pairwise((*scanned[:1], *scanned)):
         if line.kind == "code":
-            yield Block("code", line.number, _CODE_DEPTH, line.text)
+            yield Block("code", line.number, _CODE_DEPTH, line.text, written=dedent(line.raw))
             last = None
         elif line.text.startswith("|") or line.is_header or (header and "|" in line.text):
             # Agents also double the bars at the ends of a row.
             cells = [cell.strip() for cell in split_row(f"|{line.text.strip('|')}|")]
-            if header is None:
+            # A table of fields may have no header but its first field.
+            is_field = (
+                len(cells) == 2 and role_of(cells[0]) == "severity" and label_rating(cells[1])
+            )
+            if header is None and not is_field:
                 header = cells
-            elif line.kind != "rule" and (row := _row(line.number, header, cells)):
+            elif line.kind != "rule" and (row := _row(line, header := header or ["", ""], cells)):
                 yield row
         elif line.text.startswith("<summary>") or line.text == "</details>":
             yield from _details(line, depth, folds)
@@ -122,12 +144,16 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
         elif (block := _block(line, item_depth)).kind == "line" and last and _wraps(block, last):
             last.text += " " + block.text
             last.value += " " + block.text
+            last.written += "\n" + block.written
+            last.overflow = block.overflow
         else:
             header, last = None, block
+            block.written = "\n" * (not above.content) + block.written
             if block.kind == "heading":
                 lead, depth = read_lead(block.text, whole=True), block.depth
                 is_item = lead.title and (lead.alias or (lead.number and lead.tagged))
-                item_depth = depth if is_item and depth > 1 else _LINE_DEPTH
+                outer = item_depth if item_depth < depth else _LINE_DEPTH
+                item_depth = depth if is_item and depth > 1 else outer
             yield block
 
 
@@ -156,9 +182,10 @@ def _block(line: Line, item_depth: int) -> Block:
     """Below a heading that is an item, at `item_depth`, `### Issue` is one of its fields."""
     if line.kind == "heading":
         role, depth = role_of(line.content), len(line.marker)
+        bold = f"**{line.content.strip('*')}**\n"
         if role not in (None, "id") and (depth > min(item_depth, 3) or role == "severity"):
-            return Block("line", line.number, _LINE_DEPTH, line.content, role)
-        return Block("heading", line.number, depth, line.content)
+            return Block("line", line.number, _LINE_DEPTH, line.content, role, written=bold)
+        return Block("heading", line.number, depth, line.content, written=bold)
     depth = _LINE_DEPTH + (min(line.indent, _INDENT_MAX) + 1 if line.indent > 1 else 0)
     if line.kind == "item":
         block = Block("bullet", line.number, max(depth, _LINE_DEPTH + 1), line.content)
@@ -166,6 +193,7 @@ def _block(line: Line, item_depth: int) -> Block:
     else:
         block = Block("line", line.number, depth, line.content)
     block.role, block.value = _field(block.text)
+    block.written, block.overflow = line.raw, line.raw[len(line.raw[:TEXT_MAX].rstrip()) :].rstrip()
     # One line may hold several fields: `Severity: P1 | File: a.py`.
     for part in block.text.replace(" · ", " | ").split(" | ")[1:8]:
         role, value = _field(part)
@@ -185,12 +213,13 @@ def _field(text: str) -> tuple[str | None, str]:
     return role, "CVSS " * match[1].upper().startswith("CVSS") + text[match.end() :]
 
 
-def _row(line: int, header: list[str], cells: list[str]) -> Block | None:
+def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
     """A table row is a block whose fields are its cells or, in a table of fields, one field."""
-    depth = _LINE_DEPTH + 1
+    line, depth = at.number, _LINE_DEPTH + 1
     roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
     if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
-        return Block("bullet", line, depth, ": ".join(cells), role, cells[1])
+        text = ": ".join(cells)
+        return Block("bullet", line, depth, text, role, cells[1], written=f"\n{text}")
     counts = len(roles) > 1 and roles[1] not in ("lines", "id")
     count = cells[1].strip("*").partition(" (")[0] if counts else ""
     if count[:1].isdecimal() and size_of(count) <= 2 and label_rating(cells[0]):
@@ -199,7 +228,10 @@ def _row(line: int, header: list[str], cells: list[str]) -> Block | None:
         free = [at for at, role in enumerate(roles) if not role and size_of(cells[at]) > 2]
         if free and not has(terms_of(" ".join(header)[:200]), "legend"):
             roles[free[0]] = "claim"
-    row = Block("row", line, depth, cells[0])
-    named = zip(roles, cells, strict=False)
-    row.children = [Block("line", line, depth + 1, c, role, c) for role, c in named if role and c]
+    row = Block("row", line, depth, cells[0], written=at.raw)
+    other = "note" if {"claim", "title"} & {*roles} else None
+    for name, role, cell in zip(header, roles, cells, strict=False):
+        if role := role or (other if size_of(cell) > 2 else None):
+            field = Block("line", line, depth + 1, cell, role, cell, written=f"\n{name}: {cell}")
+            row.children += [field] if cell else []
     return row

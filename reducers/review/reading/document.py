@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 import msgspec
 
 from loopledger.reducers.findings import Verdict
-from loopledger.reducers.markdown import Line, plain_markup, scan, split_row
+from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.places import place_in
@@ -94,7 +94,7 @@ def _says_clean(at: Context) -> bool:
 
 
 def _in_context(file: SourceFile) -> Iterator[Context]:
-    lines = [line for line in scan(plain_markup(file.lines), read_code=True) if line.content]
+    lines = [line for line in scan(file.lines, read_code=True, plain=True) if line.content]
     stack: list[tuple[int, frozenset[str]]] = []
     header: list[str] = []
     topics, announced = frozenset({"top"}), False

@@ -13,6 +13,7 @@ from msgspec.structs import astuple
 
 from loopledger.reducers.findings import Change, Finding, Severity, Standing, Transition, digest
 from loopledger.reducers.review.reading import vocabulary as parts
+from loopledger.reducers.review.reading.bodies import joined
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import Nearness, nearness
 from loopledger.reducers.review.withdrawals import withdrawn
@@ -86,10 +87,18 @@ class Tracked:
             self.rerate(severity, source, number, "stated again, as worse")
         elif may_reopen and mention is self.mentions[0] and _rewords(mention, self.first):
             self.record("refined", source, number)
+        self._add_fields(mention, number)
+
+    def _add_fields(self, mention: Mention, number: int | None) -> None:
+        """The first value of each stands, but a row and its narrative tell it together."""
+        told, is_other_half = self.told, mention.title and mention.narrated != self.first.narrated
+        if is_other_half and number == self.transitions[0].iteration:
+            told.description = joined(told.description, mention.description)
+            told.recommendation = joined(told.recommendation, mention.recommendation)
         for name in _TOLD:
-            setattr(self.told, name, getattr(self.told, name) or getattr(mention, name))
-        if mention.place and mention.place.line and self.told.place and not self.told.place.line:
-            self.told.place = mention.place
+            setattr(told, name, getattr(told, name) or getattr(mention, name))
+        if mention.place and mention.place.line and told.place and not told.place.line:
+            told.place = mention.place
 
     def _is_reopened_by(self, mention: Mention) -> bool:
         """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
@@ -133,7 +142,9 @@ class Tracked:
         self.transitions.append(Transition(change, self.severity, source, number, why))
 
     def finding(self) -> Finding:
-        title = self.told.title or parts.shortened(self.told.description.partition(". ")[0])
+        title = self.told.title or parts.shortened(
+            self.told.description.partition("\n")[0].partition(". ")[0]
+        )
         file, line, end = astuple(self.told.place) if self.told.place else (None, None, None)
         return Finding(
             id=self.id,

@@ -6,7 +6,8 @@ from itertools import islice
 
 from loopledger.reducers.review.reading import outcomes
 from loopledger.reducers.review.reading import vocabulary as parts
-from loopledger.reducers.review.reading.blocks import Block
+from loopledger.reducers.review.reading.blocks import Block, is_labelled
+from loopledger.reducers.review.reading.bodies import body_of_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome
 from loopledger.reducers.review.reading.outcomes import outcome_of
@@ -23,7 +24,6 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.sources import Source
 
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
-_INLINE_FIX = re.compile(r"\s*\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
 _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|[(\[（：]|: |(?=✅)")
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
@@ -48,11 +48,10 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     # An id that holds a severity changes with it: `P2-004 (was P1-001)`.
     former = (m for m in _FORMERLY.findall(block.text) if parts.severity_of_id(m) != severity)
     refines = next(filter(parts.severity_of_id, former), None)
-    detail, *inline = _INLINE_FIX.split(lead.detail, maxsplit=1)
-    told = [fields.get("claim"), detail, fields.get("evidence"), *prose, fields.get("impact")]
     cited = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""), *prose)
     named = named_place(fields.get("place", ""), fields.get("lines", ""))
     title = _title(block, lead, fields, prose)
+    description, recommendation = body_of_item(block, lead, title)
     return Mention(
         source=source,
         number=lead.number or block.number,
@@ -63,8 +62,8 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         off_scale=rating.off_scale or None,
         title=_unmarked(title) if outcome and outcome.closes else title,
         place=lead.place or named or place_in(*cited),
-        description=parts.shortened(" ".join(filter(None, told)).replace("**", ""), TEXT_MAX),
-        recommendation=fields.get("fix") or "".join(inline),
+        description=description,
+        recommendation=recommendation,
         dimension=fields.get("dimension", "").strip("*` ").lower()[:40] or None,
         adjudicated="counter" in fields,
         outcome=outcome,
@@ -81,7 +80,8 @@ def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str]) -
     if lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity":
         return claimed
     if " " not in lead.title.partition(" (")[0] and (not lead.title or place_in(lead.title)):
-        return claimed or (read_lead(prose[0]).title if prose else "") or lead.title
+        told = (read_lead(text).title for text in prose if size_of(text) > 3)
+        return claimed or next(told, "") or lead.title
     return lead.title
 
 
@@ -97,7 +97,7 @@ def _body(block: Block, whole: bool, depth: int = 0) -> Iterator[Block]:
         opens = child.children and not child.role and read_lead(child.text).severity
         if child.kind != "row" and not opens and (whole or child.kind != "heading"):
             yield child
-            yield from _body(child, whole, depth + 1) if whole or child.role else ()
+            yield from _body(child, whole, depth + 1) if whole or is_labelled(child) else ()
 
 
 def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:

@@ -28,9 +28,12 @@ from loopledger.reducers.review.reading.vocabulary import ID
 from loopledger.reducers.review.reading.words import INITIALS
 
 _BOLD = "\x01"
+_STARS = re.compile(r"(`[^`]*`)|\*\*")  # In code they are a glob or a power.
 _GAP = " \t\x01:,|·—–-"
 # Each keeps its length, so that the title can be cut from the text as it was written.
 _TO_ASCII = str.maketrans("：（）【】［］，｜―。．\u3000", ":()[][],|—.. ")
+_LOOSE = " .:—–-(（："
+_OPENING = re.compile(rf"\A(?:(?!\.[a-z])[{re.escape(_LOOSE)}])+")  # `.env` keeps its dot.
 _MARKERS_MAX = 12
 _SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:\s|$)|\s+-|\s/\sP\d|\s*$)"
 _PATH = r"(?:`?[^\s`\x01]{1,400}:\d[\d,–-]{0,40}+`?|`[^\s`]{1,400}\.\w{1,5}`(?:,?\ lines?\ \d+)?)"
@@ -102,8 +105,9 @@ class Lead(msgspec.Struct):
 @lru_cache(maxsize=1024)  # Headings repeat, and a block is looked at more than once.
 def read_lead(written: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
-    before, struck, beyond, *_ = (*written.replace("**", _BOLD).split("~~", 2), "", "")
-    written = written.replace(_BOLD, " ").replace("**", _BOLD).replace("~~", "")
+    written = _STARS.sub(lambda match: match[1] or _BOLD, written.replace(_BOLD, " "))
+    before, struck, beyond, *_ = (*written.split("~~", 2), "", "")
+    written = written.replace("~~", "")
     text = written if written.isascii() else written.translate(_TO_ASCII)
     lead, markers_end = Lead(), 0
     for _ in range(_MARKERS_MAX):
@@ -119,7 +123,7 @@ def read_lead(written: str, whole: bool = False) -> Lead:
         lead.refers |= adjoins or outcome_of(rest) is not None
     lead.bold = text.count(_BOLD, 0, start) % 2 == 1
     end, after = _rate_by_title(lead, rest, _title_end(rest, lead.bold, whole), whole)
-    lead.title = parts.shortened(shown[:end].replace(_BOLD, "").strip(" .:—–-(（："))
+    lead.title = parts.shortened(_OPENING.sub("", shown[:end].replace(_BOLD, "")).rstrip(_LOOSE))
     if struck and not is_unsettled(beyond):
         lead.struck = len(before) <= start and 2 * len(struck) >= len(lead.title)
     # What a title has no room for must not be lost.

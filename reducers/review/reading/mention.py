@@ -107,7 +107,7 @@ class Mention(msgspec.Struct, kw_only=True):
     @property
     def wording(self) -> str:
         """The title or, where a row has only a claim, how that begins."""
-        return self.title or self.description[:200]
+        return self.title or self.description[:200].partition("\n")[0]
 
     def withdrawing_nothing(self) -> "Mention":
         """For a failed iteration or a plan, which can raise a finding but clear none."""

@@ -8,18 +8,27 @@ import msgspec
 # Only the start of a line is searched, so no pattern's cost depends on the size of a file.
 TEXT_MAX = 1500
 
-_TOKEN = re.compile(r"[^\s`'\"()\[\]<>|*;,（）：，。、]+")
+# Web frameworks name folders `(shop)`, `[slug]` or `$id`.
+_ROUTE = r"(?<=/)(?:\([\w.-]{1,60}\)(?=/)|\[{1,2}[\w.-]{1,60}\]{1,2})"
+_TOKEN = re.compile(rf"(?:[^\s`'\"()\[\]<>|*;,（）：，。、]+|{_ROUTE})++")
 _PATH = re.compile(
-    r"(?:[\w-]{2,20}:)?((?:[A-Za-z]:)?[\w.~@+/\\-]{1,400})"
+    r"(?:https?://[^\s]{1,200}?/blob/[^/]{1,80}/|[\w-]{2,20}:)?"
+    r"((?:[A-Za-z]:)?[\w.~@+/\\-][\w.~@+/\\$()\[\]-]{0,400})"
     r"(?:(?::|#)L?(\d{1,8})(?:[-–]L?(\d{1,8}))?)?(?![A-Za-z0-9_/])"
 )
-_EXTENSION = re.compile(r"[\w.-]{2}\.[A-Za-z][A-Za-z0-9]{0,6}$|\w\.[a-z]{2,4}$")
+_EXTENSION = re.compile(r"[\w.\]-]{2}\.[A-Za-z][A-Za-z0-9]{0,6}$|\w\.[a-z]{2,4}$")
 _COMMON_FILE = re.compile(
-    r"\.(?:md|[cm]?[jt]sx?|py|jsonl?|ya?ml|toml|sh|go|rs|rb|java|c|h|cpp|sql|css|html|txt"
-    r"|kt|cs|php|swift|vue)$"
+    r"(?<=.)(?<!\bNode)(?<!\bNext)(?<!\bVue)\.(?:md|[cm]?[jt]sx?|py|jsonl?|ya?ml|toml|sh|go|rs|rb"
+    r"|java|c|h|cpp|sql|css|html|txt|kt|cs|php|swift|vue)$"
 )
-# As in a forge's address, or in words.
-_LINE_SUFFIX = re.compile(r"(?:#L| \(lines? )(\d{1,8}(?:[-–]L?\d{1,8})?)\)?$")
+# `a.py`, line 3
+_LINE_IN_WORDS = re.compile(
+    r"(?<=\w)[`*]{0,3},? (?:\(|at |on )?(?i:lines?) (\d{1,8}(?:[-–]\d{1,8})?)\b\)?"
+)
+_WHOLE = re.compile(
+    r"((?:[^`:;,()]|(?:^|(?<=/))\([\w.-]+\)(?=/)){1,400}?)"
+    r"(?:(?::L?|#L)(\d{1,8})(?:[-–:]L?(\d{1,8}))?)?"
+)
 _LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
 Nearness = Literal["unknown", "other file", "other line", "same file", "same line"]
 
@@ -34,7 +43,7 @@ def place_in(*texts: str) -> Place | None:
     """The first `path:line` in any of the texts, else the first path."""
     bare = None
     for text in texts:
-        for token in _TOKEN.findall(text[:TEXT_MAX]):
+        for token in _TOKEN.findall(_with_lines(text[:TEXT_MAX])):
             match = _PATH.match(token) if "." in token or "/" in token else None
             if not match:
                 continue
@@ -48,15 +57,24 @@ def place_in(*texts: str) -> Place | None:
 
 def named_place(file: str, lines: str = "") -> Place | None:
     """The value of a field that is meant to hold a path, so `Makefile` or `my file.py` is one."""
-    file = _LINE_SUFFIX.sub(r":\1", file[:TEXT_MAX].strip("` "))
-    whole = re.fullmatch(r"([^`:;,()]{1,400})(?::L?(\d{1,8})(?:[-–:]L?(\d{1,8}))?)?", file)
-    if whole and (" " not in file or (file.count(" ") < 3 and _EXTENSION.search(whole[1]))):
+    file = _with_lines(file[:TEXT_MAX]).strip("` ")
+    whole = _WHOLE.fullmatch(file)
+    is_spaced = whole and file.count(" ") < 3 and " and " not in file
+    if whole and (" " not in file or (is_spaced and _EXTENSION.search(whole[1]))):
         place: Place | None = _place(whole[1], whole[2], whole[3])
     else:
         place = place_in(file)
     if place and place.line is None and (match := _LINES.search(lines[:200])):
         return _place(place.file, match[1], match[2])
     return place
+
+
+def _with_lines(text: str) -> str:
+    def cited(match: re.Match[str]) -> str:
+        is_file = _COMMON_FILE.search(text[max(0, match.start() - 12) : match.start()])
+        return f":{match[1]}" if is_file or match.end() == len(text) else match[0]
+
+    return _LINE_IN_WORDS.sub(cited, text) if "ine" in text else text
 
 
 def _place(file: str, line: str | None, end: str | None) -> Place:

@@ -42,7 +42,7 @@ def is_tally(block: Block) -> bool:
     text = block.text.partition("(")[0]
     is_line = block.kind != "heading" and not text.rstrip("* ").endswith(":")
     counts = is_line and _is_only_label(text) and has(terms_of(text), "number")
-    return counts and not read_lead(text).number
+    return counts and not (text.startswith("`") or read_lead(text).number)
 
 
 def opens_section(block: Block, lead: Lead, section: Section) -> bool:
@@ -64,7 +64,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     known = has(name, "recap", "recheck") and len(words_in(name)) <= 2 and not lead.tagged
     if (only_label and plural) or (known and not (section.rating and lead.number)):
         return True
-    if block.roles & {"title", "claim", "place", "severity", "evidence"}:
+    if block.roles & {"title", "claim", "place", "severity", "evidence", "impact"}:
         return False
     if only_label or any(map(_is_item, block.children[:3])):
         return True

@@ -153,7 +153,8 @@ def _reported_strength(one: Mention) -> Strength:
     zone = one.section.zone
     if zone == "findings" and one.alias and one.rated and not (one.wording or one.fate):
         return Strength.STRONG
-    if not (one.wording and (one.severity or one.closes)) or one.fate == "passed":
+    is_told = one.wording or (one.alias and one.rated and one.place)
+    if not (is_told and (one.severity or one.closes)) or one.fate == "passed":
         return Strength.WEAK
     if one.closes or one.fate == "recurs":
         return Strength.LIKELY

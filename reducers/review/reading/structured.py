@@ -10,6 +10,7 @@ from loopledger.reducers.deeploop.fields import as_dict, as_list, lower_keys, pi
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading import outcomes
 from loopledger.reducers.review.reading.blocks import Block
+from loopledger.reducers.review.reading.bodies import body_of_row
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Section, Strength
@@ -161,7 +162,8 @@ def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Menti
 def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Mention:
     fields = lower_keys(fields)
     alias = str(given).strip() if isinstance(given := pick(fields, *KEYS["id"]), str | int) else ""
-    title, claim = text_of(fields, "title"), text_of(fields, *KEYS["claim"])
+    title = text_of(fields, "title")
+    claim = (title and text_of(fields, "description")) or text_of(fields, *KEYS["claim"])
     (rating, off_scale), place = _severity(fields), _place(fields)
     severity = rating or severity_in(text_of(fields, *KEYS["before"])) or severity_of_id(alias)
     is_bare = bool(alias) and not (title or claim or (place and rating))
@@ -170,7 +172,10 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     if severity is None and strength is Strength.STRONG:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
         severity, off_scale = "P1", off_scale or "no severity"
-    told = (claim, text_of(fields, "evidence"), text_of(fields, "impact"))
+    evidence = " ".join(filter(None, (text_of(fields, "evidence"), text_of(fields, "impact"))))
+    snippet, description, recommendation = text_of(fields, "snippet"), evidence, ""
+    if title or claim:
+        description, recommendation = body_of_row(fields, claim, (title, snippet))
     adjudication = as_dict(pick(fields, "claimAdjudication", "adjudication")) or fields
     return Mention(
         source=source,
@@ -182,12 +187,12 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         off_scale=off_scale,
         title=" ".join(title.split()),
         place=place,
-        description=" ".join(filter(None, told if title or not claim else [claim])),
-        recommendation=text_of(fields, *KEYS["fix"]),
+        description=description,
+        recommendation=recommendation or text_of(fields, *KEYS["fix"]),
         dimension=text_of(fields, "dimension", "category").lower() or None,
         rule=text_of(fields, "rule") or None,
         score=score_of(pick(fields, "securitySeverity")),
-        snippet=text_of(fields, "snippet") or None,
+        snippet=fields["snippet"] if snippet else None,
         refines=text_of(fields, "refines", "refinementOf") or None,
         adjudicated=bool(pick(adjudication, "counterevidenceSought")),
         outcome=_outcome(fields) or _outcome(adjudication),

@@ -326,7 +326,7 @@ FIELDS = {
     "final": "finalseverity revisedseverity adjudicatedseverity newseverity",
     "title": "title título titre titel заголовок 标题 タイトル 제목",
     "place": """file files fileline filefileline location locations path where source fileref
-        affectedfile affectedfiles archivo archivos ubicación arquivo local fichier emplacement
+        affectedfile affectedfiles linesofcode archivo archivos ubicación arquivo local fichier emplacement
         datei ort файл 文件 位置 ファイル 場所 箇所 対象 該当箇所 파일 위치""",
     "lines": "line lines línea linha ligne zeile строка 行 行号 라인",
     "claim": """finding claim description summary issue problem detail details vulnerability bug
@@ -337,7 +337,8 @@ FIELDS = {
     "impact": """impact risk whyitmatters whythismatters impacto riesgo risco risque auswirkung
         risiko влияние риск 影响 风险 影響 リスク 영향""",
     "fix": """recommendation recommendations fix remediation recommendedaction suggestion solution
-        mitigation howtofix recomendación solución recomendação correção recommandation correctif
+        mitigation recommendedmitigationsteps suggestedchange recommended howtofix
+        recomendación solución recomendação correção recommandation correctif
         empfehlung lösung рекомендация решение 建议 修复 修复建议 修复方案 推奨対応 修正案 対策 권장
         수정""",
     "dimension": "dimension category",

@@ -1,0 +1,156 @@
+"""A finding keeps all that its source says of it: evidence, code, fix and place."""
+
+import pytest
+
+from loopledger.reducers.review.reading.bodies import BODY_MAX
+from tests.reading.support import read, row
+from tests.reading.test_reports import A, B, report
+
+CODE = "```html\n<div>{{ __owner__ }}</div>\n```"
+FIX = "```python\nif order.owner != user:\n    raise Forbidden\n```"
+
+
+def only(text):
+    [finding] = report(f"# Review\n\n## Findings\n\n{text}\n").findings
+    return finding
+
+
+def of_row(*narratives, **fields):
+    detail = {"id": "F1", "severity": "P1", "title": A, "file": "refund.py:88", **fields}
+    [finding] = read(*narratives, rows=[row(1, findingDetails=[detail])]).findings
+    return finding
+
+
+def test_code_and_steps_stay_with_the_evidence_or_the_fix():
+    finding = only(
+        f"### [P1] {A}\n**File:** `refund.py:88`\n\nThe page shows:\n\n{CODE}\n\n"
+        f"**Fix:** Do both:\n1. Check the owner.\n2. Add a test.\n\n{FIX}\n\n**Why:** It is theft."
+    )
+    assert finding.description == f"The page shows:\n{CODE}\n\n**Why:** It is theft."
+    assert finding.recommendation == f"Do both:\n1. Check the owner.\n2. Add a test.\n{FIX}"
+
+
+def test_a_long_line_keeps_its_end_and_its_fix():
+    evidence = "The handler goes on without a check. " * 60
+    finding = only(f"- **[P1] {A}**: {evidence}It ends here. Fix: check the owner.")
+    assert finding.description == f"{evidence}It ends here."
+    assert finding.recommendation == "check the owner."
+
+
+def test_every_paragraph_and_repeated_field_is_kept():
+    lines = [f"- Evidence: call {number} is not checked" for number in range(80)]
+    finding = only("\n".join([f"### [P1] {A}", "- Files: `a.py:1`, `b.py:2`", *lines]))
+    assert finding.description.splitlines() == ["- Files: `a.py:1`, `b.py:2`", *lines]
+
+
+def test_past_the_limit_a_text_is_cut_between_words_and_says_so():
+    description = only(f"### [P1] {A}\n" + "Still unchecked.\n" * 2000).description
+    assert BODY_MAX - 20 < len(description) <= BODY_MAX
+    assert description.endswith("Still…")
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [f"### High\n#### 1. {A}\n**Confidence: 95/100**\n**File:** `refund.py:88`", f"High: {A}."],
+)
+def test_a_body_follows_its_title_in_any_form(opening):
+    finding = only(f"{opening}\n\nAnyone can call `refund.py:88`.\n\n**Fix:** Check the owner.")
+    assert finding.description.endswith("Anyone can call `refund.py:88`.")
+    assert (finding.line, finding.recommendation) == (88, "Check the owner.")
+
+
+def test_a_field_may_be_a_heading_that_follows_other_headings():
+    finding = only(
+        f"## [H-01] {A}\n### Proof of Concept\nCall it twice.\n"
+        "### Recommended Mitigation Steps\nCheck the owner."
+    )
+    assert finding.description == "**Proof of Concept**\n\nCall it twice."
+    assert finding.recommendation == "Check the owner."
+
+
+def test_a_text_stops_at_the_next_finding():
+    text = f"## Findings\n- F1 [P1] {A}\n  - Anyone can.\n  - F2 [P1] {B}\n    - Twice."
+    assert [f.description for f in report(text).findings] == ["- Anyone can.", "- Twice."]
+
+
+def test_a_row_of_a_table_keeps_its_other_cells():
+    finding = only(
+        "| Issue | Severity | Detail | Notes |\n|-|-|-|-|\n"
+        f"| {A} | High | Anyone can call it | Seen in production |"
+    )
+    assert finding.description == "Anyone can call it\n\nNotes: Seen in production"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"### 1. {A}\n| Severity | High |\n|-|-|\n| Difficulty | Low |",
+        f"`88-92`: _⚠️ Potential issue_ | _🟠 Major_\n\n**{A}**\n\nAnyone can.",
+        f"### {A}\n| Field | Value |\n|-|-|\n| Risk | High |",
+    ],
+)
+def test_the_title_is_not_a_field_beside_it(text):
+    assert (only(text).severity, only(text).title) == ("P1", A)
+
+
+def test_an_item_with_only_values_is_named_by_its_id():
+    fields = "- **Severity:** Minor\n- **Confidence:** 90\n- **File:** a.py:3\n- **Status:** Fixed"
+    assert only(f"### FINDING-9\n{fields}").title == "FINDING-9"
+
+
+@pytest.mark.parametrize("title", [".env is committed", "The glob `**/*.py` misses stubs"])
+def test_a_title_keeps_its_signs(title):
+    assert only(f"### [P1] {title}\nText.").title == title
+
+
+@pytest.mark.parametrize(
+    ("cited", "file", "line"),
+    [
+        ("`app/(shop)/[slug]/page.tsx:14`", "app/(shop)/[slug]/page.tsx", 14),
+        ("(routes/[id].ts:3)", "routes/[id].ts", 3),
+        ("routes/$id.tsx:3", "routes/$id.tsx", 3),
+        ("`net.py` (line 88)", "net.py", 88),
+        ("Node.js code in `server.js`, lines 30-34", "server.js", 30),
+        ("https://example.com/acme/shop/blob/3fa81c2/src/pay.go#L12-L14", "src/pay.go", 12),
+        ("[pay.go:12](src/pay.go)", "pay.go", 12),
+        ("`src/dialogs/*.rs`", None, None),
+    ],
+)
+def test_a_place_is_whole(cited, file, line):
+    finding = only(f"### [P1] {A}\nSee {cited} for it.")
+    assert (finding.file, finding.line) == (file, line)
+
+
+@pytest.mark.parametrize("path", ["app/(admin)/page.tsx", "(admin)/[id].tsx"])
+def test_a_declared_path_may_hold_brackets(path):
+    assert of_row(file=f"{path}:3").file == path
+
+
+def test_a_row_keeps_what_it_tells_under_any_key_and_in_any_type():
+    finding = of_row(
+        summary="It is short.",
+        description="Anyone can call it.",
+        evidence=["refund.py:88", {"file": "api.py", "line": 3}],
+        reproduce="Log in as another user and post.",
+        findingClass="authorisation",
+        recommendedAction=["Check the owner.", "Add a test."],
+    )
+    assert finding.description.split("\n\n") == [
+        "Anyone can call it.",
+        "Summary: It is short.",
+        "Evidence:\n- refund.py:88\n- file: api.py, line: 3",
+        "Reproduce: Log in as another user and post.",
+    ]
+    assert finding.recommendation == "- Check the owner.\n- Add a test."
+
+
+def test_a_row_and_its_narrative_tell_a_finding_together():
+    narrative = f"## Findings\n### F1 [P1] {A}\nAnyone can call it.\n\nFix: check the owner."
+    finding = of_row(narrative, description="No owner check.")
+    assert finding.description == "No owner check.\n\nAnyone can call it."
+    assert finding.recommendation == "check the owner."
+    assert of_row(narrative, description="Anyone can call it.").description == "Anyone can call it."
+
+
+def test_a_snippet_keeps_its_indent():
+    assert of_row(snippet="    a()\n    b()").snippet == "    a()\n    b()"
