@@ -7,6 +7,7 @@ One inside a sentence is only quoted. The rest is the narrative.
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import msgspec
@@ -21,7 +22,9 @@ _LINE_START = re.compile(r"(?:\A|\n)[ \t\[,]*\Z")
 _MARKUP = re.compile(r"```\w{0,9}|</?\w{1,40}>|\x1b\[[\d;]{0,20}m")
 _WORD = re.compile(r"[^\W_]")
 _CLAUSE_END = re.compile(r"[:.!：。][\W_]*\Z")
+_EXAMPLE = re.compile(r"(?:`|\b(?:would|example|e\.g|such as|like)\b[^.!]*[.:])\Z", re.IGNORECASE)
 _RATED = re.compile(r'"severity"|"P[012]"\s*:\s*"?[1-9]', re.IGNORECASE)
+_RATING_KEY = re.compile(r"severity|finding|verdict|priority", re.IGNORECASE)
 # Stands where a record was cut out, so output that holds one is refused.
 _PLACEHOLDER = "\0"
 _EMPTY_FENCE = re.compile(r"```\w{0,9}[\s\[]{0,99}\0[\s\0,\]]{0,9999}```")
@@ -87,6 +90,7 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
         if "type" in one.fields
         and (str(one.fields["type"]) in types or (_starts_line(text, one) and not quoted))
     ]
+    typed = [pair for pair in typed if not _is_foreign(text, pair[0], types)] or typed
     chosen = [one for one, quoted in typed if not quoted]
     # An example is passed over only if it is plainly one, and no finding goes with it.
     if any(
@@ -104,6 +108,12 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
     elif not records:
         problem = problem or "the output holds no record: a JSON object with a `type`"
     return Answer(text, records, _narrative(prose), problem)
+
+
+def _is_foreign(text: str, one: _Object, types: Collection[str]) -> bool:
+    """As a quoted package.json is. A misspelt type is not, nor one that rates or wraps anything."""
+    near = get_close_matches(str(one.fields["type"])[:_NEARBY_CHARS].lower(), types)
+    return not (near or _RATING_KEY.search(text, one.start, one.end))
 
 
 def _starts_line(text: str, one: _Object) -> bool:
@@ -125,8 +135,10 @@ def _with_quoting(text: str, objects: Sequence[_Object]) -> Iterator[tuple[_Obje
 
 
 def _leads_into_quote(before: str) -> bool:
-    """A block quote, or a sentence that has not ended. "Here it is:" is neither."""
-    in_sentence = any(map(str.isalpha, before)) and not _CLAUSE_END.search(before[-_NEARBY_CHARS:])
+    """A block quote, or a sentence that has not ended or gives an example. Not "Here it is:"."""
+    near = before[-_NEARBY_CHARS:]
+    goes_on = not _CLAUSE_END.search(near) or _EXAMPLE.search(near)
+    in_sentence = any(map(str.isalpha, before)) and bool(goes_on)
     return before.startswith(">") or in_sentence
 
 

@@ -18,10 +18,10 @@ from loopledger.ledger.events import RECORD, REFUSAL, Entry, Offered, Refusal
 from loopledger.ledger.limits import check_entry
 from loopledger.ledger.masking import mask
 from loopledger.recording.live import entry_of
+from loopledger.reducers.review.audit import UNTITLED
 from loopledger.reducers.review.reading.vocabulary import severity_in
 
 RULE = "output_not_taken"
-_UNTITLED = "A finding in output that could not be read"
 # A refusal is itself a record of at most 1 MiB, and holds a narrative in base64.
 _PIECE_BYTES_MAX = 256 << 10
 _REACH_CHARS = 2000
@@ -43,16 +43,19 @@ def loose_blockers(text: str) -> list[dict[str, str]]:
         if severity and severity != "P2":
             before = text[max(match.start() - _REACH_CHARS, 0) : match.start()].rpartition("{")[2]
             after = text[match.start() : match.end() + _REACH_CHARS].partition("}")[0]
-            found.append({"severity": severity, "title": _UNTITLED} | dict(_texts(before + after)))
+            # In a wrapper's string, every quote is escaped.
+            near = (before + after).replace('\\"', '"') if "\\" in match[0] else before + after
+            found.append({"severity": severity, "title": UNTITLED} | dict(_texts(near)))
     return found
 
 
 def refusals_of_answer(answer: Answer, problem: str) -> list[Entry]:
     offers, loose = [], loose_blockers(answer.narrative)
-    for data in dict.fromkeys(record.data for record in answer.records):
-        if _can_be_offered(data):
+    for data, type in dict.fromkeys((record.data, record.type) for record in answer.records):
+        if is_offered := _can_be_offered(data):
             offers.append(Offered(RECORD, msgspec.Raw(data)))
-        else:
+        # An agent's own wrapper has a `type` too, and holds the record deep inside.
+        if not is_offered or type not in ("iteration", "adjudication"):
             loose += loose_blockers(data.decode())
     narrative = mask(answer.narrative.encode())[0]
     for start in range(0, len(narrative), _PIECE_BYTES_MAX):
@@ -65,7 +68,7 @@ def refusals_of_scan(text: str, problem: str) -> list[Entry]:
     scan = scans.read(text)
     blockers = [detail for detail in scans.details(scan) if detail["severity"] != "P2"]
     if not scan.finished and _SARIF_ERROR.search(text):
-        blockers.append({"severity": "P1", "title": _UNTITLED})
+        blockers.append({"severity": "P1", "title": UNTITLED})
     return _refusals(problem, map(_listed, blockers))
 
 

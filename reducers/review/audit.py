@@ -18,6 +18,7 @@ from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, words_
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
+UNTITLED = "A finding in output that could not be read"
 _CITED_MAX = 8
 
 
@@ -157,7 +158,9 @@ def doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
         )
         if doubt.sort == "refused_blocker":
             message = f"{doubt.message}. Record it, or run {dismiss}"
-            yield Flag("blocker_refused", "critical", message, sources)
+            # With no title, it may be quoted data that only looks like a finding.
+            is_sure = not doubt.message.endswith(UNTITLED)
+            yield Flag("blocker_refused", "critical" if is_sure else "warning", message, sources)
         elif doubt.sort == "passage":
             yield Flag("blocker_unplaced", "warning", message, sources)
         elif doubt.sort in ("unrated", "absurd_count"):

@@ -18,7 +18,8 @@ class FindingDetail(_Part, frozen=True, kw_only=True):
     """`severity` is P0, P1 or P2; other words are mapped by impact. `file` is `path:line`.
 
     `description` says what goes wrong and why, `recommendation` how to fix it, and `snippet`
-    quotes the cited code exactly. `rule` and `securitySeverity` are a scanner's.
+    quotes the cited code exactly. `refines` is the id of an earlier finding that this one replaces;
+    leave it out for one that is only related. `rule` and `securitySeverity` are a scanner's.
     """
 
     severity: Text

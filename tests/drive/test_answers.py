@@ -1,5 +1,7 @@
 """What models wrap around their JSON."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +24,7 @@ TYPES = {"iteration"}
         (f"Done.\r\n```\r\n[\r\n  {ROW}\r\n]\r\n```", "Done.\n"),
         (f"Here it is: {ROW}", "Here it is:\n"),
         (f'It takes {{"type": "object"}}.\n{ROW}', 'It takes {"type": "object"}.\n'),
+        (f'{{"type": "module"}}\n{ROW}', '{"type": "module"}\n'),
         (f"```py\nx = {{'a': b}}\n```\n{ROW}", "```py\nx = {'a': b}\n```\n"),
     ],
 )
@@ -69,6 +72,8 @@ def test_a_flood_of_records_is_kept_in_few_events():
         f"I would answer {ROW}.",
         f"Like this: `{ROW}`, I think",
         f"{ROW}, {ROW} are examples",
+        f"I read nothing. A clean pass is this: `{ROW}`.",
+        f"I read nothing. A clean pass would be: {ROW}",
         f"> {ROW}",
         f"{ROW}\n{ROW} // the second",
     ],
@@ -83,3 +88,16 @@ def test_an_example_beside_a_record_is_prose_unless_it_holds_a_finding():
     blocker = '{"type":"iteration","findingDetails":[{"severity":"P0","title":"Open bucket"}]}'
     answer = read_answer(f"I saw {blocker} too.\n{ROW}".encode(), TYPES)
     assert b"Open bucket" in refusals_of_answer(answer, answer.problem)[0].data
+
+
+@pytest.mark.parametrize("other", ['{"type": "iteraton"}', '{"type": "bug", "severity": "P0"}'])
+def test_a_misspelt_or_rated_object_is_a_record(other):
+    assert len(read_answer(f"{other}\n{ROW}".encode(), TYPES).records) == 2
+
+
+@pytest.mark.parametrize("encoded", [json.dumps, dict])
+def test_a_blocker_in_an_agents_wrapper_is_kept(encoded):
+    record = {"type": "iteration", "findingDetails": [{"severity": "P0", "title": "Open bucket"}]}
+    printed = json.dumps({"type": "result", "result": encoded(record)})
+    [kept] = refusals_of_answer(read_answer(printed.encode(), TYPES), "why")
+    assert kept.fields()["offered"][-1]["data"] == record

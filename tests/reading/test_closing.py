@@ -40,7 +40,12 @@ def test_a_status_that_takes_itself_back_closes_nothing(status):
 
 def test_a_severity_may_name_a_worse_one_beside_it():
     assert verdict(detailed("", "Low on staging, Critical in production")) == "UNKNOWN"
-    for severity in ("Low; reduced from Critical", "Low, not critical", "P2 (was P1)", "P2 (P1 -> P2)"):
+    for severity in (
+        "Low; reduced from Critical",
+        "Low, not critical",
+        "P2 (was P1)",
+        "P2 (P1 -> P2)",
+    ):
         assert verdict(detailed("", severity)) == "PASS", severity
 
 

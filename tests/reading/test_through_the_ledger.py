@@ -73,6 +73,101 @@ def test_a_refinement_rewrites_a_finding_and_keeps_its_id(ledger):
     assert (after.id, after.severity, after.title) == (before.id, "P1", narrower["title"])
 
 
+def test_a_minor_finding_in_another_file_does_not_replace_a_blocker(ledger):
+    related = TYPO | {"id": "F2", "title": "Refund check logs nothing", "refines": "F1"}
+    assert review(ledger, found(1, BLOCKER), found(2, related)).active == counts(1, 0, 1)
+
+
+def test_two_refinements_of_one_finding_are_two_findings(ledger):
+    parts = [
+        {"id": "F2", "severity": "P0", "title": "Gift cards skip it", "refines": "F1"},
+        {"id": "F3", "severity": "P2", "title": "The log omits it", "refines": "F1"},
+    ]
+    assert review(ledger, found(1, BLOCKER), found(2, *parts)).active == counts(1, 0, 1)
+
+
+@pytest.mark.parametrize("left", [{"title": "Partial refunds skip it", "refines": "F1"}, {}])
+def test_a_record_that_resolves_one_id_leaves_open_what_it_lists_under_another(ledger, left):
+    partly = found(2, BLOCKER | {"id": "F2"} | left, resolvedFindings=["F1"])
+    assert review(ledger, found(1, BLOCKER), partly).active == counts(1)
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("F1 (mitigated, still open)", 1),
+        ("F1 (partially)", 1),
+        ("F1: only for euros", 1),
+        ("F1 (commit 3fa81c2)", 0),
+        ("F1: Refund skips the check", 0),
+    ],
+)
+def test_a_resolved_id_with_a_hedge_resolves_nothing(ledger, said, left):
+    seen = review(ledger, found(1, BLOCKER), found(2, resolvedFindings=[said]))
+    assert seen.active == counts(left)
+
+
+@pytest.mark.parametrize(
+    "second",
+    [{"description": "Of gift cards."}, {"file": "tests/refund.py:88"}, {"file": None}],
+)
+def test_a_record_may_tell_apart_two_findings_of_one_title(ledger, second):
+    both = found(1, BLOCKER, BLOCKER | {"id": "F2"} | second)
+    assert review(ledger, both, found(2, resolvedFindings=["F2"])).active == counts(1)
+
+
+@pytest.mark.parametrize(("snippet", "expected"), [("pay(card)", 2), ("pay(order)", 1)])
+def test_a_finding_that_moved_keeps_its_code(ledger, snippet, expected):
+    first = found(1, BLOCKER | {"snippet": "pay(order)"})
+    later = found(2, BLOCKER | {"file": "refund.py:200", "snippet": snippet})
+    assert review(ledger, first, later).active == counts(expected)
+
+
+def adjudged(severity):
+    texts = ("claim", "counterevidenceSought", "alternativeExplanation", "downgradeTrigger")
+    said = {"findingId": "F1", "finalSeverity": severity, "evidenceRefs": ["refund.py:88"]}
+    return {"adjudications": [said | {"confidence": 0.9} | dict.fromkeys(texts, "Looked again.")]}
+
+
+@pytest.mark.parametrize("closed", [adjudged("none"), {"resolvedFindings": ["F1"]}])
+def test_an_adjudication_that_upholds_a_closed_blocker_reopens_it(ledger, closed):
+    seen = review(ledger, found(1, BLOCKER), found(2, **closed), found(3, **adjudged("P0")))
+    assert seen.active == counts(1)
+
+
+def test_a_recap_of_a_downgrade_does_not_undo_it(ledger):
+    review(ledger, found(1, BLOCKER), found(2, **adjudged("P2")))
+    recap = f"## Findings\n- **F1 (P0)** {BLOCKER['title']} - downgraded to P2"
+    loopledger.append(ledger, "r", found(3), narrative=recap)
+    assert view(ledger).active == counts(0, 0, 1)
+
+
+def test_a_finding_that_got_worse_says_why(ledger):
+    minor = BLOCKER | {"severity": "P2", "description": "Cosmetic."}
+    seen = review(ledger, found(1, minor), found(2, BLOCKER | {"description": "It loses money."}))
+    assert [f.description for f in seen.findings] == ["It loses money.\n\nCosmetic."]
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [("P0: SQL injection at api.py:2. Do not merge.", "UNKNOWN"), ("No blockers so far.", "PASS")],
+)
+def test_a_note_raises_the_alarm(ledger, text, verdict):
+    assert review(ledger, found(1), {"type": "note", "text": text}).verdict == verdict
+
+
+def test_a_refused_narrative_raises_the_alarm_until_a_finding_accounts_for_it(ledger):
+    review(ledger)
+    loopledger.pause(ledger, "r")
+    refuse(ledger, row(1), narrative="There is a critical flaw in the refund. Do not merge.")
+    loopledger.resume(ledger, "r")
+    loopledger.append(ledger, "r", found(1))
+    [doubt] = view(ledger).doubts
+    assert doubt.message.startswith("the refused text of event ")
+    loopledger.append(ledger, "r", found(2, BLOCKER))
+    assert view(ledger).doubts == ()
+
+
 @pytest.mark.parametrize(
     "other",
     [
@@ -181,7 +276,7 @@ def test_rewriting_a_count_withdraws_nothing(ledger, tmp_path):
         {"resolvedFindings": ["F1"]},
         {"findingDetails": [BLOCKER | {"status": "resolved"}]},
         {"findingDetails": [BLOCKER | {"finalSeverity": "P2"}]},
-        {"findingDetails": [TYPO | {"id": "F2", "refines": "F1"}]},
+        {"findingDetails": [BLOCKER | {"id": "F2", "severity": "P2", "refines": "F1"}]},
     ],
 )
 def test_a_failed_iteration_clears_nothing(ledger, said):

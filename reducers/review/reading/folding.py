@@ -10,7 +10,7 @@ from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, T
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import nearness
 from loopledger.reducers.review.reading.steps import Step
-from loopledger.reducers.review.reading.vocabulary import similarity
+from loopledger.reducers.review.reading.vocabulary import id_key, similarity
 from loopledger.reducers.sources import Source
 
 _PAIRED_MAX = 200
@@ -167,6 +167,12 @@ class _StepReader:
         known, number = self.before[entry], self.step.number
         # A row may repeat every id ever resolved, while it raises one of them again.
         is_open = known is not None and known[1] != "active" == entry.status
+        # A record that closes one id leaves open what it lists under another.
+        closed = {id_key(m.alias or "") for m in entry.mentions if m.closes}
+        listed = (m for m in entry.mentions if not (m.weak or m.narrated or m.closes))
+        is_open |= self.index.exact and any(
+            m.alias and id_key(m.alias) not in closed for m in listed
+        )
         for mention in entry.mentions:
             if (outcome := mention.outcome) is None or (is_open and outcome.closes):
                 continue

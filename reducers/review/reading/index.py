@@ -67,7 +67,7 @@ class Tracked:
         """Raise, restate or refine the finding. Only a refinement can lower its severity."""
         self.told.adjudicated |= mention.adjudicated
         source, severity = mention.source, mention.severity or "P2"
-        recurs = self.status == "resolved" and self._is_reopened_by(mention)
+        recurs = self.status != "active" and self._is_reopened_by(mention)
         details = mention.marked and not (mention.severity or may_reopen)
         if not self.transitions:
             self.record("raised", source, number)
@@ -85,6 +85,7 @@ class Tracked:
         # The severity in an old id is out of date, but that in a new one is not.
         elif severity < self.severity and (mention.rated or severity not in self.severities):
             self.rerate(severity, source, number, "stated again, as worse")
+            self.told.description = joined(mention.description, self.told.description)
         elif may_reopen and mention is self.mentions[0] and _rewords(mention, self.first):
             self.record("refined", source, number)
         self._add_fields(mention, number)
@@ -101,10 +102,17 @@ class Tracked:
             told.place = mention.place
 
     def _is_reopened_by(self, mention: Mention) -> bool:
-        """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
-        said = mention.outcome.reason.lower() if mention.outcome and not mention.narrated else ""
-        is_open = said in ("open", "active") and not any(one.closes for one in self.mentions)
-        return mention.fate == "recurs" or is_open
+        """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`.
+
+        A row's adjudication that upholds a blocker undoes a dismissal too.
+        """
+        said = mention.outcome if not mention.narrated else None
+        if said and not any(one.closes for one in self.mentions):
+            if mention.adjudicated and said.severity in ("P0", "P1"):
+                return True
+            if said.reason.lower() in ("open", "active"):
+                return self.status == "resolved"
+        return self.status == "resolved" and mention.fate == "recurs"
 
     @property
     def severities(self) -> set[Severity]:
@@ -241,12 +249,9 @@ class FindingIndex:
 
     def match(self, mention: Mention, step: int) -> Tracked | None:
         """The entry that a mention is surely about."""
-        if refined := self._named(mention.refines, mention):
-            # Imported runs also write `refines` on a minor finding that is only related.
-            lower = (mention.severity or "P0") > refined.severity
-            is_apart = lower or nearness(mention.place, refined.told.place) == "other file"
-            if self.exact or not is_apart or refined.likeness(mention.wording) >= ALIKE:
-                return refined
+        refined = self._named(mention.refines, mention)
+        if refined and self._is_refinement(mention, refined):
+            return refined
         near = [e for s in _signs(mention) for e in self._by_sign.get(s, [])[-_CANDIDATES_MAX:]]
         held = self.holders(mention.alias)
         if _refers(mention):
@@ -259,6 +264,17 @@ class FindingIndex:
             >= self._needed(mention, entry, entry.raised_in < step, entry in held)
         }
         return max(reversed(scores), key=scores.__getitem__, default=None)
+
+    def _is_refinement(self, mention: Mention, entry: Tracked) -> bool:
+        """Runs also write `refines` on a minor finding that is only related, or on several."""
+        if any(m.refines and not (m.narrated or mention.narrated) for m in entry.mentions):
+            return False
+        lower = (mention.severity or "P0") > entry.severity
+        elsewhere = nearness(mention.place, entry.told.place) == "other file"
+        needed = (
+            CERTAIN if lower and elsewhere else ALIKE * (not self.exact and (lower or elsewhere))
+        )
+        return entry.likeness(mention.wording) >= needed
 
     def _named(self, alias: str | None, mention: Mention) -> Tracked | None:
         """The one entry that an id stands for: that whose words fit, or else its latest use."""
@@ -284,6 +300,8 @@ class FindingIndex:
             return ANY * elsewhere if same_id else SAME
         if same_id and not (mention.title if mention.narrated else mention.wording):
             return 0
+        if self.exact and not mention.narrated and _differ(mention, entry.first, later, moved):
+            return inf
         if self.exact or not (later or mention.narrated):
             is_restated = same_id and later and not elsewhere
             return (SAME if moved else CERTAIN) if is_restated else inf if moved else SAME
@@ -295,6 +313,13 @@ class FindingIndex:
         specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf
+
+
+def _differ(mention: Mention, first: Mention, later: bool, moved: bool) -> bool:
+    """Under one title, typed findings are two if a record tells them apart, or their code does."""
+    if later:
+        return moved and len({mention.snippet, first.snippet} - {None}) > 1
+    return (mention.place, mention.description) != (first.place, first.description)
 
 
 def _refers(mention: Mention) -> bool:

@@ -115,5 +115,5 @@ class Mention(msgspec.Struct, kw_only=True):
         if rating := (self.outcome and self.outcome.severity) or (self.refines and self.severity):
             outcome = Outcome("worsened", "rated worse", rating)
         strength = Strength.WEAK if self.closes else self.strength
-        rated = self.rated and not self.refines
+        rated = self.rated and not (self.refines or self.fate == "rerated")
         return replace(self, outcome=outcome, strength=strength, rated=rated, adjudicated=False)

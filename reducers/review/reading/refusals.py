@@ -10,10 +10,13 @@ from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.rows import row_of
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import Finding, Severity
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
+from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
+from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Strength
@@ -25,7 +28,7 @@ _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
 
 def refused_blockers(history: History, accepted: FindingIndex) -> list[Finding]:
     """Each P0 or P1 in a refused record that no accepted record repeats."""
-    steps = [s for e in history.current if e.type == events.REFUSAL for s in _offered(e)]
+    steps = [s for e in history.current if e.type == events.REFUSAL for s, _ in _offered(e)]
     folded = fold(steps, exact=True)
     blocking = (entry for entry in folded.index.distinct() if entry.severity in _BLOCKING)
     refused = [entry for entry in blocking if not _is_accepted(entry, accepted)]
@@ -33,18 +36,31 @@ def refused_blockers(history: History, accepted: FindingIndex) -> list[Finding]:
     return [replace(entry.finding(), id="R" + entry.id[1:]) for entry in refused]
 
 
-def _offered(event: Event) -> Iterator[Step]:
+def refused_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
+    """The alarm over refused prose in which no blocker could be read."""
+    for event in (event for event in history.current if event.type == events.REFUSAL):
+        offered = list(_offered(event))
+        if any(
+            m.severity in _BLOCKING and not m.weak for step, _ in offered for m in step.mentions
+        ):
+            continue
+        for told in filter(None, (told for _, told in offered)):
+            for doubt in document_doubts(told, accounts, "run", False):
+                why = doubt.message.partition(" ")[2]
+                yield replace(doubt, message=f"the refused text of event {event.seq} {why}")
+
+
+def _offered(event: Event) -> Iterator[tuple[Step, Document | None]]:
     for entry in msgspec.json.decode(event.data, type=Refusal).entries():
         for fields in _rows(entry):
             row = row_of(fields, Source.of(event))
             file = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
-            step = step_of(
-                row.number, [row], [read(file, {})] if entry.type == events.RECORD else []
-            )
+            told = read(file, {}) if entry.type == events.RECORD else None
+            step = step_of(row.number, [row], [told] if told else [])
             step.running = True
             # What a refused record withdraws stays as it was.
             step.mentions = [m for m in map(_as_raised, step.mentions) if not m.closes]
-            yield step
+            yield step, told
 
 
 def _rows(entry: events.Entry) -> list[dict[str, Any]]:

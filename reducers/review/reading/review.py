@@ -6,22 +6,25 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from loopledger.ledger import events
 from loopledger.reducers.deeploop.log import Log, earlier_logs
+from loopledger.reducers.deeploop.rows import row_of
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Counts, Finding, Severity, no_counts
 from loopledger.reducers.history import History
 from loopledger.reducers.passages import judged_findings
+from loopledger.reducers.records import is_note
 from loopledger.reducers.review import audit
 from loopledger.reducers.review.reading import steps
-from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
+from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
 from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
 from loopledger.reducers.review.reading.closures import close_verified, fold_report
 from loopledger.reducers.review.reading.doubts import log_doubts, no_result, unrated_doubts
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import Tracked
-from loopledger.reducers.review.reading.refusals import refused_blockers
+from loopledger.reducers.review.reading.refusals import refused_blockers, refused_doubts
 from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.rulings import apply_rulings, split_doubts
@@ -65,6 +68,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
             if (unlisted := registry.counts[s] - folded.ever[s]) > folded.missing[s]:
                 folded.count_missing(s, unlisted, registry.source)
     doubts = [d for one in (*earlier, log) for d in log_doubts(one, folded, documents, one is log)]
+    doubts += _aside_doubts(history, Accounts(folded)) if log.live else ()
     reading = _ruled(history, folded, [*doubts, *_count_doubts(log, folded)], flags)
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
     return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
@@ -88,6 +92,13 @@ def read_report(history: History) -> ReviewReading:
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=claim, flags=flags)
+
+
+def _aside_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
+    """A note and a refused answer raise no finding, but they are the run's text too."""
+    for event in (e for e in history.current if e.type == events.RECORD and is_note(e)):
+        yield from row_doubts(row_of(event.fields(), Source.of(event)), accounts, False)
+    yield from refused_doubts(history, accounts)
 
 
 def _report_counts(accounts: Accounts, documents: Documents, file: SourceFile) -> bool:

@@ -120,11 +120,20 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
 
 def _resolved(key: str, items: list[Any], source: Source) -> Iterator[Mention]:
     said = Outcome("resolved", f"listed in {key}")
-    for mention in _listed([i for i in items if not _says(as_dict(i), *_UNSETTLED)], source, None):
+    for mention in _listed([item for item in items if _is_settled(item)], source, None):
         if mention.fate != "recurs":
             # The words of a fix are not those of its finding.
             title = "" if mention.alias else mention.title
             yield replace(mention, strength=Strength.WEAK, outcome=said, title=title)
+
+
+def _is_settled(item: object) -> bool:
+    """Not `F1 (partially)`, nor `F1: only for euros`. A title may begin with such a word."""
+    remark = (
+        item.partition(" ")[2] if isinstance(item, str) else text_of(as_dict(item), "resolution")
+    )
+    opening = terms_of(remark[:60])[:4] if remark[:1] == "(" or remark[:1].islower() else ()
+    return not (has(opening, "hedge", "recurs", "put_off") or _says(as_dict(item), *_UNSETTLED))
 
 
 def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iterator[Mention]:
