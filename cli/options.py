@@ -1,5 +1,6 @@
 """What several commands share: their options, and how they get the ledger."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,18 @@ def command(name: str, *last: Decorator, **settings: Any) -> Decorator:
     return stack(as_json, *reversed(last), click.command(name, **settings), click.pass_obj)
 
 
+def _named_runs(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
+    """A run is given by its name, or by the path from here of the file that it came from."""
+    if isinstance(given, tuple):
+        return tuple(_named_runs(ctx, param, one) for one in given)
+    if given is None or not os.path.isfile(given):  # noqa: PTH113 - a long name is no error
+        return given
+    from loopledger.importing.identity import Sources  # Most names are no file.
+
+    return Sources(ctx.obj).find(Path(given).resolve())[0] or given
+
+
+run_name = partial(click.argument, callback=_named_runs)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
 at = click.option(
     "--at", type=int, metavar="SEQ", help="As the ledger stood after this event's batch."
@@ -60,7 +73,7 @@ trusted = verifiers(
     "Repeatable."
 )
 ruling = stack(
-    click.argument("run"),
+    run_name("run"),
     click.argument("ids", nargs=-1, required=True, metavar="FINDING..."),
     required_reason,
     sign,

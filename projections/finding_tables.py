@@ -14,6 +14,7 @@ from loopledger.projections.document import (
     Facts,
     Section,
     Table,
+    Verbatim,
     left_out,
 )
 from loopledger.projections.text import cite, location
@@ -183,29 +184,32 @@ def short_labels(labels: Iterable[str]) -> dict[str, str]:
 def in_full(finding: Finding) -> Section:
     blocks: list[Block] = []
     if isinstance(finding, Defect):
-        blocks += [Section(report_name(r), [_facts(r, titled=True)]) for r in finding.reports]
+        blocks += [Section(report_name(r), _facts(r, titled=True)) for r in finding.reports]
         notes = [f"In this merge: {_step(step)}" for step in finding.rulings]
         notes += map(str, finding.joined)
         notes += [f"Related to {related.id}: {related.why}" for related in finding.related]
         blocks += [Bullets(notes)] if notes else []
     else:
-        blocks.append(_facts(finding, titled=False))
+        blocks += _facts(finding, titled=False)
     return Section(f"{finding.id} {finding.severity} ({finding.status}): {finding.title}", blocks)
 
 
-def _facts(finding: Finding, titled: bool) -> Facts:
+def _facts(finding: Finding, titled: bool) -> list[Block]:
+    """A text of several lines follows the other facts, since it may hold code."""
     code = finding.code
-    return Facts.nonempty(
+    texts = {"Description": finding.description, "Recommendation": finding.recommendation}
+    long = {label: text for label, text in texts.items() if "\n" in text}
+    facts = Facts.nonempty(
         ("Finding", f"{finding.severity} ({finding.status}): {finding.title}" if titled else None),
         ("Where", location(finding.file, finding.line)),
         ("Code", ": ".join(filter(None, (_code(finding), code.reason if code else None)))),
         ("Cited lines", code.text if code else None),
         ("Called", ", ".join(finding.aliases)),
         ("Rule", finding.rule),
-        ("Description", finding.description),
-        ("Recommendation", finding.recommendation),
+        *((label, text) for label, text in texts.items() if label not in long),
         ("History", "; ".join(map(_step, finding.transitions))),
     )
+    return [facts, *(Section(label, [Verbatim(text)]) for label, text in long.items())]
 
 
 def _step(step: Transition) -> str:

@@ -61,8 +61,8 @@ class Doubt(msgspec.Struct, frozen=True, kw_only=True):
     def of(
         cls, sort: Sort, message: str, source: Source | None = None, text: str = "", about: str = ""
     ) -> "Doubt":
-        """Without a `text`, it is `about` something else, by default its message and its event."""
-        fingerprint = _hash(text or about or f"{message} {source.event if source else ''}")
+        """It is about its `text` and any `about`, or else about its message and its event."""
+        fingerprint = _hash(text + about or f"{message} {source.event if source else ''}")
         is_readable = source and text.strip() and sort not in ("unread_file", "refused_blocker")
         return cls(
             id="D-" + _hash(sort, source and (source.path or source.event), fingerprint)[:8],

@@ -91,8 +91,7 @@ def scan(
     `<summary>` and `</details>` stay, each opening its line, and the `raw` of code.
     """
     written, numbers = _split_escaped_breaks(lines, start)
-    lines = [_plain(line) if _MARKED_UP.search(line) else line for line in written if plain]
-    lines = lines or written
+    lines = [_plain(one) if plain and _MARKED_UP.search(one) else one for one in written]
     closing = {} if read_code is True else code_blocks(lines)
     found: list[Line] = []
     index, above = 0, None

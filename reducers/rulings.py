@@ -259,15 +259,29 @@ def split_doubts(
     }
     standing: list[Doubt] = []
     lifted: list[Doubt] = []
+    doubts = list(doubts)
+    written = _last_written(doubts, history) if rulings else {}
     for doubt in with_answers(doubts, history):
         keys = DoubtCitation.of(doubt).places() if doubt.source else []
         # The last key is the widest, so it holds the latest ruling.
-        if last := next((rulings[key] for key in reversed(keys) if key in rulings), None):
+        last = next((rulings[key] for key in reversed(keys) if key in rulings), None)
+        if last and last.origin.seq > written.get(doubt.id, 0):
             said = Lifting("person", last.origin.actor, last.ruling.reason)
             dismissed = last.ruling.action == "dismiss"
             doubt = replace(doubt, unread=(), lifted=said if dismissed else None)
         (lifted if doubt.lifted else standing).append(doubt)
     return tuple(standing), tuple(lifted)
+
+
+def _last_written(doubts: Iterable[Doubt], history: History) -> dict[str, int]:
+    """When each passage last came in anew: a new review may end on the old one's very verdict."""
+    written: dict[str, int] = {}
+    if len(history.packets) > 1 and not history.merge:
+        ages = LineAges(generations(history)[-1])
+        for one in doubts:
+            if one.sort == "passage" and one.source:
+                written[one.id] = max(written.get(one.id, 0), ages.first_seq(one.source))
+    return written
 
 
 def _cited(ruling: Ruling) -> Iterator[Citation]:

@@ -65,6 +65,15 @@ class SourceFile:
     def is_text(self) -> bool:
         return not is_binary(self.content)
 
+    @property
+    def undecoded_line(self) -> int | None:
+        """The first line with bytes that are not UTF-8, which `text` has replaced."""
+        try:
+            self.content.decode()
+        except UnicodeDecodeError as error:
+            return len(self.content[: error.start + 1].splitlines())
+        return None
+
     def source(self, line: int | None = None) -> Source:
         """Point at a line, counted from 1, and at the event that brought in its first byte."""
         index = bisect_right(self._first_lines, line) - 1 if line else -1

@@ -9,7 +9,7 @@ from loopledger.reading.listings import audit_report
 
 
 @options.command("audit")
-@click.argument("runs", nargs=-1)
+@options.run_name("runs", nargs=-1)
 @options.repeatable("--code", "codes", help="Only entries with this code. Repeatable.")
 @click.option("--notes", is_flag=True, help="With no run named, show notes too.")
 @click.option("--strict", is_flag=True, help="Exit 1 if there is any entry.")

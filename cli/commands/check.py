@@ -6,7 +6,7 @@ from loopledger.cli.output import print_receipt, progress, say
 
 
 @options.command("check")
-@click.argument("run")
+@options.run_name("run")
 @click.option("--commit", metavar="REV", help="The code to check against. Default: the work tree.")
 def command(ledger: loopledger.Ledger, run: str, commit: str | None, as_json: bool) -> None:
     """Hold a run's findings against the code in git. It resolves nothing.

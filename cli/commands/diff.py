@@ -10,8 +10,8 @@ from loopledger.reading.display import show
 
 
 @options.command("diff")
-@click.argument("before")
-@click.argument("after")
+@options.run_name("before")
+@options.run_name("after")
 @options.severity(
     "--fail-on",
     help="Exit 1 for a new or worse finding of this severity, or if AFTER could hide one.",

@@ -12,7 +12,7 @@ _CAVEATS_SHOWN = 3
 
 
 @options.command("findings")
-@click.argument("run", required=False)
+@options.run_name("run", required=False)
 @click.option("--all", "any_status", is_flag=True, help="Resolved and dismissed findings too.")
 @options.repeatable(
     "--status",

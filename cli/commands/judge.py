@@ -14,7 +14,7 @@ from loopledger.cli.output import count, print_json, say
 
 
 @options.command("judge")
-@click.argument("run")
+@options.run_name("run")
 @click.option(
     "--executor",
     metavar="[NAME=]CMD",

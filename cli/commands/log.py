@@ -12,7 +12,7 @@ from loopledger.reading.listings import summarise
 
 
 @options.command("log")
-@click.argument("run", required=False)
+@options.run_name("run", required=False)
 @click.option("--after", type=int, default=0, metavar="SEQ", help="Only the events after this one.")
 @click.option("--follow", is_flag=True, help="Wait for new events, and print them as they come.")
 def command(

@@ -6,7 +6,7 @@ from loopledger.cli.output import print_status, progress
 
 
 @options.command("merge")
-@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@options.run_name("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option("--into", required=True, metavar="NAME", help="The merge to record or add to.")
 @click.option("--catch-up", is_flag=True, help="Include what has changed since the merge.")
 def command(

@@ -7,7 +7,7 @@ from loopledger.reading.listings import look_up
 
 
 @options.command("status")
-@click.argument("run")
+@options.run_name("run")
 @click.option("--details", is_flag=True, help="Also show signals, gates and how reviewers compare.")
 @options.at
 @click.option(

@@ -7,7 +7,6 @@ One inside a sentence is only quoted. The rest is the narrative.
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import msgspec
@@ -22,9 +21,10 @@ _LINE_START = re.compile(r"(?:\A|\n)[ \t\[,]*\Z")
 _MARKUP = re.compile(r"```\w{0,9}|</?\w{1,40}>|\x1b\[[\d;]{0,20}m")
 _WORD = re.compile(r"[^\W_]")
 _CLAUSE_END = re.compile(r"[:.!：。][\W_]*\Z")
-_EXAMPLE = re.compile(r"(?:`|\b(?:would|example|e\.g|such as|like)\b[^.!]*[.:])\Z", re.IGNORECASE)
+_EXAMPLE = re.compile(r"(?i)\b(?:would|for example|e\.g\.|such as|like this)[^.!]*:[\s`]*\Z")
 _RATED = re.compile(r'"severity"|"P[012]"\s*:\s*"?[1-9]', re.IGNORECASE)
-_RATING_KEY = re.compile(r"severity|finding|verdict|priority", re.IGNORECASE)
+# The `type` of a package.json or a JSON Schema that a review quotes.
+_DATA_TYPES = ("module", "commonjs", "object", "array", "string")
 # Stands where a record was cut out, so output that holds one is refused.
 _PLACEHOLDER = "\0"
 _EMPTY_FENCE = re.compile(r"```\w{0,9}[\s\[]{0,99}\0[\s\0,\]]{0,9999}```")
@@ -88,9 +88,8 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
         (one, quoted)
         for one, quoted in _with_quoting(text, objects)
         if "type" in one.fields
-        and (str(one.fields["type"]) in types or (_starts_line(text, one) and not quoted))
+        and (str(one.fields["type"]) in types or (_may_be_meant(text, one) and not quoted))
     ]
-    typed = [pair for pair in typed if not _is_foreign(text, pair[0], types)] or typed
     chosen = [one for one, quoted in typed if not quoted]
     # An example is passed over only if it is plainly one, and no finding goes with it.
     if any(
@@ -110,10 +109,8 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
     return Answer(text, records, _narrative(prose), problem)
 
 
-def _is_foreign(text: str, one: _Object, types: Collection[str]) -> bool:
-    """As a quoted package.json is. A misspelt type is not, nor one that rates or wraps anything."""
-    near = get_close_matches(str(one.fields["type"])[:_NEARBY_CHARS].lower(), types)
-    return not (near or _RATING_KEY.search(text, one.start, one.end))
+def _may_be_meant(text: str, one: _Object) -> bool:
+    return _starts_line(text, one) and one.fields["type"] not in _DATA_TYPES
 
 
 def _starts_line(text: str, one: _Object) -> bool:

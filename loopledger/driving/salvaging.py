@@ -51,11 +51,12 @@ def loose_blockers(text: str) -> list[dict[str, str]]:
 
 def refusals_of_answer(answer: Answer, problem: str) -> list[Entry]:
     offers, loose = [], loose_blockers(answer.narrative)
-    for data, type in dict.fromkeys((record.data, record.type) for record in answer.records):
+    for data, record in {record.data: record for record in answer.records}.items():
         if is_offered := _can_be_offered(data):
             offers.append(Offered(RECORD, msgspec.Raw(data)))
         # An agent's own wrapper has a `type` too, and holds the record deep inside.
-        if not is_offered or type not in ("iteration", "adjudication"):
+        is_read = record.type == "iteration" or record.fields.keys() & {"severity", "findings"}
+        if not (is_offered and is_read):
             loose += loose_blockers(data.decode())
     narrative = mask(answer.narrative.encode())[0]
     for start in range(0, len(narrative), _PIECE_BYTES_MAX):

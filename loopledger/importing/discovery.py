@@ -10,6 +10,7 @@ import msgspec
 from loopledger.ledger.errors import BadInput
 from loopledger.reducers.formats import Found, Probe
 
+_ADVICE = "; for an experiment's table, give --columns; for a review, `import - --name RUN < FILE`"
 HEAD_BYTES = 64 << 10
 LINEAGES = "lineages"
 _SKIPPED_FOLDERS = frozenset({".git", ".loopledger", "node_modules", "__pycache__", ".venv"})
@@ -67,7 +68,7 @@ class Discovery:
         elif path.is_file():
             self._add_file(path)
         if before == (len(self.runs), len(self.fanouts), len(self.problems)):
-            advice = "; for an experiment's table, give --columns" if path.is_file() else ""
+            advice = _ADVICE if path.is_file() else ""
             self.problems.append(f"{given}: found nothing there that reads as a run{advice}")
 
     def _add_file(self, path: Path) -> None:

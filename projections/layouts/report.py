@@ -8,7 +8,7 @@ from loopledger.reducers.findings import FindingsView
 
 def summary(view: FindingsView) -> Document:
     blocks = [*finding_tables.verdict(view), finding_tables.active(view)]
-    return Document(f"Report: {view.run}", blocks)
+    return Document(f"Report: {view.run}", [*blocks, *filter(None, [view.next.advice])])
 
 
 def files(view: FindingsView) -> dict[str, str]:

@@ -17,10 +17,17 @@ _DELTA = re.compile(
 _PIVOT_LOG = re.compile(r"divergent/pivots/[^/]+/council/state\.jsonl")
 FRONTIER = "frontier-nodes.jsonl"
 _NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
-_PROSE = re.compile(r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)", re.IGNORECASE)
+_PROSE = re.compile(
+    r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)"
+    r"|.*(?:findings|report)\.(?:jsonl?|ya?ml|html)",
+    re.IGNORECASE,
+)
+# A link without an extension may be a folder.
+_LINKED = re.compile(r"(?:.*/)?[^./]+|.*findings-registry\.json")
 # Instructions, transcripts, earlier generations, and what is derived from the results.
 _NOT_RESULTS = re.compile(
-    r"prompt|archive|(?:^|/)logs?/|(?:strategy|dashboard|resource-map|audit-trail)\.md$",
+    r"prompt(?![-_ ]?injection)|archive(?![-_ ][a-z][^/]*\.\w+\Z)|(?:^|/)logs?/"
+    r"|(?:strategy|dashboard|resource-map|audit-trail)\.md$",
     re.IGNORECASE,
 )
 _REPORTS = {"review": "review-report.md", "research": "research.md"}
@@ -70,7 +77,7 @@ def skipped_in(packet: Packet) -> tuple[Source, ...]:
     return tuple(
         source
         for source, path in named
-        if (_PROSE.fullmatch(path) or _PROSE.fullmatch(f"{path}/") or is_evidence(packet, path))
+        if (_PROSE.fullmatch(path) or _LINKED.fullmatch(path) or is_evidence(packet, path))
         and not _NOT_RESULTS.search(path)
     ) + tuple(source for source in packet.skipped if source.path == FRONTIER)
 

@@ -12,6 +12,7 @@ import msgspec
 
 from loopledger.reducers.findings import Finding
 from loopledger.reducers.identity.places import Place, path_of, place_of
+from loopledger.reducers.markdown import code_blocks
 
 # Identity is settled by how a text opens, and a text may be very long.
 _TITLE_CHARS_MAX = 400
@@ -145,10 +146,21 @@ def _weigh(terms: Sequence[str], rarity: Weights, worth: float) -> Weights:
     return {term: weight * scale for term, weight in weights.items()}
 
 
+def _prose(text: str) -> str:
+    """Without its blocks of code, since reports of different defects quote the same lines."""
+    lines = text.split("\n")
+    for first, last in reversed(code_blocks(lines).items()):
+        del lines[first : last + 1]
+    return "\n".join(lines)
+
+
 def _said(finding: Finding) -> _Said:
     # A run's own id may stand in for a title, and says nothing: other runs use it too.
     title = "" if finding.title in finding.aliases and not finding.rule else finding.title
-    texts = finding.description[:_BODY_CHARS_MAX], finding.recommendation[:_TITLE_CHARS_MAX]
+    texts = (
+        _prose(finding.description)[:_BODY_CHARS_MAX],
+        _prose(finding.recommendation)[:_TITLE_CHARS_MAX],
+    )
     # A scanner describes its rule, and not this defect.
     return _Said(title, "" if finding.rule else " ".join(texts), place_of(finding), finding.rule)
 

@@ -16,6 +16,9 @@ from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Next
 
 _SUFFIXES: Final = (".md", ".markdown", ".mdx", ".txt")
+_KEPT: Final = (
+    "Findings of an earlier version of the file are kept. `resolve` those that are fixed."
+)
 
 
 class ReportView(FindingsView, frozen=True, kw_only=True):
@@ -37,12 +40,16 @@ def reads(packet: Packet) -> bool:
 def view(history: History) -> FindingsView:
     reading, recorded = read_report(history), Recorded(history.events)
     findings = with_code(reading.findings, recorded)
+    rewritten = {
+        at for flag in reading.flags if flag.code == "source_rewritten" for at in flag.sources
+    }
+    is_kept = any(f.status == "active" and not rewritten.isdisjoint(f.sources) for f in findings)
     report = ReportView(
         run=history.run,
         kind="review",
         state=history.life.state,
         iterations=1,
-        next=Next("stop", "reported"),
+        next=Next("stop", "reported", advice=_KEPT if is_kept else ""),
         flags=(*reading.flags, *code_flags(findings, recorded)),
         code=run_code(history, recorded),
         findings=findings,

@@ -23,6 +23,7 @@ TYPES = {"iteration"}
         (f"Done.\n```json\n{ROW}\n```\n", "Done.\n"),
         (f"Done.\r\n```\r\n[\r\n  {ROW}\r\n]\r\n```", "Done.\n"),
         (f"Here it is: {ROW}", "Here it is:\n"),
+        (f"Nothing would block it. {ROW}", "Nothing would block it.\n"),
         (f'It takes {{"type": "object"}}.\n{ROW}', 'It takes {"type": "object"}.\n'),
         (f'{{"type": "module"}}\n{ROW}', '{"type": "module"}\n'),
         (f"```py\nx = {{'a': b}}\n```\n{ROW}", "```py\nx = {'a': b}\n```\n"),
@@ -72,7 +73,7 @@ def test_a_flood_of_records_is_kept_in_few_events():
         f"I would answer {ROW}.",
         f"Like this: `{ROW}`, I think",
         f"{ROW}, {ROW} are examples",
-        f"I read nothing. A clean pass is this: `{ROW}`.",
+        f"I read nothing. A clean pass looks like this: `{ROW}`.",
         f"I read nothing. A clean pass would be: {ROW}",
         f"> {ROW}",
         f"{ROW}\n{ROW} // the second",
@@ -90,8 +91,8 @@ def test_an_example_beside_a_record_is_prose_unless_it_holds_a_finding():
     assert b"Open bucket" in refusals_of_answer(answer, answer.problem)[0].data
 
 
-@pytest.mark.parametrize("other", ['{"type": "iteraton"}', '{"type": "bug", "severity": "P0"}'])
-def test_a_misspelt_or_rated_object_is_a_record(other):
+@pytest.mark.parametrize("other", ['{"type": "iteraton"}', '{"type": "bug", "file": "a.py"}'])
+def test_a_misspelt_or_unknown_type_is_a_record(other):
     assert len(read_answer(f"{other}\n{ROW}".encode(), TYPES).records) == 2
 
 

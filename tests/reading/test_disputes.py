@@ -92,11 +92,17 @@ def test_an_open_minor_finding_may_be_called_open_and_may_name_a_fixed_one():
         ({"newBlockers": 1}, False),
         ({"findingDetails": [{"id": "F001", "severity": "P1", "resolution": "fixed"}]}, True),
         ({"findingDetails": [{"id": "F001", "severity": "P1", "status": "verified"}]}, True),
+        ({"regressions": [{"id": "F001", "regressed": False}]}, True),
         ({"regressions": [], "newBlockers": 0}, True),
     ],
 )
 def test_a_later_row_may_uphold_a_fixed_blocker(fields, expected):
     assert passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[], **fields)]) is expected
+
+
+@pytest.mark.parametrize("text", ["The P1 has not regressed.", "Cumulative: 1 P1 raised, 0 open."])
+def test_a_later_pass_may_speak_of_a_fixed_blocker(text):
+    assert passes(CLEAN, CLEAN + text, CLEAN, rows=[*LATER, row(4, findings=[])])
 
 
 def test_a_later_list_of_what_is_open_may_hold_a_fixed_blocker():
@@ -114,8 +120,9 @@ def test_a_closure_table_may_fail_its_own_check(check, expected):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("All findings are fixed. The API is unchanged.", True),
-        ("All findings are fixed. F001 is deferred.", False),
+        ("All findings are fixed (F001). 42 tests passed, 2 skipped.", True),
+        ("All findings have been fixed following the recommendations.", True),
+        ("All findings are fixed. F001 is deferred to May.", False),
         ("All findings were addressed in the remediation plan.", False),
     ],
 )

@@ -52,3 +52,31 @@ def test_a_merge_carries_each_lineages_doubts(ledger, tmp_path):
         assert [doubt["lineage"] for doubt in doubts] == left
         loopledger.dismiss(ledger, "both", doubts[0]["id"], reason="It is about another review")
     assert (verdict(ledger, "both"), verdict(ledger, "a")) == ("PASS", "UNKNOWN")
+
+
+REGISTRY = '{"openFindings": [{"severity": "P0", "title": "Refunds are open to all"}]}'
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "expected"),
+    [
+        ("findings-registry.json", REGISTRY[:40], "UNKNOWN"),
+        ("findings-registry.json", REGISTRY.encode("utf-16"), "UNKNOWN"),
+        ("findings-registry.json", "", "PASS"),
+        ("findings.yaml", "- title: Refunds are open to all\n  severity: P0\n", "UNKNOWN"),
+        ("prompt-injection-findings.md", TALK, "UNKNOWN"),
+        ("archive-upload-review.md", TALK, "UNKNOWN"),
+        ("review_archive/notes.md", TALK, "PASS"),
+        ("notes.md", "Gepr\xfcft.".encode("latin-1"), "UNKNOWN"),
+    ],
+)
+def test_no_file_of_results_is_passed_over(ledger, tmp_path, path, content, expected):
+    write_tree(tmp_path / "r", {path: content})
+    assert load(ledger, tmp_path, "No findings.")["verdict"] == expected
+
+
+@pytest.mark.parametrize("name", ["reports", "findings-registry.json"])
+def test_a_link_that_may_hold_results_is_a_doubt(ledger, tmp_path, name):
+    (write_tree(tmp_path / "r", {"notes.md": ""}) / name).symlink_to(tmp_path / "elsewhere")
+    (doubt,) = load(ledger, tmp_path, "No findings.")["doubt_details"]
+    assert (doubt["sort"], doubt["source"]["path"]) == ("unread_file", name)

@@ -98,7 +98,9 @@ def test_a_record_that_resolves_one_id_leaves_open_what_it_lists_under_another(l
         ("F1 (mitigated, still open)", 1),
         ("F1 (partially)", 1),
         ("F1: only for euros", 1),
-        ("F1 (commit 3fa81c2)", 0),
+        ("F1 - partial fix only", 1),
+        ("F1 (regression test added)", 0),
+        ("F1: only owners may refund now", 0),
         ("F1: Refund skips the check", 0),
     ],
 )
@@ -116,7 +118,7 @@ def test_a_record_may_tell_apart_two_findings_of_one_title(ledger, second):
     assert review(ledger, both, found(2, resolvedFindings=["F2"])).active == counts(1)
 
 
-@pytest.mark.parametrize(("snippet", "expected"), [("pay(card)", 2), ("pay(order)", 1)])
+@pytest.mark.parametrize(("snippet", "expected"), [("send(card)", 2), ("    return pay(order)", 1)])
 def test_a_finding_that_moved_keeps_its_code(ledger, snippet, expected):
     first = found(1, BLOCKER | {"snippet": "pay(order)"})
     later = found(2, BLOCKER | {"file": "refund.py:200", "snippet": snippet})
@@ -133,6 +135,37 @@ def adjudged(severity):
 def test_an_adjudication_that_upholds_a_closed_blocker_reopens_it(ledger, closed):
     seen = review(ledger, found(1, BLOCKER), found(2, **closed), found(3, **adjudged("P0")))
     assert seen.active == counts(1)
+
+
+def test_an_adjudication_beside_a_passed_replay_reopens_nothing(ledger):
+    replay = [{"findingId": "F1", "result": "pass", "evidence": "The test passes."}]
+    later = found(3, fixReplay=replay, **adjudged("P0"))
+    assert (
+        review(ledger, found(1, BLOCKER), found(2, resolvedFindings=["F1"]), later).active
+        == counts()
+    )
+
+
+def test_the_ledgers_id_resolves_a_finding_that_the_record_lists_again(ledger):
+    [finding] = review(ledger, found(1, BLOCKER)).findings
+    loopledger.append(ledger, "r", found(2, BLOCKER, resolvedFindings=[finding.id]))
+    assert view(ledger).active == counts()
+
+
+def test_only_a_note_after_the_fix_disputes_it(ledger):
+    note = {"type": "note", "text": "F1 is still reproducible."}
+    assert review(ledger, found(1, BLOCKER), note, found(2, resolvedFindings=["F1"])).doubts == ()
+    loopledger.append(ledger, "r", note)
+    assert view(ledger).verdict == "UNKNOWN"
+
+
+def test_what_a_failed_executor_logged_raises_no_alarm(ledger):
+    review(ledger)
+    loopledger.pause(ledger, "r")
+    refuse(ledger, row(1), narrative="[ERROR] rate limit reached, try again later")
+    loopledger.resume(ledger, "r")
+    loopledger.append(ledger, "r", found(1))
+    assert view(ledger).verdict == "PASS"
 
 
 def test_a_recap_of_a_downgrade_does_not_undo_it(ledger):

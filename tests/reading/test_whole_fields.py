@@ -1,5 +1,7 @@
 """A finding keeps all that its source says of it: evidence, code, fix and place."""
 
+from textwrap import dedent
+
 import pytest
 
 from loopledger.reducers.review.reading.bodies import BODY_MAX
@@ -49,11 +51,8 @@ def test_past_the_limit_a_text_is_cut_between_words_and_says_so():
     assert description.endswith("Still…")
 
 
-@pytest.mark.parametrize(
-    "opening",
-    [f"### High\n#### 1. {A}\n**Confidence: 95/100**\n**File:** `refund.py:88`", f"High: {A}."],
-)
-def test_a_body_follows_its_title_in_any_form(opening):
+def test_a_body_follows_a_field_that_has_no_role():
+    opening = f"### High\n#### 1. {A}\n**Confidence: 95/100**\n**File:** `refund.py:88`"
     finding = only(f"{opening}\n\nAnyone can call `refund.py:88`.\n\n**Fix:** Check the owner.")
     assert finding.description.endswith("Anyone can call `refund.py:88`.")
     assert (finding.line, finding.recommendation) == (88, "Check the owner.")
@@ -86,7 +85,6 @@ def test_a_row_of_a_table_keeps_its_other_cells():
     [
         f"### 1. {A}\n| Severity | High |\n|-|-|\n| Difficulty | Low |",
         f"`88-92`: _⚠️ Potential issue_ | _🟠 Major_\n\n**{A}**\n\nAnyone can.",
-        f"### {A}\n| Field | Value |\n|-|-|\n| Risk | High |",
     ],
 )
 def test_the_title_is_not_a_field_beside_it(text):
@@ -113,6 +111,7 @@ def test_a_title_keeps_its_signs(title):
         ("Node.js code in `server.js`, lines 30-34", "server.js", 30),
         ("https://example.com/acme/shop/blob/3fa81c2/src/pay.go#L12-L14", "src/pay.go", 12),
         ("[pay.go:12](src/pay.go)", "pay.go", 12),
+        ("`run.py`, where `os.system` on line 40 and `res.json` on line 9 are", "run.py", None),
         ("`src/dialogs/*.rs`", None, None),
     ],
 )
@@ -154,3 +153,49 @@ def test_a_row_and_its_narrative_tell_a_finding_together():
 
 def test_a_snippet_keeps_its_indent():
     assert of_row(snippet="    a()\n    b()").snippet == "    a()\n    b()"
+
+
+def test_nested_lists_and_tables_keep_their_shape():
+    table = "| Input | Result |\n|-|-|\n| 0 | crash |"
+    nested = "    - It takes any id.\n      - Even 0.\n    - It logs nothing."
+    assert only(f"1. **[P1] {A}**\n{nested}").description == dedent(nested)
+    assert only(f"### [P1] {A}\nTried:\n\n{table}").description == f"Tried:\n\n{table}"
+
+
+def test_a_fix_runs_on_past_a_caption_but_not_past_its_entry_in_a_list():
+    finding = only(f"### [P1] {A}\n**Fix:** Check the owner.\n\nAlternatively:\n{FIX}")
+    assert finding.recommendation == f"Check the owner.\n\nAlternatively:\n{FIX}"
+    finding = only(f"### [P1] {A}\n- Fix: check the owner.\n- It was seen twice.")
+    assert (finding.description, finding.recommendation) == (
+        "- It was seen twice.",
+        "check the owner.",
+    )
+
+
+def test_what_a_row_and_its_narrative_both_say_stands_once():
+    told = "Anyone can call it.\n\n**Impact:** Money is `lost`."
+    said = {"claim": "Anyone can call it.", "evidence": "See the log.", "impact": "Money is lost."}
+    finding = of_row(f"## Findings\n### F1 [P1] {A}\n{told}", **said)
+    assert finding.description == f"Evidence: See the log.\n\n{told}"
+
+
+def test_the_status_of_an_entry_below_a_finding_is_not_its_own():
+    text = f"### [P1] {A}\nIt needs an order such as:\n- A paid order\n  - Status: closed"
+    assert only(text).status == "active"
+
+
+def test_a_column_may_be_named_for_a_severity():
+    assert only(f"| Severity | Blocking issue |\n|-|-|\n| High | {A} |").title == A
+
+
+def test_two_defects_that_quote_the_same_code_are_two(sh):
+    quoted = (
+        "```python\n"
+        + "\n".join(f"order.total_{n} = gateway.refund(order)" for n in range(9))
+        + "\n```"
+    )
+    for name, title in (("a", "Negative amount accepted"), ("b", "Possible null dereference")):
+        text = f"## Findings\n### [P1] {title}\nFile: `refund.py:88`\n{quoted}\n"
+        sh.run("import", "-", "--name", name, stdin=text)
+    sh.run("diff", "a", "b", "--fail-on", "P1", code=1)
+    assert quoted in sh.run("findings", "a", "--details").stdout

@@ -1,6 +1,7 @@
 """The alarms in a run's text that its findings do not account for, each as a doubt."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -33,7 +34,7 @@ from loopledger.reducers.review.reading.statements import (
     verdicts_in,
 )
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened, words_of
 from loopledger.reducers.review.reading.words import KEYS
 from loopledger.reducers.sources import Source, SourceFile
 
@@ -75,12 +76,20 @@ class Accounts:
         return self.closings.latest < iteration < Stage.REPORT
 
     def is_open(self, terms: Terms, topics: frozenset[str], iteration: int, last: bool) -> bool:
-        """Whether a line calls something open or new after the fixes, or open as the last word."""
-        is_later = self.follows_fixes(iteration)
+        """Whether it is new or listed as open after the fixes, or called open by the last word."""
         is_new = (a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
-        is_open = has(terms, *_OPEN) or not topics.isdisjoint(_OPEN)
+        is_later = self.follows_fixes(iteration)
+        is_open = last and (has(terms, *_OPEN) or not topics.isdisjoint(_OPEN))
+        is_open |= is_later and "open" in topics
         is_open = is_open and not has(terms, "none", "resolved", "fixing")
-        return (is_later and any(is_new)) or ((last or is_later) and is_open)
+        return is_open or (is_later and any(is_new))
+
+    def has_rated(self, text: str) -> bool:
+        """Whether it holds a finding's whole title, as it did before it was given a severity."""
+        titles = (title for one in self.folded.index.sharing_words(text) for title in one.titles)
+        return any(
+            len(words_of(title)) > 2 and words_of(title) <= words_of(text) for title in titles
+        )
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
@@ -112,7 +121,7 @@ def document_doubts(
     """
     if not iteration and any(m.closes and m.severity != "P2" for m in document.mentions):
         iteration = Stage.REPLACED
-    file, end = document.file, 0
+    file, end, seen = document.file, 0, Counter[str]()
     found = dict(_unaccounted(document, accounts, stated, last, iteration))
     verdicts = document.verdicts if accounts.open > "P1" else []
     for at, said in verdicts:
@@ -123,7 +132,9 @@ def document_doubts(
         if number > end:
             end = len(file.lines) if count >= _DOUBTS_MAX else _passage_end(file, number)
             text = "\n".join(file.lines[number - 1 : end])
-            yield _doubt(file.source(number), found[number], text)
+            # The same words under another heading are another doubt.
+            yield _doubt(file.source(number), found[number], text, "+" * seen[text])
+            seen[text] += 1
 
 
 def _unaccounted(
@@ -157,7 +168,7 @@ def _unaccounted(
         if _is_quiet(at, terms := line_terms(at.text), stated):
             continue
         if not (known or within) and is_suspect(at.line, terms, at.topics, not read):
-            yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
+            yield from () if accounts.has_rated(at.text) else [(number, _suspects(at.text))]
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
         is_open = accounts.is_open(terms, at.topics, iteration, last)
@@ -276,6 +287,10 @@ def _speaks_of(mark: Mark, text: str) -> str:
     return f"speaks of a {mark.term.severity} that no finding accounts for ({quote!r})"
 
 
+def _suspects(text: str) -> str:
+    return f"may be a finding without a severity ({shortened(text, 70)!r})"
+
+
 def _disputes(text: str) -> str:
     return f"disputes a fix, yet no blocker is open ({shortened(text, 70)!r})"
 
@@ -285,5 +300,5 @@ def _says(said: Said) -> str:
     return f"{verb} {said.term.text!r}, but no open P0 or P1 was read"
 
 
-def _doubt(source: Source, why: str, text: str) -> Doubt:
-    return Doubt.of("passage", f"{place(source)} {why}", source, text)
+def _doubt(source: Source, why: str, text: str, about: str = "") -> Doubt:
+    return Doubt.of("passage", f"{place(source)} {why}", source, text, about)

@@ -228,6 +228,7 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
         not has((*before[:1], *after[:2]), "number")
     )
     is_past = has(words_in(until(before, "gap"))[:4], "past", "fixing", "task")
+    is_past = is_past and not any(term.text == "to" for term in before[:1])  # Lowered to P1.
     is_past |= has(after[:1], "becomes") and has(after[1:2], "P2")
     return is_past or any(
         term.means("symbol") or (opener.means(*_OPENERS) and closer.means("symbol", "scope"))

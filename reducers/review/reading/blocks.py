@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
-from textwrap import dedent
 from typing import Literal
 
 from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.places import TEXT_MAX
-from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of
+from loopledger.reducers.review.reading.terms import has, label_rating, size_of, terms_of, words_in
 from loopledger.reducers.review.reading.words import COLUMNS, FIELDS
 
 Kind = Literal["heading", "line", "bullet", "row", "code"]
@@ -102,7 +101,6 @@ def _belongs(block: Block, before: Block) -> bool:
         return block.role != before.role and (is_more or block.role not in before.roles)
     # A field that has no role, or a plain sentence, after a title in bold or after other fields.
     titled = before.kind == "line" and before.text.startswith("**") and before.text[-1] in "*)`"
-    titled |= before.kind == "line" and _is_rated_title(before.text)
     in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
     if not (titled or in_run) or (lead := read_lead(block.text)).alias:
         return False
@@ -112,11 +110,6 @@ def _belongs(block: Block, before: Block) -> bool:
     return not opens and bool(is_field or (block.kind == "line" and not lead.bold))
 
 
-def _is_rated_title(text: str) -> bool:
-    lead = read_lead(text) if ":" in text[:12] else None
-    return bool(lead and lead.tagged and size_of(lead.title) > 2)
-
-
 def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     header: list[str] | None = None
     folds: list[int] = []
@@ -124,18 +117,18 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     scanned = scan(lines, read_code=_FENCED.match, width=TEXT_MAX, plain=True)
     for above, line in pairwise((*scanned[:1], *scanned)):
         if line.kind == "code":
-            yield Block("code", line.number, _CODE_DEPTH, line.text, written=dedent(line.raw))
+            yield Block("code", line.number, _CODE_DEPTH, line.text, written=line.raw)
             last = None
         elif line.text.startswith("|") or line.is_header or (header and "|" in line.text):
             # Agents also double the bars at the ends of a row.
             cells = [cell.strip() for cell in split_row(f"|{line.text.strip('|')}|")]
-            # A table of fields may have no header but its first field.
-            is_field = (
-                len(cells) == 2 and role_of(cells[0]) == "severity" and label_rating(cells[1])
-            )
-            if header is None and not is_field:
+            if header is None and not _is_severity_field(cells):
                 header = cells
-            elif line.kind != "rule" and (row := _row(line, header := header or ["", ""], cells)):
+                continue
+            header = header or ["", ""]
+            if line.kind != "rule" and (row := _row(line, header, cells)):
+                if row.kind == "row" and above.kind == "rule":
+                    row.written = f"\n| {' | '.join(header)} |\n{above.text}\n{row.written}"
                 yield row
         elif line.text.startswith("<summary>") or line.text == "</details>":
             yield from _details(line, depth, folds)
@@ -148,13 +141,20 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
             last.overflow = block.overflow
         else:
             header, last = None, block
-            block.written = "\n" * (not above.content) + block.written
+            block.written = block.written if above.content else f"\n{block.written}"
             if block.kind == "heading":
                 lead, depth = read_lead(block.text, whole=True), block.depth
                 is_item = lead.title and (lead.alias or (lead.number and lead.tagged))
-                outer = item_depth if item_depth < depth else _LINE_DEPTH
-                item_depth = depth if is_item and depth > 1 else outer
+                item_depth = depth if is_item and depth > 1 else _LINE_DEPTH
             yield block
+
+
+def _is_severity_field(cells: list[str]) -> bool:
+    """A table of fields may have no header but `Severity | High`."""
+    if len(cells) != 2 or role_of(cells[0]) != "severity":
+        return False
+    said = words_in(terms_of(cells[1][:40]))
+    return len(said) == 1 and has(said, "severity") and not has(said, "noun")
 
 
 def _details(line: Line, depth: int, folds: list[int]) -> Iterator[Block]:
@@ -228,7 +228,7 @@ def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
         free = [at for at, role in enumerate(roles) if not role and size_of(cells[at]) > 2]
         if free and not has(terms_of(" ".join(header)[:200]), "legend"):
             roles[free[0]] = "claim"
-    row = Block("row", line, depth, cells[0], written=at.raw)
+    row = Block("row", line, depth, cells[0], written=at.text)
     other = "note" if {"claim", "title"} & {*roles} else None
     for name, role, cell in zip(header, roles, cells, strict=False):
         if role := role or (other if size_of(cell) > 2 else None):

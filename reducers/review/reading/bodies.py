@@ -5,6 +5,7 @@ Nothing here decides a verdict, so a text is kept as it was written unless anoth
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from textwrap import dedent
 from typing import Any
 
 from loopledger.reducers.deeploop.fields import snake
@@ -15,29 +16,41 @@ from loopledger.reducers.review.reading.terms import RATING, size_of
 from loopledger.reducers.review.reading.vocabulary import shortened
 
 BODY_MAX = 20_000
-_INLINE_FIX = re.compile(r"\s*\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
+_INLINE_FIX = re.compile(r" ?\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
+_LABEL = re.compile(r"\A[\w ]{1,30}:\s")
 _TELLING = ("claim", "evidence", "impact")
 _SHORT = 4  # A field of no more words than this only holds a value.
 _NESTING_MAX = 3
 
 
 def body_of_item(item: Block, lead: Lead, title: str) -> tuple[str, str]:
-    """A fix runs on to the next label that is no deeper."""
+    """The first field of each loses its label."""
     detail, *fix = _INLINE_FIX.split(lead.detail + item.overflow, maxsplit=1)
     told, opened = [detail], None
     for block in (*([item] if item.role and not lead.title else []), *_below(item)):
-        is_fix = block.role in ("fix", "applied") or (
-            block.role == "resolution" and is_remedy(block.value)
-        )
-        if not (opened and block.depth > opened.depth and not block.role) and is_labelled(block):
-            opened = block if is_fix else None
-        if opened:
-            fix.append(block.value + block.overflow if is_fix and not fix else block.written)
+        if _is_fix(block):
+            opened = block
+            fix.append(block.written if fix else block.value + block.overflow)
+        elif opened := opened if opened and _goes_on(block, opened) else None:
+            fix.append(block.written)
         elif block.role in _TELLING and not any(told):
             told = [block.value + block.overflow] if block.value != title else told
-        elif _adds_to_value(block) if title else _could_be_title(block):
+        elif _adds_to_value(block):
             told.append(block.written)
-    return _whole(told, "\n"), _whole(fix, "\n")
+    return _in_lines(told), _in_lines(fix)
+
+
+def _is_fix(block: Block) -> bool:
+    role = role_of(block.text) if block.kind == "heading" else block.role
+    return role in ("fix", "applied") or (role == "resolution" and is_remedy(block.value))
+
+
+def _goes_on(block: Block, fix: Block) -> bool:
+    """A fix takes what is deeper, and what follows up to the next field. `After:` is none."""
+    if block.role or block.kind == "heading":
+        return False
+    is_field = is_labelled(block) and not block.text.rstrip("*").endswith(":")
+    return block.depth > fix.depth or not (is_field or fix.kind == "bullet")
 
 
 def _below(block: Block) -> Iterator[Block]:
@@ -59,12 +72,6 @@ def _adds_to_value(block: Block) -> bool:
     return block.role in (None, *_TELLING) or not is_value
 
 
-def _could_be_title(block: Block) -> bool:
-    """A finding with no title is named by how its description begins."""
-    is_value = is_labelled(block) and size_of(block.text) <= _SHORT
-    return block.role in _TELLING or not (block.role or is_value)
-
-
 def body_of_row(fields: Mapping[str, Any], claim: str, taken: Iterable[str]) -> tuple[str, str]:
     """The claim, then every other key that tells something, but for the values that are `taken`."""
     told, fix, known = [claim], [], {claim, *taken}
@@ -75,8 +82,8 @@ def body_of_row(fields: Mapping[str, Any], claim: str, taken: Iterable[str]) -> 
         if role == "fix":
             fix.append(text)
         elif text and (role in _TELLING or size_of(text) > _SHORT):
-            told.append(f"{name.capitalize()}:{chr(10) if texts[1:] else ' '}{text}")
-    return _whole(told, "\n\n"), _whole(fix, "\n\n")
+            told.append(name.capitalize() + (":\n" if texts[1:] else ": ") + text)
+    return _in_paragraphs(told), _in_paragraphs(fix)
 
 
 def _strings(value: object, depth: int) -> Iterator[str]:
@@ -91,9 +98,22 @@ def _strings(value: object, depth: int) -> Iterator[str]:
 
 
 def joined(first: str, second: str) -> str:
-    """Two accounts of one finding, unless one holds the other."""
-    return second if first in second else _whole([first, second * (second not in first)], "\n\n")
+    """Two accounts of one finding, less the paragraphs of the first that the second repeats."""
+    known = _letters(second)
+    if known in _letters(first):
+        return first
+    parts = ((part, _letters(_LABEL.sub("", part))) for part in first.split("\n\n"))
+    return _in_paragraphs([*(part for part, said in parts if said not in known), second])
 
 
-def _whole(parts: Iterable[str], between: str) -> str:
-    return shortened(between.join(filter(None, parts)).strip(), BODY_MAX)
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
+
+
+def _in_lines(parts: list[str]) -> str:
+    """All but the first stand as they did in the source, however deep that was."""
+    return shortened("\n".join([*parts[:1], dedent("\n".join(parts[1:]))]).strip(), BODY_MAX)
+
+
+def _in_paragraphs(parts: Iterable[str]) -> str:
+    return shortened("\n\n".join(filter(None, parts)), BODY_MAX)

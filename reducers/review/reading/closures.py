@@ -4,7 +4,7 @@ In a loop they count only where the run's last word agrees, and never on that wo
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from loopledger.reducers.deeploop.fields import pick, text_of
@@ -14,6 +14,7 @@ from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
+from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
@@ -22,6 +23,7 @@ from loopledger.reducers.review.reading.vocabulary import ANY_ID
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
+_PUT_OFF = {"put_off", "upheld"}
 _MAY_CLOSE = Sieve("all", "remain", "past")
 
 
@@ -50,7 +52,7 @@ def close_verified(
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
                 gone.remove(s)
-                folded.close((e for e in earlier if e.severity == s), source, one.number, text)
+                folded.close(_but_upheld(folded, earlier, s, text), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
         if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:2]):
             # A second pass over a dimension lists its unnumbered advice anew.
@@ -105,8 +107,18 @@ def fold_report(document: Document) -> Folded:
             is_status = at.line.marker == "#" or has(terms_of(at.text[:24])[:2], "status")
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)
             source = document.file.source(at.line.number)
-            folded.close((e for e in above if e.severity == severity), source, 1, at.text)
+            folded.close(_but_upheld(folded, above, severity, at.text), source, 1, at.text)
     return folded
+
+
+def _but_upheld(
+    folded: Folded, entries: Iterable[Tracked], severity: Severity, text: str
+) -> list[Tracked]:
+    """Those of a severity, less the F1 of `All findings are fixed. F1 is deferred.`"""
+    said = ((m[0], terms_of(text[m.end() : m.end() + 40])) for m in ANY_ID.finditer(text[:600]))
+    upheld = (alias for alias, rest in said if any(t.meanings >= _PUT_OFF for t in rest[:2]))
+    spared = {entry for alias in upheld for entry in folded.index.holders(alias)}
+    return [entry for entry in entries if entry.severity == severity and entry not in spared]
 
 
 def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Severity]:
@@ -115,9 +127,7 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
     A word that means one of `parts`, as in `All style issues`, makes it speak of only some.
     """
     may_close = _MAY_CLOSE.passes(text) and "[ ]" not in text and "?" not in text.partition(". ")[0]
-    terms = terms_of(text[:600]) if may_close else ()
-    # As in `All findings are fixed. F1 is deferred.`
-    for sentence in () if has(terms, "put_off") and ANY_ID.search(text[:600]) else sentences(terms):
+    for sentence in sentences(terms_of(text[:600])) if may_close else ():
         subject = until(sentence, "resolved")
         plural = any(t.means("noun", "level") and t.text.endswith("s") for t in subject)
         prior = plural and has(subject, "past") and not has(subject, "unknown", "number", "article")
@@ -128,6 +138,6 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")
         hedged = has(sentence, "if", "but", "recurs", "undone", "task", "new", *barred)
-        hedged |= has(sentence[len(subject) :], "plan")
+        hedged |= any(term.text == "plan" for term in sentence[len(subject) :])
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
             yield from [term.severity for term in sentence if term.severity] or SEVERITIES

@@ -1,10 +1,14 @@
 """Talk that takes back the fix of a blocker. It reopens nothing, but it is a reason not to pass."""
 
 import re
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
-from loopledger.reducers.findings import Transition
+from msgspec.structs import replace
+
+from loopledger.reducers.findings import Finding, Transition
 from loopledger.reducers.review.reading.alarm import line_terms
+from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import denies, is_denied
@@ -12,7 +16,7 @@ from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 
-_DISPUTING = Sieve("disputed")
+_DISPUTING, _RECURRING = Sieve("disputed"), Sieve("recurs")
 _SENTENCE_END = re.compile(r"(?<=[.;]) ")
 _REACH, _OPEN_MAX = 24, 200
 
@@ -69,12 +73,31 @@ class Closings:
 
     def _said(self, text: str, terms: Terms, fixed: list[Tracked]) -> list[int]:
         """The terms that do not repeat the title of what was fixed, or quote an open finding."""
-        others = (t for m in self._open for t in (m.title, m.description, m.recommendation))
+        others = (t for m in self._open for t in (m.title, m.gist, m.recommendation))
         quoted = (
             words for words in map(words_of, others) if len(words) > 2 and words <= words_of(text)
         )
         told = set[str]().union(*quoted, *(words_of(title) for e in fixed for title in e.titles))
         return [at for at, term in enumerate(terms) if not set() < words_of(term.text) <= told]
+
+
+def with_recurrences(findings: Iterable[Finding], documents: Iterable[Document]) -> list[Finding]:
+    """`Still present` below a finding raises it again, which undoes an earlier `resolve`."""
+    told = {
+        one.source: (document.file, one.end) for document in documents for one in document.mentions
+    }
+
+    def recurrences(finding: Finding) -> Iterator[Source]:
+        for first in (source for source in finding.sources if source in told and source.line):
+            file, end = told[first]
+            for number, line in enumerate(file.lines[first.line : end], (first.line or 0) + 1):
+                terms = line_terms(line[:TEXT_MAX]) if _RECURRING.passes(line[:TEXT_MAX]) else ()
+                if _asserts(terms, [*range(len(terms))], "recurs"):
+                    yield file.source(number)
+
+    return [
+        replace(f, sources=tuple(dict.fromkeys((*f.sources, *recurrences(f))))) for f in findings
+    ]
 
 
 def _iteration(step: Transition) -> int:

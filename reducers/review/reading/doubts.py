@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from loopledger.reducers.deeploop.fields import as_ratio, as_strings, pick, text_of
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import NOT_TEXT
+from loopledger.reducers.deeploop.rows import NOT_TEXT, read_document
 from loopledger.reducers.deeploop.wording import counted, place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import digest
@@ -65,6 +65,11 @@ def _record_doubts(log: Log) -> Iterator[Doubt]:
     for damage in log.unreadable:
         message = f"{place(damage.source)} cannot be read: {damage.problem}"
         yield Doubt.of("unread_file", message, damage.source, about=damage.text)
+    told = (file for files in log.narratives.values() for file in files)
+    yield from undecoded(*told, *log.others, *filter(None, [log.report]))
+    if (registry := log.registry) and registry.content.strip() and read_document(registry) is None:
+        message = f"{registry.path} cannot be read as a JSON object in UTF-8"
+        yield Doubt.of("unread_file", message, registry.source(1), about=digest(registry.content))
     for at in log.skipped:
         message = f"{at.path} is a link or a special file, which is not read; put the file there"
         yield Doubt.of("unread_file", message, at)
@@ -72,6 +77,14 @@ def _record_doubts(log: Log) -> Iterator[Doubt]:
         if one.completed and not one.narratives and not _states_result(one):
             message = f"no row, delta or narrative says what iteration {one.number} found"
             yield Doubt.of("no_result", message, one.source, str(one.fields))
+
+
+def undecoded(*files: SourceFile) -> Iterator[Doubt]:
+    """The rest of such a file is read, but a word of severity may be among what is not."""
+    for file in files:
+        if file.is_text and (line := file.undecoded_line):
+            message = f"{file.path}:{line} cannot be read: {NOT_TEXT}"
+            yield Doubt.of("unread_file", message, file.source(line), about=digest(file.content))
 
 
 def no_result(file: SourceFile) -> Doubt:

@@ -167,12 +167,7 @@ class _StepReader:
         known, number = self.before[entry], self.step.number
         # A row may repeat every id ever resolved, while it raises one of them again.
         is_open = known is not None and known[1] != "active" == entry.status
-        # A record that closes one id leaves open what it lists under another.
-        closed = {id_key(m.alias or "") for m in entry.mentions if m.closes}
-        listed = (m for m in entry.mentions if not (m.weak or m.narrated or m.closes))
-        is_open |= self.index.exact and any(
-            m.alias and id_key(m.alias) not in closed for m in listed
-        )
+        is_open |= self.index.exact and _is_listed_anew(entry)
         for mention in entry.mentions:
             if (outcome := mention.outcome) is None or (is_open and outcome.closes):
                 continue
@@ -230,6 +225,13 @@ class _StepReader:
         return max(0, count - touched)
 
 
+def _is_listed_anew(entry: Tracked) -> bool:
+    """A record that closes one of the run's ids leaves open what it lists under another."""
+    closed = {id_key(m.alias or "") for m in entry.mentions if m.closes}
+    listed = {id_key(m.alias) for m in entry.mentions if m.alias and not (m.weak or m.narrated)}
+    return id_key(entry.id) not in closed and not listed <= closed
+
+
 def _sums_up(mention: Mention) -> bool:
     zone = mention.section.zone
     return not mention.weak and (mention.form == "row" or zone in ("recap", "recheck"))
@@ -238,7 +240,7 @@ def _sums_up(mention: Mention) -> bool:
 def _resemblance(entry: Tracked, other: Tracked) -> float:
     """Shared words, raised by each other sign that two entries are one finding."""
     a, b = entry.first, other.mentions[0] if other.mentions else other.first
-    wholes = (f"{mention.wording} {mention.description}" for mention in (a, b))
+    wholes = (f"{mention.wording} {mention.gist}" for mention in (a, b))
     words = max(other.likeness(a.wording), similarity(*wholes))
     near = {"same file": 0.25, "same line": 0.25, "other line": 0.1}
     return words + near.get(nearness(a.place, b.place), 0) * (words >= ALIKE / 2)

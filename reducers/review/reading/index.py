@@ -21,7 +21,7 @@ from loopledger.reducers.sources import Source
 
 # A lookup weighs at most this many entries under one key, which keeps reading linear.
 _CANDIDATES_MAX, _TITLES_MAX = 24, 8
-_TOLD = ("title", "place", "description", "recommendation", "dimension", "off_scale")
+_TOLD = ("title", "place", "gist", "description", "recommendation", "dimension", "off_scale")
 _LEAVES: dict[Change, Standing] = {"resolved": "resolved", "dismissed": "dismissed"}
 # From one shared word up to the very same title.
 ANY, HINTED, ALIKE, CLOSE, CERTAIN, SAME = 0.01, 0.2, 0.35, 0.5, 0.8, 1.5
@@ -77,7 +77,7 @@ class Tracked:
         if may_reopen and self.status != "active":
             self.record("reopened", source, number)
         if mention.refines and may_reopen:
-            for name in _TOLD[:3]:
+            for name in _TOLD[:4]:
                 setattr(self.told, name, getattr(mention, name) or getattr(self.told, name))
             self.record("refined", source, number)
             if mention.rated and not mention.off_scale:
@@ -107,7 +107,7 @@ class Tracked:
         A row's adjudication that upholds a blocker undoes a dismissal too.
         """
         said = mention.outcome if not mention.narrated else None
-        if said and not any(one.closes for one in self.mentions):
+        if said and not any(one.closes or one.fate == "passed" for one in self.mentions):
             if mention.adjudicated and said.severity in ("P0", "P1"):
                 return True
             if said.reason.lower() in ("open", "active"):
@@ -150,9 +150,7 @@ class Tracked:
         self.transitions.append(Transition(change, self.severity, source, number, why))
 
     def finding(self) -> Finding:
-        title = self.told.title or parts.shortened(
-            self.told.description.partition("\n")[0].partition(". ")[0]
-        )
+        title = self.told.title or parts.shortened(self.told.gist.partition(". ")[0])
         file, line, end = astuple(self.told.place) if self.told.place else (None, None, None)
         return Finding(
             id=self.id,
@@ -271,9 +269,9 @@ class FindingIndex:
             return False
         lower = (mention.severity or "P0") > entry.severity
         elsewhere = nearness(mention.place, entry.told.place) == "other file"
-        needed = (
-            CERTAIN if lower and elsewhere else ALIKE * (not self.exact and (lower or elsewhere))
-        )
+        if self.exact and (mention.alias in entry.aliases or not (lower and elsewhere)):
+            return True
+        needed = CERTAIN if lower and elsewhere else ALIKE if lower or elsewhere else 0
         return entry.likeness(mention.wording) >= needed
 
     def _named(self, alias: str | None, mention: Mention) -> Tracked | None:
@@ -318,7 +316,8 @@ class FindingIndex:
 def _differ(mention: Mention, first: Mention, later: bool, moved: bool) -> bool:
     """Under one title, typed findings are two if a record tells them apart, or their code does."""
     if later:
-        return moved and len({mention.snippet, first.snippet} - {None}) > 1
+        quotes = mention.snippet or "", first.snippet or ""
+        return moved and all(map(parts.words_of, quotes)) and parts.similarity(*quotes) < ALIKE
     return (mention.place, mention.description) != (first.place, first.description)
 
 
@@ -335,7 +334,7 @@ def _needed_to_refer(
         return CERTAIN  # An earlier review's ids may be used again.
     if same_id:
         # So may another run's. Its title then shares no word with ours.
-        known = mention.outcome and parts.similarity(mention.title, entry.first.description)
+        known = mention.outcome and parts.similarity(mention.title, entry.first.gist)
         harmless = not mention.closes and (mention.weak or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
     listed = (m for m in entry.mentions[-_TITLES_MAX:] if not (m.weak or mention.weak))

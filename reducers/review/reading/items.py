@@ -24,6 +24,7 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.sources import Source
 
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
+_VALUE = re.compile(r"[\w* ]{1,30}:[* ]{1,4}\d[\d./%*]{0,9}")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
 _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|[(\[（：]|: |(?=✅)")
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
@@ -51,6 +52,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     cited = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""), *prose)
     named = named_place(fields.get("place", ""), fields.get("lines", ""))
     title = _title(block, lead, fields, prose)
+    told = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose, fields.get("impact")]
     description, recommendation = body_of_item(block, lead, title)
     return Mention(
         source=source,
@@ -62,6 +64,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         off_scale=rating.off_scale or None,
         title=_unmarked(title) if outcome and outcome.closes else title,
         place=lead.place or named or place_in(*cited),
+        gist=" ".join(filter(None, told)).replace("**", "")[:TEXT_MAX],
         description=description,
         recommendation=recommendation,
         dimension=fields.get("dimension", "").strip("*` ").lower()[:40] or None,
@@ -80,8 +83,7 @@ def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str]) -
     if lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity":
         return claimed
     if " " not in lead.title.partition(" (")[0] and (not lead.title or place_in(lead.title)):
-        told = (read_lead(text).title for text in prose if size_of(text) > 3)
-        return claimed or next(told, "") or lead.title
+        return claimed or (read_lead(prose[0]).title if prose else "") or lead.title
     return lead.title
 
 
@@ -97,7 +99,10 @@ def _body(block: Block, whole: bool, depth: int = 0) -> Iterator[Block]:
         opens = child.children and not child.role and read_lead(child.text).severity
         if child.kind != "row" and not opens and (whole or child.kind != "heading"):
             yield child
-            yield from _body(child, whole, depth + 1) if whole or is_labelled(child) else ()
+            below = _body(child, whole, depth + 1) if whole or is_labelled(child) else ()
+            # A status below an entry of a list is that entry's.
+            is_entry = child.kind == "bullet" and not is_labelled(child) and size_of(child.text) > 1
+            yield from (one for one in below if not (is_entry and one.role == "status"))
 
 
 def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
@@ -121,7 +126,8 @@ def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
             role = "fix" if outcomes.is_remedy(value) else "status"
         if value and (role == "status" or role not in fields):
             fields[role] = value
-    return fields, prose[:_PARAGRAPHS_MAX]
+    # `Confidence: 90` is a field too, though it has no role.
+    return fields, [text for text in prose if not _VALUE.fullmatch(text)][:_PARAGRAPHS_MAX]
 
 
 def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | None]:

@@ -105,7 +105,12 @@ class Lead(msgspec.Struct):
 @lru_cache(maxsize=1024)  # Headings repeat, and a block is looked at more than once.
 def read_lead(written: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
-    written = _STARS.sub(lambda match: match[1] or _BOLD, written.replace(_BOLD, " "))
+    written, is_paired = written.replace(_BOLD, " "), written.count("`") % 2 == 0
+    written = (
+        _STARS.sub(lambda match: match[1] or _BOLD, written)
+        if is_paired
+        else written.replace("**", _BOLD)
+    )
     before, struck, beyond, *_ = (*written.split("~~", 2), "", "")
     written = written.replace("~~", "")
     text = written if written.isascii() else written.translate(_TO_ASCII)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading.places import Place
 from loopledger.reducers.review.reading.terms import Term
+from loopledger.reducers.review.reading.words import NAMES
 from loopledger.reducers.sources import Source
 
 # `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be of a
@@ -62,6 +63,7 @@ class Mention(msgspec.Struct, kw_only=True):
 
     `refines` is the id of the finding that this one rewrites. A weak mention that is `marked` as a
     finding raises one if the run would otherwise have none as severe; unrated, it is a doubt.
+    Mentions are matched by their `gist`, which is the `description` without labels or code.
     In a narrative it has the `form` and the `end` line of its block.
     """
 
@@ -75,6 +77,7 @@ class Mention(msgspec.Struct, kw_only=True):
     off_scale: str | None = None
     title: str = ""
     place: Place | None = None
+    gist: str = ""
     description: str = ""
     recommendation: str = ""
     dimension: str | None = None
@@ -101,13 +104,20 @@ class Mention(msgspec.Struct, kw_only=True):
         return bool(self.form)
 
     @property
+    def may_be_logged(self) -> bool:
+        """As `Warning: the model is deprecated` may, by a program that wrote no review."""
+        is_loose = self.form == "line" and self.section.zone == "neutral" and not self.alias
+        is_level = (self.off_scale or "").lower() in NAMES["logged"].split()
+        return is_loose and is_level and not (self.place and self.place.line)
+
+    @property
     def weak(self) -> bool:
         return self.strength is Strength.WEAK
 
     @property
     def wording(self) -> str:
         """The title or, where a row has only a claim, how that begins."""
-        return self.title or self.description[:200].partition("\n")[0]
+        return self.title or self.gist[:200]
 
     def withdrawing_nothing(self) -> "Mention":
         """For a failed iteration or a plan, which can raise a finding but clear none."""

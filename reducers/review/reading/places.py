@@ -23,7 +23,7 @@ _COMMON_FILE = re.compile(
 )
 # `a.py`, line 3
 _LINE_IN_WORDS = re.compile(
-    r"(?<=\w)[`*]{0,3},? (?:\(|at |on )?(?i:lines?) (\d{1,8}(?:[-–]\d{1,8})?)\b\)?"
+    r"[`*]{0,3},? (?:\(|at |on )?(?i:lines?) (\d{1,8})(?:[-–](\d{1,8}))?\b\)?"
 )
 _WHOLE = re.compile(
     r"((?:[^`:;,()]|(?:^|(?<=/))\([\w.-]+\)(?=/)){1,400}?)"
@@ -43,21 +43,24 @@ def place_in(*texts: str) -> Place | None:
     """The first `path:line` in any of the texts, else the first path."""
     bare = None
     for text in texts:
-        for token in _TOKEN.findall(_with_lines(text[:TEXT_MAX])):
-            match = _PATH.match(token) if "." in token or "/" in token else None
+        for token in _TOKEN.finditer(text, 0, TEXT_MAX):
+            match = _PATH.match(token[0]) if "." in token[0] or "/" in token[0] else None
             if not match:
                 continue
             path = match[1].rstrip(".")
             if match[2] and (_EXTENSION.search(path) or "/" in path):
                 return _place(path, match[2], match[3])
             if bare is None and _COMMON_FILE.search(path):
-                bare = Place(path)
+                lines = _LINE_IN_WORDS.match(text, token.end())
+                bare = _place(path, lines[1], lines[2]) if lines else Place(path)
     return bare
 
 
 def named_place(file: str, lines: str = "") -> Place | None:
     """The value of a field that is meant to hold a path, so `Makefile` or `my file.py` is one."""
-    file = _with_lines(file[:TEXT_MAX]).strip("` ")
+    file = file[:TEXT_MAX].strip("` ")
+    if (said := _LINE_IN_WORDS.search(file)) and said.end() == len(file):
+        file, lines = file[: said.start()], said[0]
     whole = _WHOLE.fullmatch(file)
     is_spaced = whole and file.count(" ") < 3 and " and " not in file
     if whole and (" " not in file or (is_spaced and _EXTENSION.search(whole[1]))):
@@ -67,14 +70,6 @@ def named_place(file: str, lines: str = "") -> Place | None:
     if place and place.line is None and (match := _LINES.search(lines[:200])):
         return _place(place.file, match[1], match[2])
     return place
-
-
-def _with_lines(text: str) -> str:
-    def cited(match: re.Match[str]) -> str:
-        is_file = _COMMON_FILE.search(text[max(0, match.start() - 12) : match.start()])
-        return f":{match[1]}" if is_file or match.end() == len(text) else match[0]
-
-    return _LINE_IN_WORDS.sub(cited, text) if "ine" in text else text
 
 
 def _place(file: str, line: str | None, end: str | None) -> Place:

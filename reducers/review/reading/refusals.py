@@ -21,6 +21,7 @@ from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Step, read, step_of
+from loopledger.reducers.review.reading.words import NAMES
 from loopledger.reducers.sources import Source, SourceFile
 
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
@@ -46,8 +47,12 @@ def refused_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
             continue
         for told in filter(None, (told for _, told in offered)):
             for doubt in document_doubts(told, accounts, "run", False):
-                why = doubt.message.partition(" ")[2]
-                yield replace(doubt, message=f"the refused text of event {event.seq} {why}")
+                # An executor that fails prints `[ERROR]` of itself.
+                if doubt.text.lstrip("[ ")[:5].lower() not in NAMES["logged"].split():
+                    message = (
+                        f"the refused text of event {event.seq} {doubt.message.split(' ', 1)[1]}"
+                    )
+                    yield replace(doubt, message=message, source=Source.of(event))
 
 
 def _offered(event: Event) -> Iterator[tuple[Step, Document | None]]:

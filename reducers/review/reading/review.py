@@ -20,7 +20,14 @@ from loopledger.reducers.review.reading import steps
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
 from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
 from loopledger.reducers.review.reading.closures import close_verified, fold_report
-from loopledger.reducers.review.reading.doubts import log_doubts, no_result, unrated_doubts
+from loopledger.reducers.review.reading.disputes import with_recurrences
+from loopledger.reducers.review.reading.document import Document
+from loopledger.reducers.review.reading.doubts import (
+    log_doubts,
+    no_result,
+    undecoded,
+    unrated_doubts,
+)
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import Tracked
@@ -68,8 +75,10 @@ def read_review(history: History, log: Log) -> ReviewReading:
             if (unlisted := registry.counts[s] - folded.ever[s]) > folded.missing[s]:
                 folded.count_missing(s, unlisted, registry.source)
     doubts = [d for one in (*earlier, log) for d in log_doubts(one, folded, documents, one is log)]
-    doubts += _aside_doubts(history, Accounts(folded)) if log.live else ()
-    reading = _ruled(history, folded, [*doubts, *_count_doubts(log, folded)], flags)
+    doubts[:0] = _aside_doubts(history, Accounts(folded)) if log.live else ()
+    reading = _ruled(
+        history, folded, [*doubts, *_count_doubts(log, folded)], flags, documents.values()
+    )
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
     return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
 
@@ -84,11 +93,13 @@ def read_report(history: History) -> ReviewReading:
     doubts = [d for old in documents[:-1] for d in document_doubts(old, accounts, "nothing", False)]
     doubts += document_doubts(latest, accounts, "nothing", True, 1)
     doubts += unrated_doubts(latest, folded)
-    if not (any(m.source in folded.placed for m in latest.mentions) or latest.is_clean):
+    listed = (m for m in latest.mentions if m.source in folded.placed and not m.may_be_logged)
+    if not (any(listed) or latest.is_clean):
         whole = no_result(latest.file)
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
-    reading = _ruled(history, folded, doubts, audit.vanished_flags(vanished))
+    doubts += undecoded(latest.file)
+    reading = _ruled(history, folded, doubts, audit.vanished_flags(vanished), documents[-1:])
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=claim, flags=flags)
@@ -96,8 +107,12 @@ def read_report(history: History) -> ReviewReading:
 
 def _aside_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
     """A note and a refused answer raise no finding, but they are the run's text too."""
+    closed = max((step.source.seq for step in accounts.closings.steps.values()), default=0)
     for event in (e for e in history.current if e.type == events.RECORD and is_note(e)):
-        yield from row_doubts(row_of(event.fields(), Source.of(event)), accounts, False)
+        is_later = 0 < closed < event.seq
+        note = row_of(event.fields(), Source.of(event))
+        note = replace(note, number=accounts.closings.latest + 1) if is_later else note
+        yield from row_doubts(note, accounts, is_later)
     yield from refused_doubts(history, accounts)
 
 
@@ -109,9 +124,14 @@ def _report_counts(accounts: Accounts, documents: Documents, file: SourceFile) -
 
 
 def _ruled(
-    history: History, folded: Folded, doubts: Iterable[Doubt], flags: Sequence[Flag]
+    history: History,
+    folded: Folded,
+    doubts: Iterable[Doubt],
+    flags: Sequence[Flag],
+    documents: Iterable[Document],
 ) -> ReviewReading:
     listed = [*folded.index.findings(), *judged_findings(history)]
+    listed = with_recurrences(listed, documents) if history.packets[1:] else listed
     ruled, orphans = apply_rulings([*listed, *refused_blockers(history, folded.index)], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]
     blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]

@@ -64,7 +64,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     known = has(name, "recap", "recheck") and len(words_in(name)) <= 2 and not lead.tagged
     if (only_label and plural) or (known and not (section.rating and lead.number)):
         return True
-    if block.roles & {"title", "claim", "place", "severity", "evidence", "impact"}:
+    if block.roles & {"title", "claim", "place", "severity", "evidence"}:
         return False
     if only_label or any(map(_is_item, block.children[:3])):
         return True

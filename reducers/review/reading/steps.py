@@ -26,6 +26,7 @@ from loopledger.reducers.sources import Source, SourceFile
 _OLDER_KEYS = {"claim", "evidence", "impact", "fix"}
 _DETAIL_KEYS = {*records.FindingDetail.__struct_encode_fields__, *_OLDER_KEYS}
 _PACKET_KEYS = {*records.Packet.__struct_encode_fields__}
+_SECOND_LOOKS = ("adjudications", "fixReplay")
 _COUNTING = ("summary", "metrics", "delta")
 # It makes a tick a fix, so it takes fewer words than `speaks_of_fixes`, which only excuses.
 _FIXED = re.compile(r"(?i)\b(?:fixed|resolved|closed|remediated)")
@@ -154,6 +155,9 @@ def _reported_strength(one: Mention) -> Strength:
     if zone == "findings" and one.alias and one.rated and not (one.wording or one.fate):
         return Strength.STRONG
     is_told = one.wording or (one.alias and one.rated and one.place)
+    if one.may_be_logged and one.severity != "P2":
+        one.marked = False  # The alarm has it.
+        return Strength.WEAK
     if not (is_told and (one.severity or one.closes)) or one.fate == "passed":
         return Strength.WEAK
     if one.closes or one.fate == "recurs":
@@ -177,10 +181,19 @@ def step_of(
         name = row.name or ("iteration" if row.role == "iteration" else "")
         found = mentions_in(_declared(row) if declared else row.fields, name, row.source)
         step.mentions += (m.withdrawing_nothing() if failed or _failed(row) else m for m in found)
+        step.mentions += _replayed(row)
         _count(step, row)
     said = [mention for document in told for mention in document.mentions]
     step.mentions += map(Mention.withdrawing_nothing, said) if declared or failed else said
     return step
+
+
+def _replayed(row: LogRow) -> list[Mention]:
+    """Beside a replay that passed, an adjudication only rates what was fixed."""
+    rated, replays = (map(as_dict, as_list(row.fields.get(key))) for key in _SECOND_LOOKS)
+    passed = {text_of(one, "findingId") for one in replays if one.get("result") == "pass"}
+    ids = (alias for one in rated if (alias := text_of(one, "findingId")) in passed)
+    return [Mention(source=row.source, alias=alias, outcome=Outcome("passed")) for alias in ids]
 
 
 def _failed(row: LogRow) -> bool:

@@ -16,7 +16,12 @@ from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Section, Strength
 from loopledger.reducers.review.reading.places import TEXT_MAX, Place, named_place, place_in
 from loopledger.reducers.review.reading.terms import has, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import is_named, severity_in, severity_of_id
+from loopledger.reducers.review.reading.vocabulary import (
+    ANY_ID,
+    is_named,
+    severity_in,
+    severity_of_id,
+)
 from loopledger.reducers.review.reading.words import KEYS, NAMES
 from loopledger.reducers.security_scores import score_of
 from loopledger.reducers.sources import Source
@@ -31,9 +36,7 @@ _DONE = "|".join(NAMES["done"].split())
 _FIXING = re.compile(
     rf"(?:^|_)(?:remediat[a-z]+|closure|fix|fixes)(?:(?:_[a-z0-9]+)?_(?:{_DONE})[a-z]*)?$"
 )
-_OPEN = re.compile(
-    r"(?:reopened|regress(?:ed|ions)|unresolved|open|active)(?:_findings?)?(?:_ids)?"
-)
+_OPEN = re.compile(r"(?:reopened|regressed|unresolved|open|active)(?:_findings?)?(?:_ids)?")
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
@@ -109,7 +112,8 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
     if _RESOLVED.fullmatch(name):
         return _resolved(key, value if isinstance(value, list) else [], source)
     remain = _REMAINING.fullmatch(name)
-    if remain or (_OPEN.fullmatch(name) and isinstance(value, list)):
+    regressed = name == "regressions" and all(ANY_ID.fullmatch(str(v)) for v in as_list(value))
+    if remain or ((regressed or _OPEN.fullmatch(name)) and isinstance(value, list)):
         again, section = Outcome("recurs", f"listed in {key}"), _REMAINS if remain else Section()
         listed = _listed(as_list(value), source, None)
         return (replace(m, section=section, outcome=m.outcome or again) for m in listed)
@@ -129,11 +133,10 @@ def _resolved(key: str, items: list[Any], source: Source) -> Iterator[Mention]:
 
 def _is_settled(item: object) -> bool:
     """Not `F1 (partially)`, nor `F1: only for euros`. A title may begin with such a word."""
-    remark = (
-        item.partition(" ")[2] if isinstance(item, str) else text_of(as_dict(item), "resolution")
-    )
-    opening = terms_of(remark[:60])[:4] if remark[:1] == "(" or remark[:1].islower() else ()
-    return not (has(opening, "hedge", "recurs", "put_off") or _says(as_dict(item), *_UNSETTLED))
+    remark = item.partition(" ")[2] if type(item) is str else text_of(as_dict(item), "resolution")
+    remark = remark[:60].lstrip("(-— ")
+    is_partial = remark[:1].islower() and has(terms_of(remark)[:3], "partly", "disputed")
+    return not (is_partial or _says(as_dict(item), *_UNSETTLED))
 
 
 def _listed(items: list[Any], source: Source, severity: Severity | None) -> Iterator[Mention]:
@@ -181,10 +184,9 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     if severity is None and strength is Strength.STRONG:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
         severity, off_scale = "P1", off_scale or "no severity"
-    evidence = " ".join(filter(None, (text_of(fields, "evidence"), text_of(fields, "impact"))))
-    snippet, description, recommendation = text_of(fields, "snippet"), evidence, ""
-    if title or claim:
-        description, recommendation = body_of_row(fields, claim, (title, snippet))
+    told = (claim, text_of(fields, "evidence"), text_of(fields, "impact"))
+    snippet = text_of(fields, "snippet")
+    description, recommendation = body_of_row(fields, claim, (title, snippet))
     adjudication = as_dict(pick(fields, "claimAdjudication", "adjudication")) or fields
     return Mention(
         source=source,
@@ -196,8 +198,9 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
         off_scale=off_scale,
         title=" ".join(title.split()),
         place=place,
+        gist=" ".join(filter(None, told if title or not claim else [claim])),
         description=description,
-        recommendation=recommendation or text_of(fields, *KEYS["fix"]),
+        recommendation=recommendation,
         dimension=text_of(fields, "dimension", "category").lower() or None,
         rule=text_of(fields, "rule") or None,
         score=score_of(pick(fields, "securitySeverity")),

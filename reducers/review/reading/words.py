@@ -301,6 +301,8 @@ MEANINGS = {
     "carried": "carried, carry, refined, refinement, unchanged, consolidated",
     # Single words that a rule asks for by name. Those that are `unknown` are no part of a label.
     "unknown of": "of",
+    "partly": "partial, partially, partly, deferred, postponed",
+    "hedge partly": "only for",
     "blocks": "blocking, blocker",
     "round": "iteration, passes",
     "unknown round": "round, cycle",
@@ -358,7 +360,6 @@ FIELDS = {
 KEYS = {
     "id": ("findingId", "id", "findingRef", "mergedId"),
     "claim": ("summary", "claim", "description", "finding", "label", "text", "issue", "message"),
-    "fix": ("recommendation", "fix", "remediation", "suggestedFix"),
     "final": ("finalSeverity", "newSeverity", "severityAfter", "revisedSeverity", "new", "to"),
     "before": ("severityBefore", "prevSeverity", "originalSeverity", "old", "from"),
     "status": ("disposition", "status", "verdict", "outcome", "state", "fixStatus"),
@@ -380,6 +381,7 @@ NAMES = {
         alternative""",
     "no list": "ruled known graph ratio count total checks files",
     "past": "prior previous",
+    "logged": "fatal error warning warn info",
     "count": "critical blocker high major medium minor low",
     "ruling": "adjudic resev severity grade reclass dedup merge resol refine update",
     "rulings": "adjudicat upgrade downgrade reclass severity_changes",

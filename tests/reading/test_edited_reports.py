@@ -1,0 +1,99 @@
+"""A plain report over its life: piped in, saved oddly, edited, ruled on and overwritten."""
+
+import pytest
+
+import loopledger
+from tests.reading.test_reports import A, C, report
+from tests.support import Shell, write_tree
+
+BAD = f"## Findings\n\n### [Critical] {A}\nAnyone can call it.\n\n### [Low] {C}\nSee it.\n"
+GOOD = "# Review\n\nNo issues found.\n"
+
+
+@pytest.fixture
+def save(ledger, tmp_path):
+    def imported(text):
+        loopledger.import_paths(ledger, write_tree(tmp_path, {"r.md": text}) / "r.md", name="r")
+        return loopledger.read(ledger, "r").status()
+
+    return imported
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "Warning: the model is deprecated\nError: 401 Unauthorized",
+        "[INFO] Starting the review\nConnection refused",
+        "fatal: ambiguous argument 'origin/main': unknown revision",
+    ],
+)
+def test_what_a_failed_command_printed_is_no_result(printed):
+    assert report(printed).verdict == "UNKNOWN"
+
+
+@pytest.mark.parametrize("text", [f"Warning: {C} at help.py:2", f"## Findings\nWarning: {C}"])
+def test_a_warning_that_is_listed_or_cites_code_is_a_result(text):
+    assert (report(text).verdict, report(text).active["P2"]) == ("PASS", 1)
+
+
+def test_another_encoding_is_a_doubt_at_its_line_until_it_is_saved_again(save):
+    text = f"## Bajo\n- {C}\n\n## Crítico\n- {A}\n"
+    unread = [
+        d for d in save(text.encode("latin-1"))["doubt_details"] if d["sort"] == "unread_file"
+    ]
+    assert [doubt["source"]["line"] for doubt in unread] == [4]
+    status = save(text)
+    assert (status["verdict"], status["doubts"]) == ("FAIL", [])
+
+
+def test_rating_the_findings_lifts_the_doubt(save):
+    assert save(f"# Review\n\n## Findings\n\n- {C} (`help.py:2`)\n")["verdict"] == "UNKNOWN"
+    assert save(f"# Review\n\n## Findings\n\n- [P2] {C} (`help.py:2`)\n")["verdict"] == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("added", "verdict"),
+    [
+        ("Checked again in March: still present.", "FAIL"),
+        ("**Status:** Reopened", "FAIL"),
+        ("It was found by a fuzzer.", "PASS"),
+        ("It has not been reintroduced.", "PASS"),
+    ],
+)
+def test_a_resolved_finding_is_raised_again_by_a_line_that_says_so(ledger, save, added, verdict):
+    save(BAD)
+    blocker = report(BAD).findings[0].id
+    loopledger.resolve(ledger, "r", blocker, reason="Fixed")
+    assert save(BAD.replace("call it.\n", f"call it.\n{added}\n"))["verdict"] == verdict
+    if verdict == "FAIL":
+        loopledger.resolve(ledger, "r", blocker, reason="Fixed for good")
+        assert loopledger.read(ledger, "r").status()["verdict"] == "PASS"
+
+
+def test_a_dismissal_does_not_cover_the_next_reviews_verdict(ledger, save):
+    review = "## {0}\n\n- [Low] {0} is slow\n\nSee {0}.\n\nVerdict: REQUEST CHANGES\n".format
+    for subject in ("The export", "The migration"):
+        [doubt] = save(review(subject))["doubt_details"]
+        loopledger.dismiss(ledger, "r", doubt["id"], reason="Only nits")
+        assert save(review(subject) + "\nThanks.\n")["verdict"] == "PASS"
+
+
+def test_the_same_words_in_two_places_are_two_doubts(ledger, save):
+    text = "## Demo\n\nThis is a critical issue.\n\n## Payments\n\nThis is a critical issue.\n"
+    first, second = save(text)["doubt_details"]
+    loopledger.dismiss(ledger, "r", first["id"], reason="It is a demo")
+    assert loopledger.read(ledger, "r").status()["doubts"] == [second["message"]]
+
+
+def test_status_says_why_a_clean_report_still_fails(sh):
+    for text in (BAD, GOOD):
+        sh.run("import", "-", "--name", "r", stdin=text)
+    assert "earlier version of the file" in sh.run("status", "r").stdout
+
+
+def test_a_path_means_the_run_of_that_file(sh):
+    write_tree(sh.folder, {"REVIEW.md": GOOD, "api/REVIEW.md": BAD})
+    sh.run("import", "REVIEW.md", "api/REVIEW.md")
+    below = Shell(sh.folder / "api", sh.location)
+    assert below.json("status", "REVIEW.md")["run"] == "api/REVIEW.md"
+    assert sh.json("status", "REVIEW.md")["run"] == "REVIEW.md"
