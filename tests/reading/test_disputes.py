@@ -93,6 +93,7 @@ def test_an_open_minor_finding_may_be_called_open_and_may_name_a_fixed_one():
         ({"findingDetails": [{"id": "F001", "severity": "P1", "resolution": "fixed"}]}, True),
         ({"findingDetails": [{"id": "F001", "severity": "P1", "status": "verified"}]}, True),
         ({"regressions": [{"id": "F001", "regressed": False}]}, True),
+        ({"adjudications": [{"id": "F001", "finalSeverity": "P1"}]}, True),
         ({"regressions": [], "newBlockers": 0}, True),
     ],
 )
@@ -121,6 +122,7 @@ def test_a_closure_table_may_fail_its_own_check(check, expected):
     ("text", "expected"),
     [
         ("All findings are fixed (F001). 42 tests passed, 2 skipped.", True),
+        ("All findings were fixed according to the plan.", True),
         ("All findings have been fixed following the recommendations.", True),
         ("All findings are fixed. F001 is deferred to May.", False),
         ("All findings were addressed in the remediation plan.", False),

@@ -24,6 +24,7 @@ from loopledger.reducers.review.reading.vocabulary import ANY_ID
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _PUT_OFF = {"put_off", "upheld"}
+_IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
 _MAY_CLOSE = Sieve("all", "remain", "past")
 
 
@@ -138,6 +139,6 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")
         hedged = has(sentence, "if", "but", "recurs", "undone", "task", "new", *barred)
-        hedged |= any(term.text == "plan" for term in sentence[len(subject) :])
+        hedged |= bool(_IN_PLAN.search(" ".join(term.text for term in sentence[len(subject) :])))
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
             yield from [term.severity for term in sentence if term.severity] or SEVERITIES

@@ -102,17 +102,12 @@ class Tracked:
             told.place = mention.place
 
     def _is_reopened_by(self, mention: Mention) -> bool:
-        """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`.
-
-        A row's adjudication that upholds a blocker undoes a dismissal too.
-        """
-        said = mention.outcome if not mention.narrated else None
-        if said and not any(one.closes or one.fate == "passed" for one in self.mentions):
-            if mention.adjudicated and said.severity in ("P0", "P1"):
-                return True
-            if said.reason.lower() in ("open", "active"):
-                return self.status == "resolved"
-        return self.status == "resolved" and mention.fate == "recurs"
+        """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
+        said = mention.outcome.reason.lower() if mention.outcome and not mention.narrated else ""
+        is_resolved = self.status == "resolved"
+        is_open = mention.reopens or (is_resolved and said in ("open", "active"))
+        is_open = is_open and not any(one.closes for one in self.mentions)
+        return is_open or (is_resolved and mention.fate == "recurs")
 
     @property
     def severities(self) -> set[Severity]:

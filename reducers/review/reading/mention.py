@@ -86,6 +86,7 @@ class Mention(msgspec.Struct, kw_only=True):
     snippet: str | None = None
     refines: str | None = None
     adjudicated: bool = False
+    reopens: bool = False
     outcome: Outcome | None = None
     form: str = ""
     end: int = 0

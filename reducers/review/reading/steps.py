@@ -1,7 +1,7 @@
 """A log as a series of steps, each with the mentions and the counts of one iteration."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -26,7 +26,6 @@ from loopledger.reducers.sources import Source, SourceFile
 _OLDER_KEYS = {"claim", "evidence", "impact", "fix"}
 _DETAIL_KEYS = {*records.FindingDetail.__struct_encode_fields__, *_OLDER_KEYS}
 _PACKET_KEYS = {*records.Packet.__struct_encode_fields__}
-_SECOND_LOOKS = ("adjudications", "fixReplay")
 _COUNTING = ("summary", "metrics", "delta")
 # It makes a tick a fix, so it takes fewer words than `speaks_of_fixes`, which only excuses.
 _FIXED = re.compile(r"(?i)\b(?:fixed|resolved|closed|remediated)")
@@ -180,20 +179,21 @@ def step_of(
     for row in rows:
         name = row.name or ("iteration" if row.role == "iteration" else "")
         found = mentions_in(_declared(row) if declared else row.fields, name, row.source)
+        found = _reopening(found, row) if declared else found
         step.mentions += (m.withdrawing_nothing() if failed or _failed(row) else m for m in found)
-        step.mentions += _replayed(row)
         _count(step, row)
     said = [mention for document in told for mention in document.mentions]
     step.mentions += map(Mention.withdrawing_nothing, said) if declared or failed else said
     return step
 
 
-def _replayed(row: LogRow) -> list[Mention]:
-    """Beside a replay that passed, an adjudication only rates what was fixed."""
-    rated, replays = (map(as_dict, as_list(row.fields.get(key))) for key in _SECOND_LOOKS)
-    passed = {text_of(one, "findingId") for one in replays if one.get("result") == "pass"}
-    ids = (alias for one in rated if (alias := text_of(one, "findingId")) in passed)
-    return [Mention(source=row.source, alias=alias, outcome=Outcome("passed")) for alias in ids]
+def _reopening(mentions: Iterable[Mention], row: LogRow) -> Iterator[Mention]:
+    """A live adjudication that upholds a blocker raises it again, unless its replay passed."""
+    replays = map(as_dict, as_list(row.fields.get("fixReplay")))
+    fixed = {text_of(one, "findingId") for one in replays if one.get("result") == "pass"}
+    for one in mentions:
+        is_upheld = one.adjudicated and one.outcome and one.outcome.severity in ("P0", "P1")
+        yield replace(one, reopens=True) if is_upheld and one.alias not in fixed else one
 
 
 def _failed(row: LogRow) -> bool:
