@@ -33,9 +33,9 @@ def _named_runs(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
         return tuple(_named_runs(ctx, param, one) for one in given)
     if given is None or not os.path.isfile(given):  # noqa: PTH113 - a long name is no error
         return given
-    from loopledger.importing.identity import Sources  # Most names are no file.
+    from loopledger.importing.identity import run_of_file  # Most names are no file.
 
-    return Sources(ctx.obj).find(Path(given).resolve())[0] or given
+    return run_of_file(ctx.obj, given) or given
 
 
 run_name = partial(click.argument, callback=_named_runs)

@@ -198,7 +198,8 @@ def _facts(finding: Finding, titled: bool) -> list[Block]:
     """A text of several lines follows the other facts, since it may hold code."""
     code = finding.code
     texts = {"Description": finding.description, "Recommendation": finding.recommendation}
-    long = {label: text for label, text in texts.items() if "\n" in text}
+    is_long = any("\n" in text for text in texts.values())
+    long = {label: text for label, text in texts.items() if text and is_long}
     facts = Facts.nonempty(
         ("Finding", f"{finding.severity} ({finding.status}): {finding.title}" if titled else None),
         ("Where", location(finding.file, finding.line)),

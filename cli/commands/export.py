@@ -6,7 +6,7 @@ from loopledger.cli.output import count, print_json, progress, say
 
 
 @options.command("export")
-@click.argument("runs", nargs=-1, required=True)
+@options.run_name("runs", nargs=-1, required=True)
 @click.option("--key", required=True, metavar="FILE", help="The signing key, from keygen.")
 @click.option("--out", required=True, metavar="FILE", help="The bundle to write, as NAME.bundle.")
 def command(

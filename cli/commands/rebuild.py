@@ -9,7 +9,7 @@ from loopledger.cli.output import count, print_json, progress, say
 
 
 @options.command("rebuild")
-@click.argument("runs", nargs=-1)
+@options.run_name("runs", nargs=-1)
 @options.out_folder
 @options.at
 @click.option("--check", is_flag=True, help="Write nothing; list what differs, and exit 1 if any.")

@@ -1,14 +1,12 @@
 from pathlib import Path
 
-import click
-
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import count, print_json, progress, say, warn
 
 
 @options.command("report")
-@click.argument("runs", nargs=-1)
+@options.run_name("runs", nargs=-1)
 @options.out_folder
 @options.at
 def command(

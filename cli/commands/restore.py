@@ -8,7 +8,7 @@ from loopledger.cli.output import count, print_json, progress, say
 
 
 @options.command("restore")
-@click.argument("run")
+@options.run_name("run")
 @options.out_folder
 @options.at
 @click.option("--overwrite", is_flag=True, help="Replace files that exist and differ.")

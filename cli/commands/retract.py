@@ -6,7 +6,7 @@ from loopledger.cli.output import print_receipt
 
 
 @options.command("retract")
-@click.argument("run")
+@options.run_name("run")
 @options.required_reason
 @click.option("--undo", is_flag=True, help="Put a retracted run back.")
 def command(ledger: loopledger.Ledger, run: str, reason: str, undo: bool, as_json: bool) -> None:

@@ -1,5 +1,3 @@
-import click
-
 import loopledger
 from loopledger.cli import options
 from loopledger.cli.output import print_json, progress
@@ -8,7 +6,7 @@ from loopledger.reading.reviewers import reviewers_table
 
 
 @options.command("reviewers")
-@click.argument("run", required=False, metavar="[MERGE]")
+@options.run_name("run", required=False, metavar="[MERGE]")
 @options.at
 def command(ledger: loopledger.Ledger, run: str | None, at: int | None, as_json: bool) -> None:
     """Show which reviewer is worth its cost, in a merge or across the ledger by executor.

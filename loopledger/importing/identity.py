@@ -139,6 +139,17 @@ class Sources:
         return str(path.relative_to(top)) if (top := top_of(path)) else None
 
 
+def run_of_file(ledger: Ledger, given: str) -> str | None:
+    """The run that was imported from this path. It must not also be another run's name."""
+    run = Sources(ledger).find(Path(given).resolve())[0]
+    if run not in (None, given) and next(backend(ledger).chain.run_events(given), None):
+        raise BadInput(
+            f"{given!r} is the name of one run, and from here the file of another, {run!r}. "
+            f"Give ./{given} for that one, or run the command in a folder without this file"
+        )
+    return run
+
+
 def _numbered(place: str) -> Iterator[str]:
     """The keys of the runs that share a path, as in different repositories."""
     return (f"{place}\0{number}" if number else place for number in count())

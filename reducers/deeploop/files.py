@@ -19,14 +19,14 @@ FRONTIER = "frontier-nodes.jsonl"
 _NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
 _PROSE = re.compile(
     r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)"
-    r"|.*(?:findings|report)\.(?:jsonl?|ya?ml|html)",
+    r"|.*findings\.(?:jsonl?|ya?ml)|.*report\.html",
     re.IGNORECASE,
 )
 # A link without an extension may be a folder.
-_LINKED = re.compile(r"(?:.*/)?[^./]+|.*findings-registry\.json")
+_LINKED = re.compile(r"(?!node_modules|venv)[^./]+|.*findings-registry\.json")
 # Instructions, transcripts, earlier generations, and what is derived from the results.
 _NOT_RESULTS = re.compile(
-    r"prompt(?![-_ ]?injection)|archive(?![-_ ][a-z][^/]*\.\w+\Z)|(?:^|/)logs?/"
+    r"prompt(?![-_ ]?injection)|archive|(?:^|/)logs?/"
     r"|(?:strategy|dashboard|resource-map|audit-trail)\.md$",
     re.IGNORECASE,
 )

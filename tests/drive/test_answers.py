@@ -23,7 +23,7 @@ TYPES = {"iteration"}
         (f"Done.\n```json\n{ROW}\n```\n", "Done.\n"),
         (f"Done.\r\n```\r\n[\r\n  {ROW}\r\n]\r\n```", "Done.\n"),
         (f"Here it is: {ROW}", "Here it is:\n"),
-        (f"Nothing would block it. {ROW}", "Nothing would block it.\n"),
+        (f"Nothing would block it: {ROW}", "Nothing would block it:\n"),
         (f'It takes {{"type": "object"}}.\n{ROW}', 'It takes {"type": "object"}.\n'),
         (f'{{"type": "module"}}\n{ROW}', '{"type": "module"}\n'),
         (f"```py\nx = {{'a': b}}\n```\n{ROW}", "```py\nx = {'a': b}\n```\n"),

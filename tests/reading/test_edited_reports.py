@@ -31,7 +31,9 @@ def test_what_a_failed_command_printed_is_no_result(printed):
     assert report(printed).verdict == "UNKNOWN"
 
 
-@pytest.mark.parametrize("text", [f"Warning: {C} at help.py:2", f"## Findings\nWarning: {C}"])
+@pytest.mark.parametrize(
+    "text", [f"Warning: {C} at help.py:2", f"## Findings\nWarning: {C}", f"**Warning:** {C}"]
+)
 def test_a_warning_that_is_listed_or_cites_code_is_a_result(text):
     assert (report(text).verdict, report(text).active["P2"]) == ("PASS", 1)
 
@@ -56,7 +58,7 @@ def test_rating_the_findings_lifts_the_doubt(save):
     [
         ("Checked again in March: still present.", "FAIL"),
         ("**Status:** Reopened", "FAIL"),
-        ("It was found by a fuzzer.", "PASS"),
+        ("The fix persists the owner, also of partial refunds.", "PASS"),
         ("It has not been reintroduced.", "PASS"),
     ],
 )
@@ -95,5 +97,34 @@ def test_a_path_means_the_run_of_that_file(sh):
     write_tree(sh.folder, {"REVIEW.md": GOOD, "api/REVIEW.md": BAD})
     sh.run("import", "REVIEW.md", "api/REVIEW.md")
     below = Shell(sh.folder / "api", sh.location)
-    assert below.json("status", "REVIEW.md")["run"] == "api/REVIEW.md"
+    assert "Give ./REVIEW.md" in below.run("status", "REVIEW.md", code=2).stderr
+    assert below.json("status", "./REVIEW.md")["run"] == "api/REVIEW.md"
     assert sh.json("status", "REVIEW.md")["run"] == "REVIEW.md"
+
+
+def test_a_report_that_rates_nothing_is_no_log():
+    assert report(f"## Resolved findings\n### 1. {A}\nThe check is in.").verdict == "PASS"
+
+
+def test_a_fatal_finding_beside_others_is_no_log():
+    assert report(f"Critical: {A}\n\nFatal: the migration drops the table").active["P0"] == 2
+
+
+def test_a_rated_finding_excuses_no_other_of_its_title():
+    rated = "- **[Low] Missing input validation**: `help.py:2` takes an empty string."
+    other = "- **Missing input validation**: `upload.py:40` allows command injection."
+    assert report(f"{rated}\n{other}").verdict == "UNKNOWN"
+
+
+def test_a_line_at_the_end_raises_a_resolved_finding_again(ledger, save):
+    text = f"## Findings\n\n### [Critical] {A}\nAnyone can call it.\n"
+    save(text)
+    loopledger.resolve(ledger, "r", report(text).findings[0].id, reason="Fixed")
+    assert save(text + "Still present in March.\n")["verdict"] == "FAIL"
+
+
+def test_a_dismissal_of_odd_bytes_outlives_other_edits(ledger, save):
+    text = GOOD.encode() + b"It\x92s neat.\n"
+    [doubt] = save(text)["doubt_details"]
+    loopledger.dismiss(ledger, "r", doubt["id"], reason="It is an apostrophe")
+    assert save(text + b"Thanks.\n")["verdict"] == "PASS"

@@ -182,6 +182,8 @@ def test_what_a_row_and_its_narrative_both_say_stands_once():
 def test_the_status_of_an_entry_below_a_finding_is_not_its_own():
     text = f"### [P1] {A}\nIt needs an order such as:\n- A paid order\n  - Status: closed"
     assert only(text).status == "active"
+    text = f"### [P1] {A}\n**Status:** Fixed\n- Second look by QA\n  - Status: Open"
+    assert only(text).status == "active"
 
 
 def test_a_column_may_be_named_for_a_severity():

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise, takewhile
@@ -50,10 +50,14 @@ _OUTCOMES = ("result", "outcome", "gate")
 
 @dataclass
 class Accounts:
-    """What the findings that were read account for. `gated` says that a gate explains a verdict."""
+    """What the findings that were read account for. `gated` says that a gate explains a verdict.
+
+    `rated_since` has the words of the lines that a later version of the text gives a severity.
+    """
 
     folded: Folded
     gated: bool = False
+    rated_since: Sequence[frozenset[str]] = ()
 
     def __post_init__(self) -> None:
         worst = (s for s in SEVERITIES if self.folded.active[s] or self.folded.missing[s])
@@ -83,13 +87,6 @@ class Accounts:
         is_open |= is_later and "open" in topics
         is_open = is_open and not has(terms, "none", "resolved", "fixing")
         return is_open or (is_later and any(is_new))
-
-    def has_rated(self, text: str) -> bool:
-        """Whether it holds a finding's whole title, as it did before it was given a severity."""
-        titles = (title for one in self.folded.index.sharing_words(text) for title in one.titles)
-        return any(
-            len(words_of(title)) > 2 and words_of(title) <= words_of(text) for title in titles
-        )
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
@@ -167,8 +164,9 @@ def _unaccounted(
             continue
         if _is_quiet(at, terms := line_terms(at.text), stated):
             continue
-        if not (known or within) and is_suspect(at.line, terms, at.topics, not read):
-            yield from () if accounts.has_rated(at.text) else [(number, _suspects(at.text))]
+        suspect = not (known or within) and is_suspect(at.line, terms, at.topics, not read)
+        if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
+            yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
         is_open = accounts.is_open(terms, at.topics, iteration, last)
@@ -285,10 +283,6 @@ def _speaks_of(mark: Mark, text: str) -> str:
     at = max(0, text.find(mark.term.text) - 30)
     quote = shortened(" ".join(text[at : at + 200].split()[bool(at) :]), 80)
     return f"speaks of a {mark.term.severity} that no finding accounts for ({quote!r})"
-
-
-def _suspects(text: str) -> str:
-    return f"may be a finding without a severity ({shortened(text, 70)!r})"
 
 
 def _disputes(text: str) -> str:

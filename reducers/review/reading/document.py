@@ -22,6 +22,7 @@ from loopledger.reducers.review.reading.statements import (
     verdicts_in,
 )
 from loopledger.reducers.review.reading.terms import has, is_label, terms_of, until, words_in
+from loopledger.reducers.review.reading.vocabulary import is_logged
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
@@ -62,6 +63,17 @@ class Document:
         """The verdicts that it gives by that name."""
         named = ((at, said) for at, said in self.verdicts if said.named)
         return [(said.verdict, self.file.source(at.line.number)) for at, said in named]
+
+    @cached_property
+    def is_log(self) -> bool:
+        """Whether all that it rates is lines like `Warning: …`, as a failed command prints them."""
+        rated = [one for one in self.mentions if one.severity]
+        return bool(rated) and all(
+            one.section.zone == "neutral"
+            and not (one.place and one.place.line)
+            and is_logged(self.file.lines[(one.source.line or 1) - 1])
+            for one in rated
+        )
 
     @cached_property
     def is_clean(self) -> bool:

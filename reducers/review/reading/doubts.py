@@ -43,7 +43,9 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
             stated = stated or was_read or document.is_clean
         if is_current and not stated and (iteration is None or iteration.completed):
             yield no_result(files[0])
-    for file in (*log.others, *filter(None, [log.report])):
+    # A registry that is a list gives no counts, so only the alarm reads it.
+    listing = log.registry if log.registry and log.registry.text.lstrip()[:1] == "[" else None
+    for file in (*log.others, *filter(None, [listing, log.report])):
         if is_current and not file.is_text:
             yield no_result(file)
         document = documents.get(file) or Document(file)
@@ -67,7 +69,8 @@ def _record_doubts(log: Log) -> Iterator[Doubt]:
         yield Doubt.of("unread_file", message, damage.source, about=damage.text)
     told = (file for files in log.narratives.values() for file in files)
     yield from undecoded(*told, *log.others, *filter(None, [log.report]))
-    if (registry := log.registry) and registry.content.strip() and read_document(registry) is None:
+    registry = log.registry
+    if registry and registry.content.strip(b"[] \r\n") and read_document(registry) is None:
         message = f"{registry.path} cannot be read as a JSON object in UTF-8"
         yield Doubt.of("unread_file", message, registry.source(1), about=digest(registry.content))
     for at in log.skipped:
@@ -84,7 +87,8 @@ def undecoded(*files: SourceFile) -> Iterator[Doubt]:
     for file in files:
         if file.is_text and (line := file.undecoded_line):
             message = f"{file.path}:{line} cannot be read: {NOT_TEXT}"
-            yield Doubt.of("unread_file", message, file.source(line), about=digest(file.content))
+            lost = (one for one in file.content.splitlines() if not one.isascii())
+            yield Doubt.of("unread_file", message, file.source(line), about=digest(*lost))
 
 
 def no_result(file: SourceFile) -> Doubt:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading.places import Place
 from loopledger.reducers.review.reading.terms import Term
-from loopledger.reducers.review.reading.words import NAMES
 from loopledger.reducers.sources import Source
 
 # `worsened` is a re-rating that counts only upward. `passed` is said of a check, which may be of a
@@ -103,13 +102,6 @@ class Mention(msgspec.Struct, kw_only=True):
     @property
     def narrated(self) -> bool:
         return bool(self.form)
-
-    @property
-    def may_be_logged(self) -> bool:
-        """As `Warning: the model is deprecated` may, by a program that wrote no review."""
-        is_loose = self.form == "line" and self.section.zone == "neutral" and not self.alias
-        is_level = (self.off_scale or "").lower() in NAMES["logged"].split()
-        return is_loose and is_level and not (self.place and self.place.line)
 
     @property
     def weak(self) -> bool:

@@ -21,7 +21,7 @@ from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Step, read, step_of
-from loopledger.reducers.review.reading.words import NAMES
+from loopledger.reducers.review.reading.vocabulary import is_logged
 from loopledger.reducers.sources import Source, SourceFile
 
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
@@ -48,7 +48,7 @@ def refused_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
         for told in filter(None, (told for _, told in offered)):
             for doubt in document_doubts(told, accounts, "run", False):
                 # An executor that fails prints `[ERROR]` of itself.
-                if doubt.text.lstrip("[ ")[:5].lower() not in NAMES["logged"].split():
+                if not is_logged(doubt.text):
                     message = (
                         f"the refused text of event {event.seq} {doubt.message.split(' ', 1)[1]}"
                     )

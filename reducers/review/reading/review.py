@@ -1,6 +1,6 @@
 """Everything that a review's record, or a plain report, says about its findings."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 import msgspec
@@ -33,6 +33,7 @@ from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.refusals import refused_blockers, refused_doubts
 from loopledger.reducers.review.reading.steps import Documents, read
+from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sources import Source, SourceFile
@@ -40,6 +41,7 @@ from loopledger.reducers.view import Flag
 
 # More unlisted findings of one severity than this, or than a few times those listed, are absurd.
 _UNLISTED_MAX, _UNLISTED_MIN, _UNLISTED_FACTOR = 100, 30, 3
+_RATED_SINCE_MAX = 200
 
 
 class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
@@ -89,12 +91,13 @@ def read_report(history: History) -> ReviewReading:
     (*earlier, folded), latest = map(fold_report, documents), documents[-1]
     vanished = _keep_earlier(folded, earlier[::-1])
     folded.ever = {s: max(one.ever[s] for one in (*earlier, folded)) for s in SEVERITIES}
-    accounts = Accounts(folded)
-    doubts = [d for old in documents[:-1] for d in document_doubts(old, accounts, "nothing", False)]
-    doubts += document_doubts(latest, accounts, "nothing", True, 1)
+    listed = [m.source.line or 1 for m in latest.mentions if m.source in folded.placed]
+    rated = [words_of(latest.file.lines[line - 1]) for line in listed[:_RATED_SINCE_MAX]]
+    since = Accounts(folded, rated_since=rated)
+    doubts = [d for old in documents[:-1] for d in document_doubts(old, since, "nothing", False)]
+    doubts += document_doubts(latest, Accounts(folded), "nothing", True, 1)
     doubts += unrated_doubts(latest, folded)
-    listed = (m for m in latest.mentions if m.source in folded.placed and not m.may_be_logged)
-    if not (any(listed) or latest.is_clean):
+    if not ((listed and not latest.is_log) or latest.is_clean):
         whole = no_result(latest.file)
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
@@ -128,10 +131,11 @@ def _ruled(
     folded: Folded,
     doubts: Iterable[Doubt],
     flags: Sequence[Flag],
-    documents: Iterable[Document],
+    documents: Collection[Document],
 ) -> ReviewReading:
     listed = [*folded.index.findings(), *judged_findings(history)]
-    listed = with_recurrences(listed, documents) if history.packets[1:] else listed
+    if history.packets[1:] or any(document.file.events[1:] for document in documents):
+        listed = with_recurrences(listed, documents)
     ruled, orphans = apply_rulings([*listed, *refused_blockers(history, folded.index)], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]
     blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]

@@ -146,6 +146,8 @@ def report_step(document: Document) -> Step:
             is_proof |= one.form == "heading" and not (document.is_clean or has_fixes)
             one.outcome = Outcome("upheld") if is_proof else Outcome("resolved", "ticked off")
         one.strength = _reported_strength(one)
+        if one.severity in ("P0", "P1") and document.is_log:
+            one.strength, one.marked = Strength.WEAK, False  # Git's `fatal:` is only a doubt.
     return Step(1, list(document.mentions), is_report=True)
 
 
@@ -154,9 +156,6 @@ def _reported_strength(one: Mention) -> Strength:
     if zone == "findings" and one.alias and one.rated and not (one.wording or one.fate):
         return Strength.STRONG
     is_told = one.wording or (one.alias and one.rated and one.place)
-    if one.may_be_logged and one.severity != "P2":
-        one.marked = False  # The alarm has it.
-        return Strength.WEAK
     if not (is_told and (one.severity or one.closes)) or one.fate == "passed":
         return Strength.WEAK
     if one.closes or one.fate == "recurs":

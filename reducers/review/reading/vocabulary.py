@@ -53,6 +53,11 @@ def is_named(name: str, meaning: str) -> bool:
     return any(part in name for part in NAMES[meaning].split())
 
 
+def is_logged(line: str) -> bool:
+    """Whether it opens with a level of logging."""
+    return re.split(r"[\]:]", line[:12].lstrip("[ "))[0].lower() in NAMES["logged"].split()
+
+
 def shortened(text: str, limit: int = TITLE_MAX) -> str:
     """Cut between words, where there are any."""
     if len(text) <= limit:
