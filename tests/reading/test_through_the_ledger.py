@@ -197,6 +197,7 @@ def test_a_refused_narrative_raises_the_alarm_until_a_finding_accounts_for_it(le
     loopledger.append(ledger, "r", found(1))
     [doubt] = view(ledger).doubts
     assert doubt.message.startswith("the refused text of event ")
+    assert doubt.unread == ()
     loopledger.append(ledger, "r", found(2, BLOCKER))
     assert view(ledger).doubts == ()
 

@@ -1,6 +1,6 @@
 """What a finding's source says of it, as Markdown: its description and its recommendation.
 
-Nothing here decides a verdict, so a text is kept as it was written unless another field has it.
+A text is kept as it was written, unless another field of the finding has it.
 """
 
 import re

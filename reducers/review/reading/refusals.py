@@ -38,7 +38,7 @@ def refused_blockers(history: History, accepted: FindingIndex) -> list[Finding]:
 
 
 def refused_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
-    """The alarm over refused prose in which no blocker could be read."""
+    """The alarm over refused prose in which no blocker could be read. No judge lifts it."""
     for event in (event for event in history.current if event.type == events.REFUSAL):
         offered = list(_offered(event))
         if any(
@@ -52,7 +52,7 @@ def refused_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
                     message = (
                         f"the refused text of event {event.seq} {doubt.message.split(' ', 1)[1]}"
                     )
-                    yield replace(doubt, message=message, source=Source.of(event))
+                    yield replace(doubt, message=message, source=Source.of(event), unread=())
 
 
 def _offered(event: Event) -> Iterator[tuple[Step, Document | None]]:
