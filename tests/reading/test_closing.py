@@ -298,6 +298,11 @@ def test_a_fix_that_is_named_and_counted_is_one_fix():
     ("text", "closes"),
     [
         ("All findings are fixed.", True),
+        ("All findings are fixed (F001). 42 tests passed, 2 skipped.", True),
+        ("All findings were fixed according to the plan.", True),
+        ("All findings have been fixed following the recommendations.", True),
+        ("All findings are fixed. F001 is deferred to May.", False),
+        ("All findings were addressed in the remediation plan.", False),
         ("All documentation findings are fixed.", False),
         ("Verify that all P1 findings are fixed.", False),
         ("## Exit criteria\n- All P1 findings resolved", False),

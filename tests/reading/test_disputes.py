@@ -3,7 +3,7 @@
 import pytest
 
 from tests.packets.support import imported
-from tests.reading.support import active, counts, files_of, read, row
+from tests.reading.support import active, files_of, read, row
 from tests.reading.test_closing import CLEAN, FIRST, FIXING, RAISED, event, passes, verdict
 from tests.reading.test_reports import A, B, C
 from tests.support import write_tree
@@ -116,20 +116,6 @@ def test_a_later_list_of_what_is_open_may_hold_a_fixed_blocker():
 def test_a_closure_table_may_fail_its_own_check(check, expected):
     table = f"| ID | Status | Verification |\n|-|-|-|\n| F001 | Fixed | {check} |"
     assert passes(CLEAN, rows=[row(2, findings=[])], **{"review-report.md": table}) is expected
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("All findings are fixed (F001). 42 tests passed, 2 skipped.", True),
-        ("All findings were fixed according to the plan.", True),
-        ("All findings have been fixed following the recommendations.", True),
-        ("All findings are fixed. F001 is deferred to May.", False),
-        ("All findings were addressed in the remediation plan.", False),
-    ],
-)
-def test_all_are_fixed_unless_the_line_puts_one_off(text, expected):
-    assert passes(CLEAN + text, rows=[row(2, findings=counts())]) is expected
 
 
 def test_a_fixed_blocker_does_not_account_for_a_new_one():

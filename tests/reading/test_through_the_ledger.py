@@ -159,12 +159,16 @@ def test_only_a_note_after_the_fix_disputes_it(ledger):
     assert view(ledger).verdict == "UNKNOWN"
 
 
-def test_what_a_failed_executor_logged_raises_no_alarm(ledger):
+def retry_clean(ledger, refused_narrative):
     review(ledger)
     loopledger.pause(ledger, "r")
-    refuse(ledger, row(1), narrative="[ERROR] rate limit reached, try again later")
+    refuse(ledger, row(1), narrative=refused_narrative)
     loopledger.resume(ledger, "r")
     loopledger.append(ledger, "r", found(1))
+
+
+def test_what_a_failed_executor_logged_raises_no_alarm(ledger):
+    retry_clean(ledger, "[ERROR] rate limit reached, try again later")
     assert view(ledger).verdict == "PASS"
 
 
@@ -190,11 +194,7 @@ def test_a_note_raises_the_alarm(ledger, text, verdict):
 
 
 def test_a_refused_narrative_raises_the_alarm_until_a_finding_accounts_for_it(ledger):
-    review(ledger)
-    loopledger.pause(ledger, "r")
-    refuse(ledger, row(1), narrative="There is a critical flaw in the refund. Do not merge.")
-    loopledger.resume(ledger, "r")
-    loopledger.append(ledger, "r", found(1))
+    retry_clean(ledger, "There is a critical flaw in the refund. Do not merge.")
     [doubt] = view(ledger).doubts
     assert doubt.message.startswith("the refused text of event ")
     assert doubt.unread == ()

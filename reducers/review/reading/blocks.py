@@ -61,8 +61,13 @@ def role_of(name: str) -> str | None:
 
 def is_labelled(block: Block) -> bool:
     """Whether it is a heading, or opens with a name such as `Impact:`, known or not."""
-    name = None if block.kind == "code" else _FIELD.match(block.text)
-    return bool(block.role or block.kind == "heading" or (name and size_of(name[1]) <= 3))
+    is_named = block.kind != "code" and _opens_with_name(block.text)
+    return bool(block.role) or block.kind == "heading" or is_named
+
+
+def _opens_with_name(text: str) -> bool:
+    name = _FIELD.match(text)
+    return name is not None and size_of(name[1]) <= 3
 
 
 def outline(lines: Sequence[str]) -> list[Block]:
@@ -104,8 +109,7 @@ def _belongs(block: Block, before: Block) -> bool:
     in_run = before.role or any(c.role and c.depth == block.depth for c in before.children[:30])
     if not (titled or in_run) or (lead := read_lead(block.text)).alias:
         return False
-    name = _FIELD.match(block.text)
-    is_field = name and size_of(name[1]) <= 3 and not block.text.endswith("**")
+    is_field = _opens_with_name(block.text) and not block.text.endswith("**")
     opens = lead.number or lead.tagged or lead.named
     return not opens and bool(is_field or (block.kind == "line" and not lead.bold))
 
@@ -231,7 +235,7 @@ def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
     row = Block("row", line, depth, cells[0], written=at.text)
     other = "note" if {"claim", "title"} & {*roles} else None
     for name, role, cell in zip(header, roles, cells, strict=False):
-        if role := role or (other if size_of(cell) > 2 else None):
-            field = Block("line", line, depth + 1, cell, role, cell, written=f"\n{name}: {cell}")
-            row.children += [field] if cell else []
+        if cell and (role := role or (other if size_of(cell) > 2 else None)):
+            written = f"\n{name}: {cell}"
+            row.children.append(Block("line", line, depth + 1, cell, role, cell, written=written))
     return row

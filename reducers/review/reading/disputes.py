@@ -1,4 +1,4 @@
-"""Talk that takes back the fix of a blocker. It reopens nothing, but it is a reason not to pass."""
+"""Talk that takes back a fix. It casts doubt on the run's own, and undoes a `resolve`."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -62,6 +62,7 @@ class Mention(msgspec.Struct, kw_only=True):
 
     `refines` is the id of the finding that this one rewrites. A weak mention that is `marked` as a
     finding raises one if the run would otherwise have none as severe; unrated, it is a doubt.
+    One that `reopens` a closed finding does so even if it is weak.
     Mentions are matched by their `gist`, which is the `description` without labels or code.
     In a narrative it has the `form` and the `end` line of its block.
     """

@@ -62,7 +62,7 @@ def named_place(file: str, lines: str = "") -> Place | None:
     if (said := _LINE_IN_WORDS.search(file)) and said.end() == len(file):
         file, lines = file[: said.start()], said[0]
     whole = _WHOLE.fullmatch(file)
-    is_spaced = whole and file.count(" ") < 3 and " and " not in file
+    is_spaced = file.count(" ") < 3 and " and " not in file
     if whole and (" " not in file or (is_spaced and _EXTENSION.search(whole[1]))):
         place: Place | None = _place(whole[1], whole[2], whole[3])
     else:

@@ -1,7 +1,7 @@
 """Blockers in a record that a rule refused."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -27,9 +27,21 @@ from loopledger.reducers.sources import Source, SourceFile
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
 
 
-def refused_blockers(history: History, accepted: FindingIndex) -> list[Finding]:
+class Refused(NamedTuple):
+    """What one refusal held: a step for each record, and the prose that came with them."""
+
+    source: Source
+    steps: list[Step]
+    told: list[Document]
+
+
+def refusals_in(history: History) -> list[Refused]:
+    return [_read_refusal(event) for event in history.current if event.type == events.REFUSAL]
+
+
+def refused_blockers(refusals: Iterable[Refused], accepted: FindingIndex) -> list[Finding]:
     """Each P0 or P1 in a refused record that no accepted record repeats."""
-    steps = [s for e in history.current if e.type == events.REFUSAL for s, _ in _offered(e)]
+    steps = [step for refusal in refusals for step in refusal.steps]
     folded = fold(steps, exact=True)
     blocking = (entry for entry in folded.index.distinct() if entry.severity in _BLOCKING)
     refused = [entry for entry in blocking if not _is_accepted(entry, accepted)]
@@ -37,35 +49,32 @@ def refused_blockers(history: History, accepted: FindingIndex) -> list[Finding]:
     return [replace(entry.finding(), id="R" + entry.id[1:]) for entry in refused]
 
 
-def refused_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
+def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[Doubt]:
     """The alarm over refused prose in which no blocker could be read. No judge lifts it."""
-    for event in (event for event in history.current if event.type == events.REFUSAL):
-        offered = list(_offered(event))
-        if any(
-            m.severity in _BLOCKING and not m.weak for step, _ in offered for m in step.mentions
-        ):
+    for source, steps, told in refusals:
+        if any(m.severity in _BLOCKING and not m.weak for step in steps for m in step.mentions):
             continue
-        for told in filter(None, (told for _, told in offered)):
-            for doubt in document_doubts(told, accounts, "run", False):
-                # An executor that fails prints `[ERROR]` of itself.
-                if not is_logged(doubt.text):
-                    message = (
-                        f"the refused text of event {event.seq} {doubt.message.split(' ', 1)[1]}"
-                    )
-                    yield replace(doubt, message=message, source=Source.of(event), unread=())
+        for doubt in (d for one in told for d in document_doubts(one, accounts, "run", False)):
+            # An executor that fails prints `[ERROR]` of itself.
+            if not is_logged(doubt.text):
+                message = f"the refused text of event {source.seq} {doubt.message.split(' ', 1)[1]}"
+                yield replace(doubt, message=message, source=source, unread=())
 
 
-def _offered(event: Event) -> Iterator[tuple[Step, Document | None]]:
+def _read_refusal(event: Event) -> Refused:
+    refused = Refused(Source.of(event), [], [])
     for entry in msgspec.json.decode(event.data, type=Refusal).entries():
         for fields in _rows(entry):
-            row = row_of(fields, Source.of(event))
+            row = row_of(fields, refused.source)
             file = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
-            told = read(file, {}) if entry.type == events.RECORD else None
-            step = step_of(row.number, [row], [told] if told else [])
+            told = [read(file, {})] if entry.type == events.RECORD else []
+            step = step_of(row.number, [row], told)
             step.running = True
             # What a refused record withdraws stays as it was.
             step.mentions = [m for m in map(_as_raised, step.mentions) if not m.closes]
-            yield step, told
+            refused.steps.append(step)
+            refused.told.extend(told)
+    return refused
 
 
 def _rows(entry: events.Entry) -> list[dict[str, Any]]:

@@ -31,7 +31,12 @@ from loopledger.reducers.review.reading.doubts import (
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.index import Tracked
-from loopledger.reducers.review.reading.refusals import refused_blockers, refused_doubts
+from loopledger.reducers.review.reading.refusals import (
+    Refused,
+    refusals_in,
+    refused_blockers,
+    refused_doubts,
+)
 from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.review.withdrawals import withdrawn
@@ -65,7 +70,8 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
 def read_review(history: History, log: Log) -> ReviewReading:
     documents: Documents = {}
     folded = _read_log(log, documents)
-    report_counts = partial(_report_counts, Accounts(folded), documents)
+    accounts, refusals = Accounts(folded), refusals_in(history)
+    report_counts = partial(_report_counts, accounts, documents)
     earlier = list(earlier_logs(history, report_counts))
     vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier[::-1]])
     registry = registry_claim(log.registry)
@@ -77,10 +83,11 @@ def read_review(history: History, log: Log) -> ReviewReading:
             if (unlisted := registry.counts[s] - folded.ever[s]) > folded.missing[s]:
                 folded.count_missing(s, unlisted, registry.source)
     doubts = [d for one in (*earlier, log) for d in log_doubts(one, folded, documents, one is log)]
-    doubts[:0] = _aside_doubts(history, Accounts(folded)) if log.live else ()
-    reading = _ruled(
-        history, folded, [*doubts, *_count_doubts(log, folded)], flags, documents.values()
-    )
+    if log.live:
+        # Of two doubts about one text the later is kept, and that should be the accepted one.
+        doubts[:0] = (*_note_doubts(history, accounts), *refused_doubts(refusals, accounts))
+    doubts += _count_doubts(log, folded)
+    reading = _ruled(history, folded, doubts, flags, documents.values(), refusals)
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
     return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
 
@@ -92,9 +99,7 @@ def read_report(history: History) -> ReviewReading:
     vanished = _keep_earlier(folded, earlier[::-1])
     folded.ever = {s: max(one.ever[s] for one in (*earlier, folded)) for s in SEVERITIES}
     listed = [m.source.line or 1 for m in latest.mentions if m.source in folded.placed]
-    rated = [words_of(latest.file.lines[line - 1]) for line in listed[:_RATED_SINCE_MAX]]
-    since = Accounts(folded, rated_since=rated)
-    doubts = [d for old in documents[:-1] for d in document_doubts(old, since, "nothing", False)]
+    doubts = list(_replaced_doubts(documents, listed, folded)) if earlier else []
     doubts += document_doubts(latest, Accounts(folded), "nothing", True, 1)
     doubts += unrated_doubts(latest, folded)
     if not ((listed and not latest.is_log) or latest.is_clean):
@@ -102,21 +107,31 @@ def read_report(history: History) -> ReviewReading:
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
     doubts += undecoded(latest.file)
-    reading = _ruled(history, folded, doubts, audit.vanished_flags(vanished), documents[-1:])
+    rewritten = audit.vanished_flags(vanished)
+    reading = _ruled(history, folded, doubts, rewritten, [latest], refusals_in(history))
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=claim, flags=flags)
 
 
-def _aside_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
-    """A note and a refused answer raise no finding, but they are the run's text too."""
+def _replaced_doubts(
+    versions: Sequence[Document], listed: Sequence[int], folded: Folded
+) -> Iterator[Doubt]:
+    """Of all but the last version, whose findings stand at the `listed` lines."""
+    rated = [words_of(versions[-1].file.lines[line - 1]) for line in listed[:_RATED_SINCE_MAX]]
+    accounts = Accounts(folded, rated_since=rated)
+    for old in versions[:-1]:
+        yield from document_doubts(old, accounts, "nothing", False)
+
+
+def _note_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
+    """A note raises no finding, but it is the run's text too."""
     closed = max((step.source.seq for step in accounts.closings.steps.values()), default=0)
     for event in (e for e in history.current if e.type == events.RECORD and is_note(e)):
         is_later = 0 < closed < event.seq
         note = row_of(event.fields(), Source.of(event))
         note = replace(note, number=accounts.closings.latest + 1) if is_later else note
         yield from row_doubts(note, accounts, is_later)
-    yield from refused_doubts(history, accounts)
 
 
 def _report_counts(accounts: Accounts, documents: Documents, file: SourceFile) -> bool:
@@ -132,11 +147,12 @@ def _ruled(
     doubts: Iterable[Doubt],
     flags: Sequence[Flag],
     documents: Collection[Document],
+    refusals: Iterable[Refused],
 ) -> ReviewReading:
     listed = [*folded.index.findings(), *judged_findings(history)]
     if history.packets[1:] or any(document.file.events[1:] for document in documents):
         listed = with_recurrences(listed, documents)
-    ruled, orphans = apply_rulings([*listed, *refused_blockers(history, folded.index)], history)
+    ruled, orphans = apply_rulings([*listed, *refused_blockers(refusals, folded.index)], history)
     findings, refused = ruled[: len(listed)], ruled[len(listed) :]
     blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]
     standing, dismissed = split_doubts((*doubts, *map(_refusal_doubt, blocking)), history)
