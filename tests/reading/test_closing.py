@@ -199,9 +199,19 @@ def test_less_usual_labels_rate_their_findings(text, expected):
     assert report(f"# Review\n\n{text}\n").active == expected
 
 
-def test_a_line_that_cites_code_is_no_legend():
-    assert verdict(f"## Risk matrix\n- High: data can be lost{NIT}") == "PASS"
-    assert verdict(f"## Risk matrix\n- High: {A}, `refund.py:88`{NIT}") != "PASS"
+@pytest.mark.parametrize(
+    ("text", "is_legend"),
+    [
+        ("- High: data can be lost\n- Low: a matter of taste", True),
+        ("### Critical\nLoses money.\n### High\nLoses data.", True),
+        ("| Severity | Description | Findings |\n|-|-|-|\n| High | Loses data | 0 |\n| Low | Taste | 1 |", True),
+        (f"- High: {A}", False),
+        (f"- High: {A}, `refund.py:88`\n- Low: {B}", False),
+        (f"| Finding | Severity |\n|-|-|\n| {A} | Critical |\n| {B} | Low |", False),
+    ],
+)  # fmt: skip
+def test_a_legend_explains_a_scale_and_lists_no_findings(text, is_legend):
+    assert (verdict(f"## Severity classification\n{text}{NIT}") == "PASS") is is_legend
 
 
 def test_a_count_of_iterations_is_no_condition_of_a_pass():

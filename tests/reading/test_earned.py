@@ -64,6 +64,19 @@ def test_a_fix_near_a_findings_name_closes_nothing_even_if_the_last_word_agrees(
     assert active(read(RAISED, NONE + "\n" + later, rows=[ONE, ZERO, CLOSING])) == (0, 1, 0)
 
 
+@pytest.mark.parametrize(
+    "talk",
+    [
+        "- Referee: Confirmed P1. Two codes are added up before the total is checked.",
+        "\n## Notes\n" + "The cart was read twice. " * 20 + "The root is F1 (P1): codes add up.",
+        "\n## P0 Findings Reviewed\nNone newly found.",
+        "\n## Notes\nThe P0 regression tests still cover the cart.",
+    ],
+)
+def test_talk_beside_a_blocker_that_was_fixed_later_is_no_doubt(talk):
+    assert read(RAISED + talk, NONE + "- F1 is fixed.", rows=[ONE, ZERO]).doubts == ()
+
+
 def test_several_findings_are_fixed_at_once():
     two = RAISED + "- **F2**: Receipts omit the address - `mail.py:9`\n"
     assert active(read(two, "F1 and F2 are both fixed by commit c90d1aa.")) == (0, 0, 0)

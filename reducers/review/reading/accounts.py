@@ -106,7 +106,7 @@ class Accounts:
             return True
         index = self.folded.index
         alike = (entry.likeness(mark.title) >= ALIKE for entry in index.sharing_words(mark.title))
-        return bool(index.named_in(text[:400])) or any(alike)
+        return bool(index.named_in(text[:TEXT_MAX])) or any(alike)
 
 
 def document_doubts(
@@ -167,7 +167,10 @@ def _unaccounted(
         suspect = not (known or within) and is_suspect(at.line, terms, at.topics, not read)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
-        if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
+        is_caption = at.text.rstrip("*")[-1:] == ":" or (
+            at.line.kind == "heading" and not terms[4:]
+        )
+        if below and is_caption and says_nothing(below.text):
             continue
         is_open = accounts.is_open(terms, at.topics, iteration, last)
         for mark in marks_in(terms, at.line):

@@ -150,6 +150,7 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if denied or (set_off and (is_blank or denies(rest))):
         return _exception(term, after)
     if (set_off or term.means("symbol")) and _opens_label(term, phrase, before):
+        rest = until(rest, "stop") if words_in(before) else rest  # It may end a sentence.
         title = past(rest, "symbol", "severity", "FAIL", "filler")
         others = title or len(label_at_start(before)) < len(before) or has(before[:6], "scale")
         words = " ".join(t.text for t in words_in(rest if title else before[::-1]))
