@@ -312,6 +312,9 @@ def test_a_fix_that_is_named_and_counted_is_one_fix():
         ("All findings were fixed according to the plan.", True),
         ("All findings have been fixed following the recommendations.", True),
         ("All findings are fixed. F001 is deferred to May.", False),
+        ("All findings are fixed, and F001 is deferred.", False),
+        ("| Owner check (F001) | Noted for follow-up |\n\nAll findings are fixed.", False),
+        ("The work on F001 was deferred and is now done.\n\nAll findings are fixed.", True),
         ("All findings were addressed in the remediation plan.", False),
         ("All documentation findings are fixed.", False),
         ("Verify that all P1 findings are fixed.", False),
@@ -346,6 +349,54 @@ def test_a_fixed_blocker_does_not_account_for_one_that_is_open_again(text, field
 @pytest.mark.parametrize("text", ["One question remains open.", "Found 1 P1; none remain open."])
 def test_other_talk_of_what_is_open_disputes_no_fix(text):
     assert passes(CLEAN, CLEAN + text, rows=[FIXING, row(3, findings=[])])
+
+
+@pytest.mark.parametrize(
+    ("text", "closes"),
+    [
+        ("## Closed-finding regression check\n- **F001 (owner check): PASS.** It is tested.", True),
+        ("## Fix verification\n- PASS - F001: the guard is there.", True),
+        ("## Fix verification\n| ID | Result |\n|-|-|\n| F001 | ✅ |", True),
+        ("## Fix verification\n- F001: PASS for cards. Vouchers are as they were.", False),
+        ("## Fix verification\n- F001: verified, still reproducible", False),
+        ("## Fix verification\n- F001: FAIL", False),
+        ("## Claim adjudication\n- F001: PASS", False),
+        ("## Prior findings\n- F001: VERIFIED", False),
+    ],
+)
+def test_a_check_that_passes_is_a_fix_only_where_fixes_are_checked(text, closes):
+    assert passes(CLEAN + text, rows=[row(2, findings=counts())]) is closes
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("## Findings\n### P1\n#### Closed: F001 / F002 — both routes check the owner", 0),
+        ("## Fixed in this run\n- F001, F002 — iteration 2", 0),
+        ("## Fixed in this run\n- F001, F002 once merged", 2),
+    ],
+)
+def test_a_closure_may_name_several_findings(text, left):
+    second = row(2, findingDetails=[{"id": "F002", "severity": "P1", "title": B}])
+    assert active(read(RAISED, "", text, rows=[FIRST, second, row(3)])) == (0, left, 0)
+
+
+def test_the_title_of_a_fixed_finding_disputes_nothing():
+    title = "The port remains open after a shutdown"
+    reading = read(f"## Findings\n1. [P1] {title}", f"## Findings\n1. ~~[P1] {title}~~ - fixed")
+    assert (active(reading), reading.doubts) == ((0, 0, 0), ())
+
+
+@pytest.mark.parametrize(
+    "text", ["| F001 | Tracked in the next packet |", "- F001: closed. It is a known limitation."]
+)
+def test_a_fix_that_is_only_put_off_is_doubted(text):
+    assert not passes(CLEAN, CLEAN + text, rows=[FIXING, row(3, findings=[])])
+
+
+def test_the_effort_of_a_model_is_no_severity():
+    assert verdict("**Agent:** GPT-5 (high) through the command line\n\nNo findings.") == "PASS"
+    assert verdict("**Auth:** no token check (high) on the admin route\n\nNo findings.") != "PASS"
 
 
 def test_a_failed_remediation_still_raises_its_findings():

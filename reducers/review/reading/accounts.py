@@ -196,7 +196,10 @@ def _is_dispute(
     if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
         about = within.alias or ""
     source = document.file.source(at.line.number)
-    return accounts.closings.are_disputed(at.text, source, iteration, about)
+    # A title may say what was wrong in the words of a dispute.
+    is_quoted = within and within.closes and accounts.closings.has_title(within.title)
+    text = at.text.replace(within.title, "") if within and is_quoted else at.text
+    return accounts.closings.are_disputed(text, source, iteration, about)
 
 
 def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:

@@ -10,7 +10,7 @@ from loopledger.reducers.review.reading.blocks import Block, outline
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
-from loopledger.reducers.review.reading.outcomes import rulings_in
+from loopledger.reducers.review.reading.outcomes import as_fix, rulings_in
 from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
@@ -103,7 +103,7 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
     source, item = file.source(block.line), None
     said = [
         Mention(source=source, alias=alias, outcome=outcome, form=block.kind, section=section)
-        for alias, outcome in rulings_in(block.text, lead.alias)
+        for alias, outcome in rulings_in(block.text, lead.alias, section.outcome)
     ]
     listed = lead.alias or lead.rating or lead.named or section.zone == "findings" or section.rating
     rated = block.depth > 1 and (section.outcome or block.roles & _RATING_ROLES)
@@ -111,6 +111,8 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
         item = _in_section(read_item(block, lead, source), block, lead, section)
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
     for one in (*said, *filter(None, [item])):
+        if one.outcome and one.fate == "passed" and "retest" in section.topics:
+            one.outcome = as_fix(one.outcome)
         yield (
             one.withdrawing_nothing() if planned and (one.closes or one.fate == "rerated") else one
         )
