@@ -200,8 +200,8 @@ def _opens_label(term: Term, phrase: Terms, before: Terms) -> bool:
     edge, names = (*past(before, "star"), END)[0], words_in(before)
     if has(names[:2], "measure") or until(before, "gap", "stop", "mark", "vague"):
         return False
-    is_value = edge.text in (":", "=", "|") and past(names, "number")
-    is_value = is_value or (edge.text == "(" and has(names[-1:], "setting"))
+    is_value = edge.text in (":", "=", "|") and bool(past(names, "number"))
+    is_value |= edge.text == "(" and has(names[-1:], "setting")
     named = term.means("strong") or has(names[:2], "scale") or has(phrase, "scale", "noun")
     return named or (edge.means("symbol") and not is_value)
 

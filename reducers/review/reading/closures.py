@@ -19,6 +19,7 @@ from loopledger.reducers.review.reading.statements import SENTENCE_END, denies, 
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_finding_id
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
@@ -52,7 +53,8 @@ def close_verified(
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
                 gone.remove(s)
-                spared = set(_put_off(folded, (line for _, line in texts)))
+                lines = [line for _, line in texts]
+                spared = {*_put_off(folded, lines), *_left_out(earlier, lines)}
                 fixed = (e for e in earlier if e.severity == s and e not in spared)
                 folded.close(fixed, source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
@@ -123,6 +125,13 @@ def _put_off(folded: Folded, lines: Iterable[str]) -> Iterator[Tracked]:
                 t for t in terms_of(sentence) if t.meanings >= _PUT_OFF or t.means("resolved")
             ]
             yield from folded.index.named_in(sentence) if has(states[-1:], "put_off") else ()
+
+
+def _left_out(entries: Iterable[Tracked], lines: Iterable[str]) -> Iterator[Tracked]:
+    """Where a pass goes through findings by their ids, `all` means those that it names."""
+    named = {id_key(i) for line in lines for i in ANY_ID.findall(line) if is_finding_id(i)}
+    with_ids = (entry for entry in entries if any(map(is_finding_id, entry.aliases)))
+    return (e for e in with_ids if len(named) > 1 and named.isdisjoint(map(id_key, e.aliases)))
 
 
 def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Severity]:

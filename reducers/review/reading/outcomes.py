@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import get_args
 
 from loopledger.reducers.review.reading.mention import Fate, Outcome
+from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import END, has, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
 
@@ -17,6 +18,7 @@ _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "uphel
 _SETTLING = ("resolved", "dismissed", "passed")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
 _IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{0,20}}")
+_LATER_SUBJECT = re.compile(rf"(?<=\. ){_IDS.pattern}(?=[*`]{{0,3}} [a-z])")
 _CONFIRMED = re.compile(
     r"(?i)(?:(?:I|we) (?:can |have )?|(?=\w+ed))(?:confirm(?:ed)?|verified) (?:that )?"
 )
@@ -133,6 +135,9 @@ def rulings_in(
         aliases = ANY_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
         said += [(one, outcome) for one in aliases if outcome and outcome.kind in _SETTLING]
         said += [(match[2], rerating_in(text))] if match[1].endswith("grade") else []
+    for later in _LATER_SUBJECT.finditer(text, 0, TEXT_MAX):
+        outcome = outcome_of(text[later.end() :])
+        said += [(one, outcome) for one in ANY_ID.findall(later[0]) if outcome and outcome.closes]
     for arrow in _ARROW.finditer(text) if any(s in text for s in ("->", "→", "graded")) else ():
         before = _ARROW.sub("", text[max(0, arrow.start() - 200) : arrow.start()])
         after = text[arrow.start(2) : arrow.end() + 20]

@@ -158,11 +158,11 @@ MEANINGS = {
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
         fix applied, fixes applied, fix verified, fixed verified, auto fixed,
-        no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
+        no longer reproducible, no longer active, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
         erledigt, исправлено, исправлена, исправлены, исправлен, устранен*, 已修复, 已解决, 已修正, 已修復, 已关闭,
         修正済, 修正済み, 対応済, 対応済み, 解決済, 解決済み, 解消, 수정됨, 해결됨, 수정 완료, 해결 완료""",
-    "resolved loose": "closed, done, applied",
+    "resolved loose": "closed, done, applied, cleared",
     "dismissed": """false positive, refuted, disproved, disproven, withdrawn, retracted, dismissed,
         ruled out, invalidated, not a finding, not a defect, not a bug, not an issue,
         falso positivo, faux positif, 误报, 誤検知, 오탐""",
