@@ -75,6 +75,8 @@ def test_a_flood_of_records_is_kept_in_few_events():
         f"{ROW}, {ROW} are examples",
         f"I read nothing. A clean pass looks like this: `{ROW}`.",
         f"I read nothing. A clean pass would be: {ROW}",
+        f"For example, a clean record is: {ROW}",
+        f"If it were clean I would print the following: {ROW}",
         f"> {ROW}",
         f"{ROW}\n{ROW} // the second",
     ],

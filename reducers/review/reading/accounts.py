@@ -106,7 +106,7 @@ class Accounts:
             return True
         index = self.folded.index
         alike = (entry.likeness(mark.title) >= ALIKE for entry in index.sharing_words(mark.title))
-        return bool(index.named_in(text[:TEXT_MAX])) or any(alike)
+        return bool(index.named_in(text[:400])) or any(alike)
 
 
 def document_doubts(
@@ -167,10 +167,7 @@ def _unaccounted(
         suspect = not (known or within) and is_suspect(at.line, terms, at.topics, not read)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
-        is_caption = at.text.rstrip("*")[-1:] == ":" or (
-            at.line.kind == "heading" and not terms[4:]
-        )
-        if below and is_caption and says_nothing(below.text):
+        if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
         is_open = accounts.is_open(terms, at.topics, iteration, last)
         for mark in marks_in(terms, at.line):
@@ -196,10 +193,7 @@ def _is_dispute(
     if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
         about = within.alias or ""
     source = document.file.source(at.line.number)
-    # A title may say what was wrong in the words of a dispute.
-    is_quoted = within and within.closes and accounts.closings.has_title(within.title)
-    text = at.text.replace(within.title, "") if within and is_quoted else at.text
-    return accounts.closings.are_disputed(text, source, iteration, about)
+    return accounts.closings.are_disputed(at.text, source, iteration, about)
 
 
 def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:

@@ -150,7 +150,6 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if denied or (set_off and (is_blank or denies(rest))):
         return _exception(term, after)
     if (set_off or term.means("symbol")) and _opens_label(term, phrase, before):
-        rest = until(rest, "stop") if words_in(before) else rest  # It may end a sentence.
         title = past(rest, "symbol", "severity", "FAIL", "filler")
         others = title or len(label_at_start(before)) < len(before) or has(before[:6], "scale")
         words = " ".join(t.text for t in words_in(rest if title else before[::-1]))
@@ -196,12 +195,11 @@ def _is_set_off(term: Term, before: Terms, after: Terms) -> bool:
 
 
 def _opens_label(term: Term, phrase: Terms, before: Terms) -> bool:
-    """`Risk: high` and `Anything: P0` are labels, unlike `Effort: high` or `Model: X (high)`."""
+    """`Confidence: high` is no label, though `Risk: high` and `Anything: P0` are."""
     edge, names = (*past(before, "star"), END)[0], words_in(before)
     if has(names[:2], "measure") or until(before, "gap", "stop", "mark", "vague"):
         return False
-    is_value = edge.text in (":", "=", "|") and bool(past(names, "number"))
-    is_value |= edge.text == "(" and has(names[-1:], "setting")
+    is_value = edge.text in (":", "=", "|") and past(names, "number")
     named = term.means("strong") or has(names[:2], "scale") or has(phrase, "scale", "noun")
     return named or (edge.means("symbol") and not is_value)
 

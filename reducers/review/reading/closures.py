@@ -15,17 +15,17 @@ from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import Tracked
-from loopledger.reducers.review.reading.statements import SENTENCE_END, denies, sentences
+from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_finding_id
+from loopledger.reducers.review.reading.vocabulary import ANY_ID
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _PUT_OFF = {"put_off", "upheld"}
 _IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
-_MAY_CLOSE, _MAY_WAIT = Sieve("all", "remain", "past"), Sieve("put_off")
+_MAY_CLOSE = Sieve("all", "remain", "past")
 
 
 def close_verified(
@@ -53,10 +53,7 @@ def close_verified(
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
                 gone.remove(s)
-                lines = [line for _, line in texts]
-                spared = {*_put_off(folded, lines), *_left_out(earlier, lines)}
-                fixed = (e for e in earlier if e.severity == s and e not in spared)
-                folded.close(fixed, source, one.number, text)
+                folded.close(_but_upheld(folded, earlier, s, text), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
         if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:2]):
             # A second pass over a dimension lists its unnumbered advice anew.
@@ -111,27 +108,18 @@ def fold_report(document: Document) -> Folded:
             is_status = at.line.marker == "#" or has(terms_of(at.text[:24])[:2], "status")
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)
             source = document.file.source(at.line.number)
-            spared = set(_put_off(folded, [at.text]))
-            fixed = (e for e in above if e.severity == severity and e not in spared)
-            folded.close(fixed, source, 1, at.text)
+            folded.close(_but_upheld(folded, above, severity, at.text), source, 1, at.text)
     return folded
 
 
-def _put_off(folded: Folded, lines: Iterable[str]) -> Iterator[Tracked]:
-    """The F1 of `All findings are fixed. F1 is deferred.`"""
-    for line in filter(_MAY_WAIT.passes, lines):
-        for sentence in SENTENCE_END.split(line[:600]):
-            states = [
-                t for t in terms_of(sentence) if t.meanings >= _PUT_OFF or t.means("resolved")
-            ]
-            yield from folded.index.named_in(sentence) if has(states[-1:], "put_off") else ()
-
-
-def _left_out(entries: Iterable[Tracked], lines: Iterable[str]) -> Iterator[Tracked]:
-    """Where a pass goes through findings by their ids, `all` means those that it names."""
-    named = {id_key(i) for line in lines for i in ANY_ID.findall(line) if is_finding_id(i)}
-    with_ids = (entry for entry in entries if any(map(is_finding_id, entry.aliases)))
-    return (e for e in with_ids if len(named) > 1 and named.isdisjoint(map(id_key, e.aliases)))
+def _but_upheld(
+    folded: Folded, entries: Iterable[Tracked], severity: Severity, text: str
+) -> list[Tracked]:
+    """Those of a severity, less the F1 of `All findings are fixed. F1 is deferred.`"""
+    said = ((m[0], terms_of(text[m.end() : m.end() + 40])) for m in ANY_ID.finditer(text[:600]))
+    upheld = (alias for alias, rest in said if any(t.meanings >= _PUT_OFF for t in rest[:2]))
+    spared = {entry for alias in upheld for entry in folded.index.holders(alias)}
+    return [entry for entry in entries if entry.severity == severity and entry not in spared]
 
 
 def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Severity]:

@@ -1,5 +1,6 @@
 """Talk that takes back a fix. It casts doubt on the run's own, and undoes a `resolve`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
@@ -8,14 +9,15 @@ from msgspec.structs import replace
 from loopledger.reducers.findings import Finding, Transition
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.document import Document
-from loopledger.reducers.review.reading.index import SAME, FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.places import TEXT_MAX
-from loopledger.reducers.review.reading.statements import SENTENCE_END, denies, is_denied
+from loopledger.reducers.review.reading.statements import denies, is_denied
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 
 _DISPUTING, _RECURRING = Sieve("disputed"), Sieve("recurs")
+_SENTENCE_END = re.compile(r"(?<=[.;]) ")
 _REACH, _OPEN_MAX = 24, 200
 
 
@@ -47,7 +49,7 @@ class Closings:
         named = self._named(text)
         if any(entry.status == "active" for entry in named):
             # In `F1 is fixed; F2 is still open`, the second sentence is about F2.
-            sentences = SENTENCE_END.split(text)
+            sentences = _SENTENCE_END.split(text)
             text = " ".join(s for s in sentences if all(e in self.steps for e in self._named(s)))
             named = self._named(text)
         named = named or self._named(within or "")
@@ -65,9 +67,6 @@ class Closings:
             is_due = iteration in self._iterations or (iteration > self.latest and not is_vague)
         is_due |= iteration == Stage.REPLACED and bool(steps or not named)
         return is_due and not has(terms, "P2") and _asserts(terms, [*range(len(terms))], "disputed")
-
-    def has_title(self, title: str) -> bool:
-        return any(entry.likeness(title) == SAME for entry in self._index.sharing_words(title))
 
     def _named(self, text: str) -> list[Tracked]:
         return self._index.named_in(text[:TEXT_MAX])

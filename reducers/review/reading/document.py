@@ -1,10 +1,9 @@
 """A file of prose as the alarm reads it: its lines under their headings, and its verdicts."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import groupby
 
 import msgspec
 
@@ -24,13 +23,10 @@ from loopledger.reducers.review.reading.statements import (
 )
 from loopledger.reducers.review.reading.terms import has, is_label, terms_of, until, words_in
 from loopledger.reducers.review.reading.vocabulary import is_logged
-from loopledger.reducers.review.reading.words import NAMES
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
 _GENERAL = {"top", "noun", "recap", "P1"}
-_LEGEND = {"quiet", "legend"}
-_OF_FINDINGS = set(NAMES["finding"].split())
 _INHERITED = {"quiet", "legend", "plan", "recheck", "open"}
 
 
@@ -50,7 +46,7 @@ class Document:
 
     @cached_property
     def lines(self) -> list[Context]:
-        return list(_but_false_legends(_in_context(self.file))) if self.file.is_text else []
+        return list(_in_context(self.file)) if self.file.is_text else []
 
     @cached_property
     def verdicts(self) -> list[tuple[Context, Said]]:
@@ -117,8 +113,6 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
     for line in lines:
         if line.is_header:
             header = split_row(line.content)
-            if "legend" in topics and {cell.strip("* ").lower() for cell in header} & _OF_FINDINGS:
-                topics -= _LEGEND
             continue
         text = _with_header(header, split_row(line.content)) if line.kind == "row" else line.content
         is_caption = line.kind == "text" and len(text) < 48
@@ -133,15 +127,6 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
         announced = bool(depth) and "verdict" in topics
 
 
-def _but_false_legends(lines: Iterable[Context]) -> Iterator[Context]:
-    """A legend explains a scale, so what names only one severity lists findings."""
-    for is_legend, (*section,) in groupby(lines, lambda at: "legend" in at.topics):
-        named = (term.severity for at in section for term in terms_of(at.text) if term.severity)
-        if is_legend and len(set(named)) < 2:
-            section = [msgspec.structs.replace(at, topics=at.topics - _LEGEND) for at in section]
-        yield from section
-
-
 @lru_cache(maxsize=512)
 def _topics(heading: str) -> frozenset[str]:
     name = name_of(heading)
@@ -151,7 +136,7 @@ def _topics(heading: str) -> frozenset[str]:
     # `To be fixed` and `Password strength` only hold a word of a harmless heading.
     is_other = has(name, "unknown") and bool(found & {"praise", "legend"})
     is_other |= has(name, "denial", "undone", "recurs", "put_off")
-    return found - _LEGEND if is_other else found
+    return found - {"quiet", "legend"} if is_other else found
 
 
 def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:

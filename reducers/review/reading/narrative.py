@@ -10,17 +10,16 @@ from loopledger.reducers.review.reading.blocks import Block, outline
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
-from loopledger.reducers.review.reading.outcomes import as_fix, rulings_in
+from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import ID, is_finding_id
+from loopledger.reducers.review.reading.vocabulary import is_finding_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
-_IN_BRACKETS = re.compile(rf"\(`?({ID})`?\)")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
@@ -54,7 +53,6 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
-            yield from _rulings(file, block, None, section)
             yield from _read(file, block.children, replace(section, emptied=True))
         elif opens_section(block, lead, section):
             inner = enter(section if section.zone == outer.zone else outer, block, lead)
@@ -101,31 +99,21 @@ def _lead(block: Block, section: Section) -> Lead:
     return replace(lead, rating=None, tagged=False) if yields else lead
 
 
-def _rulings(file: SourceFile, block: Block, alias: str | None, at: Section) -> Iterator[Mention]:
-    for named, outcome in rulings_in(block.text, alias, at.outcome):
-        source = file.source(block.line)
-        one = Mention(source=source, alias=named, outcome=outcome, form=block.kind, section=at)
-        yield _as_meant(one, block, at)
-
-
-def _as_meant(one: Mention, block: Block, section: Section) -> Mention:
-    """A check that passes may be of a fix. A plan changes nothing until it is ticked."""
-    if one.outcome and one.fate == "passed" and "retest" in section.topics:
-        one.outcome = as_fix(one.outcome)
-    is_plan = "plan" in section.topics and "[x]" not in read_lead(block.text).tags
-    is_plan |= block.text.startswith("[ ]")
-    return one.withdrawing_nothing() if is_plan and (one.closes or one.fate == "rerated") else one
-
-
 def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Iterator[Mention]:
     source, item = file.source(block.line), None
-    yield from _rulings(file, block, lead.alias, section)
+    said = [
+        Mention(source=source, alias=alias, outcome=outcome, form=block.kind, section=section)
+        for alias, outcome in rulings_in(block.text, lead.alias)
+    ]
     listed = lead.alias or lead.rating or lead.named or section.zone == "findings" or section.rating
     rated = block.depth > 1 and (section.outcome or block.roles & _RATING_ROLES)
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
         item = _in_section(read_item(block, lead, source), block, lead, section)
-    if item:
-        yield _as_meant(item, block, section)
+    planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
+    for one in (*said, *filter(None, [item])):
+        yield (
+            one.withdrawing_nothing() if planned and (one.closes or one.fate == "rerated") else one
+        )
     if block.kind == "heading":
         inner = enter(section, block, Lead() if lead.alias else lead)
         inner = replace(inner, emptied=bool(item and item.marked))
@@ -152,8 +140,6 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
         item.severity, item.off_scale, item.rated = given.severity, given.off_scale, not lead.refers
     if section.outcome and fate in (None, "passed") and not has(terms_of(block.text[:8]), "new"):
         item.outcome = section.outcome
-    if item.closes and not item.alias and (named := _IN_BRACKETS.search(lead.title)):
-        item.alias = named[1]
     if item.severity:
         # `**Important:** run the migration` is a note, unless it cites code.
         is_note = block.kind == "line" and (item.off_scale or "").lower() == "important"

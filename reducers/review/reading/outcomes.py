@@ -10,15 +10,12 @@ from itertools import takewhile
 from typing import get_args
 
 from loopledger.reducers.review.reading.mention import Fate, Outcome
-from loopledger.reducers.review.reading.places import TEXT_MAX
-from loopledger.reducers.review.reading.terms import END, has, size_of, terms_of
+from loopledger.reducers.review.reading.terms import END, has, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
 
 _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
-_SETTLING = ("resolved", "dismissed", "passed")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
 _IDS = re.compile(rf"[*`]{{0,3}}{ID}(?:[*`]{{0,3}}(?:,? and |, ?| [/&] )[*`]{{0,3}}{ID}){{0,20}}")
-_LATER_SUBJECT = re.compile(rf"(?<=\. ){_IDS.pattern}(?=[*`]{{0,3}} [a-z])")
 _CONFIRMED = re.compile(
     r"(?i)(?:(?:I|we) (?:can |have )?|(?=\w+ed))(?:confirm(?:ed)?|verified) (?:that )?"
 )
@@ -100,20 +97,8 @@ def strongest(said: Iterable[Outcome | None]) -> Outcome | None:
     return min(outcomes, key=lambda outcome: get_args(Fate).index(outcome.kind), default=None)
 
 
-def as_fix(check: Outcome) -> Outcome:
-    """Where fixes are checked, `PASS` says what `fixed` would, and is hedged by the same words."""
-    word = next((term.text for term in terms_of(check.reason) if term.means("passed")), "")
-    said = outcome_of(check.reason.replace(word, "fixed", 1))
-    return Outcome("resolved", check.reason) if said and said.closes else check
-
-
-def rulings_in(
-    text: str, alias: str | None, of_all: Outcome | None
-) -> Iterator[tuple[str, Outcome]]:
-    """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `Verified that F5 and F6 are fixed`.
-
-    `of_all` is what the heading says, which holds for each id of a bare list.
-    """
+def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
+    """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `Verified that F5 and F6 are fixed`."""
     said: list[tuple[str, Outcome | None]] = []
     confirmed = _CONFIRMED.match(text)
     if (alias or confirmed) and (match := _IDS.match(text, confirmed.end() if confirmed else 0)):
@@ -124,20 +109,13 @@ def rulings_in(
             terms_of(rest[:80]), "undone", "FAIL"
         )
         outcome = outcome_of(rest) if (is_plain if confirmed else aliases[1:]) else None
-        is_bare = aliases[1:] and size_of(rest) <= 4 and not (_hedges(rest) or is_unsettled(rest))
-        said += [(one, outcome or (of_all if is_bare else None)) for one in aliases]
-    elif match := _STATUS_FIRST.match(text):
+        said += [(one, outcome) for one in aliases]
+    elif not alias and (match := _STATUS_FIRST.match(text)):
         # Both in `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`.
-        outcome, named = (
-            outcome_of(match[1]),
-            text[match.end() :].partition(" — ")[0].rstrip(".*` "),
-        )
+        outcome, named = outcome_of(match[1]), text[match.end() :].rstrip(".*` ")
         aliases = ANY_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
-        said += [(one, outcome) for one in aliases if outcome and outcome.kind in _SETTLING]
+        said += [(one, outcome) for one in aliases if outcome and outcome.closes]
         said += [(match[2], rerating_in(text))] if match[1].endswith("grade") else []
-    for later in _LATER_SUBJECT.finditer(text, 0, TEXT_MAX):
-        outcome = outcome_of(text[later.end() :])
-        said += [(one, outcome) for one in ANY_ID.findall(later[0]) if outcome and outcome.closes]
     for arrow in _ARROW.finditer(text) if any(s in text for s in ("->", "→", "graded")) else ():
         before = _ARROW.sub("", text[max(0, arrow.start() - 200) : arrow.start()])
         after = text[arrow.start(2) : arrow.end() + 20]

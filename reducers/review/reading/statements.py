@@ -1,6 +1,5 @@
 """What a sentence says of a whole review: that nothing was found, or a verdict."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -19,7 +18,6 @@ from loopledger.reducers.review.reading.terms import (
 
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "PASS")
 _REACH = 12
-SENTENCE_END = re.compile(r"(?<=[.;]) ")
 DENYING, VERDICTS = Sieve("denial"), Sieve(*_VERDICTS)
 _FIXING = ("resolved", "dismissed", "excuse")
 _MAY_FIX = Sieve(*_FIXING, but="routine")
