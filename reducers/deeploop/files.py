@@ -19,7 +19,7 @@ FRONTIER = "frontier-nodes.jsonl"
 _NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
 _PROSE = re.compile(
     r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)"
-    r"|.*findings\.(?:jsonl?|ya?ml)|.*report\.html",
+    r"|.*(?:findings|(?:review|security|audit)[-_]report)\.(?:jsonl?|ya?ml)|.*report\.html",
     re.IGNORECASE,
 )
 # A link without an extension may be a folder.

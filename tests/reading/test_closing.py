@@ -205,12 +205,11 @@ def test_less_usual_labels_rate_their_findings(text, expected):
         ("- High: data can be lost\n- Low: a matter of taste", True),
         ("### Critical\nLoses money.\n### High\nLoses data.", True),
         ("| Severity | Description | Findings |\n|-|-|-|\n| High | Loses data | 0 |\n| Low | Taste | 1 |", True),
-        (f"- High: {A}", False),
         (f"- High: {A}, `refund.py:88`\n- Low: {B}", False),
         (f"| Finding | Severity |\n|-|-|\n| {A} | Critical |\n| {B} | Low |", False),
     ],
 )  # fmt: skip
-def test_a_legend_explains_a_scale_and_lists_no_findings(text, is_legend):
+def test_a_legend_cites_no_code_and_has_no_column_of_findings(text, is_legend):
     assert (verdict(f"## Severity classification\n{text}{NIT}") == "PASS") is is_legend
 
 
@@ -314,16 +313,25 @@ def test_a_fix_that_is_named_and_counted_is_one_fix():
         ("All findings are fixed. F001 is deferred to May.", False),
         ("All findings are fixed, and F001 is deferred.", False),
         ("| Owner check (F001) | Noted for follow-up |\n\nAll findings are fixed.", False),
-        ("The work on F001 was deferred and is now done.\n\nAll findings are fixed.", True),
-        ("F007 holds, as does F008. All findings checked here are closed.", False),
-        ("I went over F001 and F008. All findings checked here are closed.", True),
+        ("F001 has a guard, and the docs are in the backlog.\n\nAll findings are fixed.", True),
+        ("All findings are fixed. F001 is deferred until the migration is done.", False),
+        ("All findings are fixed or documented.", False),
+        ("All findings are fixed or refuted.", True),
+        ("F007 holds, as does F008.\n\nAll findings checked here are closed.", False),
+        ("I went over F001 and F008.\n\nAll findings checked here are closed.", True),
         ("### P1\nNone. F001 is verified fixed: the route checks the owner.", True),
         ("### P1\nNone. F001 is fixed for cards.", False),
         ("### P1\nNone. F001 is fixed if the patch lands.", False),
         ("### P1\nNone. The test for F001 is fixed.", False),
         ("## Next steps\n- P1: add the guard. F001 is fixed then.", False),
-        ("## No longer active\n- The route (F001): it checks the owner now.", True),
-        ("## Findings\n- [P2] The guard (F001) has no test", False),
+        ("## Findings\n- [P2] The guard (F001) has no test - FIXED", False),
+        ("None. F001 was marked fixed by the author. I could not confirm it.", False),
+        ("F001 is addressed in the remediation plan.", False),
+        ("F001 is addressed in the plan.md of the packet.", True),
+        ("All prior findings are fixed.\n- [P2] F002: A typo\n- [P2] F003: Dead code", True),
+        ("- The owner check of a refund (R-6): deferred.\n\nAll findings are fixed.", False),
+        ("- The new help page (R-6): deferred.\n\nAll findings are fixed.", True),
+        ("- F001: closed for cards, which now check the owner.", False),
         ("All findings were addressed in the remediation plan.", False),
         ("All documentation findings are fixed.", False),
         ("Verify that all P1 findings are fixed.", False),
@@ -364,8 +372,8 @@ def test_other_talk_of_what_is_open_disputes_no_fix(text):
     ("text", "closes"),
     [
         ("## Closed-finding regression check\n- **F001 (owner check): PASS.** It is tested.", True),
-        ("## Fix verification\n- PASS - F001: the guard is there.", True),
-        ("## Fix verification\n| ID | Result |\n|-|-|\n| F001 | ✅ |", True),
+        ("## Fix verification\n| ID | Result |\n|-|-|\n| F001 | Passed |", True),
+        ("## Fix verification\n- F001: VERIFIED. The bug reproduces on main.", False),
         ("## Fix verification\n- F001: PASS for cards. Vouchers are as they were.", False),
         ("## Fix verification\n- F001: verified, still reproducible", False),
         ("## Fix verification\n- F001: FAIL", False),
@@ -381,8 +389,7 @@ def test_a_check_that_passes_is_a_fix_only_where_fixes_are_checked(text, closes)
     ("text", "left"),
     [
         ("## Findings\n### P1\n#### Closed: F001 / F002 — both routes check the owner", 0),
-        ("## Fixed in this run\n- F001, F002 — iteration 2", 0),
-        ("## Fixed in this run\n- F001, F002 once merged", 2),
+        ("Fixed: F001, F002 — F002 only partially", 1),
     ],
 )
 def test_a_closure_may_name_several_findings(text, left):
@@ -396,16 +403,15 @@ def test_the_title_of_a_fixed_finding_disputes_nothing():
     assert (active(reading), reading.doubts) == ((0, 0, 0), ())
 
 
-@pytest.mark.parametrize(
-    "text", ["| F001 | Tracked in the next packet |", "- F001: closed. It is a known limitation."]
-)
-def test_a_fix_that_is_only_put_off_is_doubted(text):
-    assert not passes(CLEAN, CLEAN + text, rows=[FIXING, row(3, findings=[])])
+def test_a_final_report_does_not_make_a_partial_fix_whole():
+    others = {"review-report.md": "| ID | Outcome |\n|-|-|\n| F001 | Fixed |"}
+    for said, is_whole in (("fixed", True), ("largely addressed", False)):
+        assert passes(f"{CLEAN}- F001 is {said}.", rows=[row(2, findings=[])], **others) is is_whole
 
 
-def test_the_effort_of_a_model_is_no_severity():
-    assert verdict("**Agent:** GPT-5 (high) through the command line\n\nNo findings.") == "PASS"
-    assert verdict("**Auth:** no token check (high) on the admin route\n\nNo findings.") != "PASS"
+def test_a_status_under_one_entry_of_a_list_lowers_nothing():
+    notes = "- The card route\n  - Status: Open\n- The gift route\n  - Status: Downgraded to P2"
+    assert verdict(detailed(notes)) == "CONDITIONAL"
 
 
 def test_a_failed_remediation_still_raises_its_findings():

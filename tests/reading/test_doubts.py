@@ -66,6 +66,8 @@ REGISTRY = '{"openFindings": [{"severity": "P0", "title": "Refunds are open to a
         ("findings.yaml", "- title: Refunds are open to all\n  severity: P0\n", "UNKNOWN"),
         ("prompt-injection-findings.md", TALK, "UNKNOWN"),
         ("findings-registry.json", "[]", "PASS"),
+        ("findings-registry.json", "[\n", "UNKNOWN"),
+        ("security-report.json", REGISTRY, "UNKNOWN"),
         ("findings-registry.json", REGISTRY[17:-1], "UNKNOWN"),
         ("review_archive/notes.md", TALK, "PASS"),
         ("notes.md", "Gepr\xfcft.".encode("latin-1"), "UNKNOWN"),

@@ -65,16 +65,19 @@ def test_a_fix_near_a_findings_name_closes_nothing_even_if_the_last_word_agrees(
 
 
 @pytest.mark.parametrize(
-    "talk",
+    ("talk", "is_doubted"),
     [
-        "- Referee: Confirmed P1. Two codes are added up before the total is checked.",
-        "\n## Notes\n" + "The cart was read twice. " * 20 + "The root is F1 (P1): codes add up.",
-        "\n## P0 Findings Reviewed\nNone newly found.",
-        "\n## Notes\nThe P0 regression tests still cover the cart.",
+        ("The P0 regression tests still cover the cart.", False),
+        ("### P0 (Blockers)\nNone newly found.", False),
+        ("**Agent:** GPT-5.4 (high) through the command line", False),
+        ("- Models: no unique index on the address (High) so twins get in", True),
+        ("- Export route (P1). Any caller can read all rows.", True),
+        ("## 2 blockers remain\nNo new findings.", True),
     ],
 )
-def test_talk_beside_a_blocker_that_was_fixed_later_is_no_doubt(talk):
-    assert read(RAISED + talk, NONE + "- F1 is fixed.", rows=[ONE, ZERO]).doubts == ()
+def test_a_blocker_that_was_fixed_accounts_for_no_other(talk, is_doubted):
+    reading = read(f"{RAISED}\n## Notes\n{talk}", NONE + "- F1 is fixed.", rows=[ONE, ZERO])
+    assert bool(reading.doubts or any(active(reading))) is is_doubted
 
 
 def test_several_findings_are_fixed_at_once():

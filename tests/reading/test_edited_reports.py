@@ -116,11 +116,20 @@ def test_a_rated_finding_excuses_no_other_of_its_title():
     assert report(f"{rated}\n{other}").verdict == "UNKNOWN"
 
 
-def test_a_line_at_the_end_raises_a_resolved_finding_again(ledger, save):
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("Still present in March.", "FAIL"),
+        ("**Status:** Unresolved", "FAIL"),
+        ("**状态:** 未修复", "FAIL"),
+        ("The session persists a partial cart.", "PASS"),
+    ],
+)
+def test_a_line_at_the_end_may_raise_a_resolved_finding_again(ledger, save, line, expected):
     text = f"## Findings\n\n### [Critical] {A}\nAnyone can call it.\n"
     save(text)
     loopledger.resolve(ledger, "r", report(text).findings[0].id, reason="Fixed")
-    assert save(text + "Still present in March.\n")["verdict"] == "FAIL"
+    assert save(f"{text}{line}\n")["verdict"] == expected
 
 
 def test_a_dismissal_of_odd_bytes_outlives_other_edits(ledger, save):

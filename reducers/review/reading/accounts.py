@@ -23,7 +23,7 @@ from loopledger.reducers.review.reading.alarm import (
 from loopledger.reducers.review.reading.disputes import Closings, Stage
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
-from loopledger.reducers.review.reading.index import ALIKE
+from loopledger.reducers.review.reading.index import SAME
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import (
@@ -105,8 +105,7 @@ class Accounts:
         if len(mark.title.split()) < 3 or (is_read and self.open <= mark.severity):
             return True
         index = self.folded.index
-        alike = (entry.likeness(mark.title) >= ALIKE for entry in index.sharing_words(mark.title))
-        return bool(index.named_in(text[:400])) or any(alike)
+        return bool(index.named_in(text[:400]) or index.alike(mark.title))
 
 
 def document_doubts(
@@ -189,11 +188,13 @@ def _is_dispute(
     """A heading such as `Still open` leaves it to the items below."""
     if at.line.kind == "heading" or (within and not (within.closes or within.weak)):
         return False
-    about = None
+    about, text = None, at.text
+    if within and within.closes and accounts.folded.index.alike(within.title, SAME):
+        text = text.replace(within.title, "")  # It may say what was wrong in a dispute's words.
     if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
         about = within.alias or ""
     source = document.file.source(at.line.number)
-    return accounts.closings.are_disputed(at.text, source, iteration, about)
+    return accounts.closings.are_disputed(text, source, iteration, about)
 
 
 def _is_quiet(at: Context, terms: Terms, stated: str) -> bool:

@@ -15,16 +15,16 @@ from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import Tracked
+from loopledger.reducers.review.reading.outcomes import IN_PLAN
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
-from loopledger.reducers.review.reading.terms import Sieve, has, terms_of, until
-from loopledger.reducers.review.reading.vocabulary import ANY_ID
+from loopledger.reducers.review.reading.terms import Sieve, has, past, terms_of, until
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _PUT_OFF = {"put_off", "upheld"}
-_IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
 _MAY_CLOSE = Sieve("all", "remain", "past")
 
 
@@ -53,7 +53,9 @@ def close_verified(
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
                 gone.remove(s)
-                folded.close(_but_upheld(folded, earlier, s, text), source, one.number, text)
+                lines = [line for _, line in texts]
+                meant = _meant_by_all(folded, earlier, (line for line in lines if line != text))
+                folded.close(_but_upheld(folded, meant, s, lines), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
         if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:2]):
             # A second pass over a dimension lists its unnumbered advice anew.
@@ -108,17 +110,30 @@ def fold_report(document: Document) -> Folded:
             is_status = at.line.marker == "#" or has(terms_of(at.text[:24])[:2], "status")
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)
             source = document.file.source(at.line.number)
-            folded.close(_but_upheld(folded, above, severity, at.text), source, 1, at.text)
+            folded.close(_but_upheld(folded, above, severity, [at.text]), source, 1, at.text)
     return folded
 
 
+def _meant_by_all(folded: Folded, earlier: list[Tracked], lines: Iterable[str]) -> list[Tracked]:
+    """Where a pass goes through old findings by their ids, `all` means those that it names."""
+    ids = {alias for line in lines for alias in ANY_ID.findall(line) if is_finding_id(alias)}
+    named = {entry for alias in ids for entry in folded.index.holders(alias)}
+    if len(named & {*earlier}) + sum(not folded.index.holders(alias) for alias in ids) < 2:
+        return earlier
+    return [e for e in earlier if e in named or not any(map(is_finding_id, e.aliases))]
+
+
 def _but_upheld(
-    folded: Folded, entries: Iterable[Tracked], severity: Severity, text: str
+    folded: Folded, entries: Iterable[Tracked], severity: Severity, lines: Iterable[str]
 ) -> list[Tracked]:
     """Those of a severity, less the F1 of `All findings are fixed. F1 is deferred.`"""
-    said = ((m[0], terms_of(text[m.end() : m.end() + 40])) for m in ANY_ID.finditer(text[:600]))
-    upheld = (alias for alias, rest in said if any(t.meanings >= _PUT_OFF for t in rest[:2]))
-    spared = {entry for alias in upheld for entry in folded.index.holders(alias)}
+    spared = set[Tracked]()
+    for line in lines:
+        for alias in ANY_ID.finditer(line[:600]):
+            rest = past(terms_of(line[alias.end() : alias.end() + 40]), "gap", "level")
+            if any(term.meanings >= _PUT_OFF for term in rest[:2]):
+                sentence = line.partition(". ")[0]
+                spared.update(folded.index.holders(alias[0]) or folded.index.alike(sentence))
     return [entry for entry in entries if entry.severity == severity and entry not in spared]
 
 
@@ -139,6 +154,8 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")
         hedged = has(sentence, "if", "but", "recurs", "undone", "task", "new", *barred)
-        hedged |= bool(_IN_PLAN.search(" ".join(term.text for term in sentence[len(subject) :])))
+        state = sentence[len(subject) :]
+        hedged |= bool(IN_PLAN.search(" ".join(term.text for term in state)))
+        hedged |= has(state[1:2], "or") and not has(state[2:], "resolved", "dismissed")
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
             yield from [term.severity for term in sentence if term.severity] or SEVERITIES

@@ -92,8 +92,7 @@ def with_recurrences(findings: Iterable[Finding], documents: Iterable[Document])
             file, end = told[first]
             for number, line in enumerate(file.lines[first.line : end], (first.line or 0) + 1):
                 terms = line_terms(line[:TEXT_MAX]) if _RECURRING.passes(line[:TEXT_MAX]) else ()
-                # Alone, `partial` and `persists` may be said of anything.
-                said = [at for at, t in enumerate(terms) if " " in t.text or t.means("disputed")]
+                said = [at for at, term in enumerate(terms) if not term.means("ambiguous")]
                 if _asserts(terms, said, "recurs"):
                     yield file.source(number)
 

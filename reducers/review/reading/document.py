@@ -23,10 +23,12 @@ from loopledger.reducers.review.reading.statements import (
 )
 from loopledger.reducers.review.reading.terms import has, is_label, terms_of, until, words_in
 from loopledger.reducers.review.reading.vocabulary import is_logged
+from loopledger.reducers.review.reading.words import NAMES
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
 _GENERAL = {"top", "noun", "recap", "P1"}
+_FINDING_COLUMNS = set(NAMES["finding"].split())
 _INHERITED = {"quiet", "legend", "plan", "recheck", "open"}
 
 
@@ -113,6 +115,8 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
     for line in lines:
         if line.is_header:
             header = split_row(line.content)
+            if "listing" in topics and _FINDING_COLUMNS & {c.strip("* ").lower() for c in header}:
+                topics -= {"quiet", "legend"}
             continue
         text = _with_header(header, split_row(line.content)) if line.kind == "row" else line.content
         is_caption = line.kind == "text" and len(text) < 48

@@ -70,7 +70,7 @@ def _record_doubts(log: Log) -> Iterator[Doubt]:
     told = (file for files in log.narratives.values() for file in files)
     yield from undecoded(*told, *log.others, *filter(None, [log.report]))
     registry = log.registry
-    if registry and registry.content.strip(b"[] \r\n") and read_document(registry) is None:
+    if registry and registry.text.strip() not in ("", "[]") and read_document(registry) is None:
         message = f"{registry.path} cannot be read as a JSON object in UTF-8"
         yield Doubt.of("unread_file", message, registry.source(1), about=digest(registry.content))
     for at in log.skipped:

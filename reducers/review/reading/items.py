@@ -100,14 +100,14 @@ def _body(block: Block, whole: bool, depth: int = 0) -> Iterator[Block]:
         if child.kind != "row" and not opens and (whole or child.kind != "heading"):
             yield child
             below = _body(child, whole, depth + 1) if whole or is_labelled(child) else ()
-            # A status below an entry of a list may be that entry's, so it closes nothing.
+            # A status below an entry of a list may be that entry's, so it withdraws nothing.
             is_entry = child.kind == "bullet" and not is_labelled(child) and size_of(child.text) > 1
-            yield from (one for one in below if not (is_entry and _closes(one)))
+            yield from (one for one in below if not (is_entry and _withdraws(one)))
 
 
-def _closes(block: Block) -> bool:
+def _withdraws(block: Block) -> bool:
     said = outcome_of(block.value) if block.role == "status" else None
-    return bool(said and said.closes)
+    return bool(said and (said.closes or said.kind == "rerated"))
 
 
 def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:

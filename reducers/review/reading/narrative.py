@@ -10,7 +10,7 @@ from loopledger.reducers.review.reading.blocks import Block, outline
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
-from loopledger.reducers.review.reading.outcomes import rulings_in
+from loopledger.reducers.review.reading.outcomes import as_fix, rulings_in
 from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
@@ -53,7 +53,10 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
-            yield from _read(file, block.children, replace(section, emptied=True))
+            # `None. F1 is fixed.` says what two lines would.
+            rest = Block(block.kind, block.line, block.depth, block.text.partition(". ")[2])
+            after = [rest] if read_lead(rest.text).refers else []
+            yield from _read(file, (*after, *block.children), replace(section, emptied=True))
         elif opens_section(block, lead, section):
             inner = enter(section if section.zone == outer.zone else outer, block, lead)
             yield from _read(file, block.children, inner)
@@ -111,6 +114,8 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
         item = _in_section(read_item(block, lead, source), block, lead, section)
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
     for one in (*said, *filter(None, [item])):
+        if one.outcome and one.fate == "passed" and "retest" in section.topics:
+            one.outcome = as_fix(one.outcome)
         yield (
             one.withdrawing_nothing() if planned and (one.closes or one.fate == "rerated") else one
         )

@@ -21,13 +21,15 @@ _CONFIRMED = re.compile(
 )
 _BECOMES = r"(?:->|→|(?:is|was) (?:down|up)graded (?:from P\d )?to)"
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
+IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}(?:plan|recommendations)\b(?!\.\w)")
 # What follows a withdrawal may take it back, or show that it is only advice or of a part.
 _DENIAL = re.compile(
     r"\[ \]|(?i:(?:fixed|resolved)\W{1,3}(?:no|false|[❌✗])\W*$|[❌✗] ?(?:fixed|resolved))"
     r"|\b(?:still|remains?) (?:active|present|unresolved|reproduc\w+)\b"
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
-    r"|\b(?i:fixed|resolved) (?:in one of|for (?!all|both|every|good|this))"
+    r"|\b(?i:fixed|resolved|closed|addressed) (?:in one of|for (?!all|both|every|good|this))"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
+    rf"|\baddressed {IN_PLAN.pattern}|\b(?:could not|cannot) (?:confirm|verify) (?:it|this|that)\b"
 )
 _REJECTED = re.compile(
     r",? ?(?:only )?(?:if|when|once|unless)\b|\?|\W{1,3}no[.,;]"
@@ -41,6 +43,7 @@ _REMEDY = re.compile(
     re.IGNORECASE,
 )
 _SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))")
+_PASS = re.compile(r"(?i)\bpass(?:ed)?\b")
 _NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _SENTENCE_END = re.compile(r"\.\s|;|\bbecause\b|\bsince\b")
@@ -97,6 +100,12 @@ def strongest(said: Iterable[Outcome | None]) -> Outcome | None:
     return min(outcomes, key=lambda outcome: get_args(Fate).index(outcome.kind), default=None)
 
 
+def as_fix(check: Outcome) -> Outcome:
+    """Where fixes are checked, `PASS` says what `fixed` would. `Verified` may be said of a bug."""
+    said = outcome_of(_PASS.sub("fixed", check.reason, count=1))
+    return Outcome("resolved", check.reason) if said and said.closes else check
+
+
 def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
     """Rulings that are not items: `FIXED - F3`, `F4 -> P2`, `Verified that F5 and F6 are fixed`."""
     said: list[tuple[str, Outcome | None]] = []
@@ -110,10 +119,11 @@ def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
         )
         outcome = outcome_of(rest) if (is_plain if confirmed else aliases[1:]) else None
         said += [(one, outcome) for one in aliases]
-    elif not alias and (match := _STATUS_FIRST.match(text)):
+    elif match := _STATUS_FIRST.match(text):
         # Both in `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`.
-        outcome, named = outcome_of(match[1]), text[match.end() :].rstrip(".*` ")
-        aliases = ANY_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
+        named, _, remark = text[match.end() :].rstrip(".*` ").partition(" — ")
+        is_of_all = _IDS.fullmatch(named) and not (_hedges(remark) or is_unsettled(remark))
+        outcome, aliases = outcome_of(match[1]), ANY_ID.findall(named) if is_of_all else [match[2]]
         said += [(one, outcome) for one in aliases if outcome and outcome.closes]
         said += [(match[2], rerating_in(text))] if match[1].endswith("grade") else []
     for arrow in _ARROW.finditer(text) if any(s in text for s in ("->", "→", "graded")) else ():
