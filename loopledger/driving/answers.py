@@ -22,8 +22,8 @@ _MARKUP = re.compile(r"```\w{0,9}|</?\w{1,40}>|\x1b\[[\d;]{0,20}m")
 _WORD = re.compile(r"[^\W_]")
 _CLAUSE_END = re.compile(r"[:.!：。][\W_]*\Z")
 _EXAMPLE = re.compile(
-    r"(?i)\b(?:would \w+|e\.g\.|such as|like(?: this)?|(?:for example|if\b[^.!]*\bwould)[^.!]*)"
-    r":[\s`]*\Z"
+    r"(?i)(?:\b(?:would \w+|for example|e\.g\.|such as|like(?: this)?)"
+    r"|(?:\A|[.!] )(?:for example|if\b(?=[^.!]*\bwould))[^.!]*):[\s`]*\Z"
 )
 _RATED = re.compile(r'"severity"|"P[012]"\s*:\s*"?[1-9]', re.IGNORECASE)
 # The `type` of a package.json or a JSON Schema that a review quotes.

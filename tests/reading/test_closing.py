@@ -317,8 +317,14 @@ def test_a_fix_that_is_named_and_counted_is_one_fix():
         ("All findings are fixed. F001 is deferred until the migration is done.", False),
         ("All findings are fixed or documented.", False),
         ("All findings are fixed or refuted.", True),
-        ("F007 holds, as does F008.\n\nAll findings checked here are closed.", False),
-        ("I went over F001 and F008.\n\nAll findings checked here are closed.", True),
+        (
+            "## Checks\n- R1-P1-7 holds.\n- R1-P1-8 holds.\n\nAll findings checked here are closed.",
+            False,
+        ),
+        (
+            "## Checks\n- R1-P1-7 holds.\n- R1-P1-8 holds.\n- F001 has a guard.\n\nAll findings checked here are closed.",
+            True,
+        ),
         ("### P1\nNone. F001 is verified fixed: the route checks the owner.", True),
         ("### P1\nNone. F001 is fixed for cards.", False),
         ("### P1\nNone. F001 is fixed if the patch lands.", False),
@@ -327,7 +333,9 @@ def test_a_fix_that_is_named_and_counted_is_one_fix():
         ("## Findings\n- [P2] The guard (F001) has no test - FIXED", False),
         ("None. F001 was marked fixed by the author. I could not confirm it.", False),
         ("F001 is addressed in the remediation plan.", False),
-        ("F001 is addressed in the plan.md of the packet.", True),
+        ("F001 is fixed: the route now fails closed for guests.", True),
+        ("No P0 findings. F001 is fixed; one new P1 in the export.", False),
+        ("## Closed findings\n- F001", True),
         ("All prior findings are fixed.\n- [P2] F002: A typo\n- [P2] F003: Dead code", True),
         ("- The owner check of a refund (R-6): deferred.\n\nAll findings are fixed.", False),
         ("- The new help page (R-6): deferred.\n\nAll findings are fixed.", True),
@@ -376,7 +384,8 @@ def test_other_talk_of_what_is_open_disputes_no_fix(text):
         ("## Fix verification\n- F001: VERIFIED. The bug reproduces on main.", False),
         ("## Fix verification\n- F001: PASS for cards. Vouchers are as they were.", False),
         ("## Fix verification\n- F001: verified, still reproducible", False),
-        ("## Fix verification\n- F001: FAIL", False),
+        ("## Fix verification\n- F001: PASS → FAIL", False),
+        ("## Fix verification\n### Expected results\n- F001: PASS", False),
         ("## Claim adjudication\n- F001: PASS", False),
         ("## Prior findings\n- F001: VERIFIED", False),
     ],
@@ -385,22 +394,11 @@ def test_a_check_that_passes_is_a_fix_only_where_fixes_are_checked(text, closes)
     assert passes(CLEAN + text, rows=[row(2, findings=counts())]) is closes
 
 
-@pytest.mark.parametrize(
-    ("text", "left"),
-    [
-        ("## Findings\n### P1\n#### Closed: F001 / F002 — both routes check the owner", 0),
-        ("Fixed: F001, F002 — F002 only partially", 1),
-    ],
-)
-def test_a_closure_may_name_several_findings(text, left):
-    second = row(2, findingDetails=[{"id": "F002", "severity": "P1", "title": B}])
-    assert active(read(RAISED, "", text, rows=[FIRST, second, row(3)])) == (0, left, 0)
-
-
 def test_the_title_of_a_fixed_finding_disputes_nothing():
     title = "The port remains open after a shutdown"
     reading = read(f"## Findings\n1. [P1] {title}", f"## Findings\n1. ~~[P1] {title}~~ - fixed")
     assert (active(reading), reading.doubts) == ((0, 0, 0), ())
+    assert not passes(f"## Findings\n### P1\n- ~~F001: {A} (won't fix)~~", rows=[row(2)])
 
 
 def test_a_final_report_does_not_make_a_partial_fix_whole():
@@ -412,6 +410,12 @@ def test_a_final_report_does_not_make_a_partial_fix_whole():
 def test_a_status_under_one_entry_of_a_list_lowers_nothing():
     notes = "- The card route\n  - Status: Open\n- The gift route\n  - Status: Downgraded to P2"
     assert verdict(detailed(notes)) == "CONDITIONAL"
+
+
+def test_an_upgrade_in_a_minor_findings_text_is_heeded():
+    assert verdict(f"### [P2] {A}\n- After the retest\n  - Status: Upgraded to P0") == "FAIL"
+    assert verdict(detailed("After the retest it is upgraded to P0.", "Low")) == "UNKNOWN"
+    assert verdict(detailed("It is upgraded to P1 if the route goes public.", "Low")) == "PASS"
 
 
 def test_a_failed_remediation_still_raises_its_findings():

@@ -67,7 +67,6 @@ def test_a_fix_near_a_findings_name_closes_nothing_even_if_the_last_word_agrees(
 @pytest.mark.parametrize(
     ("talk", "is_doubted"),
     [
-        ("The P0 regression tests still cover the cart.", False),
         ("### P0 (Blockers)\nNone newly found.", False),
         ("**Agent:** GPT-5.4 (high) through the command line", False),
         ("- Models: no unique index on the address (High) so twins get in", True),

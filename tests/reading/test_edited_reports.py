@@ -122,7 +122,7 @@ def test_a_rated_finding_excuses_no_other_of_its_title():
         ("Still present in March.", "FAIL"),
         ("**Status:** Unresolved", "FAIL"),
         ("**状态:** 未修复", "FAIL"),
-        ("The session persists a partial cart.", "PASS"),
+        ("The cause was an unresolved promise.", "PASS"),
     ],
 )
 def test_a_line_at_the_end_may_raise_a_resolved_finding_again(ledger, save, line, expected):

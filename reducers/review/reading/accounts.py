@@ -23,7 +23,6 @@ from loopledger.reducers.review.reading.alarm import (
 from loopledger.reducers.review.reading.disputes import Closings, Stage
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
-from loopledger.reducers.review.reading.index import SAME
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import (
@@ -172,10 +171,11 @@ def _unaccounted(
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)
-            # In a finding's own text, only another label or a strong word of a defect counts.
+            # In a finding's own text, only a label, a strong word or an upgrade counts.
             is_item = mark.form == "label" and not has(terms[:3], "impact")
             rates = mark.form == "rating" or has(terms[:3], "cvss")
             is_item |= rates and mark.term.rank == 1 and mark.term.means("strong")
+            is_item |= rates and has(terms, "worse") and not has(terms, "if")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
                 yield number, _speaks_of(mark, at.text)
@@ -189,8 +189,9 @@ def _is_dispute(
     if at.line.kind == "heading" or (within and not (within.closes or within.weak)):
         return False
     about, text = None, at.text
-    if within and within.closes and accounts.folded.index.alike(within.title, SAME):
-        text = text.replace(within.title, "")  # It may say what was wrong in a dispute's words.
+    # The title with which a finding was raised may say what was wrong in a dispute's words.
+    for entry in accounts.folded.index.sharing_words(within.title) if within else ():
+        text = text if entry.first is within else text.replace(entry.first.title, "")
     if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
         about = within.alias or ""
     source = document.file.source(at.line.number)

@@ -32,7 +32,7 @@ _OPENERS = ("symbol", "aside", "noun", "severity", "all", "number", "remain")
 _TASK = re.compile(r"(?:REQ|CHK)-|T\d")
 _OPAQUE = re.compile(
     rf"`([^`]{{1,300}})`|\bhttps?://\S+|(?<![\w-])(?=[\w-]{{0,24}}P\d-)({ID})"
-    r"|(?i:\bgpt-[\w.-]{1,20} \(high\))"  # How hard the model was told to think.
+    r"|\b(?i:gpt)-[\w.-]{1,20} \(high\)"  # How hard the model was told to think.
     r"|(?<![\w-])(?:(?!(?:P|(?i:sev))-[012]\b)[A-Za-z]{1,12}-\d[\d.]{0,9}|T\d{3})\b"
 )
 

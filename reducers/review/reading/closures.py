@@ -15,17 +15,17 @@ from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import Tracked
-from loopledger.reducers.review.reading.outcomes import IN_PLAN
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
 from loopledger.reducers.review.reading.terms import Sieve, has, past, terms_of, until
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, severity_of_id
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _PUT_OFF = {"put_off", "upheld"}
-_MAY_CLOSE = Sieve("all", "remain", "past")
+_IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
+_MAY_CLOSE, _MAY_WAIT = Sieve("all", "remain", "past"), Sieve("put_off")
 
 
 def close_verified(
@@ -54,7 +54,7 @@ def close_verified(
             for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
                 gone.remove(s)
                 lines = [line for _, line in texts]
-                meant = _meant_by_all(folded, earlier, (line for line in lines if line != text))
+                meant = _meant_by_all([e for e in earlier if e.severity == s], lines)
                 folded.close(_but_upheld(folded, meant, s, lines), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
         if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:2]):
@@ -114,13 +114,20 @@ def fold_report(document: Document) -> Folded:
     return folded
 
 
-def _meant_by_all(folded: Folded, earlier: list[Tracked], lines: Iterable[str]) -> list[Tracked]:
-    """Where a pass goes through old findings by their ids, `all` means those that it names."""
-    ids = {alias for line in lines for alias in ANY_ID.findall(line) if is_finding_id(alias)}
-    named = {entry for alias in ids for entry in folded.index.holders(alias)}
-    if len(named & {*earlier}) + sum(not folded.index.holders(alias) for alias in ids) < 2:
-        return earlier
-    return [e for e in earlier if e in named or not any(map(is_finding_id, e.aliases))]
+def _meant_by_all(entries: list[Tracked], lines: list[str]) -> list[Tracked]:
+    """Where a pass gives findings a line each, `all` means those that it names.
+
+    They may be an earlier run's, which only the severity in an id shows.
+    """
+    own = {id_key(alias) for entry in entries for alias in entry.aliases}
+    ids = [
+        {id_key(i) for i in found if id_key(i) in own or severity_of_id(i) in ("P0", "P1")}
+        for found in (ANY_ID.findall(line[:600]) for line in lines)
+    ]
+    if len({key for keys in ids if len(keys) == 1 for key in keys}) < 2:
+        return entries
+    named = set[str]().union(*ids)
+    return [e for e in entries if not e.aliases or named & set(map(id_key, e.aliases))]
 
 
 def _but_upheld(
@@ -128,12 +135,16 @@ def _but_upheld(
 ) -> list[Tracked]:
     """Those of a severity, less the F1 of `All findings are fixed. F1 is deferred.`"""
     spared = set[Tracked]()
-    for line in lines:
+    for line in filter(_MAY_WAIT.passes, lines):
         for alias in ANY_ID.finditer(line[:600]):
             rest = past(terms_of(line[alias.end() : alias.end() + 40]), "gap", "level")
-            if any(term.meanings >= _PUT_OFF for term in rest[:2]):
-                sentence = line.partition(". ")[0]
-                spared.update(folded.index.holders(alias[0]) or folded.index.alike(sentence))
+            if any(term.meanings >= _PUT_OFF for term in rest[:2]) and not has(
+                rest[:3], "resolved"
+            ):
+                # Under an id that the run never gave, it is the finding that the words before fit.
+                spared.update(
+                    folded.index.holders(alias[0]) or folded.index.alike(line[: alias.start()])
+                )
     return [entry for entry in entries if entry.severity == severity and entry not in spared]
 
 
@@ -155,7 +166,7 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")
         hedged = has(sentence, "if", "but", "recurs", "undone", "task", "new", *barred)
         state = sentence[len(subject) :]
-        hedged |= bool(IN_PLAN.search(" ".join(term.text for term in state)))
+        hedged |= bool(_IN_PLAN.search(" ".join(term.text for term in state)))
         hedged |= has(state[1:2], "or") and not has(state[2:], "resolved", "dismissed")
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
             yield from [term.severity for term in sentence if term.severity] or SEVERITIES

@@ -12,7 +12,7 @@ from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import denies, is_denied
-from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until
+from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until, words_in
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 
@@ -92,7 +92,9 @@ def with_recurrences(findings: Iterable[Finding], documents: Iterable[Document])
             file, end = told[first]
             for number, line in enumerate(file.lines[first.line : end], (first.line or 0) + 1):
                 terms = line_terms(line[:TEXT_MAX]) if _RECURRING.passes(line[:TEXT_MAX]) else ()
-                said = [at for at, term in enumerate(terms) if not term.means("ambiguous")]
+                # Inside a sentence, `unresolved` and `persists` may be said of anything.
+                said = [at for at, t in enumerate(terms) if " " in t.text or t.means("disputed")]
+                said += [at for at in range(len(terms)) if not words_in(terms[max(0, at - 1) : at])]
                 if _asserts(terms, said, "recurs"):
                     yield file.source(number)
 

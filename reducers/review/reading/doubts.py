@@ -70,7 +70,8 @@ def _record_doubts(log: Log) -> Iterator[Doubt]:
     told = (file for files in log.narratives.values() for file in files)
     yield from undecoded(*told, *log.others, *filter(None, [log.report]))
     registry = log.registry
-    if registry and registry.text.strip() not in ("", "[]") and read_document(registry) is None:
+    is_filled = registry and "".join(registry.text.split()) not in ("", "[]")
+    if registry and is_filled and read_document(registry) is None:
         message = f"{registry.path} cannot be read as a JSON object in UTF-8"
         yield Doubt.of("unread_file", message, registry.source(1), about=digest(registry.content))
     for at in log.skipped:

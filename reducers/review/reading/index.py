@@ -240,8 +240,8 @@ class FindingIndex:
             shared.update(self._by_sign.get(word, [])[-_CANDIDATES_MAX:])
         return _survivors(entry for entry, _ in shared.most_common(_CANDIDATES_MAX // 2))
 
-    def alike(self, wording: str, least: float = ALIKE) -> list[Tracked]:
-        return [entry for entry in self.sharing_words(wording) if entry.likeness(wording) >= least]
+    def alike(self, wording: str) -> list[Tracked]:
+        return [entry for entry in self.sharing_words(wording) if entry.likeness(wording) >= ALIKE]
 
     def match(self, mention: Mention, step: int) -> Tracked | None:
         """The entry that a mention is surely about."""

@@ -107,7 +107,7 @@ def _body(block: Block, whole: bool, depth: int = 0) -> Iterator[Block]:
 
 def _withdraws(block: Block) -> bool:
     said = outcome_of(block.value) if block.role == "status" else None
-    return bool(said and (said.closes or said.kind == "rerated"))
+    return bool(said and (said.closes or said.severity == "P2"))
 
 
 def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:

@@ -153,7 +153,7 @@ def _take(lead: Lead, text: str, at: int) -> int:
         # `High priority:`, or the `issue` of `issue (blocking):`.
         terms = terms_of(match["words"])
         is_state = len(terms) == 1 and has(terms, "recurs", "resolved") and not lead.alias
-        if is_state and _is_marker(text[match.end() : match.end() + 40]):
+        if is_state and _is_rating(text[match.end() : match.end() + 24]):
             lead.tags += f"{match[0]}\n"  # `STILL OPEN — High: Title`
             return match.end()
         if not is_label(terms) or has(terms, "number") or (lead.rating and not rating_in(terms)):
@@ -171,12 +171,10 @@ def _take(lead: Lead, text: str, at: int) -> int:
     return match.end()
 
 
-def _is_marker(text: str) -> bool:
-    """Whether it opens with a finding's id, or with a severity that is no part of an id."""
+def _is_rating(text: str) -> bool:
+    """Whether it opens with a severity that is no part of an id."""
     label = text.lstrip(_GAP).partition(":")[0]
-    if alias := parts.ANY_ID.search(label):
-        return alias.start() == 0 and parts.is_finding_id(alias[0])
-    return bool(label_rating(label))
+    return bool(label_rating(label)) and not parts.ANY_ID.search(label)
 
 
 def _take_id(lead: Lead, match: re.Match[str], text: str) -> bool:

@@ -16,7 +16,7 @@ from loopledger.reducers.review.reading.sections import enter, is_tally, opens_s
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import is_finding_id
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
@@ -53,10 +53,8 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
-            # `None. F1 is fixed.` says what two lines would.
-            rest = Block(block.kind, block.line, block.depth, block.text.partition(". ")[2])
-            after = [rest] if read_lead(rest.text).refers else []
-            yield from _read(file, (*after, *block.children), replace(section, emptied=True))
+            below = (*_after_none(block), *block.children)
+            yield from _read(file, below, replace(section, emptied=True))
         elif opens_section(block, lead, section):
             inner = enter(section if section.zone == outer.zone else outer, block, lead)
             yield from _read(file, block.children, inner)
@@ -69,6 +67,13 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             yield from _item(file, block, lead, section)
             if block.kind == "line" and lead.tagged and not section.rating:
                 section = replace(section, emptied=True)  # What follows goes on with this item.
+
+
+def _after_none(block: Block) -> list[Block]:
+    """`None. F1 is fixed.` says what two lines would, unless the alarm must read the rest."""
+    text = block.text.partition(". ")[2]
+    is_ruling = read_lead(text).refers and not _RATES.passes(ANY_ID.sub("", text))
+    return [Block(block.kind, block.line, block.depth, text)] if is_ruling else []
 
 
 def _may_matter(block: Block, section: Section) -> bool:
@@ -113,8 +118,9 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
         item = _in_section(read_item(block, lead, source), block, lead, section)
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
+    is_retest = "retest" in section.topics and "FAIL" not in block.text
     for one in (*said, *filter(None, [item])):
-        if one.outcome and one.fate == "passed" and "retest" in section.topics:
+        if is_retest and one.outcome and one.fate == "passed":
             one.outcome = as_fix(one.outcome)
         yield (
             one.withdrawing_nothing() if planned and (one.closes or one.fate == "rerated") else one

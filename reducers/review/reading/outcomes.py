@@ -21,15 +21,16 @@ _CONFIRMED = re.compile(
 )
 _BECOMES = r"(?:->|→|(?:is|was) (?:down|up)graded (?:from P\d )?to)"
 _ARROW = re.compile(rf"(?<![\w-])({ID})[\s*`]*{_BECOMES}[\s*`]*(P\d)\b(?!-)")
-IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}(?:plan|recommendations)\b(?!\.\w)")
 # What follows a withdrawal may take it back, or show that it is only advice or of a part.
 _DENIAL = re.compile(
     r"\[ \]|(?i:(?:fixed|resolved)\W{1,3}(?:no|false|[❌✗])\W*$|[❌✗] ?(?:fixed|resolved))"
     r"|\b(?:still|remains?) (?:active|present|unresolved|reproduc\w+)\b"
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
-    r"|\b(?i:fixed|resolved|closed|addressed) (?:in one of|for (?!all|both|every|good|this))"
+    r"|\b(?i:fixed|resolved|(?<!fails )(?<!fail )closed)"
+    r" (?:in one of|for (?!all|both|every|good|this))"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
-    rf"|\baddressed {IN_PLAN.pattern}|\b(?:could not|cannot) (?:confirm|verify) (?:it|this|that)\b"
+    r"|\baddressed in (?:\w+ ){1,2}(?:plan|recommendations)\b"
+    r"|\b(?:I|[Ww]e) (?:could not|cannot) (?:confirm|verify)\b"
 )
 _REJECTED = re.compile(
     r",? ?(?:only )?(?:if|when|once|unless)\b|\?|\W{1,3}no[.,;]"
@@ -119,11 +120,10 @@ def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:
         )
         outcome = outcome_of(rest) if (is_plain if confirmed else aliases[1:]) else None
         said += [(one, outcome) for one in aliases]
-    elif match := _STATUS_FIRST.match(text):
+    elif not alias and (match := _STATUS_FIRST.match(text)):
         # Both in `Resolved: F1, F2`, but only F1 in `Fixed F1, F2 is open`.
-        named, _, remark = text[match.end() :].rstrip(".*` ").partition(" — ")
-        is_of_all = _IDS.fullmatch(named) and not (_hedges(remark) or is_unsettled(remark))
-        outcome, aliases = outcome_of(match[1]), ANY_ID.findall(named) if is_of_all else [match[2]]
+        outcome, named = outcome_of(match[1]), text[match.end() :].rstrip(".*` ")
+        aliases = ANY_ID.findall(named) if _IDS.fullmatch(named) else [match[2]]
         said += [(one, outcome) for one in aliases if outcome and outcome.closes]
         said += [(match[2], rerating_in(text))] if match[1].endswith("grade") else []
     for arrow in _ARROW.finditer(text) if any(s in text for s in ("->", "→", "graded")) else ():

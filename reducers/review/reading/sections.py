@@ -124,7 +124,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone,
         rating or (section.rating if zone in (section.zone, "findings") else None),
         _outcome_of_section(block.text) or (None if is_open else section.outcome),
-        topics=section.topics | topics,
+        topics=(section.topics - {"retest"}) | topics,
         line=section.line if rating and section.zone != "neutral" else block.line,
     )
 
