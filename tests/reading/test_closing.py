@@ -336,6 +336,10 @@ def test_a_fix_that_is_named_and_counted_is_one_fix():
         ("F001 is fixed: the route now fails closed for guests.", True),
         ("No P0 findings. F001 is fixed; one new P1 in the export.", False),
         ("## Closed findings\n- F001", True),
+        ("## Resolved\nNone. F001 remains.", False),
+        ("## Resolved\nNone.\n\nF001 is carried forward.", False),
+        ("No new findings. F001 is fixed. However the gift route is unguarded.", False),
+        ("All findings are addressed. F001 deferred; fixed the rest.", False),
         ("All prior findings are fixed.\n- [P2] F002: A typo\n- [P2] F003: Dead code", True),
         ("- The owner check of a refund (R-6): deferred.\n\nAll findings are fixed.", False),
         ("- The new help page (R-6): deferred.\n\nAll findings are fixed.", True),
@@ -386,6 +390,9 @@ def test_other_talk_of_what_is_open_disputes_no_fix(text):
         ("## Fix verification\n- F001: verified, still reproducible", False),
         ("## Fix verification\n- F001: PASS → FAIL", False),
         ("## Fix verification\n### Expected results\n- F001: PASS", False),
+        ("## Fix verification steps\n- F001: PASS", False),
+        ("## Fix verification (pending)\n- F001: PASS", False),
+        ("## 3. Fix verification\n- F001: PASS", True),
         ("## Claim adjudication\n- F001: PASS", False),
         ("## Prior findings\n- F001: VERIFIED", False),
     ],
@@ -416,6 +423,7 @@ def test_an_upgrade_in_a_minor_findings_text_is_heeded():
     assert verdict(f"### [P2] {A}\n- After the retest\n  - Status: Upgraded to P0") == "FAIL"
     assert verdict(detailed("After the retest it is upgraded to P0.", "Low")) == "UNKNOWN"
     assert verdict(detailed("It is upgraded to P1 if the route goes public.", "Low")) == "PASS"
+    assert verdict(detailed("I first rated it P1, but it needs an admin.", "Low")) == "PASS"
 
 
 def test_a_failed_remediation_still_raises_its_findings():

@@ -175,7 +175,7 @@ def _unaccounted(
             is_item = mark.form == "label" and not has(terms[:3], "impact")
             rates = mark.form == "rating" or has(terms[:3], "cvss")
             is_item |= rates and mark.term.rank == 1 and mark.term.means("strong")
-            is_item |= rates and has(terms, "worse") and not has(terms, "if")
+            is_item |= rates and has(terms, "upgraded") and not has(terms, "if", "hedge", "past")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
                 yield number, _speaks_of(mark, at.text)
@@ -190,8 +190,9 @@ def _is_dispute(
         return False
     about, text = None, at.text
     # The title with which a finding was raised may say what was wrong in a dispute's words.
-    for entry in accounts.folded.index.sharing_words(within.title) if within else ():
-        text = text if entry.first is within else text.replace(entry.first.title, "")
+    raised = (e.first for e in accounts.folded.index.alike(within.title)) if within else ()
+    if within and any(one is not within and one.title == within.title for one in raised):
+        text = text.replace(within.title, "")
     if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
         about = within.alias or ""
     source = document.file.source(at.line.number)

@@ -138,13 +138,10 @@ def _but_upheld(
     for line in filter(_MAY_WAIT.passes, lines):
         for alias in ANY_ID.finditer(line[:600]):
             rest = past(terms_of(line[alias.end() : alias.end() + 40]), "gap", "level")
-            if any(term.meanings >= _PUT_OFF for term in rest[:2]) and not has(
-                rest[:3], "resolved"
-            ):
+            if any(term.meanings >= _PUT_OFF for term in rest[:2]):
                 # Under an id that the run never gave, it is the finding that the words before fit.
-                spared.update(
-                    folded.index.holders(alias[0]) or folded.index.alike(line[: alias.start()])
-                )
+                held = folded.index.holders(alias[0])
+                spared.update(held or folded.index.alike(line[: alias.start()]))
     return [entry for entry in entries if entry.severity == severity and entry not in spared]
 
 

@@ -94,7 +94,10 @@ def with_recurrences(findings: Iterable[Finding], documents: Iterable[Document])
                 terms = line_terms(line[:TEXT_MAX]) if _RECURRING.passes(line[:TEXT_MAX]) else ()
                 # Inside a sentence, `unresolved` and `persists` may be said of anything.
                 said = [at for at, t in enumerate(terms) if " " in t.text or t.means("disputed")]
-                said += [at for at in range(len(terms)) if not words_in(terms[max(0, at - 1) : at])]
+                opening = (
+                    at for at in range(len(terms)) if not words_in(terms[max(0, at - 1) : at])
+                )
+                said += [at for at in opening if not terms[at].means("partly", "loose")]
                 if _asserts(terms, said, "recurs"):
                     yield file.source(number)
 

@@ -70,8 +70,9 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
 
 
 def _after_none(block: Block) -> list[Block]:
-    """`None. F1 is fixed.` says what two lines would, unless the alarm must read the rest."""
-    text = block.text.partition(". ")[2]
+    """`None. F1 is fixed.` says what two lines would, if it goes on to nothing else."""
+    _, *said = block.text.split(". ")
+    text = said[0] if len(said) == 1 and not block.children else ""
     is_ruling = read_lead(text).refers and not _RATES.passes(ANY_ID.sub("", text))
     return [Block(block.kind, block.line, block.depth, text)] if is_ruling else []
 
@@ -149,7 +150,8 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     inherits = not (item.rated or (section.emptied and plain))
     if (given := section.rating) and inherits and (not lead.refers or fate == "recurs"):
         item.severity, item.off_scale, item.rated = given.severity, given.off_scale, not lead.refers
-    if section.outcome and fate in (None, "passed") and not has(terms_of(block.text[:8]), "new"):
+    is_apart = has(terms_of(block.text[:8]), "new") or (section.emptied and lead.refers)
+    if section.outcome and fate in (None, "passed") and not is_apart:
         item.outcome = section.outcome
     if item.severity:
         # `**Important:** run the migration` is a note, unless it cites code.

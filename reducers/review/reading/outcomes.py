@@ -26,11 +26,10 @@ _DENIAL = re.compile(
     r"\[ \]|(?i:(?:fixed|resolved)\W{1,3}(?:no|false|[❌✗])\W*$|[❌✗] ?(?:fixed|resolved))"
     r"|\b(?:still|remains?) (?:active|present|unresolved|reproduc\w+)\b"
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
-    r"|\b(?i:fixed|resolved|(?<!fails )(?<!fail )closed)"
-    r" (?:in one of|for (?!all|both|every|good|this))"
+    r"|\b(?i:fixed|resolved|\Aclosed) (?:in one of|for (?!all|both|every|good|this))"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
     r"|\baddressed in (?:\w+ ){1,2}(?:plan|recommendations)\b"
-    r"|\b(?:I|[Ww]e) (?:could not|cannot) (?:confirm|verify)\b"
+    r"|\b(?:I|[Ww]e) (?:could not|cannot) (?:confirm|verify)\b(?! any)"
 )
 _REJECTED = re.compile(
     r",? ?(?:only )?(?:if|when|once|unless)\b|\?|\W{1,3}no[.,;]"

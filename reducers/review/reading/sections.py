@@ -116,8 +116,10 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "recheck" if zone == "recheck" or has(name, "recheck") else "recap"
     elif zone == "neutral" and (listing or rating):
         zone = "findings"
-    topics = {t for t in ("plan", "past", "quiet", "retest") if zone != "findings" and has(name, t)}
+    topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
+    # With more words, as in `Fix verification steps`, its results may only be expected.
+    topics |= {"retest"} if has(name, "retest") and name == words_in(terms)[-1:] else set()
     topics |= {"plan"} if _sets_conditions(block.text) else set()
     is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone")
     return Section(
