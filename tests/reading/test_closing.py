@@ -381,24 +381,10 @@ def test_other_talk_of_what_is_open_disputes_no_fix(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "closes"),
-    [
-        ("## Closed-finding regression check\n- **F001 (owner check): PASS.** It is tested.", True),
-        ("## Fix verification\n| ID | Result |\n|-|-|\n| F001 | Passed |", True),
-        ("## Fix verification\n- F001: VERIFIED. The bug reproduces on main.", False),
-        ("## Fix verification\n- F001: PASS for cards. Vouchers are as they were.", False),
-        ("## Fix verification\n- F001: verified, still reproducible", False),
-        ("## Fix verification\n- F001: PASS → FAIL", False),
-        ("## Fix verification\n### Expected results\n- F001: PASS", False),
-        ("## Fix verification steps\n- F001: PASS", False),
-        ("## Fix verification (pending)\n- F001: PASS", False),
-        ("## 3. Fix verification\n- F001: PASS", True),
-        ("## Claim adjudication\n- F001: PASS", False),
-        ("## Prior findings\n- F001: VERIFIED", False),
-    ],
+    "text", ["After the patch, expect:\n- F001: PASS", "- F001: VERIFIED. It reproduces on main."]
 )
-def test_a_check_that_passes_is_a_fix_only_where_fixes_are_checked(text, closes):
-    assert passes(CLEAN + text, rows=[row(2, findings=counts())]) is closes
+def test_a_check_that_passes_is_no_fix(text):
+    assert not passes(f"{CLEAN}## Fix verification\n{text}", rows=[row(2, findings=counts())])
 
 
 def test_the_title_of_a_fixed_finding_disputes_nothing():

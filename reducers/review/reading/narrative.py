@@ -10,7 +10,7 @@ from loopledger.reducers.review.reading.blocks import Block, outline
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
-from loopledger.reducers.review.reading.outcomes import as_fix, rulings_in
+from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
@@ -119,10 +119,7 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
         item = _in_section(read_item(block, lead, source), block, lead, section)
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
-    is_retest = "retest" in section.topics and "FAIL" not in block.text
     for one in (*said, *filter(None, [item])):
-        if is_retest and one.outcome and one.fate == "passed":
-            one.outcome = as_fix(one.outcome)
         yield (
             one.withdrawing_nothing() if planned and (one.closes or one.fate == "rerated") else one
         )

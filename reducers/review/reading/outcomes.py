@@ -43,7 +43,6 @@ _REMEDY = re.compile(
     re.IGNORECASE,
 )
 _SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))")
-_PASS = re.compile(r"(?i)\bpass(?:ed)?\b")
 _NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _SENTENCE_END = re.compile(r"\.\s|;|\bbecause\b|\bsince\b")
@@ -98,12 +97,6 @@ def strongest(said: Iterable[Outcome | None]) -> Outcome | None:
     if any(outcome.kind == "recurs" for outcome in outcomes):
         outcomes = [outcome for outcome in outcomes if not outcome.closes]
     return min(outcomes, key=lambda outcome: get_args(Fate).index(outcome.kind), default=None)
-
-
-def as_fix(check: Outcome) -> Outcome:
-    """Where fixes are checked, `PASS` says what `fixed` would. `Verified` may be said of a bug."""
-    said = outcome_of(_PASS.sub("fixed", check.reason, count=1))
-    return Outcome("resolved", check.reason) if said and said.closes else check
 
 
 def rulings_in(text: str, alias: str | None) -> Iterator[tuple[str, Outcome]]:

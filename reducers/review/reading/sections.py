@@ -118,15 +118,13 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "findings"
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
-    # With more words, as in `Fix verification steps`, its results may only be expected.
-    topics |= {"retest"} if has(name, "retest") and name == words_in(terms)[-1:] else set()
     topics |= {"plan"} if _sets_conditions(block.text) else set()
     is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone")
     return Section(
         zone,
         rating or (section.rating if zone in (section.zone, "findings") else None),
         _outcome_of_section(block.text) or (None if is_open else section.outcome),
-        topics=(section.topics - {"retest"}) | topics,
+        topics=section.topics | topics,
         line=section.line if rating and section.zone != "neutral" else block.line,
     )
 

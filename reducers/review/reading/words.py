@@ -280,7 +280,6 @@ MEANINGS = {
         hypotheses, self check, remediation""",
     "recheck quiet past": """prior, previous, previously, earlier, former, original, closure,
         fix verification, fix validation, fixes verified, fixes applied, anterior*, 上次, 前回""",
-    "recheck quiet retest": "fix verification, closed finding check, closed finding regression check",
     "recheck quiet": """ruled out, dead end, non finding, non issue, false positive, withdrawn,
         rejected, dismissed, refuted, resolved, closed, fixed, escalation check, 已修复""",
     "recheck quiet praise": """strength, positive,
