@@ -213,6 +213,11 @@ def test_a_legend_cites_no_code_and_has_no_column_of_findings(text, is_legend):
     assert (verdict(f"## Severity classification\n{text}{NIT}") == "PASS") is is_legend
 
 
+def test_a_line_that_cites_code_is_no_legend():
+    assert verdict(f"## Risk matrix\n- High: data can be lost{NIT}") == "PASS"
+    assert verdict(f"## Risk matrix\n- High: {A}, `refund.py:88`{NIT}") != "PASS"
+
+
 def test_a_count_of_iterations_is_no_condition_of_a_pass():
     assert verdict("Verdict: PASS after two iterations.") == "PASS"
     assert verdict("Verdict: PASS after the fixes land.") == "UNKNOWN"

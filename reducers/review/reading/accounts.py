@@ -75,6 +75,11 @@ class Accounts:
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
 
+    def was_raised_as(self, mention: Mention) -> bool:
+        """Whether another mention raised a finding under this very title."""
+        raised = (entry.first for entry in self.folded.index.alike(mention.title))
+        return any(one is not mention and one.title == mention.title for one in raised)
+
     def follows_fixes(self, iteration: int) -> bool:
         return self.closings.latest < iteration < Stage.REPORT
 
@@ -189,10 +194,8 @@ def _is_dispute(
     if at.line.kind == "heading" or (within and not (within.closes or within.weak)):
         return False
     about, text = None, at.text
-    # The title with which a finding was raised may say what was wrong in a dispute's words.
-    raised = (e.first for e in accounts.folded.index.alike(within.title)) if within else ()
-    if within and any(one is not within and one.title == within.title for one in raised):
-        text = text.replace(within.title, "")
+    if within and within.title in text and accounts.was_raised_as(within):
+        text = text.replace(within.title, "")  # It may say what was wrong in a dispute's words.
     if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
         about = within.alias or ""
     source = document.file.source(at.line.number)

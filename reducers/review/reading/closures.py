@@ -55,7 +55,7 @@ def close_verified(
                 gone.remove(s)
                 lines = [line for _, line in texts]
                 meant = _meant_by_all([e for e in earlier if e.severity == s], lines)
-                folded.close(_but_upheld(folded, meant, s, lines), source, one.number, text)
+                folded.close(_but_upheld(folded, meant, lines), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
         if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:2]):
             # A second pass over a dimension lists its unnumbered advice anew.
@@ -110,7 +110,8 @@ def fold_report(document: Document) -> Folded:
             is_status = at.line.marker == "#" or has(terms_of(at.text[:24])[:2], "status")
             above = (e for e in entries if is_status or (e.first.source.line or 0) < at.line.number)
             source = document.file.source(at.line.number)
-            folded.close(_but_upheld(folded, above, severity, [at.text]), source, 1, at.text)
+            meant = (entry for entry in above if entry.severity == severity)
+            folded.close(_but_upheld(folded, meant, [at.text]), source, 1, at.text)
     return folded
 
 
@@ -130,10 +131,8 @@ def _meant_by_all(entries: list[Tracked], lines: list[str]) -> list[Tracked]:
     return [e for e in entries if not e.aliases or named & set(map(id_key, e.aliases))]
 
 
-def _but_upheld(
-    folded: Folded, entries: Iterable[Tracked], severity: Severity, lines: Iterable[str]
-) -> list[Tracked]:
-    """Those of a severity, less the F1 of `All findings are fixed. F1 is deferred.`"""
+def _but_upheld(folded: Folded, entries: Iterable[Tracked], lines: Iterable[str]) -> list[Tracked]:
+    """All but the F1 of `All findings are fixed. F1 is deferred.`"""
     spared = set[Tracked]()
     for line in filter(_MAY_WAIT.passes, lines):
         for alias in ANY_ID.finditer(line[:600]):
@@ -142,7 +141,7 @@ def _but_upheld(
                 # Under an id that the run never gave, it is the finding that the words before fit.
                 held = folded.index.holders(alias[0])
                 spared.update(held or folded.index.alike(line[: alias.start()]))
-    return [entry for entry in entries if entry.severity == severity and entry not in spared]
+    return [entry for entry in entries if entry not in spared]
 
 
 def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Severity]:

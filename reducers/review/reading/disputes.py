@@ -92,18 +92,20 @@ def with_recurrences(findings: Iterable[Finding], documents: Iterable[Document])
             file, end = told[first]
             for number, line in enumerate(file.lines[first.line : end], (first.line or 0) + 1):
                 terms = line_terms(line[:TEXT_MAX]) if _RECURRING.passes(line[:TEXT_MAX]) else ()
-                # Inside a sentence, `unresolved` and `persists` may be said of anything.
-                said = [at for at, t in enumerate(terms) if " " in t.text or t.means("disputed")]
-                opening = (
-                    at for at in range(len(terms)) if not words_in(terms[max(0, at - 1) : at])
-                )
-                said += [at for at in opening if not terms[at].means("partly", "loose")]
+                said = [at for at in range(len(terms)) if _is_unambiguous(terms, at)]
                 if _asserts(terms, said, "recurs"):
                     yield file.source(number)
 
     return [
         replace(f, sources=tuple(dict.fromkeys((*f.sources, *recurrences(f))))) for f in findings
     ]
+
+
+def _is_unambiguous(terms: Terms, at: int) -> bool:
+    """Inside a sentence, a single word such as `unresolved` may be said of anything."""
+    term, opens = terms[at], not words_in(terms[max(0, at - 1) : at])
+    is_plain = " " in term.text or term.means("disputed")
+    return is_plain or (opens and not term.means("partly", "loose"))
 
 
 def _iteration(step: Transition) -> int:
