@@ -198,3 +198,39 @@ def test_a_rewritten_report_is_history_unless_it_disputed_its_own_fix(
         files = files_of(RAISED, rows=[FIRST], **{"review-report.md": text})
         status = imported(ledger, write_tree(tmp_path / "r", files))
     assert status["verdict"] == expected
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"fixVerification": {"F001": "FAIL"}},
+        {"fixVerification": {"F001": False}},
+        {"recheck": {"F001": "still failing"}},
+        {"checks": [{"id": "F001", "status": "failed"}]},
+        {"verification": {"results": [{"findingId": "F001", "verified": False}]}},
+    ],
+)
+def test_a_failed_check_in_a_row_disputes_a_fix_that_was_made_by_then(check):
+    assert not passes(CLEAN, rows=[FIXING | check])
+    assert not passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[], **check)])
+    assert passes(CLEAN, CLEAN, rows=[row(2, findings=[], **check), FIXING | {"iteration": 3}])
+    remedy = event("remediation_complete", findingIds=["F001"])
+    assert passes(CLEAN, rows=[row(2, findings=[], **check), remedy])
+
+
+def test_a_row_of_its_own_may_fail_a_fix_that_a_narrative_told():
+    for result, holds in (("fail", False), ("pass", True)):
+        rows = [row(2, findings=[]), event("fix_verification", findingId="F001", result=result)]
+        assert passes(CLEAN + "F001 is fixed.", rows=rows) is holds
+
+
+def test_a_failed_check_of_something_else_disputes_no_fix():
+    assert passes(CLEAN, rows=[FIXING | {"checks": {"CHK-4": "fail", "lint": False}}])
+    dismissal = {"adjudications": [{"findingId": "F001", "finalSeverity": "none"}]}
+    assert passes(CLEAN, rows=[row(2, findings=[], selfCheck={"F001": False}, **dismissal)])
+
+
+def test_a_fixed_finding_that_is_then_rated_worse_is_open_again():
+    later = row(3, findings=[], upgrades=[{"id": "F001", "from": "P1", "to": "P0"}])
+    assert active(read(RAISED, CLEAN, CLEAN, rows=[FIRST, FIXING, later])) == (1, 0, 0)
+    assert passes(CLEAN, CLEAN, rows=[later | {"iteration": 2}, FIXING | {"iteration": 3}])

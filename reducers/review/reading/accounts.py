@@ -32,6 +32,7 @@ from loopledger.reducers.review.reading.statements import (
     says_nothing,
     verdicts_in,
 )
+from loopledger.reducers.review.reading.structured import failed_checks
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened, words_of
 from loopledger.reducers.review.reading.words import KEYS
@@ -251,6 +252,13 @@ def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             whys = [_speaks_of(mark, text) for mark in marks]
             whys += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
             yield from (_doubt(row.source, why, text) for why in whys[:1])
+
+
+def check_doubts(row: LogRow, accounts: Accounts, iteration: int) -> Iterator[Doubt]:
+    for alias in failed_checks(row.fields, row.name) if accounts.is_disputable else ():
+        if accounts.closings.was_fixed(alias, row.source, iteration):
+            text = f"{alias}: the check of its fix failed"
+            yield _doubt(row.source, _disputes(text), text, str(row.fields))
 
 
 def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:

@@ -68,6 +68,17 @@ class Closings:
         is_due |= iteration == Stage.REPLACED and bool(steps or not named)
         return is_due and not has(terms, "P2") and _asserts(terms, [*range(len(terms))], "disputed")
 
+    def was_fixed(self, alias: str, at: Source, iteration: int) -> bool:
+        """By the time of the row `at`, which may itself record the fix."""
+        steps = (self.steps[entry] for entry in self._index.holders(alias) if entry in self.steps)
+        return any(
+            (step.source.seq, step.source.line or 0) <= (at.seq, at.line or 0)
+            if step.source.path == at.path
+            else _iteration(step) <= iteration
+            for step in steps
+            if step.change == "resolved"
+        )
+
     def _named(self, text: str) -> list[Tracked]:
         return self._index.named_in(text[:TEXT_MAX])
 

@@ -10,14 +10,19 @@ from loopledger.reducers.deeploop.rows import NOT_TEXT, read_document
 from loopledger.reducers.deeploop.wording import counted, place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import digest
-from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
+from loopledger.reducers.review.reading.accounts import (
+    Accounts,
+    check_doubts,
+    document_doubts,
+    row_doubts,
+)
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.disputes import Stage
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.statements import denies, says_nothing, verdicts_in
-from loopledger.reducers.review.reading.steps import Documents
+from loopledger.reducers.review.reading.steps import Documents, numbered_rows
 from loopledger.reducers.review.reading.terms import size_of, terms_of
 from loopledger.reducers.sources import SourceFile
 
@@ -53,8 +58,9 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
         yield from document_doubts(
             document, accounts, "run", last, Stage.REPORT if last else Stage.UNKNOWN
         )
-    for row in (*log.rows, *log.deltas):
+    for number, row in numbered_rows(log):
         yield from row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
+        yield from check_doubts(row, accounts, number)
     yield from _record_doubts(log) if is_current else ()
     for one in log.iterations if is_current and not (log.live or accounts.had("P2")) else ():
         texts = as_strings(pick(one.fields, "findings", "issues", "problems"))

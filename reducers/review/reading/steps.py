@@ -86,14 +86,19 @@ def _only(fields: object, keys: Iterable[str]) -> dict[str, Any]:
     return {key: value for key, value in as_dict(fields).items() if key in keys}
 
 
-def _imported_steps(log: Log, documents: Documents) -> list[Step]:
+def numbered_rows(log: Log) -> Iterator[tuple[int, LogRow]]:
     """Rows are written out of order, so numbers decide. A row without one follows the highest."""
-    grouped: dict[int, list[LogRow]] = {number: [] for number in log.narratives}
     for rows in (log.rows, log.deltas):
         highest = 0
         for row in rows:
             highest = max(highest, row.number or 0)
-            grouped.setdefault(highest if row.number is None else row.number, []).append(row)
+            yield highest if row.number is None else row.number, row
+
+
+def _imported_steps(log: Log, documents: Documents) -> list[Step]:
+    grouped: dict[int, list[LogRow]] = {number: [] for number in log.narratives}
+    for number, row in numbered_rows(log):
+        grouped.setdefault(number, []).append(row)
     # A log may go on from research to review. Only the alarm reads what the research found.
     research = {i.number for i in log.iterations if _is_research(i)}
     steps = [

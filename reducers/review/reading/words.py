@@ -386,6 +386,7 @@ NAMES = {
         alternative""",
     "no list": "ruled known graph ratio count total checks files",
     "past": "prior previous",
+    "check": "verif check retest closure",
     "finding": "finding issue vulnerability",
     "logged": "fatal error warning warn info",
     "count": "critical blocker high major medium minor low",
