@@ -439,3 +439,67 @@ def test_a_new_blocker_in_another_file_is_not_folded_into_an_old_one(link):
     title = B if "refines" in link else A.replace("Refund", "Export")
     new = {"severity": "P1", "title": title, "file": "export.py:7"} | link
     assert active(read(RAISED, rows=[FIRST, row(2, findingDetails=[new])])) == (0, 2, 0)
+
+
+@pytest.mark.parametrize(
+    "status", ["Closed, moved to PAY-12", "Closed (tracked separately)", "Closed - out of scope", "Dismissed by the author"]
+)  # fmt: skip
+def test_what_is_handed_on_or_waved_away_is_not_closed(status):
+    assert verdict(detailed(f"**Status:** {status}")) == "CONDITIONAL"
+
+
+def test_a_fix_may_move_code():
+    assert verdict(detailed("**Status:** Fixed, moved to the middleware")) == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("The following were left as they are:", "CONDITIONAL"),
+        ("The team has not got to these yet:", "CONDITIONAL"),
+        ("The rest were fixed without a test:", "PASS"),
+        ("The new commit also takes care of these:", "PASS"),
+    ],
+)
+def test_a_caption_may_end_a_list_of_what_is_fixed(caption, expected):
+    assert verdict(f"## Resolved\n- [High] {A}\n\n{caption}\n\n- [High] {B}") == expected
+
+
+@pytest.mark.parametrize(
+    ("summary", "expected"),
+    [
+        ("2 critical issues found, 1 fixed.", "UNKNOWN"),
+        ("2 critical issues found, 0 fixed.", "UNKNOWN"),
+        ("Critical: 2 (1 fixed)", "UNKNOWN"),
+        ("1 critical issue found, 1 fixed.", "PASS"),
+        ("There is also a critical hole in the upload route.", "UNKNOWN"),
+        ("I found another critical bug in the upload route.", "UNKNOWN"),
+        ("It was a critical bug for gift cards too.", "PASS"),
+    ],
+)
+def test_one_fixed_blocker_accounts_for_one(summary, expected):
+    assert verdict(f"## Summary\n{summary}\n## Fixed\n- [Critical] {A}") == expected
+
+
+def test_one_open_blocker_accounts_for_no_other():
+    text = f"## Findings\n### [Critical] {A}\nText.\n## Notes\nA second critical flaw is in the upload."
+    assert len(report(text).doubts) == 1
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("The check is in. However it introduces a critical regression for admins.", "UNKNOWN"),
+        ("The fix introduced a new P1: admins are locked out.", "UNKNOWN"),
+        ("The fix introduces a helper for both routes.", "PASS"),
+        ("This change introduces a critical flaw in the refund.", "PASS"),
+    ],
+)
+def test_a_fix_that_brings_a_blocker_of_its_own_is_doubted(said, expected):
+    assert verdict(f"## Findings\n### [High] {A} (fixed)\n{said}") == expected
+
+
+def test_the_skeptic_only_proposes_a_lower_rating():
+    for ruling, holds in (("keep P1", False), ("F001 -> P2", True)):
+        told = f"{CLEAN}- Skeptic: F001 -> P2.\n- Referee: {ruling}."
+        assert passes(told, rows=[row(2, findings=[])]) is holds

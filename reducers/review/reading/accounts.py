@@ -39,6 +39,7 @@ from loopledger.reducers.review.reading.words import KEYS
 from loopledger.reducers.sources import Source, SourceFile
 
 _ALARMING, _WORST = Sieve("P0", "P1", "cvss"), Sieve("P0", but="vague")
+_ANOTHER, _BACKFIRES = Sieve("another"), Sieve("backfires")
 _SEVERAL = re.compile(
     r"\b(?i:[2-9]|\d\d+|two|three|four|five|six)[ *x×][\w *`\[(]{0,24}P[01]s?\b(?!-)"
     r"|P[01]s?\b(?!-)[^\d]{0,20}(?:[2-9]|\d\d)"
@@ -74,7 +75,9 @@ class Accounts:
         if self.open > "P1":
             return _ALARMING.passes(text)
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
-        return bool(is_counted) or (self.open == "P1" and _WORST.passes(text))
+        return (
+            bool(is_counted) or _ANOTHER.passes(text) or (self.open == "P1" and _WORST.passes(text))
+        )
 
     def was_raised_as(self, mention: Mention) -> bool:
         """Whether another mention raised a finding under this very title."""
@@ -164,16 +167,18 @@ def _unaccounted(
         is_title = within and within.source.line == number and within.severity != "P2"
         if within and within.weak and "open" in at.topics and accounts.follows_fixes(iteration):
             is_title = False  # A list of what is open may hold a blocker that was read as fixed.
+        backfires = within is not None and within.closes and _blames_fix(at.text)
+        within = None if backfires else within
         if is_title or (within and within.closes) or (known and not sieve(at.text)):
             continue
-        if _is_quiet(at, terms := line_terms(at.text), stated):
+        if _is_quiet(at, terms := line_terms(at.text), stated) and not backfires:
             continue
         suspect = not (known or within) and is_suspect(at.line, terms, at.topics, not read)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
-        is_open = accounts.is_open(terms, at.topics, iteration, last)
+        is_open = backfires or accounts.is_open(terms, at.topics, iteration, last)
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)
@@ -186,6 +191,11 @@ def _unaccounted(
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
                 yield number, _speaks_of(mark, at.text)
                 break
+
+
+def _blames_fix(text: str) -> bool:
+    """The text of a closed finding is history, but for the harm that its fix does."""
+    return _BACKFIRES.passes(text) and has(terms_of(text), "backfires")
 
 
 def _is_dispute(
@@ -258,7 +268,7 @@ def check_doubts(row: LogRow, accounts: Accounts, iteration: int) -> Iterator[Do
     for alias in failed_checks(row.fields, row.name) if accounts.is_disputable else ():
         if accounts.closings.was_fixed(alias, row.source, iteration):
             text = f"{alias}: the check of its fix failed"
-            yield _doubt(row.source, _disputes(text), text, str(row.fields))
+            yield _doubt(row.source, _disputes(text), text, str(iteration))
 
 
 def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:

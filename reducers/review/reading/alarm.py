@@ -6,7 +6,7 @@ pass, unless the findings that were read account for it.
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from loopledger.reducers.findings import Severity
@@ -159,7 +159,7 @@ def _mark(terms: Terms, at: int) -> Mark | None:
         return _exception(term, after)
     severity = severity if term.means("level") else "P1"  # Prose is loose with words.
     if _rates(term, phrase, before, after) or (term.means("strong") and has(terms, "recurs")):
-        return Mark(severity, "rating", term)
+        return Mark(severity, "rating", term, 1 + has(before[:1], "another"))
     return Mark(severity, "mention", term) if term.means("strong") or has(left, "cvss") else None
 
 
@@ -222,7 +222,10 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     before, after = until(before, "stop", "but"), until(after, "stop", "but")
     sentence = (END, *before[::-1], mark, *after, END)
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
-    is_part = has(before, "of") and has(before, "number")
+    # `One of two P0s is fixed`, and `two P0s, one fixed`.
+    found = next((term.number for term in (*before[:1], *after[:2]) if term.number), 0)
+    fixed = [a.number for a, b in pairwise(after) if b.means("resolved") and a.number is not None]
+    is_part = (has(before, "of") and has(before, "number")) or max(fixed, default=found) < found
     if remains or is_part or has(sentence, "recurs", "undone", "new", "put_off"):
         return False
     closing = ["resolved", "dismissed"] + ["passed"] * (

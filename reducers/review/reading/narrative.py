@@ -12,7 +12,7 @@ from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
+from loopledger.reducers.review.reading.sections import enter, is_tally, leaves_open, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
@@ -63,6 +63,8 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             ):
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
+        elif index and section.outcome and not (lead.alias or lead.rating) and leaves_open(block):
+            yield from _read(file, block.children, Section())
         else:
             yield from _item(file, block, lead, section)
             if block.kind == "line" and lead.tagged and not section.rating:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import get_args
 
 from loopledger.reducers.review.reading.mention import Fate, Outcome
-from loopledger.reducers.review.reading.terms import END, has, terms_of
+from loopledger.reducers.review.reading.terms import END, has, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
 
 _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
@@ -81,7 +81,9 @@ def outcome_of(clause: str) -> Outcome | None:
         _hedges(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
         or (is_unsettled(clause) if kind == "resolved" else has(after, "recurs", "put_off"))
     )
-    return None if hedged else outcome
+    # A tracker also closes what it hands on.
+    is_handed_on = said.means("loose") and has(words_in(after)[:1], "elsewhere")
+    return None if hedged or is_handed_on else outcome
 
 
 def is_unsettled(text: str) -> bool:
