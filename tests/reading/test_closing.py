@@ -503,3 +503,33 @@ def test_the_skeptic_only_proposes_a_lower_rating():
     for ruling, holds in (("keep P1", False), ("F001 -> P2", True)):
         told = f"{CLEAN}- Skeptic: F001 -> P2.\n- Referee: {ruling}."
         assert passes(told, rows=[row(2, findings=[])]) is holds
+
+
+def test_an_old_id_on_another_line_and_subject_is_a_new_finding():
+    def raised(number, title, line):
+        told = {"id": "F001", "severity": "P1", "title": title, "file": f"export.py:{line}"}
+        return row(number, findingDetails=[told], findingsNew=counts(0, 1))
+
+    first = raised(1, "Missing owner check on export route", 4)
+    for title, count in (("Missing rate limit on export route", 2), ("Owner check missing on the export route", 1)):  # fmt: skip
+        assert active(read(rows=[first, raised(2, title, 60)])) == (0, count, 0)
+
+
+def test_a_final_report_may_not_hide_a_blocker_under_a_fixed_id():
+    for title, holds in (
+        ("Retry loop drops the last batch", False),
+        ("Anyone gets a refund", True),
+    ):
+        others = {"review-report.md": f"## Findings\n### F001 [P1] {title}"}
+        assert passes(CLEAN, rows=[FIXING], **others) is holds
+
+
+def test_a_count_of_what_was_closed_rates_no_other_item():
+    told = "F001 is fixed.\n## Findings\n- The retry loop drops the last batch (`retry.py:8`)."
+    assert not passes(told, rows=[row(2, findings=counts(0, 1))])
+
+
+@pytest.mark.parametrize("line", ["- Closed: F001 / F002 — {}", "- **Fixed:** F001 ({})"])
+def test_a_closure_under_a_severity_raises_nothing(line):
+    assert passes(f"## Findings\n### P1\n{line.format(A)}", rows=[row(2, findings=[])])
+    assert not passes(f"## Findings\n### P1\n- Fixed: F001 but {B}", rows=[row(2, findings=[])])

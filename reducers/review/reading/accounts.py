@@ -113,7 +113,9 @@ class Accounts:
         if len(mark.title.split()) < 3 or (is_read and self.open <= mark.severity):
             return True
         index = self.folded.index
-        return bool(index.named_in(text[:400]) or index.alike(mark.title))
+        # A heading may give an old id to a new finding.
+        named = (e for e in index.named_in(text[:400]) if not mark.heads or e.likeness(mark.title))
+        return any(named) or bool(index.alike(mark.title))
 
 
 def document_doubts(

@@ -41,7 +41,8 @@ class Mark(NamedTuple):
     """`severity` is the least that accounts for it, and `title` what a label is attached to.
 
     A `label` is set off, a `count` has a number, a `rating` is said of a defect in a sentence, and
-    a `mention` is any other strong word. One that is `bare` has nothing else on its line.
+    a `mention` is any other strong word. One that is `bare` has nothing else on its line, and one
+    that `heads` stands in a heading.
     """
 
     severity: Severity
@@ -50,6 +51,7 @@ class Mark(NamedTuple):
     least: int = 1
     title: str = ""
     bare: bool = False
+    heads: bool = False
 
 
 def line_terms(line: str) -> Terms:
@@ -77,7 +79,8 @@ def marks_in(terms: Terms, line: Line | None = None) -> Iterator[Mark]:
             mark = _mark(terms[start : at + _REACH], at - start)
             if mark and line and mark.form == "mention" and _stands_out(terms, at, line):
                 mark = mark._replace(form="label", bare=line.kind == "heading")
-            yield from filter(None, [mark])
+            if mark:
+                yield mark._replace(heads=bool(line and line.kind == "heading"))
 
 
 def _stands_out(terms: Terms, at: int, line: Line) -> bool:

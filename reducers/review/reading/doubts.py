@@ -42,7 +42,7 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
             yield from document_doubts(
                 document, accounts, "row" if stated else "nothing", last, number
             )
-            if is_current and not (iteration and _counts_some(iteration)):
+            if is_current and not (iteration and _counts_them(iteration, document)):
                 yield from unrated_doubts(document, folded)
             was_read = any(m.marked or folded.has_read(m) for m in document.mentions)
             stated = stated or was_read or document.is_clean
@@ -125,9 +125,11 @@ def unrated_doubts(document: Document, folded: Folded) -> Iterator[Doubt]:
         yield Doubt.of("unrated", message, source, text)
 
 
-def _counts_some(iteration: Iteration) -> bool:
+def _counts_them(iteration: Iteration, document: Document) -> bool:
+    """Whether its row rates what the narrative lists. A count may be of what that closes."""
     stated = stated_in(iteration.fields)
-    given = any(any(counts.values()) for counts in (stated.new, stated.either) if counts)
+    either = None if any(m.closes for m in document.mentions) else stated.either
+    given = any(any(counts.values()) for counts in (stated.new, either) if counts)
     return given or bool(pick(iteration.fields, "findingDetails"))
 
 

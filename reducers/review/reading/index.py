@@ -308,7 +308,8 @@ class FindingIndex:
         if "carried" in mention.section.topics and not elsewhere and (same_id or on_line):
             return 0
         if same_id:
-            return (SAME if elsewhere and later else ALIKE) * bool(entry.titles[0])
+            needed = ALIKE if not (later and moved) else SAME if elsewhere else CERTAIN
+            return needed * bool(entry.titles[0])
         specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf

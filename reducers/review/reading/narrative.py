@@ -16,11 +16,12 @@ from loopledger.reducers.review.reading.sections import enter, is_tally, leaves_
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, is_finding_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
+_CLOSED_AS = re.compile(rf"\W{{0,3}}\w+:\**(?:[ ,/]+{ID}){{1,8}} [—–(-]")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
 _RATING_ROLES = {"severity", "final", "impact", "status"}
@@ -120,6 +121,8 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
     rated = block.depth > 1 and (section.outcome or block.roles & _RATING_ROLES)
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
         item = _in_section(read_item(block, lead, source), block, lead, section)
+    if item and not lead.rating and _CLOSED_AS.match(block.text) and any(m.closes for m in said):
+        item.strength, item.marked = Strength.WEAK, False  # Its title is that of what it closes.
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
     for one in (*said, *filter(None, [item])):
         yield (
