@@ -70,6 +70,10 @@ REGISTRY = '{"openFindings": [{"severity": "P0", "title": "Refunds are open to a
         ("security-report.json", REGISTRY, "UNKNOWN"),
         ("findings-registry.json", REGISTRY[17:-1], "UNKNOWN"),
         ("review_archive/notes.md", TALK, "PASS"),
+        ("REVIEW", TALK, "UNKNOWN"),
+        ("out/findings", TALK, "UNKNOWN"),
+        ("findings.csv", "severity,title\nP0,Refunds are open to all\n", "UNKNOWN"),
+        ("security-report.pdf", b"%PDF-1.7\n\x00\xff", "UNKNOWN"),
         ("notes.md", "Gepr\xfcft.".encode("latin-1"), "UNKNOWN"),
     ],
 )
@@ -78,8 +82,16 @@ def test_no_file_of_results_is_passed_over(ledger, tmp_path, path, content, expe
     assert load(ledger, tmp_path, "No findings.")["verdict"] == expected
 
 
-@pytest.mark.parametrize("name", ["reports", "findings-registry.json"])
+@pytest.mark.parametrize("name", ["reports", "out/reports", "findings-registry.json"])
 def test_a_link_that_may_hold_results_is_a_doubt(ledger, tmp_path, name):
-    (write_tree(tmp_path / "r", {"notes.md": ""}) / name).symlink_to(tmp_path / "elsewhere")
+    (write_tree(tmp_path / "r", {"out/notes.md": ""}) / name).symlink_to(tmp_path / "elsewhere")
     (doubt,) = load(ledger, tmp_path, "No findings.")["doubt_details"]
     assert (doubt["sort"], doubt["source"]["path"]) == ("unread_file", name)
+
+
+def test_a_review_that_was_only_ever_stuck_has_not_earned_a_pass(ledger, tmp_path):
+    rows = [row(1, status="stuck", findings=[]), row(2, status="timeout")]
+    for more, expected in (([], "UNKNOWN"), ([row(3, findings=[])], "PASS")):
+        write_tree(tmp_path / "r", files_of(rows=rows + more))
+        loopledger.import_paths(ledger, tmp_path / "r", name="r")
+        assert verdict(ledger) == expected

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from loopledger.reducers.deeploop.convergence import is_evidence
 from loopledger.reducers.deeploop.fields import as_ratio, as_strings, pick, text_of
 from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
@@ -83,6 +84,10 @@ def _record_doubts(log: Log) -> Iterator[Doubt]:
     for at in log.skipped:
         message = f"{at.path} is a link or a special file, which is not read; put the file there"
         yield Doubt.of("unread_file", message, at)
+    evidence = [one for one in log.iterations if is_evidence(one.status)]
+    if evidence and all(one.status == "stuck" for one in evidence):
+        message = "every iteration that ended was stuck, so none says what a review would find"
+        yield Doubt.of("no_result", message, evidence[-1].source, about=message)
     for one in log.iterations if not log.live else ():
         if one.completed and not one.narratives and not _states_result(one):
             message = f"no row, delta or narrative says what iteration {one.number} found"
