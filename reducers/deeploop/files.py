@@ -19,12 +19,12 @@ FRONTIER = "frontier-nodes.jsonl"
 _NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
 _PROSE = re.compile(
     r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)"
-    r"|.*(?:findings|(?:review|security|audit)[-_]report)(?:\.\w+)?|.*report\.html"
-    r"|(?:.*/)?(?:review|report|notes)",
+    r"|.*(?:findings|(?:review|security|audit)[-_]report)(?:\.(?:jsonl?|ya?ml|[ct]sv|xml|pdf))?"
+    r"|.*report\.html|(?:.*/)?(?:review|report|notes)",
     re.IGNORECASE,
 )
 # A link without an extension may be a folder.
-_LINKED = re.compile(r"(?!.*(?:node_modules|venv))(?:.*/)?[^./]+|.*findings-registry\.json")
+_LINKED = re.compile(r"(?!.*(?:node_modules|venv|bin/))(?:.*/)?[^./]+|.*findings-registry\.json")
 # Instructions, transcripts, earlier generations, and what is derived from the results.
 _NOT_RESULTS = re.compile(
     r"prompt(?![-_ ]?injection)|archive|(?:^|/)logs?/"

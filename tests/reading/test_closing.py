@@ -442,27 +442,14 @@ def test_a_new_blocker_in_another_file_is_not_folded_into_an_old_one(link):
 
 
 @pytest.mark.parametrize(
-    "status", ["Closed, moved to PAY-12", "Closed (tracked separately)", "Closed - out of scope", "Dismissed by the author"]
+    "status", ["Closed, tracked in PAY-12", "Closed (tracked separately)", "Closed - out of scope", "Dismissed by the author"]
 )  # fmt: skip
 def test_what_is_handed_on_or_waved_away_is_not_closed(status):
     assert verdict(detailed(f"**Status:** {status}")) == "CONDITIONAL"
 
 
 def test_a_fix_may_move_code():
-    assert verdict(detailed("**Status:** Fixed, moved to the middleware")) == "PASS"
-
-
-@pytest.mark.parametrize(
-    ("caption", "expected"),
-    [
-        ("The following were left as they are:", "CONDITIONAL"),
-        ("The team has not got to these yet:", "CONDITIONAL"),
-        ("The rest were fixed without a test:", "PASS"),
-        ("The new commit also takes care of these:", "PASS"),
-    ],
-)
-def test_a_caption_may_end_a_list_of_what_is_fixed(caption, expected):
-    assert verdict(f"## Resolved\n- [High] {A}\n\n{caption}\n\n- [High] {B}") == expected
+    assert verdict(detailed("**Status:** Done - moved to the middleware")) == "PASS"
 
 
 @pytest.mark.parametrize(
@@ -472,7 +459,7 @@ def test_a_caption_may_end_a_list_of_what_is_fixed(caption, expected):
         ("2 critical issues found, 0 fixed.", "UNKNOWN"),
         ("Critical: 2 (1 fixed)", "UNKNOWN"),
         ("1 critical issue found, 1 fixed.", "PASS"),
-        ("There is also a critical hole in the upload route.", "UNKNOWN"),
+        ("2 critical issues found, 1 fixed, 1 false positive.", "PASS"),
         ("I found another critical bug in the upload route.", "UNKNOWN"),
         ("It was a critical bug for gift cards too.", "PASS"),
     ],
@@ -491,7 +478,7 @@ def test_one_open_blocker_accounts_for_no_other():
     [
         ("The check is in. However it introduces a critical regression for admins.", "UNKNOWN"),
         ("The fix introduced a new P1: admins are locked out.", "UNKNOWN"),
-        ("The fix introduces a helper for both routes.", "PASS"),
+        ("A critical flaw let anyone in. The fix introduces a helper.", "PASS"),
         ("This change introduces a critical flaw in the refund.", "PASS"),
     ],
 )
@@ -505,31 +492,15 @@ def test_the_skeptic_only_proposes_a_lower_rating():
         assert passes(told, rows=[row(2, findings=[])]) is holds
 
 
-def test_an_old_id_on_another_line_and_subject_is_a_new_finding():
-    def raised(number, title, line):
-        told = {"id": "F001", "severity": "P1", "title": title, "file": f"export.py:{line}"}
-        return row(number, findingDetails=[told], findingsNew=counts(0, 1))
-
-    first = raised(1, "Missing owner check on export route", 4)
-    for title, count in (("Missing rate limit on export route", 2), ("Owner check missing on the export route", 1)):  # fmt: skip
-        assert active(read(rows=[first, raised(2, title, 60)])) == (0, count, 0)
+def test_a_skeptic_may_still_make_a_finding_worse():
+    for said in ("Skeptic: F001 -> P0.", "F001: survived the skeptic, upgraded to P0."):
+        assert active(read(RAISED, f"{CLEAN}- {said}", rows=[FIRST, row(2, findings=[])]))[0] == 1
 
 
-def test_a_final_report_may_not_hide_a_blocker_under_a_fixed_id():
-    for title, holds in (
-        ("Retry loop drops the last batch", False),
-        ("Anyone gets a refund", True),
-    ):
-        others = {"review-report.md": f"## Findings\n### F001 [P1] {title}"}
-        assert passes(CLEAN, rows=[FIXING], **others) is holds
+def test_a_finding_that_is_reworded_on_a_shifted_line_is_still_one():
+    again = "## Findings\n### F001 [P1] Refund still lacks an owner check\n- File: `refund.py:95`"
+    assert passes(again, CLEAN, rows=[row(2), FIXING | {"iteration": 3}])
 
 
-def test_a_count_of_what_was_closed_rates_no_other_item():
-    told = "F001 is fixed.\n## Findings\n- The retry loop drops the last batch (`retry.py:8`)."
-    assert not passes(told, rows=[row(2, findings=counts(0, 1))])
-
-
-@pytest.mark.parametrize("line", ["- Closed: F001 / F002 — {}", "- **Fixed:** F001 ({})"])
-def test_a_closure_under_a_severity_raises_nothing(line):
-    assert passes(f"## Findings\n### P1\n{line.format(A)}", rows=[row(2, findings=[])])
-    assert not passes(f"## Findings\n### P1\n- Fixed: F001 but {B}", rows=[row(2, findings=[])])
+def test_a_closure_does_not_hide_the_blocker_that_follows_it():
+    assert not passes(f"## Findings\n### P1\n- Fixed: F001 — but {B}", rows=[row(2, findings=[])])

@@ -234,3 +234,4 @@ def test_a_fixed_finding_that_is_then_rated_worse_is_open_again():
     later = row(3, findings=[], upgrades=[{"id": "F001", "from": "P1", "to": "P0"}])
     assert active(read(RAISED, CLEAN, CLEAN, rows=[FIRST, FIXING, later])) == (1, 0, 0)
     assert passes(CLEAN, CLEAN, rows=[later | {"iteration": 2}, FIXING | {"iteration": 3}])
+    assert passes(CLEAN, CLEAN + "F001 was upgraded to P0 before, and is fixed.", rows=LATER)

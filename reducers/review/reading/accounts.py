@@ -113,9 +113,7 @@ class Accounts:
         if len(mark.title.split()) < 3 or (is_read and self.open <= mark.severity):
             return True
         index = self.folded.index
-        # A heading may give an old id to a new finding.
-        named = (e for e in index.named_in(text[:400]) if not mark.heads or e.likeness(mark.title))
-        return any(named) or bool(index.alike(mark.title))
+        return bool(index.named_in(text[:400]) or index.alike(mark.title))
 
 
 def document_doubts(
@@ -197,7 +195,10 @@ def _unaccounted(
 
 def _blames_fix(text: str) -> bool:
     """The text of a closed finding is history, but for the harm that its fix does."""
-    return _BACKFIRES.passes(text) and has(terms_of(text), "backfires")
+    terms = terms_of(text) if _BACKFIRES.passes(text) else ()
+    return any(
+        t.means("backfires") and has(terms[at : at + 4], "P0", "P1") for at, t in enumerate(terms)
+    )
 
 
 def _is_dispute(

@@ -29,6 +29,7 @@ from loopledger.reducers.review.reading.vocabulary import ID, severity_of_id
 
 _REACH = 32
 _OPENERS = ("symbol", "aside", "noun", "severity", "all", "number", "remain")
+_GONE = ("resolved", "dismissed")
 _TASK = re.compile(r"(?:REQ|CHK)-|T\d")
 _OPAQUE = re.compile(
     rf"`([^`]{{1,300}})`|\bhttps?://\S+|(?<![\w-])(?=[\w-]{{0,24}}P\d-)({ID})"
@@ -41,8 +42,7 @@ class Mark(NamedTuple):
     """`severity` is the least that accounts for it, and `title` what a label is attached to.
 
     A `label` is set off, a `count` has a number, a `rating` is said of a defect in a sentence, and
-    a `mention` is any other strong word. One that is `bare` has nothing else on its line, and one
-    that `heads` stands in a heading.
+    a `mention` is any other strong word. One that is `bare` has nothing else on its line.
     """
 
     severity: Severity
@@ -51,7 +51,6 @@ class Mark(NamedTuple):
     least: int = 1
     title: str = ""
     bare: bool = False
-    heads: bool = False
 
 
 def line_terms(line: str) -> Terms:
@@ -79,8 +78,7 @@ def marks_in(terms: Terms, line: Line | None = None) -> Iterator[Mark]:
             mark = _mark(terms[start : at + _REACH], at - start)
             if mark and line and mark.form == "mention" and _stands_out(terms, at, line):
                 mark = mark._replace(form="label", bare=line.kind == "heading")
-            if mark:
-                yield mark._replace(heads=bool(line and line.kind == "heading"))
+            yield from filter(None, [mark])
 
 
 def _stands_out(terms: Terms, at: int, line: Line) -> bool:
@@ -227,13 +225,11 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
     # `One of two P0s is fixed`, and `two P0s, one fixed`.
     found = next((term.number for term in (*before[:1], *after[:2]) if term.number), 0)
-    fixed = [a.number for a, b in pairwise(after) if b.means("resolved") and a.number is not None]
-    is_part = (has(before, "of") and has(before, "number")) or max(fixed, default=found) < found
+    fixed = [a.number for a, b in pairwise(after) if b.means(*_GONE) and a.number is not None]
+    is_part = (has(before, "of") and has(before, "number")) or sum(fixed or [found]) < found
     if remains or is_part or has(sentence, "recurs", "undone", "new", "put_off"):
         return False
-    closing = ["resolved", "dismissed"] + ["passed"] * (
-        not has((*before[:1], *after[:2]), "number")
-    )
+    closing = _GONE if has((*before[:1], *after[:2]), "number") else (*_GONE, "passed")
     is_past = has(words_in(until(before, "gap"))[:4], "past", "fixing", "task")
     is_past = is_past and not any(term.text == "to" for term in before[:1])  # Lowered to P1.
     is_past |= has(after[:1], "becomes") and has(after[1:2], "P2")

@@ -43,7 +43,7 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
             yield from document_doubts(
                 document, accounts, "row" if stated else "nothing", last, number
             )
-            if is_current and not (iteration and _counts_them(iteration, document)):
+            if is_current and not (iteration and _counts_some(iteration)):
                 yield from unrated_doubts(document, folded)
             was_read = any(m.marked or folded.has_read(m) for m in document.mentions)
             stated = stated or was_read or document.is_clean
@@ -86,8 +86,8 @@ def _record_doubts(log: Log) -> Iterator[Doubt]:
         yield Doubt.of("unread_file", message, at)
     evidence = [one for one in log.iterations if is_evidence(one.status)]
     if evidence and all(one.status == "stuck" for one in evidence):
-        message = "every iteration that ended was stuck, so none says what a review would find"
-        yield Doubt.of("no_result", message, evidence[-1].source, about=message)
+        message = "the review was stuck in every iteration, and needs one that is complete"
+        yield Doubt.of("no_result", message, evidence[0].source, about=message)
     for one in log.iterations if not log.live else ():
         if one.completed and not one.narratives and not _states_result(one):
             message = f"no row, delta or narrative says what iteration {one.number} found"
@@ -130,11 +130,9 @@ def unrated_doubts(document: Document, folded: Folded) -> Iterator[Doubt]:
         yield Doubt.of("unrated", message, source, text)
 
 
-def _counts_them(iteration: Iteration, document: Document) -> bool:
-    """Whether its row rates what the narrative lists. A count may be of what that closes."""
+def _counts_some(iteration: Iteration) -> bool:
     stated = stated_in(iteration.fields)
-    either = None if any(m.closes for m in document.mentions) else stated.either
-    given = any(any(counts.values()) for counts in (stated.new, either) if counts)
+    given = any(any(counts.values()) for counts in (stated.new, stated.either) if counts)
     return given or bool(pick(iteration.fields, "findingDetails"))
 
 

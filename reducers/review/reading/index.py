@@ -117,7 +117,8 @@ class Tracked:
         severity = outcome.severity or mention.severity or self.severity
         if outcome.kind == "rerated" or (outcome.kind == "worsened" and severity < self.severity):
             is_later = self.status == "resolved" and number != self.transitions[-1].iteration
-            if is_later and severity < min(self.severities):
+            # Prose may only recall an upgrade.
+            if is_later and not mention.narrated and severity < min(self.severities):
                 self.record("reopened", mention.source, number, outcome.reason)
             self.rerate(severity, mention.source, number, outcome.reason)
         elif outcome.kind in ("resolved", "dismissed") and self.status == "active":
@@ -308,8 +309,7 @@ class FindingIndex:
         if "carried" in mention.section.topics and not elsewhere and (same_id or on_line):
             return 0
         if same_id:
-            needed = ALIKE if not (later and moved) else SAME if elsewhere else CERTAIN
-            return needed * bool(entry.titles[0])
+            return (SAME if elsewhere and later else ALIKE) * bool(entry.titles[0])
         specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf

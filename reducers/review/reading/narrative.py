@@ -12,16 +12,15 @@ from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.sections import enter, is_tally, leaves_open, opens_section
+from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, is_finding_id
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
-_CLOSED_AS = re.compile(rf"\W{{0,3}}\w+:\**(?:[ ,/]+{ID}){{1,8}} [—–(-]")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
 _RATING_ROLES = {"severity", "final", "impact", "status"}
@@ -64,8 +63,6 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             ):
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
-        elif index and section.outcome and not (lead.alias or lead.rating) and leaves_open(block):
-            yield from _read(file, block.children, Section())
         else:
             yield from _item(file, block, lead, section)
             if block.kind == "line" and lead.tagged and not section.rating:
@@ -121,9 +118,8 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
     rated = block.depth > 1 and (section.outcome or block.roles & _RATING_ROLES)
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
         item = _in_section(read_item(block, lead, source), block, lead, section)
-    if item and not lead.rating and _CLOSED_AS.match(block.text) and any(m.closes for m in said):
-        item.strength, item.marked = Strength.WEAK, False  # Its title is that of what it closes.
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
+    planned |= block.role == "counter"  # A skeptic only proposes.
     for one in (*said, *filter(None, [item])):
         yield (
             one.withdrawing_nothing() if planned and (one.closes or one.fate == "rerated") else one

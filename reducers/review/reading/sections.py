@@ -21,7 +21,6 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.review.reading.vocabulary import is_finding_id
 
 _HEADING_MAX, _LABEL_MAX = 160, 80
-_OPEN = ("remain", "upheld", "recurs", "put_off", "undone")
 
 
 @lru_cache(maxsize=512)  # Every narrative of a run has much the same headings.
@@ -78,13 +77,6 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     return size <= (3 if lead.rating else 2)
 
 
-def leaves_open(block: Block) -> bool:
-    """As `The following were left as they are:` does, below a list of what is fixed."""
-    is_caption = block.kind == "line" and block.text.rstrip("*")[-1:] == ":"
-    terms = terms_of(block.text[:_HEADING_MAX]) if is_caption else ()
-    return has(terms, *_OPEN, "denial") and not has(terms, "resolved")
-
-
 def _sets_conditions(text: str) -> bool:
     """As `The verdict becomes PASS once:` does."""
     return text.rstrip("*")[-1:] == ":" and has(words_in(terms_of(text[-40:]))[-1:], "if")
@@ -127,10 +119,11 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
     topics |= {"plan"} if _sets_conditions(block.text) else set()
+    is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone")
     return Section(
         zone,
         rating or (section.rating if zone in (section.zone, "findings") else None),
-        _outcome_of_section(block.text) or (None if has(terms, "new", *_OPEN) else section.outcome),
+        _outcome_of_section(block.text) or (None if is_open else section.outcome),
         topics=section.topics | topics,
         line=section.line if rating and section.zone != "neutral" else block.line,
     )
