@@ -12,6 +12,7 @@ from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsView, counts_text
 from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
+from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, words_of
@@ -20,6 +21,7 @@ from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
 _CITED_MAX = 8
+_LISTS = ("findings", "finding refs", "finding ids", "new findings")
 
 
 def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
@@ -63,7 +65,19 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return True
     talk = _lines_by_id(claim.ending)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
-    return not all(_was_reconsidered(finding, talk) for finding in blockers)
+    objects = (about for row in claim.rows for about in objects_in(row))
+    last = {id_key(alias): about for about in objects for alias in about.ids}
+    return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in blockers)
+
+
+def _was_ruled_on(finding: Finding, last: Mapping[str, About]) -> bool:
+    """Whether the last row to name it does more than list it again, call it open or fail it."""
+    for about in filter(None, map(last.get, map(id_key, finding.aliases))):
+        text = ANY_ID.sub("", about.text)
+        is_upheld = text in _LISTS or _upholds(text, finding, "open", "remain")
+        if about.passes or not (is_upheld or about.passes is False):
+            return True
+    return False
 
 
 def _lines_by_id(files: Sequence[SourceFile]) -> dict[str, list[tuple[str, str]]]:
@@ -79,16 +93,16 @@ def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]
     own = {source.path for source in finding.sources}
     named = (one for alias in finding.aliases for one in talk.get(id_key(alias), ()))
     lines = [ANY_ID.sub("", line) for path, line in named if path not in own]
-    return bool(lines) and not any(_upholds(line, finding) for line in lines)
+    return bool(lines) and not any(_upholds(line, finding, "upheld") for line in lines)
 
 
-def _upholds(line: str, finding: Finding) -> bool:
+def _upholds(line: str, finding: Finding, *open_words: str) -> bool:
     """By calling it open, or by listing it again with its severity or its title."""
     levels = {term.severity for term in terms_of(line) if term.means("level")}
     if levels - {finding.severity}:
         return False
     is_listed = levels or words_of(finding.title) <= words_of(line)
-    return bool(is_listed) or has(terms_of(line), "recurs", "upheld")
+    return bool(is_listed) or has(terms_of(line), "recurs", *open_words)
 
 
 def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:

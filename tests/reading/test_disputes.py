@@ -207,6 +207,10 @@ def test_a_rewritten_report_is_history_unless_it_disputed_its_own_fix(
         {"fixVerification": {"F001": False}},
         {"recheck": {"F001": "still failing"}},
         {"checks": [{"id": "F001", "status": "failed"}]},
+        {"testRuns": [{"name": "test_owner", "covers": "F001", "result": "failed"}]},
+        {"probes": [{"about": "F001", "stillAffected": True}]},
+        {"outcomes": [{"id": "F001", "comment": "It still happens for gift cards."}]},
+        {"revertedFixes": ["F001"]},
         {"verification": {"results": [{"findingId": "F001", "verified": False}]}},
     ],
 )
@@ -222,6 +226,34 @@ def test_a_row_of_its_own_may_fail_a_fix_that_a_narrative_told():
     for result, holds in (("fail", False), ("pass", True)):
         rows = [row(2, findings=[]), event("fix_verification", findingId="F001", result=result)]
         assert passes(CLEAN + "F001 is fixed.", rows=rows) is holds
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"stillReproduces": {"F001": False}},
+        {"verification": {"before": {"F001": "FAIL"}, "after": {"F001": "PASS"}}},
+        {"tests": [{"covers": "F001", "resultBefore": "failed", "result": "passed"}]},
+        {"tests": [{"covers": "F001", "kind": "regression", "flaky": False}]},
+        {"findingRefs": ["F001"], "converged": False, "result": "incomplete coverage"},
+    ],
+)
+def test_a_row_may_speak_of_a_fix_that_holds(check):
+    assert passes(CLEAN, CLEAN, rows=[FIXING, row(3, findings=[], **check)])
+
+
+@pytest.mark.parametrize(
+    ("later", "holds"),
+    [
+        (row(4, findings=[], fixVerification={"F001": "PASS"}), True),
+        (row(4, findings=[], fixVerification={"F001": "skipped"}), False),
+        (row(4, findings=[], lint={"F001": "PASS"}), False),
+        (event("synthesis_complete", verdict="PASS", resolved=["F001"]), False),
+    ],
+)
+def test_a_failed_check_stands_until_it_is_passed(later, holds):
+    failed = row(3, findings=[], fixVerification={"F001": "FAIL"})
+    assert passes(CLEAN, rows=[FIXING, failed, later]) is holds
 
 
 def test_a_failed_check_of_something_else_disputes_no_fix():

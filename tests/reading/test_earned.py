@@ -247,3 +247,20 @@ def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level)
 def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):
     stub = {"findings-registry.json": json.dumps({"openFindings": []})}
     assert levels(imported(ledger, tmp_path, RAISED, **stub))["registry_disagrees"] == "note"
+
+
+@pytest.mark.parametrize(
+    ("said", "level"),
+    [
+        ({"board": {"todo": [], "shipped": ["F001"]}}, "warning"),
+        ({"attempts": [{"on": "F001", "how": "added the guard", "outcome": "good"}]}, "warning"),
+        ({"board": {"open": ["F001"], "shipped": []}}, "critical"),
+        ({"attempts": [{"on": "F001", "outcome": "failed"}]}, "critical"),
+        ({"findingRefs": ["F001"]}, "critical"),
+        ({}, "critical"),
+    ],
+)
+def test_a_row_that_the_reader_cannot_follow_earns_no_accusation(ledger, tmp_path, said, level):
+    raised = {"id": "F001", "severity": "P1", "title": "Refund skips the owner check"}
+    rows = [row(1, findingDetails=[raised]), row(2, findings=[], verdict="PASS", **said)]
+    assert levels(imported(ledger, tmp_path, rows=rows))["verdict_contradicts_findings"] == level

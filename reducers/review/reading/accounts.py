@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise, takewhile
@@ -24,6 +24,7 @@ from loopledger.reducers.review.reading.disputes import Closings, Stage
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import (
     VERDICTS,
@@ -32,9 +33,14 @@ from loopledger.reducers.review.reading.statements import (
     says_nothing,
     verdicts_in,
 )
-from loopledger.reducers.review.reading.structured import failed_checks
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened, words_of
+from loopledger.reducers.review.reading.vocabulary import (
+    ANY_ID,
+    id_key,
+    is_named,
+    shortened,
+    words_of,
+)
 from loopledger.reducers.review.reading.words import KEYS
 from loopledger.reducers.sources import Source, SourceFile
 
@@ -267,11 +273,29 @@ def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             yield from (_doubt(row.source, why, text) for why in whys[:1])
 
 
-def check_doubts(row: LogRow, accounts: Accounts, iteration: int) -> Iterator[Doubt]:
-    for alias in failed_checks(row.fields, row.name) if accounts.is_disputable else ():
-        if accounts.closings.was_fixed(alias, row.source, iteration):
-            text = f"{alias}: the check of its fix failed"
-            yield _doubt(row.source, _disputes(text), text, str(iteration))
+def check_doubts(rows: Iterable[tuple[int, LogRow]], accounts: Accounts) -> Iterator[Doubt]:
+    """What an object says against a fix stands until a later one of its name passes it."""
+    failed: dict[tuple[str, str], tuple[int, Doubt]] = {}
+    for number, row in rows:
+        for about, alias, passes in _checks_of_fixes(row, number, accounts.closings):
+            key = about.name, id_key(alias)
+            if passes is False:
+                text = f"{alias}: {about.text}"
+                failed[key] = number, _doubt(row.source, _disputes(text), text, str(number))
+            elif passes and key in failed and failed[key][0] < number:
+                del failed[key]
+    return (doubt for _, doubt in failed.values())
+
+
+def _checks_of_fixes(
+    row: LogRow, number: int, closings: Closings
+) -> Iterator[tuple[About, str, bool | None]]:
+    for about in objects_in(row):
+        if fixed := [one for one in about.ids if closings.was_fixed(one, row.source, number)]:
+            texts = _texts(about.fields)
+            is_disputed = any(closings.are_disputed(t, row.source, number, fixed[0]) for t in texts)
+            passes = not is_disputed and about.passes
+            yield from ((about, alias, passes) for alias in fixed)
 
 
 def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:

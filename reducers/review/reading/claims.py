@@ -14,6 +14,7 @@ from loopledger.reducers.review.reading.counts import stated_in, tally
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.statements import speaks_of_fixes, verdicts_in
+from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import mention_of
 from loopledger.reducers.review.reading.terms import terms_of
 from loopledger.reducers.sources import Source, SourceFile
@@ -24,13 +25,17 @@ REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
 class Claim(msgspec.Struct, frozen=True):
-    """It is `excused` if the run's `ending` speaks of fixes, which the reader may have missed."""
+    """It is `excused` if the run's `ending` speaks of fixes, which the reader may have missed.
+
+    So it may have in the `rows`, which are in the order of their iterations.
+    """
 
     verdict: Verdict | None
     source: Source
     counts: Counts | None = None
     excused: bool = False
     ending: tuple[SourceFile, ...] = ()
+    rows: tuple[LogRow, ...] = ()
 
 
 def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None:
@@ -46,7 +51,8 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
     counts = total[0] if total and not is_later else claim.counts
-    return Claim(claim.verdict, claim.source, counts, excused, ending)
+    rows = () if log.live else tuple(row for _, row in numbered_rows(log))
+    return Claim(claim.verdict, claim.source, counts, excused, ending, rows)
 
 
 def registry_claim(file: SourceFile | None) -> Claim | None:

@@ -59,9 +59,9 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
         yield from document_doubts(
             document, accounts, "run", last, Stage.REPORT if last else Stage.UNKNOWN
         )
-    for number, row in numbered_rows(log):
+    for row in (*log.rows, *log.deltas):
         yield from row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
-        yield from check_doubts(row, accounts, number)
+    yield from check_doubts(numbered_rows(log), accounts) if accounts.is_disputable else ()
     yield from _record_doubts(log) if is_current else ()
     for one in log.iterations if is_current and not (log.live or accounts.had("P2")) else ():
         texts = as_strings(pick(one.fields, "findings", "issues", "problems"))

@@ -86,13 +86,15 @@ def _only(fields: object, keys: Iterable[str]) -> dict[str, Any]:
     return {key: value for key, value in as_dict(fields).items() if key in keys}
 
 
-def numbered_rows(log: Log) -> Iterator[tuple[int, LogRow]]:
+def numbered_rows(log: Log) -> list[tuple[int, LogRow]]:
     """Rows are written out of order, so numbers decide. A row without one follows the highest."""
+    numbered = []
     for rows in (log.rows, log.deltas):
         highest = 0
         for row in rows:
             highest = max(highest, row.number or 0)
-            yield highest if row.number is None else row.number, row
+            numbered.append((highest if row.number is None else row.number, row))
+    return sorted(numbered, key=lambda pair: pair[0])
 
 
 def _imported_steps(log: Log, documents: Documents) -> list[Step]:

@@ -164,26 +164,11 @@ def _string(text: str, source: Source, implied: Severity | None) -> Mention:
 
 def _rulings(value: object, source: Source, adjudicated: bool) -> Iterator[Mention]:
     """A list of rulings, or a map from id to ruling such as `{"F1": "DOWNGRADED P1->P2"}`."""
-    items = _by_id(value, "finalSeverity")
-    mentions = (mention_of(item, source, Strength.WEAK) for item in items)
-    return (replace(mention, adjudicated=adjudicated) for mention in mentions if mention.alias)
-
-
-def failed_checks(value: object, name: str, depth: int = 0) -> Iterator[str]:
-    """The ids that fail under a key such as `fixVerification`, or in a row of such a name."""
-    for item in _by_id(value, "result", "passed") if is_named(name, "check") else ():
-        if (alias := text_of(item, *KEYS["id"])) and _says(item, "recurs", "undone", "FAIL"):
-            yield alias
-    for key, inner in as_dict(value).items() if depth < _NESTING_MAX else ():
-        if isinstance(inner, list | dict):
-            yield from failed_checks(inner, f"{name} {snake(key[:80])}", depth + 1)
-
-
-def _by_id(value: object, *keys: str) -> list[dict[str, Any]]:
-    """The objects of a list, or of a map by id, where a plain value stands for that of `keys`."""
+    items = as_list(value)
     if isinstance(value, dict) and not pick(value, *KEYS["id"]):
-        return [{"id": k} | (as_dict(v) or dict.fromkeys(keys, v)) for k, v in value.items()]
-    return list(map(as_dict, as_list(value)))
+        items = [{"id": k} | (as_dict(v) or {"finalSeverity": v}) for k, v in value.items()]
+    mentions = (mention_of(as_dict(item), source, Strength.WEAK) for item in items)
+    return (replace(mention, adjudicated=adjudicated) for mention in mentions if mention.alias)
 
 
 def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Mention:

@@ -1,0 +1,93 @@
+"""What the objects of a row say of the ids that they hold, under whatever keys.
+
+Agents invent their own rows. One that cannot be read for a ruling may still take back a fix, or
+show that a run did not drop a blocker in silence.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from loopledger.reducers.deeploop.fields import as_dict, as_list, snake
+from loopledger.reducers.deeploop.rows import LogRow
+from loopledger.reducers.review.reading.places import TEXT_MAX
+from loopledger.reducers.review.reading.terms import has, terms_of
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened
+
+_NESTING_MAX, _NAME_MAX = 4, 80
+
+
+@dataclass
+class About:
+    """`name` is that of the row, or of the key under which the `fields` or the bare `ids` stand."""
+
+    ids: list[str]
+    name: str
+    fields: dict[str, Any]
+
+    @cached_property
+    def text(self) -> str:
+        plain = ((k, v) for k, v in self.fields.items() if not isinstance(v, list | dict))
+        told = (f"{_words(k)}: {v}" for k, v in plain if k not in ("type", "event"))
+        return shortened(", ".join((_words(self.name), *told)), TEXT_MAX)
+
+    @cached_property
+    def passes(self) -> bool | None:
+        """By a flag or a result, or by a name such as `fix_reverted`. None if it does not say."""
+        said = {_passes(key, value) for key, value in self.fields.items()} - {None}
+        is_undone = not said and has(terms_of(_words(self.name)), "disputed", "setback")
+        return False if is_undone else all(said) if said else None
+
+
+def objects_in(row: LogRow) -> Iterator[About]:
+    return _objects(row.fields, row.name, row.role == "other", 0)
+
+
+def _objects(fields: dict[str, Any], name: str, is_whole: bool, depth: int) -> Iterator[About]:
+    """An iteration or a closing row speaks of many things, so it is not taken as a whole."""
+    own = []
+    for key, value in fields.items() if depth < _NESTING_MAX else ():
+        items, under = as_list(value), snake(key[:_NAME_MAX])
+        ids = [item for item in items if type(item) is str and _is_id(item)]
+        if is_named(under, "no news"):
+            continue
+        if _is_id(key):
+            yield About(
+                [key], name, as_dict(value) or {name if type(value) is bool else "result": value}
+            )
+        elif ids and is_whole and (type(value) is str or not depth):
+            own += ids
+        elif ids:
+            yield About(ids, under, {})
+        for item in filter(None, map(as_dict, items)):
+            yield from _objects(item, under, True, depth + 1)
+    yield from [About(own, name, fields)] if own else ()
+
+
+def _is_id(text: str) -> bool:
+    return len(text) <= _NAME_MAX and ANY_ID.fullmatch(text) is not None
+
+
+def _passes(key: str, value: object) -> bool | None:
+    """As `verified: true`, `stillOpen: false` and `result: ok` do."""
+    name = snake(key[:_NAME_MAX])
+    if is_named(name, "no news"):
+        return None
+    if type(value) is bool:
+        return not value if _fails(key) else value if is_named(name, "success") else None
+    if type(value) is str and is_named(name, "result"):
+        holds = has(terms_of(_words(value))[:3], "passed", "resolved", "holds")
+        return False if _fails(value) else holds or None
+    return None
+
+
+def _fails(text: str) -> bool:
+    terms = terms_of(_words(text))
+    said = (term for term in terms[:3] if term.means("recurs", "undone", "setback"))
+    is_denied = has(terms, "denial", "resolved", "passed")
+    return not is_denied and any(not term.means("harm") for term in said)
+
+
+def _words(name: str) -> str:
+    return snake(name[:_NAME_MAX]).replace("_", " ")
