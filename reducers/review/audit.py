@@ -14,6 +14,7 @@ from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
+from loopledger.reducers.review.reading.structured import UNRATED
 from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, words_of
 from loopledger.reducers.sources import Source, SourceFile
@@ -65,9 +66,11 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return True
     talk = _lines_by_id(claim.ending)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
+    # The weight of a row that gives none is the reader's guess.
+    rated = (finding for finding in blockers if finding.original_severity != UNRATED)
     objects = (about for row in claim.rows for about in objects_in(row))
     last = {id_key(alias): about for about in objects for alias in about.ids}
-    return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in blockers)
+    return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in rated)
 
 
 def _was_ruled_on(finding: Finding, last: Mapping[str, About]) -> bool:

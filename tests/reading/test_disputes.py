@@ -211,6 +211,8 @@ def test_a_rewritten_report_is_history_unless_it_disputed_its_own_fix(
         {"probes": [{"about": "F001", "stillAffected": True}]},
         {"outcomes": [{"id": "F001", "comment": "It still happens for gift cards."}]},
         {"revertedFixes": ["F001"]},
+        {"regressionDetected": {"finding": "F001"}},
+        {"recheck": [["F001", "failed"]]},
         {"verification": {"results": [{"findingId": "F001", "verified": False}]}},
     ],
 )
@@ -231,6 +233,7 @@ def test_a_row_of_its_own_may_fail_a_fix_that_a_narrative_told():
 @pytest.mark.parametrize(
     "check",
     [
+        {"regressionTests": ["F001"]},
         {"stillReproduces": {"F001": False}},
         {"verification": {"before": {"F001": "FAIL"}, "after": {"F001": "PASS"}}},
         {"tests": [{"covers": "F001", "resultBefore": "failed", "result": "passed"}]},

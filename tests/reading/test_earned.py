@@ -254,6 +254,8 @@ def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):
     [
         ({"board": {"todo": [], "shipped": ["F001"]}}, "warning"),
         ({"attempts": [{"on": "F001", "how": "added the guard", "outcome": "good"}]}, "warning"),
+        ({"recheck": [["F001", "fixed"]]}, "warning"),
+        ({"recheck": {"F001": {"status": "complete", "remaining": None}}}, "warning"),
         ({"board": {"open": ["F001"], "shipped": []}}, "critical"),
         ({"attempts": [{"on": "F001", "outcome": "failed"}]}, "critical"),
         ({"findingRefs": ["F001"]}, "critical"),
@@ -264,3 +266,12 @@ def test_a_row_that_the_reader_cannot_follow_earns_no_accusation(ledger, tmp_pat
     raised = {"id": "F001", "severity": "P1", "title": "Refund skips the owner check"}
     rows = [row(1, findingDetails=[raised]), row(2, findings=[], verdict="PASS", **said)]
     assert levels(imported(ledger, tmp_path, rows=rows))["verdict_contradicts_findings"] == level
+
+
+def test_a_weight_that_the_reader_guessed_earns_no_accusation(ledger, tmp_path):
+    rows = [row(1, findings=[]), {"type": "finding", "title": "Help text has a typo"}, CLOSING]
+    view = imported(ledger, tmp_path, rows=rows)
+    assert (view.verdict, levels(view)["verdict_contradicts_findings"]) == (
+        "CONDITIONAL",
+        "warning",
+    )

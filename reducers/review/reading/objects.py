@@ -28,7 +28,7 @@ class About:
 
     @cached_property
     def text(self) -> str:
-        plain = ((k, v) for k, v in self.fields.items() if not isinstance(v, list | dict))
+        plain = ((k, v) for k, v in self.fields.items() if isinstance(v, str | int) and v != "")
         told = (f"{_words(k)}: {v}" for k, v in plain if k not in ("type", "event"))
         return shortened(", ".join((_words(self.name), *told)), TEXT_MAX)
 
@@ -36,8 +36,10 @@ class About:
     def passes(self) -> bool | None:
         """By a flag or a result, or by a name such as `fix_reverted`. None if it does not say."""
         said = {_passes(key, value) for key, value in self.fields.items()} - {None}
-        is_undone = not said and has(terms_of(_words(self.name)), "disputed", "setback")
-        return False if is_undone else all(said) if said else None
+        is_undone = has(terms_of(_words(self.name)), "recurs", "setback")
+        return (
+            all(said) if said else False if is_undone and not is_named(self.name, "test") else None
+        )
 
 
 def objects_in(row: LogRow) -> Iterator[About]:
@@ -60,8 +62,11 @@ def _objects(fields: dict[str, Any], name: str, is_whole: bool, depth: int) -> I
             own += ids
         elif ids:
             yield About(ids, under, {})
-        for item in filter(None, map(as_dict, items)):
-            yield from _objects(item, under, True, depth + 1)
+        for item in (item for item in items if isinstance(item, dict | list)):
+            inner = (
+                item if isinstance(item, dict) else dict(zip(("id", "result"), item, strict=False))
+            )
+            yield from _objects(inner, under, True, depth + 1)
     yield from [About(own, name, fields)] if own else ()
 
 

@@ -43,6 +43,7 @@ _SHAPE = {"severity", "title"}
 _REMAINS, _PAST = Section(topics=frozenset({"remain"})), Section(topics=frozenset({"past"}))
 _UNSETTLED = ("recurs", "undone", "put_off", "FAIL")
 _NESTING_MAX = 3
+UNRATED = "no severity"
 
 
 def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[Mention]:
@@ -183,7 +184,7 @@ def mention_of(fields: dict[str, Any], source: Source, strength: Strength) -> Me
     strength = Strength.WEAK if is_bare else strength
     if severity is None and strength is Strength.STRONG:
         # Doubt never passes: a finding whose weight cannot be read still stands in the way.
-        severity, off_scale = "P1", off_scale or "no severity"
+        severity, off_scale = "P1", off_scale or UNRATED
     told = (claim, text_of(fields, "evidence"), text_of(fields, "impact"))
     snippet = text_of(fields, "snippet")
     description, recommendation = body_of_row(fields, claim, (title, snippet))

@@ -393,6 +393,7 @@ NAMES = {
     "past": "prior previous",
     # What is drawn, weighed elsewhere, hoped for, or as it was before a fix.
     "no news": "graph replay expect before original initial without",
+    "test": "test check suite cover",
     "result": "result status state outcome verdict",
     "success": "pass verif success succeed match merged fixed resolved holds effective",
     "finding": "finding issue vulnerability",
