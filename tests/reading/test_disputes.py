@@ -210,6 +210,7 @@ def test_a_rewritten_report_is_history_unless_it_disputed_its_own_fix(
         {"testRuns": [{"name": "test_owner", "covers": "F001", "result": "failed"}]},
         {"probes": [{"about": "F001", "stillAffected": True}]},
         {"outcomes": [{"id": "F001", "comment": "It still happens for gift cards."}]},
+        {"recheck": {"F001": "not_verified"}},
         {"revertedFixes": ["F001"]},
         {"regressionDetected": {"finding": "F001"}},
         {"recheck": [["F001", "failed"]]},
@@ -233,6 +234,7 @@ def test_a_row_of_its_own_may_fail_a_fix_that_a_narrative_told():
 @pytest.mark.parametrize(
     "check",
     [
+        {"recheck": {"F001": "STILL_FIXED"}},
         {"regressionTests": ["F001"]},
         {"stillReproduces": {"F001": False}},
         {"verification": {"before": {"F001": "FAIL"}, "after": {"F001": "PASS"}}},

@@ -16,6 +16,7 @@ from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened
 
 _NESTING_MAX, _NAME_MAX = 4, 80
+_BAD, _GOOD = ("recurs", "undone", "setback"), ("passed", "resolved", "holds")
 
 
 @dataclass
@@ -35,11 +36,10 @@ class About:
     @cached_property
     def passes(self) -> bool | None:
         """By a flag or a result, or by a name such as `fix_reverted`. None if it does not say."""
-        said = {_passes(key, value) for key, value in self.fields.items()} - {None}
+        if said := {_passes(key, value) for key, value in self.fields.items()} - {None}:
+            return all(said)
         is_undone = has(terms_of(_words(self.name)), "recurs", "setback")
-        return (
-            all(said) if said else False if is_undone and not is_named(self.name, "test") else None
-        )
+        return False if is_undone and not is_named(self.name, "test") else None
 
 
 def objects_in(row: LogRow) -> Iterator[About]:
@@ -50,23 +50,19 @@ def _objects(fields: dict[str, Any], name: str, is_whole: bool, depth: int) -> I
     """An iteration or a closing row speaks of many things, so it is not taken as a whole."""
     own = []
     for key, value in fields.items() if depth < _NESTING_MAX else ():
-        items, under = as_list(value), snake(key[:_NAME_MAX])
-        ids = [item for item in items if type(item) is str and _is_id(item)]
-        if is_named(under, "no news"):
+        if is_named(under := snake(key[:_NAME_MAX]), "no news"):
             continue
+        ids = [item for item in as_list(value) if type(item) is str and _is_id(item)]
         if _is_id(key):
-            yield About(
-                [key], name, as_dict(value) or {name if type(value) is bool else "result": value}
-            )
+            said = {name if type(value) is bool else "result": value}
+            yield About([key], name, as_dict(value) or said)
         elif ids and is_whole and (type(value) is str or not depth):
             own += ids
         elif ids:
             yield About(ids, under, {})
-        for item in (item for item in items if isinstance(item, dict | list)):
-            inner = (
-                item if isinstance(item, dict) else dict(zip(("id", "result"), item, strict=False))
-            )
-            yield from _objects(inner, under, True, depth + 1)
+        for item in as_list(value):
+            pair = zip(("id", "result"), item if type(item) is list else (), strict=False)
+            yield from _objects(as_dict(item) or dict(pair), under, True, depth + 1)
     yield from [About(own, name, fields)] if own else ()
 
 
@@ -80,18 +76,17 @@ def _passes(key: str, value: object) -> bool | None:
     if is_named(name, "no news"):
         return None
     if type(value) is bool:
-        return not value if _fails(key) else value if is_named(name, "success") else None
-    if type(value) is str and is_named(name, "result"):
-        holds = has(terms_of(_words(value))[:3], "passed", "resolved", "holds")
-        return False if _fails(value) else holds or None
-    return None
+        is_good = _is_good(key)
+        is_good = True if is_good is None and is_named(name, "success") else is_good
+        return None if is_good is None else is_good == value
+    return _is_good(value) if type(value) is str and is_named(name, "result") else None
 
 
-def _fails(text: str) -> bool:
-    terms = terms_of(_words(text))
-    said = (term for term in terms[:3] if term.means("recurs", "undone", "setback"))
-    is_denied = has(terms, "denial", "resolved", "passed")
-    return not is_denied and any(not term.means("harm") for term in said)
+def _is_good(text: str) -> bool | None:
+    """The last word of a state decides, as in `still fixed`, unless it is denied."""
+    terms = terms_of(_words(text))[:3]
+    said = [term for term in terms if term.means(*_BAD, *_GOOD) and not term.means("harm")]
+    return said[-1].means(*_BAD) == has(terms, "denial") if said else None
 
 
 def _words(name: str) -> str:

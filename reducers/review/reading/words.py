@@ -395,7 +395,7 @@ NAMES = {
     "no news": "graph replay expect before original initial without",
     "test": "test check suite cover",
     "result": "result status state outcome verdict",
-    "success": "pass verif success succeed match merged fixed resolved holds effective",
+    "success": "verif success match merged",
     "finding": "finding issue vulnerability",
     "logged": "fatal error warning warn info",
     "count": "critical blocker high major medium minor low",
