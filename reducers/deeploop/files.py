@@ -20,7 +20,7 @@ _NOT_NARRATIVES = ("prompt.md", "prompt.markdown", "prompt.txt")
 _PROSE = re.compile(
     r"(?:iterations|deltas)/.*|.*\.(?:md|markdown|mdx|txt|text|rst)"
     r"|.*(?:findings|(?:review|security|audit)[-_]report)(?:\.(?:jsonl?|ya?ml|[ct]sv|xml|pdf))?"
-    r"|.*report\.html|(?:.*/)?(?:review|report|notes)",
+    r"|.*report\.html|review|report|notes",
     re.IGNORECASE,
 )
 # A link without an extension may be a folder.

@@ -7,22 +7,22 @@ missed something, it says that it cannot confirm, as a warning.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import counted, first_sources
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsView, counts_text
 from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
-from loopledger.reducers.review.reading.objects import About, objects_in
+from loopledger.reducers.review.reading.objects import About, objects_in, words
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.structured import UNRATED
-from loopledger.reducers.review.reading.terms import has, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, words_of
+from loopledger.reducers.review.reading.terms import has, is_label, size_of, terms_of
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_named, words_of
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
 _CITED_MAX = 8
-_LISTS = ("findings", "finding refs", "finding ids", "new findings")
 
 
 def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
@@ -66,21 +66,43 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return True
     talk = _lines_by_id(claim.ending)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
-    # The weight of a row that gives none is the reader's guess.
-    rated = (finding for finding in blockers if finding.original_severity != UNRATED)
-    objects = (about for row in claim.rows for about in objects_in(row))
-    last = {id_key(alias): about for about in objects for alias in about.ids}
+    # A P1 whose row gives no severity is the reader's guess.
+    rated = (f for f in blockers if (f.severity, f.original_severity) != ("P1", UNRATED))
+    last = _last_objects(claim)
     return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in rated)
 
 
-def _was_ruled_on(finding: Finding, last: Mapping[str, About]) -> bool:
-    """Whether the last row to name it does more than list it again, call it open or fail it."""
-    for about in filter(None, map(last.get, map(id_key, finding.aliases))):
-        text = ANY_ID.sub("", about.text)
-        is_upheld = text in _LISTS or _upholds(text, finding, "open", "remain")
-        if about.passes or not (is_upheld or about.passes is False):
-            return True
-    return False
+def _last_objects(claim: Claim) -> dict[str, tuple[int, LogRow, About]]:
+    said = ((number, row, about) for number, row in claim.rows for about in objects_in(row))
+    return {
+        id_key(alias): (number, row, about)
+        for number, row, about in said
+        for alias in (() if is_named(about.name, "listing") and not about.fields else about.ids)
+    }
+
+
+def _was_ruled_on(finding: Finding, last: Mapping[str, tuple[int, LogRow, About]]) -> bool:
+    """Whether a later row names it, and the last to do so may withdraw it for all we know."""
+    raised = finding.transitions[0].iteration or 0
+    return any(
+        row.source not in finding.sources
+        and (number > raised or row.role != "iteration")
+        and not _is_upheld_by(about, finding)
+        for number, row, about in filter(None, map(last.get, map(id_key, finding.aliases)))
+    )
+
+
+def _is_upheld_by(about: About, finding: Finding) -> bool:
+    """By its name and its short values, since a longer text may speak of anything."""
+    values = (v for v in about.fields.values() if type(v) is str and size_of(v) < 3)
+    said = [t for v in (about.name, *values) if not ANY_ID.match(v) for t in terms_of(words(v))]
+    levels = {term.severity for term in said if term.means("level")}
+    if about.passes is False:
+        return True
+    if has(said, "resolved", "dismissed") or levels - {finding.severity}:
+        return False
+    is_open = levels or has(said, "upheld", "remain", "put_off") or is_label(said)
+    return bool(is_open) and not about.name.startswith("fix")
 
 
 def _lines_by_id(files: Sequence[SourceFile]) -> dict[str, list[tuple[str, str]]]:
@@ -96,16 +118,16 @@ def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]
     own = {source.path for source in finding.sources}
     named = (one for alias in finding.aliases for one in talk.get(id_key(alias), ()))
     lines = [ANY_ID.sub("", line) for path, line in named if path not in own]
-    return bool(lines) and not any(_upholds(line, finding, "upheld") for line in lines)
+    return bool(lines) and not any(_upholds(line, finding) for line in lines)
 
 
-def _upholds(line: str, finding: Finding, *open_words: str) -> bool:
+def _upholds(line: str, finding: Finding) -> bool:
     """By calling it open, or by listing it again with its severity or its title."""
     levels = {term.severity for term in terms_of(line) if term.means("level")}
     if levels - {finding.severity}:
         return False
     is_listed = levels or words_of(finding.title) <= words_of(line)
-    return bool(is_listed) or has(terms_of(line), "recurs", *open_words)
+    return bool(is_listed) or has(terms_of(line), "recurs", "upheld")
 
 
 def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:

@@ -449,7 +449,8 @@ def test_what_is_handed_on_or_waved_away_is_not_closed(status):
 
 
 def test_a_fix_may_move_code():
-    assert verdict(detailed("**Status:** Done - moved to the middleware")) == "PASS"
+    for status in ("Done - moved to the middleware", "Closed (tracked in #12, fixed in 3fa81c2)"):
+        assert verdict(detailed(f"**Status:** {status}")) == "PASS"
 
 
 @pytest.mark.parametrize(
@@ -458,6 +459,7 @@ def test_a_fix_may_move_code():
         ("2 critical issues found, 1 fixed.", "UNKNOWN"),
         ("2 critical issues found, 0 fixed.", "UNKNOWN"),
         ("Critical: 2 (1 fixed)", "UNKNOWN"),
+        ("3 P1s from iteration 1 resolved.", "PASS"),
         ("1 critical issue found, 1 fixed.", "PASS"),
         ("2 critical issues found, 1 fixed, 1 false positive.", "PASS"),
         ("I found another critical bug in the upload route.", "UNKNOWN"),

@@ -6,7 +6,7 @@ from tests.packets.support import imported
 from tests.reading.support import active, files_of, read, row
 from tests.reading.test_closing import CLEAN, FIRST, FIXING, RAISED, event, passes, verdict
 from tests.reading.test_reports import A, B, C
-from tests.support import write_tree
+from tests.support import jsonl, write_tree
 
 LATER = [FIXING, row(3, findings=[])]
 
@@ -235,6 +235,11 @@ def test_a_row_of_its_own_may_fail_a_fix_that_a_narrative_told():
     "check",
     [
         {"recheck": {"F001": "STILL_FIXED"}},
+        {"recheck": {"F001": "fixed, no regression"}},
+        {"recheck": {"F001": "no longer fails"}},
+        {"recheck": [{"id": "F001", "oldStatus": "unresolved", "exploitSucceeded": False}]},
+        {"regressions": {"F001": False}},
+        {"searchLedger": [{"linkedFindingId": "F001", "note": "A refund is rolled back"}]},
         {"regressionTests": ["F001"]},
         {"stillReproduces": {"F001": False}},
         {"verification": {"before": {"F001": "FAIL"}, "after": {"F001": "PASS"}}},
@@ -267,8 +272,7 @@ def test_a_failed_check_of_something_else_disputes_no_fix():
     assert passes(CLEAN, rows=[row(2, findings=[], selfCheck={"F001": False}, **dismissal)])
 
 
-def test_a_fixed_finding_that_is_then_rated_worse_is_open_again():
-    later = row(3, findings=[], upgrades=[{"id": "F001", "from": "P1", "to": "P0"}])
-    assert active(read(RAISED, CLEAN, CLEAN, rows=[FIRST, FIXING, later])) == (1, 0, 0)
-    assert passes(CLEAN, CLEAN, rows=[later | {"iteration": 2}, FIXING | {"iteration": 3}])
-    assert passes(CLEAN, CLEAN + "F001 was upgraded to P0 before, and is fixed.", rows=LATER)
+def test_a_deltas_copy_of_a_failed_check_is_no_later_than_its_row():
+    failed = row(2, findings=[], recheck={"F001": "FAIL"})
+    rows = [failed, event("remediation_complete", findingIds=["F001"])]
+    assert passes(CLEAN, rows=rows, **{"deltas/iter-002.jsonl": jsonl(failed)})

@@ -256,8 +256,20 @@ def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):
         ({"attempts": [{"on": "F001", "how": "added the guard", "outcome": "good"}]}, "warning"),
         ({"recheck": [["F001", "fixed"]]}, "warning"),
         ({"recheck": {"F001": {"status": "complete", "remaining": None}}}, "warning"),
+        ({"ledger": {"blockersCleared": ["F001"]}}, "warning"),
+        ({"blockers": ["F001"]}, "critical"),
         ({"board": {"open": ["F001"], "shipped": []}}, "critical"),
         ({"attempts": [{"on": "F001", "outcome": "failed"}]}, "critical"),
+        (
+            {
+                "adjudications": [
+                    {"id": "F001", "finalSeverity": "P1", "trigger": "P2 if it is gated"}
+                ]
+            },
+            "critical",
+        ),
+        ({"graphEvents": [{"source": "F001", "relation": "in_file"}]}, "critical"),
+        ({"validation": {"about": "F001", "verdict": "upheld"}}, "critical"),
         ({"findingRefs": ["F001"]}, "critical"),
         ({}, "critical"),
     ],

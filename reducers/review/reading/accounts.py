@@ -290,12 +290,12 @@ def check_doubts(rows: Iterable[tuple[int, LogRow]], accounts: Accounts) -> Iter
 def _checks_of_fixes(
     row: LogRow, number: int, closings: Closings
 ) -> Iterator[tuple[About, str, bool | None]]:
-    for about in objects_in(row):
+    """An object with a title is a finding, whose status has been read."""
+    for about in (about for about in objects_in(row) if "title" not in about.fields):
         if fixed := [one for one in about.ids if closings.was_fixed(one, row.source, number)]:
             texts = _texts(about.fields)
             is_disputed = any(closings.are_disputed(t, row.source, number, fixed[0]) for t in texts)
-            passes = not is_disputed and about.passes
-            yield from ((about, alias, passes) for alias in fixed)
+            yield from ((about, alias, False if is_disputed else about.passes) for alias in fixed)
 
 
 def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:

@@ -6,7 +6,7 @@ pass, unless the findings that were read account for it.
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, pairwise, takewhile
+from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple
 
 from loopledger.reducers.findings import Severity
@@ -225,7 +225,12 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
     # `One of two P0s is fixed`, and `two P0s, one fixed`.
     found = next((term.number for term in (*before[:1], *after[:2]) if term.number), 0)
-    fixed = [a.number for a, b in pairwise(after) if b.means(*_GONE) and a.number is not None]
+    parts = zip(after, after[1:], after[2:], strict=False)
+    fixed = [
+        n.number or 0
+        for a, n, b in parts
+        if a.means("symbol", "and") and n.means("number") and b.means(*_GONE)
+    ]
     is_part = (has(before, "of") and has(before, "number")) or sum(fixed or [found]) < found
     if remains or is_part or has(sentence, "recurs", "undone", "new", "put_off"):
         return False

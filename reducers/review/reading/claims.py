@@ -1,6 +1,6 @@
 """What a run says of its own result."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -27,7 +27,7 @@ REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 class Claim(msgspec.Struct, frozen=True):
     """It is `excused` if the run's `ending` speaks of fixes, which the reader may have missed.
 
-    So it may have in the `rows`, which are in the order of their iterations.
+    The `rows`, each with its iteration, may hold such a fix too.
     """
 
     verdict: Verdict | None
@@ -35,7 +35,7 @@ class Claim(msgspec.Struct, frozen=True):
     counts: Counts | None = None
     excused: bool = False
     ending: tuple[SourceFile, ...] = ()
-    rows: tuple[LogRow, ...] = ()
+    rows: Sequence[tuple[int, LogRow]] = ()
 
 
 def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None:
@@ -51,7 +51,7 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
     counts = total[0] if total and not is_later else claim.counts
-    rows = () if log.live else tuple(row for _, row in numbered_rows(log))
+    rows = () if log.live else numbered_rows(log)
     return Claim(claim.verdict, claim.source, counts, excused, ending, rows)
 
 

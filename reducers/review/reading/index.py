@@ -116,10 +116,6 @@ class Tracked:
     def apply_outcome(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
         severity = outcome.severity or mention.severity or self.severity
         if outcome.kind == "rerated" or (outcome.kind == "worsened" and severity < self.severity):
-            is_later = self.status == "resolved" and number != self.transitions[-1].iteration
-            # Prose may only recall an upgrade.
-            if is_later and not mention.narrated and severity < min(self.severities):
-                self.record("reopened", mention.source, number, outcome.reason)
             self.rerate(severity, mention.source, number, outcome.reason)
         elif outcome.kind in ("resolved", "dismissed") and self.status == "active":
             self.record(outcome.kind, mention.source, number, outcome.reason)

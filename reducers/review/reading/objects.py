@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from loopledger.reducers.deeploop.fields import as_dict, as_list, snake
+from loopledger.reducers.deeploop.fields import as_dict, as_list, snake, text_of
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened
+from loopledger.reducers.review.reading.words import ASIDES, KEYS, NO_NEWS
 
 _NESTING_MAX, _NAME_MAX = 4, 80
 _BAD, _GOOD = ("recurs", "undone", "setback"), ("passed", "resolved", "holds")
+_ASIDES = frozenset(ASIDES.split())
 
 
 @dataclass
@@ -30,27 +32,27 @@ class About:
     @cached_property
     def text(self) -> str:
         plain = ((k, v) for k, v in self.fields.items() if isinstance(v, str | int) and v != "")
-        told = (f"{_words(k)}: {v}" for k, v in plain if k not in ("type", "event"))
-        return shortened(", ".join((_words(self.name), *told)), TEXT_MAX)
+        told = (f"{words(k)}: {v}" for k, v in plain if k not in ("type", "event"))
+        return shortened(", ".join((words(self.name), *told)), TEXT_MAX)
 
     @cached_property
     def passes(self) -> bool | None:
         """By a flag or a result, or by a name such as `fix_reverted`. None if it does not say."""
         if said := {_passes(key, value) for key, value in self.fields.items()} - {None}:
             return all(said)
-        is_undone = has(terms_of(_words(self.name)), "recurs", "setback")
-        return False if is_undone and not is_named(self.name, "test") else None
+        return False if _is_good(self.name) is False or is_named(self.name, "undone") else None
 
 
 def objects_in(row: LogRow) -> Iterator[About]:
-    return _objects(row.fields, row.name, row.role == "other", 0)
+    if not _is_no_news(row.name):
+        yield from _objects(row.fields, row.name, row.role == "other", 0)
 
 
 def _objects(fields: dict[str, Any], name: str, is_whole: bool, depth: int) -> Iterator[About]:
     """An iteration or a closing row speaks of many things, so it is not taken as a whole."""
     own = []
     for key, value in fields.items() if depth < _NESTING_MAX else ():
-        if is_named(under := snake(key[:_NAME_MAX]), "no news"):
+        if _is_no_news(under := snake(key[:_NAME_MAX])):
             continue
         ids = [item for item in as_list(value) if type(item) is str and _is_id(item)]
         if _is_id(key):
@@ -63,7 +65,14 @@ def _objects(fields: dict[str, Any], name: str, is_whole: bool, depth: int) -> I
         for item in as_list(value):
             pair = zip(("id", "result"), item if type(item) is list else (), strict=False)
             yield from _objects(as_dict(item) or dict(pair), under, True, depth + 1)
-    yield from [About(own, name, fields)] if own else ()
+    if own:
+        # A finding says nothing of the others that it refers to.
+        itself = text_of(fields, *KEYS["id"]) if "severity" in fields else ""
+        yield About([itself] if itself else own, name, fields)
+
+
+def _is_no_news(name: str) -> bool:
+    return any(f"_{start}" in f"_{name}" for start in NO_NEWS.split())
 
 
 def _is_id(text: str) -> bool:
@@ -71,23 +80,26 @@ def _is_id(text: str) -> bool:
 
 
 def _passes(key: str, value: object) -> bool | None:
-    """As `verified: true`, `stillOpen: false` and `result: ok` do."""
-    name = snake(key[:_NAME_MAX])
-    if is_named(name, "no news"):
+    """As `verified: true`, `stillOpen: false` and `result: ok` do. `oldStatus` does not say."""
+    name = words(key)
+    if not _ASIDES.isdisjoint(name.split()):
         return None
-    if type(value) is bool:
-        is_good = _is_good(key)
-        is_good = True if is_good is None and is_named(name, "success") else is_good
-        return None if is_good is None else is_good == value
-    return _is_good(value) if type(value) is str and is_named(name, "result") else None
+    if type(value) is not bool:
+        return _is_good(value) if type(value) is str and is_named(name, "result") else None
+    if (is_good := _is_good(key)) is None:
+        return value if is_named(name, "success") else None
+    return is_good == value
 
 
 def _is_good(text: str) -> bool | None:
-    """The last word of a state decides, as in `still fixed`, unless it is denied."""
-    terms = terms_of(_words(text))[:3]
-    said = [term for term in terms if term.means(*_BAD, *_GOOD) and not term.means("harm")]
-    return said[-1].means(*_BAD) == has(terms, "denial") if said else None
+    """The last word of a state decides, as in `still fixed`. A denial before it turns it round."""
+    terms, is_good = terms_of(words(text))[:3], None
+    for at, term in enumerate(terms):
+        if term.means(*_BAD, *_GOOD) and not term.means("harm"):
+            is_denied = has(terms[:at], "denial", "ceased")
+            is_good = is_denied if term.means(*_BAD) else not is_denied
+    return is_good
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
     return snake(name[:_NAME_MAX]).replace("_", " ")

@@ -82,8 +82,8 @@ def outcome_of(clause: str) -> Outcome | None:
         or (is_unsettled(clause) if kind == "resolved" else has(after, "recurs", "put_off"))
     )
     # A tracker also closes what it hands on.
-    is_handed_on = said.means("loose") and has(words_in(after)[:1], "elsewhere")
-    return None if hedged or is_handed_on else outcome
+    is_handed_on = said.text.lower() == "closed" and has(words_in(after)[:1], "elsewhere")
+    return None if hedged or (is_handed_on and not has(after, "resolved")) else outcome
 
 
 def is_unsettled(text: str) -> bool:

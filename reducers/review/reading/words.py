@@ -66,7 +66,7 @@ MEANINGS = {
         minor version, major change, minor change, important change, important note, major feature,
         major component, major refactor, critical functionality, critical flow, critical file,
         high confidence, low confidence, error handling, error message, error path, fail closed, fails closed, fail open, fail fast, not only, would call,
-        would rate, would consider, would say, no longer, fixed size, fixed width,
+        would rate, would consider, would say, fixed size, fixed width,
         fixed point, 无法, 无效, 提高,
         最高, 高效, 高级, 其中, 中的, 严重依赖, non p0, non p1""",
     # What a label is made of, besides its severity.
@@ -146,6 +146,7 @@ MEANINGS = {
         anterior*, précédent*, vorherig*, предыдущ*, 上次, 上轮, 上一轮, 之前, 前回, 이전""",
     "fixing": "fixes, resolves, addresses, closes, fixed, resolved, addressed, 修复了",
     "article another": "another, a second",
+    "other ceased": "no longer",
     "backfires": "fix introduces, fix introduced, patch introduces, patch introduced",
     "but backfires": "but introduces, but introduced, but it introduces, however it introduces",
     "unknown elsewhere": "tracked, out of scope",
@@ -391,9 +392,8 @@ NAMES = {
         alternative""",
     "no list": "ruled known graph ratio count total checks files",
     "past": "prior previous",
-    # What is drawn, weighed elsewhere, hoped for, or as it was before a fix.
-    "no news": "graph replay expect before original initial without",
-    "test": "test check suite cover",
+    "listing": "finding_ref finding_id findings_new new_findings refine repeated carried",
+    "undone": "regression_detected regression_found",
     "result": "result status state outcome verdict",
     "success": "verif success match merged",
     "finding": "finding issue vulnerability",
@@ -405,6 +405,11 @@ NAMES = {
     "done": """appl land commit complet done finish closed confirm verif valid pass summar result
         status record batch round wave iteration""",
 }
+# A row or key with a word that begins so only links findings, is weighed elsewhere, or precedes a fix.
+NO_NEWS = """graph edge cluster reinforcement classification search ruled fix_replay claim_adjudication
+    blocked_stop missing before propos plan"""
+# With one of these in its key, a result is not that of the fix.
+ASIDES = "before prior previous prev old pre original initial without expected exploit attack needs"
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
 COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
