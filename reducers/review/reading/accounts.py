@@ -81,9 +81,8 @@ class Accounts:
         if self.open > "P1":
             return _ALARMING.passes(text)
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
-        return (
-            bool(is_counted) or _ANOTHER.passes(text) or (self.open == "P1" and _WORST.passes(text))
-        )
+        is_more = bool(is_counted) or _ANOTHER.passes(text)
+        return is_more or (self.open == "P1" and _WORST.passes(text))
 
     def was_raised_as(self, mention: Mention) -> bool:
         """Whether another mention raised a finding under this very title."""
