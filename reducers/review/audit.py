@@ -13,11 +13,12 @@ from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsView, counts_text
 from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
-from loopledger.reducers.review.reading.objects import About, objects_in, words
+from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
+from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import UNRATED
 from loopledger.reducers.review.reading.terms import has, is_label, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_named, words_of
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_named, spaced, words_of
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
@@ -73,11 +74,12 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
 
 
 def _last_objects(claim: Claim) -> dict[str, tuple[int, LogRow, About]]:
-    said = ((number, row, about) for number, row in claim.rows for about in objects_in(row))
+    rows = numbered_rows(claim.log) if claim.log else ()
+    said = ((number, row, about) for number, row in rows for about in objects_in(row))
     return {
         id_key(alias): (number, row, about)
         for number, row, about in said
-        for alias in (() if is_named(about.name, "listing") and not about.fields else about.ids)
+        for alias in (() if is_named(about.name, "bare ids") and not about.fields else about.ids)
     }
 
 
@@ -94,11 +96,11 @@ def _was_ruled_on(finding: Finding, last: Mapping[str, tuple[int, LogRow, About]
 
 def _is_upheld_by(about: About, finding: Finding) -> bool:
     """By its name and its short values, since a longer text may speak of anything."""
-    values = (v for v in about.fields.values() if type(v) is str and size_of(v) < 3)
-    said = [t for v in (about.name, *values) if not ANY_ID.match(v) for t in terms_of(words(v))]
-    levels = {term.severity for term in said if term.means("level")}
     if about.passes is False:
         return True
+    values = (v for v in about.fields.values() if type(v) is str and size_of(v) < 3)
+    said = [t for v in (about.name, *values) if not ANY_ID.match(v) for t in terms_of(spaced(v))]
+    levels = {term.severity for term in said if term.means("level")}
     if has(said, "resolved", "dismissed") or levels - {finding.severity}:
         return False
     is_open = levels or has(said, "upheld", "remain", "put_off") or is_label(said)

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import Any
 
 from loopledger.reducers.deeploop.fields import snake, text_of
+from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
@@ -33,12 +34,14 @@ from loopledger.reducers.review.reading.statements import (
     says_nothing,
     verdicts_in,
 )
+from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import (
     ANY_ID,
     id_key,
     is_named,
     shortened,
+    spaced,
     words_of,
 )
 from loopledger.reducers.review.reading.words import KEYS
@@ -272,10 +275,14 @@ def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             yield from (_doubt(row.source, why, text) for why in whys[:1])
 
 
-def check_doubts(rows: Iterable[tuple[int, LogRow]], accounts: Accounts) -> Iterator[Doubt]:
+def check_doubts(log: Log, accounts: Accounts) -> Iterator[Doubt]:
     """What an object says against a fix stands until a later one of its name passes it."""
     failed: dict[tuple[str, str], tuple[int, Doubt]] = {}
-    for number, row in rows:
+    # A delta's copy of a row is no later than that row.
+    copies = {r.source for i in log.iterations for r in i.deltas if r.fields == i.rows[-1].fields}
+    for number, row in numbered_rows(log):
+        if row.source in copies:
+            continue
         for about, alias, passes in _checks_of_fixes(row, number, accounts.closings):
             key = about.name, id_key(alias)
             if passes is False:
@@ -305,7 +312,7 @@ def _texts(fields: dict[str, Any], outer: str = "") -> Iterator[str]:
         if "type" not in fields or "finding" in str(fields["type"]):
             return
     for key, value in fields.items():
-        name = snake(key[:80]).replace("_", " ")
+        name = spaced(key)
         for item in () if _is_no_result(key) else value if type(value) is list else (value,):
             if type(item) is dict:
                 yield from _texts(item, name)

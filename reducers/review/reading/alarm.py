@@ -224,7 +224,8 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     sentence = (END, *before[::-1], mark, *after, END)
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
     # `One of two P0s is fixed`, and `two P0s, one fixed`.
-    found = next((term.number for term in (*before[:1], *after[:2]) if term.number), 0)
+    beside = (*before[:1], *after[:2])
+    found = next((term.number for term in beside if term.number), 0)
     parts = zip(after, after[1:], after[2:], strict=False)
     fixed = [
         n.number or 0
@@ -234,7 +235,7 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     is_part = (has(before, "of") and has(before, "number")) or sum(fixed or [found]) < found
     if remains or is_part or has(sentence, "recurs", "undone", "new", "put_off"):
         return False
-    closing = _GONE if has((*before[:1], *after[:2]), "number") else (*_GONE, "passed")
+    closing = _GONE if has(beside, "number") else (*_GONE, "passed")
     is_past = has(words_in(until(before, "gap"))[:4], "past", "fixing", "task")
     is_past = is_past and not any(term.text == "to" for term in before[:1])  # Lowered to P1.
     is_past |= has(after[:1], "becomes") and has(after[1:2], "P2")

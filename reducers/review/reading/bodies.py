@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from textwrap import dedent
 from typing import Any
 
-from loopledger.reducers.deeploop.fields import snake
 from loopledger.reducers.review.reading.blocks import Block, is_labelled, role_of
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.outcomes import is_remedy
 from loopledger.reducers.review.reading.terms import RATING, size_of
-from loopledger.reducers.review.reading.vocabulary import shortened
+from loopledger.reducers.review.reading.vocabulary import shortened, spaced
 
 BODY_MAX = 20_000
 _INLINE_FIX = re.compile(r" ?\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
@@ -76,7 +75,7 @@ def body_of_row(fields: Mapping[str, Any], claim: str, taken: Iterable[str]) -> 
     """The claim, then every other key that tells something, but for the values that are `taken`."""
     told, fix, known = [claim], [], {claim, *taken}
     for key, value in fields.items():
-        name = snake(key[:80]).replace("_", " ")
+        name = spaced(key)
         role, texts = role_of(name), [text for text in _strings(value, 0) if text not in known]
         text = "\n".join(f"- {text}" for text in texts) if texts[1:] else "".join(texts)
         if role == "fix":

@@ -1,6 +1,6 @@
 """What a run says of its own result."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,6 @@ from loopledger.reducers.review.reading.counts import stated_in, tally
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.statements import speaks_of_fixes, verdicts_in
-from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import mention_of
 from loopledger.reducers.review.reading.terms import terms_of
 from loopledger.reducers.sources import Source, SourceFile
@@ -27,7 +26,7 @@ REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 class Claim(msgspec.Struct, frozen=True):
     """It is `excused` if the run's `ending` speaks of fixes, which the reader may have missed.
 
-    The `rows`, each with its iteration, may hold such a fix too.
+    The rows of an imported `log` may hold such a fix too.
     """
 
     verdict: Verdict | None
@@ -35,7 +34,7 @@ class Claim(msgspec.Struct, frozen=True):
     counts: Counts | None = None
     excused: bool = False
     ending: tuple[SourceFile, ...] = ()
-    rows: Sequence[tuple[int, LogRow]] = ()
+    log: Log | None = None
 
 
 def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None:
@@ -51,8 +50,7 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
     counts = total[0] if total and not is_later else claim.counts
-    rows = () if log.live else numbered_rows(log)
-    return Claim(claim.verdict, claim.source, counts, excused, ending, rows)
+    return Claim(claim.verdict, claim.source, counts, excused, ending, None if log.live else log)
 
 
 def registry_claim(file: SourceFile | None) -> Claim | None:

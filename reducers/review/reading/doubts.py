@@ -23,7 +23,7 @@ from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
 from loopledger.reducers.review.reading.statements import denies, says_nothing, verdicts_in
-from loopledger.reducers.review.reading.steps import Documents, numbered_rows
+from loopledger.reducers.review.reading.steps import Documents
 from loopledger.reducers.review.reading.terms import size_of, terms_of
 from loopledger.reducers.sources import SourceFile
 
@@ -61,14 +61,7 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
         )
     for row in (*log.rows, *log.deltas):
         yield from row_doubts(row, accounts, ends and not log.report and row in log.rows[-1:])
-    if accounts.is_disputable:
-        # A delta's copy of a row is no later than that row.
-        copies = {
-            r.source for i in log.iterations for r in i.deltas if r.fields == i.rows[-1].fields
-        }
-        yield from check_doubts(
-            (n for n in numbered_rows(log) if n[1].source not in copies), accounts
-        )
+    yield from check_doubts(log, accounts) if accounts.is_disputable else ()
     yield from _record_doubts(log) if is_current else ()
     for one in log.iterations if is_current and not (log.live or accounts.had("P2")) else ():
         texts = as_strings(pick(one.fields, "findings", "issues", "problems"))

@@ -13,12 +13,13 @@ from loopledger.reducers.deeploop.fields import as_dict, as_list, snake, text_of
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.terms import has, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened, spaced
 from loopledger.reducers.review.reading.words import ASIDES, KEYS, NO_NEWS
 
 _NESTING_MAX, _NAME_MAX = 4, 80
 _BAD, _GOOD = ("recurs", "undone", "setback"), ("passed", "resolved", "holds")
 _ASIDES = frozenset(ASIDES.split())
+_NO_NEWS = [f"_{start}" for start in NO_NEWS.split()]
 
 
 @dataclass
@@ -32,8 +33,8 @@ class About:
     @cached_property
     def text(self) -> str:
         plain = ((k, v) for k, v in self.fields.items() if isinstance(v, str | int) and v != "")
-        told = (f"{words(k)}: {v}" for k, v in plain if k not in ("type", "event"))
-        return shortened(", ".join((words(self.name), *told)), TEXT_MAX)
+        told = (f"{spaced(k)}: {v}" for k, v in plain if k not in ("type", "event"))
+        return shortened(", ".join((spaced(self.name), *told)), TEXT_MAX)
 
     @cached_property
     def passes(self) -> bool | None:
@@ -72,7 +73,7 @@ def _objects(fields: dict[str, Any], name: str, is_whole: bool, depth: int) -> I
 
 
 def _is_no_news(name: str) -> bool:
-    return any(f"_{start}" in f"_{name}" for start in NO_NEWS.split())
+    return any(start in f"_{name}" for start in _NO_NEWS)
 
 
 def _is_id(text: str) -> bool:
@@ -81,7 +82,7 @@ def _is_id(text: str) -> bool:
 
 def _passes(key: str, value: object) -> bool | None:
     """As `verified: true`, `stillOpen: false` and `result: ok` do. `oldStatus` does not say."""
-    name = words(key)
+    name = spaced(key)
     if not _ASIDES.isdisjoint(name.split()):
         return None
     if type(value) is not bool:
@@ -93,13 +94,9 @@ def _passes(key: str, value: object) -> bool | None:
 
 def _is_good(text: str) -> bool | None:
     """The last word of a state decides, as in `still fixed`. A denial before it turns it round."""
-    terms, is_good = terms_of(words(text))[:3], None
+    terms, is_good = terms_of(spaced(text))[:3], None
     for at, term in enumerate(terms):
         if term.means(*_BAD, *_GOOD) and not term.means("harm"):
             is_denied = has(terms[:at], "denial", "ceased")
             is_good = is_denied if term.means(*_BAD) else not is_denied
     return is_good
-
-
-def words(name: str) -> str:
-    return snake(name[:_NAME_MAX]).replace("_", " ")

@@ -5,6 +5,7 @@ from functools import lru_cache
 from math import sqrt
 from unicodedata import normalize
 
+from loopledger.reducers.deeploop.fields import snake
 from loopledger.reducers.findings import SEVERITIES, Severity
 from loopledger.reducers.review.reading.terms import CJK, END, rating_in, terms_of
 from loopledger.reducers.review.reading.words import COMMON, NAMES
@@ -51,6 +52,11 @@ def id_key(alias: str) -> str:
 @lru_cache(maxsize=4096)  # Every row of a run has much the same keys.
 def is_named(name: str, meaning: str) -> bool:
     return any(part in name for part in NAMES[meaning].split())
+
+
+def spaced(key: str) -> str:
+    """`fixVerification` as `fix verification`."""
+    return snake(key[:80]).replace("_", " ")
 
 
 def is_logged(line: str) -> bool:

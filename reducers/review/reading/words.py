@@ -392,7 +392,7 @@ NAMES = {
         alternative""",
     "no list": "ruled known graph ratio count total checks files",
     "past": "prior previous",
-    "listing": "finding_ref finding_id findings_new new_findings refine repeated carried",
+    "bare ids": "finding_ref finding_id findings_new new_findings refine repeated carried",
     "undone": "regression_detected regression_found",
     "result": "result status state outcome verdict",
     "success": "verif success match merged",
