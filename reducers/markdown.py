@@ -11,6 +11,8 @@ from typing import Literal
 
 import msgspec
 
+from loopledger.reducers.markup import spanning_lines, without_markup
+
 # One `#` must be set as Markdown wants it, since it also opens comments in code.
 _HEADING = re.compile(r"(?: {0,3}(?=#[ \t])| {0,8}(?=##))(#{1,6}+)[ \t]*(\S.*)")
 _ITEM = re.compile(r"([-*+•]|\d{1,9}[.)])[ \t]+(\S.*)")
@@ -18,33 +20,6 @@ _CHECKBOX = re.compile(r"\[([ xX]?)\](?!\()\s*(.*)")
 _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*+)")
 _BAR = re.compile(r"(?<!\\)\|")
 _HTML_TAG = re.compile(r"</?(?:details|summary|b|strong|li|p)>")
-_MARKED_UP = re.compile(r"</?[a-z]|_(?<![\w./`-]_)|!\[|~~|&nbsp;|>(?<!\S>)")
-_QUOTE = re.compile(r"\A\s{0,3}(?:> ?)+")
-_MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
-    (
-        re.compile(
-            r"!\[([^\]]{0,60}?)(?: Badge)?\]\([^)]{0,400}\)"
-            r'|<img [^>]{0,400}?alt="([^"]{0,60})"[^>]{0,400}>'
-        ),
-        r"[\1\2]",
-    ),
-    (re.compile(r"\A\s{0,8}<h([1-6])\b[^>]{0,200}>"), lambda match: "#" * int(match[1]) + " "),
-    (re.compile(r"\A(\s{0,8})<li>(?!- )"), r"\1- "),
-    (re.compile(r"</?(?:b|strong)>"), "**"),
-    (re.compile(r"</?(?:del|s|strike)>"), "~~"),
-    (re.compile(r"<t[dh]\b[^>]{0,200}>"), "| "),
-    (re.compile(r"<br ?/?>|&nbsp;"), " "),
-    (
-        re.compile(
-            r"</?(?:details|summary|blockquote|su[bp]|span|font|div|[aipu]|em"
-            r"|[ou]l|li|h\d|t[dhr]|table|tbody|thead|code|kbd|mark)(?: [^<>]{0,400})?>"
-        ),
-        "",
-    ),
-    # Emphasis by underscores, and a rating that is struck out for another.
-    (re.compile(r"(?<![\w./-])_{1,2}([^\s_][^_]{0,120})_{1,2}(?![\w./])"), r"**\1**"),
-    (re.compile(r"~~[\w*\[\]]{1,12}~~ (?:(?:->|→) )?(?=\W{0,3}(?:P\d|Low|Medium|High))"), ""),
-]
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ESCAPED_BREAK = re.compile(r"\\n(?:\\n|#{1,6} |[-*|] |\d\. )")
 _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
@@ -87,25 +62,37 @@ def scan(
     `read_code` says whether a fenced block is read as Markdown too, or tells by its first line.
     A block that wraps the whole document always is.
 
-    With `plain`, HTML, badges and quoting become plain Markdown, so that they hide nothing. Only
-    `<summary>` and `</details>` stay, each opening its line, and the `raw` of code.
+    With `plain`, each line is read as it was meant (see `markup`), but for the `raw` of code.
     """
     written, numbers = _split_escaped_breaks(lines, start)
-    lines = [_plain(one) if plain and _MARKED_UP.search(one) else one for one in written]
-    closing = {} if read_code is True else code_blocks(lines)
+    lines = [*map(without_markup, written)] if plain else written
+    closing = {
+        opened: closed
+        for opened, closed in code_blocks(lines).items()
+        if not (opened <= 2 and lines[opened].rstrip().endswith(("markdown", "md")))
+    }
+    fenced = (at for opened, closed in closing.items() for at in range(opened, closed + 1))
+    spans = spanning_lines(lines, {*fenced}) if plain else {}
     found: list[Line] = []
-    index, above = 0, None
+    index, above, in_table = 0, None, False
     while index < len(lines):
-        line = scan_line(lines[index], numbers[index], width)
-        if index in closing:
-            is_wrapper = index <= 2 and line.text.endswith(("markdown", "md"))
-            if not (is_wrapper or (callable(read_code) and read_code(lines[index + 1]))):
-                code = "\n".join(lines[index + 1 : closing[index]])
-                raw = "\n".join(written[index : closing[index] + 1])
-                line = Line("code", numbers[index + 1], raw, code, code)
-                index = closing[index]
+        if span := spans.get(index):
+            joined = " ".join((span[0].rstrip(), *map(str.strip, span[1:])))
+            line = scan_line(joined, numbers[index], width)
+            line.raw, index = "\n".join(span), index + len(span) - 1
+        else:
+            line = scan_line(lines[index], numbers[index], width)
+        if index in closing and not (
+            read_code(lines[index + 1]) if callable(read_code) else read_code
+        ):
+            code = "\n".join(lines[index + 1 : closing[index]])
+            raw = "\n".join(written[index : closing[index] + 1])
+            line = Line("code", numbers[index + 1], raw, code, code)
+            index = closing[index]
         if line.kind == "rule" and above and "|" in line.text and "|" in above.text:
-            above.is_header = above.kind not in ("code", "rule")
+            # A drawn table has a rule below each of its rows.
+            above.is_header, in_table = not (in_table or above.kind in ("code", "rule")), True
+        in_table = in_table and "|" in line.text
         above = above if line.kind == "blank" else line
         found.append(line)
         index += 1
@@ -175,14 +162,3 @@ def split_row(line: str, bars_max: int = 0) -> list[str]:
 
 def unescape(text: str) -> str:
     return "".join(_ESCAPED.split(text))
-
-
-def _plain(line: str) -> str:
-    line = _QUOTE.sub("", line)
-    parts = line.split("`")
-    for pattern, plain in _MARKUP:
-        parts[::2] = [pattern.sub(plain, part) for part in parts[::2]]
-    plain_line = "`".join(parts)
-    if "<summary" in line:
-        return f"<summary>{plain_line.strip()}"
-    return "</details>" if "</details>" in line and not plain_line.strip() else plain_line

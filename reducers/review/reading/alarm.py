@@ -77,7 +77,8 @@ def marks_in(terms: Terms, line: Line | None = None) -> Iterator[Mark]:
             start = max(0, at - _REACH)
             mark = _mark(terms[start : at + _REACH], at - start)
             if mark and line and mark.form == "mention" and _stands_out(terms, at, line):
-                mark = mark._replace(form="label", bare=line.kind == "heading")
+                title = " ".join(t.text for t in words_in(terms[at + 1 : at + _REACH]))
+                mark = mark._replace(form="label", title=title, bare=line.kind == "heading")
             yield from filter(None, [mark])
 
 
@@ -130,9 +131,11 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     term, sides = terms[at], (terms[:at][::-1], terms[at + 1 :])
     left, right = (until(label_at_start(side), "number", "gap", "stop", "comma") for side in sides)
     before, after, phrase = sides[0][len(left) :], sides[1][len(right) :], (*left, term, *right)
-    # The word beside a mark says what it means.
-    beside = terms[max(0, at - 3) : at + 4] if term.rank > 1 else ()
-    of_other = has(words_in(after)[:1], "task") or has(terms, "legend")
+    # The word beside a mark says what it means, but `Major` alone would raise no alarm.
+    near = terms[max(0, at - 3) : at + 4] if term.rank > 1 else ()
+    beside = (t for t in near if not term.means("mark") or t.severity != "P1" or t.means("strong"))
+    is_task = has(words_in(after)[:1], "task") and not has(after[:2], "colon")
+    of_other = is_task or has(terms, "legend")
     if of_other or any(t.severity and t.rank < 2 for t in beside) or _is_closed(term, *sides):
         return None
     # Any blocker accounts for a loose word, and `P0/P1 findings` may all be the lesser.
@@ -240,7 +243,9 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     is_past = is_past and not any(term.text == "to" for term in before[:1])  # Lowered to P1.
     is_past |= has(after[:1], "becomes") and has(after[1:2], "P2")
     return is_past or any(
-        term.means("symbol") or (opener.means(*_OPENERS) and closer.means("symbol", "scope"))
+        # A tick that stands ahead of other words, as in quoted output, is said of those.
+        (term.means("symbol") and (term in before or not closer.means("unknown")))
+        or (opener.means(*_OPENERS) and closer.means("symbol", "scope"))
         for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False)
         if term.means(*closing)
     )

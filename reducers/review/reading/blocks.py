@@ -75,7 +75,7 @@ def outline(lines: Sequence[str]) -> list[Block]:
     root = Block("heading", 0, 0, "")
     path = [root]
     for block in _blocks(lines):
-        while path[-1].depth > block.depth:
+        while path[-1].depth > block.depth or path[-1].kind == "row":
             path.pop().end = block.line - 1
         if path[-1].depth == block.depth and not _belongs(block, path[-1]):
             path.pop().end = block.line - 1
@@ -98,7 +98,7 @@ def _rates_title(block: Block, above: Block) -> bool:
 
 
 def _belongs(block: Block, before: Block) -> bool:
-    if block.role == "id" or block.kind == "heading" or before.kind == "row":
+    if block.role == "id" or block.kind == "heading":
         return False
     if block.role:
         # Fields run on under whatever came first, until one of them comes round again.
@@ -117,34 +117,30 @@ def _belongs(block: Block, before: Block) -> bool:
 def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     header: list[str] | None = None
     folds: list[int] = []
-    last, depth, item_depth = None, 1, _LINE_DEPTH  # The last heading's, and that of an item.
+    depth, item_depth = 1, _LINE_DEPTH  # The last heading's, and that of an item.
     scanned = scan(lines, read_code=_FENCED.match, width=TEXT_MAX, plain=True)
     for above, line in pairwise((*scanned[:1], *scanned)):
         if line.kind == "code":
             yield Block("code", line.number, _CODE_DEPTH, line.text, written=line.raw)
-            last = None
         elif line.text.startswith("|") or line.is_header or (header and "|" in line.text):
+            if line.kind == "rule":
+                continue
             # Agents also double the bars at the ends of a row.
             cells = [cell.strip() for cell in split_row(f"|{line.text.strip('|')}|")]
             if header is None and not _is_severity_field(cells):
                 header = cells
                 continue
             header = header or ["", ""]
-            if line.kind != "rule" and (row := _row(line, header, cells)):
+            if row := _row(line, header, cells):
                 if row.kind == "row" and above.kind == "rule":
                     row.written = f"\n| {' | '.join(header)} |\n{above.text}\n{row.written}"
                 yield row
         elif line.text.startswith("<summary>") or line.text == "</details>":
             yield from _details(line, depth, folds)
         elif line.kind in ("blank", "rule", "fence") or not line.text.strip("=*_ "):
-            header = last = None
-        elif (block := _block(line, item_depth)).kind == "line" and last and _wraps(block, last):
-            last.text += " " + block.text
-            last.value += " " + block.text
-            last.written += "\n" + block.written
-            last.overflow = block.overflow
+            header = None
         else:
-            header, last = None, block
+            header, block = None, _block(line, item_depth)
             block.written = block.written if above.content else f"\n{block.written}"
             if block.kind == "heading":
                 lead, depth = read_lead(block.text, whole=True), block.depth
@@ -172,14 +168,6 @@ def _details(line: Line, depth: int, folds: list[int]) -> Iterator[Block]:
         yield Block("heading", line.number, folds[-1], line.content)
     else:
         folds.append(0)
-
-
-def _wraps(block: Block, last: Block) -> bool:
-    """Whether a line goes on with the sentence of the line above."""
-    goes_on = block.text[:1].islower() and last.text[-1:] not in ".:*"
-    is_open = last.kind != "heading" and not block.role and len(last.text) <= TEXT_MAX
-    in_bold = last.text.count("**") % 2 == 1
-    return is_open and (in_bold or (goes_on and not _FIELD.match(block.text)))
 
 
 def _block(line: Line, item_depth: int) -> Block:

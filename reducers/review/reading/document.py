@@ -12,7 +12,7 @@ from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.sections import name_of
+from loopledger.reducers.review.reading.sections import is_title, name_of
 from loopledger.reducers.review.reading.statements import (
     DENYING,
     VERDICTS,
@@ -122,7 +122,7 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
         is_caption = line.kind == "text" and len(text) < 48
         is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")
         if depth := len(line.marker) if line.kind == "heading" else 7 * is_caption:
-            own = _topics(text) if depth > 1 else frozenset()
+            own = frozenset() if depth == 1 and is_title(text, line.number) else _topics(text)
             own |= {"top"} if depth == 1 or not stack else set()
             stack = [*(outer for outer in stack if outer[0] < depth), (depth, own)]
             reopens = own & {"new", "recurs", "remain", "upheld", "put_off"}

@@ -29,6 +29,7 @@ from loopledger.reducers.review.reading.words import INITIALS
 
 _BOLD = "\x01"
 _STARS = re.compile(r"(`[^`]*`)|\*\*")  # In code they are a glob or a power.
+_LINK = re.compile(r"\[(`?[^\s\[\]`]{1,200}`?)\]\(([^\s()]{1,400})\)")
 _GAP = " \t\x01:,|·—–-"
 # Each keeps its length, so that the title can be cut from the text as it was written.
 _TO_ASCII = str.maketrans("：（）【】［］，｜―。．\u3000", ":()[][],|—.. ")
@@ -105,6 +106,7 @@ class Lead(msgspec.Struct):
 @lru_cache(maxsize=1024)  # Headings repeat, and a block is looked at more than once.
 def read_lead(written: str, whole: bool = False) -> Lead:
     """With `whole`, as in a heading, the title runs to the end of the line."""
+    written = _LINK.sub(_unlinked, written)
     written, is_paired = written.replace(_BOLD, " "), written.count("`") % 2 == 0
     written = (
         _STARS.sub(lambda match: match[1] or _BOLD, written)
@@ -135,6 +137,14 @@ def read_lead(written: str, whole: bool = False) -> Lead:
     after = 0 if lead.title.endswith("…") else after
     lead.detail = shown[_after_gap(rest, after) :].replace(_BOLD, "").lstrip(". ")
     return lead
+
+
+def _unlinked(link: re.Match[str]) -> str:
+    """A link whose text is a path, as that path. Its line may stand only in the address."""
+    shown, target = place_in(link[1]), place_in(link[2])
+    if shown and not shown.line and target and target.line:
+        return f"`{target.file}:{target.line}`"
+    return f"`{link[1].strip('`')}`" if shown else link[0]
 
 
 def _take(lead: Lead, text: str, at: int) -> int:

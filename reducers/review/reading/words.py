@@ -257,7 +257,8 @@ MEANINGS = {
     "PASS loose": "pass, passed, go, clean, accept, accepted, ready, ✅, 通过, 合格, 통과",
     "CONDITIONAL": """needs work, needs changes, needs fixes, needs revision, needs rework,
         needs attention, conditional pass, conditional go, conditional approval,
-        conditionally approved, 有条件通过, 条件付き, 조건부""",
+        conditionally approved, approved on condition, approve on condition,
+        有条件通过, 条件付き, 조건부""",
     "CONDITIONAL loose": "conditional, with fixes, partial, revise, needs improvement",
     "FAIL": """do not merge, do not ship, do not release, do not deploy, not be merged,
         cannot be merged, cannot merge, cannot ship, not ship, not merge, not ready, no go,
@@ -411,7 +412,13 @@ NO_NEWS = """graph edge cluster reinforcement classification search ruled fix_re
 # With one of these in its key, a result is not that of the fix.
 ASIDES = "before prior previous prev old pre original initial without expected exploit attack needs"
 # These say what became of a finding only at the head of a table's column.
-COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
+COLUMNS = {
+    "final": "final",
+    "after": "final",
+    "result": "status",
+    "now": "status",
+    "action": "resolution",
+}
 COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
 # Security audits number their findings by severity, as in `[H-01]`.
 INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}

@@ -1,0 +1,159 @@
+"""How a review was saved, formatted or copied does not change what it says."""
+
+import re
+import textwrap
+
+import pytest
+
+from tests.reading.support import counts, read, row
+from tests.reading.test_reports import report
+
+REVIEW = """\
+# Review of the parcel service
+
+I read the label printer and the depot sync, and the tests of both. Neither of them has any \
+critical issues left from the spring, which is a relief.
+
+## Findings
+
+- [HIGH] `depot/sync.py:41` — A parcel that is scanned at two depots within one sync interval is \
+billed by `charge_leg` for both of them
+- [LOW] `labels/print.py:9` — The font size is a magic number
+
+| Severity | Location | Finding |
+|---|---|---|
+| Major | `labels/zone.py:17` | Postcodes of islands get the mainland zone |
+| Minor | `labels/zone.py:30` | The zone table is parsed for each label |
+
+## Resolved
+
+- [CRITICAL] `depot/auth.py:5` — Any driver can read the route of any other
+"""
+FOUND = {
+    ("P1", "active", "depot/sync.py", 41): "A parcel that is scanned at two depots within one sync "
+    "interval is billed by `charge_leg` for both of them",
+    ("P2", "active", "labels/print.py", 9): "The font size is a magic number",
+    ("P1", "active", "labels/zone.py", 17): "Postcodes of islands get the mainland zone",
+    ("P2", "active", "labels/zone.py", 30): "The zone table is parsed for each label",
+    ("P0", "resolved", "depot/auth.py", 5): "Any driver can read the route of any other",
+}
+
+
+def wrapped(text, width):
+    return "\n".join(
+        line
+        if line.startswith("|")
+        else textwrap.fill(line, width, subsequent_indent="  " * line.startswith("-"))
+        for line in text.split("\n")
+    )
+
+
+def underlined(text):
+    rule = {"#": "=", "##": "-"}
+    return re.sub(r"(?m)^(#+) (.*)", lambda m: f"{m[2]}\n{rule[m[1]] * len(m[2])}", text)
+
+
+def drawn(text, bar, top, middle):
+    text = text.replace("|---|---|---|\n", "").replace("| Severity", f"{top}\n| Severity")
+    return text.replace(" |\n", f" |\n{middle}\n").replace("|", bar)
+
+
+SPELLINGS = {
+    "as written": REVIEW,
+    "underlined headings": underlined(REVIEW),
+    "short underlines": re.sub(r"(?m)^## (.*)", r"\1\n---", REVIEW),
+    "sections of the first level": REVIEW.replace("## ", "# "),
+    "escaped brackets": re.sub(r"[\[\]]", r"\\\g<0>", REVIEW),
+    "indented": textwrap.indent(REVIEW, "  "),
+    "linked places": re.sub(r"`(\S+):(\d+)` —", r"[\1:\2](\1#L\2) —", REVIEW),
+    "lines only in the links": re.sub(r"`(\w+/(\S+):\d+)` —", r"[\2](\1) —", REVIEW),
+    "boxed table": drawn(REVIEW, "│", "┌──┬──┬──┐", "├──┼──┼──┤"),
+    "grid table": drawn(REVIEW, "|", "+--+--+--+", "+--+--+--+"),
+    **{f"wrapped at {width}": wrapped(REVIEW, width) for width in range(60, 101, 4)},
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_findings(spelling):
+    view = report(SPELLINGS[spelling])
+    assert {(f.severity, f.status, f.file, f.line): f.title for f in view.findings} == FOUND
+    assert not view.doubts
+
+
+@pytest.mark.parametrize("width", range(56, 80, 2))
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [
+        ("so please do not merge it before the depots agree.", "UNKNOWN"),
+        ("and they are not blockers for the depots at all.", "PASS"),
+    ],
+)
+def test_the_alarm_reads_a_sentence_wherever_it_is_wrapped(ending, verdict, width):
+    said = f"The zone names differ from those that the billing team uses, {ending}"
+    assert report(wrapped(f"{said}\n\n- [LOW] The font size is magic", width)).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "no problems that i could find in the label printer or in the zone table\n"
+        "critical bug in the depot sync",
+        "I found no problems in the label printer, nor in the table of the postal\n"
+        "zones. There is nothing wrong with the way in which it loads the fonts\n"
+        "CRITICAL: the depot sync bills twice",
+        "No problem was found in the label printer, nor in the table of the postal\n"
+        "zones.\n\n```\nno warnings were printed by the first of the two scanners that ran\n"
+        "critical bug in the depot sync\n```",
+    ],
+)
+def test_a_statement_of_its_own_is_not_joined_to_a_denial(text):
+    assert report(f"{text}\n\n- [LOW] The font size is magic").verdict != "PASS"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "---\nresolved\n---\n\n- [HIGH] Parcels are billed twice",
+        "- [LOW] The font size is magic\nResolved\n---\n- [HIGH] Parcels are billed twice",
+        "### Parcels are billed twice\n\nSeverity: High\n----------------------------------------",
+    ],
+)
+def test_a_rule_below_a_field_or_a_paragraph_makes_no_heading(text):
+    assert report(text).active["P1"] == 1
+
+
+def test_a_description_keeps_its_line_breaks():
+    told = "The second depot sends its scan before the first has synced, and\nboth are billed."
+    [finding] = report(f"### [HIGH] Parcels are billed twice\n\n{told}").findings
+    assert finding.description == told
+
+
+def test_an_indented_item_below_a_table_is_no_part_of_its_row():
+    text = "| File | Change |\n|---|---|\n| a.py | New |\n\n  - [HIGH] Parcels are billed twice"
+    assert report(text).active["P1"] == 1
+
+
+def test_a_drawn_box_is_ticked_or_open():
+    text = "## Findings\n- ☒ [P0] Routes are public\n- ☐ [P1] Parcels are billed twice"
+    assert report(text).active == counts(0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Potential issue | 🟠 Major",
+        "[P0] Validation is failing — ✓ ANCHORS are valid",
+        "P1: Checklist items are ticked without evidence",
+        "Approved on condition that the depots agree",
+    ],
+)
+def test_what_is_no_finding_in_a_final_report_raises_the_alarm(line):
+    reading = read(
+        "No findings.", rows=[row(1, findingsNew=counts())], **{"review-report.md": line}
+    )
+    assert [doubt.sort for doubt in reading.doubts] == ["passage"]
+
+
+def test_a_fixed_blocker_does_not_account_for_another_that_opens_with_its_severity():
+    text = "- [P1] Routes are public (fixed)\n\nRemaining\n\n- P1 Parcels are billed twice"
+    assert report(text).verdict != "PASS"
