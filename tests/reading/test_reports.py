@@ -258,3 +258,24 @@ def test_a_report_is_a_run_only_when_it_is_named(ledger, tmp_path):
         write_tree(tmp_path / "docs", {"REVIEW.md": f"## High\n- {A}{text}\n"})
         loopledger.import_paths(ledger, tmp_path / "docs/REVIEW.md", name="r")
         assert loopledger.read(ledger, "r").status()["verdict"] == verdict
+
+
+def table(*rows):
+    return "| Severity | Finding |\n|---|---|\n" + "".join(f"| {s} | {t} |\n" for s, t in rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "titles"),
+    [
+        (f"## Security issues\n{table(('High', A))}## Logic issues\n{table(('High', B))}", [A, B]),
+        (f"## Payments\n{table(('High', A))}## Stock\n{table(('High', B))}", [A, B]),
+        (f"## Findings\n- [High] {A} (fixed)\n\n{table(('High', B))}", [B]),
+        (f"## Findings\n- [High] `refund.py:88`: {A}\n\n| Severity | File | Finding |\n|-|-|-|\n| High | `stock.py:4` | {B} |", [A, B]),
+        (f"## Summary\n### Payments\n| ID | Finding | Status |\n|-|-|-|\n| P1-1 | {A} | Fixed |\n### Stock\n| ID | Severity | Finding |\n|-|-|-|\n| P1-2 | P1 | {B} |", [B]),
+        # These say one thing twice.
+        (f"## Findings\n{table(('High', 'Money can be taken by anyone'))}### [High] {A}\n{WHY}", [A]),
+        (f"## Findings\n{table(('High', A))}## Summary\n{table(('High', 'Money can be taken by anyone'))}", [A]),
+    ],
+)  # fmt: skip
+def test_each_table_adds_the_findings_that_no_other_list_has(text, titles):
+    assert [f.title for f in report(text).findings if f.status == "active"] == titles

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from math import inf
 
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
@@ -10,7 +11,7 @@ from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, T
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import nearness
 from loopledger.reducers.review.reading.steps import Step
-from loopledger.reducers.review.reading.vocabulary import id_key, similarity
+from loopledger.reducers.review.reading.vocabulary import id_key, is_finding_id, similarity
 from loopledger.reducers.sources import Source
 
 _PAIRED_MAX = 200
@@ -119,12 +120,19 @@ class _StepReader:
             uncounted = self.new_max is None or (mention.rated and not mention.narrated)
             return severity if mention.marked and alone and uncounted else None
         # Without counts, a table or a summary adds only as many as it lists beyond the details.
-        most = self.overviews[mention.section.line, severity] if _sums_up(mention) else inf
+        repeats = _sums_up(mention) and not self._stands_apart(mention)
+        most = self.overviews[mention.section.line, severity] if repeats else inf
         if self.raised[severity] < (self.new_max[severity] if self.new_max else most):
             return severity
         if mention.strength is Strength.POSSIBLE or severity == "P2":
             return None
         return None if any(folded.active[s] or self.raised[s] for s in worse) else severity
+
+    def _stands_apart(self, row: Mention) -> bool:
+        """Whether it is unlike all that are as severe. In a summary it needs an id of its own."""
+        peers = (e for e in islice(self.before, _PAIRED_MAX) if e.severity == row.severity)
+        is_listed = row.section.zone in ("findings", "neutral") or is_finding_id(row.alias or "")
+        return row.form == "row" and is_listed and all(_differs(row, entry) for entry in peers)
 
     def _join_alike(self) -> None:
         """A new entry may be a row's finding as the narrative tells it, or an earlier one."""
@@ -235,6 +243,14 @@ def _is_listed_anew(entry: Tracked) -> bool:
 def _sums_up(mention: Mention) -> bool:
     zone = mention.section.zone
     return not mention.weak and (mention.form == "row" or zone in ("recap", "recheck"))
+
+
+def _differs(row: Mention, entry: Tracked) -> bool:
+    """A table may sum up the detailed items in other words, but not a table or a fix."""
+    alike, at = entry.likeness(row.wording), nearness(row.place, entry.told.place)
+    if entry.first.form == "row" or entry.first.closes:
+        return bool(row.alias and entry.aliases) or at.startswith("other") or alike < ALIKE
+    return alike < ALIKE and at.startswith("other")
 
 
 def _resemblance(entry: Tracked, other: Tracked) -> float:
