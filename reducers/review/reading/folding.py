@@ -120,9 +120,10 @@ class _StepReader:
             uncounted = self.new_max is None or (mention.rated and not mention.narrated)
             return severity if mention.marked and alone and uncounted else None
         # Without counts, a table or a summary adds only as many as it lists beyond the details.
-        repeats = _sums_up(mention) and not self._stands_apart(mention)
-        most = self.overviews[mention.section.line, severity] if repeats else inf
+        most = self.overviews[mention.section.line, severity] if _sums_up(mention) else inf
         if self.raised[severity] < (self.new_max[severity] if self.new_max else most):
+            return severity
+        if not self.new_max and self._stands_apart(mention):
             return severity
         if mention.strength is Strength.POSSIBLE or severity == "P2":
             return None
