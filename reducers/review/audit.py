@@ -6,6 +6,7 @@ missed something, it says that it cannot confirm, as a warning.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import counted, first_sources
@@ -14,12 +15,14 @@ from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsVi
 from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.objects import About, objects_in
+from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
+from loopledger.reducers.review.reading.statements import speaks_of_fixes
 from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import UNRATED
-from loopledger.reducers.review.reading.terms import has, is_label, size_of, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_named, spaced, words_of
-from loopledger.reducers.sources import Source, SourceFile
+from loopledger.reducers.review.reading.terms import has, is_label, terms_of
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_named, words_of
+from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
@@ -45,10 +48,9 @@ def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
     elif lenient:
         found = f"which the ledger cannot confirm; it reads {view.verdict}"
     message = f"the run says {claim.verdict}, {found}: {'; '.join(grounds)}"
-    worst = (
-        f.sources[0] for f in view.findings if f.status == "active" and f.severity == view.worst
-    )
-    sources = first_sources((claim.source, *worst))[:_CITED_MAX]
+    worst = view.worst
+    cited = (f.sources[0] for f in view.findings if f.status == "active" and f.severity == worst)
+    sources = first_sources((claim.source, *cited))[:_CITED_MAX]
     return (Flag("verdict_contradicts_findings", level, message, sources),)
 
 
@@ -65,7 +67,7 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return False
     if any(view.unitemised[severity] for severity in barred):
         return True
-    talk = _lines_by_id(claim.ending)
+    talk = _lines_by_id(claim)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
     # A P1 whose row gives no severity is the reader's guess.
     rated = (f for f in blockers if (f.severity, f.original_severity) != ("P1", UNRATED))
@@ -95,11 +97,9 @@ def _was_ruled_on(finding: Finding, last: Mapping[str, tuple[int, LogRow, About]
 
 
 def _is_upheld_by(about: About, finding: Finding) -> bool:
-    """By its name and its short values, since a longer text may speak of anything."""
     if about.passes is False:
         return True
-    values = (v for v in about.fields.values() if type(v) is str and size_of(v) < 3)
-    said = [t for v in (about.name, *values) if not ANY_ID.match(v) for t in terms_of(spaced(v))]
+    said = about.states
     levels = {term.severity for term in said if term.means("level")}
     if has(said, "resolved", "dismissed") or levels - {finding.severity}:
         return False
@@ -107,12 +107,22 @@ def _is_upheld_by(about: About, finding: Finding) -> bool:
     return bool(is_open) and not about.name.startswith("fix")
 
 
-def _lines_by_id(files: Sequence[SourceFile]) -> dict[str, list[tuple[str, str]]]:
-    found = defaultdict(list)
-    for path, line in ((file.path, line[:TEXT_MAX]) for file in files for line in file.lines):
-        for alias in ANY_ID.findall(line):
-            found[id_key(alias)].append((path, line))
+def _lines_by_id(claim: Claim) -> dict[str, list[tuple[str, str]]]:
+    """Those of the run's ending, and earlier ones that may lower or withdraw a finding."""
+    found, narratives = defaultdict(list), claim.log.narratives.values() if claim.log else ()
+    for file in dict.fromkeys(chain(*narratives, claim.ending)):
+        for line in (line[:TEXT_MAX] for line in file.lines):
+            aliases = ANY_ID.findall(line)
+            if aliases and (file in claim.ending or _may_soften(line)):
+                for alias in aliases:
+                    found[id_key(alias)].append((file.path, line))
     return found
+
+
+def _may_soften(line: str) -> bool:
+    return speaks_of_fixes([line]) or any(
+        said.severity == "P2" for _, said in rulings_in(line, None)
+    )
 
 
 def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]]) -> bool:

@@ -244,6 +244,16 @@ def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level)
     assert levels(view)["verdict_contradicts_findings"] == level
 
 
+@pytest.mark.parametrize(
+    ("said", "level"),
+    [("- Skeptic: F1 -> P2.\n- Referee: agreed.", "warning"), ("This is like F1.", "critical")],
+)
+def test_a_word_on_a_blocker_is_not_forgotten_after_silent_passes(ledger, tmp_path, said, level):
+    rows = [ONE, ZERO, ZERO | {"iteration": 3}, ZERO | {"iteration": 4}, CLOSING]
+    view = imported(ledger, tmp_path, RAISED, NONE + said, NONE, NONE, rows=rows)
+    assert levels(view)["verdict_contradicts_findings"] == level
+
+
 def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):
     stub = {"findings-registry.json": json.dumps({"openFindings": []})}
     assert levels(imported(ledger, tmp_path, RAISED, **stub))["registry_disagrees"] == "note"

@@ -12,7 +12,7 @@ from typing import Any
 from loopledger.reducers.deeploop.fields import as_dict, as_list, snake, text_of
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.review.reading.places import TEXT_MAX
-from loopledger.reducers.review.reading.terms import has, terms_of
+from loopledger.reducers.review.reading.terms import Term, has, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_named, shortened, spaced
 from loopledger.reducers.review.reading.words import ASIDES, KEYS, NO_NEWS
 
@@ -35,6 +35,13 @@ class About:
         plain = ((k, v) for k, v in self.fields.items() if isinstance(v, str | int) and v != "")
         told = (f"{spaced(k)}: {v}" for k, v in plain if k not in ("type", "event"))
         return shortened(", ".join((spaced(self.name), *told)), TEXT_MAX)
+
+    @cached_property
+    def states(self) -> list[Term]:
+        """Of its name and its short values, since a longer text may speak of anything."""
+        values = (v for v in self.fields.values() if type(v) is str and size_of(v) < 3)
+        said = (text for text in (self.name, *values) if not ANY_ID.match(text))
+        return [*dict.fromkeys(term for text in said for term in terms_of(spaced(text)))]
 
     @cached_property
     def passes(self) -> bool | None:
