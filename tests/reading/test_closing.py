@@ -148,6 +148,7 @@ def test_only_a_plain_statement_closes_all(sentence):
         *(f"## {name}\n- High: {A}{NIT}" for name in ("To be fixed", "Password strength", "Type definitions", "True positives")),
         f"## Previous findings\n- Critical: {A}\n\n## New findings\nNone.",
         f"## Fixed\n- [High] {B}\n### Pending\n- [High] {A}",
+        f"### Resolved\n- [High] {C}\n#### Won't fix\n- [High] {A}",
         f"We fixed 2 of 3 critical issues.{NIT}",
         f"✔ Tested 212 packages, found 2 critical issues.{NIT}",
         f"| Requirement | Severity | Result |\n|-|-|-|\n| Tokens expire | Critical | Not met |{NIT}",

@@ -55,7 +55,8 @@ class Block:
 @lru_cache(maxsize=1024)
 def role_of(name: str) -> str | None:
     last = name.lower().split()[1:]  # `Concrete fix` and `Fix suggestion`.
-    is_fix = len(last) == 1 and _ROLE_OF.get(last[0]) == "fix" and not label_rating(name)
+    is_fix = len(last) == 1 and _ROLE_OF.get(last[0]) == "fix"
+    is_fix = is_fix and not (label_rating(name) or has(terms_of(name), "put_off"))
     return _ROLE_OF.get("".join(filter(str.isalpha, name.lower())), "fix" if is_fix else None)
 
 
