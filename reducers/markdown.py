@@ -31,6 +31,7 @@ class Line(msgspec.Struct, gc=False):
     `marker` is a heading's `##`, or an item's `-` or `1.`. A `rule` is a line of dashes, in a
     table or not. `code` stands for a whole fenced block, whose `text` is between its fences.
     A `fence` is one that hides nothing. `is_header` says that a table's rule comes next.
+    `is_title` is set on a `#` heading, unless it is a short one that opens a later section.
     """
 
     kind: Literal["blank", "heading", "item", "row", "rule", "text", "code", "fence"]
@@ -41,6 +42,7 @@ class Line(msgspec.Struct, gc=False):
     indent: int = 0
     marker: str = ""
     is_header: bool = False
+    is_title: bool = False
 
     @property
     def checkbox(self) -> tuple[bool, str] | None:
@@ -62,7 +64,7 @@ def scan(
     `read_code` says whether a fenced block is read as Markdown too, or tells by its first line.
     A block that wraps the whole document always is.
 
-    With `plain`, each line is read as it was meant (see `markup`), but for the `raw` of code.
+    With `plain`, every line is as `markup` spells it, even in `raw`, unless it is code.
     """
     written, numbers = _split_escaped_breaks(lines, start)
     lines = [*map(without_markup, written)] if plain else written
@@ -71,10 +73,10 @@ def scan(
         for opened, closed in code_blocks(lines).items()
         if not (opened <= 2 and lines[opened].rstrip().endswith(("markdown", "md")))
     }
-    fenced = (at for opened, closed in closing.items() for at in range(opened, closed + 1))
-    spans = spanning_lines(lines, {*fenced}) if plain else {}
+    fenced = {at for opened, closed in closing.items() for at in range(opened, closed + 1)}
+    spans = spanning_lines(lines, fenced) if plain else {}
     found: list[Line] = []
-    index, above, in_table = 0, None, False
+    index, above, headed = 0, None, False
     while index < len(lines):
         if span := spans.get(index):
             joined = " ".join((span[0].rstrip(), *map(str.strip, span[1:])))
@@ -90,9 +92,10 @@ def scan(
             line = Line("code", numbers[index + 1], raw, code, code)
             index = closing[index]
         if line.kind == "rule" and above and "|" in line.text and "|" in above.text:
-            # A drawn table has a rule below each of its rows.
-            above.is_header, in_table = not (in_table or above.kind in ("code", "rule")), True
-        in_table = in_table and "|" in line.text
+            above.is_header = above.kind not in ("code", "rule")
+        if line.kind == "heading":
+            is_section = headed and index not in fenced and len(line.content.split()) <= 4
+            line.is_title, headed = line.marker == "#" and not is_section, True
         above = above if line.kind == "blank" else line
         found.append(line)
         index += 1

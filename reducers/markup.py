@@ -6,17 +6,11 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-_MARKED_UP = re.compile(
-    r"</?[a-z]|_(?<![\w./`-]_)|!\[|~~|&nbsp;|>(?<!\S>)|\\[\[>]|[│┃─━☐☑☒]|\+[-=]"
-)
+_MARKED_UP = re.compile(r"</?[a-z]|_(?<![\w./`-]_)|!\[|~~|&nbsp;|>(?<!\S>)|\\[\[>]")
 _QUOTE = re.compile(r"\A\s{0,3}(?:> ?)+")
 _MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(r"\\\[([^\\\]]{0,80})\\?\]"), r"[\1]"),
     (re.compile(r"(?<=[-=])\\>"), ">"),
-    (
-        re.compile("(?<=[-*] )( *+)([☐☑☒])"),
-        lambda box: box[1] + ("[ ]" if box[2] == "☐" else "[x]"),
-    ),
     (
         re.compile(
             r"!\[([^\]]{0,60}?)(?: Badge)?\]\([^)]{0,400}\)"
@@ -41,33 +35,36 @@ _MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(r"(?<![\w./-])_{1,2}([^\s_][^_]{0,120})_{1,2}(?![\w./])"), r"**\1**"),
     (re.compile(r"~~[\w*\[\]]{1,12}~~ (?:(?:->|→) )?(?=\W{0,3}(?:P\d|Low|Medium|High))"), ""),
 ]
-# A terminal draws its tables.
-_BORDER = re.compile(r"\s*+(?:[┌├└╭╰┏┣┗┡][\u2500-\u257f]++|\+[-=:]++\+[-=:+]++)\s*+")
+_BORDER = re.compile(r"\s*+(?:[├┣┡][\u2500-\u257f]++|\+[-=:]++\+[-=:+]++)\s*+")
 _BARS = str.maketrans("│┃", "||")
+_COLUMN_NAMES = re.compile(r"\s*+\|(?:[^|\d]*+\|){2,}+\s*+")
 _UNDERLINE = re.compile(r" {0,3}(?:==++|--++)\s*+")
+_NAME = re.compile(r"[^:.]{1,60}")
 _NO_PARAGRAPH = re.compile(r"\s*+(?:$|[#|<]|```|~~~|[-=*_ ]++$)")
-# A label, a tag or a mark opens a statement of its own, however long the line above it is.
+# A label, a tag, a mark or a place opens a statement of its own, whatever stands above it.
 _GOES_ON = re.compile(
-    r"""\s*+(?!\d{1,9}[.)]\s | ``` | \*\*[^a-z`] | \w++= | [A-Z][\w-]*+\ [—–|-]\ )
+    r"""\s*+(?!\d{1,9}[.)]\s | ``` | \*\*[^a-z`] | \w++= | \S{1,400}:\d++`?(?::|\ [—–\[-]))
     (?!(?:[\w'/-]++ | [^\Wa-z][\w'/-]*+(?:\ [\w'/-]++){1,2})
        (?:\ \([^()]{0,40}\))? \**[:：](?!\d|//))
     (?:\*\*)? (`[^`]*+`\S*+ | [\w`"“'(./$@§]\S*+)""",
     re.VERBOSE,
 )
+_UNFINISHED = re.compile(
+    r"(?:[,—–]| (?:a|an|the|of|to|in|at|on|by|for|from|with|and|or|but|is|are|that|as|via))\Z"
+)
+_SENTENCE = re.compile(r"\s*+[A-Z][a-z]*+,? [a-z`]")
+_PLACE = re.compile(r"[^(]*?:\d|\([A-Z]")
 _WIDTHS, _RAGGED, _SPAN_MAX = range(50, 121), 8, 1500
 
 
 def without_markup(line: str) -> str:
-    """HTML, badges, quoting, escaped brackets and drawn tables become plain Markdown.
+    """HTML, badges, quoting and escaped brackets become plain Markdown.
 
     Only `<summary>` and `</details>` stay, each opening its line.
     """
     if not _MARKED_UP.search(line):
         return line
-    if _BORDER.fullmatch(line := _QUOTE.sub("", line)):
-        return "|---|"
-    if (drawn := line.translate(_BARS)).lstrip().startswith("|") and drawn.rstrip().endswith("|"):
-        line = drawn
+    line = _QUOTE.sub("", line)
     parts = line.split("`")
     for pattern, plain in _MARKUP:
         parts[::2] = [pattern.sub(plain, part) for part in parts[::2]]
@@ -78,33 +75,53 @@ def without_markup(line: str) -> str:
 
 
 def spanning_lines(lines: Sequence[str], code: Container[int]) -> dict[int, list[str]]:
-    """Each underlined title and wrapped sentence outside `code`, by the index of its first line."""
-    spans = dict(_underlined(lines, code))
+    """The lines outside `code` that are to be read as one, by the index of the first."""
+    prose = ["" if at in code else line for at, line in enumerate(lines)]
+    headings = dict(_underlined(prose))
+    prose = ["" if at in headings else line for at, line in enumerate(prose)]
+    return headings | dict(_wrapped(prose)) | dict(_drawn_rows(prose))
+
+
+def _underlined(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Agents also rule off a field, so one underline at least must be as long as its title."""
+    ruled = [
+        (at, title.strip(), rule.strip())
+        for at, (title, rule) in enumerate(pairwise(lines))
+        if _UNDERLINE.fullmatch(rule) and not _NO_PARAGRAPH.match(title)
+        if not (title.lstrip().startswith(("- ", "* ", "+ ")) or "|" in title)
+    ]
+    underlines = any(len(title) == len(rule) and rule != "---" for _, title, rule in ruled)
+    for at, title, rule in ruled if underlines else ():
+        if _NAME.fullmatch(title) or abs(len(title) - len(rule)) <= len(title) // 4:
+            yield at, [f"{'#' if rule[0] == '=' else '##'} {title}", ""]
+
+
+def _drawn_rows(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """A table that a terminal drew, if it names its columns. Any other box is only text."""
+    borders, end = {at for at, line in enumerate(lines) if _BORDER.fullmatch(line)}, 0
+    for at in sorted(borders):
+        if at > end and _COLUMN_NAMES.fullmatch(header := lines[at - 1].translate(_BARS)):
+            yield from ((at - 1, [header]), (at, ["|---|"]))
+            end = at + 1
+            while end < len(lines) and (row := lines[end].translate(_BARS)).lstrip()[:1] == "|":
+                span = [row, ""] if end + 1 in borders else [row]
+                yield end, span
+                end += len(span)
+
+
+def _wrapped(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     breaks = {
         at: _Break(above, below, word[1])
         for at, (above, below) in enumerate(pairwise(lines), 1)
-        if above and (word := _GOES_ON.match(below))
-        if not (at in code or at in spans or _NO_PARAGRAPH.match(above))
+        if above and (word := _GOES_ON.match(below)) and not _NO_PARAGRAPH.match(above)
     }
     width, first, span = _wrap_width(breaks.values()), -1, list[str]()
     for at, one in breaks.items():
         if at != first + len(span):
             first, span = at - 1, [one.above]
-        if one.is_wrap(width, bool(span[1:])) and len("\n".join((*span, one.below))) <= _SPAN_MAX:
+        if one.is_wrap(width, span) and len("\n".join((*span, one.below))) <= _SPAN_MAX:
             span.append(one.below)
-            spans[first] = span
-    return spans
-
-
-def _underlined(lines: Sequence[str], code: Container[int]) -> Iterator[tuple[int, list[str]]]:
-    """Agents also rule off a sentence or a field, with no blank line between."""
-    for at in (at for at in range(1, len(lines)) if _UNDERLINE.fullmatch(lines[at])):
-        title, rule = lines[at - 1].strip(), lines[at].strip()
-        above = lines[at - 2].strip() if at > 1 else ""
-        is_alone = not above or (above == rule != "---")
-        is_title = abs(len(rule) - len(title)) <= 2 or not (": " in title or title.endswith("."))
-        if is_alone and is_title and not (at in code or _NO_PARAGRAPH.match(title) or "|" in title):
-            yield at - 1, [f"{'#' if rule[0] == '=' else '##'} {title}", ""]
+            yield first, span
 
 
 class _Break(NamedTuple):
@@ -118,16 +135,30 @@ class _Break(NamedTuple):
     def is_mid_sentence(self) -> bool:
         return self.word[0].islower() and self.above.rstrip()[-1] not in ".:*"
 
-    def is_wrap(self, width: int | None, follows_wrap: bool) -> bool:
+    def is_wrap(self, width: int | None, span: Sequence[str]) -> bool:
         """Agents also write a statement to a line, so Markdown's own rule would join too much."""
-        above, in_bold = self.above, self.above.count("**") % 2 and self.below.count("**") % 2
-        hangs = len(self.below) - len(self.below.lstrip()) > len(above) - len(above.lstrip())
-        if in_bold or (self.is_mid_sentence and (width or follows_wrap or hangs)):
+        above, below, is_unfinished = self.above, self.below, _UNFINISHED.search(self.above[-8:])
+        if above.count("**") % 2 and below.count("**") % 2:
             return True
-        ends = above.endswith(("  ", "\\", "**")) or (above[-1] in ".!?" and not follows_wrap)
-        if ends or not width:
+        hangs = _indent(below) > _indent(span[0])
+        if self.is_mid_sentence and (is_unfinished or hangs):
+            return True
+        if not width or len(above.rpartition(" ")[0]) > width + _RAGGED:
             return False
-        return len(above.rpartition(" ")[0]) - _RAGGED <= width < len(above) + 1 + len(self.word)
+        reach = len(above) + 1 + len(self.word)
+        if self.is_mid_sentence:
+            return reach > width - 2 * _RAGGED
+        if reach <= width:
+            return False
+        if above.endswith((".", "!", "?", "**", "  ")):
+            return len(span) > 1 and _SENTENCE.match(below) is not None
+        # A capital or a place may open the next finding of a list that has no bullets.
+        may_open = self.word[0].isalnum() or (len(span) == 1 and _PLACE.match(self.word))
+        return bool(is_unfinished or hangs or not may_open)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _wrap_width(breaks: Iterable[_Break]) -> int | None:

@@ -5,7 +5,7 @@ missed something, it says that it cannot confirm, as a warning.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from loopledger.reducers.deeploop.rows import LogRow
@@ -22,7 +22,7 @@ from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import UNRATED
 from loopledger.reducers.review.reading.terms import has, is_label, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_named, words_of
-from loopledger.reducers.sources import Source
+from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
@@ -108,15 +108,18 @@ def _is_upheld_by(about: About, finding: Finding) -> bool:
 
 
 def _lines_by_id(claim: Claim) -> dict[str, list[tuple[str, str]]]:
-    """Those of the run's ending, and earlier ones that may lower or withdraw a finding."""
-    found, narratives = defaultdict(list), claim.log.narratives.values() if claim.log else ()
-    for file in dict.fromkeys(chain(*narratives, claim.ending)):
-        for line in (line[:TEXT_MAX] for line in file.lines):
-            aliases = ANY_ID.findall(line)
-            if aliases and (file in claim.ending or _may_soften(line)):
-                for alias in aliases:
-                    found[id_key(alias)].append((file.path, line))
-    return found
+    """Those of the run's ending or, failing any, the last before it, if that may soften it."""
+    found = defaultdict(list)
+    for key, path, line in _naming_lines(claim.ending):
+        found[key].append((path, line))
+    narratives = chain(*claim.log.narratives.values()) if claim.log else ()
+    last = {key: (path, line) for key, path, line in _naming_lines(narratives)}
+    return {key: [said] for key, said in last.items() if _may_soften(said[1])} | found
+
+
+def _naming_lines(files: Iterable[SourceFile]) -> Iterator[tuple[str, str, str]]:
+    for path, line in ((file.path, line[:TEXT_MAX]) for file in files for line in file.lines):
+        yield from ((id_key(alias), path, line) for alias in ANY_ID.findall(line))
 
 
 def _may_soften(line: str) -> bool:

@@ -246,7 +246,11 @@ def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level)
 
 @pytest.mark.parametrize(
     ("said", "level"),
-    [("- Skeptic: F1 -> P2.\n- Referee: agreed.", "warning"), ("This is like F1.", "critical")],
+    [
+        ("- Skeptic: F1 -> P2.\n- Referee: agreed.", "warning"),
+        ("This is like F1.", "critical"),
+        ("- Skeptic: F1 -> P2.\n- Referee: F1 stays P1.", "critical"),
+    ],
 )
 def test_a_word_on_a_blocker_is_not_forgotten_after_silent_passes(ledger, tmp_path, said, level):
     rows = [ONE, ZERO, ZERO | {"iteration": 3}, ZERO | {"iteration": 4}, CLOSING]

@@ -1,5 +1,8 @@
 """How a review was saved, formatted or copied does not change what it says."""
 
+# One case a line reads best.
+# ruff: noqa: E501
+
 import re
 import textwrap
 
@@ -61,7 +64,7 @@ def drawn(text, bar, top, middle):
 SPELLINGS = {
     "as written": REVIEW,
     "underlined headings": underlined(REVIEW),
-    "short underlines": re.sub(r"(?m)^## (.*)", r"\1\n---", REVIEW),
+    "short underlines": re.sub(r"(?m)^-{4,}$", "---", underlined(REVIEW)),
     "sections of the first level": REVIEW.replace("## ", "# "),
     "escaped brackets": re.sub(r"[\[\]]", r"\\\g<0>", REVIEW),
     "indented": textwrap.indent(REVIEW, "  "),
@@ -104,6 +107,14 @@ def test_the_alarm_reads_a_sentence_wherever_it_is_wrapped(ending, verdict, widt
         "No problem was found in the label printer, nor in the table of the postal\n"
         "zones.\n\n```\nno warnings were printed by the first of the two scanners that ran\n"
         "critical bug in the depot sync\n```",
+        *(
+            "I found no problems in the label printer, nor in the table of the postal\nzones.\n\n"
+            f"P2 print.py:9 - The font size is a magic number that nobody has named yet\n{line}"
+            for line in (
+                "P0 sync.py:41 - Parcels are billed twice",
+                "sync.py:41: critical: Bills twice",
+            )
+        ),
     ],
 )
 def test_a_statement_of_its_own_is_not_joined_to_a_denial(text):
@@ -115,11 +126,30 @@ def test_a_statement_of_its_own_is_not_joined_to_a_denial(text):
     [
         "---\nresolved\n---\n\n- [HIGH] Parcels are billed twice",
         "- [LOW] The font size is magic\nResolved\n---\n- [HIGH] Parcels are billed twice",
+        "### [LOW] The font size is magic\n\n**Status:** Fixed\n---\n\n### [HIGH] Parcels are billed twice",
+        "### [LOW] The font size is magic\n\nFixed\n---\n\n### [HIGH] Parcels are billed twice",
+        "## High\n\n- Parcels are billed twice\n---",
+        "Fixed\n-----\n- [LOW] The font size is magic\nOpen\n-----\n- [HIGH] Parcels are billed twice",
+        "---\ntopic: depots\n---\n# Fix verification\n\n## Findings\n- [HIGH] Parcels are billed twice",
         "### Parcels are billed twice\n\nSeverity: High\n----------------------------------------",
     ],
 )
-def test_a_rule_below_a_field_or_a_paragraph_makes_no_heading(text):
+def test_no_rule_or_title_hides_the_finding_below_it(text):
     assert report(text).active["P1"] == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "╭──────────────╮\n│ DO NOT MERGE │\n╰──────────────╯",
+        "┌───┬───┐\n│ Verdict │ FAIL │\n├───┼───┤\n│ Files │ 3 │\n└───┴───┘",
+        "┌───┬───┐\n│ P0 │ Parcels are billed twice │\n├───┼───┤\n│ P2 │ A typo │\n└───┴───┘",
+        "```python\n# Fixed version\nbill(once)\n```\nThere is a critical SQL injection in search.",
+        "# Findings\n- [HIGH] Parcels are billed twice\n# Exit criteria\n- All high findings resolved",
+    ],
+)
+def test_a_box_a_comment_or_a_plan_earns_no_pass(text):
+    assert report(f"# Review\n\n- [LOW] The font size is magic\n\n{text}").verdict != "PASS"
 
 
 def test_a_description_keeps_its_line_breaks():
@@ -133,16 +163,10 @@ def test_an_indented_item_below_a_table_is_no_part_of_its_row():
     assert report(text).active["P1"] == 1
 
 
-def test_a_drawn_box_is_ticked_or_open():
-    text = "## Findings\n- ☒ [P0] Routes are public\n- ☐ [P1] Parcels are billed twice"
-    assert report(text).active == counts(0, 1, 0)
-
-
 @pytest.mark.parametrize(
     "line",
     [
         "Potential issue | 🟠 Major",
-        "[P0] Validation is failing — ✓ ANCHORS are valid",
         "P1: Checklist items are ticked without evidence",
         "Approved on condition that the depots agree",
     ],

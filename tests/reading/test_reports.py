@@ -273,6 +273,7 @@ def table(*rows):
         (f"## Findings\n- [High] `refund.py:88`: {A}\n\n| Severity | File | Finding |\n|-|-|-|\n| High | `stock.py:4` | {B} |", [A, B]),
         (f"## Summary\n### Payments\n| ID | Finding | Status |\n|-|-|-|\n| P1-1 | {A} | Fixed |\n### Stock\n| ID | Severity | Finding |\n|-|-|-|\n| P1-2 | P1 | {B} |", [B]),
         # These say one thing twice.
+        (f"## Overview\n{table(('High', 'Theft of money'))}## Findings\n{table(('High', A))}", ["Theft of money"]),
         (f"## Findings\n{table(('High', 'Money can be taken by anyone'))}### [High] {A}\n{WHY}", [A]),
         (f"## Findings\n{table(('High', A))}## Summary\n{table(('High', 'Money can be taken by anyone'))}", [A]),
     ],

@@ -35,15 +35,7 @@ from loopledger.reducers.review.reading.statements import (
     verdicts_in,
 )
 from loopledger.reducers.review.reading.steps import numbered_rows
-from loopledger.reducers.review.reading.terms import (
-    Sieve,
-    Terms,
-    has,
-    is_label,
-    size_of,
-    terms_of,
-    words_in,
-)
+from loopledger.reducers.review.reading.terms import Sieve, Terms, has, is_label, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import (
     ANY_ID,
     id_key,
@@ -192,7 +184,7 @@ def _unaccounted(
         suspect = not (known or within) and is_suspect(at.line, terms, at.topics, not read)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
-        if below and _is_answered_by_none(at, below.text):
+        if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
         is_open = backfires or accounts.is_open(terms, at.topics, iteration, last)
         for mark in marks_in(terms, at.line):
@@ -207,11 +199,6 @@ def _unaccounted(
             if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
                 yield number, _speaks_of(mark, at.text)
                 break
-
-
-def _is_answered_by_none(at: Context, below: str) -> bool:
-    is_bare = at.line.kind == "heading" and size_of(below) == 1
-    return (is_bare or at.text.rstrip("*").endswith(":")) and says_nothing(below)
 
 
 def _blames_fix(text: str) -> bool:

@@ -88,7 +88,8 @@ def _stands_out(terms: Terms, at: int, line: Line) -> bool:
         return terms[at].means("symbol") or len(words_in(terms)) <= 3
     after = (*terms[at + 1 : at + 2], END)[0]
     ends = after.means("comma") or (after.means("unknown") and after.text.istitle())
-    opens = ends and not past(terms[:at], "symbol", "scale")
+    opens = not past(terms[:at], "symbol", "scale")
+    opens = opens and (ends or (terms[at].text.isupper() and cites_line(line)))
     return opens or terms[at].means("symbol") or has(terms[at - 1 : at], "cvss")
 
 
@@ -134,7 +135,7 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     # The word beside a mark says what it means, but `Major` alone would raise no alarm.
     near = terms[max(0, at - 3) : at + 4] if term.rank > 1 else ()
     beside = (t for t in near if not term.means("mark") or t.severity != "P1" or t.means("strong"))
-    is_task = has(words_in(after)[:1], "task") and not has(after[:2], "colon")
+    is_task = has(words_in(after)[:1], "task") and not has(past(after, "star")[:1], "colon")
     of_other = is_task or has(terms, "legend")
     if of_other or any(t.severity and t.rank < 2 for t in beside) or _is_closed(term, *sides):
         return None
@@ -243,9 +244,7 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     is_past = is_past and not any(term.text == "to" for term in before[:1])  # Lowered to P1.
     is_past |= has(after[:1], "becomes") and has(after[1:2], "P2")
     return is_past or any(
-        # A tick that stands ahead of other words, as in quoted output, is said of those.
-        (term.means("symbol") and (term in before or not closer.means("unknown")))
-        or (opener.means(*_OPENERS) and closer.means("symbol", "scope"))
+        term.means("symbol") or (opener.means(*_OPENERS) and closer.means("symbol", "scope"))
         for opener, term, closer in zip(sentence, sentence[1:], sentence[2:], strict=False)
         if term.means(*closing)
     )

@@ -46,6 +46,7 @@ class Block:
     number: str | None = None
     written: str = ""
     overflow: str = ""
+    is_title: bool = False
 
     @property
     def roles(self) -> set[str]:
@@ -124,15 +125,13 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
         if line.kind == "code":
             yield Block("code", line.number, _CODE_DEPTH, line.text, written=line.raw)
         elif line.text.startswith("|") or line.is_header or (header and "|" in line.text):
-            if line.kind == "rule":
-                continue
             # Agents also double the bars at the ends of a row.
             cells = [cell.strip() for cell in split_row(f"|{line.text.strip('|')}|")]
             if header is None and not _is_severity_field(cells):
                 header = cells
                 continue
             header = header or ["", ""]
-            if row := _row(line, header, cells):
+            if line.kind != "rule" and (row := _row(line, header, cells)):
                 if row.kind == "row" and above.kind == "rule":
                     row.written = f"\n| {' | '.join(header)} |\n{above.text}\n{row.written}"
                 yield row
@@ -178,7 +177,9 @@ def _block(line: Line, item_depth: int) -> Block:
         bold = f"**{line.content.strip('*')}**\n"
         if role not in (None, "id") and (depth > min(item_depth, 3) or role == "severity"):
             return Block("line", line.number, _LINE_DEPTH, line.content, role, written=bold)
-        return Block("heading", line.number, depth, line.content, written=bold)
+        return Block(
+            "heading", line.number, depth, line.content, written=bold, is_title=line.is_title
+        )
     depth = _LINE_DEPTH + (min(line.indent, _INDENT_MAX) + 1 if line.indent > 1 else 0)
     if line.kind == "item":
         block = Block("bullet", line.number, max(depth, _LINE_DEPTH + 1), line.content)

@@ -12,7 +12,7 @@ from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.sections import is_title, name_of
+from loopledger.reducers.review.reading.sections import name_of
 from loopledger.reducers.review.reading.statements import (
     DENYING,
     VERDICTS,
@@ -117,12 +117,14 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
             header = split_row(line.content)
             if "listing" in topics and _FINDING_COLUMNS & {c.strip("* ").lower() for c in header}:
                 topics -= {"quiet", "legend"}
+            if len(header) == 2:  # It may be the first of a table of fields: `Verdict | FAIL`.
+                yield Context(line, "|".join(header), topics, announced)
             continue
         text = _with_header(header, split_row(line.content)) if line.kind == "row" else line.content
         is_caption = line.kind == "text" and len(text) < 48
         is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")
         if depth := len(line.marker) if line.kind == "heading" else 7 * is_caption:
-            own = frozenset() if depth == 1 and is_title(text, line.number) else _topics(text)
+            own = frozenset() if line.is_title else _topics(text)
             own |= {"top"} if depth == 1 or not stack else set()
             stack = [*(outer for outer in stack if outer[0] < depth), (depth, own)]
             reopens = own & {"new", "recurs", "remain", "upheld", "put_off"}

@@ -247,10 +247,12 @@ def _sums_up(mention: Mention) -> bool:
 
 
 def _differs(row: Mention, entry: Tracked) -> bool:
-    """A table may sum up the detailed items in other words, but not a table or a fix."""
+    """A summary and a detailed item may tell a row's finding in other words."""
     alike, at = entry.likeness(row.wording), nearness(row.place, entry.told.place)
-    if entry.first.form == "row" or entry.first.closes:
-        return bool(row.alias and entry.aliases) or at.startswith("other") or alike < ALIKE
+    if entry.first.form == "row" and row.alias and entry.aliases:
+        return True
+    if entry.first.section.zone != "recap" and (entry.first.form == "row" or entry.first.closes):
+        return alike < ALIKE or at.startswith("other")
     return alike < ALIKE and at.startswith("other")
 
 

@@ -31,11 +31,6 @@ def name_of(heading: str) -> Terms:
     return until((term for term in opened if term.text[0] not in "*:"), "gap")
 
 
-def is_title(heading: str, line: int) -> bool:
-    """Whether a heading of the first level names a document. Some give their sections one too."""
-    return line == 1 or size_of(heading) > 4
-
-
 @lru_cache(maxsize=512)
 def _is_only_label(text: str) -> bool:
     name = text[:_HEADING_MAX].replace("（", "(").partition("(")[0]
@@ -99,7 +94,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     """The section that a heading, or a line that serves as one, opens."""
     terms, name = terms_of(block.text[:_HEADING_MAX]), name_of(block.text)
     only_label = _is_only_label(block.text)
-    if block.depth == 1 and not only_label and is_title(block.text, block.line):
+    if block.is_title and not only_label:
         return Section()
     listing = has(name, "noun") and not has(name[:1], "denial")
     rating = rating_in(terms) if listing or only_label else lead.rating

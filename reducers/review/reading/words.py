@@ -43,7 +43,7 @@ MEANINGS = {
         required action, required before, needs to be fixed, has to be fixed,
         fix immediately, fix asap, must be addressed, must be resolved, must resolve, fix required,
         debe corregirse, à corriger, muss behoben werden,
-        обязательно исправить, 必须修复, 必须修改, 必須, 要修正, 修正必須, 필수""",
+        обязательно исправить, 必须修复, 必须修改, 必須, 必須修正, 要修正, 修正必須, 필수""",
     "P2": """medium, med, moderate, low, minor, trivial, nit, nitpick, info, informational,
         suggestion, advisory, advisories, warning, cosmetic, non blocking, nonblocking, non blocker,
         non critical, not blocking, lower risk, minor point, point mineur*,
@@ -159,7 +159,7 @@ MEANINGS = {
     "becomes": "->, →, =>",
     "all": """all, all of, all my, all of my, all our, all these, all those, every, both, todos,
         todas, tous, toutes, alle, все, 所有, 全部, 均, すべて, 모든""",
-    "remain": "remain, remaining, left, still open, residual, outstanding, 剩余, 残存, 남은",
+    "remain": "remain, remaining, left, still open, still to do, residual, outstanding, 剩余, 残存, 남은",
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
         fix applied, fixes applied, fix verified, fixed verified, auto fixed,
@@ -412,13 +412,7 @@ NO_NEWS = """graph edge cluster reinforcement classification search ruled fix_re
 # With one of these in its key, a result is not that of the fix.
 ASIDES = "before prior previous prev old pre original initial without expected exploit attack needs"
 # These say what became of a finding only at the head of a table's column.
-COLUMNS = {
-    "final": "final",
-    "after": "final",
-    "result": "status",
-    "now": "status",
-    "action": "resolution",
-}
+COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
 COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
 # Security audits number their findings by severity, as in `[H-01]`.
 INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
