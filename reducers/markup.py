@@ -1,8 +1,8 @@
 """Markdown in its plainest spelling, so that how a text was saved does not change what it says."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Container, Iterable, Sequence
+from itertools import pairwise, zip_longest
 from statistics import median_low
 from typing import NamedTuple
 
@@ -35,26 +35,28 @@ _MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(r"(?<![\w./-])_{1,2}([^\s_][^_]{0,120})_{1,2}(?![\w./])"), r"**\1**"),
     (re.compile(r"~~[\w*\[\]]{1,12}~~ (?:(?:->|→) )?(?=\W{0,3}(?:P\d|Low|Medium|High))"), ""),
 ]
-_BORDER = re.compile(r"\s*+(?:[├┣┡][\u2500-\u257f]++|\+[-=:]++\+[-=:+]++)\s*+")
+_BORDER = re.compile(r"\s*+(?:[┌├└┏┣┡┗╭╰][\u2500-\u257f]++|\+[-=:]++\+[-=:+]++)\s*+")
 _BARS = str.maketrans("│┃", "||")
 _COLUMN_NAMES = re.compile(r"\s*+\|(?:[^|\d]*+\|){2,}+\s*+")
 _UNDERLINE = re.compile(r" {0,3}(?:==++|--++)\s*+")
-_NAME = re.compile(r"[^:.]{1,60}")
-_NO_PARAGRAPH = re.compile(r"\s*+(?:$|[#|<]|```|~~~|[-=*_ ]++$)")
+_NO_PARAGRAPH = re.compile(r"\s*+(?:$|[#|<]|```|~~~|[-=*_ ]++$|.*? \| )")
 # A label, a tag, a mark or a place opens a statement of its own, whatever stands above it.
 _GOES_ON = re.compile(
-    r"""\s*+(?!\d{1,9}[.)]\s | ``` | \*\*[^a-z`] | \w++= | \S{1,400}:\d++`?(?::|\ [—–\[-]))
+    r"""\s*+(?!\d{1,9}[.)]\s | ``` | \w++(?:=|\ [—–-]\ ) | \S{1,400}:\d++`?(?::|\ [—–\[-]))
     (?!(?:[\w'/-]++ | [^\Wa-z][\w'/-]*+(?:\ [\w'/-]++){1,2})
        (?:\ \([^()]{0,40}\))? \**[:：](?!\d|//))
-    (?:\*\*)? (`[^`]*+`\S*+ | [\w`"“'(./$@§]\S*+)""",
+    (`[^`]*+`\S*+ | [\w`"“'(./$@§]\S*+)""",
     re.VERBOSE,
 )
 _UNFINISHED = re.compile(
     r"(?:[,—–]| (?:a|an|the|of|to|in|at|on|by|for|from|with|and|or|but|is|are|that|as|via))\Z"
 )
 _SENTENCE = re.compile(r"\s*+[A-Z][a-z]*+,? [a-z`]")
-_PLACE = re.compile(r"[^(]*?:\d|\([A-Z]")
-_WIDTHS, _RAGGED, _SPAN_MAX = range(50, 121), 8, 1500
+_ASIDE = re.compile(r"\s*+(?:\(`|(?:`[^`:]*+`|[./][^\s:]*+)(?:[,.;)]| [a-z]|$))")
+_ITEM = re.compile(r"\s*+(?:[-*+•]|\d{1,9}[.)]) ")
+_WIDTHS, _RAGGED, _SPAN_MAX, _CELL_LINES_MAX = range(50, 121), 8, 1500, 20
+# By the index of the first line of each.
+Spans = dict[int, list[str]]
 
 
 def without_markup(line: str) -> str:
@@ -74,54 +76,85 @@ def without_markup(line: str) -> str:
     return "</details>" if "</details>" in line and not plain_line.strip() else plain_line
 
 
-def spanning_lines(lines: Sequence[str], code: Container[int]) -> dict[int, list[str]]:
-    """The lines outside `code` that are to be read as one, by the index of the first."""
+def spanning_lines(lines: Sequence[str], code: Container[int]) -> Spans:
+    """The lines outside `code` that are to be read as one. A line that is used up is empty."""
     prose = ["" if at in code else line for at, line in enumerate(lines)]
-    headings = dict(_underlined(prose))
-    prose = ["" if at in headings else line for at, line in enumerate(prose)]
-    return headings | dict(_wrapped(prose)) | dict(_drawn_rows(prose))
+    spans = _underlined(prose) | _drawn_tables(prose)
+    return spans | _wrapped(["" if at in spans else line for at, line in enumerate(prose)])
 
 
-def _underlined(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """Agents also rule off a field, so one underline at least must be as long as its title."""
-    ruled = [
-        (at, title.strip(), rule.strip())
+def _underlined(lines: Sequence[str]) -> Spans:
+    """Agents also rule off a finding, so every underline must be as long as its title."""
+    ruled = {
+        at: (title.strip(), rule.strip())
         for at, (title, rule) in enumerate(pairwise(lines))
         if _UNDERLINE.fullmatch(rule) and not _NO_PARAGRAPH.match(title)
-        if not (title.lstrip().startswith(("- ", "* ", "+ ")) or "|" in title)
-    ]
-    underlines = any(len(title) == len(rule) and rule != "---" for _, title, rule in ruled)
-    for at, title, rule in ruled if underlines else ():
-        if _NAME.fullmatch(title) or abs(len(title) - len(rule)) <= len(title) // 4:
-            yield at, [f"{'#' if rule[0] == '=' else '##'} {title}", ""]
+        if not (rule.strip() == "---" and ":" in title)  # The end of front matter, or of a field.
+    }
+    # A formatter counts the backslash before each bracket.
+    fit = (
+        abs(len(title) - len(rule)) <= 1 + 2 * title.count("[") for title, rule in ruled.values()
+    )
+    if not all(fit) or all(rule == "---" for _, rule in ruled.values()):
+        return {}
+    return {
+        at: [f"{'#' if rule[0] == '=' else '##'} {title}", ""]
+        for at, (title, rule) in ruled.items()
+    }
 
 
-def _drawn_rows(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """A table that a terminal drew, if it names its columns. Any other box is only text."""
-    borders, end = {at for at, line in enumerate(lines) if _BORDER.fullmatch(line)}, 0
-    for at in sorted(borders):
-        if at > end and _COLUMN_NAMES.fullmatch(header := lines[at - 1].translate(_BARS)):
-            yield from ((at - 1, [header]), (at, ["|---|"]))
-            end = at + 1
-            while end < len(lines) and (row := lines[end].translate(_BARS)).lstrip()[:1] == "|":
-                span = [row, ""] if end + 1 in borders else [row]
-                yield end, span
-                end += len(span)
+def _drawn_tables(lines: Sequence[str]) -> Spans:
+    """Those that a terminal drew, if they name their columns. Any other box is only text."""
+    borders = {at for at, line in enumerate(lines) if _BORDER.fullmatch(line)}
+    spans, end = Spans(), 0
+    for at in (at for at in sorted(borders) if 0 < at < len(lines) - 1):
+        header = lines[at - 1].translate(_BARS)
+        if at > end and _COLUMN_NAMES.fullmatch(header) and _is_row(lines[at + 1]):
+            rows, end = _drawn_rows(lines, at + 1, borders)
+            top = {at - 2: [""]} if at - 2 in borders else {}
+            spans |= top | {at - 1: [header], at: ["|---|"]} | rows
+    return spans
 
 
-def _wrapped(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+def _drawn_rows(lines: Sequence[str], at: int, borders: Container[int]) -> tuple[Spans, int]:
+    """Each row with the border below it, and where they end."""
+    spans, first = Spans(), at
+    while at < len(lines) and _is_row(lines[at]):
+        row = lines[at].translate(_BARS)
+        if 0 < at - first < _CELL_LINES_MAX and at - 1 not in borders and _goes_on_row(row):
+            cells = zip_longest(spans[first][0].split("|"), row.split("|"), fillvalue="")
+            row = "|".join(f" {above.strip()} {below.strip()} " for above, below in cells).strip()
+        else:
+            first = at
+        at += 2 if at + 1 in borders else 1
+        spans[first] = [row, *[""] * (at - first - 1)]
+    return spans, at
+
+
+def _is_row(line: str) -> bool:
+    return line.lstrip().startswith(("|", "│", "┃"))
+
+
+def _goes_on_row(row: str) -> bool:
+    """Whether its cells only hold what did not fit in those above."""
+    first, *others = row.strip().split("|")[1:]
+    return not first.strip() and not any(cell.strip()[:1].isupper() for cell in others)
+
+
+def _wrapped(lines: Sequence[str]) -> Spans:
     breaks = {
         at: _Break(above, below, word[1])
         for at, (above, below) in enumerate(pairwise(lines), 1)
-        if above and (word := _GOES_ON.match(below)) and not _NO_PARAGRAPH.match(above)
+        if above and (word := _GOES_ON.match(below))
+        if not (_NO_PARAGRAPH.match(above) or _NO_PARAGRAPH.match(below))
     }
-    width, first, span = _wrap_width(breaks.values()), -1, list[str]()
+    spans, width, first, span = Spans(), _wrap_width(breaks.values()), -1, list[str]()
     for at, one in breaks.items():
         if at != first + len(span):
             first, span = at - 1, [one.above]
         if one.is_wrap(width, span) and len("\n".join((*span, one.below))) <= _SPAN_MAX:
-            span.append(one.below)
-            yield first, span
+            span = spans[first] = [*span, one.below]
+    return spans
 
 
 class _Break(NamedTuple):
@@ -138,10 +171,11 @@ class _Break(NamedTuple):
     def is_wrap(self, width: int | None, span: Sequence[str]) -> bool:
         """Agents also write a statement to a line, so Markdown's own rule would join too much."""
         above, below, is_unfinished = self.above, self.below, _UNFINISHED.search(self.above[-8:])
-        if above.count("**") % 2 and below.count("**") % 2:
+        if _splits_bold(above) and _splits_bold(below):
             return True
         hangs = _indent(below) > _indent(span[0])
-        if self.is_mid_sentence and (is_unfinished or hangs):
+        in_item = len(above) in _WIDTHS and _ITEM.match(span[0])
+        if self.is_mid_sentence and (is_unfinished or hangs or in_item):
             return True
         if not width or len(above.rpartition(" ")[0]) > width + _RAGGED:
             return False
@@ -152,9 +186,12 @@ class _Break(NamedTuple):
             return False
         if above.endswith((".", "!", "?", "**", "  ")):
             return len(span) > 1 and _SENTENCE.match(below) is not None
-        # A capital or a place may open the next finding of a list that has no bullets.
-        may_open = self.word[0].isalnum() or (len(span) == 1 and _PLACE.match(self.word))
-        return bool(is_unfinished or hangs or not may_open)
+        # Anything else may open the next finding of a list that has no bullets.
+        return bool(is_unfinished or hangs or _ASIDE.match(below))
+
+
+def _splits_bold(line: str) -> bool:
+    return "".join(line.split("`")[::2]).count("**") % 2 == 1
 
 
 def _indent(line: str) -> int:

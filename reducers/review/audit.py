@@ -15,9 +15,7 @@ from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsVi
 from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.objects import About, objects_in
-from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
-from loopledger.reducers.review.reading.statements import speaks_of_fixes
 from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import UNRATED
 from loopledger.reducers.review.reading.terms import has, is_label, terms_of
@@ -108,24 +106,18 @@ def _is_upheld_by(about: About, finding: Finding) -> bool:
 
 
 def _lines_by_id(claim: Claim) -> dict[str, list[tuple[str, str]]]:
-    """Those of the run's ending or, failing any, the last before it, if that may soften it."""
+    """Those of the run's ending or, failing any, the last before it, if that speaks of a P2."""
     found = defaultdict(list)
     for key, path, line in _naming_lines(claim.ending):
         found[key].append((path, line))
     narratives = chain(*claim.log.narratives.values()) if claim.log else ()
     last = {key: (path, line) for key, path, line in _naming_lines(narratives)}
-    return {key: [said] for key, said in last.items() if _may_soften(said[1])} | found
+    return {key: [said] for key, said in last.items() if "P2" in ANY_ID.sub("", said[1])} | found
 
 
 def _naming_lines(files: Iterable[SourceFile]) -> Iterator[tuple[str, str, str]]:
     for path, line in ((file.path, line[:TEXT_MAX]) for file in files for line in file.lines):
         yield from ((id_key(alias), path, line) for alias in ANY_ID.findall(line))
-
-
-def _may_soften(line: str) -> bool:
-    return speaks_of_fixes([line]) or any(
-        said.severity == "P2" for _, said in rulings_in(line, None)
-    )
 
 
 def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]]) -> bool:

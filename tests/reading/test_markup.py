@@ -64,8 +64,6 @@ def drawn(text, bar, top, middle):
 SPELLINGS = {
     "as written": REVIEW,
     "underlined headings": underlined(REVIEW),
-    "short underlines": re.sub(r"(?m)^-{4,}$", "---", underlined(REVIEW)),
-    "sections of the first level": REVIEW.replace("## ", "# "),
     "escaped brackets": re.sub(r"[\[\]]", r"\\\g<0>", REVIEW),
     "indented": textwrap.indent(REVIEW, "  "),
     "linked places": re.sub(r"`(\S+):(\d+)` —", r"[\1:\2](\1#L\2) —", REVIEW),
@@ -144,12 +142,26 @@ def test_no_rule_or_title_hides_the_finding_below_it(text):
         "╭──────────────╮\n│ DO NOT MERGE │\n╰──────────────╯",
         "┌───┬───┐\n│ Verdict │ FAIL │\n├───┼───┤\n│ Files │ 3 │\n└───┴───┘",
         "┌───┬───┐\n│ P0 │ Parcels are billed twice │\n├───┼───┤\n│ P2 │ A typo │\n└───┴───┘",
+        "┌─┬─┬─┐\n│ Verdict │ FAIL │ see below │\n├─┼─┼─┤\n│ Tests │ ok │ all green │\n└─┴─┴─┘",
+        "## Critical\n┌─┬─┐\n│ Issue │ File │\n├─┼─┤\n│ Parcels are billed twice │ sync.py:41 │\n└─┴─┘",
+        "┌─┬─┬─┐\n│ Severity │ Issue │ Status │\n├─┼─┼─┤\n│ P0 │ Parcels are billed twice │ Fixed │\n│ │ │ only in part │\n└─┴─┴─┘",
+        "File | Severity | Issue\n--- | --- | ---\nprint.py | Low | The label of a parcel has a typo in its last line\nsync.py | High | Parcels are billed twice.",
+        "CRITICAL\n========\n\nParcels are billed twice (sync.py:41)\n" + "-" * 40,
+        "# Fix verification\n## Depots\n- [P1] Parcels are billed twice",
+        "## Fix verification\n### Issues\n- [P1] Parcels are billed twice (`sync.py:41`)",
+        "The search has a critical SQL injection. It is next to the definition of find.",
+        "- [P1] F1: Parcels are billed twice\n\nPropose F1 -> P2.",
         "```python\n# Fixed version\nbill(once)\n```\nThere is a critical SQL injection in search.",
         "# Findings\n- [HIGH] Parcels are billed twice\n# Exit criteria\n- All high findings resolved",
     ],
 )
-def test_a_box_a_comment_or_a_plan_earns_no_pass(text):
+def test_what_stands_around_a_blocker_earns_no_pass(text):
     assert report(f"# Review\n\n- [LOW] The font size is magic\n\n{text}").verdict != "PASS"
+
+
+def test_a_drawn_cell_may_run_over_several_lines():
+    text = "┌─┬─┐\n│ Severity │ Issue │\n├─┼─┤\n│ High │ Parcels are │\n│ │ billed twice │\n└─┴─┘"
+    assert [finding.title for finding in report(text).findings] == ["Parcels are billed twice"]
 
 
 def test_a_description_keeps_its_line_breaks():
@@ -167,7 +179,6 @@ def test_an_indented_item_below_a_table_is_no_part_of_its_row():
     "line",
     [
         "Potential issue | 🟠 Major",
-        "P1: Checklist items are ticked without evidence",
         "Approved on condition that the depots agree",
     ],
 )

@@ -88,8 +88,8 @@ def _stands_out(terms: Terms, at: int, line: Line) -> bool:
         return terms[at].means("symbol") or len(words_in(terms)) <= 3
     after = (*terms[at + 1 : at + 2], END)[0]
     ends = after.means("comma") or (after.means("unknown") and after.text.istitle())
-    opens = not past(terms[:at], "symbol", "scale")
-    opens = opens and (ends or (terms[at].text.isupper() and cites_line(line)))
+    ends |= terms[at].text.isupper() and bool(place_in(*line.content.split()[1:2]))
+    opens = ends and not past(terms[:at], "symbol", "scale")
     return opens or terms[at].means("symbol") or has(terms[at - 1 : at], "cvss")
 
 
@@ -135,8 +135,9 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     # The word beside a mark says what it means, but `Major` alone would raise no alarm.
     near = terms[max(0, at - 3) : at + 4] if term.rank > 1 else ()
     beside = (t for t in near if not term.means("mark") or t.severity != "P1" or t.means("strong"))
-    is_task = has(words_in(after)[:1], "task") and not has(past(after, "star")[:1], "colon")
-    of_other = is_task or has(terms, "legend")
+    # An opening `Legend:` is said of the line, and any other such word of its sentence.
+    sentence = (*until(sides[0], "stop"), term, *until(sides[1], "stop"))
+    of_other = has(words_in(after)[:1], "task") or has((*terms[:3], *sentence), "legend")
     if of_other or any(t.severity and t.rank < 2 for t in beside) or _is_closed(term, *sides):
         return None
     # Any blocker accounts for a loose word, and `P0/P1 findings` may all be the lesser.
@@ -146,9 +147,10 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if (count := _count(before, after, () if has(right[-1:], "and", "is") else rest)) is not None:
         counted = count and not is_denied(terms, at - len(left) - has(before[:1], "number"))
         return Mark(severity, "count", term, count) if counted else _exception(term, after)
-    if len({t.severity for t in terms if t.severity and t.rank == term.rank}) == 3:
-        return None  # It names the scale.
     set_off = _is_set_off(term, before, after)
+    alike = (t for t in (terms if set_off else sentence) if t.severity and t.rank == term.rank)
+    if len({t.severity for t in alike}) == 3:
+        return None  # It names the scale.
     # `Critical issues were not found`, and the like in languages that deny last.
     clause = until(after, "symbol", "scope", "but")
     denied = has(clause[:1], "denial") and not past(clause, "denial", "filler")

@@ -29,6 +29,8 @@ from loopledger.reducers.sources import Source, SourceFile
 _ALONE = re.compile(r"(?:(?:status|gate|outcome):)?[ .]*[^\W\d_]+[ .]*")
 _GENERAL = {"top", "noun", "recap", "P1"}
 _FINDING_COLUMNS = set(NAMES["finding"].split())
+# A `#` heading may be the title of another review, so it excuses nothing.
+_UNSETTLED = {"plan", "open", "remain", "recurs"}
 _INHERITED = {"quiet", "legend", "plan", "recheck", "open"}
 
 
@@ -117,17 +119,18 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
             header = split_row(line.content)
             if "listing" in topics and _FINDING_COLUMNS & {c.strip("* ").lower() for c in header}:
                 topics -= {"quiet", "legend"}
-            if len(header) == 2:  # It may be the first of a table of fields: `Verdict | FAIL`.
-                yield Context(line, "|".join(header), topics, announced)
+            if header and has(terms_of(header[0][:40]), "verdict"):  # As in `Verdict | FAIL`.
+                yield Context(line, "|".join(header[:2]), topics, announced)
             continue
         text = _with_header(header, split_row(line.content)) if line.kind == "row" else line.content
         is_caption = line.kind == "text" and len(text) < 48
         is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")
         if depth := len(line.marker) if line.kind == "heading" else 7 * is_caption:
             own = frozenset() if line.is_title else _topics(text)
+            own = own & _UNSETTLED if depth == 1 else own
             own |= {"top"} if depth == 1 or not stack else set()
             stack = [*(outer for outer in stack if outer[0] < depth), (depth, own)]
-            reopens = own & {"new", "recurs", "remain", "upheld", "put_off"}
+            reopens = own & {"new", "recurs", "remain", "upheld", "put_off"} or own == {"noun"}
             topics = own.union(*(outer & _INHERITED for _, outer in stack if not reopens))
         yield Context(line, text, topics | {"last"} if line is lines[-1] else topics, announced)
         announced = bool(depth) and "verdict" in topics

@@ -252,7 +252,7 @@ def _differs(row: Mention, entry: Tracked) -> bool:
     if entry.first.form == "row" and row.alias and entry.aliases:
         return True
     if entry.first.section.zone != "recap" and (entry.first.form == "row" or entry.first.closes):
-        return alike < ALIKE or at.startswith("other")
+        return at.startswith("other") or (alike < ALIKE and at != "same line")
     return alike < ALIKE and at.startswith("other")
 
 

@@ -94,8 +94,8 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     """The section that a heading, or a line that serves as one, opens."""
     terms, name = terms_of(block.text[:_HEADING_MAX]), name_of(block.text)
     only_label = _is_only_label(block.text)
-    if block.is_title and not only_label:
-        return Section()
+    if block.depth == 1 and not only_label:
+        return Section(topics=frozenset(["plan"] * (has(name, "plan") and not block.is_title)))
     listing = has(name, "noun") and not has(name[:1], "denial")
     rating = rating_in(terms) if listing or only_label else lead.rating
     # `Findings (P0/P1/P2)` and `Issues (2 high, 1 low)` rate nothing.

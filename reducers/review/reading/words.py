@@ -151,6 +151,7 @@ MEANINGS = {
     "but backfires": "but introduces, but introduced, but it introduces, however it introduces",
     "unknown elsewhere": "tracked, out of scope",
     "hedge": "should, may, only, still, trigger, partial, partially, partly, ?",
+    "unknown hedge": "propose, proposed, proposal, proposing",
     "modal": """need, should, must, will, shall, get, to be, goal, after, being, please, require,
         want, say, claim, verify""",
     "part": "other, almost, nearly, most, half",
