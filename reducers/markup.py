@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import pairwise, zip_longest
-from statistics import median_low
 from typing import NamedTuple
 
 _MARKED_UP = re.compile(r"</?[a-z]|_(?<![\w./`-]_)|!\[|~~|&nbsp;|>(?<!\S>)|\\[\[>]")
@@ -201,5 +200,5 @@ def _indent(line: str) -> int:
 def _wrap_width(breaks: Iterable[_Break]) -> int | None:
     """Where sentences break. Notes of a line each, which have no full stops, are not wrapped."""
     broken = (one.above for one in breaks if one.is_mid_sentence and ". " in f"{one.below} ")
-    widths = [len(above) for above in broken if len(above) in _WIDTHS]
-    return median_low(widths) if widths else None
+    widths = sorted(len(above) for above in broken if len(above) in _WIDTHS)
+    return widths[(len(widths) - 1) // 2] if widths else None
