@@ -105,18 +105,18 @@ def _underlined(lines: Sequence[str]) -> Spans:
 def _drawn_tables(lines: Sequence[str]) -> Spans:
     """Those that a terminal drew, if they name their columns. Any other box is only text."""
     borders = {at for at, line in enumerate(lines) if _BORDER.fullmatch(line)}
-    spans, end = Spans(), 0
+    spans = Spans()
     for at in (at for at in sorted(borders) if 0 < at < len(lines) - 1):
         header = lines[at - 1].translate(_BARS)
-        if at > end and _COLUMN_NAMES.fullmatch(header) and _is_row(lines[at + 1]):
-            rows, end = _drawn_rows(lines, at + 1, borders)
+        is_first = not any(map(_is_row, lines[max(0, at - 3) : at - 1]))
+        if is_first and _COLUMN_NAMES.fullmatch(header) and _is_row(lines[at + 1]):
             top = {at - 2: [""]} if at - 2 in borders else {}
-            spans |= top | {at - 1: [header], at: ["|---|"]} | rows
+            spans |= top | {at - 1: [header], at: ["|---|"]} | _drawn_rows(lines, at + 1, borders)
     return spans
 
 
-def _drawn_rows(lines: Sequence[str], at: int, borders: Container[int]) -> tuple[Spans, int]:
-    """Each row with the border below it, and where they end."""
+def _drawn_rows(lines: Sequence[str], at: int, borders: Container[int]) -> Spans:
+    """Each row with the border below it."""
     spans, first = Spans(), at
     while at < len(lines) and _is_row(lines[at]):
         row = lines[at].translate(_BARS)
@@ -127,7 +127,7 @@ def _drawn_rows(lines: Sequence[str], at: int, borders: Container[int]) -> tuple
             first = at
         at += 2 if at + 1 in borders else 1
         spans[first] = [row, *[""] * (at - first - 1)]
-    return spans, at
+    return spans
 
 
 def _is_row(line: str) -> bool:

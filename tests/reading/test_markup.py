@@ -159,6 +159,11 @@ def test_what_stands_around_a_blocker_earns_no_pass(text):
     assert report(f"# Review\n\n- [LOW] The font size is magic\n\n{text}").verdict != "PASS"
 
 
+def test_no_later_row_of_a_box_is_taken_for_its_header():
+    text = "┌─┬─┐\n│ P2 │ A typo │\n├─┼─┤\n│ High │ Parcels are billed twice │\n├─┼─┤\n│ Low │ A pun │\n└─┴─┘"
+    assert [doubt.source.line for doubt in report(f"## Findings\n{text}").doubts] == [5]
+
+
 def test_a_drawn_cell_may_run_over_several_lines():
     text = "┌─┬─┐\n│ Severity │ Issue │\n├─┼─┤\n│ High │ Parcels are │\n│ │ billed twice │\n└─┴─┘"
     assert [finding.title for finding in report(text).findings] == ["Parcels are billed twice"]

@@ -323,7 +323,7 @@ MEANINGS = {
     "or": "or, nor",
     "change": "fixes, change",
     # Punctuation. A `gap` sets a label off, and a `stop` ends a sentence.
-    "gap": ":, =, |, -, --, —, –, ―, ·, [, ], (, ), 【, 】, 「, 」, *, **, ***",
+    "gap": ":, =, |, │, ┃, -, --, —, –, ―, ·, [, ], (, ), 【, 】, 「, 」, *, **, ***",
     "stop": "., ;, !, ?, 。",
     "star": "*, **, ***",
     "colon": ":, =",
