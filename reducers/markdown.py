@@ -31,7 +31,7 @@ class Line(msgspec.Struct, gc=False):
     `marker` is a heading's `##`, or an item's `-` or `1.`. A `rule` is a line of dashes, in a
     table or not. `code` stands for a whole fenced block, whose `text` is between its fences.
     A `fence` is one that hides nothing. `is_header` says that a table's rule comes next.
-    `is_title` is set on a `#` heading, unless it is a short one that opens a later section.
+    A plain scan sets `is_title` on a `#` heading, unless it is a later one, and short.
     """
 
     kind: Literal["blank", "heading", "item", "row", "rule", "text", "code", "fence"]
@@ -68,12 +68,8 @@ def scan(
     """
     written, numbers = _split_escaped_breaks(lines, start)
     lines = [*map(without_markup, written)] if plain else written
-    closing = {
-        opened: closed
-        for opened, closed in code_blocks(lines).items()
-        if not (opened <= 2 and lines[opened].rstrip().endswith(("markdown", "md")))
-    }
-    fenced = {at for opened, closed in closing.items() for at in range(opened, closed + 1)}
+    closing = _inner_blocks(lines) if plain or read_code is not True else {}
+    fenced = {at for first in closing if plain for at in range(first, closing[first] + 1)}
     spans = spanning_lines(lines, fenced) if plain else {}
     found: list[Line] = []
     index, above, headed = 0, None, False
@@ -93,7 +89,7 @@ def scan(
             index = closing[index]
         if line.kind == "rule" and above and "|" in line.text and "|" in above.text:
             above.is_header = above.kind not in ("code", "rule")
-        if line.kind == "heading":
+        if plain and line.kind == "heading":
             is_section = headed and index not in fenced and len(line.content.split()) <= 4
             line.is_title, headed = line.marker == "#" and not is_section, True
         above = above if line.kind == "blank" else line
@@ -141,6 +137,15 @@ def code_blocks(lines: Sequence[str]) -> dict[int, int]:
             elif not language and fence[1].startswith(mark):
                 closing[opened], mark = index, ""
     return closing
+
+
+def _inner_blocks(lines: Sequence[str]) -> dict[int, int]:
+    """The code blocks, less one that wraps the whole document."""
+    return {
+        opened: closed
+        for opened, closed in code_blocks(lines).items()
+        if not (opened <= 2 and lines[opened].rstrip().endswith(("markdown", "md")))
+    }
 
 
 def _split_escaped_breaks(lines: Sequence[str], start: int) -> tuple[list[str], list[int]]:

@@ -53,7 +53,10 @@ _UNFINISHED = re.compile(
 _SENTENCE = re.compile(r"\s*+[A-Z][a-z]*+,? [a-z`]")
 _ASIDE = re.compile(r"\s*+(?:\(`|(?:`[^`:]*+`|[./][^\s:]*+)(?:[,.;)]| [a-z]|$))")
 _ITEM = re.compile(r"\s*+(?:[-*+•]|\d{1,9}[.)]) ")
-_WIDTHS, _RAGGED, _SPAN_MAX, _CELL_LINES_MAX = range(50, 121), 8, 1500, 20
+# The columns at which prose is wrapped, and how far a line wrapped by hand may stray from its own.
+_WIDTHS, _RAGGED = range(50, 121), 8
+# Findings are read from the start of a line only, so joining more would hide some.
+_SPAN_MAX, _CELL_LINES_MAX = 1500, 20
 # By the index of the first line of each.
 Spans = dict[int, list[str]]
 

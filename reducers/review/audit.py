@@ -111,7 +111,8 @@ def _lines_by_id(claim: Claim) -> dict[str, list[tuple[str, str]]]:
     for key, path, line in _naming_lines(claim.ending):
         found[key].append((path, line))
     narratives = chain(*claim.log.narratives.values()) if claim.log else ()
-    last = {key: (path, line) for key, path, line in _naming_lines(narratives)}
+    earlier = (file for file in narratives if file not in claim.ending)
+    last = {key: (path, line) for key, path, line in _naming_lines(earlier)}
     return {key: [said] for key, said in last.items() if "P2" in ANY_ID.sub("", said[1])} | found
 
 

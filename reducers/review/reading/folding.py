@@ -248,9 +248,9 @@ def _sums_up(mention: Mention) -> bool:
 
 def _differs(row: Mention, entry: Tracked) -> bool:
     """A summary and a detailed item may tell a row's finding in other words."""
-    alike, at = entry.likeness(row.wording), nearness(row.place, entry.told.place)
     if entry.first.form == "row" and row.alias and entry.aliases:
         return True
+    alike, at = entry.likeness(row.wording), nearness(row.place, entry.told.place)
     if entry.first.section.zone != "recap" and (entry.first.form == "row" or entry.first.closes):
         return at.startswith("other") or (alike < ALIKE and at != "same line")
     return alike < ALIKE and at.startswith("other")
