@@ -137,3 +137,27 @@ def test_a_dismissal_of_odd_bytes_outlives_other_edits(ledger, save):
     [doubt] = save(text)["doubt_details"]
     loopledger.dismiss(ledger, "r", doubt["id"], reason="It is an apostrophe")
     assert save(text + b"Thanks.\n")["verdict"] == "PASS"
+
+
+UNLIKE = "Tokens of deleted users still open the admin API"
+
+
+@pytest.mark.parametrize(
+    ("text", "doubted"),
+    [
+        (f"{BAD}\n## Summary\n- [Critical] {UNLIKE}\n", True),
+        (f"{BAD}\n## Strengths\n- [High] {UNLIKE}\n", True),
+        (BAD.replace("it.\n", f"it.\n- [High] `auth.py:31`: {UNLIKE}\n", 1), True),
+        (f"{BAD}\n## Summary\n- [Critical] {A}\n\nOne critical bug. Do not merge.\n", False),
+        (BAD.replace("it.\n", "it.\n- Final severity: P0, since no login is asked\n", 1), False),
+    ],
+)
+@pytest.mark.parametrize("ruling", ["resolve", "dismiss", "rerate"])
+def test_a_blocker_that_is_ruled_off_covers_no_other(ledger, save, text, doubted, ruling):
+    assert save(text)["doubts"] == []
+    (blocker,) = (one for one in loopledger.findings(ledger, "r") if one["severity"] != "P2")
+    lowered = {"severity": "P2"} if ruling == "rerate" else {}
+    getattr(loopledger, ruling)(ledger, "r", blocker["id"], reason="Seen", **lowered)
+    status = loopledger.read(ledger, "r").status()
+    assert status["verdict"] == ("UNKNOWN" if doubted else "PASS")
+    assert [UNLIKE in doubt["text"] for doubt in status["doubt_details"]] == [True] * doubted

@@ -63,6 +63,7 @@ class Accounts:
     """What the findings that were read account for. `gated` says that a gate explains a verdict.
 
     `rated_since` has the words of the lines that a later version of the text gives a severity.
+    The worst finding that the run left `open` is `standing` too, unless a person has ruled on it.
     """
 
     folded: Folded
@@ -70,8 +71,9 @@ class Accounts:
     rated_since: Sequence[frozenset[str]] = ()
 
     def __post_init__(self) -> None:
-        worst = (s for s in SEVERITIES if self.folded.active[s] or self.folded.missing[s])
-        self.open, self.closings = next(worst, "none"), Closings(self.folded.index)
+        left = {s: n for s in SEVERITIES if (n := self.folded.active[s] + self.folded.missing[s])}
+        self.open, self.closings = next(iter(left), "none"), Closings(self.folded.index)
+        self.standing = next((s for s in left if left[s] > self.folded.ruled_off[s]), "none")
         # An open blocker accounts for any talk of a fix that failed.
         self.is_disputable = self.open > "P1" and bool(self.closings.steps)
 
@@ -81,11 +83,11 @@ class Accounts:
 
     def may_alarm(self, text: str) -> bool:
         """An open blocker accounts for all talk of its like, except for a count of more."""
-        if self.open > "P1":
+        if self.standing > "P1":
             return _ALARMING.passes(text)
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         is_more = bool(is_counted) or _ANOTHER.passes(text)
-        return is_more or (self.open == "P1" and _WORST.passes(text))
+        return is_more or (self.standing == "P1" and _WORST.passes(text))
 
     def was_raised_as(self, mention: Mention) -> bool:
         """Whether another mention raised a finding under this very title."""
@@ -110,15 +112,15 @@ class Accounts:
         explained = self.gated or self.open <= least or (self.had(least) > 0 and not is_last)
         return said.verdict == "PASS" or explained
 
-    def for_mark(self, mark: Mark, text: str, is_read: bool = True, is_open: bool = False) -> bool:
-        """In a file that gave no finding, a title must be that of one which was read.
+    def for_mark(self, mark: Mark, text: str, cover: str, is_open: bool) -> bool:
+        """A title must be that of a finding, unless one as severe as `cover` may be meant by it.
 
         No fixed finding accounts for what `is_open`.
         """
         is_missing = is_open and self.open > "P1" and mark.form != "mention"
         if is_missing or mark.least > self.had(mark.severity):
             return False
-        if len(mark.title.split()) < 3 or (is_read and self.open <= mark.severity):
+        if len(mark.title.split()) < 3 or cover <= mark.severity:
             return True
         index = self.folded.index
         return bool(index.named_in(text[:400]) or index.alike(mark.title))
@@ -187,6 +189,8 @@ def _unaccounted(
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
             continue
         is_open = backfires or accounts.is_open(terms, at.topics, iteration, last)
+        is_own = within and not (at.line.marker and cites_line(at.line))
+        cover = accounts.open if is_own else accounts.standing if document.mentions else "none"
         for mark in marks_in(terms, at.line):
             if mark.bare:
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)
@@ -196,7 +200,7 @@ def _unaccounted(
             is_item |= rates and mark.term.rank == 1 and mark.term.means("strong")
             is_item |= rates and has(terms, "upgraded") and not has(terms, "if", "hedge", "past")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
-            if heeded and not accounts.for_mark(mark, at.text, bool(document.mentions), is_open):
+            if heeded and not accounts.for_mark(mark, at.text, cover, is_open):
                 yield number, _speaks_of(mark, at.text)
                 break
 
@@ -269,7 +273,7 @@ def row_doubts(row: LogRow, accounts: Accounts, last: bool) -> Iterator[Doubt]:
             is_open = accounts.is_open(terms, frozenset(), number, last)
             is_upheld = text.startswith("[") and has(terms[-2:], "upheld")
             is_open |= is_upheld and accounts.follows_fixes(number)
-            marks = (mark for mark in marks if not accounts.for_mark(mark, text, is_open=is_open))
+            marks = (m for m in marks if not accounts.for_mark(m, text, accounts.standing, is_open))
             whys = [_speaks_of(mark, text) for mark in marks]
             whys += [_says(said) for said in verdicts if not accounts.for_verdict(said, last)]
             yield from (_doubt(row.source, why, text) for why in whys[:1])

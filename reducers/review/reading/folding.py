@@ -23,12 +23,14 @@ class Folded:
 
     `ever` counts the findings that have had each severity, duplicates included. `unrated` holds
     the steps that count findings without any severity, and `placed` the mentions of findings.
+    `ruled_off` counts the `active` findings that a person has since closed or lowered.
     """
 
     index: FindingIndex
     missing: Counts = field(default_factory=no_counts)
     ever: Counts = field(default_factory=no_counts)
     active: Counts = field(default_factory=no_counts)
+    ruled_off: Counts = field(default_factory=no_counts)
     counted_at: list[Source] = field(default_factory=list)
     unrated: list[Step] = field(default_factory=list)
     placed: set[Source] = field(default_factory=set)

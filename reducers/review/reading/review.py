@@ -82,12 +82,13 @@ def read_review(history: History, log: Log) -> ReviewReading:
         for s in SEVERITIES[:2]:
             if (unlisted := registry.counts[s] - folded.ever[s]) > folded.missing[s]:
                 folded.count_missing(s, unlisted, registry.source)
+    reading = _ruled(history, folded, documents.values(), refusals)
     doubts = [d for one in (*earlier, log) for d in log_doubts(one, folded, documents, one is log)]
     if log.live:
         # Of two doubts about one text the later is kept, and that should be the accepted one.
         doubts[:0] = (*_note_doubts(history, accounts), *refused_doubts(refusals, accounts))
     doubts += _count_doubts(log, folded)
-    reading = _ruled(history, folded, doubts, flags, documents.values(), refusals)
+    reading = _doubted(reading, history, folded, doubts, *flags)
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
     return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
 
@@ -99,6 +100,7 @@ def read_report(history: History) -> ReviewReading:
     vanished = _keep_earlier(folded, earlier[::-1])
     folded.ever = {s: max(one.ever[s] for one in (*earlier, folded)) for s in SEVERITIES}
     listed = [m.source.line or 1 for m in latest.mentions if m.source in folded.placed]
+    reading = _ruled(history, folded, [latest], refusals_in(history))
     doubts = list(_replaced_doubts(documents, listed, folded)) if earlier else []
     doubts += document_doubts(latest, Accounts(folded), "nothing", True, 1)
     doubts += unrated_doubts(latest, folded)
@@ -107,8 +109,7 @@ def read_report(history: History) -> ReviewReading:
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
     doubts += undecoded(latest.file)
-    rewritten = audit.vanished_flags(vanished)
-    reading = _ruled(history, folded, doubts, rewritten, [latest], refusals_in(history))
+    reading = _doubted(reading, history, folded, doubts, *audit.vanished_flags(vanished))
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=claim, flags=flags)
@@ -142,28 +143,27 @@ def _report_counts(accounts: Accounts, documents: Documents, file: SourceFile) -
 
 
 def _ruled(
-    history: History,
-    folded: Folded,
-    doubts: Iterable[Doubt],
-    flags: Sequence[Flag],
-    documents: Collection[Document],
-    refusals: Iterable[Refused],
+    history: History, folded: Folded, documents: Collection[Document], refusals: Iterable[Refused]
 ) -> ReviewReading:
+    """The findings as people's rulings leave them, which `folded` is told of."""
     listed = [*folded.index.findings(), *judged_findings(history)]
     if history.packets[1:] or any(document.file.events[1:] for document in documents):
         listed = with_recurrences(listed, documents)
     ruled, orphans = apply_rulings([*listed, *refused_blockers(refusals, folded.index)], history)
-    findings, refused = ruled[: len(listed)], ruled[len(listed) :]
-    blocking = [f for f in refused if f.status == "active" and f.severity != "P2"]
-    standing, dismissed = split_doubts((*doubts, *map(_refusal_doubt, blocking)), history)
-    return ReviewReading(
-        findings=findings,
-        refused=refused,
-        unitemised=folded.missing,
-        doubts=standing,
-        dismissed_doubts=dismissed,
-        flags=(*flags, *audit.reading_flags(history.run, folded, findings, standing), *orphans),
-    )
+    for was, now in zip(listed, ruled, strict=False):
+        is_off = now.status != "active" or now.severity > was.severity
+        folded.ruled_off[was.severity] += is_off and was.status == "active" and not was.is_judged
+    return ReviewReading(findings=ruled[: len(listed)], refused=ruled[len(listed) :], flags=orphans)
+
+
+def _doubted(
+    ruled: ReviewReading, history: History, folded: Folded, doubts: list[Doubt], *flags: Flag
+) -> ReviewReading:
+    blocking = [f for f in ruled.refused if f.status == "active" and f.severity != "P2"]
+    standing, lifted = split_doubts((*doubts, *map(_refusal_doubt, blocking)), history)
+    said = (*flags, *audit.reading_flags(history.run, folded, ruled.findings, standing))
+    ruled = replace(ruled, unitemised=folded.missing, flags=(*said, *ruled.flags))
+    return replace(ruled, doubts=standing, dismissed_doubts=lifted)
 
 
 def _refusal_doubt(finding: Finding) -> Doubt:
