@@ -11,7 +11,7 @@ from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, T
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import nearness
 from loopledger.reducers.review.reading.steps import Step
-from loopledger.reducers.review.reading.vocabulary import id_key, is_finding_id, similarity
+from loopledger.reducers.review.reading.vocabulary import is_finding_id, similarity
 from loopledger.reducers.sources import Source
 
 _PAIRED_MAX = 200
@@ -67,8 +67,8 @@ class _StepReader:
         self.overviews = Counter((m.section.line, m.severity) for m in step.mentions if _sums_up(m))
 
     def read(self) -> None:
-        # A mere id is placed last, when whatever describes its finding has been.
-        ordered = sorted(self.step.mentions, key=lambda m: (m.strength, not (m.wording or m.fate)))
+        # A summary or a mere id is placed last, when whatever describes its finding has been.
+        ordered = sorted(self.step.mentions, key=lambda m: (m.strength, _vagueness(m)))
         for sure in (True, False):
             for mention in (m for m in ordered if sure == (m.strength is Strength.STRONG)):
                 self._place(mention)
@@ -178,7 +178,6 @@ class _StepReader:
         known, number = self.before[entry], self.step.number
         # A row may repeat every id ever resolved, while it raises one of them again.
         is_open = known is not None and known[1] != "active" == entry.status
-        is_open |= self.index.exact and _is_listed_anew(entry)
         for mention in entry.mentions:
             if (outcome := mention.outcome) is None or (is_open and outcome.closes):
                 continue
@@ -236,11 +235,8 @@ class _StepReader:
         return max(0, count - touched)
 
 
-def _is_listed_anew(entry: Tracked) -> bool:
-    """A record that closes one of the run's ids leaves open what it lists under another."""
-    closed = {id_key(m.alias or "") for m in entry.mentions if m.closes}
-    listed = {id_key(m.alias) for m in entry.mentions if m.alias and not (m.weak or m.narrated)}
-    return id_key(entry.id) not in closed and not listed <= closed
+def _vagueness(mention: Mention) -> int:
+    return _sums_up(mention) if mention.wording or mention.fate else 2
 
 
 def _sums_up(mention: Mention) -> bool:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
+from typing import get_args
 
 from msgspec.structs import astuple
 
@@ -259,7 +260,20 @@ class FindingIndex:
             if (alike := entry.likeness(mention.wording))
             >= self._needed(mention, entry, entry.raised_in < step, entry in held)
         }
-        return max(reversed(scores), key=scores.__getitem__, default=None)
+        return max(reversed(scores), key=lambda e: (scores[e], *_fit(mention, e)), default=None)
+
+    def successors(self, earlier: Iterable[Tracked]) -> dict[Tracked, Tracked]:
+        """What became of the entries of a file's earlier version. Each is that of one at most."""
+        heirs: dict[Tracked, list[Tracked]] = defaultdict(list)
+        for old in earlier:
+            if entry := self.match(old.first, -1):
+                is_same = old.first.alias in entry.aliases and old.titles[0] in entry.titles
+                if is_same or nearness(old.first.place, entry.first.place) != "other file":
+                    heirs[entry].append(old)
+        return {
+            max(olds, key=lambda old: (e.likeness(old.first.wording), *_fit(old.first, e))): e
+            for e, olds in heirs.items()
+        }
 
     def _is_refinement(self, mention: Mention, entry: Tracked) -> bool:
         """Runs also write `refines` on a minor finding that is only related, or on several."""
@@ -287,6 +301,9 @@ class FindingIndex:
         """How alike their words must be for a mention to be of an entry."""
         if mention.rule and entry.first.rule not in (None, mention.rule):
             return inf  # Two rules of a scanner may report one line in the same words.
+        others = entry.mentions[-_TITLES_MAX:] if mention.alias != entry.id else ()
+        if any(_are_two(mention, other) for other in others):
+            return inf
         at = nearness(mention.place, entry.told.place)
         elsewhere, moved = at == "other file", at.startswith("other")
         if _refers(mention):
@@ -309,6 +326,31 @@ class FindingIndex:
         specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf
+
+
+def _fit(mention: Mention, entry: Tracked) -> tuple[int, float]:
+    """Among findings of one title, the place decides, and then what is said of each."""
+    at = get_args(Nearness).index(nearness(mention.place, entry.told.place))
+    return at, parts.similarity(mention.description, entry.first.description)
+
+
+def _are_two(one: Mention, other: Mention) -> bool:
+    """Whether a step tells two of its mentions apart, whatever their titles."""
+    ids = [parts.id_key(mention.alias) for mention in (one, other) if mention.alias]
+    if len({*ids}) < len(ids) or one.narrated != other.narrated:
+        return False
+    at = nearness(one.place, other.place)
+    listed, fixed = (other, one) if one.closes else (one, other)
+    if fixed.closes and not (listed.closes or listed.weak):
+        # What is listed as open is not what was fixed under another id, elsewhere or before.
+        is_new = "new" in listed.section.topics and fixed.end < listed.end
+        if ids[1:] or ("quiet" in fixed.section.topics and (is_new or at.startswith("other"))):
+            return True
+    kinds = {(m.source.path, m.form, m.section.zone, m.section.outcome) for m in (one, other)}
+    if len(kinds) > 1 or at == "same line" or any(m.weak and not m.marked for m in (one, other)):
+        return False
+    in_one = _list_of(one) == _list_of(other) if one.narrated else one.source == other.source
+    return at.startswith("other") or (in_one and one.description != other.description)
 
 
 def _differ(mention: Mention, first: Mention, later: bool, moved: bool) -> bool:
@@ -339,10 +381,13 @@ def _needed_to_refer(
     if any(_list_of(other) == _list_of(mention) for other in listed):
         return inf if mention.closes else SAME  # One list has them as two items.
     if at == "other file" or (mention.alias and entry.aliases and not later):
-        return inf if mention.closes else CERTAIN
+        is_new = later and mention.section.zone == "findings" and not mention.weak
+        return inf if mention.closes or is_new else CERTAIN
     if not later and (at == "same line" or (mention.number or "") == entry.first.number):
         return HINTED if size else 0
-    if size < 3 or mention.severity not in (None, entry.severity):
+    # `Injection in the login query` and `Injection in the search query` differ in what matters.
+    a, b = (parts.words_of(one.title) for one in (mention, entry.first))
+    if size < 3 or mention.severity not in (None, entry.severity) or len(a - b) == len(b - a) == 1:
         return SAME
     is_safe = (later and mention.severity) if mention.closes else (mention.weak or not later)
     return CLOSE if is_safe else CERTAIN

@@ -46,7 +46,7 @@ class Section(msgspec.Struct, frozen=True):
 
     A section is `emptied` by "None.", and then only plainly marked items inherit its severity.
     `topics` are what its headings speak of: a `plan`, which closes nothing, the `past`, what was
-    `carried` over, what may `remain`, or something `quiet`. `line` tells one list from another.
+    `carried` over, is `new` or may `remain`, or something `quiet`. `line` tells lists apart.
     """
 
     zone: Literal["findings", "recheck", "recap", "neutral"] = "neutral"

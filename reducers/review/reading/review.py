@@ -203,11 +203,10 @@ def _held(entry: Tracked) -> Severity:
 
 def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
     """What was open stays, at the severity that it had, and what was closed stays closed."""
-    taken = set[Tracked]()
+    successors = now.index.successors(earlier.index.distinct())
     now.placed |= earlier.placed
     for old in earlier.index.distinct():
-        entry = now.index.match(old.first, -1)
-        entry = None if entry in taken else entry
+        entry = successors.get(old)
         if old.status != "active" and entry is None:
             now.index.add(old)
         elif old.status == "active" and not (entry and min(entry.severities) <= old.severity):
@@ -221,7 +220,6 @@ def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
                 now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
             now.ever[old.severity] += 1
             now.active[old.severity] += entry.status == "active"
-        taken.add(entry or old)
     for severity in SEVERITIES:
         listed_since = max(0, now.ever[severity] - earlier.ever[severity])
         if (missing := earlier.missing[severity] - listed_since) > now.missing[severity]:

@@ -111,7 +111,8 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     lists = words[:2] == ["verified", "findings"] or words[:1] == ["findings"]
     own = not lists or (words[0] == "findings" and has(name[1:2], "recheck", "recap"))
     if is_new or has(name, "recurs") or words == ["findings"]:
-        zone, section = "findings", Section(rating=section.rating)
+        zone, new = "findings", frozenset(["new"] * has(name, "new"))
+        section = Section(rating=section.rating, topics=new)
     elif own and has(name, "recheck", "recap"):
         zone = "recheck" if zone == "recheck" or has(name, "recheck") else "recap"
     elif zone == "neutral" and (listing or rating):

@@ -1,0 +1,103 @@
+"""Two findings under one title are two, and the fix of one closes no other."""
+
+import pytest
+
+import loopledger
+from tests.reading.support import read, row
+from tests.reading.test_reports import report
+from tests.support import write_tree
+
+TITLE = "The handler trusts the account number in the request"
+FIRST, OTHER_FILE, OTHER_LINE = "pay.py:3", "export.py:40", "pay.py:90"
+
+
+def table(*items):
+    rows = (f"| High | `{place}` | {TITLE} | {state} |\n" for place, state in items)
+    return "| Severity | File | Issue | Status |\n|---|---|---|---|\n" + "".join(rows)
+
+
+def bullets(*items):
+    return "".join(f"- [High] {TITLE} — `{place}` — {state}\n" for place, state in items)
+
+
+def headings(*items):
+    return "".join(f"### [High] {TITLE}\nFile: {at}\nStatus: {state}\n" for at, state in items)
+
+
+def open_at(reading):
+    return sorted(f"{f.file}:{f.line}" for f in reading.findings if f.status == "active")
+
+
+forms = pytest.mark.parametrize("form", [table, bullets, headings])
+places = pytest.mark.parametrize("second", [OTHER_FILE, OTHER_LINE])
+
+
+@forms
+@places
+@pytest.mark.parametrize("states", [("Open", "Open"), ("Fixed", "Open"), ("Open", "Fixed")])
+def test_twins_in_a_list_keep_their_own_state_beside_a_summary(form, second, states):
+    items = list(zip((FIRST, second), states, strict=True))
+    details, summary = f"## Findings\n{form(*items)}\n", f"## Summary\n{table(*items)}\n"
+    left = sorted(place for place, state in items if state == "Open")
+    for text in (details, details + summary, summary + details):
+        assert open_at(report(text)) == left
+    rows = [
+        {"severity": "P1", "title": TITLE, "file": place, "status": state} for place, state in items
+    ]
+    assert open_at(read(details, rows=[row(1, findingDetails=rows)])) == left
+
+
+@forms
+@places
+@pytest.mark.parametrize("heading", ["Previous findings", "Fixed"])
+def test_an_earlier_findings_fix_leaves_its_new_twin_open(form, second, heading):
+    fixed = f"## {heading}\n{form((FIRST, 'Fixed'))}\n"
+    new = f"## New findings\n{form((second, 'Open'))}\n"
+    assert open_at(report(fixed + new)) == open_at(report(new + fixed)) == [second]
+    assert len(open_at(read(f"## Findings\n{form((FIRST, 'Open'))}", fixed + new))) == 1
+
+
+def test_what_is_listed_as_new_after_its_fix_is_open():
+    fixed, new = (
+        f"## Fixes applied\n- {TITLE} — FIXED\n\n",
+        f"## New findings\n- [High] {TITLE}\n\n",
+    )
+    assert report(fixed + new).verdict == "CONDITIONAL"
+    assert report(new + fixed).verdict == "PASS"
+
+
+def test_a_row_that_resolves_one_id_leaves_open_what_it_lists_under_another():
+    first, second = ({"id": alias, "severity": "P1", "title": TITLE} for alias in ("F1", "F2"))
+    rows = [
+        row(1, findingDetails=[first]),
+        row(2, findingDetails=[second], resolvedFindings=["F1"]),
+    ]
+    assert [finding.status for finding in read(rows=rows).findings].count("active") == 1
+
+
+def test_twins_with_no_place_differ_by_what_is_said_of_each():
+    head = "| Severity | Issue | Detail |\n|---|---|---|\n"
+    refund, upload = (
+        f"| High | Missing validation | {detail} |\n"
+        for detail in ("A refund can be negative", "An upload's name can hold slashes")
+    )
+    assert report(head + refund + upload).active["P1"] == 2
+    assert report(head + refund + refund).active["P1"] == 1
+
+
+@pytest.mark.parametrize(("query", "status"), [("login", "resolved"), ("search", "active")])
+def test_a_title_with_one_word_exchanged_closes_nothing(query, status):
+    raised = "## Findings\n- [P1] SQL injection in the login query\n"
+    fixed = f"## Findings\n- [P1] SQL injection in the {query} query (FIXED)\n"
+    assert read(raised, fixed).findings[0].status == status
+
+
+@forms
+@places
+@pytest.mark.parametrize("state", ["Open", "Fixed"])
+def test_a_twin_that_is_edited_away_stays_open(ledger, tmp_path, form, second, state):
+    for items in ([(FIRST, "Open"), (second, "Open")], [(second, state)]):
+        folder = write_tree(tmp_path, {"r.md": f"## Findings\n{form(*items)}"})
+        loopledger.import_paths(ledger, folder / "r.md", name="r")
+    left = [f for f in loopledger.findings(ledger, "r") if f["status"] == "active"]
+    assert {f"{f['file']}:{f['line']}" for f in left} == {FIRST, *[second] * (state == "Open")}
