@@ -107,7 +107,7 @@ def _rule(rule: str, finding: Finding) -> dict[str, Any]:
         "id": rule,
         "shortDescription": {"text": short[:_DESCRIPTION_CHARS_MAX]},
         "fullDescription": {"text": full[:_DESCRIPTION_CHARS_MAX]},
-        "help": {"text": finding.recommendation or full},
+        "help": {"text": (finding.rule and finding.rule_help) or finding.recommendation or full},
         "properties": {"tags": [finding.dimension] if finding.dimension else []},
     }
 
@@ -123,9 +123,12 @@ def _result(run: str, finding: Finding, uri: str, fingerprint: str) -> dict[str,
     properties |= _score(finding)
     if isinstance(finding, Defect) and finding.joined:
         properties["joinedBy"] = finding.joined_by
+    # A rule has room for one description, and a scanner may give each result its own.
+    is_own = finding.rule and finding.description not in (finding.rule_summary, finding.title)
+    message = f"{finding.title or finding.id}\n{finding.description if is_own else ''}".rstrip()
     return {
         "level": _LEVELS[finding.severity],
-        "message": {"text": _plain(finding.title or finding.id)},
+        "message": {"text": _plain(message)},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
         "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "properties": properties | ({"lineages": finding.lineages} if finding.lineages else {}),

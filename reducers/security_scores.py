@@ -3,11 +3,13 @@
 from loopledger.reducers.findings import Severity
 
 CRITICAL = 9.5
-_WORDS = {"critical": CRITICAL, "high": 8.0, "medium": 5.5, "moderate": 5.5, "low": 2.0}
+_WORDS = {"critical": CRITICAL, "blocker": CRITICAL, "medium": 5.5, "moderate": 5.5, "low": 2.0}
+_WORDS |= dict.fromkeys(("high", "major", "important", "error"), 8.0)
 
 
 def score_of(given: object) -> float | None:
-    written = str(given).strip().lower()
+    """As in `7.5`, `7.5 (High)` or `major`."""
+    written = str(given).strip().lower().partition(" ")[0].partition("/")[0]
     try:
         score = float(written.replace(",", "."))
     except ValueError:

@@ -109,6 +109,10 @@ class Provenance(_Part, frozen=True):
     invocation_index: int | None = None
 
 
+class Fix(_Part, frozen=True):
+    description: Message = msgspec.field(default_factory=Message)
+
+
 class Result(_Part, frozen=True):
     message: Message
     rule_id: str | None = None
@@ -118,6 +122,7 @@ class Result(_Part, frozen=True):
     level: str | None = None
     locations: list[Location] = []
     suppressions: list[Suppression] | None = None
+    fixes: list[Fix] | None = None
     baseline_state: str = ""
     provenance: Provenance | None = None
     properties: dict[str, Any] = {}

@@ -55,6 +55,10 @@ class ResultReader:
         transitions = [Transition("raised", severity, source, 1)]
         if status != "active":
             transitions.append(Transition(status, severity, source, 1, reason))
+        in_full = rule.full_description.text
+        advice = rule.help.text or in_full or rule.help_uri or ""
+        about = in_full if summary == title and in_full not in ("", advice) else summary
+        fixes = (fix.description.text.strip() for fix in result.fixes or ())
         tags = rule.properties.get("tags")
         return Finding(
             id="",
@@ -66,11 +70,12 @@ class ResultReader:
             status=status,
             sources=(source,),
             aliases=(rule_id,) if rule_id else (),
-            description=detail.strip() or summary,
-            recommendation=rule.help.text or rule.full_description.text or rule.help_uri or "",
+            description=detail.strip() or about,
+            recommendation="\n\n".join(filter(None, dict.fromkeys((*fixes, advice)))),
             dimension="security" if isinstance(tags, list) and "security" in tags else None,
             rule=rule_id,
             rule_summary=summary,
+            rule_help=advice,
             snippet=snippet,
             original_severity=off_scale,
             content_hash=digest(self._run.tool.driver.name, rule_id, file, opening, snippet),

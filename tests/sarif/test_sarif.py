@@ -56,6 +56,9 @@ def imported(ledger, tmp_path, document):
         ({}, {"properties": {"security-severity": "6.9"}}, "P2"),
         ({}, {"properties": {"security-severity": "High"}}, "P1"),
         ({}, {"properties": {"security-severity": "CRITICAL"}}, "P0"),
+        ({}, {"properties": {"security-severity": "blocker"}}, "P0"),
+        ({}, {"properties": {"security-severity": "major"}}, "P1"),
+        ({}, {"properties": {"security-severity": "7.5 (High)"}}, "P1"),
         ({"kind": "review"}, {"defaultConfiguration": {"level": "error"}}, "P2"),
     ],
 )
@@ -390,3 +393,32 @@ def test_a_severity_limit_is_recorded_and_can_be_lifted(ledger, tmp_path):
         assert scan(exported.encode()).findings[0].severity == severity
         codes = {entry["code"] for entry in loopledger.audit(ledger)}
         assert ("severity_capped" in codes) == (severity == "P2")
+
+
+def told(findings):
+    return sorted((one["title"], one["description"], one["recommendation"]) for one in findings)
+
+
+def exported_again(ledger, tmp_path, run):
+    text = loopledger.export_findings(ledger, run, format="sarif")
+    loopledger.import_paths(ledger, write_tree(tmp_path, {"b.sarif": text}) / "b.sarif")
+    return loopledger.findings(ledger, "b.sarif")
+
+
+def test_each_result_keeps_its_own_detail_and_fix(ledger, tmp_path):
+    rule = {"id": "R1", "shortDescription": {"text": "Taint"}, "help": {"text": "Quote it."}}
+    fixes = [{"description": {"text": "Use shlex.quote"}}]
+    first = result("Input reaches exec.\nFrom the query.", ruleId="R1", fixes=fixes)
+    second = result("Input reaches system.\nFrom the environment.", line=9, ruleId="R1")
+    imported(ledger, tmp_path, log(first, second, rules=[rule]))
+    assert told(loopledger.findings(ledger, "a.sarif"))[0][2] == "Use shlex.quote\n\nQuote it."
+    assert told(exported_again(ledger, tmp_path, "a.sarif")) == [
+        ("Input reaches exec.", "From the query.", "Quote it."),
+        ("Input reaches system.", "From the environment.", "Quote it."),
+    ]
+
+
+def test_a_reviewers_evidence_and_fix_outlive_an_export(ledger, tmp_path):
+    text = "### [High] Invoice ids can be guessed\nThey count up.\n\nFix: Draw them at random.\n"
+    loopledger.import_text(ledger, text, name="r")
+    assert told(exported_again(ledger, tmp_path, "r")) == told(loopledger.findings(ledger, "r"))
