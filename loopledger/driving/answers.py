@@ -22,9 +22,11 @@ _MARKUP = re.compile(r"```\w{0,9}|</?\w{1,40}>|\x1b\[[\d;]{0,20}m")
 _WORD = re.compile(r"[^\W_]")
 _CLAUSE_END = re.compile(r"[:.!：。][\W_]*\Z")
 _EXAMPLE = re.compile(
-    r"(?i)(?:\b(?:would \w+|for example|e\.g\.|such as|like(?: this)?)"
+    r"(?i)(?:\b(?:would \w+|example(?: record| output| answer)?|e\.g\.|such as|like(?: this)?)"
     r"|(?:\A|[.!] )(?:for example|if\b(?=[^.!]*\bwould))[^.!]*):[\s`]*\Z"
 )
+_EXAMPLE_ABOVE = re.compile(r"(?i)\b(?:example(?: record| output| answer)?|e\.g\.)[*:]+\s*\Z")
+_FENCE_BELOW = re.compile(r"\A\s{0,9}(?=```[ ,])")
 _RATED = re.compile(r'"severity"|"P[012]"\s*:\s*"?[1-9]', re.IGNORECASE)
 # The `type` of a package.json or a JSON Schema that a review quotes.
 _DATA_TYPES = ("module", "commonjs", "object", "array", "string")
@@ -125,21 +127,22 @@ def _with_quoting(text: str, objects: Sequence[_Object]) -> Iterator[tuple[_Obje
     first = taken = 0
     for index, one in enumerate(objects, 1):
         gap = text[one.end : objects[index].start if index < len(objects) else None]
-        after, line_break, _ = gap.partition("\n")
+        after, line_break, _ = _FENCE_BELOW.sub("", gap).partition("\n")
         has_prose_after = bool(_WORD.search(_MARKUP.sub("", after)))
         if has_prose_after or line_break or index == len(objects):
-            before = text[taken : objects[first].start].rpartition("\n")[2]
-            quoted = has_prose_after or _leads_into_quote(_MARKUP.sub("", before).strip())
+            before = _MARKUP.sub("", text[taken : objects[first].start])
+            quoted = has_prose_after or _leads_into_quote(before)
             yield from ((each, quoted) for each in objects[first:index])
             first, taken = index, one.end
 
 
-def _leads_into_quote(before: str) -> bool:
+def _leads_into_quote(text: str) -> bool:
     """A block quote, or a sentence that has not ended or gives an example. Not "Here it is:"."""
+    before = text.rpartition("\n")[2].strip()
     near = before[-_NEARBY_CHARS:]
     goes_on = not _CLAUSE_END.search(near) or _EXAMPLE.search(near)
     in_sentence = any(map(str.isalpha, before)) and bool(goes_on)
-    return before.startswith(">") or in_sentence
+    return before.startswith(">") or in_sentence or bool(_EXAMPLE_ABOVE.search(text[-40:]))
 
 
 def _narrative(pieces: list[str]) -> str:

@@ -78,6 +78,9 @@ def test_a_flood_of_records_is_kept_in_few_events():
         f"For example, a clean record is: {ROW}",
         f"If it were clean I would print the following: {ROW}",
         f"> {ROW}",
+        f"I read nothing.\nExample: {ROW}",
+        f"I read nothing. An example record:\n```json\n{ROW}\n```",
+        f"```json\n{ROW}\n``` is what I would send.",
         f"{ROW}\n{ROW} // the second",
     ],
 )
