@@ -8,6 +8,8 @@ from loopledger.reducers.history import History
 
 def catch_up_advice(merge: History, retracted: Sequence[str]) -> str:
     """Commands are in backticks. A merge cannot catch up while a lineage of it is retracted."""
+    if merge.origin:
+        return "Catch up in the ledger that it came from, and export it again."
     if not retracted:
         command = join(["loopledger", "merge", merge.run, "--into", merge.run, "--catch-up"])
         return f"Catch up with `{command}`."

@@ -21,7 +21,7 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
     for before, after in chain.from_iterable(map(pairwise, view.growing_logs(history))):
         if before.log in before.replaced:
             old, new = before.files[before.log], after.files.get(before.log)
-            if new and new.content.startswith(old.content):  # A stale import lay between them.
+            if new and _extends(new, old):
                 continue
             if new and _was_cleaned(old, new, redactions):
                 continue
@@ -34,6 +34,12 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
             yield Flag("source_rewritten", "critical", message, sources)
+
+
+def _extends(new: SourceFile, old: SourceFile) -> bool:
+    """As after a stale import that lay between them, or a checkout with other line endings."""
+    now, before = (file.content.replace(b"\r\n", b"\n") for file in (new, old))
+    return new.content.startswith(old.content) or now.startswith(before)
 
 
 def _redaction_flag(history: History, event: Event) -> Flag:

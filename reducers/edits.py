@@ -8,6 +8,8 @@ from loopledger.reducers.sources import Packet, Source
 
 # An item is numbered anew when another is put before it.
 _NUMBER = re.compile(r"\A[\s#*|>-]*(?:[^\W\d]+ #?)?\d{1,4}(?:[.):]| ?\|)(?!\d)")
+# What a formatter changes. A strike or a tick says something, so it stays.
+_LAYOUT = str.maketrans("", "", " \t#*_`\\.:-+>")
 
 
 class LineAges:
@@ -27,19 +29,22 @@ class LineAges:
     def _follow(self, path: str) -> dict[Source, int]:
         ages: dict[Source, int] = {}
         known: dict[tuple[str, int], int] = {}
-        versions: dict[bytes, dict[tuple[str, int], int]] = {}
+        contents, newest, newest_known = set[bytes](), b"", known
         for file in dict.fromkeys(p.files[path] for p in self._revisions if path in p.files):
             seen: Counter[str] = Counter()
             lines = {}
             for number, line in enumerate(file.lines, 1):
-                if text := _NUMBER.sub("", line).strip():
+                if text := _NUMBER.sub("", line).translate(_LAYOUT):
                     seen[text] += 1
                     lines[text, seen[text]] = file.source(number)
-            known = versions.get(file.content, known)  # The very same file has come back.
+            if file.content == newest:  # It is back after a visit to an older copy.
+                known = newest_known
             # What keeps under half of the lines is a new text, and says all of it anew.
             if 2 * len(lines.keys() & known.keys()) < len(known):
                 known = {}
             known = {key: known.get(key, source.seq) for key, source in lines.items()}
-            versions[file.content] = known
+            if file.content not in contents:
+                newest, newest_known = file.content, known
+            contents.add(file.content)
             ages |= {source: known[key] for key, source in lines.items()}
         return ages

@@ -42,6 +42,10 @@ class Fanout(msgspec.Struct):
     lineages: list[Candidate]
 
 
+def is_lineage(folder: Path) -> bool:
+    return folder.parent.name == LINEAGES and not folder.name.startswith(("_", "."))
+
+
 class Discovery:
     """`problems` are those outside any run. `skipped` are links and special files, never read."""
 
@@ -129,7 +133,7 @@ class Discovery:
 
     def _labels(self, folder: Path) -> list[str]:
         folders = self._list(folder / LINEAGES, [], quiet=True)[1]
-        return [name for name in folders if not name.startswith(("_", "."))]
+        return [name for name in folders if is_lineage(folder / LINEAGES / name)]
 
     def _logs_among(
         self, folder: Path, files: list[str], named: str, owners: list[Candidate]

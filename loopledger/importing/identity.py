@@ -142,7 +142,15 @@ class Sources:
 def run_of_file(ledger: Ledger, given: str) -> str | None:
     """The run that was imported from this path. It must not also be another run's name."""
     run = Sources(ledger).find(Path(given).resolve())[0]
-    if run not in (None, given) and next(backend(ledger).chain.run_events(given), None):
+    chain, ending = backend(ledger).chain, "/" + given.removeprefix("./")
+    if run == given or not backend(ledger).exists():
+        return run
+    is_name = next(chain.run_events(given), None) is not None
+    if not (run or is_name) and any(f"/{name}".endswith(ending) for name in chain.runs()):
+        raise BadInput(
+            f"the file {given!r} was never imported. Import it, or give the whole name of a run"
+        )
+    if run and is_name:
         raise BadInput(
             f"{given!r} is the name of one run, and from here the file of another, {run!r}. "
             f"Give ./{given} for that one, or run the command in a folder without this file"

@@ -19,7 +19,7 @@ from loopledger.importing.contents import (
     recorded_files,
     redaction_warnings,
 )
-from loopledger.importing.discovery import LINEAGES, Candidate, Fanout
+from loopledger.importing.discovery import LINEAGES, Candidate, Fanout, is_lineage
 from loopledger.importing.identity import KEY_SCOPE, Earlier, Sources
 from loopledger.kinds import registry
 from loopledger.ledger import events
@@ -118,6 +118,24 @@ class Importer:
 
     def add_fanout(self, fanout: Fanout) -> None:
         self._try(fanout.root, None, {}, fanout)
+
+    def add_to_fanout(self, lineage: Candidate) -> None:
+        """A new lineage that is imported by itself still counts in the fan-out above it."""
+        folder, imported = lineage.folder, self.runs.get((lineage.folder, lineage.log))
+        if self._dry_run or not (imported and lineage.whole_folder and is_lineage(folder)):
+            return
+        gateway = backend(self._ledger).gateway
+        with gateway.locked():
+            root = self.run_of(folder.parent.parent)
+            merge = self._history(root).merge if root else None
+            if root and merge and imported["run"] not in (pin.run for pin in merge.lineages):
+                pins = sorted(
+                    (*merge.lineages, *self._pins([imported["run"]])), key=lambda p: p.run
+                )
+                gateway.append(root, [Entry.of(events.MERGE, replace(merge, lineages=pins))])
+                self.warnings.append(
+                    f"{imported['run']} is a new lineage, and now counts in {root}"
+                )
 
     def add_bundles(self, paths: Iterable[Path], verifiers: str | Iterable[str]) -> None:
         # Most imports meet no bundle, and should not pay for loading the cryptography.
@@ -255,7 +273,7 @@ class Importer:
             check_run_name(choice)
             if not self._history(choice).events:
                 return choice, False
-        raise BadInput(f"another run is named {choice!r}; give this one a name with --name")
+        raise BadInput(f"another run is named {choice!r}; give this one a new name with --name")
 
     def _names(self, candidate: Candidate) -> Iterator[str]:
         """Those that a new run may take, best first."""
@@ -302,13 +320,13 @@ class Importer:
                 changed = changed or bool(imported["appended"])
             elif not (is_bundle(lineage) and lineage.folder in logged):
                 missing.append(lineage.folder.name)
-        exists = backend(self._ledger).exists()
-        heads = filter(
-            None, map(backend(self._ledger).chain.last_event, sorted(names) if exists else ())
-        )
-        pins = [Pin(last.run, last.version, last.hash) for last in heads]
-        merge = replace(history.merge or Merge([]), lineages=pins, missing=missing)
+        merge = replace(history.merge or Merge([]), lineages=self._pins(names), missing=missing)
         return merge if changed or merge != history.merge else None
+
+    def _pins(self, runs: Iterable[str]) -> list[Pin]:
+        exists = backend(self._ledger).exists()
+        heads = map(backend(self._ledger).chain.last_event, sorted(runs) if exists else ())
+        return [Pin(last.run, last.version, last.hash) for last in heads if last]
 
 
 def _packet(source: Path, log: str, contents: Iterable[tuple[str, bytes]]) -> Packet:

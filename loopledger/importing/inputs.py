@@ -62,6 +62,9 @@ def import_paths(
             progress(done, len(candidates))
     for fanout in fanouts:
         importer.add_fanout(fanout)
+    walked = {lineage.folder for fanout in fanouts for lineage in fanout.lineages}
+    for candidate in (run for run in candidates if run.folder not in walked):
+        importer.add_to_fanout(candidate)
     return importer.result(found.skipped)
 
 

@@ -130,16 +130,19 @@ def _rule(
         raise BadInput("a ruling needs a reason")
     if not ids:
         raise BadInput("name at least one finding")
-    ruling = None
+    found = None
     if sign is not None:
         from loopledger.ledger.proofs.files import read_key
 
         # It is on the findings as a gate with this key sees them, if the names are clear there.
         signed = replay_for(ledger, None, str(read_key(Path(sign)).verifier))
         with suppress(BadInput):
-            ruling = _ruling(signed, run, action, ids, reason, severity)
-    ruling = ruling or _ruling(Replay(ledger), run, action, ids, reason, severity)
-    return write(ledger, run, [entry_of(events.RULING, ruling)], sign=sign)
+            found = _ruling(signed, run, action, ids, reason, severity)
+    ruling, warnings = found or _ruling(Replay(ledger), run, action, ids, reason, severity)
+    receipt = write(ledger, run, [entry_of(events.RULING, ruling)], sign=sign)
+    return (
+        receipt | {"warnings": [*receipt.get("warnings", ()), *warnings]} if warnings else receipt
+    )
 
 
 def _ruling(
@@ -149,7 +152,8 @@ def _ruling(
     ids: Sequence[str],
     reason: str,
     severity: Severity | None,
-) -> Ruling:
+) -> tuple[Ruling, list[str]]:
+    """The ruling, and warnings of what it leaves as it is."""
     view = review_of(replay, run)
     if view.run != run:
         raise BadInput(f"a ruling needs a run's whole name, such as {view.run!r}")
@@ -167,7 +171,11 @@ def _ruling(
     if action in ("link", "unlink"):
         named = known.split(named[0]) if action == "unlink" and len(named) == 1 else named
         _check_sides(view, action, named)
-    return Ruling(action, reason, known.cite(named), severity, doubts=cited)
+    closed = [one[0] for one in named if severity and all(r.status != "active" for r in one)]
+    warnings = [
+        f"{one.title!r} stays {one.status} until it is reopened, with --undo" for one in closed
+    ]
+    return Ruling(action, reason, known.cite(named), severity, doubts=cited), warnings
 
 
 def _cite(doubt: Doubt, action: Action) -> DoubtCitation:

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.reducers.deeploop import files
-from loopledger.reducers.deeploop.fields import as_count, as_dict, lower_keys, pick, snake, text_of
+from loopledger.reducers.deeploop.fields import (
+    as_count,
+    as_dict,
+    lower_keys,
+    pick,
+    snake,
+    text_of,
+    with_lineage,
+)
 from loopledger.reducers.deeploop.iterations import Iteration, gather_iterations
 from loopledger.reducers.deeploop.recognition import Kind, kind_of
 from loopledger.reducers.deeploop.rows import (
@@ -25,6 +33,7 @@ from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.records import is_note
 from loopledger.reducers.sources import Packet, Source, SourceFile
+from loopledger.reducers.times import parse_time
 
 BUDGET_KEYS = ("maxIterations", "newMaxIterations", "maxIters", "iterationCap")
 EXTENSION_KEYS = ("extend", "extendBy", "additionalIterations")
@@ -95,6 +104,12 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
                 return row if row.role == "closing" else None
         return None
 
+    @property
+    def has_gone_on(self) -> bool:
+        """Whether it was reopened after a closing row, so its report and registry may be old."""
+        roles = [row.role for row in self.rows if row.role in ("closing", "reopening")]
+        return roles[-1:] == ["reopening"] and "closing" in roles
+
     def named(self, *names: str) -> list[LogRow]:
         """The state rows with one of these snake_case names."""
         return [row for row in self.rows if row.name in names]
@@ -144,6 +159,8 @@ def generations(history: History) -> list[list[Packet]]:
                 # The ledger need not have seen the session that this one took over from.
                 ended |= {_session_of(before, _PARENT)} - {current, None}
             session = _session_of(after)
+            if session not in (None, current, *ended) and _is_older(after, found[-1][0]):
+                ended.add(session)
             if current and session not in (None, current, *ended):
                 ended.add(current)
                 current = session
@@ -151,6 +168,15 @@ def generations(history: History) -> list[list[Packet]]:
         if session not in ended or _has_new_results(after, [*chain.from_iterable(found)]):
             found[-1].append(after)
     return found
+
+
+def _is_older(packet: Packet, other: Packet) -> bool:
+    """By its generation. A fresh run counts from 1 again, so the clock must not say otherwise."""
+    configs = [with_lineage(read_packet(one).config) for one in (packet, other)]
+    number, other_number = (as_count(pick(config, "generation")) for config in configs)
+    began, other_began = (parse_time(pick(one, "createdAt", "timestamp")) for one in configs)
+    is_later = began and other_began and began.utc > other_began.utc
+    return bool(number and other_number and number < other_number and not is_later)
 
 
 def _has_new_results(packet: Packet, earlier: list[Packet]) -> bool:

@@ -47,10 +47,7 @@ def has_unattributed_results(
     found = [finding for review in reviews for finding in review.findings]
     ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
     ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
-    closing = _closing(root)
-    if closing and closing.verdict == "FAIL" and not _is_gated(root, reviews) and ever <= {"P2"}:
-        return True
-    claims = (closing, *(registry_claim(packet.files.get(name)) for name in REGISTRIES))
+    claims = (_closing(root), *(registry_claim(packet.files.get(name)) for name in REGISTRIES))
     claimed = [s for c in claims if c and c.counts for s in ("P0", "P1") if c.counts[s]]
     return bool(claimed) and min(claimed) < min(ever, default="P2")
 

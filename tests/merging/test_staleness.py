@@ -287,5 +287,134 @@ def test_a_resolve_outlives_new_numbers_and_a_visit_to_an_old_copy(ledger, edit)
     loopledger.resolve(ledger, "r", loopledger.findings(ledger, "r")[0]["id"], reason="fixed")
     renumbered = REPORT.replace("### 2.", "### 3.").replace("### 1.", "### 2.")
     assert edit(renumbered) == "PASS"
-    edit("# Review\n\nIn progress.\n")
-    assert edit(renumbered) == "PASS"
+    assert [edit(text) for text in (REPORT, renumbered)] == ["PASS", "PASS"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("### 1.", "#### 1."),
+        (f"[P1] {QUERY}", f"**[P1] {QUERY}**"),
+        (QUERY, f"{QUERY}."),
+        ("db.py:10", "db.py:14"),
+    ],
+)
+def test_a_resolve_outlives_new_layout_and_a_corrected_line(ledger, edit, before, after):
+    told = REPORT.replace("joins it.", "joins the user's name, city and search words to the SQL.")
+    edit(told)
+    loopledger.resolve(ledger, "r", loopledger.findings(ledger, "r")[0]["id"], reason="fixed")
+    assert edit(told.replace(before, after, 1)) == "PASS"
+    assert "source_rewritten" not in codes(ledger)
+
+
+def test_a_corrected_title_is_no_second_finding(ledger, edit):
+    edit(REPORT.replace("concatenation", "konkatenation"))
+    assert [one["title"] for one in loopledger.findings(ledger, "r")][1:] == [COOKIE]
+    assert "source_rewritten" not in codes(ledger)
+
+
+def stated(state):
+    return REPORT.replace("joins it.\n", f"joins it.\nStatus: {state}\n")
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        [f"{REPORT}\n## Recheck\n\n- {QUERY}: still present\n"],
+        ["# Review\n\nNo findings.\n", REPORT],
+        [stated("Fixed"), stated("Open")],
+    ],
+)
+def test_a_finding_that_comes_back_undoes_a_resolve(ledger, edit, versions):
+    loopledger.resolve(ledger, "r", loopledger.findings(ledger, "r")[0]["id"], reason="fixed")
+    assert [*map(edit, versions)][-1] == "CONDITIONAL"
+
+
+def test_a_recheck_of_another_finding_undoes_no_resolve(ledger, edit):
+    loopledger.resolve(ledger, "r", loopledger.findings(ledger, "r")[0]["id"], reason="fixed")
+    assert edit(f"{REPORT}\n## Recheck\n\n- {COOKIE}: still present\n") == "PASS"
+
+
+def levels(ledger, code):
+    return [entry["level"] for entry in loopledger.audit(ledger, "r") if entry["code"] == code]
+
+
+def test_a_report_may_leave_out_what_a_person_has_closed(ledger, edit):
+    edit("# Review\n\nNo findings.\n")
+    for finding in loopledger.findings(ledger, "r"):
+        assert levels(ledger, "source_rewritten") == ["critical"]
+        loopledger.resolve(ledger, "r", finding["id"], reason="fixed")
+    assert levels(ledger, "source_rewritten") == ["note"]
+
+
+@pytest.mark.parametrize(("day", "verdict"), [("01", "FAIL"), ("03", "PASS")])
+def test_an_unseen_lower_generation_is_older_unless_it_began_later(ledger, load, day, verdict):
+    second = config("b") | {"generation": 2, "timestamp": "2026-05-02T08:00:00Z"}
+    first = config("a") | {"generation": 1, "timestamp": f"2026-05-{day}T08:00:00Z"}
+    load({LOG: jsonl(second, iteration(1, item(QUERY, "P0")))})
+    load({LOG: jsonl(first, iteration(1))})
+    assert status(ledger, "r")["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "withdrawal",
+    [{"resolvedFindings": ["F1"]}, {"adjudications": [{"findingId": "F1", "finalSeverity": "P2"}]}],
+)
+def test_an_older_copy_does_not_withdraw_what_was_raised_again(ledger, load, withdrawal):
+    old = jsonl(iteration(1, item(QUERY, "P0")), iteration(2, **withdrawal))
+    new = old + jsonl(iteration(3, item(QUERY, "P0")))
+    for log, verdict in ((old, "PASS"), (new, "FAIL"), (old, "FAIL")):
+        load({LOG: log})
+        assert status(ledger, "r")["verdict"] == verdict
+
+
+def test_other_line_endings_are_no_rewrite(ledger, load):
+    log = jsonl(iteration(1), closing("PASS"))
+    for written in (log, log.replace("\n", "\r\n"), log):
+        load({LOG: written})
+    assert "source_rewritten" not in codes(ledger)
+
+
+@pytest.mark.parametrize(("end", "level"), [([], "warning"), ([closing("PASS")], "critical")])
+def test_a_report_from_before_a_resume_is_no_false_claim(ledger, load, end, level):
+    resumed, found = {"type": "event", "event": "resumed"}, iteration(2, item(QUERY, "P0"))
+    registry = '{"verdict": "PASS", "openFindings": []}'
+    files = {"review-report.md": "Verdict: PASS", "deep-review-findings-registry.json": registry}
+    load(files | {LOG: jsonl(iteration(1), closing("PASS"), resumed, found, *end)})
+    assert levels(ledger, "verdict_contradicts_findings") == [level]
+    assert levels(ledger, "registry_disagrees") == [level]
+
+
+@pytest.mark.parametrize(("label", "verdict"), [("c", "FAIL"), ("_archive", "PASS")])
+def test_a_lineage_that_is_imported_alone_joins_its_fan_out(ledger, load, tmp_path, label, verdict):
+    load(fan_out(closing("PASS")))
+    late = write_tree(
+        tmp_path / "r/lineages" / label, {LOG: jsonl(iteration(1, item(QUERY, "P0")))}
+    )
+    loopledger.import_paths(ledger, late)
+    assert status(ledger, "r")["verdict"] == verdict
+    assert load({})["appended"] == 0
+
+
+def test_a_root_that_alone_says_fail_is_a_doubt_and_no_missing_lineage(ledger, load):
+    load(fan_out(closing("FAIL")))
+    (doubt,) = status(ledger, "r")["doubt_details"]
+    assert (doubt["source"]["path"], "lineage_missing" in codes(ledger)) == (LOG, False)
+    loopledger.dismiss(ledger, "r", doubt["id"], reason="the row is wrong")
+    assert status(ledger, "r")["verdict"] == "PASS"
+
+
+def test_a_file_is_not_gated_by_the_run_of_its_namesake(sh):
+    write_tree(sh.folder, {"docs/R.md": "No findings.\n"})
+    sh.run("import", "docs/R.md")
+    sh.run("status", "R.md", "--fail-on", "P1")
+    write_tree(sh.folder, {"R.md": REPORT})
+    assert "never imported" in sh.run("status", "R.md", "--fail-on", "P1", code=2).stderr
+
+
+def test_rerating_a_closed_finding_says_that_it_stays_closed(ledger):
+    review(ledger, "a", item(QUERY))
+    assert not loopledger.rerate(ledger, "a", "F1", severity="P2", reason="rare").get("warnings")
+    loopledger.dismiss(ledger, "a", "F1", reason="wrong")
+    receipt = loopledger.rerate(ledger, "a", "F1", severity="P0", reason="real after all")
+    assert "stays dismissed" in receipt["warnings"][0]

@@ -201,3 +201,15 @@ def test_two_defects_that_quote_the_same_code_are_two(sh):
         sh.run("import", "-", "--name", name, stdin=text)
     sh.run("diff", "a", "b", "--fail-on", "P1", code=1)
     assert quoted in sh.run("findings", "a", "--details").stdout
+
+
+def test_a_title_is_not_a_list_of_places():
+    text = "## High\n1. `session.py:10`, `token.py:22`\n   Sessions never expire after logout.\n"
+    assert report(text).findings[0].title == "Sessions never expire after logout"
+
+
+def test_a_row_that_restates_a_finding_adds_its_evidence():
+    told = ("Suspected.", "A request with no token gets 200.", "A request with no token gets 200.")
+    found = ({"severity": "P0", "title": "Token check is skipped", "description": t} for t in told)
+    reading = read(rows=[row(n, findingDetails=[one]) for n, one in enumerate(found, 1)])
+    assert reading.findings[0].description == "\n\n".join(told[:2])

@@ -45,6 +45,8 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     claim = min(final or _last(log), key=lambda c: LENIENT_FIRST.index(c.verdict), default=None)
     if claim is None or claim.verdict == "FAIL":
         return claim
+    if final and log.has_gone_on:
+        return Claim(claim.verdict, claim.source, excused=True)
     ending = () if log.live else _ending(log)
     excused, total = not log.live and _ends_on_fixes(log, ending), last_total(log)
     # A report that speaks of fixes may be later than the last count.

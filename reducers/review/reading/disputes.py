@@ -1,7 +1,8 @@
 """Talk that takes back a fix. It casts doubt on the run's own, and undoes a `resolve`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from enum import IntEnum
 
 from msgspec.structs import replace
@@ -9,14 +10,14 @@ from msgspec.structs import replace
 from loopledger.reducers.findings import Finding, Transition
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.document import Document
-from loopledger.reducers.review.reading.index import FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import CLOSE, FindingIndex, Tracked
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import denies, is_denied
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until, words_in
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 
-_DISPUTING, _RECURRING = Sieve("disputed"), Sieve("recurs")
+_DISPUTING, _RECURRING = Sieve("disputed"), Sieve("recurs", "open")
 _SENTENCE_END = re.compile(r"(?<=[.;]) ")
 _REACH, _OPEN_MAX = 24, 200
 
@@ -92,24 +93,34 @@ class Closings:
         return [at for at, term in enumerate(terms) if not set() < words_of(term.text) <= told]
 
 
-def with_recurrences(findings: Iterable[Finding], documents: Iterable[Document]) -> list[Finding]:
-    """`Still present` below a finding raises it again, which undoes an earlier `resolve`."""
-    told = {
-        one.source: (document.file, one.end) for document in documents for one in document.mentions
-    }
+def with_recurrences(
+    findings: Iterable[Finding], documents: Iterable[Document], index: FindingIndex
+) -> list[Finding]:
+    """`Still present` below a finding or by its title raises it again, and undoes a `resolve`."""
+    below: dict[Source, list[Source]] = {}
+    named: dict[str, list[Source]] = defaultdict(list)
+    for file, mentions in ((document.file, document.mentions) for document in documents):
+        again = {n: line for n, line in enumerate(file.lines, 1) if _recurs(line[:TEXT_MAX])}
+        for one in mentions if again else ():
+            own = range((one.source.line or one.end) + 1, one.end + 1)
+            below[one.source] = [file.source(number) for number in own if number in again]
+        for number, line in again.items():
+            best = max(index.alike(line), key=lambda entry: entry.likeness(line), default=None)
+            if best and best.likeness(line) >= CLOSE:
+                named[best.id].append(file.source(number))
 
-    def recurrences(finding: Finding) -> Iterator[Source]:
-        for first in (source for source in finding.sources if source in told and source.line):
-            file, end = told[first]
-            for number, line in enumerate(file.lines[first.line : end], (first.line or 0) + 1):
-                terms = line_terms(line[:TEXT_MAX]) if _RECURRING.passes(line[:TEXT_MAX]) else ()
-                said = [at for at in range(len(terms)) if _is_unambiguous(terms, at)]
-                if _asserts(terms, said, "recurs"):
-                    yield file.source(number)
+    def sources(one: Finding) -> tuple[Source, ...]:
+        told = (at for first in one.sources for at in below.get(first, ()))
+        return tuple(dict.fromkeys((*one.sources, *told, *named[one.id])))
 
-    return [
-        replace(f, sources=tuple(dict.fromkeys((*f.sources, *recurrences(f))))) for f in findings
-    ]
+    return [replace(finding, sources=sources(finding)) for finding in findings]
+
+
+def _recurs(line: str) -> bool:
+    terms = line_terms(line) if _RECURRING.passes(line) else ()
+    said = [at for at in range(len(terms)) if _is_unambiguous(terms, at)]
+    field = words_in(terms[:8])
+    return _asserts(terms, said, "recurs") or (has(field[:1], "status") and has(field[1:2], "open"))
 
 
 def _is_unambiguous(terms: Terms, at: int) -> bool:

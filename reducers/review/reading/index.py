@@ -5,7 +5,7 @@ on the other signs: an id, a place, and whether one list names both.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import get_args
@@ -92,9 +92,10 @@ class Tracked:
         self._add_fields(mention, number)
 
     def _add_fields(self, mention: Mention, number: int | None) -> None:
-        """The first value of each stands, but a row and its narrative tell it together."""
+        """The first value stands, but a row's narrative and later rows add to what is told."""
         told, is_other_half = self.told, mention.title and mention.narrated != self.first.narrated
-        if is_other_half and number == self.transitions[0].iteration:
+        is_restated = mention.title and not (mention.narrated or mention is self.first)
+        if is_restated or (is_other_half and number == self.transitions[0].iteration):
             told.description = joined(told.description, mention.description)
             told.recommendation = joined(told.recommendation, mention.recommendation)
         for name in _TOLD:
@@ -113,6 +114,12 @@ class Tracked:
     @property
     def severities(self) -> set[Severity]:
         return {step.severity for step in self.transitions}
+
+    def is_behind(self, other: "Tracked") -> bool:
+        """Whether it is milder only for lack of the other's last steps, as in an older copy."""
+        own, theirs = ([(s.change, s.severity) for s in e.transitions] for e in (self, other))
+        is_milder = self.status != "active" or self.severity > other.severity
+        return is_milder and theirs[: len(own)] == own
 
     def apply_outcome(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
         severity = outcome.severity or mention.severity or self.severity
@@ -262,7 +269,7 @@ class FindingIndex:
         }
         return max(reversed(scores), key=lambda e: (scores[e], *_fit(mention, e)), default=None)
 
-    def successors(self, earlier: Iterable[Tracked]) -> dict[Tracked, Tracked]:
+    def successors(self, earlier: Sequence[Tracked]) -> dict[Tracked, Tracked]:
         """What became of the entries of a file's earlier version. Each is that of one at most."""
         heirs: dict[Tracked, list[Tracked]] = defaultdict(list)
         for old in earlier:
@@ -270,10 +277,15 @@ class FindingIndex:
                 is_same = old.first.alias in entry.aliases and old.titles[0] in entry.titles
                 if is_same or nearness(old.first.place, entry.first.place) != "other file":
                     heirs[entry].append(old)
-        return {
+        found = {
             max(olds, key=lambda old: (e.likeness(old.first.wording), *_fit(old.first, e))): e
             for e, olds in heirs.items()
         }
+        for old in (old for old in earlier if old not in found):
+            free = (e for e in self.sharing_words(old.first.wording) if e not in heirs)
+            if entry := next((e for e in free if _is_edited(old.first, e)), None):
+                found[old], heirs[entry] = entry, [old]
+        return found
 
     def _is_refinement(self, mention: Mention, entry: Tracked) -> bool:
         """Runs also write `refines` on a minor finding that is only related, or on several."""
@@ -332,6 +344,14 @@ def _fit(mention: Mention, entry: Tracked) -> tuple[int, float]:
     """Among findings of one title, the place decides, and then what is said of each."""
     at = get_args(Nearness).index(nearness(mention.place, entry.told.place))
     return at, parts.similarity(mention.description, entry.first.description)
+
+
+def _is_edited(old: Mention, entry: Tracked) -> bool:
+    """Whether only its line or a word of its title was put right."""
+    at = nearness(old.place, entry.first.place)
+    needed = {"same line": CLOSE, "other line": SAME}.get(at, inf)
+    is_told_alike = parts.similarity(old.gist, entry.first.gist) >= CERTAIN
+    return is_told_alike and entry.likeness(old.wording) >= needed
 
 
 def _are_two(one: Mention, other: Mention) -> bool:

@@ -82,7 +82,7 @@ def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str]) -
     in_cell = block.kind == "row" and ("claim" in fields or size_of(lead.title) < 3)
     if lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity":
         return claimed
-    if " " not in lead.title.partition(" (")[0] and (not lead.title or place_in(lead.title)):
+    if all(word == "and" or place_in(word) for word in lead.title.partition(" (")[0].split()):
         return claimed or (read_lead(prose[0]).title if prose else "") or lead.title
     return lead.title
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import msgspec
 from msgspec.structs import replace
@@ -73,8 +74,10 @@ def read_review(history: History, log: Log) -> ReviewReading:
     accounts, refusals = Accounts(folded), refusals_in(history)
     report_counts = partial(_report_counts, accounts, documents)
     earlier = list(earlier_logs(history, report_counts))
-    vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier[::-1]])
+    vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier])
     registry = registry_claim(log.registry)
+    if registry and registry.verdict and log.has_gone_on:
+        registry = replace(registry, excused=True)
     flags = audit.registry_flags(registry, folded.active, folded.missing)
     flags += audit.vanished_flags([s for s in vanished if not log.file or s.path != log.file.path])
     # A registry clears nothing, but a blocker that only it holds is unitemised.
@@ -97,7 +100,7 @@ def read_report(history: History) -> ReviewReading:
     """Each version of the file counts, since an edit withdraws nothing."""
     documents = [read(packet.files[packet.log], {}) for packet in history.packets]
     (*earlier, folded), latest = map(fold_report, documents), documents[-1]
-    vanished = _keep_earlier(folded, earlier[::-1])
+    vanished = _keep_earlier(folded, earlier)
     folded.ever = {s: max(one.ever[s] for one in (*earlier, folded)) for s in SEVERITIES}
     listed = [m.source.line or 1 for m in latest.mentions if m.source in folded.placed]
     reading = _ruled(history, folded, [latest], refusals_in(history))
@@ -109,7 +112,10 @@ def read_report(history: History) -> ReviewReading:
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
     doubts += undecoded(latest.file)
-    reading = _doubted(reading, history, folded, doubts, *audit.vanished_flags(vanished))
+    # Once a person has closed them, a new review has no need to list them.
+    closed = {at for one in reading.findings if one.status != "active" for at in one.sources}
+    rewritten = audit.vanished_flags(vanished, is_settled=closed.issuperset(vanished))
+    reading = _doubted(reading, history, folded, doubts, *rewritten)
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=claim, flags=flags)
@@ -148,7 +154,7 @@ def _ruled(
     """The findings as people's rulings leave them, which `folded` is told of."""
     listed = [*folded.index.findings(), *judged_findings(history)]
     if history.packets[1:] or any(document.file.events[1:] for document in documents):
-        listed = with_recurrences(listed, documents)
+        listed = with_recurrences(listed, documents, folded.index)
     ruled, orphans = apply_rulings([*listed, *refused_blockers(refusals, folded.index)], history)
     for was, now in zip(listed, ruled, strict=False):
         is_off = now.status != "active" or now.severity > was.severity
@@ -185,14 +191,14 @@ def _read_log(log: Log, documents: Documents) -> Folded:
     return folded
 
 
-def _keep_earlier(now: Folded, newest_first: Sequence[Folded]) -> list[Source]:
+def _keep_earlier(now: Folded, earlier: Sequence[Folded]) -> list[Source]:
     """Rewriting a file withdraws nothing. Returns where the findings stood that had to be kept."""
-    vanished = [source for old in newest_first for source in _keep_vanished(now, old)]
+    vanished = [[*_keep_vanished(new, old)] for old, new in pairwise((*earlier, now))]
     # A gate that asks for signatures must still see what the file held as a blocker.
-    for old in (e for one in newest_first for e in one.index.distinct() if _held(e) != "P2"):
+    for old in (e for one in earlier[::-1] for e in one.index.distinct() if _held(e) != "P2"):
         if (entry := now.index.match(old.first, -1)) and _held(old) < _held(entry):
             entry.transitions[:0] = old.transitions
-    return vanished
+    return vanished[-1] if earlier else []
 
 
 def _held(entry: Tracked) -> Severity:
@@ -207,14 +213,18 @@ def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
     now.placed |= earlier.placed
     for old in earlier.index.distinct():
         entry = successors.get(old)
+        is_behind = entry is not None and entry.is_behind(old)
+        is_kept = entry and min(entry.severities) <= old.severity and not is_behind
         if old.status != "active" and entry is None:
             now.index.add(old)
-        elif old.status == "active" and not (entry and min(entry.severities) <= old.severity):
+        elif old.status == "active" and not is_kept:
             yield old.first.source
             if entry:
                 now.active[entry.severity] -= entry.status == "active"
-                why = "as rated before its source was rewritten"
-                entry.rerate(old.severity, old.transitions[-1].source, None, why)
+                at, why = old.transitions[-1].source, "as it stood before its source was rewritten"
+                entry.rerate(old.severity, at, None, why)
+                if is_behind and entry.status != "active":
+                    entry.record("reopened", at, None, why)
             else:
                 entry = now.index.add(old)
                 now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
