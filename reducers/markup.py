@@ -34,6 +34,7 @@ _MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(r"(?<![\w./-])_{1,2}([^\s_][^_]{0,120})_{1,2}(?![\w./])"), r"**\1**"),
     (re.compile(r"~~[\w*\[\]]{1,12}~~ (?:(?:->|→) )?(?=\W{0,3}(?:P\d|Low|Medium|High))"), ""),
 ]
+_BADGES = re.compile(r"(?:\[[a-z-]{3,20}\] ?){1,3}")
 _BORDER = re.compile(r"\s*+(?:[┌├└┏┣┡┗╭╰][\u2500-\u257f]++|\+[-=:]++\+[-=:+]++)\s*+")
 _BARS = str.maketrans("│┃", "||")
 _COLUMN_NAMES = re.compile(r"\s*+\|(?:[^|\d]*+\|){2,}+\s*+")
@@ -81,8 +82,26 @@ def without_markup(line: str) -> str:
 def spanning_lines(lines: Sequence[str], code: Container[int]) -> Spans:
     """The lines outside `code` that are to be read as one. A line that is used up is empty."""
     prose = ["" if at in code else line for at, line in enumerate(lines)]
-    spans = _underlined(prose) | _drawn_tables(prose)
+    spans = _underlined(prose) | _drawn_tables(prose) | _comment_ends(prose) | _badged(prose)
     return spans | _wrapped(["" if at in spans else line for at, line in enumerate(prose)])
+
+
+def _comment_ends(lines: Sequence[str]) -> Spans:
+    """`gh pr view --comments` prints `--` around each comment. No heading reaches past that."""
+    is_thread = any(line.startswith("association:\t") for line in lines)
+    return {at: ["# --"] for at, line in enumerate(lines) if line == "--"} if is_thread else {}
+
+
+def _badged(lines: Sequence[str]) -> Spans:
+    """A badge on a line of its own opens the paragraph below it."""
+    blocks = (
+        (at, [*lines[at : at + 3]]) for at, line in enumerate(lines) if _BADGES.fullmatch(line)
+    )
+    return {at: three for at, three in blocks if three[2:] and _is_paragraph(*three[1:])}
+
+
+def _is_paragraph(above: str, line: str) -> bool:
+    return not (above.strip() or _NO_PARAGRAPH.match(line) or _ITEM.match(line))
 
 
 def _underlined(lines: Sequence[str]) -> Spans:

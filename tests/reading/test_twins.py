@@ -101,3 +101,10 @@ def test_a_twin_that_is_edited_away_stays_open(ledger, tmp_path, form, second, s
         loopledger.import_paths(ledger, folder / "r.md", name="r")
     left = [f for f in loopledger.findings(ledger, "r") if f["status"] == "active"]
     assert {f"{f['file']}:{f['line']}" for f in left} == {FIRST, *[second] * (state == "Open")}
+
+
+def test_details_that_only_a_summary_rates_do_not_crowd_out_its_other_rows():
+    rows = "| A-1 | High | Refunds skip a check | Fixed |\n| A-2 | Low | Help has a typo | Open |\n"
+    summary = f"## Overview\n| ID | Severity | Title | Status |\n|---|---|---|---|\n{rows}"
+    view = report(f"{summary}\n## A-1 Refunds skip a check\nStatus: fixed\n")
+    assert view.active == {"P0": 0, "P1": 0, "P2": 1}

@@ -10,10 +10,11 @@ from typing import Any
 
 from loopledger.reducers.deeploop.fields import snake, text_of
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.rows import LogRow
+from loopledger.reducers.deeploop.rows import LogRow, row_of
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Severity
+from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.review.reading.alarm import (
     Mark,
     cites_line,
@@ -84,7 +85,7 @@ class Accounts:
     def may_alarm(self, text: str) -> bool:
         """An open blocker accounts for all talk of its like, except for a count of more."""
         if self.standing > "P1":
-            return _ALARMING.passes(text)
+            return _ALARMING.passes(text) or "[C-" in text or "[H-" in text
         is_counted = ("P0" in text or "P1" in text) and _SEVERAL.search(text)
         is_more = bool(is_counted) or _ANOTHER.passes(text)
         return is_more or (self.standing == "P1" and _WORST.passes(text))
@@ -149,6 +150,11 @@ def document_doubts(
             # The same words under another heading are another doubt.
             yield _doubt(file.source(number), found[number], text, "+" * seen[text])
             seen[text] += 1
+    # A block of JSON counts as the text of its findings, though it may hold more.
+    blocks = {m.end: m.source.line or 1 for m in document.mentions[::-1] if m.form == "json"}
+    for end, first in blocks.items() if accounts.standing > "P1" else ():
+        for one in parse_objects("\n".join(file.lines[first - 1 : end]), first):
+            yield from row_doubts(row_of(one.fields or {}, file.source(one.line)), accounts, last)
 
 
 def _unaccounted(
@@ -341,7 +347,10 @@ def _is_no_result(key: str) -> bool:
 
 
 def _speaks_of(mark: Mark, text: str) -> str:
-    at = max(0, text.find(mark.term.text) - 30)
+    """The word may also stand earlier in the text, where it raises no alarm."""
+    parts = text[:TEXT_MAX].split(". ")
+    alarming = (part for part in parts if mark.term in (m.term for m in marks_in(line_terms(part))))
+    at = max(0, text.find(mark.term.text, text.find(next(alarming, ""))) - 30)
     quote = shortened(" ".join(text[at : at + 200].split()[bool(at) :]), 80)
     return f"speaks of a {mark.term.severity} that no finding accounts for ({quote!r})"
 

@@ -26,6 +26,7 @@ from loopledger.reducers.review.reading.terms import (
     words_in,
 )
 from loopledger.reducers.review.reading.vocabulary import ID, severity_of_id
+from loopledger.reducers.review.reading.words import INITIALS
 
 _REACH = 32
 _OPENERS = ("symbol", "aside", "noun", "severity", "all", "number", "remain")
@@ -61,6 +62,8 @@ def line_terms(line: str) -> Terms:
         is_value = code.isupper() and opening[-1:] in ":|" and VERDICTS.passes(code)
         if is_value or (code.isalnum() and terms_of(code)[0].severity):
             return code
+        if opening[-1:] == "[" and (word := INITIALS.get(match[0].rstrip("0123456789"))):
+            return word
         after = line[match.end() : match.end() + 6].lstrip("*")
         if match[2] and (after[:1] == ":" or after[1:2] in tuple("—–-") or after.istitle()):
             return f"[{severity_of_id(match[2])}]"

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
+from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.lead import read_lead
 from loopledger.reducers.review.reading.places import TEXT_MAX
@@ -24,6 +25,7 @@ _FIELD = re.compile(
 )
 # A model may write a finding's fields in a code block.
 _FENCED = re.compile(r"(?:- )?(?:(?:id|findingId|severity): |\[P\d[\]-])|(?:findings|issues):$")
+_ADDRESSED = re.compile(r"✅ Addressed in commits? [0-9a-f]{7,40}(?: to [0-9a-f]{7,40})?")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
 
@@ -74,6 +76,8 @@ def _opens_with_name(text: str) -> bool:
 
 def outline(lines: Sequence[str]) -> list[Block]:
     """Blocks nested by heading level and indent. A field belongs to the block before it."""
+    if _is_json(text := "\n".join(lines)):
+        return [Block("code", 1, _CODE_DEPTH, text)]
     root = Block("heading", 0, 0, "")
     path = [root]
     for block in _blocks(lines):
@@ -89,6 +93,10 @@ def outline(lines: Sequence[str]) -> list[Block]:
     for block in path:
         block.end = len(lines)
     return root.children
+
+
+def _is_json(text: str) -> bool:
+    return text.startswith(("{", "[")) and all(one.fields for one in parse_objects(text))
 
 
 def _rates_title(block: Block, above: Block) -> bool:
@@ -198,6 +206,8 @@ def _block(line: Line, item_depth: int) -> Block:
 
 
 def _field(text: str) -> tuple[str | None, str]:
+    if _ADDRESSED.fullmatch(text):
+        return "status", text
     named = ":" in text[:80] or "：" in text[:80] or text.endswith("**")
     match = _FIELD.match(text) if named else None
     role = role_of(match[1]) if match else None

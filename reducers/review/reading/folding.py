@@ -236,7 +236,8 @@ class _StepReader:
 
 
 def _vagueness(mention: Mention) -> int:
-    return _sums_up(mention) if mention.wording or mention.fate else 2
+    is_second = _sums_up(mention) or not (mention.weak or mention.severity)
+    return is_second if mention.wording or mention.fate else 2
 
 
 def _sums_up(mention: Mention) -> bool:

@@ -169,7 +169,8 @@ def _reported_strength(one: Mention) -> Strength:
         return Strength.LIKELY
     if zone in ("findings", "neutral") and (one.marked or not one.weak):
         return Strength.LIKELY if one.form == "row" else Strength.STRONG
-    recaps = zone == "recap" and (one.marked or (one.rated and "plan" not in one.section.topics))
+    is_item = one.rated and (one.form != "line" or one.place or one.alias or one.number)
+    recaps = zone == "recap" and (one.marked or (is_item and "plan" not in one.section.topics))
     upheld = zone == "recheck" and (one.fate == "upheld" or not one.weak)
     return Strength.LIKELY if recaps or upheld else Strength.WEAK
 
