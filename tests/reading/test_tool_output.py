@@ -78,3 +78,15 @@ def test_a_doubt_quotes_the_words_that_raised_it():
     text = "Counts: **0 P0, 1 P2**. The handlers and their tests were all read with care. "
     (doubt,) = report(text + "There is one P0 in the refund path.").doubts
     assert "one P0 in the refund path" in doubt.message
+
+
+@pytest.mark.parametrize(
+    ("heading", "severity"),
+    [
+        ("🟡 Should fix before merge", "P1"),
+        ("Should fix", "P2"),
+        ("Low (should fix before 2.0)", "P2"),
+    ],
+)
+def test_what_should_be_fixed_before_the_merge_holds_it_up(heading, severity):
+    assert titles(report(f"## {heading}\n\n- **{A}**\n")) == [(severity, A)]

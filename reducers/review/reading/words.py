@@ -38,6 +38,7 @@ MEANINGS = {
         obligatoire, erforderlich, 主要, 错误, 危险, エラー, 危険, 주요, 오류""",
     "P1 demand strong": "priority 1, : : error",
     "P1 demand": """must fix, must be fixed, must address, must change, needs fixing, fix before,
+        should fix before, should be fixed before,
         fix this before, fix it before, fix this first, fix that first, release blocking, merge blocking, fix now,
         required change, required fixes, required fix, changes required, action required,
         required action, required before, needs to be fixed, has to be fixed,
