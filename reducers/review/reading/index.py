@@ -5,7 +5,7 @@ on the other signs: an id, a place, and whether one list names both.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
 from typing import get_args
@@ -64,6 +64,11 @@ class Tracked:
             return SAME
         return max((parts.similarity(wording, title) for title in self.titles), default=0.0)
 
+    def fit(self, mention: Mention) -> tuple[int, float]:
+        """Among findings of one title, the place decides, and then what is said of each."""
+        at = get_args(Nearness).index(nearness(mention.place, self.told.place))
+        return at, parts.similarity(mention.description, self.first.description)
+
     def apply_mention(self, mention: Mention, number: int | None, may_reopen: bool) -> None:
         """Raise, restate or refine the finding. Only a refinement can lower its severity."""
         self.told.adjudicated |= mention.adjudicated
@@ -114,12 +119,6 @@ class Tracked:
     @property
     def severities(self) -> set[Severity]:
         return {step.severity for step in self.transitions}
-
-    def is_behind(self, other: "Tracked") -> bool:
-        """Whether it is milder only for lack of the other's last steps, as in an older copy."""
-        own, theirs = ([(s.change, s.severity) for s in e.transitions] for e in (self, other))
-        is_milder = self.status != "active" or self.severity > other.severity
-        return is_milder and theirs[: len(own)] == own
 
     def apply_outcome(self, mention: Mention, outcome: Outcome, number: int | None) -> None:
         severity = outcome.severity or mention.severity or self.severity
@@ -267,25 +266,7 @@ class FindingIndex:
             if (alike := entry.likeness(mention.wording))
             >= self._needed(mention, entry, entry.raised_in < step, entry in held)
         }
-        return max(reversed(scores), key=lambda e: (scores[e], *_fit(mention, e)), default=None)
-
-    def successors(self, earlier: Sequence[Tracked]) -> dict[Tracked, Tracked]:
-        """What became of the entries of a file's earlier version. Each is that of one at most."""
-        heirs: dict[Tracked, list[Tracked]] = defaultdict(list)
-        for old in earlier:
-            if entry := self.match(old.first, -1):
-                is_same = old.first.alias in entry.aliases and old.titles[0] in entry.titles
-                if is_same or nearness(old.first.place, entry.first.place) != "other file":
-                    heirs[entry].append(old)
-        found = {
-            max(olds, key=lambda old: (e.likeness(old.first.wording), *_fit(old.first, e))): e
-            for e, olds in heirs.items()
-        }
-        for old in (old for old in earlier if old not in found):
-            free = (e for e in self.sharing_words(old.first.wording) if e not in heirs)
-            if entry := next((e for e in free if _is_edited(old.first, e)), None):
-                found[old], heirs[entry] = entry, [old]
-        return found
+        return max(reversed(scores), key=lambda e: (scores[e], *e.fit(mention)), default=None)
 
     def _is_refinement(self, mention: Mention, entry: Tracked) -> bool:
         """Runs also write `refines` on a minor finding that is only related, or on several."""
@@ -338,20 +319,6 @@ class FindingIndex:
         specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf
-
-
-def _fit(mention: Mention, entry: Tracked) -> tuple[int, float]:
-    """Among findings of one title, the place decides, and then what is said of each."""
-    at = get_args(Nearness).index(nearness(mention.place, entry.told.place))
-    return at, parts.similarity(mention.description, entry.first.description)
-
-
-def _is_edited(old: Mention, entry: Tracked) -> bool:
-    """Whether only its line or a word of its title was put right."""
-    at = nearness(old.place, entry.first.place)
-    needed = {"same line": CLOSE, "other line": SAME}.get(at, inf)
-    is_told_alike = parts.similarity(old.gist, entry.first.gist) >= CERTAIN
-    return is_told_alike and entry.likeness(old.wording) >= needed
 
 
 def _are_two(one: Mention, other: Mention) -> bool:

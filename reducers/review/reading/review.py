@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
 
 import msgspec
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from loopledger.reducers.deeploop.log import Log, earlier_logs
 from loopledger.reducers.deeploop.rows import row_of
 from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
-from loopledger.reducers.findings import SEVERITIES, Counts, Finding, Severity, no_counts
+from loopledger.reducers.findings import SEVERITIES, Counts, Finding, no_counts
 from loopledger.reducers.history import History
 from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.records import is_note
@@ -31,7 +30,6 @@ from loopledger.reducers.review.reading.doubts import (
 )
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
-from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.refusals import (
     Refused,
     refusals_in,
@@ -39,8 +37,8 @@ from loopledger.reducers.review.reading.refusals import (
     refused_doubts,
 )
 from loopledger.reducers.review.reading.steps import Documents, read
+from loopledger.reducers.review.reading.versions import keep_earlier
 from loopledger.reducers.review.reading.vocabulary import words_of
-from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag
@@ -74,7 +72,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
     accounts, refusals = Accounts(folded), refusals_in(history)
     report_counts = partial(_report_counts, accounts, documents)
     earlier = list(earlier_logs(history, report_counts))
-    vanished = _keep_earlier(folded, [_read_log(old, documents) for old in earlier])
+    vanished = keep_earlier(folded, [_read_log(old, documents) for old in earlier])
     registry = registry_claim(log.registry)
     if registry and registry.verdict and log.has_gone_on:
         registry = replace(registry, excused=True)
@@ -100,7 +98,7 @@ def read_report(history: History) -> ReviewReading:
     """Each version of the file counts, since an edit withdraws nothing."""
     documents = [read(packet.files[packet.log], {}) for packet in history.packets]
     (*earlier, folded), latest = map(fold_report, documents), documents[-1]
-    vanished = _keep_earlier(folded, earlier)
+    vanished = keep_earlier(folded, earlier)
     folded.ever = {s: max(one.ever[s] for one in (*earlier, folded)) for s in SEVERITIES}
     listed = [m.source.line or 1 for m in latest.mentions if m.source in folded.placed]
     reading = _ruled(history, folded, [latest], refusals_in(history))
@@ -189,52 +187,6 @@ def _read_log(log: Log, documents: Documents) -> Folded:
     if not log.live:
         close_verified(folded, log, documents, series, total[0] if total else None)
     return folded
-
-
-def _keep_earlier(now: Folded, earlier: Sequence[Folded]) -> list[Source]:
-    """Rewriting a file withdraws nothing. Returns where the findings stood that had to be kept."""
-    vanished = [[*_keep_vanished(new, old)] for old, new in pairwise((*earlier, now))]
-    # A gate that asks for signatures must still see what the file held as a blocker.
-    for old in (e for one in earlier[::-1] for e in one.index.distinct() if _held(e) != "P2"):
-        if (entry := now.index.match(old.first, -1)) and _held(old) < _held(entry):
-            entry.transitions[:0] = old.transitions
-    return vanished[-1] if earlier else []
-
-
-def _held(entry: Tracked) -> Severity:
-    """How much it would weigh, were the run's own word to count for nothing."""
-    step, own = withdrawn(entry.transitions), entry.severity if entry.status == "active" else "P2"
-    return min(step.severity, own) if step else own
-
-
-def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
-    """What was open stays, at the severity that it had, and what was closed stays closed."""
-    successors = now.index.successors(earlier.index.distinct())
-    now.placed |= earlier.placed
-    for old in earlier.index.distinct():
-        entry = successors.get(old)
-        is_behind = entry is not None and entry.is_behind(old)
-        is_kept = entry and min(entry.severities) <= old.severity and not is_behind
-        if old.status != "active" and entry is None:
-            now.index.add(old)
-        elif old.status == "active" and not is_kept:
-            yield old.first.source
-            if entry:
-                now.active[entry.severity] -= entry.status == "active"
-                at, why = old.transitions[-1].source, "as it stood before its source was rewritten"
-                entry.rerate(old.severity, at, None, why)
-                if is_behind and entry.status != "active":
-                    entry.record("reopened", at, None, why)
-            else:
-                entry = now.index.add(old)
-                now.missing[old.severity] = max(0, now.missing[old.severity] - 1)
-            now.ever[old.severity] += 1
-            now.active[old.severity] += entry.status == "active"
-    for severity in SEVERITIES:
-        listed_since = max(0, now.ever[severity] - earlier.ever[severity])
-        if (missing := earlier.missing[severity] - listed_since) > now.missing[severity]:
-            now.missing[severity] = missing
-            now.counted_at += earlier.counted_at
 
 
 def _count_doubts(log: Log, folded: Folded) -> Iterator[Doubt]:
