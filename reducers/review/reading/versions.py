@@ -17,12 +17,19 @@ from loopledger.reducers.sources import Source
 
 def keep_earlier(now: Folded, earlier: Sequence[Folded]) -> list[Source]:
     """`earlier` is oldest first. Returns where the findings stood that had to be kept."""
-    vanished = [[*_keep_vanished(new, old)] for old, new in pairwise((*earlier, now))]
+    vanished, later = list[Source](), dict[Tracked, Tracked]()
+    for following, version in pairwise((now, *earlier[::-1])):
+        found = _successors(now.index, olds := version.index.distinct())
+        # Small edits add up, so what is not found at once is followed through the next version.
+        free = set(later.values()) - set(found.values())
+        steps = _successors(following.index, olds) if free and len(found) < len(olds) else {}
+        later = {old: later[e] for old, e in steps.items() if later.get(e) in free} | found
+        vanished += _keep_vanished(now, version, later)
     # A gate that asks for signatures must still see what the file held as a blocker.
     for old in (e for one in earlier[::-1] for e in one.index.distinct() if _held(e) != "P2"):
         if (entry := now.index.match(old.first, -1)) and _held(old) < _held(entry):
             entry.transitions[:0] = old.transitions
-    return vanished[-1] if earlier else []
+    return vanished
 
 
 def _held(entry: Tracked) -> Severity:
@@ -31,9 +38,10 @@ def _held(entry: Tracked) -> Severity:
     return min(step.severity, own) if step else own
 
 
-def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[Source]:
+def _keep_vanished(
+    now: Folded, earlier: Folded, successors: dict[Tracked, Tracked]
+) -> Iterator[Source]:
     """What was open stays, at the severity that it had, and what was closed stays closed."""
-    successors = _successors(now.index, earlier.index.distinct())
     now.placed |= earlier.placed
     for old in earlier.index.distinct():
         entry = successors.get(old)
