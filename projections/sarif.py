@@ -125,7 +125,7 @@ def _result(run: str, finding: Finding, uri: str, fingerprint: str) -> dict[str,
         properties["joinedBy"] = finding.joined_by
     # A rule has room for one description, and a scanner may give each result its own.
     is_own = finding.rule and finding.description not in (finding.rule_summary, finding.title)
-    message = f"{finding.title or finding.id}\n{finding.description if is_own else ''}".rstrip()
+    message = f"{finding.title or finding.id}\n\n{finding.description if is_own else ''}".rstrip()
     return {
         "level": _LEVELS[finding.severity],
         "message": {"text": _plain(message)},

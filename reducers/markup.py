@@ -93,15 +93,15 @@ def _comment_ends(lines: Sequence[str]) -> Spans:
 
 
 def _badged(lines: Sequence[str]) -> Spans:
-    """A badge on a line of its own opens the paragraph below it."""
-    blocks = (
-        (at, [*lines[at : at + 3]]) for at, line in enumerate(lines) if _BADGES.fullmatch(line)
-    )
-    return {at: three for at, three in blocks if three[2:] and _is_paragraph(*three[1:])}
-
-
-def _is_paragraph(above: str, line: str) -> bool:
-    return not (above.strip() or _NO_PARAGRAPH.match(line) or _ITEM.match(line))
+    """A badge on a line of its own opens the paragraph below it, unless it follows a title."""
+    spans = Spans()
+    for at in (at for at, line in enumerate(lines[:-2]) if _BADGES.fullmatch(line)):
+        gap, below = lines[at + 1 : at + 3]
+        above = "".join(lines[max(0, at - 2) : at])
+        is_titled = above.startswith(("###", "**")) and len(above.split()) > 3
+        if not (is_titled or gap.strip() or _NO_PARAGRAPH.match(below) or _ITEM.match(below)):
+            spans[at] = [lines[at], gap, below]
+    return spans
 
 
 def _underlined(lines: Sequence[str]) -> Spans:

@@ -22,10 +22,13 @@ _MARKUP = re.compile(r"```\w{0,9}|</?\w{1,40}>|\x1b\[[\d;]{0,20}m")
 _WORD = re.compile(r"[^\W_]")
 _CLAUSE_END = re.compile(r"[:.!：。][\W_]*\Z")
 _EXAMPLE = re.compile(
-    r"(?i)(?:\b(?:would \w+|example(?: record| output| answer)?|e\.g\.|such as|like(?: this)?)"
+    r"(?i)(?:\b(?:would \w+|for example|e\.g\.|such as|like(?: this)?)"
     r"|(?:\A|[.!] )(?:for example|if\b(?=[^.!]*\bwould))[^.!]*):[\s`]*\Z"
 )
-_EXAMPLE_ABOVE = re.compile(r"(?i)\b(?:example(?: record| output| answer)?|e\.g\.)[*:]+\s*\Z")
+# It also announces what stands on the next line.
+_EXAMPLE_LABEL = re.compile(
+    r"(?im)(?:^|[.!] |\ban |\bfor )[*# ]{0,6}example(?: record| output| answer)?\**:[*`\s]*\Z"
+)
 _FENCE_BELOW = re.compile(r"\A\s{0,9}(?=```[ ,])")
 _RATED = re.compile(r'"severity"|"P[012]"\s*:\s*"?[1-9]', re.IGNORECASE)
 # The `type` of a package.json or a JSON Schema that a review quotes.
@@ -102,7 +105,10 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
         and (not chosen or _starts_line(text, one) or _RATED.search(text, one.start, one.end))
         for one, quoted in typed
     ):
-        problem = problem or "a record is quoted or inside a sentence; put it on a line of its own"
+        problem = (
+            problem
+            or "a record is quoted, an example or in a sentence; put it on a line of its own"
+        )
         chosen = [one for one, _ in typed]
     records = [PrintedRecord(text[one.start : one.end].encode(), one.fields) for one in chosen]
     edges = [0, *(edge for one in chosen for edge in (one.start, one.end)), len(text)]
@@ -142,7 +148,7 @@ def _leads_into_quote(text: str) -> bool:
     near = before[-_NEARBY_CHARS:]
     goes_on = not _CLAUSE_END.search(near) or _EXAMPLE.search(near)
     in_sentence = any(map(str.isalpha, before)) and bool(goes_on)
-    return before.startswith(">") or in_sentence or bool(_EXAMPLE_ABOVE.search(text[-40:]))
+    return before.startswith(">") or in_sentence or bool(_EXAMPLE_LABEL.search(text[-60:]))
 
 
 def _narrative(pieces: list[str]) -> str:

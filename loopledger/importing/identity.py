@@ -140,15 +140,16 @@ class Sources:
 
 
 def run_of_file(ledger: Ledger, given: str) -> str | None:
-    """The run that was imported from this path. It must not also be another run's name."""
+    """The run that was imported from this path. The path must not name another run."""
     run = Sources(ledger).find(Path(given).resolve())[0]
     chain, ending = backend(ledger).chain, "/" + given.removeprefix("./")
     if run == given or not backend(ledger).exists():
         return run
     is_name = next(chain.run_events(given), None) is not None
-    if not (run or is_name) and any(f"/{name}".endswith(ending) for name in chain.runs()):
+    names = chain.runs() if Path(given).suffix and not (run or is_name) else ()
+    if other := next((name for name in names if f"/{name}".endswith(ending)), None):
         raise BadInput(
-            f"the file {given!r} was never imported. Import it, or give the whole name of a run"
+            f"the file {given!r} was never imported. Import it, or name the run {other!r}"
         )
     if run and is_name:
         raise BadInput(

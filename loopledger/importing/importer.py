@@ -126,16 +126,22 @@ class Importer:
             return
         gateway = backend(self._ledger).gateway
         with gateway.locked():
-            root = self.run_of(folder.parent.parent)
-            merge = self._history(root).merge if root else None
-            if root and merge and imported["run"] not in (pin.run for pin in merge.lineages):
-                pins = sorted(
-                    (*merge.lineages, *self._pins([imported["run"]])), key=lambda p: p.run
-                )
-                gateway.append(root, [Entry.of(events.MERGE, replace(merge, lineages=pins))])
-                self.warnings.append(
-                    f"{imported['run']} is a new lineage, and now counts in {root}"
-                )
+            root = self.run_of(above := folder.parent.parent)
+            history = self._history(root) if root else None
+            if not (history and history.merge) or history.life.retracted:
+                return
+            pins = {
+                pin.run: pin for pin in (*self._pins([imported["run"]]), *history.merge.lineages)
+            }
+            if len(pins) > len(history.merge.lineages):
+                merge = replace(history.merge, lineages=[pins[run] for run in sorted(pins)])
+                gateway.append(history.run, [Entry.of(events.MERGE, merge)])
+                self.runs[above, ""] = {
+                    "run": root,
+                    "kind": "merge",
+                    "source": str(above),
+                    "appended": 1,
+                }
 
     def add_bundles(self, paths: Iterable[Path], verifiers: str | Iterable[str]) -> None:
         # Most imports meet no bundle, and should not pay for loading the cryptography.

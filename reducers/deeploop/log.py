@@ -1,6 +1,7 @@
 """One shape for what a review or research run recorded, whether it was imported or is live."""
 
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from itertools import chain, pairwise
 from typing import Any
 
@@ -104,12 +105,6 @@ class Log(msgspec.Struct, frozen=True, kw_only=True):
                 return row if row.role == "closing" else None
         return None
 
-    @property
-    def has_gone_on(self) -> bool:
-        """Whether it was reopened after a closing row, so its report and registry may be old."""
-        roles = [row.role for row in self.rows if row.role in ("closing", "reopening")]
-        return roles[-1:] == ["reopening"] and "closing" in roles
-
     def named(self, *names: str) -> list[LogRow]:
         """The state rows with one of these snake_case names."""
         return [row for row in self.rows if row.name in names]
@@ -171,12 +166,18 @@ def generations(history: History) -> list[list[Packet]]:
 
 
 def _is_older(packet: Packet, other: Packet) -> bool:
-    """By its generation. A fresh run counts from 1 again, so the clock must not say otherwise."""
-    configs = [with_lineage(read_packet(one).config) for one in (packet, other)]
-    number, other_number = (as_count(pick(config, "generation")) for config in configs)
-    began, other_began = (parse_time(pick(one, "createdAt", "timestamp")) for one in configs)
-    is_later = began and other_began and began.utc > other_began.utc
-    return bool(number and other_number and number < other_number and not is_later)
+    """By its generation and by the clock, since a fresh run counts from 1 again."""
+    ours, theirs = map(_opening, (packet, other))
+    return bool(ours and theirs and ours[0] < theirs[0] and ours[1] < theirs[1])
+
+
+def _opening(packet: Packet) -> tuple[int, datetime] | None:
+    """Its generation and when that began, if it says both."""
+    log = read_packet(packet)
+    number = as_count(pick(with_lineage(log.config), "generation"))
+    dated = (log.config, *(row.fields for row in log.rows))
+    began = next(filter(None, (parse_time(pick(d, "createdAt", "timestamp")) for d in dated)), None)
+    return (number, began.utc) if number and began else None
 
 
 def _has_new_results(packet: Packet, earlier: list[Packet]) -> bool:

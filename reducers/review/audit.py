@@ -155,13 +155,12 @@ def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> t
     return (Flag("registry_disagrees", level, message, (claim.source,)),)
 
 
-def vanished_flags(sources: Sequence[Source], is_settled: bool = False) -> tuple[Flag, ...]:
+def vanished_flags(sources: Sequence[Source], level: Level = "critical") -> tuple[Flag, ...]:
     """A rewritten log has an entry of its own. Other files may be edited, if nothing is lost."""
     message = (
         f"a later import no longer had {counted(len(sources), 'finding')}, or not at the same "
         "severity. Both versions are kept, and an edit withdraws nothing"
     )
-    level: Level = "note" if is_settled else "critical"
     return (Flag("source_rewritten", level, message, tuple(sources[:_CITED_MAX])),) * bool(sources)
 
 

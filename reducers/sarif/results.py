@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, Severity, Standing, Transition, digest
 from loopledger.reducers.sarif.descriptors import Descriptor, Descriptors, without_links
-from loopledger.reducers.sarif.model import ArtifactLocation, PhysicalLocation, Result, ToolRun
+from loopledger.reducers.sarif.model import ArtifactLocation, Fix, PhysicalLocation, Result, ToolRun
 from loopledger.reducers.security_scores import score_of, severity_of
 from loopledger.reducers.sources import Source
 
@@ -58,7 +59,7 @@ class ResultReader:
         in_full = rule.full_description.text
         advice = rule.help.text or in_full or rule.help_uri or ""
         about = in_full if summary == title and in_full not in ("", advice) else summary
-        fixes = (fix.description.text.strip() for fix in result.fixes or ())
+        fixes = (self._rules.text(fix.description, descriptor).strip() for fix in _fixes(result))
         tags = rule.properties.get("tags")
         return Finding(
             id="",
@@ -113,6 +114,13 @@ class ResultReader:
                 return folder, path
             path = folder + path
         return "", _path(given.uri)  # It is absolute, or its bases form a loop.
+
+
+def _fixes(result: Result) -> list[Fix]:
+    try:
+        return msgspec.convert(result.fixes or [], list[Fix])
+    except msgspec.ValidationError:
+        return []
 
 
 def _title_and_detail(message: str, summary: str, rule_id: str | None) -> tuple[str, str]:

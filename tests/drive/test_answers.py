@@ -107,3 +107,9 @@ def test_a_blocker_in_an_agents_wrapper_is_kept(encoded):
     printed = json.dumps({"type": "result", "result": encoded(record)})
     [kept] = refusals_of_answer(read_answer(printed.encode(), TYPES), "why")
     assert kept.fields()["offered"][-1]["data"] == record
+
+
+def test_a_file_named_example_announces_none():
+    assert (
+        read_answer(f"Here is my record for .env.example:\n{ROW}".encode(), TYPES).problem is None
+    )

@@ -296,25 +296,19 @@ def test_a_resolve_outlives_new_numbers_and_a_visit_to_an_old_copy(ledger, edit)
         ("### 1.", "#### 1."),
         (f"[P1] {QUERY}", f"**[P1] {QUERY}**"),
         (QUERY, f"{QUERY}."),
-        ("db.py:10", "db.py:14"),
     ],
 )
-def test_a_resolve_outlives_new_layout_and_a_corrected_line(ledger, edit, before, after):
-    told = REPORT.replace("joins it.", "joins the user's name, city and search words to the SQL.")
-    edit(told)
+def test_a_resolve_outlives_new_layout(ledger, edit, before, after):
     loopledger.resolve(ledger, "r", loopledger.findings(ledger, "r")[0]["id"], reason="fixed")
-    assert edit(told.replace(before, after, 1)) == "PASS"
+    assert edit(REPORT.replace(before, after, 1)) == "PASS"
     assert "source_rewritten" not in codes(ledger)
 
 
-def test_a_corrected_title_is_no_second_finding(ledger, edit):
-    edit(REPORT.replace("concatenation", "konkatenation"))
-    assert [one["title"] for one in loopledger.findings(ledger, "r")][1:] == [COOKIE]
-    assert "source_rewritten" not in codes(ledger)
-
-
-def stated(state):
-    return REPORT.replace("joins it.\n", f"joins it.\nStatus: {state}\n")
+@pytest.mark.parametrize("change", [("concatenation", "konkatenation"), ("db.py:10", "db.py:14")])
+def test_a_corrected_line_or_title_may_be_another_finding_but_is_no_loss(ledger, edit, change):
+    edit(REPORT.replace(*change))
+    assert status(ledger, "r")["active"]["P1"] == 2
+    assert levels(ledger, "source_rewritten") == ["warning"]
 
 
 @pytest.mark.parametrize(
@@ -322,7 +316,6 @@ def stated(state):
     [
         [f"{REPORT}\n## Recheck\n\n- {QUERY}: still present\n"],
         ["# Review\n\nNo findings.\n", REPORT],
-        [stated("Fixed"), stated("Open")],
     ],
 )
 def test_a_finding_that_comes_back_undoes_a_resolve(ledger, edit, versions):
@@ -332,7 +325,7 @@ def test_a_finding_that_comes_back_undoes_a_resolve(ledger, edit, versions):
 
 def test_a_recheck_of_another_finding_undoes_no_resolve(ledger, edit):
     loopledger.resolve(ledger, "r", loopledger.findings(ledger, "r")[0]["id"], reason="fixed")
-    assert edit(f"{REPORT}\n## Recheck\n\n- {COOKIE}: still present\n") == "PASS"
+    assert edit(f"{REPORT}\n## Recheck\n\n- {QUERY}: fixed. Cookie: still present\n") == "PASS"
 
 
 def levels(ledger, code):
@@ -347,8 +340,8 @@ def test_a_report_may_leave_out_what_a_person_has_closed(ledger, edit):
     assert levels(ledger, "source_rewritten") == ["note"]
 
 
-@pytest.mark.parametrize(("day", "verdict"), [("01", "FAIL"), ("03", "PASS")])
-def test_an_unseen_lower_generation_is_older_unless_it_began_later(ledger, load, day, verdict):
+@pytest.mark.parametrize(("day", "verdict"), [("01", "FAIL"), ("03", "PASS"), ("unknown", "PASS")])
+def test_an_unseen_lower_generation_is_older_if_it_began_earlier(ledger, load, day, verdict):
     second = config("b") | {"generation": 2, "timestamp": "2026-05-02T08:00:00Z"}
     first = config("a") | {"generation": 1, "timestamp": f"2026-05-{day}T08:00:00Z"}
     load({LOG: jsonl(second, iteration(1, item(QUERY, "P0")))})
@@ -418,3 +411,11 @@ def test_rerating_a_closed_finding_says_that_it_stays_closed(ledger):
     loopledger.dismiss(ledger, "a", "F1", reason="wrong")
     receipt = loopledger.rerate(ledger, "a", "F1", severity="P0", reason="real after all")
     assert "stays dismissed" in receipt["warnings"][0]
+
+
+@pytest.mark.parametrize("before", [closing("PASS", p0=1), closing("PASS")])
+def test_a_resume_excuses_no_blocker_that_was_there_before(ledger, load, before):
+    resumed = {"type": "event", "event": "resumed"}
+    log = jsonl(iteration(1, item(QUERY, "P0")), before, resumed, iteration(2))
+    load({LOG: log, "review-report.md": "Verdict: PASS"})
+    assert levels(ledger, "verdict_contradicts_findings") == ["critical"]

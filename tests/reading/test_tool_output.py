@@ -90,3 +90,8 @@ def test_a_doubt_quotes_the_words_that_raised_it():
 )
 def test_what_should_be_fixed_before_the_merge_holds_it_up(heading, severity):
     assert titles(report(f"## {heading}\n\n- **{A}**\n")) == [(severity, A)]
+
+
+def test_a_fix_under_another_title_closes_nothing():
+    other = "**Rename the helper**\n\n✅ Addressed in commit 6e2d1fa"
+    assert titles(report(f"### [Critical] {A}\nAnyone can call it.\n\n{other}\n")) == [("P0", A)]

@@ -85,7 +85,7 @@ def test_twins_with_no_place_differ_by_what_is_said_of_each():
     assert report(head + refund + refund).active["P1"] == 1
 
 
-@pytest.mark.parametrize(("query", "status"), [("login", "resolved"), ("search", "active")])
+@pytest.mark.parametrize(("query", "status"), [("log", "resolved"), ("search", "active")])
 def test_a_title_with_one_word_exchanged_closes_nothing(query, status):
     raised = "## Findings\n- [P1] SQL injection in the login query\n"
     fixed = f"## Findings\n- [P1] SQL injection in the {query} query (FIXED)\n"

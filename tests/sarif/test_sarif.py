@@ -422,3 +422,8 @@ def test_a_reviewers_evidence_and_fix_outlive_an_export(ledger, tmp_path):
     text = "### [High] Invoice ids can be guessed\nThey count up.\n\nFix: Draw them at random.\n"
     loopledger.import_text(ledger, text, name="r")
     assert told(exported_again(ledger, tmp_path, "r")) == told(loopledger.findings(ledger, "r"))
+
+
+@pytest.mark.parametrize("fixes", [[{"description": None}], ["quote it"], {}])
+def test_a_fix_that_cannot_be_read_loses_no_result(fixes):
+    assert len(scan(log(result(fixes=fixes))).findings) == 1

@@ -12,7 +12,7 @@ from loopledger.reducers.review.reading.blocks import Block, is_labelled, role_o
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.outcomes import is_remedy
 from loopledger.reducers.review.reading.terms import RATING, size_of
-from loopledger.reducers.review.reading.vocabulary import shortened, spaced
+from loopledger.reducers.review.reading.vocabulary import TITLE_MAX, shortened, spaced
 
 BODY_MAX = 20_000
 _INLINE_FIX = re.compile(r" ?\b(?:(?:Suggested|Recommended) fix|Fix|Recommendation|Remediation): ")
@@ -98,6 +98,8 @@ def _strings(value: object, depth: int) -> Iterator[str]:
 
 def joined(first: str, second: str) -> str:
     """Two accounts of one finding, less the paragraphs of the first that the second repeats."""
+    if second in first or len(first) > BODY_MAX - TITLE_MAX:
+        return first
     known = _letters(second)
     if known in _letters(first):
         return first

@@ -1,6 +1,6 @@
 """What a run says of its own result."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,6 +12,7 @@ from loopledger.reducers.deeploop.rows import LogRow, read_document
 from loopledger.reducers.findings import Counts, Verdict
 from loopledger.reducers.review.reading.counts import stated_in, tally
 from loopledger.reducers.review.reading.document import Document
+from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.statements import speaks_of_fixes, verdicts_in
 from loopledger.reducers.review.reading.structured import mention_of
@@ -45,14 +46,26 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     claim = min(final or _last(log), key=lambda c: LENIENT_FIRST.index(c.verdict), default=None)
     if claim is None or claim.verdict == "FAIL":
         return claim
-    if final and log.has_gone_on:
-        return Claim(claim.verdict, claim.source, excused=True)
     ending = () if log.live else _ending(log)
     excused, total = not log.live and _ends_on_fixes(log, ending), last_total(log)
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
     counts = total[0] if total and not is_later else claim.counts
     return Claim(claim.verdict, claim.source, counts, excused, ending, None if log.live else log)
+
+
+def is_overtaken(log: Log, active: Sequence[Tracked]) -> bool:
+    """Whether the worst findings all came after a close and a resume, and so after its report."""
+    roles = [row.role for row in log.rows][::-1]
+    if not active or log.closing or "closing" not in roles:
+        return False
+    since, worst = roles.index("closing"), min(entry.severity for entry in active)
+    before = log.rows[: len(roles) - since]
+    stated, last = stated_in(before[-1].fields), max(row.number or 0 for row in before)
+    is_counted = any(counts[worst] for counts in (stated.total, stated.either) if counts)
+    raised = min(e.transitions[0].iteration or 0 for e in active if e.severity == worst)
+    is_silent = not any(_verdict_in(row.fields) == "PASS" for row in log.rows[len(before) :])
+    return "reopening" in roles[:since] and raised > last and is_silent and not is_counted
 
 
 def registry_claim(file: SourceFile | None) -> Claim | None:

@@ -17,7 +17,7 @@ from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until, w
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 
-_DISPUTING, _RECURRING = Sieve("disputed"), Sieve("recurs", "open")
+_DISPUTING, _RECURRING = Sieve("disputed"), Sieve("recurs")
 _SENTENCE_END = re.compile(r"(?<=[.;]) ")
 _REACH, _OPEN_MAX = 24, 200
 
@@ -105,8 +105,10 @@ def with_recurrences(
             own = range((one.source.line or one.end) + 1, one.end + 1)
             below[one.source] = [file.source(number) for number in own if number in again]
         for number, line in again.items():
-            best = max(index.alike(line), key=lambda entry: entry.likeness(line), default=None)
-            if best and best.likeness(line) >= CLOSE:
+            parts = _SENTENCE_END.split(line[:TEXT_MAX])
+            text = " ".join(s for s in parts if _recurs(s) or not has(line_terms(s), "resolved"))
+            best = max(index.alike(text), key=lambda entry: entry.likeness(text), default=None)
+            if best and best.likeness(text) >= CLOSE:
                 named[best.id].append(file.source(number))
 
     def sources(one: Finding) -> tuple[Source, ...]:
@@ -119,8 +121,7 @@ def with_recurrences(
 def _recurs(line: str) -> bool:
     terms = line_terms(line) if _RECURRING.passes(line) else ()
     said = [at for at in range(len(terms)) if _is_unambiguous(terms, at)]
-    field = words_in(terms[:8])
-    return _asserts(terms, said, "recurs") or (has(field[:1], "status") and has(field[1:2], "open"))
+    return _asserts(terms, said, "recurs")
 
 
 def _is_unambiguous(terms: Terms, at: int) -> bool:

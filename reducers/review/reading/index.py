@@ -295,7 +295,7 @@ class FindingIndex:
         if mention.rule and entry.first.rule not in (None, mention.rule):
             return inf  # Two rules of a scanner may report one line in the same words.
         others = entry.mentions[-_TITLES_MAX:] if mention.alias != entry.id else ()
-        if any(_are_two(mention, other) for other in others):
+        if any(_are_two(mention, other, later or self.exact) for other in others):
             return inf
         at = nearness(mention.place, entry.told.place)
         elsewhere, moved = at == "other file", at.startswith("other")
@@ -321,7 +321,7 @@ class FindingIndex:
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf
 
 
-def _are_two(one: Mention, other: Mention) -> bool:
+def _are_two(one: Mention, other: Mention, by_id: bool) -> bool:
     """Whether a step tells two of its mentions apart, whatever their titles."""
     ids = [parts.id_key(mention.alias) for mention in (one, other) if mention.alias]
     if len({*ids}) < len(ids) or one.narrated != other.narrated:
@@ -331,7 +331,9 @@ def _are_two(one: Mention, other: Mention) -> bool:
     if fixed.closes and not (listed.closes or listed.weak):
         # What is listed as open is not what was fixed under another id, elsewhere or before.
         is_new = "new" in listed.section.topics and fixed.end < listed.end
-        if ids[1:] or ("quiet" in fixed.section.topics and (is_new or at.startswith("other"))):
+        if (by_id and ids[1:]) or (
+            "quiet" in fixed.section.topics and (is_new or at.startswith("other"))
+        ):
             return True
     kinds = {(m.source.path, m.form, m.section.zone, m.section.outcome) for m in (one, other)}
     if len(kinds) > 1 or at == "same line" or any(m.weak and not m.marked for m in (one, other)):
@@ -372,9 +374,8 @@ def _needed_to_refer(
         return inf if mention.closes or is_new else CERTAIN
     if not later and (at == "same line" or (mention.number or "") == entry.first.number):
         return HINTED if size else 0
-    # `Injection in the login query` and `Injection in the search query` differ in what matters.
-    a, b = (parts.words_of(one.title) for one in (mention, entry.first))
-    if size < 3 or mention.severity not in (None, entry.severity) or len(a - b) == len(b - a) == 1:
+    is_other = mention.severity not in (None, entry.severity)
+    if size < 3 or is_other or parts.exchanges_a_word(mention.title, entry.first.title):
         return SAME
     is_safe = (later and mention.severity) if mention.closes else (mention.weak or not later)
     return CLOSE if is_safe else CERTAIN

@@ -102,6 +102,7 @@ def _body(block: Block, whole: bool, depth: int = 0) -> Iterator[Block]:
             below = _body(child, whole, depth + 1) if whole or is_labelled(child) else ()
             # A status below an entry of a list may be that entry's, so it withdraws nothing.
             is_entry = child.kind == "bullet" and not is_labelled(child) and size_of(child.text) > 1
+            is_entry |= child.text[:2] == child.text[-2:] == "**" and size_of(child.text) > 2
             yield from (one for one in below if not (is_entry and _withdraws(one)))
 
 

@@ -30,6 +30,7 @@ _WHOLE = re.compile(
     r"(?:(?::L?|#L)(\d{1,8})(?:[-–:]L?(\d{1,8}))?)?"
 )
 _LINES = re.compile(r"(?<![\w.-])L?(\d{1,8})(?:\s?[-–]\s?L?(\d{1,8}))?\b")
+# From far to near.
 Nearness = Literal["other file", "other line", "unknown", "same file", "same line"]
 
 

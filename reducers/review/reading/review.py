@@ -18,7 +18,13 @@ from loopledger.reducers.records import is_note
 from loopledger.reducers.review import audit
 from loopledger.reducers.review.reading import steps
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
-from loopledger.reducers.review.reading.claims import Claim, claim_of, last_total, registry_claim
+from loopledger.reducers.review.reading.claims import (
+    Claim,
+    claim_of,
+    is_overtaken,
+    last_total,
+    registry_claim,
+)
 from loopledger.reducers.review.reading.closures import close_verified, fold_report
 from loopledger.reducers.review.reading.disputes import with_recurrences
 from loopledger.reducers.review.reading.document import Document
@@ -30,6 +36,7 @@ from loopledger.reducers.review.reading.doubts import (
 )
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
+from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.refusals import (
     Refused,
     refusals_in,
@@ -37,11 +44,11 @@ from loopledger.reducers.review.reading.refusals import (
     refused_doubts,
 )
 from loopledger.reducers.review.reading.steps import Documents, read
-from loopledger.reducers.review.reading.versions import keep_earlier
+from loopledger.reducers.review.reading.versions import keep_earlier, may_be_reworded
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.rulings import apply_rulings, split_doubts
 from loopledger.reducers.sources import Source, SourceFile
-from loopledger.reducers.view import Flag
+from loopledger.reducers.view import Flag, Level
 
 # More unlisted findings of one severity than this, or than a few times those listed, are absurd.
 _UNLISTED_MAX, _UNLISTED_MIN, _UNLISTED_FACTOR = 100, 30, 3
@@ -74,7 +81,8 @@ def read_review(history: History, log: Log) -> ReviewReading:
     earlier = list(earlier_logs(history, report_counts))
     vanished = keep_earlier(folded, [_read_log(old, documents) for old in earlier])
     registry = registry_claim(log.registry)
-    if registry and registry.verdict and log.has_gone_on:
+    is_old = is_overtaken(log, [e for e in folded.index.distinct() if e.status == "active"])
+    if registry and registry.verdict and is_old:
         registry = replace(registry, excused=True)
     flags = audit.registry_flags(registry, folded.active, folded.missing)
     flags += audit.vanished_flags([s for s in vanished if not log.file or s.path != log.file.path])
@@ -91,6 +99,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
     doubts += _count_doubts(log, folded)
     reading = _doubted(reading, history, folded, doubts, *flags)
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
+    claim = Claim(claim.verdict, claim.source, excused=True) if claim and is_old else claim
     return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
 
 
@@ -110,13 +119,20 @@ def read_report(history: History) -> ReviewReading:
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
     doubts += undecoded(latest.file)
-    # Once a person has closed them, a new review has no need to list them.
-    closed = {at for one in reading.findings if one.status != "active" for at in one.sources}
-    rewritten = audit.vanished_flags(vanished, is_settled=closed.issuperset(vanished))
+    rewritten = audit.vanished_flags([*vanished], _loss(vanished.values(), reading, folded))
     reading = _doubted(reading, history, folded, doubts, *rewritten)
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=claim, flags=flags)
+
+
+def _loss(vanished: Iterable[Tracked], reading: ReviewReading, folded: Folded) -> Level:
+    """A new review need not list what a person has closed, and may word the rest otherwise."""
+    closed = {one.id for one in reading.findings if one.before_ruling and one.status != "active"}
+    sure = [
+        not may_be_reworded(entry, folded.index) for entry in vanished if entry.id not in closed
+    ]
+    return "critical" if any(sure) else "warning" if sure else "note"
 
 
 def _replaced_doubts(

@@ -2,29 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from math import inf
 
 from loopledger.reducers.findings import SEVERITIES, Severity
 from loopledger.reducers.review.reading.folding import Folded
-from loopledger.reducers.review.reading.index import CERTAIN, CLOSE, SAME, FindingIndex, Tracked
-from loopledger.reducers.review.reading.mention import Mention
+from loopledger.reducers.review.reading.index import CLOSE, FindingIndex, Tracked
 from loopledger.reducers.review.reading.places import nearness
-from loopledger.reducers.review.reading.vocabulary import similarity
 from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.sources import Source
 
 
-def keep_earlier(now: Folded, earlier: Sequence[Folded]) -> list[Source]:
-    """`earlier` is oldest first. Returns where the findings stood that had to be kept."""
-    vanished, later = list[Source](), dict[Tracked, Tracked]()
-    for following, version in pairwise((now, *earlier[::-1])):
-        found = _successors(now.index, olds := version.index.distinct())
-        # Small edits add up, so what is not found at once is followed through the next version.
-        free = set(later.values()) - set(found.values())
-        steps = _successors(following.index, olds) if free and len(found) < len(olds) else {}
-        later = {old: later[e] for old, e in steps.items() if later.get(e) in free} | found
-        vanished += _keep_vanished(now, version, later)
+def keep_earlier(now: Folded, earlier: Sequence[Folded]) -> dict[Source, Tracked]:
+    """`earlier` is oldest first. Returns the findings that had to be kept, by where they stood."""
+    vanished = dict(kept for old in earlier[::-1] for kept in _keep_vanished(now, old))
     # A gate that asks for signatures must still see what the file held as a blocker.
     for old in (e for one in earlier[::-1] for e in one.index.distinct() if _held(e) != "P2"):
         if (entry := now.index.match(old.first, -1)) and _held(old) < _held(entry):
@@ -38,10 +27,9 @@ def _held(entry: Tracked) -> Severity:
     return min(step.severity, own) if step else own
 
 
-def _keep_vanished(
-    now: Folded, earlier: Folded, successors: dict[Tracked, Tracked]
-) -> Iterator[Source]:
+def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[tuple[Source, Tracked]]:
     """What was open stays, at the severity that it had, and what was closed stays closed."""
+    successors = _successors(now.index, earlier.index.distinct())
     now.placed |= earlier.placed
     for old in earlier.index.distinct():
         entry = successors.get(old)
@@ -50,7 +38,7 @@ def _keep_vanished(
         if old.status != "active" and entry is None:
             now.index.add(old)
         elif old.status == "active" and not is_kept:
-            yield old.first.source
+            yield old.first.source, entry or old
             if entry:
                 now.active[entry.severity] -= entry.status == "active"
                 at, why = old.transitions[-1].source, "as it stood before its source was rewritten"
@@ -77,23 +65,17 @@ def _successors(index: FindingIndex, earlier: Sequence[Tracked]) -> dict[Tracked
             is_same = old.first.alias in entry.aliases and old.titles[0] in entry.titles
             if is_same or nearness(old.first.place, entry.first.place) != "other file":
                 heirs[entry].append(old)
-    found = {
+    return {
         max(olds, key=lambda old: (e.likeness(old.first.wording), *e.fit(old.first))): e
         for e, olds in heirs.items()
     }
-    for old in (old for old in earlier if old not in found):
-        free = (e for e in index.sharing_words(old.first.wording) if e not in heirs)
-        if entry := next((e for e in free if _is_edited(old.first, e)), None):
-            found[old], heirs[entry] = entry, [old]
-    return found
 
 
-def _is_edited(old: Mention, entry: Tracked) -> bool:
-    """Whether only its line or a word of its title was put right."""
-    at = nearness(old.place, entry.first.place)
-    needed = {"same line": CLOSE, "other line": SAME}.get(at, inf)
-    is_told_alike = similarity(old.gist, entry.first.gist) >= CERTAIN
-    return is_told_alike and entry.likeness(old.wording) >= needed
+def may_be_reworded(entry: Tracked, index: FindingIndex) -> bool:
+    """Whether a later version raised one like it, as after its line or title was put right."""
+    later = (e for e in index.alike(entry.titles[0]) if e.first.source.seq > entry.first.source.seq)
+    as_bad = (e for e in later if e.status == "active" and e.severity <= entry.severity)
+    return any(e.likeness(entry.titles[0]) >= CLOSE for e in as_bad)
 
 
 def _is_behind(entry: Tracked, old: Tracked) -> bool:

@@ -88,3 +88,10 @@ def similarity(first: str, second: str) -> float:
     """The cosine of two texts' sets of words, from 0 to 1."""
     a, b = words_of(first), words_of(second)
     return len(a & b) / sqrt(len(a) * len(b)) if a and b else 0.0
+
+
+def exchanges_a_word(first: str, second: str) -> bool:
+    """As `in the login query` and `in the search query` do. `Auth` only shortens its word."""
+    a, b = words_of(first), words_of(second)
+    short, long, *_ = (*sorted(a ^ b, key=len), "", "")
+    return len(a - b) == len(b - a) == 1 and not long.startswith(short)
