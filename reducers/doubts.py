@@ -17,6 +17,7 @@ Sort = Literal[
     "absurd_count",
     "unread_file",
     "refused_blocker",
+    "lost_rating",  # A person rated a finding worse, and the ruling now fits none.
     "unproven_fix",
     "incomplete",  # The record itself is damaged, contested or unfinished.
 ]

@@ -247,6 +247,17 @@ def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
     return informed if informed.verdict == verdict else own
 
 
+def lost_ratings(orphans: Iterable[Flag], history: History) -> Iterator[Doubt]:
+    """An orphaned ruling changes nothing, which is unsafe if it made a finding worse."""
+    orphaned = {source for flag in orphans for source in flag.sources}
+    rulings = recorded_rulings(history) if orphaned else ()
+    last = {(c.title, c.file): (one, c) for one in rulings for c in _cited(one.ruling)}
+    for one, cited in last.values():
+        if one.source in orphaned and (rated := one.ruling.severity) and rated < cited.severity:
+            message = f"{one.origin.actor} rated {cited.title!r} {rated}, but it is no longer found"
+            yield Doubt.of("lost_rating", message, one.source)
+
+
 def split_doubts(
     doubts: Iterable[Doubt], history: History
 ) -> tuple[tuple[Doubt, ...], tuple[Doubt, ...]]:
@@ -310,7 +321,7 @@ def _apply(recorded: Recorded, finding: Finding, read: Finding, seen: Severity) 
     if status == "active":
         return replace(finding, status=status)
     # A dismissal outlasts repetition, since the person judged that very claim. A fix does not.
-    again = worsened if status == "dismissed" else _raised_after(read, seq)
+    again = worsened if status == "dismissed" else _raised_after(read, seq) or worsened
     if again and read.status == "active":
         why = "raised again after the ruling"
         return replace(_step(finding, "reopened", finding.severity, again, why), status="active")

@@ -100,7 +100,11 @@ def _changes(replay: Replay, earlier: FindingsView, later: FindingsView) -> dict
     code = _followed(was, later)
     # Nobody can have spoken of a pair before both runs had a finding.
     since = max(min((f.sources[0].seq for f in one), default=replay.at) for one in (was, now))
-    origins = follow(was, now, replay.merges_written_after(since), code)
+    # One that the later run calls fixed at its very place is not its twin elsewhere.
+    resolved = [finding for finding in later.findings if finding.status == "resolved"]
+    places = {_spot(finding) for finding in was} - {_spot(finding) for finding in now}
+    offered = [*now, *(finding for finding in resolved if _spot(finding) in places)]
+    origins = follow(was, offered, replay.merges_written_after(since), code)
     changes: dict[str, Any] = {key: [] for key in _CHANGES}
     for index, finding in enumerate(now):
         old = was[origins[index].position] if index in origins else None
@@ -112,9 +116,8 @@ def _changes(replay: Replay, earlier: FindingsView, later: FindingsView) -> dict
         for key in _sorts(old, finding):
             changes[key].append(entry)
 
-    paired = {match.position for match in origins.values()}
+    paired = {match.position for index, match in origins.items() if index < len(now)}
     gone = [i for i, finding in enumerate(was) if i not in paired and finding.status == "active"]
-    resolved = [finding for finding in later.findings if finding.status == "resolved"]
     closed = follow([was[i] for i in gone], resolved, (), [code[i] for i in gone])
     mended = {match.position for match in closed.values()}
     first, second = earlier.code.subject, later.code.subject
@@ -129,6 +132,10 @@ def _changes(replay: Replay, earlier: FindingsView, later: FindingsView) -> dict
         entries.sort(key=lambda entry: entry["severity"])
     caveats = {view.run: caveat for view in (earlier, later) if (caveat := caveat_of(view))}
     return changes | {"caveats": caveats}
+
+
+def _spot(finding: Finding) -> tuple[str, str | None, int | None]:
+    return finding.title, finding.file, finding.line
 
 
 def _sorts(old: Finding | None, finding: Finding) -> Sequence[str]:

@@ -128,13 +128,15 @@ def earlier_logs(
     """This generation as it stood before each import that rewrote some results, oldest first.
 
     Revisions in which only a dashboard, registry, strategy or config changed are passed over. So
-    are those that only lost their report, unless it counts: the next has all their other results.
+    are those that only lost their report or other prose, unless it counts: the next has the rest.
     Revisions share the `SourceFile` objects that did not change, so readers can cache by them.
     """
     parsed: _Parsed = {}
     for packet in generations(history)[-1][:-1] if history.packets else ():
         lost = [packet.files[path] for path in packet.replaced if files.is_evidence(packet, path)]
-        if any(not files.is_report(file.path) or report_counts(file) for file in lost):
+        others = (file for file in files.others_in(packet) if file.path in packet.replaced)
+        is_lost = any(not files.is_report(file.path) or report_counts(file) for file in lost)
+        if is_lost or any(map(report_counts, others)):
             yield read_packet(packet, parsed)
 
 

@@ -25,6 +25,7 @@ from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
 _CITED_MAX = 8
+_FLAGGED_APART = ("refused_blocker", "lost_rating")
 
 
 def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
@@ -193,7 +194,7 @@ def reading_flags(
 
 
 def doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
-    others = [doubt for doubt in doubts if doubt.sort != "refused_blocker"][:_CITED_MAX]
+    others = [doubt for doubt in doubts if doubt.sort not in _FLAGGED_APART][:_CITED_MAX]
     for doubt in (*(doubt for doubt in doubts if doubt.sort == "refused_blocker"), *others):
         sources, dismiss = (
             first_sources([doubt.source]),

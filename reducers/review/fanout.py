@@ -44,6 +44,8 @@ def has_unattributed_results(
         return False
     if not _has_own_run(history, reviews) and narratives_in(packet):
         return True
+    if _was_run_again(reviews):  # The root may speak of an earlier generation.
+        return False
     found = [finding for review in reviews for finding in review.findings]
     ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
     ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
@@ -61,7 +63,7 @@ def root_doubts(
     """
     if _has_own_run(history, reviews):
         return
-    if any(getattr(review, "generation", 1) > 1 for review in reviews):
+    if _was_run_again(reviews):
         roots = [replace(latest, rows=(latest.closing,) if latest.closing else ())]
     else:
         roots = [*map(root_log, history.packets[:-1]), latest]
@@ -110,6 +112,10 @@ def _tracked(finding: Finding) -> Tracked:
     first = Mention(source=source, strength=Strength.STRONG, alias=alias, title=finding.title)
     steps = list(finding.transitions)
     return Tracked(first, finding.severity, 0, status=finding.status, transitions=steps)
+
+
+def _was_run_again(reviews: Collection[FindingsView]) -> bool:
+    return any(getattr(review, "generation", 1) > 1 for review in reviews)
 
 
 def _has_own_run(history: History, reviews: Collection[FindingsView]) -> bool:

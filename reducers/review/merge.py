@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from math import inf
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -40,7 +41,7 @@ from loopledger.reducers.review.reading.claims import claim_of, registry_claim
 from loopledger.reducers.review.reading.gates import failed_gates
 from loopledger.reducers.review.reviewers import Credits, Reviewer, by_lineage, merge_credits
 from loopledger.reducers.review.view import ReviewView
-from loopledger.reducers.rulings import as_claimed, split_doubts
+from loopledger.reducers.rulings import as_claimed, lost_ratings, split_doubts
 from loopledger.reducers.view import Flag, Lineage, Next, View
 
 
@@ -123,10 +124,10 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     if not missing and has_unattributed_results(history, root, reviews.values()):
         missing = (UNNAMED,)
     carried += () if missing else root_doubts(history, root, reviews.values())
-    doubts, dismissed = split_doubts(carried, history)
     recorded = Recorded(history.events)
     reports = with_code(_reports(reviews, judged_findings(history, carried)), recorded)
     defects, orphans, unsettled = merge_reports(reports, history)
+    doubts, dismissed = split_doubts((*carried, *lost_ratings(orphans, history)), history)
     credits = merge_credits(lineages, defects, history)
     seen = {label: review.code for label, review in reviews.items()}
     own_gates = sorted({*failed_gates(root), *(g for one in merges_in(history) for g in one.gates)})
@@ -231,9 +232,16 @@ def _agreement(labels: Sequence[str], defects: Sequence[Defect]) -> dict[str, di
 
 def _with_own_claims(view: ReviewMerge, root: Log) -> ReviewMerge:
     claim, flags = claim_of(root, {}), view.flags
+    worst = (f for f in view.findings if f.status == "active" and f.severity == view.worst)
+    # A lineage's files are recorded before the root's, so these came in with a later import.
+    first = min((min(f.sources[0].seq, f.last_raised_seq or inf) for f in worst), default=0)
     if claim:
+        is_old = claim.source.seq < first
+        claim = replace(claim, excused=claim.excused or is_old)
         flags += verdict_flags(claim, as_claimed(view, claim.verdict, claim.source))
     if registry := registry_claim(root.registry):
         own = as_claimed(view, None, registry.source)
+        if registry.verdict and registry.source.seq < first:
+            registry = replace(registry, excused=True)
         flags += registry_flags(registry, own.active, own.unitemised)
     return replace(view, claimed_verdict=claim.verdict if claim else None, flags=flags)

@@ -17,7 +17,7 @@ from loopledger.reducers.findings import (
     worst_first,
 )
 from loopledger.reducers.history import History
-from loopledger.reducers.rulings import apply_rulings, split_doubts
+from loopledger.reducers.rulings import apply_rulings, lost_ratings, split_doubts
 from loopledger.reducers.sarif.log import Scan, read_scan
 from loopledger.reducers.sarif.recognise import MAX_SEVERITY
 from loopledger.reducers.sources import Packet
@@ -75,11 +75,12 @@ def view(history: History) -> ScanView:
     blockers = {f.id: f for f in worst_first(held)[::-1] if f.severity != "P2"}
     recorded = Recorded(history.events)
     findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
+    lost = list(lost_ratings(flags, history))
     flags += tuple(code_flags(findings, recorded))
     unread = (
         Doubt.of("unread_file", p.message, next(iter(p.sources), None)) for p in latest.problems
     )
-    doubts, dismissed = split_doubts(unread, history)
+    doubts, dismissed = split_doubts((*unread, *lost), history)
     return ScanView(
         run=history.run,
         kind="review",

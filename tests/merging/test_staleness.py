@@ -419,3 +419,80 @@ def test_a_resume_excuses_no_blocker_that_was_there_before(ledger, load, before)
     log = jsonl(iteration(1, item(QUERY, "P0")), before, resumed, iteration(2))
     load({LOG: log, "review-report.md": "Verdict: PASS"})
     assert levels(ledger, "verdict_contradicts_findings") == ["critical"]
+
+
+def test_a_worse_rating_that_loses_its_finding_is_a_doubt(ledger):
+    review(ledger, "r", item(QUERY, "P2"))
+    loopledger.rerate(ledger, "r", "F1", severity="P0", reason="it is public")
+    refined = item("Search joins its words to the SQL", "P2", "db.py:40", "F2", refines="F1")
+    loopledger.append(ledger, "r", iteration(2, refined))
+    (doubt,) = status(ledger, "r")["doubt_details"]
+    assert (doubt["sort"], status(ledger, "r")["verdict"]) == ("lost_rating", "UNKNOWN")
+    loopledger.rerate(ledger, "r", "F2", severity="P0", reason="it is public")
+    loopledger.dismiss(ledger, "r", doubt["id"], reason="rated again")
+    assert (status(ledger, "r")["verdict"], status(ledger, "r")["doubts"]) == ("FAIL", [])
+
+
+@pytest.mark.parametrize("severity", ["P0", "P2"])
+def test_an_adjudication_at_p0_undoes_a_resolve(ledger, severity):
+    review(ledger, "r", item(QUERY, severity))
+    loopledger.resolve(ledger, "r", "F1", reason="fixed")
+    told = ("claim", "counterevidenceSought", "alternativeExplanation", "downgradeTrigger")
+    upheld = {"type": "adjudication", "findingId": "F1", "finalSeverity": "P0", "confidence": 0.9}
+    upheld |= dict.fromkeys(told, "Looked again") | {"evidenceRefs": ["db.py:10"]}
+    loopledger.append(ledger, "r", upheld)
+    assert status(ledger, "r")["verdict"] == "FAIL"
+
+
+def refuse(ledger, record):
+    loopledger.pause(ledger, "r")
+    with pytest.raises(loopledger.Refused):
+        loopledger.append(ledger, "r", record)
+    loopledger.resume(ledger, "r")
+
+
+def test_a_refused_repetition_of_a_resolved_blocker_is_a_doubt(ledger):
+    review(ledger, "r", item(QUERY, "P0"))
+    loopledger.resolve(ledger, "r", "F1", reason="fixed")
+    refuse(ledger, iteration(2, item(QUERY, "P0")))
+    assert status(ledger, "r")["verdict"] == "UNKNOWN"
+
+
+@pytest.mark.parametrize(
+    ("twins", "verdict"), [([], "PASS"), ([item(QUERY, "P0", "db.py:300")], "UNKNOWN")]
+)
+def test_a_resent_blocker_may_be_reworded_but_stands_for_one_only(ledger, twins, verdict):
+    review(ledger, "r")
+    refuse(ledger, iteration(2, item(QUERY, "P0"), *twins))
+    title = QUERY if twins else f"{QUERY} in the search of open orders"
+    loopledger.append(ledger, "r", iteration(2, item(title, "P0")))
+    loopledger.resolve(ledger, "r", only(ledger, "r")["id"], reason="fixed")
+    assert status(ledger, "r")["verdict"] == verdict
+
+
+def test_a_refinement_elsewhere_has_its_own_snippet(ledger):
+    review(ledger, "r", item(QUERY, snippet="sql = a + b"))
+    loopledger.append(ledger, "r", iteration(2, item(QUERY, "P1", "db.py:40", "F2", refines="F1")))
+    assert only(ledger, "r")["snippet"] is None
+    loopledger.append(ledger, "r", iteration(3, item(QUERY, "P1", "db.py:40", snippet="run(sql)")))
+    assert only(ledger, "r")["snippet"] == "run(sql)"
+
+
+def test_editing_a_note_lifts_no_doubt(ledger, load):
+    load({LOG: jsonl(iteration(1)), "notes.md": "Refunds\n\nRisk: Critical\n"})
+    load({"notes.md": "Refunds\n"})
+    assert status(ledger, "r")["verdict"] == "UNKNOWN"
+
+
+def test_a_root_is_not_accused_of_what_a_later_lineage_finds(ledger, load):
+    load(fan_out(closing("PASS")))
+    load({f"lineages/c/{LOG}": jsonl(iteration(1, item(QUERY, "P0")))})
+    assert levels(ledger, "verdict_contradicts_findings") == ["warning"]
+
+
+def test_a_lineage_that_is_run_again_leaves_none_missing(ledger, load):
+    lineage = f"lineages/a/{LOG}"
+    first = jsonl(config("one"), iteration(1, item(QUERY, "P0")))
+    load({LOG: jsonl(closing("FAIL", p0=1)), lineage: first})
+    load({lineage: jsonl(config("two"), iteration(1))})
+    assert (status(ledger, "r")["verdict"], status(ledger, "r")["missing"]) == ("UNKNOWN", [])

@@ -108,3 +108,29 @@ def test_details_that_only_a_summary_rates_do_not_crowd_out_its_other_rows():
     summary = f"## Overview\n| ID | Severity | Title | Status |\n|---|---|---|---|\n{rows}"
     view = report(f"{summary}\n## A-1 Refunds skip a check\nStatus: fixed\n")
     assert view.active == {"P0": 0, "P1": 0, "P2": 1}
+
+
+@pytest.mark.parametrize("alias", ["F1", "F2"])
+def test_a_later_row_in_another_file_is_another_finding(alias):
+    found = {"severity": "P1", "title": f"{TITLE} body and query"}
+    first = found | {"id": "F1", "file": FIRST, "description": "Anyone can list the payments."}
+    second = found | {"id": alias, "file": OTHER_FILE, "description": "Exports leak invoices."}
+    rows = [row(1, findingDetails=[first]), row(2, findingDetails=[second])]
+    assert open_at(read(rows=rows)) == [OTHER_FILE, FIRST]
+
+
+def test_a_row_does_not_close_what_it_raises_under_an_old_id():
+    first = {"id": "F1", "severity": "P1", "title": TITLE, "file": FIRST}
+    second = first | {"title": "An upload can leave its folder", "file": OTHER_FILE}
+    rows = [
+        row(1, findingDetails=[first]),
+        row(2, findingDetails=[second], resolvedFindings=["F1"]),
+    ]
+    assert open_at(read(rows=rows)) == [OTHER_FILE]
+
+
+def test_a_diff_does_not_pair_a_fixed_finding_with_its_new_twin(ledger):
+    loopledger.import_text(ledger, headings((FIRST, "Open")), name="a")
+    loopledger.import_text(ledger, headings((FIRST, "Fixed"), (OTHER_LINE, "Open")), name="b")
+    changes = loopledger.diff(ledger, "a", "b")
+    assert [[one["line"] for one in changes[key]] for key in ("new", "fixed")] == [[90], [3]]

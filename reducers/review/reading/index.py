@@ -78,11 +78,15 @@ class Tracked:
         if not self.transitions:
             self.record("raised", source, number)
         elif mention.weak and not (mention.refines or recurs or details):
+            if mention.reopens and self.status == "active":
+                self.sources[source] = None  # It undoes a person's `resolve`.
             return
         self.sources[source] = None
         if may_reopen and self.status != "active":
             self.record("reopened", source, number)
         if mention.refines and may_reopen:
+            if mention.place not in (None, self.told.place):
+                self.told.snippet = None
             for name in _TOLD[:4]:
                 setattr(self.told, name, getattr(mention, name) or getattr(self.told, name))
             self.record("refined", source, number)
@@ -107,6 +111,8 @@ class Tracked:
             setattr(told, name, getattr(told, name) or getattr(mention, name))
         if mention.place and mention.place.line and told.place and not told.place.line:
             told.place = mention.place
+        if mention is self.first or mention.place == told.place:
+            told.snippet = told.snippet or mention.snippet
 
     def _is_reopened_by(self, mention: Mention) -> bool:
         """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
@@ -169,7 +175,7 @@ class Tracked:
             dimension=self.told.dimension,
             rule=self.first.rule,
             security_severity=self.first.score,
-            snippet=self.first.snippet,
+            snippet=self.told.snippet,
             original_severity=self.told.off_scale,
             content_hash=digest(file, line, parts.title_key(title)),
             adjudicated=self.told.adjudicated,
@@ -282,6 +288,9 @@ class FindingIndex:
     def _named(self, alias: str | None, mention: Mention) -> Tracked | None:
         """The one entry that an id stands for: that whose words fit, or else its latest use."""
         holders = self.holders(alias)
+        if mention.closes and not (mention.narrated or mention.wording):
+            # A row that uses an id again does not close what it has just raised under it.
+            holders = [entry for entry in holders if entry.transitions] or holders
         holders = [entry for entry in holders if entry.severity == mention.severity] or holders
         best = max(reversed(holders), key=lambda e: e.likeness(mention.wording), default=None)
         if best is None or best.likeness(mention.wording) >= ALIKE:
@@ -307,6 +316,10 @@ class FindingIndex:
         if same_id and not (mention.title if mention.narrated else mention.wording):
             return 0
         if self.exact and not mention.narrated and _differ(mention, entry.first, later, moved):
+            return inf
+        # Rows name their file, where a narrative may only cite one.
+        is_named_apart = elsewhere and not (mention.narrated or entry.first.narrated)
+        if is_named_apart and (not same_id or _are_unlike(mention.gist, entry.first.gist)):
             return inf
         if self.exact or not (later or mention.narrated):
             is_restated = same_id and later and not elsewhere
@@ -345,9 +358,12 @@ def _are_two(one: Mention, other: Mention, by_id: bool) -> bool:
 def _differ(mention: Mention, first: Mention, later: bool, moved: bool) -> bool:
     """Under one title, typed findings are two if a record tells them apart, or their code does."""
     if later:
-        quotes = mention.snippet or "", first.snippet or ""
-        return moved and all(map(parts.words_of, quotes)) and parts.similarity(*quotes) < ALIKE
+        return moved and _are_unlike(mention.snippet or "", first.snippet or "")
     return (mention.place, mention.description) != (first.place, first.description)
+
+
+def _are_unlike(*texts: str) -> bool:
+    return all(map(parts.words_of, texts)) and parts.similarity(*texts) < ALIKE
 
 
 def _refers(mention: Mention) -> bool:

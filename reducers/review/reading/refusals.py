@@ -1,6 +1,7 @@
 """Blockers in a record that a rule refused."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,10 +19,11 @@ from loopledger.reducers.records import is_note
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
-from loopledger.reducers.review.reading.index import FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import CLOSE, FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Step, read, step_of
 from loopledger.reducers.review.reading.vocabulary import is_logged
+from loopledger.reducers.rulings import apply_rulings
 from loopledger.reducers.sources import Source, SourceFile
 
 _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
@@ -39,12 +41,16 @@ def refusals_in(history: History) -> list[Refused]:
     return [_read_refusal(event) for event in history.current if event.type == events.REFUSAL]
 
 
-def refused_blockers(refusals: Iterable[Refused], accepted: FindingIndex) -> list[Finding]:
+def refused_blockers(
+    refusals: Iterable[Refused], accepted: FindingIndex, listed: Sequence[Finding], history: History
+) -> list[Finding]:
     """Each P0 or P1 in a refused record that no accepted record repeats."""
     steps = [step for refusal in refusals for step in refusal.steps]
     folded = fold(steps, exact=True)
-    blocking = (entry for entry in folded.index.distinct() if entry.severity in _BLOCKING)
-    refused = [entry for entry in blocking if not _is_accepted(entry, accepted)]
+    blocking = [entry for entry in folded.index.distinct() if entry.severity in _BLOCKING]
+    ruled = {one.id: one for one in apply_rulings(listed, history)[0]} if blocking else {}
+    repeats = _repeats(blocking, accepted)
+    refused = [e for e in blocking if not (e in repeats and _is_accepted(e, ruled[repeats[e].id]))]
     refused += _only_counted(folded, accepted)
     return [replace(entry.finding(), id="R" + entry.id[1:]) for entry in refused]
 
@@ -97,16 +103,26 @@ def _as_raised(mention: Mention) -> Mention:
     return mention
 
 
-def _is_accepted(refused: Tracked, accepted: FindingIndex) -> bool:
+def _repeats(refused: Iterable[Tracked], accepted: FindingIndex) -> dict[Tracked, Tracked]:
+    """What was accepted of each. Two findings of one record are not both the same one."""
+    offers: dict[tuple[Tracked, int], list[Tracked]] = defaultdict(list)
+    for one in refused:
+        held = (e for e in accepted.holders(one.first.alias) if e.told.place == one.told.place)
+        reworded = next((e for e in held if e.likeness(one.first.wording) >= CLOSE), None)
+        if entry := accepted.match(one.first, len(accepted.entries) + 10**9) or reworded:
+            offers[entry, one.raised_in].append(one)
+    return {max(ones, key=lambda one: e.fit(one.first)): e for (e, _), ones in offers.items()}
+
+
+def _is_accepted(refused: Tracked, entry: Finding) -> bool:
     """Accepted at that severity or worse, and not already closed when it was offered again."""
-    entry = accepted.match(refused.first, len(accepted.entries) + 10**9)
-    if entry is None:
-        return False
     offered = max(source.seq for source in refused.sources)
-    earlier = [step for step in entry.transitions if step.source.seq < offered]
+    # Of a person's rulings only a `resolve` yields to a repetition.
+    steps = [s for s in entry.transitions if not s.ruled or s.change in ("resolved", "reopened")]
+    earlier = sorted((s for s in steps if s.source.seq < offered), key=lambda s: s.source.seq)
     closed = [s for s in earlier if s.change in ("resolved", "dismissed", "reopened")][-1:]
     then = earlier[-1:] if not closed or closed[0].change == "reopened" else []
-    since = [step for step in entry.transitions if step.source.seq > offered]
+    since = [step for step in steps if step.source.seq > offered and not step.ruled]
     return any(step.severity <= refused.severity for step in (*then, *since))
 
 

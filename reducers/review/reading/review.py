@@ -46,7 +46,7 @@ from loopledger.reducers.review.reading.refusals import (
 from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.review.reading.versions import keep_earlier, may_be_reworded
 from loopledger.reducers.review.reading.vocabulary import words_of
-from loopledger.reducers.rulings import apply_rulings, split_doubts
+from loopledger.reducers.rulings import apply_rulings, lost_ratings, split_doubts
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
@@ -169,7 +169,8 @@ def _ruled(
     listed = [*folded.index.findings(), *judged_findings(history)]
     if history.packets[1:] or any(document.file.events[1:] for document in documents):
         listed = with_recurrences(listed, documents, folded.index)
-    ruled, orphans = apply_rulings([*listed, *refused_blockers(refusals, folded.index)], history)
+    offered = refused_blockers(refusals, folded.index, listed, history)
+    ruled, orphans = apply_rulings([*listed, *offered], history)
     for was, now in zip(listed, ruled, strict=False):
         is_off = now.status != "active" or now.severity > was.severity
         folded.ruled_off[was.severity] += is_off and was.status == "active" and not was.is_judged
@@ -180,7 +181,8 @@ def _doubted(
     ruled: ReviewReading, history: History, folded: Folded, doubts: list[Doubt], *flags: Flag
 ) -> ReviewReading:
     blocking = [f for f in ruled.refused if f.status == "active" and f.severity != "P2"]
-    standing, lifted = split_doubts((*doubts, *map(_refusal_doubt, blocking)), history)
+    doubts += (*map(_refusal_doubt, blocking), *lost_ratings(ruled.flags, history))
+    standing, lifted = split_doubts(doubts, history)
     said = (*flags, *audit.reading_flags(history.run, folded, ruled.findings, standing))
     ruled = replace(ruled, unitemised=folded.missing, flags=(*said, *ruled.flags))
     return replace(ruled, doubts=standing, dismissed_doubts=lifted)
