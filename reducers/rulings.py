@@ -36,6 +36,7 @@ V = TypeVar("V", bound=FindingsView)
 _SNIPPET_CHARS_MAX = 200
 
 Action = Literal["resolve", "dismiss", "reopen", "rerate", "link", "unlink"]
+_SETTLING = ("rerate", "resolve", "dismiss")
 _OUTCOMES: dict[Action, tuple[Standing, Change]] = {
     "resolve": ("resolved", "resolved"),
     "dismiss": ("dismissed", "dismissed"),
@@ -247,15 +248,18 @@ def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
     return informed if informed.verdict == verdict else own
 
 
-def lost_ratings(orphans: Iterable[Flag], history: History) -> Iterator[Doubt]:
+def lost_ratings(findings: Sequence[Finding], history: History) -> Iterator[Doubt]:
     """An orphaned ruling changes nothing, which is unsafe if it made a finding worse."""
-    orphaned = {source for flag in orphans for source in flag.sources}
-    rulings = recorded_rulings(history) if orphaned else ()
-    last = {(c.title, c.file): (one, c) for one in rulings for c in _cited(one.ruling)}
-    for one, cited in last.values():
-        if one.source in orphaned and (rated := one.ruling.severity) and rated < cited.severity:
-            message = f"{one.origin.actor} rated {cited.title!r} {rated}, but it is no longer found"
-            yield Doubt.of("lost_rating", message, one.source)
+    rulings = [one for one in recorded_rulings(history) if one.ruling.action in _SETTLING]
+    cited = [(one, reports) for one in rulings for reports in one.ruling.findings if reports]
+    last = {(reports[0].title, reports[0].file): (one, reports) for one, reports in cited}
+    own = {(r[0].title, r[0].file): min(c.severity for c in r) for _, r in reversed(cited)}
+    worse = [key for key, (one, _) in last.items() if (one.ruling.severity or "P2") < own[key]]
+    citations = Citations(findings if worse else ())
+    for one, reports in map(last.__getitem__, worse):
+        if all(citations.find(report) is None for report in reports):
+            rating = f"{one.origin.actor} rated {reports[0].title!r} {one.ruling.severity}"
+            yield Doubt.of("lost_rating", f"{rating}, but it is no longer found", one.source)
 
 
 def split_doubts(

@@ -59,7 +59,7 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return True
     if view.verdict == "UNKNOWN":
         return False
-    barred = SEVERITIES[: 2 if claim.verdict == "PASS" else 1]
+    barred = claim.barred
     if claim.counts and any(claim.counts[severity] for severity in barred):
         return True
     if claim.excused:

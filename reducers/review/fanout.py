@@ -44,12 +44,11 @@ def has_unattributed_results(
         return False
     if not _has_own_run(history, reviews) and narratives_in(packet):
         return True
-    if _was_run_again(reviews):  # The root may speak of an earlier generation.
-        return False
     found = [finding for review in reviews for finding in review.findings]
     ever = {f.severity for f in found} | {step.severity for f in found for step in f.transitions}
     ever.update(s for review in reviews for s, count in review.unitemised.items() if count)
-    claims = (_closing(root), *(registry_claim(packet.files.get(name)) for name in REGISTRIES))
+    closing = None if _was_run_again(reviews) else _closing(root)  # It is then only a doubt.
+    claims = (closing, *(registry_claim(packet.files.get(name)) for name in REGISTRIES))
     claimed = [s for c in claims if c and c.counts for s in ("P0", "P1") if c.counts[s]]
     return bool(claimed) and min(claimed) < min(ever, default="P2")
 

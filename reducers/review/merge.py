@@ -37,7 +37,7 @@ from loopledger.reducers.identity.nesting import merges_in
 from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.review.audit import doubt_flags, registry_flags, verdict_flags
 from loopledger.reducers.review.fanout import has_unattributed_results, root_doubts, root_log
-from loopledger.reducers.review.reading.claims import claim_of, registry_claim
+from loopledger.reducers.review.reading.claims import Claim, claim_of, registry_claim
 from loopledger.reducers.review.reading.gates import failed_gates
 from loopledger.reducers.review.reviewers import Credits, Reviewer, by_lineage, merge_credits
 from loopledger.reducers.review.view import ReviewView
@@ -127,7 +127,7 @@ def merge(history: History, lineages: Sequence[Lineage]) -> ReviewMerge:
     recorded = Recorded(history.events)
     reports = with_code(_reports(reviews, judged_findings(history, carried)), recorded)
     defects, orphans, unsettled = merge_reports(reports, history)
-    doubts, dismissed = split_doubts((*carried, *lost_ratings(orphans, history)), history)
+    doubts, dismissed = split_doubts((*carried, *lost_ratings(reports, history)), history)
     credits = merge_credits(lineages, defects, history)
     seen = {label: review.code for label, review in reviews.items()}
     own_gates = sorted({*failed_gates(root), *(g for one in merges_in(history) for g in one.gates)})
@@ -232,16 +232,17 @@ def _agreement(labels: Sequence[str], defects: Sequence[Defect]) -> dict[str, di
 
 def _with_own_claims(view: ReviewMerge, root: Log) -> ReviewMerge:
     claim, flags = claim_of(root, {}), view.flags
-    worst = (f for f in view.findings if f.status == "active" and f.severity == view.worst)
-    # A lineage's files are recorded before the root's, so these came in with a later import.
-    first = min((min(f.sources[0].seq, f.last_raised_seq or inf) for f in worst), default=0)
     if claim:
-        is_old = claim.source.seq < first
-        claim = replace(claim, excused=claim.excused or is_old)
-        flags += verdict_flags(claim, as_claimed(view, claim.verdict, claim.source))
+        own = as_claimed(view, claim.verdict, claim.source)
+        flags += verdict_flags(_excused_if_older(claim, own), own)
     if registry := registry_claim(root.registry):
         own = as_claimed(view, None, registry.source)
-        if registry.verdict and registry.source.seq < first:
-            registry = replace(registry, excused=True)
-        flags += registry_flags(registry, own.active, own.unitemised)
+        flags += registry_flags(_excused_if_older(registry, own), own.active, own.unitemised)
     return replace(view, claimed_verdict=claim.verdict if claim else None, flags=flags)
+
+
+def _excused_if_older(claim: Claim, view: ReviewMerge) -> Claim:
+    """Lineages are recorded before their root, so a later finding came with a later import."""
+    barred = (f for f in view.findings if f.status == "active" and f.severity in claim.barred)
+    first = min((min(f.sources[0].seq, f.last_raised_seq or inf) for f in barred), default=0)
+    return replace(claim, excused=True) if claim.source.seq < first else claim

@@ -75,12 +75,11 @@ def view(history: History) -> ScanView:
     blockers = {f.id: f for f in worst_first(held)[::-1] if f.severity != "P2"}
     recorded = Recorded(history.events)
     findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
-    lost = list(lost_ratings(flags, history))
     flags += tuple(code_flags(findings, recorded))
     unread = (
         Doubt.of("unread_file", p.message, next(iter(p.sources), None)) for p in latest.problems
     )
-    doubts, dismissed = split_doubts((*unread, *lost), history)
+    doubts, dismissed = split_doubts((*unread, *lost_ratings(findings, history)), history)
     return ScanView(
         run=history.run,
         kind="review",

@@ -456,6 +456,9 @@ def test_a_refused_repetition_of_a_resolved_blocker_is_a_doubt(ledger):
     loopledger.resolve(ledger, "r", "F1", reason="fixed")
     refuse(ledger, iteration(2, item(QUERY, "P0")))
     assert status(ledger, "r")["verdict"] == "UNKNOWN"
+    loopledger.append(ledger, "r", iteration(2, item(QUERY, "P0")))
+    loopledger.append(ledger, "r", iteration(3, resolvedFindings=["F1"]))
+    assert status(ledger, "r")["verdict"] == "PASS"
 
 
 @pytest.mark.parametrize(
@@ -472,9 +475,8 @@ def test_a_resent_blocker_may_be_reworded_but_stands_for_one_only(ledger, twins,
 
 def test_a_refinement_elsewhere_has_its_own_snippet(ledger):
     review(ledger, "r", item(QUERY, snippet="sql = a + b"))
-    loopledger.append(ledger, "r", iteration(2, item(QUERY, "P1", "db.py:40", "F2", refines="F1")))
-    assert only(ledger, "r")["snippet"] is None
-    loopledger.append(ledger, "r", iteration(3, item(QUERY, "P1", "db.py:40", snippet="run(sql)")))
+    moved = item(QUERY, "P1", "db.py:40", "F2", refines="F1", snippet="run(sql)")
+    loopledger.append(ledger, "r", iteration(2, moved))
     assert only(ledger, "r")["snippet"] == "run(sql)"
 
 
@@ -496,3 +498,23 @@ def test_a_lineage_that_is_run_again_leaves_none_missing(ledger, load):
     load({LOG: jsonl(closing("FAIL", p0=1)), lineage: first})
     load({lineage: jsonl(config("two"), iteration(1))})
     assert (status(ledger, "r")["verdict"], status(ledger, "r")["missing"]) == ("UNKNOWN", [])
+
+
+def test_a_refused_blocker_is_not_its_accepted_neighbour(ledger):
+    review(ledger, "r")
+    refuse(ledger, iteration(2, item("Missing auth check on refunds", "P0")))
+    loopledger.append(ledger, "r", iteration(2, item("Missing auth check on exports", "P0")))
+    assert [doubt["sort"] for doubt in status(ledger, "r")["doubt_details"]] == ["refused_blocker"]
+
+
+def test_refused_twins_may_be_resent_under_other_ids(ledger):
+    review(ledger, "r")
+    refuse(ledger, iteration(2, item(QUERY), item(QUERY, file="db.py:300")))
+    loopledger.append(ledger, "r", iteration(2, item(QUERY), item(QUERY, "P1", "db.py:300", "F2")))
+    assert status(ledger, "r")["doubts"] == []
+
+
+def test_a_later_lineage_does_not_excuse_what_the_root_hid_before(ledger, load):
+    load(fan_out(closing("PASS"), item(COOKIE, "P1", "web.py:3")))
+    load({f"lineages/c/{LOG}": jsonl(iteration(1, item(QUERY, "P0")))})
+    assert levels(ledger, "verdict_contradicts_findings") == ["critical"]

@@ -3,6 +3,7 @@
 import pytest
 
 import loopledger
+from tests.merging.builders import item, iteration, review
 from tests.reading.support import read, row
 from tests.reading.test_reports import report
 from tests.support import write_tree
@@ -110,23 +111,25 @@ def test_details_that_only_a_summary_rates_do_not_crowd_out_its_other_rows():
     assert view.active == {"P0": 0, "P1": 0, "P2": 1}
 
 
-@pytest.mark.parametrize("alias", ["F1", "F2"])
-def test_a_later_row_in_another_file_is_another_finding(alias):
-    found = {"severity": "P1", "title": f"{TITLE} body and query"}
+@pytest.mark.parametrize(
+    ("alias", "title"), [("F1", "No check"), ("F2", f"{TITLE} body and query")]
+)
+def test_a_later_row_in_another_file_is_another_finding(alias, title):
+    found = {"severity": "P1", "title": title}
     first = found | {"id": "F1", "file": FIRST, "description": "Anyone can list the payments."}
     second = found | {"id": alias, "file": OTHER_FILE, "description": "Exports leak invoices."}
     rows = [row(1, findingDetails=[first]), row(2, findingDetails=[second])]
     assert open_at(read(rows=rows)) == [OTHER_FILE, FIRST]
 
 
-def test_a_row_does_not_close_what_it_raises_under_an_old_id():
-    first = {"id": "F1", "severity": "P1", "title": TITLE, "file": FIRST}
-    second = first | {"title": "An upload can leave its folder", "file": OTHER_FILE}
-    rows = [
-        row(1, findingDetails=[first]),
-        row(2, findingDetails=[second], resolvedFindings=["F1"]),
-    ]
-    assert open_at(read(rows=rows)) == [OTHER_FILE]
+@pytest.mark.parametrize(
+    ("severity", "left"), [("P1", ["export.py"]), ("P0", ["pay.py", "export.py"])]
+)
+def test_a_record_that_reuses_an_id_closes_the_earlier_unless_it_is_worse(ledger, severity, left):
+    review(ledger, "r", item(TITLE, severity, FIRST))
+    new = item("An upload can leave its folder", "P1", OTHER_FILE)
+    loopledger.append(ledger, "r", iteration(2, new, resolvedFindings=["F1"]))
+    assert [one["file"] for one in loopledger.findings(ledger, "r")] == left
 
 
 def test_a_diff_does_not_pair_a_fixed_finding_with_its_new_twin(ledger):

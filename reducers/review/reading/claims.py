@@ -9,7 +9,7 @@ import msgspec
 from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow, read_document
-from loopledger.reducers.findings import Counts, Verdict
+from loopledger.reducers.findings import SEVERITIES, Counts, Severity, Verdict
 from loopledger.reducers.review.reading.counts import stated_in, tally
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.index import Tracked
@@ -37,6 +37,11 @@ class Claim(msgspec.Struct, frozen=True):
     ending: tuple[SourceFile, ...] = ()
     log: Log | None = None
 
+    @property
+    def barred(self) -> Sequence[Severity]:
+        """The severities of which its verdict allows no open finding."""
+        return {"PASS": SEVERITIES[:2], "CONDITIONAL": SEVERITIES[:1]}.get(self.verdict or "", ())
+
 
 def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None:
     """The most lenient final verdict that the run gives, since that is the one that misleads."""
@@ -54,18 +59,18 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     return Claim(claim.verdict, claim.source, counts, excused, ending, None if log.live else log)
 
 
-def is_overtaken(log: Log, active: Sequence[Tracked]) -> bool:
-    """Whether the worst findings all came after a close and a resume, and so after its report."""
+def is_overtaken(claim: Claim, log: Log, active: Sequence[Tracked]) -> bool:
+    """Whether all that it bars was raised after a close and a resume, with no verdict since."""
     roles = [row.role for row in log.rows][::-1]
-    if not active or log.closing or "closing" not in roles:
+    if log.closing or "closing" not in roles:
         return False
-    since, worst = roles.index("closing"), min(entry.severity for entry in active)
-    before = log.rows[: len(roles) - since]
+    since = roles.index("closing")
+    before, after = log.rows[: len(roles) - since], log.rows[len(roles) - since :]
     stated, last = stated_in(before[-1].fields), max(row.number or 0 for row in before)
-    is_counted = any(counts[worst] for counts in (stated.total, stated.either) if counts)
-    raised = min(e.transitions[0].iteration or 0 for e in active if e.severity == worst)
-    is_silent = not any(_verdict_in(row.fields) == "PASS" for row in log.rows[len(before) :])
-    return "reopening" in roles[:since] and raised > last and is_silent and not is_counted
+    is_counted = any(counts[s] for counts in stated[1:3] if counts for s in claim.barred)
+    raised = [e.transitions[0].iteration or 0 for e in active if e.severity in claim.barred]
+    is_said = is_counted or any(_verdict_in(row.fields) == claim.verdict for row in after)
+    return "reopening" in roles[:since] and min(raised, default=0) > last and not is_said
 
 
 def registry_claim(file: SourceFile | None) -> Claim | None:

@@ -50,7 +50,7 @@ class Tracked:
     transitions: list[Transition] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.told = Mention(source=self.first.source)
+        self.told = Mention(source=self.first.source, snippet=self.first.snippet)
 
     def survivor(self) -> "Tracked":
         entry = self
@@ -86,7 +86,7 @@ class Tracked:
             self.record("reopened", source, number)
         if mention.refines and may_reopen:
             if mention.place not in (None, self.told.place):
-                self.told.snippet = None
+                self.told.snippet = mention.snippet
             for name in _TOLD[:4]:
                 setattr(self.told, name, getattr(mention, name) or getattr(self.told, name))
             self.record("refined", source, number)
@@ -111,8 +111,6 @@ class Tracked:
             setattr(told, name, getattr(told, name) or getattr(mention, name))
         if mention.place and mention.place.line and told.place and not told.place.line:
             told.place = mention.place
-        if mention is self.first or mention.place == told.place:
-            told.snippet = told.snippet or mention.snippet
 
     def _is_reopened_by(self, mention: Mention) -> bool:
         """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
@@ -288,9 +286,9 @@ class FindingIndex:
     def _named(self, alias: str | None, mention: Mention) -> Tracked | None:
         """The one entry that an id stands for: that whose words fit, or else its latest use."""
         holders = self.holders(alias)
-        if mention.closes and not (mention.narrated or mention.wording):
-            # A row that uses an id again does not close what it has just raised under it.
-            holders = [entry for entry in holders if entry.transitions] or holders
+        if self.exact and mention.closes and not mention.wording:
+            # A record that uses an id again means the earlier finding, and not its own.
+            holders.sort(key=lambda entry: bool(entry.transitions))
         holders = [entry for entry in holders if entry.severity == mention.severity] or holders
         best = max(reversed(holders), key=lambda e: e.likeness(mention.wording), default=None)
         if best is None or best.likeness(mention.wording) >= ALIKE:
@@ -319,7 +317,9 @@ class FindingIndex:
             return inf
         # Rows name their file, where a narrative may only cite one.
         is_named_apart = elsewhere and not (mention.narrated or entry.first.narrated)
-        if is_named_apart and (not same_id or _are_unlike(mention.gist, entry.first.gist)):
+        size = len(parts.words_of(mention.wording))
+        is_told_apart = is_named_apart and size <= 3 and _are_unlike(mention.gist, entry.first.gist)
+        if is_told_apart or (is_named_apart and not same_id):
             return inf
         if self.exact or not (later or mention.narrated):
             is_restated = same_id and later and not elsewhere
@@ -329,7 +329,7 @@ class FindingIndex:
             return 0
         if same_id:
             return (SAME if elsewhere and later else ALIKE) * bool(entry.titles[0])
-        specific = later and len(parts.words_of(mention.wording)) > (6 if elsewhere else 3)
+        specific = later and size > (6 if elsewhere else 3)
         unplaced = entry.mentions and not entry.told.place
         return CLOSE if on_line else SAME if specific or not (moved or unplaced) else inf
 

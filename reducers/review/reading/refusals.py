@@ -19,10 +19,10 @@ from loopledger.reducers.records import is_note
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
-from loopledger.reducers.review.reading.index import CLOSE, FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import FindingIndex, Tracked
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Step, read, step_of
-from loopledger.reducers.review.reading.vocabulary import is_logged
+from loopledger.reducers.review.reading.vocabulary import is_logged, words_of
 from loopledger.reducers.rulings import apply_rulings
 from loopledger.reducers.sources import Source, SourceFile
 
@@ -48,9 +48,10 @@ def refused_blockers(
     steps = [step for refusal in refusals for step in refusal.steps]
     folded = fold(steps, exact=True)
     blocking = [entry for entry in folded.index.distinct() if entry.severity in _BLOCKING]
-    ruled = {one.id: one for one in apply_rulings(listed, history)[0]} if blocking else {}
-    repeats = _repeats(blocking, accepted)
-    refused = [e for e in blocking if not (e in repeats and _is_accepted(e, ruled[repeats[e].id]))]
+    resolved = _resolved_at(listed, history) if blocking else {}
+    accepted_as = _repeats(blocking, accepted).items()
+    taken = {one for one, entry in accepted_as if _is_accepted(one, entry, resolved.get(entry.id))}
+    refused = [entry for entry in blocking if entry not in taken]
     refused += _only_counted(folded, accepted)
     return [replace(entry.finding(), id="R" + entry.id[1:]) for entry in refused]
 
@@ -103,26 +104,36 @@ def _as_raised(mention: Mention) -> Mention:
     return mention
 
 
+def _resolved_at(listed: Sequence[Finding], history: History) -> dict[str, int]:
+    """The event at which a person resolved each finding that has stayed so."""
+    closed = (one for one in apply_rulings(listed, history)[0] if one.status == "resolved")
+    steps = ((one.id, step) for one in closed for step in one.transitions if step.ruled)
+    return {id: step.source.seq for id, step in steps if step.change == "resolved"}
+
+
 def _repeats(refused: Iterable[Tracked], accepted: FindingIndex) -> dict[Tracked, Tracked]:
     """What was accepted of each. Two findings of one record are not both the same one."""
     offers: dict[tuple[Tracked, int], list[Tracked]] = defaultdict(list)
     for one in refused:
-        held = (e for e in accepted.holders(one.first.alias) if e.told.place == one.told.place)
-        reworded = next((e for e in held if e.likeness(one.first.wording) >= CLOSE), None)
-        if entry := accepted.match(one.first, len(accepted.entries) + 10**9) or reworded:
+        first = one.first
+        # When it is sent again, its id may change and its title grow.
+        later = (e for e in accepted.alike(first.wording) if e.first.source.seq > first.source.seq)
+        placed = (e for e in later if first.place and e.first.place == first.place)
+        resent = (e for e in placed if words_of(first.wording) <= words_of(e.first.wording))
+        if entry := next(resent, None) or accepted.match(first, len(accepted.entries) + 10**9):
             offers[entry, one.raised_in].append(one)
     return {max(ones, key=lambda one: e.fit(one.first)): e for (e, _), ones in offers.items()}
 
 
-def _is_accepted(refused: Tracked, entry: Finding) -> bool:
+def _is_accepted(refused: Tracked, entry: Tracked, resolved_at: int | None) -> bool:
     """Accepted at that severity or worse, and not already closed when it was offered again."""
     offered = max(source.seq for source in refused.sources)
-    # Of a person's rulings only a `resolve` yields to a repetition.
-    steps = [s for s in entry.transitions if not s.ruled or s.change in ("resolved", "reopened")]
-    earlier = sorted((s for s in steps if s.source.seq < offered), key=lambda s: s.source.seq)
+    if resolved_at and max(resolved_at, *(source.seq for source in entry.sources)) < offered:
+        return False
+    earlier = [step for step in entry.transitions if step.source.seq < offered]
     closed = [s for s in earlier if s.change in ("resolved", "dismissed", "reopened")][-1:]
     then = earlier[-1:] if not closed or closed[0].change == "reopened" else []
-    since = [step for step in steps if step.source.seq > offered and not step.ruled]
+    since = [step for step in entry.transitions if step.source.seq > offered]
     return any(step.severity <= refused.severity for step in (*then, *since))
 
 

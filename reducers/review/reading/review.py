@@ -77,12 +77,12 @@ def read_review(history: History, log: Log) -> ReviewReading:
     documents: Documents = {}
     folded = _read_log(log, documents)
     accounts, refusals = Accounts(folded), refusals_in(history)
-    report_counts = partial(_report_counts, accounts, documents)
+    report_counts = partial(_report_counts, accounts, documents, set())
     earlier = list(earlier_logs(history, report_counts))
     vanished = keep_earlier(folded, [_read_log(old, documents) for old in earlier])
     registry = registry_claim(log.registry)
-    is_old = is_overtaken(log, [e for e in folded.index.distinct() if e.status == "active"])
-    if registry and registry.verdict and is_old:
+    active = [entry for entry in folded.index.distinct() if entry.status == "active"]
+    if registry and is_overtaken(registry, log, active):
         registry = replace(registry, excused=True)
     flags = audit.registry_flags(registry, folded.active, folded.missing)
     flags += audit.vanished_flags([s for s in vanished if not log.file or s.path != log.file.path])
@@ -99,7 +99,8 @@ def read_review(history: History, log: Log) -> ReviewReading:
     doubts += _count_doubts(log, folded)
     reading = _doubted(reading, history, folded, doubts, *flags)
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
-    claim = Claim(claim.verdict, claim.source, excused=True) if claim and is_old else claim
+    if claim and is_overtaken(claim, log, active):
+        claim = Claim(claim.verdict, claim.source, excused=True)
     return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
 
 
@@ -155,11 +156,14 @@ def _note_doubts(history: History, accounts: Accounts) -> Iterator[Doubt]:
         yield from row_doubts(note, accounts, is_later)
 
 
-def _report_counts(accounts: Accounts, documents: Documents, file: SourceFile) -> bool:
-    """Whether a report that was replaced may have made a finding worse, or raises the alarm."""
+def _report_counts(
+    accounts: Accounts, documents: Documents, heard: set[str], file: SourceFile
+) -> bool:
+    """Whether a replaced text may have made a finding worse, or raises an alarm not yet `heard`."""
     report = read(file, documents)
-    doubts = document_doubts(report, accounts, "run", False)
-    return not all(ruling.closes for ruling in steps.rulings_in(report)) or any(doubts)
+    new = {doubt.id for doubt in document_doubts(report, accounts, "run", False)} - heard
+    heard |= new
+    return not all(ruling.closes for ruling in steps.rulings_in(report)) or bool(new)
 
 
 def _ruled(
@@ -181,7 +185,8 @@ def _doubted(
     ruled: ReviewReading, history: History, folded: Folded, doubts: list[Doubt], *flags: Flag
 ) -> ReviewReading:
     blocking = [f for f in ruled.refused if f.status == "active" and f.severity != "P2"]
-    doubts += (*map(_refusal_doubt, blocking), *lost_ratings(ruled.flags, history))
+    known = (*ruled.findings, *ruled.refused)
+    doubts += (*map(_refusal_doubt, blocking), *lost_ratings(known, history))
     standing, lifted = split_doubts(doubts, history)
     said = (*flags, *audit.reading_flags(history.run, folded, ruled.findings, standing))
     ruled = replace(ruled, unitemised=folded.missing, flags=(*said, *ruled.flags))
