@@ -49,6 +49,8 @@ def sarif_log(
             if rule not in rules:
                 described = first if first.rule else replace(finding, rule=None)
                 rules[rule] = _rule(rule, described)
+            elif first.rule:
+                _narrow_help(rules[rule], first.recommendation)
             uri, fingerprint = _uri(finding.file or run, root), f"{identity}:{seen[identity]}"
             results.append({"ruleId": rule} | _result(run, finding, uri, fingerprint))
     if len(results) > _RESULTS_MAX:
@@ -107,9 +109,15 @@ def _rule(rule: str, finding: Finding) -> dict[str, Any]:
         "id": rule,
         "shortDescription": {"text": short[:_DESCRIPTION_CHARS_MAX]},
         "fullDescription": {"text": full[:_DESCRIPTION_CHARS_MAX]},
-        "help": {"text": (finding.rule and finding.rule_help) or finding.recommendation or full},
+        "help": {"text": finding.recommendation or full},
         "properties": {"tags": [finding.dimension] if finding.dimension else []},
     }
+
+
+def _narrow_help(rule: dict[str, Any], recommendation: str) -> None:
+    """The fix of one result is no help for the others."""
+    shared = (part for part in rule["help"]["text"].split("\n\n") if part in recommendation)
+    rule["help"]["text"] = "\n\n".join(shared) or rule["shortDescription"]["text"]
 
 
 def _result(run: str, finding: Finding, uri: str, fingerprint: str) -> dict[str, Any]:

@@ -73,7 +73,6 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     dimension: str | None = None
     rule: str | None = None
     rule_summary: str = ""
-    rule_help: str = ""
     snippet: str | None = None
     original_severity: str | None = None
     content_hash: str = ""

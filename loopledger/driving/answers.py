@@ -105,10 +105,7 @@ def read_answer(printed: bytes, types: Collection[str]) -> Answer:
         and (not chosen or _starts_line(text, one) or _RATED.search(text, one.start, one.end))
         for one, quoted in typed
     ):
-        problem = (
-            problem
-            or "a record is quoted, an example or in a sentence; put it on a line of its own"
-        )
+        problem = problem or "a record is quoted or an example; put it on a line of its own"
         chosen = [one for one, _ in typed]
     records = [PrintedRecord(text[one.start : one.end].encode(), one.fields) for one in chosen]
     edges = [0, *(edge for one in chosen for edge in (one.start, one.end)), len(text)]

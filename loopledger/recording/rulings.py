@@ -140,9 +140,8 @@ def _rule(
             found = _ruling(signed, run, action, ids, reason, severity)
     ruling, warnings = found or _ruling(Replay(ledger), run, action, ids, reason, severity)
     receipt = write(ledger, run, [entry_of(events.RULING, ruling)], sign=sign)
-    return (
-        receipt | {"warnings": [*receipt.get("warnings", ()), *warnings]} if warnings else receipt
-    )
+    warnings = [*receipt.get("warnings", ()), *warnings]
+    return receipt | {"warnings": warnings} if warnings else receipt
 
 
 def _ruling(

@@ -76,7 +76,6 @@ class ResultReader:
             dimension="security" if isinstance(tags, list) and "security" in tags else None,
             rule=rule_id,
             rule_summary=summary,
-            rule_help=advice,
             snippet=snippet,
             original_severity=off_scale,
             content_hash=digest(self._run.tool.driver.name, rule_id, file, opening, snippet),

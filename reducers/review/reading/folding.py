@@ -236,6 +236,7 @@ class _StepReader:
 
 
 def _vagueness(mention: Mention) -> int:
+    """A detail that leaves its severity to a summary must not be placed before that."""
     is_second = _sums_up(mention) or not (mention.weak or mention.severity)
     return is_second if mention.wording or mention.fate else 2
 

@@ -344,9 +344,8 @@ def _are_two(one: Mention, other: Mention, by_id: bool) -> bool:
     if fixed.closes and not (listed.closes or listed.weak):
         # What is listed as open is not what was fixed under another id, elsewhere or before.
         is_new = "new" in listed.section.topics and fixed.end < listed.end
-        if (by_id and ids[1:]) or (
-            "quiet" in fixed.section.topics and (is_new or at.startswith("other"))
-        ):
+        is_apart = "quiet" in fixed.section.topics and (is_new or at.startswith("other"))
+        if is_apart or (by_id and ids[1:]):
             return True
     kinds = {(m.source.path, m.form, m.section.zone, m.section.outcome) for m in (one, other)}
     if len(kinds) > 1 or at == "same line" or any(m.weak and not m.marked for m in (one, other)):

@@ -85,7 +85,9 @@ def read_review(history: History, log: Log) -> ReviewReading:
     if registry and is_overtaken(registry, log, active):
         registry = replace(registry, excused=True)
     flags = audit.registry_flags(registry, folded.active, folded.missing)
-    flags += audit.vanished_flags([s for s in vanished if not log.file or s.path != log.file.path])
+    flags += audit.vanished_flags(
+        [s for s, _ in vanished if not log.file or s.path != log.file.path]
+    )
     # A registry clears nothing, but a blocker that only it holds is unitemised.
     if registry and registry.counts:
         for s in SEVERITIES[:2]:
@@ -120,7 +122,8 @@ def read_report(history: History) -> ReviewReading:
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
     doubts += undecoded(latest.file)
-    rewritten = audit.vanished_flags([*vanished], _loss(vanished.values(), reading, folded))
+    level = _loss([entry for _, entry in vanished], reading, folded)
+    rewritten = audit.vanished_flags([source for source, _ in vanished], level)
     reading = _doubted(reading, history, folded, doubts, *rewritten)
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")

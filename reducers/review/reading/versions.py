@@ -11,9 +11,9 @@ from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.sources import Source
 
 
-def keep_earlier(now: Folded, earlier: Sequence[Folded]) -> dict[Source, Tracked]:
-    """`earlier` is oldest first. Returns the findings that had to be kept, by where they stood."""
-    vanished = dict(kept for old in earlier[::-1] for kept in _keep_vanished(now, old))
+def keep_earlier(now: Folded, earlier: Sequence[Folded]) -> list[tuple[Source, Tracked]]:
+    """`earlier` is oldest first. Returns each finding that had to be kept, and where it stood."""
+    vanished = [kept for old in earlier[::-1] for kept in _keep_vanished(now, old)]
     # A gate that asks for signatures must still see what the file held as a blocker.
     for old in (e for one in earlier[::-1] for e in one.index.distinct() if _held(e) != "P2"):
         if (entry := now.index.match(old.first, -1)) and _held(old) < _held(entry):
