@@ -38,8 +38,10 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
 
 def _extends(new: SourceFile, old: SourceFile) -> bool:
     """As after a stale import that lay between them, or a checkout with other line endings."""
+    if new.content.startswith(old.content):
+        return True
     now, before = (file.content.replace(b"\r\n", b"\n") for file in (new, old))
-    return new.content.startswith(old.content) or now.startswith(before)
+    return now.startswith(before)
 
 
 def _redaction_flag(history: History, event: Event) -> Flag:

@@ -130,18 +130,13 @@ class Importer:
             history = self._history(root) if root else None
             if not (history and history.merge) or history.life.retracted:
                 return
-            pins = {
-                pin.run: pin for pin in (*self._pins([imported["run"]]), *history.merge.lineages)
-            }
-            if len(pins) > len(history.merge.lineages):
-                merge = replace(history.merge, lineages=[pins[run] for run in sorted(pins)])
-                gateway.append(history.run, [Entry.of(events.MERGE, merge)])
-                self.runs[above, ""] = {
-                    "run": root,
-                    "kind": "merge",
-                    "source": str(above),
-                    "appended": 1,
-                }
+            known = history.merge.lineages
+            if any(pin.run == imported["run"] for pin in known):
+                return
+            pins = sorted((*known, *self._pins([imported["run"]])), key=lambda pin: pin.run)
+            merge = replace(history.merge, lineages=pins)
+            gateway.append(history.run, [Entry.of(events.MERGE, merge)])
+        self.runs[above, ""] = {"run": root, "kind": "merge", "source": str(above), "appended": 1}
 
     def add_bundles(self, paths: Iterable[Path], verifiers: str | Iterable[str]) -> None:
         # Most imports meet no bundle, and should not pay for loading the cryptography.

@@ -162,7 +162,8 @@ def vanished_flags(sources: Sequence[Source], level: Level = "critical") -> tupl
         f"a later import no longer had {counted(len(sources), 'finding')}, or not at the same "
         "severity. Both versions are kept, and an edit withdraws nothing"
     )
-    return (Flag("source_rewritten", level, message, tuple(sources[:_CITED_MAX])),) * bool(sources)
+    flag = Flag("source_rewritten", level, message, tuple(sources[:_CITED_MAX]))
+    return (flag,) if sources else ()
 
 
 def reading_flags(

@@ -76,8 +76,8 @@ def _opens_with_name(text: str) -> bool:
 
 def outline(lines: Sequence[str]) -> list[Block]:
     """Blocks nested by heading level and indent. A field belongs to the block before it."""
-    if _is_json(text := "\n".join(lines)):
-        return [Block("code", 1, _CODE_DEPTH, text)]
+    if _is_json(lines):
+        return [Block("code", 1, _CODE_DEPTH, "\n".join(lines))]
     root = Block("heading", 0, 0, "")
     path = [root]
     for block in _blocks(lines):
@@ -95,8 +95,9 @@ def outline(lines: Sequence[str]) -> list[Block]:
     return root.children
 
 
-def _is_json(text: str) -> bool:
-    return text.startswith(("{", "[")) and all(one.fields for one in parse_objects(text))
+def _is_json(lines: Sequence[str]) -> bool:
+    opens = bool(lines) and lines[0].startswith(("{", "["))
+    return opens and all(one.fields for one in parse_objects("\n".join(lines)))
 
 
 def _rates_title(block: Block, above: Block) -> bool:

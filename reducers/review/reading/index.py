@@ -270,7 +270,9 @@ class FindingIndex:
             if (alike := entry.likeness(mention.wording))
             >= self._needed(mention, entry, entry.raised_in < step, entry in held)
         }
-        return max(reversed(scores), key=lambda e: (scores[e], *e.fit(mention)), default=None)
+        if len(scores) < 2:
+            return next(iter(scores), None)
+        return max(reversed(scores), key=lambda entry: (scores[entry], *entry.fit(mention)))
 
     def _is_refinement(self, mention: Mention, entry: Tracked) -> bool:
         """Runs also write `refines` on a minor finding that is only related, or on several."""
@@ -315,11 +317,11 @@ class FindingIndex:
             return 0
         if self.exact and not mention.narrated and _differ(mention, entry.first, later, moved):
             return inf
+        size = len(parts.words_of(mention.wording))
         # Rows name their file, where a narrative may only cite one.
         is_named_apart = elsewhere and not (mention.narrated or entry.first.narrated)
-        size = len(parts.words_of(mention.wording))
-        is_told_apart = is_named_apart and size <= 3 and _are_unlike(mention.gist, entry.first.gist)
-        if is_told_apart or (is_named_apart and not same_id):
+        gists = mention.gist, entry.first.gist
+        if is_named_apart and (not same_id or (size <= 3 and _are_unlike(*gists))):
             return inf
         if self.exact or not (later or mention.narrated):
             is_restated = same_id and later and not elsewhere

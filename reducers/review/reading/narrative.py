@@ -21,7 +21,6 @@ from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
-_RATED = re.compile('everity|"code_location"')
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
 _RATING_ROLES = {"severity", "final", "impact", "status"}
@@ -224,7 +223,8 @@ def _body(file: SourceFile, item: Block, mention: Mention, section: Section) -> 
 
 def _json(file: SourceFile, block: Block, at: Section, item: Mention | None) -> Iterator[Mention]:
     """With no title, it is the adjudication packet of an item, by default the one above it."""
-    is_rated = block.text.lstrip().startswith(("{", "[")) and _RATED.search(block.text)
+    is_json = block.text.lstrip().startswith(("{", "["))
+    is_rated = is_json and ("everity" in block.text or '"code_location"' in block.text)
     for row in parse_objects(block.text, block.line) if is_rated else ():
         for one in mentions_in(row.fields or {}, "", file.source(min(row.line, len(file.lines)))):
             one.form, one.end, one.section = "json", block.line + block.text.count("\n"), at
