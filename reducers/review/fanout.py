@@ -17,9 +17,10 @@ from loopledger.reducers.review.reading.disputes import Stage
 from loopledger.reducers.review.reading.doubts import no_result
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.gates import failed_gates
-from loopledger.reducers.review.reading.index import FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Documents, read
+from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.rulings import unruled
 from loopledger.reducers.sources import Packet, Source
 

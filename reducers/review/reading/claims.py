@@ -12,11 +12,11 @@ from loopledger.reducers.deeploop.rows import LogRow, read_document
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, Verdict
 from loopledger.reducers.review.reading.counts import stated_in, tally
 from loopledger.reducers.review.reading.document import Document
-from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.statements import speaks_of_fixes, verdicts_in
 from loopledger.reducers.review.reading.structured import mention_of
 from loopledger.reducers.review.reading.terms import terms_of
+from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.sources import Source, SourceFile
 
 LENIENT_FIRST: tuple[Verdict, ...] = ("PASS", "UNKNOWN", "CONDITIONAL", "FAIL")

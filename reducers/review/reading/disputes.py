@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from loopledger.reducers.findings import Finding, Transition
 from loopledger.reducers.review.reading.alarm import line_terms
 from loopledger.reducers.review.reading.document import Document
-from loopledger.reducers.review.reading.index import CLOSE, FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import denies, is_denied
 from loopledger.reducers.review.reading.terms import Sieve, Terms, has, until, words_in
+from loopledger.reducers.review.reading.tracked import CLOSE, Tracked
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.sources import Source
 

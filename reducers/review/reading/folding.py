@@ -7,10 +7,11 @@ from itertools import islice
 from math import inf
 
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
-from loopledger.reducers.review.reading.index import ALIKE, ANY, FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Outcome, Strength
 from loopledger.reducers.review.reading.places import nearness
 from loopledger.reducers.review.reading.steps import Step
+from loopledger.reducers.review.reading.tracked import ALIKE, ANY, Tracked
 from loopledger.reducers.review.reading.vocabulary import is_finding_id, similarity
 from loopledger.reducers.sources import Source
 

@@ -19,9 +19,10 @@ from loopledger.reducers.records import is_note
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
-from loopledger.reducers.review.reading.index import FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
 from loopledger.reducers.review.reading.steps import Step, read, step_of
+from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.vocabulary import is_logged, words_of
 from loopledger.reducers.rulings import apply_rulings
 from loopledger.reducers.sources import Source, SourceFile

@@ -36,7 +36,6 @@ from loopledger.reducers.review.reading.doubts import (
 )
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
-from loopledger.reducers.review.reading.index import Tracked
 from loopledger.reducers.review.reading.refusals import (
     Refused,
     refusals_in,
@@ -44,6 +43,7 @@ from loopledger.reducers.review.reading.refusals import (
     refused_doubts,
 )
 from loopledger.reducers.review.reading.steps import Documents, read
+from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.versions import keep_earlier, may_be_reworded
 from loopledger.reducers.review.reading.vocabulary import words_of
 from loopledger.reducers.rulings import apply_rulings, lost_ratings, split_doubts

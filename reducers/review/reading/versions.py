@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from loopledger.reducers.findings import SEVERITIES, Severity
 from loopledger.reducers.review.reading.folding import Folded
-from loopledger.reducers.review.reading.index import CLOSE, FindingIndex, Tracked
+from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.places import nearness
+from loopledger.reducers.review.reading.tracked import CLOSE, Tracked
 from loopledger.reducers.review.withdrawals import withdrawn
 from loopledger.reducers.sources import Source
 
