@@ -161,3 +161,14 @@ def test_a_blocker_that_is_ruled_off_covers_no_other(ledger, save, text, doubted
     status = loopledger.read(ledger, "r").status()
     assert status["verdict"] == ("UNKNOWN" if doubted else "PASS")
     assert [UNLIKE in doubt["text"] for doubt in status["doubt_details"]] == [True] * doubted
+
+
+def test_a_status_that_is_set_back_to_open_undoes_a_resolve(ledger, save):
+    text = f"## Findings\n\n### [Critical] {A}\nAnyone can call it.\nStatus: {{}}\n".format
+    save(text("Open"))
+    [blocker] = report(text("Open")).findings
+    loopledger.resolve(ledger, "r", blocker.id, reason="Fixed")
+    assert save(text("Fixed"))["verdict"] == "PASS"
+    assert save(text("Open"))["verdict"] == "FAIL"
+    loopledger.resolve(ledger, "r", blocker.id, reason="Fixed for good")
+    assert save(text("Open") + "\nThanks.\n")["verdict"] == "PASS"

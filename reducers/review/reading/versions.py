@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from loopledger.reducers.findings import SEVERITIES, Severity
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.index import FindingIndex
@@ -38,6 +40,9 @@ def _keep_vanished(now: Folded, earlier: Folded) -> Iterator[tuple[Source, Track
         is_kept = entry and min(entry.severities) <= old.severity and not is_behind
         if old.status != "active" and entry is None:
             now.index.add(old)
+        elif old.status != "active" and entry and entry.status == "active":
+            # It is open again on lines as old as a `resolve`, so the event alone must date it.
+            entry.sources[replace(old.transitions[-1].source, path=None, line=None)] = None
         elif old.status == "active" and not is_kept:
             yield old.first.source, entry or old
             if entry:
