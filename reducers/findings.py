@@ -15,6 +15,7 @@ from loopledger.reducers.view import View
 Severity = Literal["P0", "P1", "P2"]
 SEVERITIES: tuple[Severity, ...] = ("P0", "P1", "P2")  # Worst first, so `min` is the worst.
 JUDGED = "J-"  # Opens the id of a finding that came in an answer on a passage.
+_MOVED_LINES_MAX = 20
 Counts = dict[Severity, int]
 Standing = Literal["active", "resolved", "dismissed"]
 Verdict = Literal["PASS", "CONDITIONAL", "FAIL", "UNKNOWN"]
@@ -230,3 +231,8 @@ class FindingsView(View, frozen=True, kw_only=True):
 
     def headline(self) -> str:
         return "fanned out" if self.fanned_out else self.verdict
+
+
+def is_far(line: int | None, other: int | None) -> bool:
+    """Whether one title at both is likelier to be two defects than one that an edit has moved."""
+    return bool(line and other and abs(line - other) > _MOVED_LINES_MAX)

@@ -25,6 +25,7 @@ from loopledger.reducers.findings import (
     Standing,
     Transition,
     Verdict,
+    is_far,
 )
 from loopledger.reducers.history import History
 from loopledger.reducers.passages import with_answers
@@ -178,7 +179,12 @@ class Citations:
         key = citation.run, citation.path or "", citation.title, citation.file
         found = self._by_file.get(key, [])
         found = [i for i in found if _snippet(self._findings[i]) == citation.snippet]
-        return [i for i in found if self._is_at_place(i, citation)] or found
+        moved = (i for i in found if self._may_have_moved(self._findings[i], citation))
+        return [i for i in found if self._is_at_place(i, citation)] or [*moved]
+
+    @staticmethod
+    def _may_have_moved(finding: Finding, citation: Citation) -> bool:
+        return bool(finding.snippet or finding.rule) or not is_far(finding.line, citation.file_line)
 
     def _is_at_place(self, index: int, citation: Citation) -> bool:
         finding = self._findings[index]

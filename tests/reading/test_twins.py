@@ -4,9 +4,9 @@ import pytest
 
 import loopledger
 from tests.merging.builders import item, iteration, review
-from tests.reading.support import read, row
+from tests.reading.support import LOG, read, row
 from tests.reading.test_reports import report
-from tests.support import write_tree
+from tests.support import jsonl, write_tree
 
 TITLE = "The handler trusts the account number in the request"
 FIRST, OTHER_FILE, OTHER_LINE = "pay.py:3", "export.py:40", "pay.py:90"
@@ -137,3 +137,64 @@ def test_a_diff_does_not_pair_a_fixed_finding_with_its_new_twin(ledger):
     loopledger.import_text(ledger, headings((FIRST, "Fixed"), (OTHER_LINE, "Open")), name="b")
     changes = loopledger.diff(ledger, "a", "b")
     assert [[one["line"] for one in changes[key]] for key in ("new", "fixed")] == [[90], [3]]
+
+
+def then_fixed(second, alias="F2", **counted):
+    first, later = item(TITLE, file=FIRST), item(TITLE, file=second, alias=alias)
+    return (
+        iteration(1, first),
+        iteration(2, later, **counted),
+        iteration(3, resolvedFindings=["F1"]),
+    )
+
+
+@pytest.mark.parametrize("second", [OTHER_LINE, f"legacy/{FIRST}"])
+def test_a_later_twin_with_its_own_id_and_place_outlives_the_fix(ledger, second):
+    assert open_at(read(rows=then_fixed(second))) == [second]
+    loopledger.start(ledger, "review", "r", {"target": "shop"})
+    for record in then_fixed(second):
+        loopledger.append(ledger, "r", record)
+    assert loopledger.read(ledger, "r").status()["active"]["P1"] == 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        then_fixed("pay.py:9"),
+        then_fixed(f"/srv/shop/{FIRST}"),
+        then_fixed(OTHER_LINE, alias="F1"),
+        then_fixed(OTHER_LINE, findingsNew={"P0": 0, "P1": 0, "P2": 0}),
+    ],
+)
+def test_a_finding_that_moved_a_little_kept_its_id_or_is_not_counted_as_new_is_one(rows):
+    assert [finding.status for finding in read(rows=rows).findings] == ["resolved"]
+
+
+@forms
+def test_a_list_tells_apart_two_files_of_one_name(form):
+    listed = form((FIRST, "Fixed"), (f"legacy/{FIRST}", "Open"))
+    assert open_at(report(f"## Findings\n{listed}")) == [f"legacy/{FIRST}"]
+
+
+def test_a_row_that_repeats_a_resolved_id_does_not_close_its_own_use_of_it():
+    first, other = item(TITLE, file=FIRST), item("The export has no limit", file=OTHER_FILE)
+    fixed = {"resolvedFindings": ["F1"]}
+    rows = [iteration(1, first), iteration(2, **fixed), iteration(3, other, **fixed)]
+    assert open_at(read(rows=rows)) == [OTHER_FILE]
+    assert open_at(read(rows=[*rows, iteration(4, **fixed)])) == []
+    assert open_at(read(rows=[iteration(1, first, **fixed), iteration(2, other, **fixed)])) == []
+
+
+@pytest.mark.parametrize(("place", "verdict"), [("pay.py:9", "PASS"), (OTHER_LINE, "CONDITIONAL")])
+def test_a_dismissal_follows_a_title_into_the_next_session_only_nearby(
+    ledger, tmp_path, place, verdict
+):
+    def session(name, at):
+        rows = {"type": "config", "sessionId": name}, iteration(1, item(TITLE, file=at))
+        folder = write_tree(tmp_path / "r", {LOG: jsonl(*rows)})
+        loopledger.import_paths(ledger, folder, name="r")
+
+    session("monday", FIRST)
+    loopledger.dismiss(ledger, "r", "F1", reason="Checked upstream")
+    session("friday", place)
+    assert loopledger.read(ledger, "r").status()["verdict"] == verdict

@@ -11,7 +11,7 @@ from math import inf
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.mention import Mention, Strength
-from loopledger.reducers.review.reading.places import Nearness, nearness
+from loopledger.reducers.review.reading.places import Nearness, are_apart, nearness
 from loopledger.reducers.review.reading.tracked import (
     ALIKE,
     ANY,
@@ -129,9 +129,12 @@ class FindingIndex:
     def _named(self, alias: str | None, mention: Mention) -> Tracked | None:
         """The one entry that an id stands for: that whose words fit, or else its latest use."""
         holders = self.holders(alias)
-        if self.exact and mention.closes and not mention.wording:
-            # A record that uses an id again means the earlier finding, and not its own.
-            holders.sort(key=lambda entry: bool(entry.transitions))
+        is_reused = not (mention.narrated or all(entry.transitions for entry in holders))
+        if is_reused and mention.closes and not mention.wording:
+            # A row that uses an id again means the earlier finding, and not its own, unless the
+            # run is one that fixes each finding where it raises it.
+            least = 1 if self.exact else 2
+            holders.sort(key=lambda entry: len({s.iteration for s in entry.transitions}) >= least)
         holders = [entry for entry in holders if entry.severity == mention.severity] or holders
         best = max(reversed(holders), key=lambda e: e.likeness(mention.wording), default=None)
         if best is None or best.likeness(mention.wording) >= ALIKE:
@@ -160,10 +163,13 @@ class FindingIndex:
             return inf
         size = len(parts.words_of(mention.wording))
         # Rows name their file, where a narrative may only cite one.
-        is_named_apart = elsewhere and not (mention.narrated or entry.first.narrated)
+        are_rows = not (mention.narrated or entry.first.narrated)
         gists = mention.gist, entry.first.gist
-        if is_named_apart and (not same_id or (size <= 3 and _are_unlike(*gists))):
+        if elsewhere and are_rows and (not same_id or (size <= 3 and _are_unlike(*gists))):
             return inf
+        is_new = mention.alias and entry.aliases and not same_id and not _is_repeated(mention)
+        if is_new and are_apart(mention.place, entry.told.place, are_rows):
+            return inf  # Else the fix of either would close both.
         if self.exact or not (later or mention.narrated):
             is_restated = same_id and later and not elsewhere
             return (SAME if moved else CERTAIN) if is_restated else inf if moved else SAME
@@ -191,10 +197,17 @@ def _are_two(one: Mention, other: Mention, by_id: bool) -> bool:
         if is_apart or (by_id and ids[1:]):
             return True
     kinds = {(m.source.path, m.form, m.section.zone, m.section.outcome) for m in (one, other)}
-    if len(kinds) > 1 or at == "same line" or any(m.weak and not m.marked for m in (one, other)):
+    if len(kinds) > 1 or any(m.weak and not m.marked for m in (one, other)):
         return False
     in_one = _list_of(one) == _list_of(other) if one.narrated else one.source == other.source
-    return at.startswith("other") or (in_one and one.description != other.description)
+    is_other = at != "same line" and one.description != other.description
+    return at.startswith("other") or (
+        in_one and (is_other or are_apart(one.place, other.place, True))
+    )
+
+
+def _is_repeated(mention: Mention) -> bool:
+    return mention.fate in ("recurs", "upheld") or "carried" in mention.section.topics
 
 
 def _differ(mention: Mention, first: Mention, later: bool, moved: bool) -> bool:

@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from loopledger.reducers.findings import is_far
+
 # Only the start of a line is searched, so no pattern's cost depends on the size of a file.
 TEXT_MAX = 1500
 
@@ -86,3 +88,12 @@ def nearness(a: Place | None, b: Place | None) -> Nearness:
     if not long.endswith(short):
         return "other file"
     return ("same line" if a.line == b.line else "other line") if a.line and b.line else "same file"
+
+
+def are_apart(a: Place | None, b: Place | None, in_full: bool) -> bool:
+    """Whether they are too far for a line that moved. Paths given `in_full` are not cut short."""
+    if a is None or b is None:
+        return False
+    files = {place.file.removeprefix("./") for place in (a, b)}
+    is_other = in_full and len(files) > 1 and not any(file[:1] in "/~" for file in files)
+    return is_other or is_far(a.line, b.line)
