@@ -213,3 +213,34 @@ def test_a_row_that_restates_a_finding_adds_its_evidence():
     found = ({"severity": "P0", "title": "Token check is skipped", "description": t} for t in told)
     reading = read(rows=[row(n, findingDetails=[one]) for n, one in enumerate(found, 1)])
     assert reading.findings[0].description == "\n\n".join(told[:2])
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        (f"### `refund.py`\n- **High** (line 88): {A}", ("refund.py", 88)),
+        (f"### refund.py:88\n**High**: {A}", ("refund.py", 88)),
+        (f"### File: shop/refund.py\n#### High\n##### {A}\n**Line:** 88", ("shop/refund.py", 88)),
+        (
+            f"### 1. shop/refund.py (1)\n| Line | Risk | Issue |\n|-|-|-|\n| 88 | High | {A} |",
+            ("shop/refund.py", 88),
+        ),
+        (f"**File: refund.py**\n- [High] {A}", ("refund.py", None)),
+        (f"### refund.py\n- [High] {A} — `stock.py:4`", ("stock.py", 4)),
+        (f"### refund.py\nClean.\n### General\n- [High] {A}", (None, None)),
+        (f"### Express.js routes\n- [High] {A}", (None, None)),
+    ],
+)
+def test_an_item_that_cites_no_file_is_in_that_of_its_heading(text, place):
+    assert (only(text).file, only(text).line) == place
+
+
+def test_paragraphs_below_a_plain_line_describe_it_and_decide_nothing():
+    told = (
+        "Anyone can call it.\n\nAn older bug was like it.\nStatus: Fixed\n\nFix: Check the owner."
+    )
+    listed = report(f"High: {A}\n\n{told}\n\nLow: {B}\n\nIt is rare.\n").findings
+    first, second = (finding for finding in listed if finding.title in (A, B))
+    assert (first.status, first.recommendation) == ("active", "Check the owner.")
+    assert first.description.startswith("Anyone can call it.\n\nAn older bug")
+    assert second.description == "It is rare."

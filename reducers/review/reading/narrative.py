@@ -1,17 +1,20 @@
 """Mentions in a narrative: which blocks are items, and how strongly each raises a finding."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.review.reading.blocks import Block, outline
+from loopledger.reducers.review.reading.bodies import body_of_item
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
-from loopledger.reducers.review.reading.places import place_in
+from loopledger.reducers.review.reading.places import place_in, within
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
@@ -64,9 +67,17 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
         else:
-            yield from _item(file, block, lead, section)
-            if block.kind == "line" and lead.tagged and not section.rating:
+            is_opener = block.kind == "line" and lead.tagged and not section.rating
+            sequel = takewhile(_goes_on, map(blocks.__getitem__, range(index + 1, len(blocks))))
+            yield from _item(file, block, lead, section, [*sequel] if is_opener else [])
+            if is_opener:
                 section = replace(section, emptied=True)  # What follows goes on with this item.
+
+
+def _goes_on(block: Block) -> bool:
+    """Whether it may tell more of the `High: Title` above it."""
+    lead = Lead() if block.kind == "code" else read_lead(block.text)
+    return block.kind not in ("heading", "row") and not (lead.rating or lead.alias or lead.named)
 
 
 def _after_none(block: Block) -> list[Block]:
@@ -108,7 +119,10 @@ def _lead(block: Block, section: Section) -> Lead:
     return replace(lead, rating=None, tagged=False) if yields else lead
 
 
-def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Iterator[Mention]:
+def _item(
+    file: SourceFile, block: Block, lead: Lead, section: Section, sequel: list[Block]
+) -> Iterator[Mention]:
+    """The `sequel` describes the item, but decides nothing of it and is read on its own too."""
     source, item = file.source(block.line), None
     said = [
         Mention(source=source, alias=alias, outcome=outcome, form=block.kind, section=section)
@@ -118,6 +132,9 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
     rated = block.depth > 1 and (section.outcome or block.roles & _RATING_ROLES)
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
         item = _in_section(read_item(block, lead, source), block, lead, section)
+    if item and sequel:
+        whole = dataclasses.replace(block, children=[*block.children, *sequel])
+        item.description, item.recommendation = body_of_item(whole, lead, item.title)
     planned = ("plan" in section.topics and "[x]" not in lead.tags) or block.text.startswith("[ ]")
     planned |= block.role == "counter"  # A skeptic only proposes.
     for one in (*said, *filter(None, [item])):
@@ -130,6 +147,7 @@ def _item(file: SourceFile, block: Block, lead: Lead, section: Section) -> Itera
     else:
         is_part = block.kind != "line" or block.role
         inner = replace(section, rating=None, emptied=True) if is_part else section
+        inner = replace(inner, place=place_in(block.value)) if block.role == "place" else inner
     if item and (item.severity or (item.marked and item.alias)):
         yield from _body(file, block, item, section)
     elif block.kind != "row":
@@ -159,6 +177,9 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
         item.strength = _strength(item, block, lead, section, own)
     else:
         item.marked = fate == "recurs" or _is_unrated(item, block, lead, section)
+    if section.place and not item.place:
+        lines = (f"line {one.value}" for one in block.children[:30] if one.role == "lines")
+        item.place = within(section.place, next(lines, block.text))
     return item
 
 

@@ -75,6 +75,19 @@ def named_place(file: str, lines: str = "") -> Place | None:
     return place
 
 
+def heading_place(heading: str) -> Place | None:
+    """The file that a heading is about. `Express.js routes` names none."""
+    place = place_in(heading)
+    is_path = place and ("/" in place.file or f"`{place.file}" in heading)
+    return place if is_path or " " not in heading.split(": ")[-1] else None
+
+
+def within(place: Place, text: str) -> Place:
+    """At the `line 3` of a text that stands under a heading with this place."""
+    lines = _LINE_IN_WORDS.search(" " + text[:200].replace("*", "").replace(":", ""))
+    return _place(place.file, lines[1], lines[2]) if lines else place
+
+
 def _place(file: str, line: str | None, end: str | None) -> Place:
     first = int(line or 0) or None
     return Place(file, first, int(end) if first and end and int(end) > first else None)
