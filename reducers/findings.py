@@ -56,6 +56,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """One defect. `id` is the reducer's; the run's own ids are `aliases`.
 
     `sources[0]` is where it was raised. `original_severity` keeps an off-scale word.
+    `line_hash` tells apart a scanner's results where it quotes no code, or only a masked secret.
     `last_raised_seq` is set where rewritten files make the sources look newer or older than that.
     """
 
@@ -77,6 +78,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     snippet: str | None = None
     original_severity: str | None = None
     content_hash: str = ""
+    line_hash: str | None = None
     security_severity: float | None = None
     before_ruling: BeforeRuling | None = None
     last_raised_seq: int | None = None

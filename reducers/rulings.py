@@ -62,6 +62,7 @@ class Citation(msgspec.Struct, frozen=True, omit_defaults=True):
     alias: str | None = None
     snippet: str | None = None
     twin: int = 0
+    line_hash: str | None = None
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -144,6 +145,7 @@ class Citations:
             finding.line,
             finding.aliases[0] if finding.aliases else None,
             _snippet(finding),
+            line_hash=finding.line_hash,
         )
         return replace(citation, twin=self._fitting(citation).index(index))
 
@@ -179,12 +181,8 @@ class Citations:
         key = citation.run, citation.path or "", citation.title, citation.file
         found = self._by_file.get(key, [])
         found = [i for i in found if _snippet(self._findings[i]) == citation.snippet]
-        moved = (i for i in found if self._may_have_moved(self._findings[i], citation))
+        moved = (i for i in found if _may_have_moved(self._findings[i], citation))
         return [i for i in found if self._is_at_place(i, citation)] or [*moved]
-
-    @staticmethod
-    def _may_have_moved(finding: Finding, citation: Citation) -> bool:
-        return bool(finding.snippet or finding.rule) or not is_far(finding.line, citation.file_line)
 
     def _is_at_place(self, index: int, citation: Citation) -> bool:
         finding = self._findings[index]
@@ -348,6 +346,12 @@ def _raised_after(finding: Finding, seq: int) -> Source | None:
 def _raisings(finding: Finding) -> Iterator[Source]:
     yield from finding.sources
     yield from (t.source for t in finding.transitions if t.change in ("raised", "reopened"))
+
+
+def _may_have_moved(finding: Finding, cited: Citation) -> bool:
+    """Far from where it was, only its code shows that it is the same."""
+    is_same = (finding.snippet or finding.rule) and cited.line_hash in (None, finding.line_hash)
+    return bool(is_same) or not is_far(finding.line, cited.file_line)
 
 
 def _snippet(finding: Finding) -> str | None:

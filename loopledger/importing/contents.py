@@ -1,6 +1,8 @@
 """Turns the files of a run into entries: exactly their bytes, and only what is new."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -113,6 +115,19 @@ def redaction_warnings(history: History) -> list[str]:
     return [
         f"a text was redacted from {history.run!r}, and what is new in its files may hold it "
         "again; `loopledger redact --dry-run` tells"
+    ]
+
+
+def rescan_warnings(history: History, log: Path) -> list[str]:
+    """For a scanner's log that has not changed. Some tools write no time, so it may be new."""
+    since = takewhile(lambda event: event.type != events.FILE, reversed(history.events))
+    ruled = (e for e in since if e.type == events.RULING and e.fields()["action"] == "resolve")
+    last = next(ruled, None)
+    if not last or datetime.fromisoformat(last.recorded_at).timestamp() > log.stat().st_mtime:
+        return []
+    return [
+        f"{history.run!r} was written again after a `resolve`, with the very same results. If it "
+        "is a new scan, they are not fixed: take that back with `loopledger resolve --undo`"
     ]
 
 

@@ -18,6 +18,7 @@ from loopledger.importing.contents import (
     read_files,
     recorded_files,
     redaction_warnings,
+    rescan_warnings,
 )
 from loopledger.importing.discovery import LINEAGES, Candidate, Fanout, is_lineage
 from loopledger.importing.identity import KEY_SCOPE, Earlier, Sources
@@ -204,6 +205,8 @@ class Importer:
             if entries and not self._dry_run:
                 key = None if is_known else self._sources.free_key(candidate.folder / candidate.log)
                 gateway.append(run, entries, key=key, key_scope=KEY_SCOPE, keep_secrets=True)
+        if not entries and history.packet and sarif.reads(history.packet):
+            self.warnings += rescan_warnings(history, candidate.folder / candidate.log)
         self.masked += masked
         self.runs[candidate.folder, candidate.log] = {
             "run": run,

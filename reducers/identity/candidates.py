@@ -70,7 +70,7 @@ def _subjects(one: Features) -> list[Hashable]:
 def _spots(features: Sequence[Features], owners: Sequence[str]) -> Iterator[list[Hashable]]:
     copies: Counter[Hashable] = Counter()
     for one, owner in zip(features, owners, strict=True):
-        path, line, end_line, _, text = one.place
+        path, line, end_line, _, text, _ = one.place
         # Numbering an owner's copies pairs them off, however many there are.
         exact = one.wording, path, line
         copies[owner, exact] += 1

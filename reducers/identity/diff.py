@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rapidfuzz import fuzz
 
 from loopledger.reducers.code.model import Code
-from loopledger.reducers.findings import Finding
+from loopledger.reducers.findings import Finding, is_far
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.answers import constraints_on
 from loopledger.reducers.identity.clusters import Constraint, Decider, cluster
@@ -42,7 +42,7 @@ def follow(
         matching = _Matching(olds, [_at(f, f.code and f.code.origin) for f in after])
     else:
         matching = _Matching(before, after)
-    matching.pair_equals(lambda f: (_title_key(f), _code(f)), only_equal_numbers=True)
+    matching.pair_equals(lambda f: (_title_key(f), _code(f), f.line_hash), only_equal_numbers=True)
     matching.shift_lines()
     matching.pair_equals(lambda f: (_title_key(f), _code(f)))
     matching.pair_equals(_title_key)
@@ -164,4 +164,7 @@ def _code(finding: Finding) -> str:
 
 
 def _may_be_one_code(a: Finding, b: Finding) -> bool:
+    # A hash also changes with the lines nearby, so alone it does not part two findings.
+    if a.line_hash and b.line_hash not in (None, a.line_hash) and is_far(a.line, b.line):
+        return False
     return not (a.snippet and b.snippet) or fuzz.ratio(_code(a), _code(b)) >= _SNIPPET_RATIO_MIN

@@ -79,8 +79,12 @@ def _descriptions_objection(a: Features, b: Features) -> str:
 
 
 def _could_be_two_places(a: Features, b: Features) -> bool:
-    gap = lines_apart(a.place, b.place)
-    if gap == 0 or not (a.place.path and b.place.path):
+    if not (a.place.path and b.place.path):
+        return False
+    is_relative = not (a.place.is_absolute or b.place.is_absolute)
+    if a.rule and a.rule == b.rule and is_relative and a.place.path != b.place.path:
+        return True  # One scanner spells one path in one way.
+    if (gap := lines_apart(a.place, b.place)) == 0:
         return False
     if in_one_file(a.place, b.place):
         if gap is None:

@@ -22,6 +22,7 @@ class Place(NamedTuple):
     end_line: int
     version: str = ""
     text: str = ""
+    is_absolute: bool = False
 
 
 def place_of(finding: Finding) -> Place:
@@ -39,11 +40,15 @@ def place_of(finding: Finding) -> Place:
 def _place(file: str | None, line: int | None, end: int | None) -> Place:
     line = line or 0
     more = min(max((end or 0) - line, 0), _RANGE_LINES_MAX) if line else 0
-    return Place(path_of(file), line, line + more)
+    return Place(path_of(file), line, line + more, is_absolute=is_absolute(file or ""))
 
 
 def path_of(file: str | None) -> tuple[str, ...]:
     return tuple(s for s in (file or "").replace("\\", "/").split("/") if s not in ("", "."))
+
+
+def is_absolute(file: str) -> bool:
+    return file.startswith("/") or file[1:3] == ":/"
 
 
 def in_one_file(a: Place, b: Place) -> bool:

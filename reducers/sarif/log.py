@@ -1,7 +1,7 @@
 """One version of a SARIF file: its findings, and each reason why some could be missing."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -9,17 +9,18 @@ from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.sarif.descriptors import Descriptors, without_links
-from loopledger.reducers.sarif.model import Log, Reference, Result, ToolRun
+from loopledger.reducers.sarif.model import Log, Reference, Result, ToolRun, Versioned
 from loopledger.reducers.sarif.results import ResultReader
 from loopledger.reducers.sources import Source, SourceFile
-from loopledger.reducers.view import Flag
+from loopledger.reducers.view import Flag, Level
+from loopledger.reducers.wording import listed
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
 # The keys without which an error would read as a warning, or a failed scan as a clean one.
 _MISCASED = re.compile(
     rb'"(?=[A-Z])(?i:(level(?="\s*:\s*"error)|default_?configuration|execution_?successful)"\s*:)'
 )
-_ID_CHARS = 8
+_ID_CHARS, _FILES_SHOWN = 8, 20
 _decode_result = msgspec.json.Decoder(Result).decode
 
 
@@ -28,6 +29,7 @@ class Scan(msgspec.Struct):
 
     findings: list[Finding] = []
     problems: list[Flag] = []
+    notes: list[Flag] = []
     tools: list[str] = []
     finished: bool = False
 
@@ -35,15 +37,15 @@ class Scan(msgspec.Struct):
 def read_scan(file: SourceFile, roots: Sequence[str]) -> Scan:
     scan, content = Scan(), file.text.encode()
     try:
+        if (version := msgspec.json.decode(content, type=Versioned).version) != "2.1.0":
+            message = f"{file.path} is SARIF {version}, and only 2.1.0 is read"
+            return Scan(problems=[_malformed(message, file.source(1))])
         log = msgspec.json.decode(content, type=Log)
     except _UNREADABLE as error:
         cause = error if file.is_text else "it is not UTF-8 text"
         return Scan(
             problems=[_malformed(f"{file.path} is not a SARIF log: {cause}", file.source(1))]
         )
-    if log.version != "2.1.0":
-        message = f"{file.path} is SARIF {log.version}, and only 2.1.0 is read"
-        return Scan(problems=[_malformed(message, file.source(1))])
 
     if miscased := _MISCASED.search(content):
         message = f"the key {miscased[1].decode()} is not read: SARIF keys begin in lower case"
@@ -54,11 +56,10 @@ def read_scan(file: SourceFile, roots: Sequence[str]) -> Scan:
     for run in log.runs:
         scan.tools.append(run.tool.driver.name)
         scan.finished = scan.finished or run.results is not None
-        scan.problems += (
-            Flag("scan_incomplete", "critical", message, (file.source(1),))
-            for message in _failures(run)
-        )
         reader = ResultReader(run, roots)
+        for level, message in _failures(run, reader):
+            flags = scan.problems if level == "critical" else scan.notes
+            flags.append(Flag("scan_incomplete", level, message, (file.source(1),)))
         for raw in run.results or ():
             start = content.find(raw, position)
             line += content.count(b"\n", position, start)
@@ -84,27 +85,36 @@ def _with_ids(findings: list[Finding]) -> Iterator[Finding]:
         )
 
 
-def _failures(run: ToolRun) -> Iterator[str]:
+def _failures(run: ToolRun, reader: ResultReader) -> Iterator[tuple[Level, str]]:
     tool = run.tool.driver.name or "the tool"
     if run.results is None or "results" in run.external_property_file_references:
-        yield f"the log does not hold all of the results of {tool}"
+        yield "critical", f"the log does not hold all of the results of {tool}"
     known = Descriptors(
         run, lambda c: c.notifications, lambda i: i.notification_configuration_overrides
     )
     for at, invocation in enumerate(run.invocations):
         if not invocation.execution_successful:
-            yield f"{tool} says that its run failed"
+            yield "critical", f"{tool} says that its run failed"
         notes = (
             invocation.tool_execution_notifications + invocation.tool_configuration_notifications
         )
-        errors = []
+        said: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
         for note in notes:
             descriptor = known.find(note.descriptor or Reference())
-            if (note.level or known.levels(descriptor, at).pop() or "").lower() == "error":
-                errors.append(without_links(known.text(note.message, descriptor)))
-        if errors:
-            more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-            yield f"{tool} met an error, so it may have skipped code: {errors[0]}{more}"
+            level = note.level or known.levels(descriptor, at).pop() or ""
+            text = without_links(known.text(note.message, descriptor))
+            said[level.lower()].append((text, reader.file_of(note.locations)))
+        if errors := said["error"]:
+            yield "critical", f"{tool} met an error, so it may have skipped code: {_told(errors)}"
+        if warnings := said["warning"]:
+            yield "note", f"{tool} warns of its own run: {_told(warnings)}"
+
+
+def _told(notes: Sequence[tuple[str, str | None]]) -> str:
+    """The first, and the files of all: whoever lifts the doubt must know what was skipped."""
+    more = f" (and {len(notes) - 1} more)" if len(notes) > 1 else ""
+    files = [*dict.fromkeys(file for _, file in notes if file)]
+    return notes[0][0] + more + (f", in {listed(files, len(files), _FILES_SHOWN)}" if files else "")
 
 
 def _malformed(message: str, source: Source) -> Flag:

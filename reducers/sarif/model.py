@@ -62,7 +62,7 @@ class Rule(_Part, frozen=True):
 class Component(_Part, frozen=True):
     name: str = ""
     guid: str = ""
-    rules: list[Rule] = []
+    rules: list[Rule] | None = None
     notifications: list[Rule] | None = None
     global_message_strings: dict[str, Message] = {}
 
@@ -89,6 +89,7 @@ class Notification(_Part, frozen=True):
     message: Message = msgspec.field(default_factory=Message)
     level: str | None = None
     descriptor: Reference | None = None
+    locations: list[Location] | None = None
 
 
 class Invocation(_Part, frozen=True):
@@ -123,6 +124,7 @@ class Result(_Part, frozen=True):
     locations: list[Location] = []
     suppressions: list[Suppression] | None = None
     fixes: Any = None  # Read apart, so that an odd one loses no result.
+    partial_fingerprints: dict[str, Any] | None = None
     baseline_state: str = ""
     provenance: Provenance | None = None
     properties: dict[str, Any] = {}
@@ -141,4 +143,9 @@ class ToolRun(_Part, frozen=True):
 
 class Log(_Part, frozen=True):
     runs: list[ToolRun]
+
+
+class Versioned(_Part, frozen=True):
+    """All that a log of another version has in common with one of this."""
+
     version: str = "2.1.0"

@@ -32,4 +32,5 @@ def _has_sarif_name(name: str) -> bool:
 
 
 def _looks_like_sarif(head: bytes) -> bool:
+    head = head.replace(b"\0", b"")  # One in UTF-16 is a doubt, and must not be passed over.
     return bool(_OWN_KEY.search(head) and re.search(rb'"runs"\s*:\s*\[', head))

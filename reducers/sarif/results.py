@@ -1,15 +1,26 @@
 """One tool's results as findings."""
 
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
 
+from loopledger.reducers.code.placing import MASKED
 from loopledger.reducers.findings import Finding, Severity, Standing, Transition, digest
+from loopledger.reducers.identity.places import is_absolute
 from loopledger.reducers.sarif.descriptors import Descriptor, Descriptors, without_links
-from loopledger.reducers.sarif.model import ArtifactLocation, Fix, PhysicalLocation, Result, ToolRun
+from loopledger.reducers.sarif.model import (
+    ArtifactLocation,
+    Fix,
+    Location,
+    PhysicalLocation,
+    Region,
+    Result,
+    ToolRun,
+)
 from loopledger.reducers.security_scores import score_of, severity_of
 from loopledger.reducers.sources import Source
 
@@ -30,9 +41,9 @@ class ResultReader:
         self._run = run
         self._rules = Descriptors(run, lambda c: c.rules, lambda i: i.rule_configuration_overrides)
         working = ("".join(self._resolved(i.working_directory)) for i in run.invocations)
-        declared = sorted((_path(base.uri) for base in run.original_uri_base_ids.values()), key=len)
-        folders = (*working, *roots[:1], *declared, *roots[1:])
-        self._roots = [f"{folder.rstrip('/')}/" for folder in folders if folder.strip("/")]
+        # The outer one comes first, or two services of one project would share their paths.
+        own = sorted((*working, *roots[:1]), key=len)
+        self._roots = _folders((*own, *_source_root(run), *roots[1:]))
 
     def finding(self, result: Result, source: Source) -> Finding | None:
         """Its `id` is still to be given: that takes the other findings."""
@@ -42,10 +53,10 @@ class ResultReader:
         descriptor = self._rules.find(replace(result.rule, id=given, index=index))
         rule, rule_id = descriptor.rule, given or descriptor.rule.id or None
         place = result.locations[0].physical_location if result.locations else PhysicalLocation()
-        file, region = self._file(place.artifact_location), place.region
+        file, region = self.file_of(result.locations), place.region
         message = self._rules.text(result.message, descriptor) or rule_id or _NO_MESSAGE
         summary = rule.short_description.text.strip()
-        title, detail = _title_and_detail(without_links(message), summary, rule_id)
+        title, detail = _title_and_detail(without_links(message), summary, rule_id, file)
         opening = message.partition("\n")[0].strip()  # So the id outlives a better title.
         snippet = region.snippet.text.strip() or None
         scores = (score_of(part.properties.get("security-severity")) for part in (result, rule))
@@ -79,6 +90,7 @@ class ResultReader:
             snippet=snippet,
             original_severity=off_scale,
             content_hash=digest(self._run.tool.driver.name, rule_id, file, opening, snippet),
+            line_hash=_line_hash(result, region),
             security_severity=score,
             transitions=tuple(transitions),
         )
@@ -93,26 +105,53 @@ class ResultReader:
         off_scale = min((level for level, severity in rated.items() if not severity), default=None)
         return min((severity or "P1" for severity in rated.values()), default="P2"), off_scale
 
-    def _file(self, place: ArtifactLocation) -> str | None:
+    def file_of(self, locations: Sequence[Location] | None) -> str | None:
+        place = (locations or [Location()])[0].physical_location.artifact_location
         if not place.uri and 0 <= place.index < len(self._run.artifacts):
             place = self._run.artifacts[place.index].location
         base, path = self._resolved(place)
-        whole = base + path
-        root = next((r for r in self._roots if whole.startswith(r) and _absolute(whole)), None)
-        return (whole.removeprefix(root) if root else path).removeprefix("./") or None
+        # A base of `/` stands for an image, or for no folder at all.
+        whole, fallback = base + path, base if base == "/" else ""
+        root = next((root for root in self._roots if whole.startswith(root)), fallback)
+        path = whole.removeprefix(root) if path else ""
+        return posixpath.normpath(path) if path and "://" not in path else path or None
 
     def _resolved(self, given: ArtifactLocation) -> tuple[str, str]:
         """The absolute base that a chain of base ids ends in, if any, and the path below it."""
         place, path = given, _path(given.uri)
-        for _ in range(_BASES_MAX if path and not _absolute(path) else 0):
+        for _ in range(_BASES_MAX if path and not is_absolute(path) else 0):
             place = self._run.original_uri_base_ids.get(place.uri_base_id, ArtifactLocation())
             if not place.uri:
                 return "", path
             folder, path = _path(place.uri).rstrip("/") + "/", path.removeprefix("./")
-            if _absolute(folder) or "://" in folder:
+            if _is_base(folder):
                 return folder, path
             path = folder + path
         return "", _path(given.uri)  # It is absolute, or its bases form a loop.
+
+
+def _source_root(run: ToolRun) -> list[str]:
+    """The one base that is inside no other. Of several, only `SRCROOT` is that of the project."""
+    bases = {id: _path(base.uri) for id, base in run.original_uri_base_ids.items()}
+    folders = sorted(_folders(bases.values()), key=len)
+    if all(folder.startswith(folders[0]) for folder in folders):
+        return folders[:1]
+    return [folder for id, folder in bases.items() if id.strip("%").upper() == "SRCROOT"]
+
+
+def _folders(paths: Iterable[str]) -> list[str]:
+    return [f"{path.rstrip('/')}/" for path in paths if path.strip("/") and _is_base(path)]
+
+
+def _is_base(path: str) -> bool:
+    return is_absolute(path) or "://" in path
+
+
+def _line_hash(result: Result, region: Region) -> str | None:
+    """Less the number of a duplicate. Masked secrets all look alike, so their line stands in."""
+    given = str((result.partial_fingerprints or {}).get("primaryLocationLineHash") or "")
+    is_masked = MASKED in region.snippet.text
+    return given.partition(":")[0] or (f"line {region.start_line}" if is_masked else None)
 
 
 def _fixes(result: Result) -> list[Fix]:
@@ -122,23 +161,23 @@ def _fixes(result: Result) -> list[Fix]:
         return []
 
 
-def _title_and_detail(message: str, summary: str, rule_id: str | None) -> tuple[str, str]:
+def _title_and_detail(
+    message: str, summary: str, rule_id: str | None, file: str | None
+) -> tuple[str, str]:
     opening, _, detail = message.partition("\n")
     if _FIELD.match(opening) and _FIELD.match(detail):  # A form, which opens with its subject.
-        title = summary.partition("\n")[0]
-        only_names = not title or (rule_id and title.endswith(f": {rule_id}"))
-        return ", ".join(filter(None, (rule_id, opening.strip()))) if only_names else title, message
+        title, subject = summary.partition("\n")[0], opening.strip()
+        if not title or (rule_id and title.endswith(f": {rule_id}")):
+            return ", ".join(filter(None, (rule_id, subject))), message
+        return title if subject.endswith(f": {file}") else f"{title} ({subject})", message
     end = _LINE_END.search(message)
     title, detail = (message[: end.start()], message[end.end() :]) if end else (message, "")
     return title.replace("\r", "").replace("\n", " ").strip(), detail
 
 
 def _path(uri: str) -> str:
-    return unquote(re.sub(r"(?i)^file:(//(localhost)?)?", "", uri)).replace("\\", "/")
-
-
-def _absolute(path: str) -> bool:
-    return path.startswith("/") or path[1:3] == ":/"
+    path = unquote(re.sub(r"(?i)^file:(//(localhost)?)?", "", uri)).replace("\\", "/")
+    return re.sub(r"^/?([A-Za-z]:)(?=/)", lambda drive: drive[1].upper(), path)
 
 
 def _status(result: Result) -> tuple[Standing, str]:

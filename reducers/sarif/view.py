@@ -75,7 +75,7 @@ def view(history: History) -> ScanView:
     blockers = {f.id: f for f in worst_first(held)[::-1] if f.severity != "P2"}
     recorded = Recorded(history.events)
     findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
-    flags += tuple(code_flags(findings, recorded))
+    flags += (*code_flags(findings, recorded), *latest.notes)
     unread = (
         Doubt.of("unread_file", p.message, next(iter(p.sources), None)) for p in latest.problems
     )

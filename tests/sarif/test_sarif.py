@@ -58,6 +58,9 @@ def imported(ledger, tmp_path, document):
         ({}, {"properties": {"security-severity": "CRITICAL"}}, "P0"),
         ({}, {"properties": {"security-severity": "blocker"}}, "P0"),
         ({}, {"properties": {"security-severity": "major"}}, "P1"),
+        ({}, {"properties": {"security-severity": "Very High"}}, "P1"),
+        ({}, {"properties": {"security-severity": "CVSS 9.8"}}, "P0"),
+        ({}, {"properties": {"security-severity": "CVSS:3.1/AV:N (8.1)"}}, "P1"),
         ({}, {"properties": {"security-severity": "7.5 (High)"}}, "P1"),
         ({"kind": "review"}, {"defaultConfiguration": {"level": "error"}}, "P2"),
     ],
@@ -361,7 +364,7 @@ def test_a_form_is_titled_by_its_rule():
     rule = {"id": "V1", "shortDescription": {"text": "Overflow in the decoder"}}
     (found,) = scan(log(result("Package: zip\nVersion: 2", ruleId="V1"), rules=[rule])).findings
     assert (found.title, found.description) == (
-        "Overflow in the decoder",
+        "Overflow in the decoder (Package: zip)",
         "Package: zip\nVersion: 2",
     )
 
