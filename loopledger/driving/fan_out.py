@@ -43,6 +43,10 @@ def fan_out(
             return Ending("paused", f"{run!r} is {reading.view.state}; resume it first"), {}
         for executor in team:
             _open_lineage(ledger, reading.history, executor)
+        earlier = Replay(ledger).history(merge_name(run)).merge
+        names = {lineage_name(run, executor.label) for executor in team}
+        if earlier and names - {pin.run for pin in earlier.lineages}:
+            _merge(ledger, run)  # Or it would go on passing, were this drive cut off.
         # The run's own fence stands for the whole, so a second driver takes over every lineage.
         lease = Lease(ledger, run, {"lineages": [one.label for one in team]}, controls.stop)
     shared = replace(controls, stop=lease)

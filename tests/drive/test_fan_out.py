@@ -221,3 +221,14 @@ def test_a_lineage_that_hangs_until_its_time_is_up_has_not_finished(ledger, agen
     status = drive(ledger, "r", tired, progress=let_time_pass)
     assert "minutes" in status["drive"]["lineages"]["a"]["reason"]
     assert status["verdict"] == "UNKNOWN"
+
+
+def test_a_merge_stops_passing_when_a_new_lineage_is_cut_off(sh, ledger, agent, tmp_path):
+    start_review(ledger)
+    assert drive(ledger, "r", Executor(CLEAN, "x"))["verdict"] == "PASS"
+    second = agent(say(iteration(finding("P0"))), hang(tmp_path / "pid"))
+    driver = spawn(sh, "drive", "r", "--executor", f"y={second.command}")
+    wait_for((tmp_path / "pid").exists)
+    driver.kill()
+    driver.communicate()
+    sh.run("status", "r/merged", "--fail-on", "P0", code=1)
