@@ -253,7 +253,7 @@ def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
 
 
 def lost_ratings(findings: Sequence[Finding], history: History) -> Iterator[Doubt]:
-    """An orphaned ruling changes nothing, which is unsafe if it made a finding worse."""
+    """A ruling that made a finding worse may now fit none, or one that was closed by then."""
     rulings = [one for one in recorded_rulings(history) if one.ruling.action in _SETTLING]
     cited = [(one, reports) for one in rulings for reports in one.ruling.findings if reports]
     last = {(reports[0].title, reports[0].file): (one, reports) for one, reports in cited}
@@ -261,9 +261,16 @@ def lost_ratings(findings: Sequence[Finding], history: History) -> Iterator[Doub
     worse = [key for key, (one, _) in last.items() if (one.ruling.severity or "P2") < own[key]]
     citations = Citations(findings if worse else ())
     for one, reports in map(last.__getitem__, worse):
-        if all(citations.find(report) is None for report in reports):
+        found = [findings[at] for at in map(citations.find, reports) if at is not None]
+        if all(_was_closed(finding, one.origin.seq) for finding in found):
             rating = f"{one.origin.actor} rated {reports[0].title!r} {one.ruling.severity}"
-            yield Doubt.of("lost_rating", f"{rating}, but it is no longer found", one.source)
+            why = "it reads as closed before that" if found else "it is no longer found"
+            yield Doubt.of("lost_rating", f"{rating}, but {why}", one.source)
+
+
+def _was_closed(finding: Finding, seq: int) -> bool:
+    closings = [step for step in finding.transitions if step.change == finding.status]
+    return bool(closings) and not closings[-1].ruled and closings[-1].source.seq < seq
 
 
 def split_doubts(

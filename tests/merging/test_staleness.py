@@ -444,6 +444,33 @@ def test_an_adjudication_at_p0_undoes_a_resolve(ledger, severity):
     assert status(ledger, "r")["verdict"] == "FAIL"
 
 
+@pytest.mark.parametrize(
+    ("said", "verdict"),
+    [
+        ("F1 is not fixed: still reproducible.", "FAIL"),
+        (f"F1 ({QUERY}) is still present.", "FAIL"),
+        ("F1 is still fixed.", "PASS"),
+    ],
+)
+def test_a_narrative_that_says_the_fix_failed_undoes_a_resolve(ledger, said, verdict):
+    review(ledger, "r", item(QUERY, "P0"))
+    loopledger.resolve(ledger, "r", "F1", reason="fixed")
+    loopledger.append(ledger, "r", iteration(2), narrative=said)
+    assert status(ledger, "r")["verdict"] == verdict
+
+
+@pytest.mark.parametrize("is_closed_first", [True, False])
+def test_a_worse_rating_is_not_lost_to_an_earlier_closure(ledger, is_closed_first):
+    review(ledger, "r", item(QUERY, "P2"))
+    acts = [
+        lambda: loopledger.rerate(ledger, "r", "F1", severity="P0", reason="it is public"),
+        lambda: loopledger.append(ledger, "r", iteration(2, resolvedFindings=["F1"])),
+    ]
+    for act in acts[::-1] if is_closed_first else acts:
+        act()
+    assert status(ledger, "r")["verdict"] == ("UNKNOWN" if is_closed_first else "PASS")
+
+
 def refuse(ledger, record):
     loopledger.pause(ledger, "r")
     with pytest.raises(loopledger.Refused):

@@ -70,7 +70,7 @@ class Tracked:
         if not self.transitions:
             self.record("raised", source, number)
         elif mention.weak and not (mention.refines or recurs or details):
-            if mention.reopens and self.status == "active":
+            if (mention.reopens or mention.fate == "recurs") and self.status == "active":
                 self.sources[source] = None  # It undoes a person's `resolve`.
             return
         self.sources[source] = None
