@@ -63,7 +63,10 @@ def signals_set(stop: threading.Event) -> Iterator[None]:
             raise SystemExit(INTERRUPTED)
         stop.set()
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    # Under `nohup`, a hang-up stays ignored.
+    hang_up = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    ending = (signal.SIGINT, signal.SIGTERM, *hang_up)
+    before = {number: signal.signal(number, handle) for number in ending}
     try:
         yield
     finally:

@@ -24,6 +24,7 @@ from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
+REWORDED = " (a later finding at its line may be the same)"
 _CITED_MAX = 8
 _FLAGGED_APART = ("refused_blocker", "lost_rating")
 
@@ -207,7 +208,7 @@ def doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
         if doubt.sort == "refused_blocker":
             message = f"{doubt.message}. Record it, or run {dismiss}"
             # With no title, it may be quoted data that only looks like a finding.
-            is_sure = not doubt.message.endswith(UNTITLED)
+            is_sure = not doubt.message.endswith((UNTITLED, REWORDED))
             yield Flag("blocker_refused", "critical" if is_sure else "warning", message, sources)
         elif doubt.sort == "passage":
             yield Flag("blocker_unplaced", "warning", message, sources)

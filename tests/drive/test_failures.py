@@ -94,6 +94,7 @@ LOSSES = {
     "prose": say("## Findings", "### P0: Refund skips the currency check", "shop/refund.py:88"),
     "crashed": say(P0) + "exit 3",
     "timed out": say(P0) + "sleep 600",
+    "with a null": say(P0 | {"focus": None}) + "exit 3",
 }
 
 
@@ -112,6 +113,39 @@ def test_a_corrected_answer_settles_the_doubt(ledger, agent):
     start_review(ledger, max_iterations=2)
     status = drive(ledger, "r", agent(say(json.dumps(P0)[:-1]), say(P0)).command)
     assert (status["verdict"], status["complete"], status["active"]["P0"]) == ("FAIL", True, 1)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        iteration(status="finished", summary="Critical: refunds skip a check. Do not merge."),
+        {"type": "note", "text": "[P0] Refund skips the currency check"},
+        {"type": "result", "result": "## Critical\n- [P0] Refund skips the currency check"},
+    ],
+)
+def test_the_alarm_reads_the_records_that_were_not_taken(ledger, agent, record):
+    start_review(ledger)
+    [doubt] = drive(ledger, "r", agent(say(record), say(iteration())).command)["doubts"]
+    assert doubt.startswith("the refused text of event")
+
+
+LOGGED = {"severity": "ERROR", "message": "quota exceeded"}
+REWORDED = iteration(finding("P0", "Currencies are never compared"))
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        (say(LOGGED) + "exit 1", say(iteration())),
+        (say(f"It logs {json.dumps(LOGGED)} and goes on.", iteration()),),
+        (say(json.dumps(P0)[:-1]), say(REWORDED)),
+    ],
+)
+def test_a_line_of_a_log_or_a_retry_in_other_words_is_only_a_doubt(ledger, agent, turns):
+    start_review(ledger, max_iterations=1)
+    status = drive(ledger, "r", agent(*turns).command)
+    assert (outcomes(ledger)[-1], status["complete"]) == ("accepted", False)
+    assert "critical" not in {entry["level"] for entry in loopledger.audit(ledger, "r")}
 
 
 def test_prose_without_a_blocker_leaves_no_doubt(ledger, agent):
@@ -139,7 +173,8 @@ def test_a_time_out_ends_the_process_group(ledger, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+    ("number", "code"),
+    [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGHUP, 130), (signal.SIGKILL, -9)],
 )
 def test_the_same_command_goes_on_after_a_signal(sh, ledger, agent, tmp_path, number, code):
     start_review(ledger)

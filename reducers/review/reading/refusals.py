@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,13 +11,15 @@ from msgspec.structs import replace
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
 from loopledger.reducers.deeploop.files import narrative_path
-from loopledger.reducers.deeploop.rows import row_of
+from loopledger.reducers.deeploop.rows import LogRow, row_of
+from loopledger.reducers.deeploop.wording import place
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import Finding, Severity
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
-from loopledger.reducers.review.reading.accounts import Accounts, document_doubts
+from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
+from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import FindingIndex
@@ -31,9 +34,10 @@ _BLOCKING: tuple[Severity, ...] = ("P0", "P1")
 
 
 class Refused(NamedTuple):
-    """What one refusal held: a step for each record, and the prose that came with them."""
+    """What one refusal held: its records, a step for each, and the prose that came with them."""
 
     source: Source
+    rows: list[LogRow]
     steps: list[Step]
     told: list[Document]
 
@@ -58,28 +62,39 @@ def refused_blockers(
 
 
 def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[Doubt]:
-    """The alarm over refused prose in which no blocker could be read. No judge lifts it."""
-    for source, steps, told in refusals:
+    """The alarm over a refusal in which no blocker could be read. No judge lifts it."""
+    for source, rows, steps, told in refusals:
         if any(m.severity in _BLOCKING and not m.weak for step in steps for m in step.mentions):
             continue
-        for doubt in (d for one in told for d in document_doubts(one, accounts, "run", False)):
-            # An executor that fails prints `[ERROR]` of itself.
-            if not is_logged(doubt.text):
-                message = f"the refused text of event {source.seq} {doubt.message.split(' ', 1)[1]}"
-                yield replace(doubt, message=message, source=source, unread=())
+        doubts = [d for one in told for d in document_doubts(one, accounts, "run", False)]
+        doubts += (
+            doubt
+            for row in filterfalse(_counts_blockers, rows)
+            for doubt in row_doubts(row, accounts, False)
+        )
+        # An executor that fails prints `[ERROR]` of itself.
+        for doubt in (doubt for doubt in doubts if not is_logged(doubt.text)):
+            said = doubt.message.removeprefix(f"{place(doubt.source or source)} ")
+            message = f"the refused text of event {source.seq} {said}"
+            yield replace(doubt, message=message, source=source, unread=())
+
+
+def _counts_blockers(row: LogRow) -> bool:
+    return any(counts[s] for counts in stated_in(row.fields)[:3] if counts for s in _BLOCKING)
 
 
 def _read_refusal(event: Event) -> Refused:
-    refused = Refused(Source.of(event), [], [])
+    refused = Refused(Source.of(event), [], [], [])
     for entry in msgspec.json.decode(event.data, type=Refusal).entries():
         for fields in _rows(entry):
-            row = row_of(fields, refused.source)
+            refused.rows.append(row := row_of(fields, refused.source))
+            if is_note(entry):
+                continue
             file = SourceFile(narrative_path(row.number or 0), replace(event, body=entry.body))
             told = [read(file, {})] if entry.type == events.RECORD else []
             step = step_of(row.number, [row], told)
             step.running = True
-            # What a refused record withdraws stays as it was.
-            step.mentions = [m for m in map(_as_raised, step.mentions) if not m.closes]
+            step.mentions = [m for m in map(_as_raised, step.mentions) if _is_offered(m)]
             refused.steps.append(step)
             refused.told.extend(told)
     return refused
@@ -90,7 +105,13 @@ def _rows(entry: events.Entry) -> list[dict[str, Any]]:
     if entry.type == events.FILE and str(entry.fields().get("path")).endswith(".jsonl"):
         rows = read_rows(SourceFile.unrecorded("", entry.body))
         return [row.fields for row in rows if row.fields]
-    return [entry.fields()] if entry.type == events.RECORD and not is_note(entry) else []
+    return [entry.fields()] if entry.type == events.RECORD else []
+
+
+def _is_offered(mention: Mention) -> bool:
+    """What a refused record withdraws stays as it was, and a line of a log is no finding."""
+    is_log = mention.form == "json" and is_logged(mention.off_scale or "")
+    return not (mention.closes or (is_log and not (mention.title or mention.place)))
 
 
 def _as_raised(mention: Mention) -> Mention:
