@@ -8,6 +8,7 @@ soften it.
 from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from loopledger.ledger import events
@@ -26,10 +27,11 @@ _WORK = {
 }
 
 
-def signed_only(history: History, signed: Collection[str]) -> History:
+def signed_only(history: History, signed: Collection[str], judged: bool = False) -> History:
     """Unsigned acts keep their places, under a type that no reader knows. Restarts stay.
 
     What an importer declares counts with the first import, when there is nothing to soften.
+    With `judged`, an unsigned answer keeps its findings, so no unsigned ruling can remove them.
     """
     began = history.events[0].recorded_at
 
@@ -38,6 +40,8 @@ def signed_only(history: History, signed: Collection[str]) -> History:
         counts = (
             declared or event.type in _WORK or event.type == events.RESTART or event.hash in signed
         )
+        if judged and not counts and event.type == events.PASSAGE_ANSWER:
+            return replace(event, data=msgspec.json.encode(event.fields() | {"settles": False}))
         return event if counts else replace(event, type=UNSIGNED)
 
     counted = list(map(kept, history.events))
@@ -49,7 +53,7 @@ def under_signatures(
     view: V, history: History, signed: Collection[str], draw: Callable[[History], View]
 ) -> V:
     """`view` is what `draw` makes of the history. `signed` has the hashes of the trusted acts."""
-    strict = signed_only(history, signed)
+    strict = signed_only(history, signed, judged=True)
     present = view if strict == history else draw(strict)
     view = _with_worse(view, view, "its own word that a blocker is wrong or fixed")
     view = _with_worse(view, present, "a ruling, an answer or a later setting")

@@ -41,6 +41,7 @@ from loopledger.reducers.review.reading.claims import Claim, claim_of, registry_
 from loopledger.reducers.review.reading.gates import failed_gates
 from loopledger.reducers.review.reviewers import Credits, Reviewer, by_lineage, merge_credits
 from loopledger.reducers.review.view import ReviewView
+from loopledger.reducers.review.withdrawals import upheld
 from loopledger.reducers.rulings import as_claimed, lost_ratings, split_doubts
 from loopledger.reducers.view import Flag, Lineage, Next, View
 
@@ -99,6 +100,13 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
         )
         flags = (*self.flags, Flag("lineage_worsened", "warning", message))
         return replace(self, worsened=labels, fails_now=fails, flags=flags)
+
+    def upheld(self) -> tuple[Finding, ...]:
+        """Each lineage is held to its own blockers, but knows of none that was rated so here."""
+        return tuple(
+            upheld(one) if one.rulings and one.rulings[-1].change == "rerated" else one
+            for one in self.findings
+        )
 
     def fails_on(self, severity: Severity) -> bool:
         return severity in self.fails_now or super().fails_on(severity)

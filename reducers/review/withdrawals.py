@@ -13,7 +13,7 @@ def withdrawn(steps: Sequence[Transition]) -> Transition | None:
 
     What is ruled out in the very line that brings it up was never held to be a blocker.
     """
-    severity, ignored, is_active = None, None, True
+    severity, ignored, dismissal, is_active = None, None, None, True
     for step in steps:
         lowers = severity is not None and step.change == "rerated" and step.severity > severity
         is_own = not step.ruled and step.source != steps[0].source
@@ -21,9 +21,12 @@ def withdrawn(steps: Sequence[Transition]) -> Transition | None:
             ignored = step
         elif step.change in ("resolved", "dismissed", "reopened"):
             is_active = step.change == "reopened"
+            dismissal = step if step.change == "dismissed" and not step.ruled else None
             severity = min(severity or step.severity, step.severity)
         elif severity is None or lowers or step.severity < severity:
             severity = step.severity
+            if dismissal and step.ruled and severity != "P2":  # Rulings follow the run's own steps.
+                ignored, is_active = dismissal, True
     return replace(ignored, severity=severity) if ignored and severity and is_active else None
 
 

@@ -40,8 +40,9 @@ class ScanView(FindingsView, frozen=True, kw_only=True):
         return tuple(self._upheld(f) if _is_suppressed(f) else f for f in self.findings)
 
     def _upheld(self, finding: Finding) -> Finding:
-        if (held := self.blockers.get(finding.id)) is None:
+        if finding.id not in self.blockers and not _is_suppressed(finding):
             return finding
+        held = self.blockers.get(finding.id, finding)
         rated = [s.severity for s in finding.transitions if s.ruled and s.change == "rerated"]
         severity = rated[-1] if rated else held.severity
         if severity == "P2" or (finding.status == "active" and finding.severity <= severity):
