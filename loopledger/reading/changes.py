@@ -18,7 +18,14 @@ from loopledger.reading.findings import caveat_of, entry_of, review_of
 from loopledger.reading.replay import Replay, replay_for
 from loopledger.reading.runs import plain
 from loopledger.reducers.code.model import Code
-from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, no_counts
+from loopledger.reducers.findings import (
+    SEVERITIES,
+    Finding,
+    FindingsView,
+    Severity,
+    active_findings,
+    no_counts,
+)
 from loopledger.reducers.identity.diff import follow
 from loopledger.reducers.review.merge import ReviewMerge
 from loopledger.reducers.rulings import is_dismissed_by_a_person
@@ -181,16 +188,28 @@ def _hidden(replay: Replay, view: FindingsView, fail_on: str) -> Iterator[str]:
         yield f"{view.run} failed its terminal gates: {', '.join(view.failed_gates)}"
     if any(view.unitemised[severity] for severity in levels):
         yield f"{view.run} counts findings that it does not list, and they may be new"
-    for pinned in view.lineages if isinstance(view, ReviewMerge) else ():
+    if isinstance(view, ReviewMerge) and (labels := [*_worsened(replay, view, levels)]):
+        merge = replay.read(view.run)
+        advice = catch_up_advice(merge.history, merge.retracted).removesuffix(".")
+        yield from (f"{label} got worse after the merge. {advice}" for label in labels)
+
+
+def _worsened(replay: Replay, view: ReviewMerge, levels: Sequence[Severity]) -> Iterator[str]:
+    """The lineages, or those that an inner merge has gained, with what the merge does not list."""
+    inner = replay.changed_within(replay.history(view.run))
+    runs = {pin.run: pin.run for one in inner if one.merge for pin in one.merge.lineages}
+    for pinned in view.lineages:
+        runs[pinned.run] = pinned.label
         if next(replay.recorded(pinned.run, pinned.version), None) is None:
-            continue
-        now = replay.read(pinned.run).view
-        if isinstance(now, FindingsView) and (
-            not now.complete or any(now.outstanding[s] > pinned.active[s] for s in levels)
-        ):
-            merge = replay.read(view.run)
-            advice = catch_up_advice(merge.history, merge.retracted).removesuffix(".")
-            yield f"{pinned.label} got worse after the merge. {advice}"
+            del runs[pinned.run]
+    reports = (report for defect in view.findings for report in defect.reports)
+    listed = {(r.lineages[0], r.id): r.severity for r in reports if r.status == "active"}
+    for run, label in runs.items():
+        if isinstance(now := replay.read(run).view, FindingsView):
+            gated = (f for f in active_findings(now.findings) if f.severity in levels)
+            new = (f for f in gated if f.severity < listed.get((label, f.id), "unlisted"))
+            if not now.complete or any(new) or any(now.unitemised[s] for s in levels):
+                yield label
 
 
 def _outline(finding: Finding) -> dict[str, Any]:

@@ -545,3 +545,23 @@ def test_a_later_lineage_does_not_excuse_what_the_root_hid_before(ledger, load):
     load(fan_out(closing("PASS"), item(COOKIE, "P1", "web.py:3")))
     load({f"lineages/c/{LOG}": jsonl(iteration(1, item(QUERY, "P0")))})
     assert levels(ledger, "verdict_contradicts_findings") == ["critical"]
+
+
+def test_a_diff_fails_on_a_merge_whose_lineage_has_traded_one_blocker_for_another(ledger):
+    for run in ("before", "a"):
+        review(ledger, run, item(QUERY))
+    loopledger.merge(ledger, "a", into="m")
+    loopledger.append(ledger, "a", iteration(2))
+    assert not loopledger.diff(ledger, "before", "m", fail_on="P1")["failures"]
+    other = item(COOKIE, file="web.py:3", alias="F2")
+    loopledger.append(ledger, "a", iteration(3, other, resolvedFindings=["F1"]))
+    [failure] = loopledger.diff(ledger, "before", "m", fail_on="P1")["failures"]
+    assert failure.startswith("a got worse")
+
+
+def test_a_diff_fails_on_a_merge_when_one_in_it_gains_a_blocker(ledger):
+    loopledger.merge(ledger, review(ledger, "a"), into="inner")
+    loopledger.merge(ledger, "inner", review(ledger, "b"), into="m")
+    loopledger.merge(ledger, "inner", review(ledger, "c", item(QUERY)), into="inner")
+    [failure] = loopledger.diff(ledger, "a", "m", fail_on="P1")["failures"]
+    assert failure.startswith("c got worse")
