@@ -118,6 +118,7 @@ def judged_findings(history: History, doubts: Iterable[Doubt] = ()) -> list[Find
     answers, found = passage_answers(history), dict[str, Finding]()
     sources = (*map(Source.of, history.events), *(d.source for d in doubts)) if answers else ()
     known = {source.event: source for source in sources if source}
+    texts: dict[str, str] = {}
     for answer, event in answers.items():
         cited = answer.doubt
         at = known.get(cited.event) or Source(event.seq, None, None, cited.run, cited.event)
@@ -128,8 +129,12 @@ def judged_findings(history: History, doubts: Iterable[Doubt] = ()) -> list[Find
             id = JUDGED + digest(cited.path or cited.event, *said)[:_ID_CHARS]
             raised = Transition("raised", one.severity, source, reason=f"read by {answer.said}")
             finding = Finding(id=id, sources=(source,), transitions=(raised,), **asdict(one))
-            if earlier := found.get(key := f"{source.run} {id}"):
-                finding = replace(earlier, sources=tuple(dict.fromkeys((*earlier.sources, source))))
+            key = f"{source.run} {id}"
+            # Read in other text, it is raised anew, however old the passage's first line is.
+            is_anew, texts[key] = texts.get(key) != cited.fingerprint, cited.fingerprint
+            if earlier := found.get(key):
+                again = (*earlier.sources, source, *[Source.of(event)] * is_anew)
+                finding = replace(earlier, sources=tuple(dict.fromkeys(again)))
             found[key] = finding
     return list(found.values())
 

@@ -13,6 +13,7 @@ from loopledger.reducers.deeploop.fields import as_count, as_dict, as_list, text
 from loopledger.reducers.doubts import Lifting
 from loopledger.reducers.identity.answers import Question
 from loopledger.reducers.passages import Passage, Stated
+from loopledger.reducers.review.reading.terms import has, terms_of
 from loopledger.reducers.review.reading.vocabulary import severity_in
 from loopledger.reducers.rulings import Ruling
 
@@ -20,6 +21,7 @@ Reply = Mapping[str, Any]
 
 _TYPES = ("answer",)
 _QUESTION_ID = re.compile(r"Q-[0-9a-f]+")
+_STRAY_FINDINGS = re.compile(r'"(Q-[0-9a-f]+)"[^{}]{0,1200}"findings"\s*:\s*\[\s*\{')
 _TEXT_CHARS_MAX = 1000
 # So that an event stays under the limit of a record, whatever its characters.
 _FINDINGS_PER_EVENT = 40
@@ -36,6 +38,8 @@ def replies_in(printed: bytes) -> tuple[dict[str, list[Reply]], set[str]]:
             alone = read_answer(line.encode(), _TYPES)
             records += alone.of_type("answer")
             unsure.update(ids if alone.problem or alone.narrative else ())
+    others = (record.data.decode() for record in answer.records if record.type != "answer")
+    unsure.update(_STRAY_FINDINGS.findall("\n".join((answer.narrative, *others))))
     replies: dict[str, list[Reply]] = defaultdict(list)
     for record in records:
         replies[text_of(record.fields, "id")].append(record.fields)
@@ -85,8 +89,10 @@ def _in_groups(found: Sequence[Stated], at_least_one: bool) -> Iterator[Sequence
 
 
 def _stated(fields: Reply) -> Stated | None:
-    severity, title = severity_in(text_of(fields, "severity")), _text(fields, "title")
-    if not (severity and title):
+    rating, title = text_of(fields, "severity")[:80], _text(fields, "title")
+    severity = severity_in(rating)
+    is_unclear = severity == "P2" and has(terms_of(rating), "P0", "P1")  # `Low to critical`.
+    if is_unclear or not (severity and title):
         return None
     file, line = _text(fields, "file"), as_count(fields.get("line"))
     if place := _PLACE.fullmatch(file):

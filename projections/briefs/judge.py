@@ -29,8 +29,9 @@ _HOW = {
     "passage": (
         "A `passage` is `text` from a review, in any language, that could hide a finding; `doubt` "
         "says why. `before` and `after` only show its setting. List each problem that `text` "
-        "reports as still open, unless it is under `known`. Report what the reviewer says, and do "
-        "not review the code yourself. P0 blocks a release, P1 must be fixed, and P2 is advice. "
+        "reports as still open, unless it is under `known`. List one that is `resolved` there "
+        "too, if `text` says that it is back or was not fixed. Report what the reviewer says, and "
+        "do not review the code yourself. P0 blocks a release, P1 must be fixed, and P2 is advice. "
         "An empty list says that `text` reports nothing more, and may let the review pass. If the "
         "review was cut off, or rejects the work for reasons that you cannot list, print nothing."
         "\n\n"

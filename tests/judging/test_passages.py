@@ -63,6 +63,8 @@ def test_an_answer_covers_no_other_text_or_setting(ledger, tmp_path, judge, edit
         ([NONE], "; exit 3", 0),
         ([NONE], "| sed 's/^/It could be /; s/$/ or not/'", 0),
         ([NONE, ONE], "| sed '2s/twice.*//'", 0),
+        ([NONE, ONE | {"type": "passage"}], "", 0),
+        ([{"findings": [REFUND | {"severity": "low to critical"}]}], "", 0),
         ([ONE], "; exit 3", 1),
         ([ONE | {"reason": "\ud800"}, NONE], "", 1),
         ([{"findings": [REFUND, {"title": "Unrated"}]}], "", 1),
@@ -183,3 +185,12 @@ def test_a_signed_answer_lifts_a_doubt_there_too(ledger, tmp_path, judge):
     verifier = loopledger.keygen("example.org/team", out=tmp_path / "key")
     loopledger.judge(ledger, doubted(ledger, tmp_path), judge.saying(NONE), sign=tmp_path / "key")
     assert loopledger.read(ledger, "r", verifiers=[verifier]).status()["verdict"] == "PASS"
+
+
+def test_a_finding_that_is_read_in_new_text_undoes_a_resolve(ledger, tmp_path, judge):
+    loopledger.judge(ledger, doubted(ledger, tmp_path), judge.saying(ONE))
+    loopledger.resolve(ledger, "r", only(ledger, "r")["id"], reason="fixed")
+    doubted(ledger, tmp_path, f"{TALK}After the patch it is just the same.\n")
+    assert loopledger.judge(ledger, "r", judge.saying(ONE))["verdict"] == "FAIL"
+    assert judge.asked[-1]["known"][0]["status"] == "resolved"
+    assert "List one that is `resolved`" in judge.briefs[-1]
