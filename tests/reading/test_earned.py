@@ -301,3 +301,9 @@ def test_a_weight_that_the_reader_guessed_earns_no_accusation(ledger, tmp_path):
         "CONDITIONAL",
         "warning",
     )
+
+
+@pytest.mark.parametrize("cause", ["because", "since", "due to the fact that"])
+def test_a_label_that_goes_on_with_its_cause_is_a_label(cause):
+    said = f"Risk: Critical {cause} anyone can take the money."
+    assert read(said, rows=[row(1, findingDetails=[])]).doubts

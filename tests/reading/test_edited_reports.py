@@ -172,3 +172,11 @@ def test_a_status_that_is_set_back_to_open_undoes_a_resolve(ledger, save):
     assert save(text("Open"))["verdict"] == "FAIL"
     loopledger.resolve(ledger, "r", blocker.id, reason="Fixed for good")
     assert save(text("Open") + "\nThanks.\n")["verdict"] == "PASS"
+
+
+def test_a_secret_may_be_taken_out_of_a_title_before_it_is_redacted(ledger, save):
+    text = "- [P0] Password {} is in the config (`conf.py:8`)\n".format
+    save(text("hunter2xyz"))
+    assert save(text("[redacted]"))["active"]["P0"] == 1
+    loopledger.redact(ledger, "hunter2xyz", reason="A leak")
+    assert loopledger.read(ledger, "r").status()["active"]["P0"] == 1

@@ -200,7 +200,7 @@ def _count(before: Terms, after: Terms, rest: Terms) -> int | None:
 def _is_set_off(term: Term, before: Terms, after: Terms) -> bool:
     """By punctuation, by capitals, or as a value: what follows `severity=critical` is anything."""
     is_value = has(before[:1], "gap") and has(before[1:2], "cvss")
-    is_value |= has(before[:1], "colon") and has(after[:1], "comma")
+    is_value |= has(before[:1], "colon") and has(after[:1], "comma", "cause")
     shouted = term.text.isupper() and term.rank in (1, 4) and not words_in(before)
     return is_value or shouted or not until(after, "gap", "stop")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from loopledger.reducers.findings import SEVERITIES, Severity
+from loopledger.reducers.redaction import fits
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.places import nearness
@@ -67,7 +68,7 @@ def _successors(index: FindingIndex, earlier: Sequence[Tracked]) -> dict[Tracked
     """What became of the entries of a file's earlier version. Each is that of one at most."""
     heirs: dict[Tracked, list[Tracked]] = defaultdict(list)
     for old in earlier:
-        if entry := index.match(old.first, -1):
+        if entry := index.match(old.first, -1) or _redacted(index, old):
             is_same = old.first.alias in entry.aliases and old.titles[0] in entry.titles
             if is_same or nearness(old.first.place, entry.first.place) != "other file":
                 heirs[entry].append(old)
@@ -75,6 +76,12 @@ def _successors(index: FindingIndex, earlier: Sequence[Tracked]) -> dict[Tracked
         max(olds, key=lambda old: (e.likeness(old.first.wording), *e.fit(old.first))): e
         for e, olds in heirs.items()
     }
+
+
+def _redacted(index: FindingIndex, old: Tracked) -> Tracked | None:
+    """The same finding, with a secret taken out of its title."""
+    placed = (e for e in index.sharing_words(old.titles[0]) if e.first.place == old.first.place)
+    return next((e for e in placed if fits(e.titles[0], old.titles[0])), None)
 
 
 def may_be_reworded(entry: Tracked, index: FindingIndex) -> bool:

@@ -328,6 +328,7 @@ MEANINGS = {
     "stop": "., ;, !, ?, 。",
     "star": "*, **, ***",
     "colon": ":, =",
+    "cause": "because, since, due to",
     "comma": "，",  # Text is normalised, so this is the plain comma too.
 }
 
