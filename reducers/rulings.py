@@ -129,7 +129,8 @@ class Citations:
             for place in dict.fromkeys((s.event, s.line) for s in finding.sources):
                 self._by_source[place].setdefault(finding.title, []).append(index)
             for run, path in dict.fromkeys((s.run, s.path) for s in finding.sources if s.path):
-                self._by_file[run, path, finding.title, finding.file].append(index)
+                for title, file in _once_read_as(finding):
+                    self._by_file[run, path, title, file].append(index)
 
     def cite(self, index: int) -> Citation:
         finding = self._findings[index]
@@ -353,6 +354,14 @@ def _raised_after(finding: Finding, seq: int) -> Source | None:
 def _raisings(finding: Finding) -> Iterator[Source]:
     yield from finding.sources
     yield from (t.source for t in finding.transitions if t.change in ("raised", "reopened"))
+
+
+def _once_read_as(finding: Finding) -> set[tuple[str, str | None]]:
+    """An earlier reader may have found no file, or only half of a title like `CVE (Package)`."""
+    subject = finding.description.partition("\n")[0].strip() if finding.rule else ""
+    halves = finding.title.removesuffix(f" ({subject})"), subject
+    titles = halves if finding.title.endswith(f" ({subject})") else ()
+    return {(finding.title, None), *((one, finding.file) for one in (finding.title, *titles))}
 
 
 def _may_have_moved(finding: Finding, cited: Citation) -> bool:

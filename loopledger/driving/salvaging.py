@@ -18,15 +18,13 @@ from loopledger.ledger.events import RECORD, REFUSAL, Entry, Offered, Refusal
 from loopledger.ledger.limits import check_entry
 from loopledger.ledger.masking import mask
 from loopledger.reducers.review.audit import UNTITLED
-from loopledger.reducers.review.reading.vocabulary import is_logged, severity_in
+from loopledger.reducers.review.reading.vocabulary import severity_in
 
 RULE = "output_not_taken"
 # A refusal is itself a record of at most 1 MiB, and holds a narrative in base64.
 _PIECE_BYTES_MAX = 256 << 10
 _REACH_CHARS = 2000
 _SEVERITY = re.compile(r"""["']severity\\?["']\s{0,9}:\s{0,9}\\?["']([\w -]{1,40})""")
-# Without these, an object whose severity is `ERROR` is a line of some log.
-_IS_FINDING = re.compile(r"(?i)title|file|path|line|location")
 _SARIF_ERROR = re.compile(
     r'"level"\s{0,9}:\s{0,9}"error"|"security-severity"\W{1,9}(?i:[789]|10|high|critical)'
 )
@@ -46,8 +44,7 @@ def loose_blockers(text: str) -> list[dict[str, str]]:
             after = text[match.start() : match.end() + _REACH_CHARS].partition("}")[0]
             # In a wrapper's string, every quote is escaped.
             near = (before + after).replace('\\"', '"') if "\\" in match[0] else before + after
-            if _IS_FINDING.search(near) or not is_logged(match[1]):
-                found.append({"severity": severity, "title": UNTITLED} | dict(_texts(near)))
+            found.append({"severity": severity, "title": UNTITLED} | dict(_texts(near)))
     return found
 
 

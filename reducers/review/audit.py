@@ -5,7 +5,7 @@ missed something, it says that it cannot confirm, as a warning.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from loopledger.reducers.deeploop.rows import LogRow
@@ -19,12 +19,18 @@ from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import UNRATED
 from loopledger.reducers.review.reading.terms import has, is_label, terms_of
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, is_named, words_of
+from loopledger.reducers.review.reading.vocabulary import (
+    ANY_ID,
+    id_key,
+    is_logged,
+    is_named,
+    title_key,
+    words_of,
+)
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
-REWORDED = " (a later finding at its line may be the same)"
 _CITED_MAX = 8
 _FLAGGED_APART = ("refused_blocker", "lost_rating")
 
@@ -72,7 +78,14 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     # A P1 whose row gives no severity is the reader's guess.
     rated = (f for f in blockers if (f.severity, f.original_severity) != ("P1", UNRATED))
     last = _last_objects(claim)
-    return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in rated)
+    # So is it that a fix under the same title or id was of another finding.
+    fixed = {name for f in view.findings if f.status == "resolved" for name in _names(f)}
+    unfixed = (f for f in rated if fixed.isdisjoint(_names(f)))
+    return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in unfixed)
+
+
+def _names(finding: Finding) -> tuple[str, ...]:
+    return title_key(finding.title), *map(id_key, finding.aliases)
 
 
 def _last_objects(claim: Claim) -> dict[str, tuple[int, LogRow, About]]:
@@ -168,7 +181,11 @@ def vanished_flags(sources: Sequence[Source], level: Level = "critical") -> tupl
 
 
 def reading_flags(
-    run: str, folded: Folded, findings: Sequence[Finding], doubts: Sequence[Doubt]
+    run: str,
+    folded: Folded,
+    findings: Sequence[Finding],
+    doubts: Sequence[Doubt],
+    refused: Sequence[Finding],
 ) -> Iterator[Flag]:
     if any(folded.missing.values()):
         message = (
@@ -177,7 +194,7 @@ def reading_flags(
         )
         level: Level = "warning" if folded.missing["P0"] or folded.missing["P1"] else "note"
         yield Flag("findings_unitemised", level, message, tuple(folded.counted_at[:_CITED_MAX]))
-    yield from doubt_flags(run, doubts)
+    yield from doubt_flags(run, doubts, {*_surely_dropped(refused, findings)})
     for alias, entries in folded.index.shared_aliases():
         shown = entries[:_CITED_MAX]
         message = (
@@ -195,7 +212,17 @@ def reading_flags(
             yield Flag("severity_off_scale", "note", message, finding.sources[:1])
 
 
-def doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
+def _surely_dropped(refused: Iterable[Finding], accepted: Iterable[Finding]) -> Iterator[str]:
+    """Not quoted data or a line of a log, nor one that may have been sent again in other words."""
+    blockers = (f for f in accepted if f.line and f.worst_ever != "P2")
+    raised_at = {(f.file, f.line): f.sources[0].seq for f in blockers}
+    for one in refused:
+        is_data = one.title == UNTITLED or (is_logged(one.original_severity or "") and not one.file)
+        if not is_data and raised_at.get((one.file, one.line), 0) < one.sources[0].seq:
+            yield one.id
+
+
+def doubt_flags(run: str, doubts: Sequence[Doubt], dropped: Collection[str] = ()) -> Iterator[Flag]:
     others = [doubt for doubt in doubts if doubt.sort not in _FLAGGED_APART][:_CITED_MAX]
     for doubt in (*(doubt for doubt in doubts if doubt.sort == "refused_blocker"), *others):
         sources, dismiss = (
@@ -207,8 +234,7 @@ def doubt_flags(run: str, doubts: Sequence[Doubt]) -> Iterator[Flag]:
         )
         if doubt.sort == "refused_blocker":
             message = f"{doubt.message}. Record it, or run {dismiss}"
-            # With no title, it may be quoted data that only looks like a finding.
-            is_sure = not doubt.message.endswith((UNTITLED, REWORDED))
+            is_sure = doubt.id in dropped
             yield Flag("blocker_refused", "critical" if is_sure else "warning", message, sources)
         elif doubt.sort == "passage":
             yield Flag("blocker_unplaced", "warning", message, sources)

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.sarif.descriptors import Descriptors, without_links
-from loopledger.reducers.sarif.model import Log, Reference, Result, ToolRun, Versioned
+from loopledger.reducers.sarif.model import (
+    Location,
+    Log,
+    Reference,
+    Result,
+    ToolRun,
+    Versioned,
+    optional,
+)
 from loopledger.reducers.sarif.results import ResultReader
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
@@ -103,7 +111,9 @@ def _failures(run: ToolRun, reader: ResultReader) -> Iterator[tuple[Level, str]]
             descriptor = known.find(note.descriptor or Reference())
             level = note.level or known.levels(descriptor, at).pop() or ""
             text = without_links(known.text(note.message, descriptor))
-            said[level.lower()].append((text, reader.file_of(note.locations)))
+            said[level.lower()].append(
+                (text, reader.file_of(optional(note.locations, list[Location])))
+            )
         if errors := said["error"]:
             yield "critical", f"{tool} met an error, so it may have skipped code: {_told(errors)}"
         if warnings := said["warning"]:

@@ -1,8 +1,21 @@
-"""The parts of SARIF 2.1.0 that are read, with the standard's defaults."""
+"""The parts of SARIF 2.1.0 that are read, with the standard's defaults.
 
-from typing import Any
+A part of type `Any` decides no verdict, and is read apart, so that an odd one loses no result.
+"""
+
+from typing import Any, TypeVar
 
 import msgspec
+
+T = TypeVar("T")
+
+
+def optional(part: Any, type: type[T]) -> T:
+    """A list or a dictionary, which is empty if the part has another shape."""
+    try:
+        return msgspec.convert(part, type)
+    except msgspec.ValidationError:
+        return type()
 
 
 class _Part(msgspec.Struct, frozen=True, rename="camel"):
@@ -89,7 +102,7 @@ class Notification(_Part, frozen=True):
     message: Message = msgspec.field(default_factory=Message)
     level: str | None = None
     descriptor: Reference | None = None
-    locations: list[Location] | None = None
+    locations: Any = None
 
 
 class Invocation(_Part, frozen=True):
@@ -123,8 +136,8 @@ class Result(_Part, frozen=True):
     level: str | None = None
     locations: list[Location] = []
     suppressions: list[Suppression] | None = None
-    fixes: Any = None  # Read apart, so that an odd one loses no result.
-    partial_fingerprints: dict[str, Any] | None = None
+    fixes: Any = None
+    partial_fingerprints: Any = None
     baseline_state: str = ""
     provenance: Provenance | None = None
     properties: dict[str, Any] = {}

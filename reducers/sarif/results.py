@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 from urllib.parse import unquote
 
-import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.code.placing import MASKED
@@ -20,6 +20,7 @@ from loopledger.reducers.sarif.model import (
     Region,
     Result,
     ToolRun,
+    optional,
 )
 from loopledger.reducers.security_scores import score_of, severity_of
 from loopledger.reducers.sources import Source
@@ -30,6 +31,7 @@ _LEVELS: dict[str, Severity] = {"error": "P1", "warning": "P2", "note": "P2", "n
 _FIELD = re.compile(r"[A-Z][\w ]{0,30}: ")
 # Of a line that the next does not carry on in lower case.
 _LINE_END = re.compile(r"(?<=[.:!?])\r?\n|\n(?![a-z]+[ ,.])")
+_ROOT_ID = re.compile(r"(?i)src|source|repo|project")
 _NO_MESSAGE = "Result without a message"
 _BASES_MAX = 32
 
@@ -70,7 +72,10 @@ class ResultReader:
         in_full = rule.full_description.text
         advice = rule.help.text or in_full or rule.help_uri or ""
         about = in_full if summary == title and in_full not in ("", advice) else summary
-        fixes = (self._rules.text(fix.description, descriptor).strip() for fix in _fixes(result))
+        fixes = (
+            self._rules.text(fix.description, descriptor).strip()
+            for fix in optional(result.fixes, list[Fix])
+        )
         tags = rule.properties.get("tags")
         return Finding(
             id="",
@@ -105,7 +110,7 @@ class ResultReader:
         off_scale = min((level for level, severity in rated.items() if not severity), default=None)
         return min((severity or "P1" for severity in rated.values()), default="P2"), off_scale
 
-    def file_of(self, locations: Sequence[Location] | None) -> str | None:
+    def file_of(self, locations: Sequence[Location]) -> str | None:
         place = (locations or [Location()])[0].physical_location.artifact_location
         if not place.uri and 0 <= place.index < len(self._run.artifacts):
             place = self._run.artifacts[place.index].location
@@ -131,12 +136,13 @@ class ResultReader:
 
 
 def _source_root(run: ToolRun) -> list[str]:
-    """The one base that is inside no other. Of several, only `SRCROOT` is that of the project."""
+    """The base that holds all others or, failing that, all that are named like `SRCROOT`."""
     bases = {id: _path(base.uri) for id, base in run.original_uri_base_ids.items()}
-    folders = sorted(_folders(bases.values()), key=len)
-    if all(folder.startswith(folders[0]) for folder in folders):
-        return folders[:1]
-    return [folder for id, folder in bases.items() if id.strip("%").upper() == "SRCROOT"]
+    named = (path for id, path in bases.items() if _ROOT_ID.search(id))
+    for folders in (sorted(_folders(paths), key=len) for paths in (bases.values(), named)):
+        if all(folder.startswith(folders[0]) for folder in folders):
+            return folders[:1]
+    return []
 
 
 def _folders(paths: Iterable[str]) -> list[str]:
@@ -148,17 +154,12 @@ def _is_base(path: str) -> bool:
 
 
 def _line_hash(result: Result, region: Region) -> str | None:
-    """Less the number of a duplicate. Masked secrets all look alike, so their line stands in."""
-    given = str((result.partial_fingerprints or {}).get("primaryLocationLineHash") or "")
-    is_masked = MASKED in region.snippet.text
-    return given.partition(":")[0] or (f"line {region.start_line}" if is_masked else None)
-
-
-def _fixes(result: Result) -> list[Fix]:
-    try:
-        return msgspec.convert(result.fixes or [], list[Fix])
-    except msgspec.ValidationError:
-        return []
+    """None where code is quoted. Masked secrets all look alike, so their line stands in."""
+    given = optional(result.partial_fingerprints, dict[str, Any]).get("primaryLocationLineHash")
+    hashed = str(given or "").partition(":")[0] or None  # The rest numbers duplicates.
+    if MASKED in region.snippet.text:
+        return hashed or f"line {region.start_line}"
+    return None if region.snippet.text.strip() else hashed
 
 
 def _title_and_detail(

@@ -137,7 +137,6 @@ REWORDED = iteration(finding("P0", "Currencies are never compared"))
     "turns",
     [
         (say(LOGGED) + "exit 1", say(iteration())),
-        (say(f"It logs {json.dumps(LOGGED)} and goes on.", iteration()),),
         (say(json.dumps(P0)[:-1]), say(REWORDED)),
     ],
 )

@@ -198,3 +198,23 @@ def test_a_dismissal_follows_a_title_into_the_next_session_only_nearby(
     loopledger.dismiss(ledger, "r", "F1", reason="Checked upstream")
     session("friday", place)
     assert loopledger.read(ledger, "r").status()["verdict"] == verdict
+
+
+@pytest.mark.parametrize("line", ["", " (line 80)"])
+def test_a_minor_fix_in_the_same_place_closes_no_blocker(line):
+    listed = f"- [High] Refund skips the currency check{line}\n"
+    fixed = f"- [Low] Refund log message has a typo{line} — Fixed\n"
+    text = f"### shop/refund.py:80\n#### Issues\n{listed}#### Nits\n{fixed}"
+    assert report(text).verdict == "CONDITIONAL"
+
+
+def test_a_fix_may_be_listed_under_the_file_that_it_changed():
+    text = f"## Findings\n### pay.py\n- [High] {TITLE}\n## Fixed\n### auth.py\n- {TITLE}\n"
+    assert report(text).verdict == "PASS"
+
+
+def test_a_run_is_not_accused_of_a_twin_that_may_be_what_it_fixed(ledger, tmp_path):
+    files = {LOG: jsonl(*then_fixed(OTHER_LINE), iteration(4), iteration(5, verdict="PASS"))}
+    loopledger.import_paths(ledger, write_tree(tmp_path / "r", files))
+    levels = {entry["code"]: entry["level"] for entry in loopledger.audit(ledger)}
+    assert levels["verdict_contradicts_findings"] == "warning"

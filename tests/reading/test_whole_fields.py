@@ -219,7 +219,7 @@ def test_a_row_that_restates_a_finding_adds_its_evidence():
     ("text", "place"),
     [
         (f"### `refund.py`\n- **High** (line 88): {A}", ("refund.py", 88)),
-        (f"### refund.py:88\n**High**: {A}", ("refund.py", 88)),
+        (f"### refund.py:88\n**High**: {A}", ("refund.py", None)),
         (f"### File: shop/refund.py\n#### High\n##### {A}\n**Line:** 88", ("shop/refund.py", 88)),
         (
             f"### 1. shop/refund.py (1)\n| Line | Risk | Issue |\n|-|-|-|\n| 88 | High | {A} |",
@@ -228,6 +228,8 @@ def test_a_row_that_restates_a_finding_adds_its_evidence():
         (f"**File: refund.py**\n- [High] {A}", ("refund.py", None)),
         (f"### refund.py\n- [High] {A} — `stock.py:4`", ("stock.py", 4)),
         (f"### refund.py\nClean.\n### General\n- [High] {A}", (None, None)),
+        (f"### refund.py\n**Dockerfile**\n- [High] {A}", (None, None)),
+        (f"### Findings (see docs/scale.md)\n- [High] {A}", (None, None)),
         (f"### Express.js routes\n- [High] {A}", (None, None)),
     ],
 )
@@ -244,3 +246,9 @@ def test_paragraphs_below_a_plain_line_describe_it_and_decide_nothing():
     assert (first.status, first.recommendation) == ("active", "Check the owner.")
     assert first.description.startswith("Anyone can call it.\n\nAn older bug")
     assert second.description == "It is rare."
+
+
+@pytest.mark.parametrize("end", ["---", "**What looks good**", "Next steps:"])
+def test_a_footer_is_no_part_of_the_last_finding(end):
+    [finding] = report(f"High: {A}\n\nIt is easy.\n\n{end}\n\nThe tests are thorough.\n").findings
+    assert finding.description == "It is easy."

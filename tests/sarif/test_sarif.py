@@ -59,7 +59,7 @@ def imported(ledger, tmp_path, document):
         ({}, {"properties": {"security-severity": "blocker"}}, "P0"),
         ({}, {"properties": {"security-severity": "major"}}, "P1"),
         ({}, {"properties": {"security-severity": "Very High"}}, "P1"),
-        ({}, {"properties": {"security-severity": "CVSS 9.8"}}, "P0"),
+        ({}, {"properties": {"security-severity": "CVSS v3.1: 9.8"}}, "P0"),
         ({}, {"properties": {"security-severity": "CVSS:3.1/AV:N (8.1)"}}, "P1"),
         ({}, {"properties": {"security-severity": "7.5 (High)"}}, "P1"),
         ({"kind": "review"}, {"defaultConfiguration": {"level": "error"}}, "P2"),

@@ -5,8 +5,10 @@ import os
 import time
 
 import pytest
+from msgspec.structs import replace
 
 import loopledger
+from loopledger.reducers.rulings import Citations
 from tests.sarif.test_sarif import imported, log, result, scan
 from tests.support import write_tree
 
@@ -32,6 +34,7 @@ ONE = [
     (flagged(line=3), flagged(line=400)),
     (flagged(line=3, hashed="a1:1"), flagged(line=400, hashed="a1:2")),
     (flagged(line=3, hashed="a1:1"), flagged(line=5, hashed="b2:1")),
+    (flagged(snippet="run(q)", hashed="a1"), flagged(line=400, snippet="run(q)", hashed="b2")),
     (secret(3, "QW"), secret(5, "QW")),
 ]
 
@@ -63,7 +66,7 @@ def under(base):
     ("bases", "files"),
     [
         ({"A": "file:///api/", "B": "file:///web/"}, ["/api/db.py", "/web/db.py"]),
-        ({"SRCROOT": "file:///api/", "B": "file:///web/"}, ["/web/db.py", "db.py"]),
+        ({"REPO_ROOT": "file:///api/", "B": "file:///web/"}, ["/web/db.py", "db.py"]),
         ({"A": "file:///api/", "B": "file:///api/v2/"}, ["db.py", "v2/db.py"]),
         ({"ROOTPATH": "file:///"}, ["db.py"]),
     ],
@@ -102,8 +105,10 @@ def test_a_tools_warning_of_its_own_run_is_a_note(ledger, tmp_path):
     assert (entry["code"], entry["level"]) == ("scan_incomplete", "note")
 
 
-def test_a_log_with_null_for_its_rules_is_read():
-    document = log(flagged())
+def test_a_log_with_odd_parts_that_decide_nothing_is_read():
+    note = {"locations": [{"physicalLocation": None}]}
+    ran = [{"toolExecutionNotifications": [note]}]
+    document = log(flagged() | {"partialFingerprints": []}, invocations=ran)
     document["runs"][0]["tool"]["driver"]["rules"] = None
     assert len(scan(document).findings) == 1
 
@@ -126,3 +131,10 @@ def test_a_rescan_with_the_same_bytes_warns_of_a_resolve(ledger, tmp_path):
     os.utime(tmp_path / "a.sarif", (time.time() + 60,) * 2)
     [warning] = loopledger.import_paths(ledger, tmp_path / "a.sarif")["warnings"]
     assert "resolve --undo" in warning
+
+
+@pytest.mark.parametrize("title", ["Overflow in the decoder", "Package: zip"])
+def test_a_ruling_under_an_earlier_title_outlives_a_rescan(title):
+    found = scan(log(TWO[0][0], rules=RULES)).findings
+    citations = Citations(found)
+    assert citations.find(replace(citations.cite(0), event="earlier", title=title)) == 0

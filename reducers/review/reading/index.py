@@ -243,9 +243,10 @@ def _needed_to_refer(
     if at == "other file" or (mention.alias and entry.aliases and not later):
         is_new = later and mention.section.zone == "findings" and not mention.weak
         return inf if mention.closes or is_new else CERTAIN
-    if not later and (at == "same line" or (mention.number or "") == entry.first.number):
-        return HINTED if size else 0
     is_other = mention.severity not in (None, entry.severity)
+    is_beside = at == "same line" and not (is_other and mention.closes)
+    if not later and (is_beside or (mention.number or "") == entry.first.number):
+        return HINTED if size else 0
     if size < 3 or is_other or parts.exchanges_a_word(mention.title, entry.first.title):
         return SAME
     is_safe = (later and mention.severity) if mention.closes else (mention.weak or not later)

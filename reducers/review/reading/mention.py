@@ -47,7 +47,7 @@ class Section(msgspec.Struct, frozen=True):
     A section is `emptied` by "None.", and then only plainly marked items inherit its severity.
     `topics` are what its headings speak of: a `plan`, which closes nothing, the `past`, what was
     `carried` over, is `new` or may `remain`, or something `quiet`. `line` tells lists apart.
-    `place` is that of the items that cite none.
+    `file` is that of the items that cite none.
     """
 
     zone: Literal["findings", "recheck", "recap", "neutral"] = "neutral"
@@ -56,7 +56,7 @@ class Section(msgspec.Struct, frozen=True):
     emptied: bool = False
     topics: frozenset[str] = frozenset()
     line: int = 0
-    place: Place | None = None
+    file: str | None = None
 
 
 class Mention(msgspec.Struct, kw_only=True):

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
-from loopledger.reducers.review.reading.places import place_in, within
+from loopledger.reducers.review.reading.places import file_of_heading, place_in, within
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
@@ -68,16 +69,20 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             numbered = inner if inner.rating and not block.children else outer
         else:
             is_opener = block.kind == "line" and lead.tagged and not section.rating
-            sequel = takewhile(_goes_on, map(blocks.__getitem__, range(index + 1, len(blocks))))
-            yield from _item(file, block, lead, section, [*sequel] if is_opener else [])
+            rest = (blocks[at] for at in range(index + 1, len(blocks)))
+            sequel = takewhile(partial(_goes_on, file), rest) if is_opener else ()
+            yield from _item(file, block, lead, section, [*sequel])
             if is_opener:
                 section = replace(section, emptied=True)  # What follows goes on with this item.
 
 
-def _goes_on(block: Block) -> bool:
+def _goes_on(file: SourceFile, block: Block) -> bool:
     """Whether it may tell more of the `High: Title` above it."""
     lead = Lead() if block.kind == "code" else read_lead(block.text)
-    return block.kind not in ("heading", "row") and not (lead.rating or lead.alias or lead.named)
+    is_ruled_off = "---" in file.lines[max(0, block.line - 3) : block.line]
+    is_caption = block.kind == "line" and opens_section(block, lead, Section())
+    opens = is_ruled_off or is_caption or lead.rating or lead.alias or lead.named
+    return block.kind not in ("heading", "row") and not opens
 
 
 def _after_none(block: Block) -> list[Block]:
@@ -147,7 +152,9 @@ def _item(
     else:
         is_part = block.kind != "line" or block.role
         inner = replace(section, rating=None, emptied=True) if is_part else section
-        inner = replace(inner, place=place_in(block.value)) if block.role == "place" else inner
+        inner = (
+            replace(inner, file=file_of_heading(block.value)) if block.role == "place" else inner
+        )
     if item and (item.severity or (item.marked and item.alias)):
         yield from _body(file, block, item, section)
     elif block.kind != "row":
@@ -177,9 +184,10 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
         item.strength = _strength(item, block, lead, section, own)
     else:
         item.marked = fate == "recurs" or _is_unrated(item, block, lead, section)
-    if section.place and not item.place:
+    # A list of fixes is grouped by the files that they changed.
+    if section.file and not (item.place or section.outcome):
         lines = (f"line {one.value}" for one in block.children[:30] if one.role == "lines")
-        item.place = within(section.place, next(lines, block.text))
+        item.place = within(section.file, next(lines, block.text))
     return item
 
 

@@ -75,17 +75,19 @@ def named_place(file: str, lines: str = "") -> Place | None:
     return place
 
 
-def heading_place(heading: str) -> Place | None:
-    """The file that a heading is about. `Express.js routes` names none."""
-    place = place_in(heading)
-    is_path = place and ("/" in place.file or f"`{place.file}" in heading)
-    return place if is_path or " " not in heading.split(": ")[-1] else None
+def file_of_heading(heading: str) -> str | None:
+    """The file with which it opens. `Express.js routes` names none."""
+    if (place := place_in(heading)) is None:
+        return None
+    before, _, after = heading.partition(place.file)
+    opens = "".join(filter(str.isalpha, before)).lower() in ("", "file")
+    return place.file if opens and ("/" in place.file or not after.startswith(" ")) else None
 
 
-def within(place: Place, text: str) -> Place:
-    """At the `line 3` of a text that stands under a heading with this place."""
+def within(file: str, text: str) -> Place:
+    """At the `line 3` of a text that stands under a heading with this file."""
     lines = _LINE_IN_WORDS.search(" " + text[:200].replace("*", "").replace(":", ""))
-    return _place(place.file, lines[1], lines[2]) if lines else place
+    return _place(file, lines[1], lines[2]) if lines else Place(file)
 
 
 def _place(file: str, line: str | None, end: str | None) -> Place:

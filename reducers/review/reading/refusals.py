@@ -94,7 +94,8 @@ def _read_refusal(event: Event) -> Refused:
             told = [read(file, {})] if entry.type == events.RECORD else []
             step = step_of(row.number, [row], told)
             step.running = True
-            step.mentions = [m for m in map(_as_raised, step.mentions) if _is_offered(m)]
+            # What a refused record withdraws stays as it was.
+            step.mentions = [m for m in map(_as_raised, step.mentions) if not m.closes]
             refused.steps.append(step)
             refused.told.extend(told)
     return refused
@@ -106,12 +107,6 @@ def _rows(entry: events.Entry) -> list[dict[str, Any]]:
         rows = read_rows(SourceFile.unrecorded("", entry.body))
         return [row.fields for row in rows if row.fields]
     return [entry.fields()] if entry.type == events.RECORD else []
-
-
-def _is_offered(mention: Mention) -> bool:
-    """What a refused record withdraws stays as it was, and a line of a log is no finding."""
-    is_log = mention.form == "json" and is_logged(mention.off_scale or "")
-    return not (mention.closes or (is_log and not (mention.title or mention.place)))
 
 
 def _as_raised(mention: Mention) -> Mention:

@@ -190,20 +190,17 @@ def _doubted(
     blocking = [f for f in ruled.refused if f.status == "active" and f.severity != "P2"]
     known = (*ruled.findings, *ruled.refused)
     doubts += (
-        *(_refusal_doubt(one, ruled.findings) for one in blocking),
+        *map(_refusal_doubt, blocking),
         *lost_ratings(known, history),
     )
     standing, lifted = split_doubts(doubts, history)
-    said = (*flags, *audit.reading_flags(history.run, folded, ruled.findings, standing))
+    said = (*flags, *audit.reading_flags(history.run, folded, ruled.findings, standing, blocking))
     ruled = replace(ruled, unitemised=folded.missing, flags=(*said, *ruled.flags))
     return replace(ruled, doubts=standing, dismissed_doubts=lifted)
 
 
-def _refusal_doubt(finding: Finding, accepted: Iterable[Finding]) -> Doubt:
+def _refusal_doubt(finding: Finding) -> Doubt:
     message = f"a refused {finding.severity} was never accepted or dismissed: {finding.title}"
-    later = (f for f in accepted if f.sources[0].seq > finding.sources[0].seq and f.line)
-    as_bad = {(f.file, f.line) for f in later if f.worst_ever <= finding.severity}
-    message += audit.REWORDED * ((finding.file, finding.line) in as_bad)
     return replace(Doubt.of("refused_blocker", message, finding.sources[0]), id=finding.id)
 
 

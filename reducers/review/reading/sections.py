@@ -6,7 +6,7 @@ from itertools import dropwhile
 from loopledger.reducers.review.reading.blocks import Block
 from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Outcome, Section
-from loopledger.reducers.review.reading.places import heading_place
+from loopledger.reducers.review.reading.places import file_of_heading
 from loopledger.reducers.review.reading.statements import says_nothing
 from loopledger.reducers.review.reading.terms import (
     END,
@@ -106,7 +106,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     is_sure |= only_label and has(terms[1:], "number")
     if rating and (len(scale) > 2 - counts or (rating.means("vague") and not is_sure)):
         rating = None
-    place = heading_place(block.text[:_HEADING_MAX]) or section.place
+    file = file_of_heading(block.text[:_HEADING_MAX]) or (section.file if only_label else None)
     zone, words = section.zone, [term.text.lower() for term in name]
     is_new = listing and has(name, "new", "remain") and not has(name, "recap")
     # `Findings and checks` lists findings, and `Findings summary` goes over them.
@@ -129,7 +129,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         _outcome_of_section(block.text) or (None if is_open else section.outcome),
         topics=section.topics | topics,
         line=section.line if rating and section.zone != "neutral" else block.line,
-        place=place,
+        file=file,
     )
 
 
