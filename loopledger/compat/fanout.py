@@ -17,6 +17,7 @@ from loopledger.projections.upstream_closeout import with_repeats
 from loopledger.projections.upstream_merge import Leaf
 from loopledger.reading.replay import Replay
 from loopledger.reducers.deeploop.recognition import Kind
+from loopledger.reducers.identity.lineages import UNNAMED
 from loopledger.reducers.research.merge import ResearchMerge
 from loopledger.reducers.review.merge import ReviewMerge
 
@@ -53,7 +54,9 @@ def fanout_merge(
         registry = with_repeats(registry, kind, [leaf.view.log for leaf in leaves])
         texts = dict.fromkeys(names, json_text(registry))
         texts[_ATTRIBUTION] = upstream_merge.attribution(leaves)
-        imported.write_projections(texts, names)
+        # The registry that is overwritten stays a claim while it may hold what no lineage does.
+        is_claim = isinstance(view, ReviewMerge) and UNNAMED in view.missing
+        imported.write_projections(texts, () if is_claim else names)
     return {
         "status": "ok",
         "loop_type": kind,

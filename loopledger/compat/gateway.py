@@ -96,7 +96,8 @@ def _close_fanout(
 
     def line_in(file: SourceFile) -> int | None:
         wanted = event.row | {"timestamp": None}
-        rows = (row for row in read_rows(file) if row.fields)
+        rows = [row for row in read_rows(file) if row.fields]
+        rows = rows if event.event_id else rows[-1:]  # A verdict may come round again.
         return next(
             (r.line for r in rows if (r.fields or {}) | {"timestamp": None} == wanted), None
         )

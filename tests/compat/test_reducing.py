@@ -142,6 +142,22 @@ def test_a_dead_lineage_is_no_pass(ledger, tmp_path):
     assert fanout_merge(ledger, "review", root)["merged_verdict"] == "UNKNOWN"
 
 
+def test_a_blocker_that_only_the_roots_registry_holds_outlives_the_merge(ledger, tmp_path):
+    root = tmp_path / "review"
+    Packet(ledger, tmp_path, folder=root / "lineages/a").send(iteration(1))
+    (root / "deep-review-findings-registry.json").write_text(json.dumps({"findings": [BLOCKER]}))
+    for _ in range(2):
+        assert fanout_merge(ledger, "review", root)["merged_verdict"] == "UNKNOWN"
+
+
+def test_only_the_roots_last_row_can_be_a_retry(ledger, tmp_path):
+    root = Packet(ledger, tmp_path, folder=tmp_path / "review")
+    Packet(ledger, tmp_path, folder=root.folder / "lineages/a").send(iteration(1))
+    for verdict in ("PASS", "FAIL", "PASS", "PASS"):
+        root.send({"type": "event", "event": "synthesis_complete", "verdict": verdict})
+    assert [row["verdict"] for row in root.rows()] == ["PASS", "FAIL", "PASS"]
+
+
 def test_a_merge_refuses_links_and_the_wrong_loop(ledger, fanout, tmp_path):
     assert fanout_merge(ledger, "review", tmp_path)["merged"] == 0
     with pytest.raises(loopledger.BadInput, match="not research runs"):
