@@ -229,8 +229,18 @@ def _as_resource(turn: threading.Lock) -> Iterator[None]:
         raise ResourceError(str(error)) from None
 
 
+class _Server(MCPServer[Any]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        """The SDK would drop an argument that it does not know, and any findings in it."""
+        for tool in (tool for tool in await self.list_tools() if tool.name == name):
+            if unknown := arguments.keys() - (known := tool.input_schema["properties"].keys()):
+                problem = f"`{name}` has no argument {min(unknown)!r}, only {', '.join(known)}"
+                raise ToolError(f"nothing was recorded: {problem}")
+        return await super().call_tool(name, arguments, context)
+
+
 def build(ledger: loopledger.Ledger) -> MCPServer[Any]:
-    server: MCPServer[Any] = MCPServer(
+    server = _Server(
         "loopledger", instructions=_INSTRUCTIONS, version=version("loopledger"), log_level="WARNING"
     )
     handlers, turn = _Handlers(ledger), threading.Lock()

@@ -79,6 +79,8 @@ def test_errors_say_how_to_mend_the_record_and_a_refused_blocker_is_kept(ledger)
         text = await error_of(client, "append", run=run, records=[{"type": "iteration"}])
         assert "missing required field `iteration`" in text
         assert "`schema` tool" in text
+        text = await error_of(client, "append", run=run, records=[iteration(1)], findings=[BLOCKER])
+        assert "has no argument 'findings'" in text
         assert "Iteration" in (await call(client, "schema", kind="review"))["$defs"]
         for replayed in (False, True):
             taken = await call(client, "append", run=run, records=[iteration(1)], key="k")
