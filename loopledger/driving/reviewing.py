@@ -127,7 +127,7 @@ def _subject(
     """What differs from the base. A target that is named and does not differ is reviewed whole."""
     if target is not None and not os.path.exists(target):  # noqa: PTH110 (as in `tie_for`)
         raise BadInput(f"the target {target!r} is not a file or folder")
-    whole = {"target": target or "."}
+    whole = {"target": target or os.path.relpath(repository.root)}
     chosen = base or _default_base(repository)
     try:
         if chosen:

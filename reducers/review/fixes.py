@@ -129,8 +129,12 @@ def _flag(fix: _Fix, finding: Finding, recorded: Recorded) -> Flag | None:
         )
         is_open = is_sure and finding.status == "active"
         return Flag("resolved_without_change", "critical" if is_open else "warning", message, (at,))
-    before, after = (look.details.blobs.get(path) if look and path else None for look in looks)
+    seen = (*looks, recorded.looks[-1] if recorded.looks else None)
+    before, after, now = (look.details.blobs.get(path) if look and path else None for look in seen)
     if before and before == after:
         message = f"{said}, and that counts, but only files other than {path} have changed"
-        return Flag("resolved_without_change", "warning", message, (at,))
-    return None
+    elif before and before == now and finding.status == "resolved":
+        message = f"{said}, and that counts, but {path} is again as it was when that was raised"
+    else:
+        return None
+    return Flag("resolved_without_change", "warning", message, (at,))

@@ -112,7 +112,8 @@ def view(history: History) -> ReviewView:
     reading, unfixed = read_checked(history, log, recorded)
     # A judge's findings count in the verdict. The loop cannot name them, so its gates leave them.
     findings = [finding for finding in reading.findings if not finding.is_judged]
-    completed = [one.source for one in log.iterations if is_evidence(one.status)]
+    completed = [one for one in log.iterations if is_evidence(one.status)]
+    looked = [one.source for one in completed if one.status != "stuck"]
     progress = Progress(log, findings, reading.unitemised, recorded, life.origins)
     scope = Scope.of(log.config, recorded.tie)
     terminal = _terminal_gates(history, progress.facts, findings, scope)
@@ -139,7 +140,7 @@ def view(history: History) -> ReviewView:
         claimed_verdict=reading.claim.verdict if reading.claim else None,
         executor=executor or None,
         time_spent=time_spent(history, log),
-        code=run_code(history, recorded, completed, unfixed),
+        code=run_code(history, recorded, looked, unfixed),
         fanned_out=history.has_lineages and not (log.iterations or reading.refused),
         log=log,
         target=text_of(log.config, "reviewTarget", "target", "topic"),

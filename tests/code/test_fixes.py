@@ -87,3 +87,23 @@ def test_only_a_resolution_that_does_not_count_locks_an_older_release_out(repo, 
     repo.append(4)
     stored = backend(repo.ledger).chain.end().format
     assert (repo.status()["verdict"], stored) == (("PASS", 1) if how == "fixed" else ("FAIL", 2))
+
+
+def test_a_fix_that_was_undone_beside_another_change_gets_a_warning(repo):
+    repo.review(finding("F1", "shop/cart.py:10", "P0"))
+    repo.write({"shop/cart.py": "FIXED = 1\n"})
+    repo.append(2, resolvedFindings=["F1"])
+    assert repo.flags(CODE) == []
+    repo.git("restore", ".")
+    repo.commit({"README.md": "A shop\n"})
+    repo.append(3)
+    assert repo.flags(CODE) == ["warning"]
+
+
+def test_a_stuck_pass_saw_no_newer_code(repo):
+    repo.review()
+    repo.commit({"shop/cart.py": "BROKEN = 1\n"})
+    repo.append(2, status="stuck")
+    assert repo.differs()
+    repo.append(3)
+    assert not repo.differs()

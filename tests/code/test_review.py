@@ -78,6 +78,16 @@ def test_each_version_of_a_branch_is_reviewed_once(branch, agent):
     assert review(branch, reviewer)["run"].startswith("detached@")
 
 
+def test_a_review_from_a_subfolder_is_of_the_whole_branch(branch, agent, monkeypatch):
+    branch.commit({"tools/build.py": "FAST = 1\n"})
+    monkeypatch.chdir("tools")
+    review(branch, reviewer := agent(answer()))
+    assert [name.rpartition("/")[2] for name in reviewer.facts(0)["changed_files"]] == [
+        "cart.py",
+        "build.py",
+    ]
+
+
 def test_other_executors_never_get_an_old_result(branch, agent):
     lenient, strict = agent(answer()), agent(answer(BLOCKER))
     assert review(branch, lenient)["verdict"] == "PASS"
