@@ -322,3 +322,21 @@ def test_a_failed_iteration_still_raises(ledger):
     worse = BLOCKER | {"id": "F2", "refines": "F1"}
     seen = review(ledger, found(1, TYPO), found(2, worse, status="timeout"))
     assert seen.active == counts(1)
+
+
+@pytest.mark.parametrize(("result", "verdict"), [("fail", "UNKNOWN"), ("pass", "PASS")])
+def test_a_failed_replay_that_was_refused_is_a_doubt(ledger, result, verdict):
+    review(ledger, found(1, BLOCKER), found(2, resolvedFindings=["F1"]), budget=2)
+    refuse(ledger, found(3, fixReplay=[{"findingId": "F1", "result": result, "evidence": "Ran"}]))
+    assert view(ledger).verdict == verdict
+
+
+@pytest.mark.parametrize(("failing", "verdict"), [(1, "PASS"), (3, "UNKNOWN")])
+def test_a_failing_verdict_is_history_only_before_the_fix(ledger, failing, verdict):
+    review(ledger)
+    nit = {"id": "F2", "severity": "P2", "title": "Help has a typo", "file": "help.py:2"}
+    for record in (found(1, BLOCKER), found(2, resolvedFindings=["F1"]), found(3, nit)):
+        told = "## Findings\n- [P2] Help has a typo\n\n" * (record["iteration"] == 3)
+        said = f"{told}Review verdict: FAIL\n" if record["iteration"] == failing else None
+        loopledger.append(ledger, "r", record, narrative=said)
+    assert view(ledger).verdict == verdict

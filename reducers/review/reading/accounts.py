@@ -98,6 +98,9 @@ class Accounts:
     def follows_fixes(self, iteration: int) -> bool:
         return self.closings.latest < iteration < Stage.REPORT
 
+    def precedes_fixes(self, iteration: int) -> bool:
+        return Stage.UNKNOWN < iteration < self.closings.latest < Stage.REPORT
+
     def is_open(self, terms: Terms, topics: frozenset[str], iteration: int, last: bool) -> bool:
         """Whether it is new or listed as open after the fixes, or called open by the last word."""
         is_new = (a.means("new") and b.means("noun", "severity") for a, b in pairwise(terms))
@@ -141,7 +144,8 @@ def document_doubts(
     verdicts = document.verdicts if accounts.open > "P1" else []
     for at, said in verdicts:
         heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
-        if heeded and not accounts.for_verdict(said, last and said is verdicts[-1][1]):
+        is_last = (last or accounts.follows_fixes(iteration)) and said is verdicts[-1][1]
+        if heeded and not accounts.for_verdict(said, is_last):
             found[at.line.number] = _says(said)
     for count, number in enumerate(sorted(found), 1):
         if number > end:
@@ -189,7 +193,10 @@ def _unaccounted(
             continue
         if _is_quiet(at, terms := line_terms(at.text), stated) and not backfires:
             continue
-        suspect = not (known or within) and is_suspect(at.line, terms, at.topics, not read)
+        is_history = has(terms[:3], "verdict") and accounts.precedes_fixes(iteration)
+        suspect = not (known or within or is_history) and is_suspect(
+            at.line, terms, at.topics, not read
+        )
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
+from loopledger.reducers.deeploop.fields import as_dict, as_list, text_of
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.rows import LogRow, row_of
 from loopledger.reducers.deeploop.wording import place
@@ -18,7 +19,11 @@ from loopledger.reducers.findings import Finding, Severity
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
-from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
+from loopledger.reducers.review.reading.accounts import (
+    Accounts,
+    document_doubts,
+    row_doubts,
+)
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
@@ -72,11 +77,21 @@ def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[
             for row in filterfalse(_counts_blockers, rows)
             for doubt in row_doubts(row, accounts, False)
         )
+        doubts += (doubt for row in rows for doubt in _failed_replays(row, accounts))
         # An executor that fails prints `[ERROR]` of itself.
         for doubt in (doubt for doubt in doubts if not is_logged(doubt.text)):
             said = doubt.message.removeprefix(f"{place(doubt.source or source)} ")
             message = f"the refused text of event {source.seq} {said}"
             yield replace(doubt, message=message, source=source, unread=())
+
+
+def _failed_replays(row: LogRow, accounts: Accounts) -> Iterator[Doubt]:
+    """Of a blocker that is no longer open, and of which nothing has been recorded since."""
+    for replay in map(as_dict, as_list(row.fields.get("fixReplay")) * (accounts.standing > "P1")):
+        named = accounts.folded.index.holders(alias := text_of(replay, "findingId"))
+        steps = (entry.transitions[-1] for entry in named if entry.severity in _BLOCKING)
+        if replay.get("result") == "fail" and any(s.source.seq < row.source.seq for s in steps):
+            yield Doubt.of("passage", f"says that the fix of {alias} failed its replay", row.source)
 
 
 def _counts_blockers(row: LogRow) -> bool:
