@@ -133,8 +133,8 @@ def judged_findings(history: History, doubts: Iterable[Doubt] = ()) -> list[Find
             # Read in other text, it is raised anew, however old the passage's first line is.
             is_anew, texts[key] = texts.get(key) != cited.fingerprint, cited.fingerprint
             if earlier := found.get(key):
-                again = (*earlier.sources, source, *[Source.of(event)] * is_anew)
-                finding = replace(earlier, sources=tuple(dict.fromkeys(again)))
+                again = (source, Source.of(event)) if is_anew else (source,)
+                finding = replace(earlier, sources=tuple(dict.fromkeys((*earlier.sources, *again))))
             found[key] = finding
     return list(found.values())
 

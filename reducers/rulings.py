@@ -6,6 +6,7 @@ One that no longer fits exactly one finding changes nothing, and is flagged.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from math import inf
 from typing import Literal, TypeVar
 
 import msgspec
@@ -129,8 +130,8 @@ class Citations:
             for place in dict.fromkeys((s.event, s.line) for s in finding.sources):
                 self._by_source[place].setdefault(finding.title, []).append(index)
             for run, path in dict.fromkeys((s.run, s.path) for s in finding.sources if s.path):
-                for title, file in _once_read_as(finding):
-                    self._by_file[run, path, title, file].append(index)
+                for title in _titles(finding):
+                    self._by_file[run, path, title, finding.file].append(index)
 
     def cite(self, index: int) -> Citation:
         finding = self._findings[index]
@@ -263,15 +264,20 @@ def lost_ratings(findings: Sequence[Finding], history: History) -> Iterator[Doub
     citations = Citations(findings if worse else ())
     for one, reports in map(last.__getitem__, worse):
         found = [findings[at] for at in map(citations.find, reports) if at is not None]
-        if all(_was_closed(finding, one.origin.seq) for finding in found):
+        if all(_closed_at(finding, history) < one.origin.seq for finding in found):
             rating = f"{one.origin.actor} rated {reports[0].title!r} {one.ruling.severity}"
             why = "it reads as closed before that" if found else "it is no longer found"
             yield Doubt.of("lost_rating", f"{rating}, but {why}", one.source)
 
 
-def _was_closed(finding: Finding, seq: int) -> bool:
+def _closed_at(finding: Finding, history: History) -> float:
+    """By its run. In prose, the words that close it may have been added below an older line."""
     closings = [step for step in finding.transitions if step.change == finding.status]
-    return bool(closings) and not closings[-1].ruled and closings[-1].source.seq < seq
+    if not closings or closings[-1].ruled:
+        return inf
+    at, files = closings[-1].source, history.packet.files if history.packet else {}
+    file = files.get(at.path or "")
+    return file.events[-1].seq if file and not file.path.endswith(".jsonl") else at.seq
 
 
 def split_doubts(
@@ -356,12 +362,11 @@ def _raisings(finding: Finding) -> Iterator[Source]:
     yield from (t.source for t in finding.transitions if t.change in ("raised", "reopened"))
 
 
-def _once_read_as(finding: Finding) -> set[tuple[str, str | None]]:
-    """An earlier reader may have found no file, or only half of a title like `CVE (Package)`."""
+def _titles(finding: Finding) -> set[str]:
+    """An earlier reader gave a scanner's result only one half of `Summary (Package: x)`."""
     subject = finding.description.partition("\n")[0].strip() if finding.rule else ""
-    halves = finding.title.removesuffix(f" ({subject})"), subject
-    titles = halves if finding.title.endswith(f" ({subject})") else ()
-    return {(finding.title, None), *((one, finding.file) for one in (finding.title, *titles))}
+    summary = finding.title.removesuffix(f" ({subject})")
+    return {finding.title} if summary == finding.title else {finding.title, summary, subject}
 
 
 def _may_have_moved(finding: Finding, cited: Citation) -> bool:

@@ -8,7 +8,7 @@ CRITICAL = 9.5
 _WORDS = {"critical": CRITICAL, "blocker": CRITICAL, "medium": 5.5, "moderate": 5.5, "low": 2.0}
 _WORDS |= dict.fromkeys(("high", "major", "important", "error", "severe"), 8.0)
 # The numbers in `CVSS:3.1/…` and `v3.1` are versions.
-_TOKEN = re.compile(r"cvss:\S*|[a-z]\w*(?:\.[0-9]+)?|-?[0-9]*[.,]?[0-9]+")
+_TOKEN = re.compile(r"cvss:\S*|[a-z]\w*(?:\.[0-9]+)?|-?[0-9]+(?:[.,][0-9]+)?|\.[0-9]+")
 
 
 def score_of(given: object) -> float | None:

@@ -138,7 +138,8 @@ def _subject(
             raise
         why = str(error)
     if target is None:
-        raise BadInput(f"{why}. Give `--base REV`, or `--target .` to review everything")
+        everything = f"`--target {whole['target']}`"
+        raise BadInput(f"{why}. Give `--base REV`, or {everything} to review everything")
     return whole, tie_for(ledger, whole)
 
 

@@ -203,11 +203,12 @@ def _worsened(replay: Replay, view: ReviewMerge, levels: Sequence[Severity]) -> 
         if next(replay.recorded(pinned.run, pinned.version), None) is None:
             del runs[pinned.run]
     reports = (report for defect in view.findings for report in defect.reports)
-    listed = {(r.lineages[0], r.id): r.severity for r in reports if r.status == "active"}
+    active = active_findings(reports)
+    listed = {(r.lineages[0], r.id, s) for r in active for s in SEVERITIES if r.severity <= s}
     for run, label in runs.items():
         if isinstance(now := replay.read(run).view, FindingsView):
             gated = (f for f in active_findings(now.findings) if f.severity in levels)
-            new = (f for f in gated if f.severity < listed.get((label, f.id), "unlisted"))
+            new = (f for f in gated if (label, f.id, f.severity) not in listed)
             if not now.complete or any(new) or any(now.unitemised[s] for s in levels):
                 yield label
 

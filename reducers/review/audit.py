@@ -78,14 +78,10 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     # A P1 whose row gives no severity is the reader's guess.
     rated = (f for f in blockers if (f.severity, f.original_severity) != ("P1", UNRATED))
     last = _last_objects(claim)
-    # So is it that a fix under the same title or id was of another finding.
-    fixed = {name for f in view.findings if f.status == "resolved" for name in _names(f)}
-    unfixed = (f for f in rated if fixed.isdisjoint(_names(f)))
+    # So is it that a fix under the very same title was of another finding.
+    fixed = {title_key(f.title) for f in view.findings if f.status == "resolved"}
+    unfixed = (f for f in rated if title_key(f.title) not in fixed)
     return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in unfixed)
-
-
-def _names(finding: Finding) -> tuple[str, ...]:
-    return title_key(finding.title), *map(id_key, finding.aliases)
 
 
 def _last_objects(claim: Claim) -> dict[str, tuple[int, LogRow, About]]:
@@ -99,12 +95,12 @@ def _last_objects(claim: Claim) -> dict[str, tuple[int, LogRow, About]]:
 
 
 def _was_ruled_on(finding: Finding, last: Mapping[str, tuple[int, LogRow, About]]) -> bool:
-    """Whether a later row names it, and the last to do so may withdraw it for all we know."""
+    """Whether the last row to name it may withdraw it for all we know. Its own must say so."""
     raised = finding.transitions[0].iteration or 0
     return any(
-        row.source not in finding.sources
-        and (number > raised or row.role != "iteration")
-        and not _is_upheld_by(about, finding)
+        about.name.startswith("resolved")
+        if row.source in finding.sources
+        else (number > raised or row.role != "iteration") and not _is_upheld_by(about, finding)
         for number, row, about in filter(None, map(last.get, map(id_key, finding.aliases)))
     )
 
@@ -214,11 +210,12 @@ def reading_flags(
 
 def _surely_dropped(refused: Iterable[Finding], accepted: Iterable[Finding]) -> Iterator[str]:
     """Not quoted data or a line of a log, nor one that may have been sent again in other words."""
-    blockers = (f for f in accepted if f.line and f.worst_ever != "P2")
-    raised_at = {(f.file, f.line): f.sources[0].seq for f in blockers}
+    rated = ((f, s) for f in accepted if f.line for s in SEVERITIES if f.worst_ever <= s)
+    raised_at = {(f.file, f.line, severity): f.sources[0].seq for f, severity in rated}
     for one in refused:
         is_data = one.title == UNTITLED or (is_logged(one.original_severity or "") and not one.file)
-        if not is_data and raised_at.get((one.file, one.line), 0) < one.sources[0].seq:
+        is_resent = raised_at.get((one.file, one.line, one.severity), 0) > one.sources[0].seq
+        if not (is_data or is_resent):
             yield one.id
 
 

@@ -112,9 +112,10 @@ def view(history: History) -> ReviewView:
     reading, unfixed = read_checked(history, log, recorded)
     # A judge's findings count in the verdict. The loop cannot name them, so its gates leave them.
     findings = [finding for finding in reading.findings if not finding.is_judged]
-    completed = [one for one in log.iterations if is_evidence(one.status)]
-    looked = [one.source for one in completed if one.status != "stuck"]
     progress = Progress(log, findings, reading.unitemised, recorded, life.origins)
+    completed = [step for step in progress.steps if is_evidence(step.status)]
+    # A stuck pass reviewed no newer code, but a fix that it records holds only for that code.
+    looked = [step.source for step in completed if step.status != "stuck" or step.resolved]
     scope = Scope.of(log.config, recorded.tie)
     terminal = _terminal_gates(history, progress.facts, findings, scope)
     unproven = (Doubt.of("unproven_fix", message) for message in progress.doubts)

@@ -180,3 +180,17 @@ def test_a_secret_may_be_taken_out_of_a_title_before_it_is_redacted(ledger, save
     assert save(text("[redacted]"))["active"]["P0"] == 1
     loopledger.redact(ledger, "hunter2xyz", reason="A leak")
     assert loopledger.read(ledger, "r").status()["active"]["P0"] == 1
+
+
+def test_a_finding_that_a_person_rated_worse_may_be_marked_fixed(ledger, save):
+    text = f"## Findings\n### [P2] F1: {A}\nAnyone can call it.\n"
+    save(text)
+    loopledger.rerate(ledger, "r", "F1", severity="P1", reason="It is public")
+    assert save(f"{text}Status: fixed\n")["verdict"] == "PASS"
+
+
+def test_a_dismissal_at_no_place_covers_no_later_finding_at_one(ledger, save):
+    save("### [P1] F1: Missing authorization check\nOn the health page.\n")
+    loopledger.dismiss(ledger, "r", "F1", reason="It is public")
+    later = "### [P1] F1: Missing authorization check\nFile: admin.py:41\n"
+    assert save(later)["verdict"] == "CONDITIONAL"

@@ -340,3 +340,18 @@ def test_a_failing_verdict_is_history_only_before_the_fix(ledger, failing, verdi
         said = f"{told}Review verdict: FAIL\n" if record["iteration"] == failing else None
         loopledger.append(ledger, "r", record, narrative=said)
     assert view(ledger).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("number", "said", "verdict"),
+    [
+        (2, "**Verdict:** do not merge. `pay.py:88` charges the card twice.", "UNKNOWN"),
+        (4, "Verdict: PASS\n\n## History\nIteration 1 verdict: FAIL", "PASS"),
+    ],
+)
+def test_only_a_bare_verdict_is_dated_by_the_fix(ledger, number, said, verdict):
+    review(ledger)
+    for record in (found(1, BLOCKER), found(2), found(3, resolvedFindings=["F1"]), found(4)):
+        told = said if record["iteration"] == number else None
+        loopledger.append(ledger, "r", record, narrative=told)
+    assert view(ledger).verdict == verdict

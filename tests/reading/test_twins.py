@@ -213,8 +213,20 @@ def test_a_fix_may_be_listed_under_the_file_that_it_changed():
     assert report(text).verdict == "PASS"
 
 
-def test_a_run_is_not_accused_of_a_twin_that_may_be_what_it_fixed(ledger, tmp_path):
-    files = {LOG: jsonl(*then_fixed(OTHER_LINE), iteration(4), iteration(5, verdict="PASS"))}
+REUSED = item("The export has no limit", file=OTHER_FILE)
+
+
+@pytest.mark.parametrize(
+    ("later", "level"),
+    [
+        (iteration(3, item(TITLE, file=OTHER_LINE, alias="F2")), "warning"),
+        (iteration(3, REUSED, resolvedFindings=["F1"]), "warning"),
+        (iteration(3, REUSED), "critical"),
+    ],
+)
+def test_a_run_is_not_accused_of_what_may_be_what_it_fixed(ledger, tmp_path, later, level):
+    fixed = iteration(1, item(TITLE, file=FIRST)), iteration(2, resolvedFindings=["F1"])
+    files = {LOG: jsonl(*fixed, later, iteration(4), iteration(5, verdict="PASS"))}
     loopledger.import_paths(ledger, write_tree(tmp_path / "r", files))
     levels = {entry["code"]: entry["level"] for entry in loopledger.audit(ledger)}
-    assert levels["verdict_contradicts_findings"] == "warning"
+    assert levels["verdict_contradicts_findings"] == level

@@ -248,7 +248,9 @@ def test_paragraphs_below_a_plain_line_describe_it_and_decide_nothing():
     assert second.description == "It is rare."
 
 
-@pytest.mark.parametrize("end", ["---", "**What looks good**", "Next steps:"])
+@pytest.mark.parametrize(
+    "end", ["---", "**What looks good**\n\nRecommendation: merge", "Next steps:"]
+)
 def test_a_footer_is_no_part_of_the_last_finding(end):
     [finding] = report(f"High: {A}\n\nIt is easy.\n\n{end}\n\nThe tests are thorough.\n").findings
     assert finding.description == "It is easy."

@@ -144,7 +144,8 @@ def document_doubts(
     verdicts = document.verdicts if accounts.open > "P1" else []
     for at, said in verdicts:
         heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
-        is_last = (last or accounts.follows_fixes(iteration)) and said is verdicts[-1][1]
+        is_later = said.verdict == "FAIL" and accounts.follows_fixes(iteration)
+        is_last = said is verdicts[-1][1] and (last or (is_later and not document.is_clean))
         if heeded and not accounts.for_verdict(said, is_last):
             found[at.line.number] = _says(said)
     for count, number in enumerate(sorted(found), 1):
@@ -193,7 +194,8 @@ def _unaccounted(
             continue
         if _is_quiet(at, terms := line_terms(at.text), stated) and not backfires:
             continue
-        is_history = has(terms[:3], "verdict") and accounts.precedes_fixes(iteration)
+        is_verdict = has(terms, "verdict") and len(words_in(terms[:12])) <= 3
+        is_history = is_verdict and accounts.precedes_fixes(iteration)
         suspect = not (known or within or is_history) and is_suspect(
             at.line, terms, at.topics, not read
         )

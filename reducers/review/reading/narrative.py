@@ -80,7 +80,11 @@ def _goes_on(file: SourceFile, block: Block) -> bool:
     """Whether it may tell more of the `High: Title` above it."""
     lead = Lead() if block.kind == "code" else read_lead(block.text)
     is_ruled_off = "---" in file.lines[max(0, block.line - 3) : block.line]
-    is_caption = block.kind == "line" and opens_section(block, lead, Section())
+    is_caption = (
+        block.kind == "line"
+        and not block.role
+        and opens_section(Block("line", 0, 0, block.text), lead, Section())
+    )
     opens = is_ruled_off or is_caption or lead.rating or lead.alias or lead.named
     return block.kind not in ("heading", "row") and not opens
 

@@ -77,7 +77,8 @@ def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[
             for row in filterfalse(_counts_blockers, rows)
             for doubt in row_doubts(row, accounts, False)
         )
-        doubts += (doubt for row in rows for doubt in _failed_replays(row, accounts))
+        if accounts.standing > "P1":
+            doubts += (doubt for row in rows for doubt in _failed_replays(row, accounts))
         # An executor that fails prints `[ERROR]` of itself.
         for doubt in (doubt for doubt in doubts if not is_logged(doubt.text)):
             said = doubt.message.removeprefix(f"{place(doubt.source or source)} ")
@@ -86,8 +87,8 @@ def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[
 
 
 def _failed_replays(row: LogRow, accounts: Accounts) -> Iterator[Doubt]:
-    """Of a blocker that is no longer open, and of which nothing has been recorded since."""
-    for replay in map(as_dict, as_list(row.fields.get("fixReplay")) * (accounts.standing > "P1")):
+    """Of a blocker of which nothing has been recorded since."""
+    for replay in map(as_dict, as_list(row.fields.get("fixReplay"))):
         named = accounts.folded.index.holders(alias := text_of(replay, "findingId"))
         steps = (entry.transitions[-1] for entry in named if entry.severity in _BLOCKING)
         if replay.get("result") == "fail" and any(s.source.seq < row.source.seq for s in steps):
