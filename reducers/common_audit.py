@@ -33,7 +33,18 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
                 f"{line} on. Both versions are kept"
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
-            yield Flag("source_rewritten", "critical", message, sources)
+            kept = _recorded(old)
+            is_refreshed = new and _recorded(new)[: len(kept)] == kept
+            yield Flag("source_rewritten", "note" if is_refreshed else "critical", message, sources)
+
+
+def _recorded(log: SourceFile) -> list[str]:
+    """Less the rows in which a ledger keeps the outcome of its own run up to date."""
+    own = (line for line in log.lines if '"ledgerSeq":' in line)
+    outcomes = {
+        line for line in own if '"synthesis_complete"' in line or '"terminal_gates"' in line
+    }
+    return [line for line in log.lines if line not in outcomes]
 
 
 def _extends(new: SourceFile, old: SourceFile) -> bool:

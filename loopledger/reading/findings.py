@@ -241,6 +241,8 @@ def caveat_of(view: FindingsView) -> str:
     status = view.status()
     reasons = list(status["doubts"])
     reasons += [f"{label} got worse after the merge" for label in status.get("worsened", ())]
+    reasons += [f"it failed the terminal gate {gate}" for gate in view.failed_gates]
+    reasons += [f"it did not finish the search for {name}" for name in view.search_debt]
     if unlisted := ", ".join(f"{n} {severity}" for severity, n in view.unitemised.items() if n):
         reasons.append(f"counted but not listed: {unlisted}")
     return "; ".join(reasons)

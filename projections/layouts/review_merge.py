@@ -32,6 +32,7 @@ def summary(view: ReviewMerge) -> Document:
 def files(view: ReviewMerge) -> dict[str, str]:
     dashboard = [
         *finding_tables.verdict(view, ("Next", view.next.advice)),
+        *(flag.message for flag in view.flags if flag.code == "lineage_worsened"),
         Section("Findings", [finding_tables.table(view.findings)]),
         Section(_RELATED, [_related(view)]),
     ]
@@ -43,6 +44,7 @@ def files(view: ReviewMerge) -> dict[str, str]:
     ]
     in_full: list[Block] = [*map(finding_tables.in_full, view.findings)]
     registry = {"run": view.run, "verdict": view.verdict, "findings": view.findings}
+    registry |= {"worsened": view.worsened} if view.worsened else {}
     return {
         "dashboard.md": markdown.render(Document(f"Merge: {view.run}", dashboard)),
         "attribution.md": markdown.render(Document(f"Attribution: {view.run}", attribution)),

@@ -6,6 +6,7 @@ import pytest
 
 import loopledger
 from tests.reading.support import active, counts, files_of, read, row, unitemised
+from tests.reading.test_reports import report
 from tests.support import write_tree
 
 TITLE = "Coupons can be stacked"
@@ -307,3 +308,18 @@ def test_a_weight_that_the_reader_guessed_earns_no_accusation(ledger, tmp_path):
 def test_a_label_that_goes_on_with_its_cause_is_a_label(cause):
     said = f"Risk: Critical {cause} anyone can take the money."
     assert read(said, rows=[row(1, findingDetails=[])]).doubts
+
+
+@pytest.mark.parametrize(
+    ("said", "is_doubted"),
+    [
+        ("## Review: FAIL", True),
+        ("Verdict: UNKNOWN", True),
+        ("**Final verdict:** Inconclusive", True),
+        ("Verdict: inconclusive\n\nThe rerun finished.\n\nVerdict: PASS", False),
+        ("Author: unknown", False),
+        ("# Review: Failed payments", False),
+    ],
+)
+def test_a_last_word_that_gives_no_pass_earns_none(said, is_doubted):
+    assert report(f"{said}\n\nNo findings.\n").verdict == ("UNKNOWN" if is_doubted else "PASS")

@@ -112,8 +112,9 @@ class Accounts:
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
         """Fixed findings account for an earlier verdict, and not for the last word."""
-        least: Severity = "P1" if said.verdict == "FAIL" else "P2"
-        explained = self.gated or self.open <= least or (self.had(least) > 0 and not is_last)
+        least: Severity = "P2" if said.verdict == "CONDITIONAL" else "P1"
+        is_over = not is_last and (self.had(least) > 0 or said.verdict == "UNKNOWN")
+        explained = self.gated or self.open <= least or is_over
         return said.verdict == "PASS" or explained
 
     def for_mark(self, mark: Mark, text: str, cover: str, is_open: bool) -> bool:

@@ -110,7 +110,8 @@ def _verdict_in(fields: Mapping[str, Any]) -> Verdict | None:
 
 
 def _verdict(text: str) -> Verdict | None:
-    return next((said.verdict for said in verdicts_in(terms_of(text), announced=True)), None)
+    said = (one.verdict for one in verdicts_in(terms_of(text), announced=True))
+    return next((verdict for verdict in said if verdict != "UNKNOWN"), None)
 
 
 def last_total(log: Log) -> tuple[Counts, LogRow] | None:

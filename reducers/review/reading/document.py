@@ -64,8 +64,8 @@ class Document:
 
     @property
     def claims(self) -> list[tuple[Verdict, Source]]:
-        """The verdicts that it gives by that name."""
-        named = ((at, said) for at, said in self.verdicts if said.named)
+        """The verdicts that it gives by that name. UNKNOWN claims nothing."""
+        named = ((at, s) for at, s in self.verdicts if s.named and s.verdict != "UNKNOWN")
         return [(said.verdict, self.file.source(at.line.number)) for at, said in named]
 
     @cached_property

@@ -16,7 +16,7 @@ from loopledger.reducers.review.reading.terms import (
     words_in,
 )
 
-_VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "PASS")
+_VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "UNKNOWN", "PASS")
 _REACH = 12
 DENYING, VERDICTS = Sieve("denial"), Sieve(*_VERDICTS)
 _FIXING = ("resolved", "dismissed", "excuse")
@@ -86,9 +86,12 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
         before, after = terms[max(0, at - _REACH) : at][::-1], terms[at + 1 : at + _REACH]
         name, beside = past(before, "symbol", "is", "remain")[:1], (*before[:1], *after[:1])
         named = has(name, "verdict") or (announced and not name)
+        is_review = has(before[:1], "colon") and [t.text.lower() for t in name] == ["review"]
+        named |= is_review and term.text.isupper() and not term.means("PASS")
         alone = not name and (term.text.isupper() or not words_in(after))
         set_off = not until(after, "symbol", "scope", "if") or term.text.isupper()
         is_meant = not term.means("loose") or (set_off and (named or has(name, "status") or alone))
+        is_meant &= named or not term.means("UNKNOWN")
         is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
         is_past = has(until(before, "stop"), "past") or has((*before[:3], *beside), "becomes")
         is_other = is_sign or is_past or any(t.text == "/" for t in beside)
@@ -101,8 +104,8 @@ def _qualified(terms: Terms, at: int, after: Terms) -> Verdict | None:
     term, denied = terms[at], is_denied(terms, at)
     answer = until(past(terms[at + 1 : at + 6], "symbol"), "symbol")
     refuted = [term.text.lower() for term in answer] in (["no"], ["none"], ["not", "yet"])
-    if term.means("FAIL", "CONDITIONAL"):
-        return None if denied or refuted else "FAIL" if term.means("FAIL") else "CONDITIONAL"
+    if term.means(*_VERDICTS[:3]):
+        return None if denied or refuted else next(v for v in _VERDICTS if term.means(v))
     refuted |= any(t.means("undone") for t in after[:3] if t.means("symbol"))
     refuted |= denied and has(words_in(terms[max(0, at - 3) : at])[-2:], "denial")
     if refuted and not term.means("loose"):

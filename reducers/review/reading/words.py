@@ -257,6 +257,7 @@ MEANINGS = {
         可以合并, 可合并, 审查通过, 承認, マージ可能, 승인""",
     "PASS top": "generated no comments, actionable comments posted : 0",
     "PASS loose": "pass, passed, go, clean, accept, accepted, ready, ✅, 通过, 合格, 통과",
+    "UNKNOWN loose unknown": "unknown, inconclusive, undetermined, indeterminate",
     "CONDITIONAL": """needs work, needs changes, needs fixes, needs revision, needs rework,
         needs attention, conditional pass, conditional go, conditional approval,
         conditionally approved, approved on condition, approve on condition,

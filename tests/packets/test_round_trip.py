@@ -1,0 +1,58 @@
+"""What the ledger writes of a run is no better, and no more to blame, in another ledger."""
+
+import pytest
+
+import loopledger
+from tests.merging.builders import QUERY, item, iteration, review, status
+from tests.support import read_tree
+
+FIXED = iteration(2, resolvedFindings=["F1"])
+
+
+@pytest.fixture
+def again(ledger, tmp_path):
+    """Imports the run's rebuilt packet into another ledger, and returns its status there."""
+
+    def imported():
+        loopledger.rebuild(ledger, "r", out=tmp_path / "out")
+        [run] = loopledger.import_paths(other, tmp_path / "out")["runs"]
+        found = loopledger.findings(other, run["run"], status="resolved")
+        levels = {entry["level"] for entry in loopledger.audit(other)}
+        return status(other, run["run"]) | {"resolved": len(found), "levels": levels}
+
+    with loopledger.Ledger(tmp_path / "other") as other:
+        yield imported
+
+
+def test_a_refused_blocker_that_came_back_keeps_the_packet_from_passing(ledger, again):
+    review(ledger, "r", item(QUERY))
+    loopledger.append(ledger, "r", FIXED)
+    with pytest.raises(loopledger.Refused):
+        loopledger.append(ledger, "r", iteration(2, item(QUERY)))
+    assert again()["verdict"] == "UNKNOWN"
+
+
+def test_a_ruling_after_the_close_accuses_nobody_and_adds_no_finding(ledger, again):
+    loopledger.close(ledger, review(ledger, "r", item(QUERY)))
+    again()
+    loopledger.resolve(ledger, "r", "F1", reason="Fixed")
+    seen = again()
+    assert (seen["resolved"], "critical" in seen["levels"]) == (1, False)
+
+
+@pytest.mark.parametrize(("format", "name"), [("sarif", "r.sarif"), ("markdown", "r.md")])
+def test_a_failed_gate_is_not_exported_as_clean(ledger, tmp_path, format, name):
+    loopledger.close(ledger, review(ledger, "r"))
+    assert status(ledger, "r")["failed_gates"]
+    (tmp_path / name).write_text(loopledger.export_findings(ledger, "r", format=format))
+    loopledger.import_paths(ledger, tmp_path / name)
+    assert status(ledger, name)["verdict"] == "UNKNOWN"
+
+
+def test_the_files_of_a_stale_merge_say_so(ledger, tmp_path):
+    loopledger.merge(ledger, review(ledger, "a"), into="m")
+    loopledger.append(ledger, "a", iteration(2, item(QUERY)))
+    loopledger.rebuild(ledger, "m", out=tmp_path / "out")
+    files = read_tree(tmp_path / "out" / "m")
+    assert b"a got worse after the merge" in files["dashboard.md"]
+    assert b'"worsened"' in files["findings-registry.json"]
