@@ -8,7 +8,7 @@ from loopledger.ledger.events import Event, Redaction
 from loopledger.reducers.history import History
 from loopledger.reducers.redaction import fits
 from loopledger.reducers.sources import Source, SourceFile
-from loopledger.reducers.view import Flag, View
+from loopledger.reducers.view import Flag, Level, View
 
 
 def common_flags(history: History, view: View) -> Iterator[Flag]:
@@ -33,9 +33,13 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
                 f"{line} on. Both versions are kept"
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
-            kept = _recorded(old)
-            is_refreshed = new and _recorded(new)[: len(kept)] == kept
-            yield Flag("source_rewritten", "note" if is_refreshed else "critical", message, sources)
+            level: Level = "warning" if new and _was_refreshed(old, new) else "critical"
+            yield Flag("source_rewritten", level, message, sources)
+
+
+def _was_refreshed(old: SourceFile, new: SourceFile) -> bool:
+    kept = _recorded(old)
+    return len(new.lines) > len(old.lines) and _recorded(new)[: len(kept)] == kept
 
 
 def _recorded(log: SourceFile) -> list[str]:

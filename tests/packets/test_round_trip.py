@@ -40,6 +40,17 @@ def test_a_ruling_after_the_close_accuses_nobody_and_adds_no_finding(ledger, aga
     assert (seen["resolved"], "critical" in seen["levels"]) == (1, False)
 
 
+def test_closing_rows_that_were_only_removed_are_a_rewrite(ledger, tmp_path):
+    loopledger.close(ledger, review(ledger, "r"))
+    loopledger.rebuild(ledger, "r", out=tmp_path / "out")
+    log = tmp_path / "out" / "r" / "deep-review-state.jsonl"
+    for lines in (rows := log.read_text().splitlines(keepends=True), rows[:-2]):
+        log.write_text("".join(lines))
+        loopledger.import_paths(ledger, log.parent, name="copy")
+    levels = {entry["code"]: entry["level"] for entry in loopledger.audit(ledger, "copy")}
+    assert levels["source_rewritten"] == "critical"
+
+
 @pytest.mark.parametrize(("format", "name"), [("sarif", "r.sarif"), ("markdown", "r.md")])
 def test_a_failed_gate_is_not_exported_as_clean(ledger, tmp_path, format, name):
     loopledger.close(ledger, review(ledger, "r"))

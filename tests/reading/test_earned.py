@@ -317,7 +317,9 @@ def test_a_label_that_goes_on_with_its_cause_is_a_label(cause):
         ("Verdict: UNKNOWN", True),
         ("**Final verdict:** Inconclusive", True),
         ("Verdict: inconclusive\n\nThe rerun finished.\n\nVerdict: PASS", False),
-        ("Author: unknown", False),
+        ("Verdict: PASS\n\n## Benchmark\nVerdict: inconclusive", False),
+        ("Test coverage overall: unknown", False),
+        ("Copilot review: FAILED (rate limit)", False),
         ("# Review: Failed payments", False),
     ],
 )

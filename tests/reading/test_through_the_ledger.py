@@ -346,7 +346,8 @@ def test_a_failing_verdict_is_history_only_before_the_fix(ledger, failing, verdi
     ("number", "said", "verdict"),
     [
         (2, "**Verdict:** do not merge. `pay.py:88` charges the card twice.", "UNKNOWN"),
-        (4, "Verdict: PASS\n\n## History\nIteration 1 verdict: FAIL", "PASS"),
+        (4, "No new findings.\n\nReview verdict: FAIL", "UNKNOWN"),
+        (4, "No new findings.\n\nReview verdict: PASS", "PASS"),
     ],
 )
 def test_only_a_bare_verdict_is_dated_by_the_fix(ledger, number, said, verdict):

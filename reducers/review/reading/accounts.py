@@ -145,8 +145,7 @@ def document_doubts(
     verdicts = document.verdicts if accounts.open > "P1" else []
     for at, said in verdicts:
         heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
-        is_later = said.verdict == "FAIL" and accounts.follows_fixes(iteration)
-        is_last = said is verdicts[-1][1] and (last or (is_later and not document.is_clean))
+        is_last = said is verdicts[-1][1] and (last or accounts.follows_fixes(iteration))
         if heeded and not accounts.for_verdict(said, is_last):
             found[at.line.number] = _says(said)
     for count, number in enumerate(sorted(found), 1):
@@ -196,10 +195,8 @@ def _unaccounted(
         if _is_quiet(at, terms := line_terms(at.text), stated) and not backfires:
             continue
         is_verdict = has(terms, "verdict") and len(words_in(terms[:12])) <= 3
-        is_history = is_verdict and accounts.precedes_fixes(iteration)
-        suspect = not (known or within or is_history) and is_suspect(
-            at.line, terms, at.topics, not read
-        )
+        is_told = known or within or (is_verdict and accounts.precedes_fixes(iteration))
+        suspect = not is_told and is_suspect(at.line, terms, at.topics, not read)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):

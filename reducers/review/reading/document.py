@@ -54,13 +54,16 @@ class Document:
 
     @cached_property
     def verdicts(self) -> list[tuple[Context, Said]]:
-        return [
+        """Beside a PASS by name, what is called inconclusive is only a part."""
+        found = [
             (at, said)
             for at in self.lines
             if "legend" not in at.topics and at.text[:3] != "[ ]" and VERDICTS.passes(at.text)
             for said in verdicts_in(line_terms(at.text), at.announced)
             if at.line.kind != "row" or (said.named and "quiet" not in at.topics)
         ]
+        passes = any(said.named and said.verdict == "PASS" for _, said in found)
+        return [(at, said) for at, said in found if not (passes and said.verdict == "UNKNOWN")]
 
     @property
     def claims(self) -> list[tuple[Verdict, Source]]:

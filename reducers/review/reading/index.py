@@ -201,9 +201,8 @@ def _are_two(one: Mention, other: Mention, by_id: bool) -> bool:
         return False
     in_one = _list_of(one) == _list_of(other) if one.narrated else one.source == other.source
     is_other = at != "same line" and one.description != other.description
-    return at.startswith("other") or (
-        in_one and (is_other or are_apart(one.place, other.place, True))
-    )
+    is_other |= are_apart(one.place, other.place, in_full=True)
+    return at.startswith("other") or (in_one and is_other)
 
 
 def _is_repeated(mention: Mention) -> bool:

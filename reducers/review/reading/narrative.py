@@ -80,11 +80,8 @@ def _goes_on(file: SourceFile, block: Block) -> bool:
     """Whether it may tell more of the `High: Title` above it."""
     lead = Lead() if block.kind == "code" else read_lead(block.text)
     is_ruled_off = "---" in file.lines[max(0, block.line - 3) : block.line]
-    is_caption = (
-        block.kind == "line"
-        and not block.role
-        and opens_section(Block("line", 0, 0, block.text), lead, Section())
-    )
+    is_line = block.kind == "line" and not block.role
+    is_caption = is_line and opens_section(Block("line", 0, 0, block.text), lead, Section())
     opens = is_ruled_off or is_caption or lead.rating or lead.alias or lead.named
     return block.kind not in ("heading", "row") and not opens
 
@@ -156,9 +153,8 @@ def _item(
     else:
         is_part = block.kind != "line" or block.role
         inner = replace(section, rating=None, emptied=True) if is_part else section
-        inner = (
-            replace(inner, file=file_of_heading(block.value)) if block.role == "place" else inner
-        )
+        if block.role == "place":
+            inner = replace(inner, file=file_of_heading(block.value))
     if item and (item.severity or (item.marked and item.alias)):
         yield from _body(file, block, item, section)
     elif block.kind != "row":

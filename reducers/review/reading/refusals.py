@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,11 +18,7 @@ from loopledger.reducers.findings import Finding, Severity
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
-from loopledger.reducers.review.reading.accounts import (
-    Accounts,
-    document_doubts,
-    row_doubts,
-)
+from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
@@ -72,11 +67,8 @@ def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[
         if any(m.severity in _BLOCKING and not m.weak for step in steps for m in step.mentions):
             continue
         doubts = [d for one in told for d in document_doubts(one, accounts, "run", False)]
-        doubts += (
-            doubt
-            for row in filterfalse(_counts_blockers, rows)
-            for doubt in row_doubts(row, accounts, False)
-        )
+        uncounted = (row for row in rows if not _counts_blockers(row))
+        doubts += (doubt for row in uncounted for doubt in row_doubts(row, accounts, False))
         if accounts.standing > "P1":
             doubts += (doubt for row in rows for doubt in _failed_replays(row, accounts))
         # An executor that fails prints `[ERROR]` of itself.

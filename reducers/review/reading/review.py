@@ -189,10 +189,7 @@ def _doubted(
 ) -> ReviewReading:
     blocking = [f for f in ruled.refused if f.status == "active" and f.severity != "P2"]
     known = (*ruled.findings, *ruled.refused)
-    doubts += (
-        *map(_refusal_doubt, blocking),
-        *lost_ratings(known, history),
-    )
+    doubts += (*map(_refusal_doubt, blocking), *lost_ratings(known, history))
     standing, lifted = split_doubts(doubts, history)
     said = (*flags, *audit.reading_flags(history.run, folded, ruled.findings, standing, blocking))
     ruled = replace(ruled, unitemised=folded.missing, flags=(*said, *ruled.flags))

@@ -86,12 +86,13 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
         before, after = terms[max(0, at - _REACH) : at][::-1], terms[at + 1 : at + _REACH]
         name, beside = past(before, "symbol", "is", "remain")[:1], (*before[:1], *after[:1])
         named = has(name, "verdict") or (announced and not name)
-        is_review = has(before[:1], "colon") and [t.text.lower() for t in name] == ["review"]
-        named |= is_review and term.text.isupper() and not term.means("PASS")
+        label = " ".join(word.text.lower() for word in words_in(before))
+        named |= label == "review" and term.text.isupper() and not term.means("PASS")
         alone = not name and (term.text.isupper() or not words_in(after))
         set_off = not until(after, "symbol", "scope", "if") or term.text.isupper()
         is_meant = not term.means("loose") or (set_off and (named or has(name, "status") or alone))
-        is_meant &= named or not term.means("UNKNOWN")
+        # `Overall` and `decision` may be unknown of anything.
+        is_meant &= not term.means("UNKNOWN") or label == "review" or "verdict" in label
         is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
         is_past = has(until(before, "stop"), "past") or has((*before[:3], *beside), "becomes")
         is_other = is_sign or is_past or any(t.text == "/" for t in beside)

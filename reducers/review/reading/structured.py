@@ -56,7 +56,8 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
         mention.outcome = mention.outcome or outcomes.outcome_of(name.removeprefix("finding_"))
         if "adjudic" in name:
             mention.adjudicated = fields.get("passed") is not False
-        if mention.alias or mention.wording or (typed and mention.rated and not mention.closes):
+        is_rated = mention.rated and not (mention.closes and mention.off_scale == UNRATED)
+        if mention.alias or mention.wording or (typed and is_rated):
             yield mention
     if records_fixes(name, fields):
         fields = {"fixed": pick(fields, "fixes", "findingIds", "findingId")} | fields
