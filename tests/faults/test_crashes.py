@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -106,6 +107,10 @@ def test_ctrl_c_is_one_line_and_records_nothing(sh):
     )
     with (sh.folder / "records").open("w") as records:  # Returns once the command has opened it.
         print(json.dumps(note()), file=records, flush=True)
+        writer.send_signal(signal.SIGINT)
+        # Python defers a signal that comes just before a blocking read until that returns.
+        with suppress(subprocess.TimeoutExpired):
+            writer.wait(20)
         writer.send_signal(signal.SIGINT)
         done = finish(writer, 130)
     assert done.stderr.strip().startswith("loopledger: interrupted")
