@@ -69,11 +69,11 @@ def _unplaced(finding: Finding, look: Look) -> Code:
 def run_code(
     history: History,
     recorded: Recorded,
-    completed: Iterable[Source] = (),
+    looked: Iterable[Source] = (),
     unfixed: tuple[str, ...] = (),
 ) -> RunCode:
-    """`completed` points at the run's completed iterations."""
-    last = recorded.look_at(max((source.seq for source in completed), default=0))
+    """`looked` points at the iterations that reviewed the code."""
+    last = recorded.look_at(max((source.seq for source in looked), default=0))
     return RunCode(
         tie=recorded.tie,
         seen=last.observation.snapshot if last else None,

@@ -1,7 +1,7 @@
 """One version of a SARIF file: its findings, and each reason why some could be missing."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -28,6 +28,7 @@ _UNREADABLE = (msgspec.DecodeError, RecursionError)
 _MISCASED = re.compile(
     rb'"(?=[A-Z])(?i:(level(?="\s*:\s*"error)|default_?configuration|execution_?successful)"\s*:)'
 )
+_VERSION = "2.1.0"
 _ID_CHARS, _FILES_SHOWN = 8, 20
 _decode_result = msgspec.json.Decoder(Result).decode
 
@@ -45,15 +46,15 @@ class Scan(msgspec.Struct):
 def read_scan(file: SourceFile, roots: Sequence[str]) -> Scan:
     scan, content = Scan(), file.text.encode()
     try:
-        if (version := msgspec.json.decode(content, type=Versioned).version) != "2.1.0":
-            message = f"{file.path} is SARIF {version}, and only 2.1.0 is read"
-            return Scan(problems=[_malformed(message, file.source(1))])
-        log = msgspec.json.decode(content, type=Log)
+        log = _decode(content)
     except _UNREADABLE as error:
         cause = error if file.is_text else "it is not UTF-8 text"
         return Scan(
             problems=[_malformed(f"{file.path} is not a SARIF log: {cause}", file.source(1))]
         )
+    if not isinstance(log, Log) or log.version != _VERSION:
+        message = f"{file.path} is SARIF {log.version}, and only {_VERSION} is read"
+        return Scan(problems=[_malformed(message, file.source(1))])
 
     if miscased := _MISCASED.search(content):
         message = f"the key {miscased[1].decode()} is not read: SARIF keys begin in lower case"
@@ -83,6 +84,16 @@ def read_scan(file: SourceFile, roots: Sequence[str]) -> Scan:
     return scan
 
 
+def _decode(content: bytes) -> Versioned:
+    """A whole `Log`, or only the version of one that has another shape for that reason."""
+    try:
+        return msgspec.json.decode(content, type=Log)
+    except msgspec.ValidationError:
+        if (other := msgspec.json.decode(content, type=Versioned)).version == _VERSION:
+            raise
+        return other
+
+
 def _with_ids(findings: list[Finding]) -> Iterator[Finding]:
     """Ids leave out the line, so that they hold when code moves. Duplicates are numbered."""
     seen: Counter[str] = Counter()
@@ -106,14 +117,13 @@ def _failures(run: ToolRun, reader: ResultReader) -> Iterator[tuple[Level, str]]
         notes = (
             invocation.tool_execution_notifications + invocation.tool_configuration_notifications
         )
-        said: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
+        said: dict[str, list[tuple[str, str | None]]] = {"error": [], "warning": []}
         for note in notes:
             descriptor = known.find(note.descriptor or Reference())
-            level = note.level or known.levels(descriptor, at).pop() or ""
-            text = without_links(known.text(note.message, descriptor))
-            said[level.lower()].append(
-                (text, reader.file_of(optional(note.locations, list[Location])))
-            )
+            level = (note.level or known.levels(descriptor, at).pop() or "").lower()
+            if level in said:
+                text = without_links(known.text(note.message, descriptor))
+                said[level].append((text, reader.file_of(optional(note.locations, list[Location]))))
         if errors := said["error"]:
             yield "critical", f"{tool} met an error, so it may have skipped code: {_told(errors)}"
         if warnings := said["warning"]:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 def optional(part: Any, type: type[T]) -> T:
     """A list or a dictionary, which is empty if the part has another shape."""
     try:
-        return msgspec.convert(part, type)
+        return msgspec.convert(part or type(), type)
     except msgspec.ValidationError:
         return type()
 
@@ -154,11 +154,11 @@ class ToolRun(_Part, frozen=True):
     external_property_file_references: dict[str, Any] = {}
 
 
-class Log(_Part, frozen=True):
-    runs: list[ToolRun]
-
-
 class Versioned(_Part, frozen=True):
     """All that a log of another version has in common with one of this."""
 
     version: str = "2.1.0"
+
+
+class Log(Versioned, frozen=True, kw_only=True):
+    runs: list[ToolRun]

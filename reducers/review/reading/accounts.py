@@ -194,8 +194,7 @@ def _unaccounted(
             continue
         if _is_quiet(at, terms := line_terms(at.text), stated) and not backfires:
             continue
-        is_verdict = has(terms, "verdict") and len(words_in(terms[:12])) <= 3
-        is_told = known or within or (is_verdict and accounts.precedes_fixes(iteration))
+        is_told = known or within or (accounts.precedes_fixes(iteration) and _is_verdict(terms))
         suspect = not is_told and is_suspect(at.line, terms, at.topics, not read)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
@@ -216,6 +215,11 @@ def _unaccounted(
             if heeded and not accounts.for_mark(mark, at.text, cover, is_open):
                 yield number, _speaks_of(mark, at.text)
                 break
+
+
+def _is_verdict(terms: Terms) -> bool:
+    """And no more, as `Review verdict: FAIL` is."""
+    return has(terms, "verdict") and len(words_in(terms[:12])) <= 3
 
 
 def _blames_fix(text: str) -> bool:

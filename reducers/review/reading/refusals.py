@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Refusal
-from loopledger.reducers.deeploop.fields import as_dict, as_list, text_of
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.rows import LogRow, row_of
 from loopledger.reducers.deeploop.wording import place
@@ -24,7 +23,7 @@ from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import FindingIndex
 from loopledger.reducers.review.reading.mention import Mention, Strength
-from loopledger.reducers.review.reading.steps import Step, read, step_of
+from loopledger.reducers.review.reading.steps import Step, read, replayed, step_of
 from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.vocabulary import is_logged, words_of
 from loopledger.reducers.rulings import apply_rulings
@@ -80,10 +79,10 @@ def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[
 
 def _failed_replays(row: LogRow, accounts: Accounts) -> Iterator[Doubt]:
     """Of a blocker of which nothing has been recorded since."""
-    for replay in map(as_dict, as_list(row.fields.get("fixReplay"))):
-        named = accounts.folded.index.holders(alias := text_of(replay, "findingId"))
+    for alias in replayed(row, "fail"):
+        named = accounts.folded.index.holders(alias)
         steps = (entry.transitions[-1] for entry in named if entry.severity in _BLOCKING)
-        if replay.get("result") == "fail" and any(s.source.seq < row.source.seq for s in steps):
+        if any(step.source.seq < row.source.seq for step in steps):
             yield Doubt.of("passage", f"says that the fix of {alias} failed its replay", row.source)
 
 

@@ -194,10 +194,15 @@ def step_of(
     return step
 
 
+def replayed(row: LogRow, result: str) -> Iterator[str]:
+    """The ids of the fixes whose replay had this result."""
+    replays = map(as_dict, as_list(row.fields.get("fixReplay")))
+    return (text_of(one, "findingId") for one in replays if one.get("result") == result)
+
+
 def _reopening(mentions: Iterable[Mention], row: LogRow) -> Iterator[Mention]:
     """A live adjudication that upholds a blocker raises it again, unless its replay passed."""
-    replays = map(as_dict, as_list(row.fields.get("fixReplay")))
-    fixed = {text_of(one, "findingId") for one in replays if one.get("result") == "pass"}
+    fixed = set(replayed(row, "pass"))
     for one in mentions:
         is_upheld = one.adjudicated and one.outcome and one.outcome.severity in ("P0", "P1")
         yield replace(one, reopens=True) if is_upheld and one.alias not in fixed else one
