@@ -5,7 +5,7 @@ One that no longer fits exactly one finding changes nothing, and is flagged.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 from typing import Literal, TypeVar
 
@@ -28,7 +28,7 @@ from loopledger.reducers.findings import (
     Verdict,
     is_far,
 )
-from loopledger.reducers.history import History
+from loopledger.reducers.history import History, gather
 from loopledger.reducers.passages import with_answers
 from loopledger.reducers.sources import Source
 from loopledger.reducers.view import Flag
@@ -158,6 +158,9 @@ class Citations:
         others = self._rewritten(citation) or self._retitled(citation)
         return others[0] if len(others) == 1 and not citation.twin else None
 
+    def found(self, citations: Iterable[Citation]) -> list[Finding]:
+        return [self._findings[at] for at in map(self.find, citations) if at is not None]
+
     def _fitting(self, citation: Citation) -> list[int]:
         at_source = self._by_source.get((citation.event, citation.line), {})
         found = at_source.get(citation.title, [])
@@ -254,8 +257,15 @@ def as_claimed(view: V, verdict: Verdict | None, at: Source) -> V:
     return informed if informed.verdict == verdict else own
 
 
-def lost_ratings(findings: Sequence[Finding], history: History) -> Iterator[Doubt]:
-    """A ruling that made a finding worse may now fit none, or one that was closed by then."""
+def lost_ratings(
+    findings: Sequence[Finding],
+    history: History,
+    reread: Callable[[History], Sequence[Finding]] | None = None,
+) -> Iterator[Doubt]:
+    """A ruling that made a finding worse may now fit none, or one that was closed by then.
+
+    No line dates a closure in a file that is edited, so `reread` gives the findings of that time.
+    """
     rulings = [one for one in recorded_rulings(history) if one.ruling.action in _SETTLING]
     cited = [(one, reports) for one in rulings for reports in one.ruling.findings if reports]
     last = {(reports[0].title, reports[0].file): (one, reports) for one, reports in cited}
@@ -263,21 +273,21 @@ def lost_ratings(findings: Sequence[Finding], history: History) -> Iterator[Doub
     worse = [key for key, (one, _) in last.items() if (one.ruling.severity or "P2") < own[key]]
     citations = Citations(findings if worse else ())
     for one, reports in map(last.__getitem__, worse):
-        found = [findings[at] for at in map(citations.find, reports) if at is not None]
-        if all(_closed_at(finding, history) < one.origin.seq for finding in found):
+        found, seq = citations.found(reports), one.origin.seq
+        is_lost = all(_closed_at(finding) < seq for finding in found)
+        if reread and found and all(_closed_at(finding) < inf for finding in found):
+            then = reread(gather(history.run, (e for e in history.events if e.seq < seq)))
+            is_lost = all(finding.status != "active" for finding in Citations(then).found(reports))
+        if is_lost:
             rating = f"{one.origin.actor} rated {reports[0].title!r} {one.ruling.severity}"
             why = "it reads as closed before that" if found else "it is no longer found"
             yield Doubt.of("lost_rating", f"{rating}, but {why}", one.source)
 
 
-def _closed_at(finding: Finding, history: History) -> float:
-    """By its run. In prose, the words that close it may have been added below an older line."""
+def _closed_at(finding: Finding) -> float:
+    """By its run, and not by a person."""
     closings = [step for step in finding.transitions if step.change == finding.status]
-    if not closings or closings[-1].ruled:
-        return inf
-    at, files = closings[-1].source, history.packet.files if history.packet else {}
-    file = files.get(at.path or "")
-    return file.events[-1].seq if file and not file.path.endswith(".jsonl") else at.seq
+    return closings[-1].source.seq if closings and not closings[-1].ruled else inf
 
 
 def split_doubts(

@@ -91,8 +91,7 @@ def _in_groups(found: Sequence[Stated], at_least_one: bool) -> Iterator[Sequence
 def _stated(fields: Reply) -> Stated | None:
     rating, title = text_of(fields, "severity")[:80], _text(fields, "title")
     severity = severity_in(rating)
-    in_words = severity == "P2" and not rating.startswith("P2")
-    is_unclear = in_words and has(terms_of(rating), "P0", "P1")  # `Low to critical`.
+    is_unclear = severity == "P2" and has(terms_of(rating), "P0", "P1")  # `Low to critical`.
     if is_unclear or not (severity and title):
         return None
     file, line = _text(fields, "file"), as_count(fields.get("line"))

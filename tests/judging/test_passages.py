@@ -65,6 +65,7 @@ def test_an_answer_covers_no_other_text_or_setting(ledger, tmp_path, judge, edit
         ([NONE, ONE], "| sed '2s/twice.*//'", 0),
         ([NONE, ONE | {"type": "passage"}], "", 0),
         ([{"findings": [REFUND | {"severity": "low to critical"}]}], "", 0),
+        ([{"findings": [REFUND | {"severity": "P2, upgraded to critical"}]}], "", 0),
         ([ONE], "; exit 3", 1),
         ([ONE | {"reason": "\ud800"}, NONE], "", 1),
         ([{"findings": [REFUND, {"title": "Unrated"}]}], "", 1),

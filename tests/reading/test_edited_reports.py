@@ -194,3 +194,11 @@ def test_a_dismissal_at_no_place_covers_no_later_finding_at_one(ledger, save):
     loopledger.dismiss(ledger, "r", "F1", reason="It is public")
     later = "### [P1] F1: Missing authorization check\nFile: admin.py:41\n"
     assert save(later)["verdict"] == "CONDITIONAL"
+
+
+@pytest.mark.parametrize("edit", ["{}\nThanks for the patch.\n", "# Review\n\n{}"])
+def test_an_unrelated_edit_does_not_date_a_closure_after_a_worse_rating(ledger, save, edit):
+    text = f"## Findings\n### [P2] F1: {A}\nAnyone can call it.\nStatus: fixed\n"
+    save(text)
+    loopledger.rerate(ledger, "r", "F1", severity="P0", reason="It is public")
+    assert [doubt["sort"] for doubt in save(edit.format(text))["doubt_details"]] == ["lost_rating"]
