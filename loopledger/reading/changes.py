@@ -209,7 +209,8 @@ def _worsened(replay: Replay, view: ReviewMerge, levels: Sequence[Severity]) -> 
         if isinstance(now := replay.read(run).view, FindingsView):
             gated = (f for f in active_findings(now.findings) if f.severity in levels)
             new = (f for f in gated if (label, f.id, f.severity) not in listed)
-            if not now.complete or any(new) or any(now.unitemised[s] for s in levels):
+            is_short = now.failed_gates or any(now.unitemised[s] for s in levels)
+            if is_short or not now.complete or any(new):
                 yield label
 
 

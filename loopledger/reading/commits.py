@@ -30,6 +30,8 @@ def _differences(code: RunCode, tree: Tree | None) -> Iterator[str]:
         yield "is not tied to git, so nothing shows which code it saw"
     elif seen is None:
         yield "has no completed iteration, or git could not be read at its last one"
+    elif code.ahead:
+        yield "has withdrawn a finding on code that no completed iteration saw; it needs one more"
     elif seen.target_digest != tree.files.digest(tie.target, tie.excluded):
         repository, names = tree.repository, ""
         if not code.foreign and repository.has(seen.tree):

@@ -14,6 +14,7 @@ from loopledger.reducers.view import Flag, Level
 from loopledger.reducers.wording import listed
 
 _Where = tuple[int, str | None, int | None]
+_WITHDRAWING = ("resolved", "dismissed", "rerated")
 
 
 def cited_by(finding: Finding) -> Cited:
@@ -71,12 +72,18 @@ def run_code(
     recorded: Recorded,
     looked: Iterable[Source] = (),
     unfixed: tuple[str, ...] = (),
+    findings: Iterable[Finding] = (),
 ) -> RunCode:
     """`looked` points at the iterations that reviewed the code."""
     last = recorded.look_at(max((source.seq for source in looked), default=0))
+    seen = last.observation.snapshot if last else None
+    steps = (s for one in findings for s in one.transitions if s.change in _WITHDRAWING)
+    later = (s.source.seq for s in steps if last and s.source.seq > last.event.seq and not s.ruled)
+    since = filter(None, map(recorded.snapshot_at, later))
     return RunCode(
         tie=recorded.tie,
-        seen=last.observation.snapshot if last else None,
+        seen=seen,
+        ahead=bool(seen and any(one.digest != seen.digest for one in since)),
         first_checked=recorded.checks[0].observation.snapshot if recorded.checks else None,
         checked=recorded.checks[-1].observation.snapshot if recorded.checks else None,
         absent=tuple(_absent(last)) if last else (),

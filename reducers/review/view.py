@@ -114,8 +114,7 @@ def view(history: History) -> ReviewView:
     findings = [finding for finding in reading.findings if not finding.is_judged]
     progress = Progress(log, findings, reading.unitemised, recorded, life.origins)
     completed = [step for step in progress.steps if is_evidence(step.status)]
-    # A stuck pass reviewed no newer code, but a fix that it records holds only for that code.
-    looked = [step.source for step in completed if step.status != "stuck" or step.resolved]
+    looked = [step.source for step in completed if step.status != "stuck"]
     scope = Scope.of(log.config, recorded.tie)
     terminal = _terminal_gates(history, progress.facts, findings, scope)
     unproven = (Doubt.of("unproven_fix", message) for message in progress.doubts)
@@ -141,7 +140,7 @@ def view(history: History) -> ReviewView:
         claimed_verdict=reading.claim.verdict if reading.claim else None,
         executor=executor or None,
         time_spent=time_spent(history, log),
-        code=run_code(history, recorded, looked, unfixed),
+        code=run_code(history, recorded, looked, unfixed, findings),
         fanned_out=history.has_lineages and not (log.iterations or reading.refused),
         log=log,
         target=text_of(log.config, "reviewTarget", "target", "topic"),

@@ -109,7 +109,11 @@ def test_a_stuck_pass_saw_no_newer_code(repo):
     assert not repo.differs()
 
 
-def test_a_fix_in_a_stuck_pass_does_not_pass_the_unfixed_commit(raised):
+def test_a_fix_in_a_stuck_pass_passes_neither_commit(raised):
     raised.write({"shop/cart.py": "FIXED = 1\n"})
     raised.append(2, status="stuck", resolvedFindings=["F1"])
     assert raised.differs()
+    raised.commit({"shop/cart.py": "FIXED = 1\n"})
+    assert raised.differs()
+    raised.append(3)
+    assert not raised.differs()

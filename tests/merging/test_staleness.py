@@ -565,3 +565,10 @@ def test_a_diff_fails_on_a_merge_when_one_in_it_gains_a_blocker(ledger):
     loopledger.merge(ledger, "inner", review(ledger, "c", item(QUERY)), into="inner")
     [failure] = loopledger.diff(ledger, "a", "m", fail_on="P1")["failures"]
     assert failure.startswith("c got worse")
+
+
+def test_a_diff_fails_on_a_merge_whose_lineage_has_since_failed_a_gate(ledger):
+    loopledger.merge(ledger, review(ledger, "a"), into="m")
+    loopledger.close(ledger, "a")
+    [failure] = loopledger.diff(ledger, review(ledger, "before"), "m", fail_on="P1")["failures"]
+    assert failure.startswith("a got worse")
