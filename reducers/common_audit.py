@@ -10,6 +10,8 @@ from loopledger.reducers.redaction import fits
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level, View
 
+_CLOSING = ("terminal_gates", "synthesis_complete")
+
 
 def common_flags(history: History, view: View) -> Iterator[Flag]:
     if history.life.retracted:
@@ -38,17 +40,18 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
 
 
 def _was_refreshed(old: SourceFile, new: SourceFile) -> bool:
-    kept = _recorded(old)
-    return len(new.lines) > len(old.lines) and _recorded(new)[: len(kept)] == kept
+    """A ledger keeps the outcome of its own run up to date. Its gates move only with new rows."""
+    (kept, gates, outcomes), (now, gates_now, outcomes_now) = _rows(old), _rows(new)
+    is_gated = gates == gates_now or (len(now) > len(kept) and bool(gates_now))
+    return now[: len(kept)] == kept and is_gated and len(outcomes_now) >= len(outcomes)
 
 
-def _recorded(log: SourceFile) -> list[str]:
-    """Less the rows in which a ledger keeps the outcome of its own run up to date."""
-    own = (line for line in log.lines if '"ledgerSeq":' in line)
-    outcomes = {
-        line for line in own if '"synthesis_complete"' in line or '"terminal_gates"' in line
-    }
-    return [line for line in log.lines if line not in outcomes]
+def _rows(log: SourceFile) -> tuple[list[str], list[str], list[str]]:
+    """What the run recorded, and the gates and the outcomes that a ledger has added."""
+    own = [line for line in log.lines if '"ledgerSeq":' in line]
+    gates, outcomes = ([line for line in own if f'"{name}"' in line] for name in _CLOSING)
+    added = {"", *gates, *outcomes}
+    return [line for line in log.lines if line not in added], gates, outcomes
 
 
 def _extends(new: SourceFile, old: SourceFile) -> bool:

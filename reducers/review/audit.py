@@ -17,7 +17,7 @@ from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.steps import numbered_rows
-from loopledger.reducers.review.reading.structured import UNRATED
+from loopledger.reducers.review.reading.structured import RESOLVED_KEY, UNRATED
 from loopledger.reducers.review.reading.terms import has, is_label, terms_of
 from loopledger.reducers.review.reading.vocabulary import (
     ANY_ID,
@@ -98,7 +98,7 @@ def _was_ruled_on(finding: Finding, last: Mapping[str, tuple[int, LogRow, About]
     """Whether the last row to name it may withdraw it for all we know. Its own must say so."""
     raised = finding.transitions[0].iteration or 0
     return any(
-        about.name.startswith("resolved")
+        RESOLVED_KEY.fullmatch(about.name)
         if row.source in finding.sources
         else (number > raised or row.role != "iteration") and not _is_upheld_by(about, finding)
         for number, row, about in filter(None, map(last.get, map(id_key, finding.aliases)))

@@ -40,11 +40,18 @@ def test_a_ruling_after_the_close_accuses_nobody_and_adds_no_finding(ledger, aga
     assert (seen["resolved"], "critical" in seen["levels"]) == (1, False)
 
 
-def test_closing_rows_that_were_only_removed_are_a_rewrite(ledger, tmp_path):
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda rows: rows[:-2],
+        lambda rows: [*(row.replace('"fail"', '"pass"') for row in rows), "\n"],
+    ],
+)
+def test_closing_rows_that_were_removed_or_forged_are_a_rewrite(ledger, tmp_path, edit):
     loopledger.close(ledger, review(ledger, "r"))
     loopledger.rebuild(ledger, "r", out=tmp_path / "out")
     log = tmp_path / "out" / "r" / "deep-review-state.jsonl"
-    for lines in (rows := log.read_text().splitlines(keepends=True), rows[:-2]):
+    for lines in (rows := log.read_text().splitlines(keepends=True), edit(rows)):
         log.write_text("".join(lines))
         loopledger.import_paths(ledger, log.parent, name="copy")
     levels = {entry["code"]: entry["level"] for entry in loopledger.audit(ledger, "copy")}
@@ -67,3 +74,16 @@ def test_the_files_of_a_stale_merge_say_so(ledger, tmp_path):
     files = read_tree(tmp_path / "out" / "m")
     assert b"a got worse after the merge" in files["dashboard.md"]
     assert b'"worsened"' in files["findings-registry.json"]
+    (tmp_path / "m.md").write_text(loopledger.export_findings(ledger, "m", format="markdown"))
+    loopledger.import_paths(ledger, tmp_path / "m.md", name="comment")
+    assert status(ledger, "comment")["verdict"] == "UNKNOWN"
+
+
+def test_a_dismissed_doubt_refreshes_the_outcome_and_accuses_nobody(ledger, again):
+    loopledger.start(ledger, "review", "r", {"target": "shop"})
+    loopledger.append(ledger, "r", iteration(1), narrative="Found one P0 in the refund path.")
+    loopledger.close(ledger, "r")
+    again()
+    [doubt] = status(ledger, "r")["doubt_details"]
+    loopledger.dismiss(ledger, "r", doubt["id"], reason="It is of another review")
+    assert "critical" not in again()["levels"]

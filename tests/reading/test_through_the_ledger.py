@@ -346,6 +346,9 @@ def test_a_failing_verdict_is_history_only_before_the_fix(ledger, failing, verdi
     ("number", "said", "verdict"),
     [
         (2, "**Verdict:** do not merge. `pay.py:88` charges the card twice.", "UNKNOWN"),
+        (2, "Final review verdict: FAIL (F1 is still open)", "PASS"),
+        (3, "Review verdict: UNKNOWN", "PASS"),
+        (4, "Review verdict: UNKNOWN", "UNKNOWN"),
         (4, "No new findings.\n\nReview verdict: FAIL", "UNKNOWN"),
         (4, "No new findings.\n\nReview verdict: PASS", "PASS"),
     ],
@@ -356,3 +359,11 @@ def test_only_a_bare_verdict_is_dated_by_the_fix(ledger, number, said, verdict):
         told = said if record["iteration"] == number else None
         loopledger.append(ledger, "r", record, narrative=told)
     assert view(ledger).verdict == verdict
+
+
+@pytest.mark.parametrize("said", ["FAIL", "UNKNOWN"])
+def test_the_last_verdict_of_a_live_run_is_heeded_beside_its_fix(ledger, said):
+    review(ledger, found(1, BLOCKER))
+    fixed = found(2, resolvedFindings=["F1"])
+    loopledger.append(ledger, "r", fixed, narrative=f"Review verdict: {said}")
+    assert view(ledger).verdict == "UNKNOWN"

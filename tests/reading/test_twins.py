@@ -221,6 +221,7 @@ REUSED = item("The export has no limit", file=OTHER_FILE)
     [
         (iteration(3, item(TITLE, file=OTHER_LINE, alias="F2")), "warning"),
         (iteration(3, REUSED, resolvedFindings=["F1"]), "warning"),
+        (iteration(3, REUSED, fixedFindings=["F1"]), "warning"),
         (iteration(3, REUSED), "critical"),
     ],
 )

@@ -146,7 +146,9 @@ def document_doubts(
     for at, said in verdicts:
         heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
         is_last = said is verdicts[-1][1] and (last or accounts.follows_fixes(iteration))
-        if heeded and not accounts.for_verdict(said, is_last):
+        if heeded and not accounts.for_verdict(
+            said, last if said.verdict == "UNKNOWN" else is_last
+        ):
             found[at.line.number] = _says(said)
     for count, number in enumerate(sorted(found), 1):
         if number > end:
@@ -218,8 +220,9 @@ def _unaccounted(
 
 
 def _is_verdict(terms: Terms) -> bool:
-    """And no more, as `Review verdict: FAIL` is."""
-    return has(terms, "verdict") and len(words_in(terms[:12])) <= 3
+    """And little more, as `Final review verdict: FAIL` is."""
+    is_short = sum(term.means("unknown") for term in terms) <= 2
+    return has(terms, "verdict") and is_short and not has(terms, "harm")
 
 
 def _blames_fix(text: str) -> bool:

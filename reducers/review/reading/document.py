@@ -54,7 +54,7 @@ class Document:
 
     @cached_property
     def verdicts(self) -> list[tuple[Context, Said]]:
-        """Beside a PASS by name, what is called inconclusive is only a part."""
+        """A later PASS by name overrules an UNKNOWN, as any does that of a part."""
         found = [
             (at, said)
             for at in self.lines
@@ -62,8 +62,14 @@ class Document:
             for said in verdicts_in(line_terms(at.text), at.announced)
             if at.line.kind != "row" or (said.named and "quiet" not in at.topics)
         ]
-        passes = any(said.named and said.verdict == "PASS" for _, said in found)
-        return [(at, said) for at, said in found if not (passes and said.verdict == "UNKNOWN")]
+        passes = {at.line.number * said.named for at, said in found if said.verdict == "PASS"}
+        last = max(passes, default=-1)
+        return [
+            (at, said)
+            for at, said in found
+            if said.verdict != "UNKNOWN"
+            or not (last > at.line.number or (passes and "unknown" in at.topics))
+        ]
 
     @property
     def claims(self) -> list[tuple[Verdict, Source]]:

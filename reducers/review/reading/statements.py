@@ -1,5 +1,6 @@
 """What a sentence says of a whole review: that nothing was found, or a verdict."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -18,6 +19,10 @@ from loopledger.reducers.review.reading.terms import (
 
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "UNKNOWN", "PASS")
 _REACH = 12
+_REVIEW, _WHOLE = (
+    re.compile("(?:(?:code|pr|re|final|security) )?review"),
+    re.compile("review|verdict"),
+)
 DENYING, VERDICTS = Sieve("denial"), Sieve(*_VERDICTS)
 _FIXING = ("resolved", "dismissed", "excuse")
 _MAY_FIX = Sieve(*_FIXING, but="routine")
@@ -86,13 +91,14 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
         before, after = terms[max(0, at - _REACH) : at][::-1], terms[at + 1 : at + _REACH]
         name, beside = past(before, "symbol", "is", "remain")[:1], (*before[:1], *after[:1])
         named = has(name, "verdict") or (announced and not name)
-        label = " ".join(word.text.lower() for word in words_in(before))
-        named |= label == "review" and term.text.isupper() and not term.means("PASS")
+        label = " ".join(word.text.lower() for word in words_in(before)[::-1])
+        is_review = bool(_REVIEW.fullmatch(label)) and not until(after, "symbol", "scope")
+        named |= is_review and term.text.isupper() and not term.means("PASS")
         alone = not name and (term.text.isupper() or not words_in(after))
         set_off = not until(after, "symbol", "scope", "if") or term.text.isupper()
         is_meant = not term.means("loose") or (set_off and (named or has(name, "status") or alone))
         # `Overall` and `decision` may be unknown of anything.
-        is_meant &= not term.means("UNKNOWN") or label == "review" or "verdict" in label
+        is_meant &= not term.means("UNKNOWN") or (named and bool(_WHOLE.search(label) or not label))
         is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
         is_past = has(until(before, "stop"), "past") or has((*before[:3], *beside), "becomes")
         is_other = is_sign or is_past or any(t.text == "/" for t in beside)

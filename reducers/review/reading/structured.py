@@ -28,7 +28,7 @@ from loopledger.reducers.sources import Source
 
 _FINDING_ROW = re.compile(r"(?:(?:new|review|p\d)_)?(?:finding|issue|defect)(?:_[a-z]+)?|")
 _PRIOR = re.compile(r"(?:prior|previous)_findings?(?:_status)?$")
-_RESOLVED = re.compile(
+RESOLVED_KEY = re.compile(
     r"(?:findings_)?(?:resolved|fixed|closed|remediated|verified_fixed)(?:_findings?)?"
     r"(?:_ids|_refs)?|fixes_(?:applied|verified)"
 )
@@ -111,7 +111,7 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
     if is_named(name, "past"):
         said = _rulings(value if _PRIOR.search(name) else [], source, False)
         return (replace(m, section=_PAST) for m in said if m.closes or m.fate == "recurs")
-    if _RESOLVED.fullmatch(name):
+    if RESOLVED_KEY.fullmatch(name):
         return _resolved(key, value if isinstance(value, list) else [], source)
     remain = _REMAINING.fullmatch(name)
     regressed = name == "regressions" and all(ANY_ID.fullmatch(str(v)) for v in as_list(value))

@@ -271,7 +271,7 @@ MEANINGS = {
         blocks the release, block the merge, block the release, unsafe to merge, unsafe to ship,
         would not ship, would not merge, would not approve, not go to production, cannot go live,
         cannot go to production, hold the release, hold the merge, cannot go out, review failed,
-        merge : no, pass : false, merge is blocked, release is blocked,
+        merge : no, pass : false, pass ( stale, merge is blocked, release is blocked,
         blocks the launch, blocks deployment, approval withheld, holding off on approval,
         withholding approval, has to be addressed before,
         patch is incorrect, nack, not mergeable, send back, sent back, do not land, 👎,
