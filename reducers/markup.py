@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 _MARKED_UP = re.compile(r"</?[a-z]|_(?<![\w./`-]_)|!\[|~~|&nbsp;|>(?<!\S>)|\\[\[>]")
 _QUOTE = re.compile(r"\A\s{0,3}(?:> ?)+")
+# Names in code that are often written without backticks.
+_DUNDER = "__(?:init|main|proto|name|all|call|del|eq|hash|repr|str|a?enter|a?exit|[gs]et[a-z]*)__"
 _MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(r"\\\[([^\\\]]{0,80})\\?\]"), r"[\1]"),
     (re.compile(r"(?<=[-=])\\>"), ">"),
@@ -31,7 +33,10 @@ _MARKUP: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
         "",
     ),
     # Emphasis by underscores, and a rating that is struck out for another.
-    (re.compile(r"(?<![\w./-])_{1,2}([^\s_][^_]{0,120})_{1,2}(?![\w./])"), r"**\1**"),
+    (
+        re.compile(rf"(?<![\w./-])(?!{_DUNDER})_{{1,2}}([^\s_][^_]{{0,120}})_{{1,2}}(?![\w./])"),
+        r"**\1**",
+    ),
     (re.compile(r"~~[\w*\[\]]{1,12}~~ (?:(?:->|→) )?(?=\W{0,3}(?:P\d|Low|Medium|High))"), ""),
 ]
 _BADGES = re.compile(r"(?:\[[a-z-]{3,20}\] ?){1,3}")

@@ -27,6 +27,10 @@ def report(text):
 
 
 COUNTED = [
+    ((0, 1, 1), f"| ID | Title | Status |\n|-|-|-|\n| H-01 | {A} | Fixed |\n| H-02 | {B} | Acknowledged |\n| M-01 | {C} | Open |\n\n### [H-01] {A}\nStatus: Fixed"),
+    ((1, 1, 0), f"| # | Finding | Class | Round 1 |\n|-|-|-|-|\n| 1 | {A} | Blocker | open |\n| 2 | {B} | Major | open |"),
+    ((0, 2, 0), f"## High\n\n**H1.** {A}.\n\n**H2.** {B}."),
+    ((0, 1, 0), "**HIGH: SQL injection**\n\nThe query is put together by hand."),
     ((1, 1, 1), f"## Findings\n### [C-01] {A}\n**Impact:** High\n### [H-01] {B}\nText.\n### [L-01] {C}\nText."),
     ((0, 1, 1), f"## New issues\n### N1 · Major · {A}\nText.\n### N2 · Minor · {C}\nText."),
     ((1, 1, 1), f"## Critical Issues (1)\n### 1. SQL Injection\n{WHY}\n- one\n- two\n## High\n### 2. {B}\nText.\n## Low\n- {C}"),
@@ -74,6 +78,9 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (1, f"## Rating scale\n- **Critical**: anyone can take the funds\n- **High**: some can take the funds\n## Low\n- {C}"),
+    (0, f"### F1: {A}\n\nSeverity: Critical. Status: Closed."),
+    (1, f"## Critical\nNone.\n## Warnings (medium)\n- {C}\n## Info\nNone."),
     (0, "LGTM"),
     (0, "- The tool in `loop.py:3` weighs its findings (P0/P1/P2).\n\nNo issues found."),
     (0, "### Code review\n\nNo issues found. Checked for bugs and style."),
@@ -242,6 +249,7 @@ def test_a_blocker_in_any_shape_outweighs_a_row_that_counts_none(text):
         f"refund.py:88: {A}, so anyone can take it.\n\n## Minor\n- {C}",
         f"I'm holding off on approval. {A}.\n\n## Minor\n- {C}",
         f"## High\n- {A} - FIXED\n\nVerdict: FAIL",
+        f"| ID | Title | Status |\n|-|-|-|\n| H-01 | {A} | Acknowledged |\n\n## Minor\n- {C}",
         "",
     ],
 )

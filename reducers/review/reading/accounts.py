@@ -31,7 +31,7 @@ from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.statements import (
     VERDICTS,
     Said,
-    denies,
+    only_denies,
     says_nothing,
     verdicts_in,
 )
@@ -266,7 +266,7 @@ def _under(mark: Mark, at: Context, below: Context | None, is_read: bool) -> Mar
         return mark._replace(least=int(at.line.kind not in ("heading", "item")))
     terms, line = line_terms(below.text[:200]), below.line
     closes = line.kind == at.line.kind == "heading" and line.marker <= at.line.marker
-    if is_read or closes or not words_in(terms) or denies(terms) or is_label(terms):
+    if is_read or closes or not words_in(terms) or only_denies(terms) or is_label(terms):
         return mark._replace(least=0)
     return mark._replace(title="" if line.kind in ("heading", "row") else below.text[:200])
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.markdown import Line
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.statements import VERDICTS, denies, is_denied
+from loopledger.reducers.review.reading.statements import VERDICTS, denies, is_denied, only_denies
 from loopledger.reducers.review.reading.terms import (
     END,
     Term,
@@ -158,7 +158,7 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     clause = until(after, "symbol", "scope", "but")
     denied = has(clause[:1], "denial") and not past(clause, "denial", "filler")
     is_blank = not rest and any(term.text in "-–—" for term in after[1:])
-    if denied or (set_off and (is_blank or denies(rest))):
+    if denied or (set_off and (is_blank or only_denies(rest))):
         return _exception(term, after)
     if (set_off or term.means("symbol")) and _opens_label(term, phrase, before):
         title = past(rest, "symbol", "severity", "FAIL", "filler")

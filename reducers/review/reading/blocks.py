@@ -26,6 +26,7 @@ _FIELD = re.compile(
 # A model may write a finding's fields in a code block.
 _FENCED = re.compile(r"(?:- )?(?:(?:id|findingId|severity): |\[P\d[\]-])|(?:findings|issues):$")
 _ADDRESSED = re.compile(r"✅ Addressed in commits? [0-9a-f]{7,40}(?: to [0-9a-f]{7,40})?")
+_NEXT_FIELD = re.compile(r"(?<=[\w*])[.,;]? (?=\**(?:Status|File|Location)\**:)")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
 
@@ -198,7 +199,8 @@ def _block(line: Line, item_depth: int) -> Block:
     block.role, block.value = _field(block.text)
     block.written, block.overflow = line.raw, line.raw[len(line.raw[:TEXT_MAX].rstrip()) :].rstrip()
     # One line may hold several fields: `Severity: P1 | File: a.py`.
-    for part in block.text.replace(" · ", " | ").split(" | ")[1:8]:
+    text = _NEXT_FIELD.sub(" | ", block.text) if block.role == "severity" else block.text
+    for part in text.replace(" · ", " | ").split(" | ")[1:8]:
         role, value = _field(part)
         if role:
             block.children.append(Block("line", line.number, block.depth + 1, part, role, value))
@@ -222,6 +224,9 @@ def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
     """A table row is a block whose fields are its cells or, in a table of fields, one field."""
     line, depth = at.number, _LINE_DEPTH + 1
     roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
+    for column in (n for n, role in enumerate(roles) if role == "class"):
+        is_rating = "severity" not in roles and label_rating(cells[column][:40])
+        roles[column] = "severity" if is_rating else None
     if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
         text = ": ".join(cells)
         return Block("bullet", line, depth, text, role, cells[1], written=f"\n{text}")

@@ -26,7 +26,7 @@ from loopledger.reducers.sources import Source
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
 _VALUE = re.compile(r"[\w* ]{1,30}:[* ]{1,4}\d[\d./%*]{0,9}")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
-_REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|[(\[（：]|: |(?=✅)")
+_REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(])\(|[\[（：]|: |(?=✅)")
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed, and
@@ -51,7 +51,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     refines = next(filter(parts.severity_of_id, former), None)
     cited = (lead.detail, lead.title, fields.get("evidence", ""), fields.get("claim", ""), *prose)
     named = named_place(fields.get("place", ""), fields.get("lines", ""))
-    title = _title(block, lead, fields, prose)
+    title = _title(block, lead, fields, prose, bool(outcome and outcome.closes))
     told = [fields.get("claim"), lead.detail, fields.get("evidence"), *prose, fields.get("impact")]
     description, recommendation = body_of_item(block, lead, title)
     return Mention(
@@ -73,12 +73,12 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     )
 
 
-def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str]) -> str:
+def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str], closed: bool) -> str:
     """A `Title` field, else the lead's own unless it only gives a ruling, else the claim's."""
     if "title" in fields:
         return parts.shortened(read_lead(fields["title"], whole=True).rest)
     claimed = read_lead(fields.get("claim", "")).title
-    ruling = outcome_of(lead.title) if lead.alias else None
+    ruling = outcome_of(lead.title) if lead.alias and closed else None
     in_cell = block.kind == "row" and ("claim" in fields or size_of(lead.title) < 3)
     if lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity":
         return claimed

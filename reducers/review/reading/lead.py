@@ -36,7 +36,7 @@ _TO_ASCII = str.maketrans("：（）【】［］，｜―。．\u3000", ":()[][]
 _LOOSE = " .:—–-(（："
 _OPENING = re.compile(rf"\A(?:(?!\.[a-z])[{re.escape(_LOOSE)}])+")  # `.env` keeps its dot.
 _MARKERS_MAX = 12
-_SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:\s|$)|\s+-|\s/\sP\d|\s*$)"
+_SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:[\s\x01]|$)|\s+-|\s/\sP\d|\s*$)"
 _PATH = r"(?:`?[^\s`\x01]{1,400}:\d[\d,–-]{0,40}+`?|`[^\s`]{1,400}\.\w{1,5}`(?:,?\ lines?\ \d+)?)"
 _NUMBER = re.compile(
     r"(?P<noun>[^\W\d_]{2,14}(?: [^\W\d_]{2,14})?)(?: ?#| |(?<![A-Za-z]))(\d{1,3})\b(?![-.]\w)"

@@ -122,6 +122,9 @@ def _lead(block: Block, section: Section) -> Lead:
         return replace(lead, alias=None, refers=False, title=f"{lead.alias} {lead.title}")
     is_vague = lead.title and lead.rating and lead.rating.means("vague")
     yields = is_vague and (section.rating or section.zone != "findings")
+    # `Medium risk customers skip the check` is a title, and lowers nothing.
+    if lead.rating and section.rating and lead.title.startswith(f"{lead.rating.text} "):
+        yields = (lead.severity or "P2") > (section.rating.severity or "P2") or yields
     return replace(lead, rating=None, tagged=False) if yields else lead
 
 
@@ -179,7 +182,8 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     if item.severity:
         # `**Important:** run the migration` is a note, unless it cites code.
         is_note = block.kind == "line" and (item.off_scale or "").lower() == "important"
-        marked = lead.tagged and size_of(lead.title) > 2 and section.zone != "recheck" and not fate
+        is_told = size_of(lead.title) > 2 or has(terms_of(lead.title), "harm")
+        marked = lead.tagged and is_told and section.zone != "recheck" and not fate
         item.marked = marked and not (is_note and not (item.place or lead.named))
         item.strength = _strength(item, block, lead, section, own)
     else:

@@ -74,7 +74,8 @@ def outcome_of(clause: str) -> Outcome | None:
     kind = next((state for state in _STATES if state in said.meanings), None)
     if kind == "merged":
         return duplicate_in(sentence)
-    if kind is None or any(t.text.isascii() and not t.means("symbol", "scope") for t in after[:1]):
+    goes_on = (t.text.isascii() and not t.means("symbol", "scope") for t in after[:1])
+    if kind is None or any(goes_on) or has(after[:1], "attributive"):
         return None
     outcome = Outcome(kind, clause[:200].strip())
     hedged = outcome.closes and (

@@ -64,10 +64,20 @@ def denies(terms: Terms) -> bool:
         return True
     if not any(t.means("noun", "change") or (t.severity and not t.means("vague")) for t in said):
         # `Nothing in this pass`, and not `Nothing in the handler checks the token`.
-        return not others and (has(said, "none") or len(sentence) - len(said) <= 4)
+        is_compound = sentence[0].text.lower() == "no" and has(sentence[1:2], "scope")  # `No per-`.
+        return not (others or is_compound) and (has(said, "none") or len(sentence) - len(said) <= 4)
     unknown = sum(not term.means("noun", "severity", "scale", "aspect") for term in others)
     is_framed = has(said[:1], "denial") and has(others[-1:], "noun")
     return unknown <= is_framed * (3 if has(said, "new", "level") else 1)
+
+
+def only_denies(terms: Terms) -> bool:
+    """`No problems are reported while the database is down` may be a finding all the same."""
+    sentence = until(past(terms, "symbol"), "stop", "gap", "comma", "cause")
+    rest = sentence[len(until(sentence, "scope")) :]
+    said = (term.text.lower() for term in rest[1:])
+    is_clause = has(rest, "is") and {"that", "which"}.isdisjoint(said) and not has(rest[:1], "and")
+    return denies(terms) and not (is_clause and sum(t.means("unknown") for t in rest) > 2)
 
 
 def is_denied(terms: Terms, at: int) -> bool:

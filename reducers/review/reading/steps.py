@@ -20,6 +20,7 @@ from loopledger.reducers.review.reading.mention import Mention, Outcome, Strengt
 from loopledger.reducers.review.reading.narrative import read_narrative
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import has, terms_of, words_in
+from loopledger.reducers.review.reading.words import INITIALS
 from loopledger.reducers.sources import Source, SourceFile
 
 # Evidence and fixes under their older names decide nothing, so they are kept.
@@ -141,6 +142,12 @@ def report_step(document: Document) -> Step:
     terms = words_in(terms_of(document.file.text[:20_000] * unrated))
     counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
     initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
+    # So is `H-02` beside a `[H-01]`. If it is open and there is none, it is a doubt.
+    lettered = [(m, INITIALS.get((m.alias or "").rstrip("0123456789"))) for m in document.mentions]
+    is_scale = any(word and word == (m.off_scale or "").lower() for m, word in lettered)
+    for one, word in ((m, word) for m, word in lettered if word and m.wording and not m.severity):
+        one.marked |= one.fate == "upheld" or (is_scale and one.form in ("row", "heading"))
+        initials |= {word[0].upper(): terms_of(word)[0]} if is_scale else {}
     has_fixes = _FIXED.search(document.file.text)
     for one in document.mentions:
         rating = initials.get((one.alias or "").rstrip("0123456789-"))

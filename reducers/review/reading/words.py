@@ -47,7 +47,8 @@ MEANINGS = {
         обязательно исправить, 必须修复, 必须修改, 必須, 必須修正, 要修正, 修正必須, 필수""",
     "P2": """medium, med, moderate, low, minor, trivial, nit, nitpick, info, informational,
         suggestion, advisory, advisories, warning, cosmetic, non blocking, nonblocking, non blocker,
-        non critical, not blocking, lower risk, minor point, point mineur*,
+        non critical, not blocking, lower risk, lower priority,
+        warning ( medium, warning ( low, warning ( minor, warning ( non blocking, мелочи, minor point, point mineur*,
         sev3, sev4, sev 3, sev 4, medio, médio, média, moderad*, bajo,
         baja, baixo, baixa, menor*, leve, sugerencia, sugerid*, sugestão, sugestões, advertencia, moyen,
         moyenne, faible, basse, mineur*, non bloquant*, basso, bassa, minore, minori, mittel,
@@ -297,7 +298,7 @@ MEANINGS = {
         puntos fuertes, pontos fortes, points forts, stärken, 优点, 亮点, 良い点, 장점""",
     "recheck quiet legend": """legend, rubric, severity scale, severity definition, severity level,
         severity guide, severity key, severity classification, risk classification, risk matrix,
-        priority definition, definition,
+        priority definition, definition, rating scale, risk scale, priority scale,
         meaning, weight, weighted, weighting, leyenda, légende, legende, 图例, 凡例, 범례""",
     "recap": """summary, tally, count, punch, cross ref, cross reference, cross finding, verdict,
         metrics, master, ratio, sources, coverage, assessment, reflection, scorecard, convergence,
@@ -323,6 +324,7 @@ MEANINGS = {
     "unknown round": "round, cycle",
     "nothing": "none, nothing",
     "or": "or, nor",
+    "attributive": "的",
     "change": "fixes, change",
     # Punctuation. A `gap` sets a label off, and a `stop` ends a sentence.
     "gap": ":, =, |, │, ┃, -, --, —, –, ―, ·, [, ], (, ), 【, 】, 「, 」, *, **, ***",
@@ -428,6 +430,8 @@ ASIDES = "before prior previous prev old pre original initial without expected e
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
 COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
+# Such a column gives the severity where its cell names one.
+COLUMNS |= dict.fromkeys(("class", "classification", "type", "rating", "tier"), "class")
 # Security audits number their findings by severity, as in `[H-01]`.
 INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
