@@ -43,3 +43,21 @@ def test_it_is_one_blocker_with_its_whole_title(title):
 @pytest.mark.parametrize("title", AT_LEAST_DOUBTED)
 def test_one_that_reads_like_a_denial_does_not_pass(title):
     assert "PASS" not in {seen.verdict for seen in reports(title)}
+
+
+NONE_SHAPES = ["## Critical issues\n\n{}", "## Critical\n\n- {}", "**Critical:** {}"]
+
+
+@pytest.mark.parametrize(
+    ("said", "verdict"),
+    [
+        ("Not applicable.", "PASS"),
+        ("Critical issues: none", "PASS"),
+        ("None of my comments are blocking.", "UNKNOWN"),
+        ("Having read the diff, I have no serious concerns.", "UNKNOWN"),
+        ("Happily, none.", "UNKNOWN"),
+    ],
+)
+def test_an_unfamiliar_way_of_saying_none_is_no_blocker(said, verdict):
+    texts = (f"# Review\n\n{shape.format(said)}\n\n## Low\n\n- {C}\n" for shape in NONE_SHAPES)
+    assert {report(text).verdict for text in texts} == {verdict}

@@ -17,7 +17,7 @@ from loopledger.reducers.review.reading.mention import Mention, Section, Strengt
 from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import file_of_heading, place_in, within
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
-from loopledger.reducers.review.reading.statements import says_nothing
+from loopledger.reducers.review.reading.statements import may_say_nothing, says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
@@ -67,13 +67,23 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             ):
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
-        else:
+        elif not _may_be_none(block, lead, section, is_alone=len(blocks) == 1):
             is_opener = block.kind == "line" and lead.tagged and not section.rating
             rest = (blocks[at] for at in range(index + 1, len(blocks)))
             sequel = takewhile(partial(_goes_on, file), rest) if is_opener else ()
             yield from _item(file, block, lead, section, [*sequel])
             if is_opener:
                 section = replace(section, emptied=True)  # What follows goes on with this item.
+
+
+def _may_be_none(block: Block, lead: Lead, section: Section, is_alone: bool) -> bool:
+    """`Critical: I saw nothing that worries me` is left to the alarm, which doubts it."""
+    rating = lead.rating if block.kind == "line" else section.rating if is_alone else None
+    is_plain = block.kind != "heading" and not (block.children or lead.alias or lead.number)
+    is_plain = is_plain and not (
+        lead.bold or lead.place or "`" in block.text or place_in(block.text)
+    )
+    return bool(rating and rating.severity != "P2" and is_plain) and may_say_nothing(lead.rest)
 
 
 def _goes_on(file: SourceFile, block: Block) -> bool:

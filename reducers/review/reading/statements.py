@@ -11,6 +11,7 @@ from loopledger.reducers.review.reading.terms import (
     Term,
     Terms,
     has,
+    is_label,
     past,
     terms_of,
     until,
@@ -50,11 +51,25 @@ def says_nothing(text: str) -> bool:
     return ("0" in text[:8] or DENYING.passes(text[:80])) and denies(terms_of(text[:200]))
 
 
+def may_say_nothing(text: str) -> bool:
+    """Whether it approves, or denies something in the words of a review and not of the code."""
+    terms = terms_of(text[:200])
+    is_of_review = has(terms, "noun", "finds", "strong", "blocks") and has(terms, "denial")
+    ends = (
+        until(terms[at + 1 :], "stop", "scope") for at, t in enumerate(terms) if t.means("nothing")
+    )
+    is_none = any(not has(end, "unknown") for end in ends)
+    approves = any(term.means("PASS") and " " in term.text for term in terms)
+    return (is_of_review or is_none or approves) and not has(terms, "if", "but", "colon")
+
+
 def denies(terms: Terms) -> bool:
     """`None.`, `No new P1 findings` or `问题：无`. `No timeout on the socket` is a finding."""
     opened = past(terms, "symbol")
-    if len(opened) > 2 and opened[0].means("noun") and opened[1].means("gap"):
-        return denies(opened[1:_REACH])
+    label = until(opened[:3], "gap")
+    value = opened[len(label) : _REACH]
+    if value[1:] and has(value[:1], "gap") and has(label[-1:], "noun") and is_label(label):
+        return denies(value)
     sentence = until(opened, "stop", "gap")
     said = words_in(sentence[:1] + until(sentence[1:], "scope"))
     if not (has(said, "denial") or has(said[:1], "zero")):
