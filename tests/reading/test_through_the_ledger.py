@@ -367,3 +367,10 @@ def test_the_last_verdict_of_a_live_run_is_heeded_beside_its_fix(ledger, said):
     fixed = found(2, resolvedFindings=["F1"])
     loopledger.append(ledger, "r", fixed, narrative=f"Review verdict: {said}")
     assert view(ledger).verdict == "UNKNOWN"
+
+
+def test_a_blocker_that_a_person_closed_does_not_account_for_another_in_a_note(ledger):
+    review(ledger, found(1, BLOCKER))
+    loopledger.resolve(ledger, "r", "F1", reason="Fixed")
+    loopledger.append(ledger, "r", {"type": "note", "text": "P0: Login takes any password"})
+    assert view(ledger).verdict == "UNKNOWN"

@@ -76,8 +76,7 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
 def read_review(history: History, log: Log) -> ReviewReading:
     documents: Documents = {}
     folded = _read_log(log, documents)
-    accounts, refusals = Accounts(folded), refusals_in(history)
-    report_counts = partial(_report_counts, accounts, documents, set())
+    report_counts = partial(_report_counts, Accounts(folded), documents, set())
     earlier = list(earlier_logs(history, report_counts))
     vanished = keep_earlier(folded, [_read_log(old, documents) for old in earlier])
     registry = registry_claim(log.registry)
@@ -93,9 +92,10 @@ def read_review(history: History, log: Log) -> ReviewReading:
         for s in SEVERITIES[:2]:
             if (unlisted := registry.counts[s] - folded.ever[s]) > folded.missing[s]:
                 folded.count_missing(s, unlisted, registry.source)
-    reading = _ruled(history, folded, documents.values(), refusals)
+    reading = _ruled(history, folded, documents.values(), refusals := refusals_in(history))
     doubts = [d for one in (*earlier, log) for d in log_doubts(one, folded, documents, one is log)]
     if log.live:
+        accounts = Accounts(folded)
         # Of two doubts about one text the later is kept, and that should be the accepted one.
         doubts[:0] = (*_note_doubts(history, accounts), *refused_doubts(refusals, accounts))
     doubts += _count_doubts(log, folded)
