@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from loopledger.projections.finding_tables import matched_by, short_labels
+from loopledger.projections.finding_tables import matched_by, set_aside, short_labels
 from loopledger.projections.text import location, one_line
 from loopledger.reducers.code.model import FALSE_STATES
 from loopledger.reducers.findings import SEVERITIES, FindingsView, counts_text
@@ -86,7 +86,7 @@ def changes(
         f"{_named(later)} against {_named(earlier)}. With what was already there, the verdict is "
         f"{later.headline()}: {counts_text(later.outstanding)}."
     )
-    return _comment([*head, *_caveats(diff["caveats"])], parts, links)
+    return _comment([*head, *_rests_on(later), *_caveats(diff["caveats"])], parts, links)
 
 
 def findings(
@@ -97,6 +97,7 @@ def findings(
     if view:
         head = [f"## Review: {view.headline()}"]
         head.append(f"{_named(view)} has {counts_text(view.outstanding)} open.")
+        head += _rests_on(view)
         if view.failed_gates:
             head.append(f"**Failed gates:** {_text(', '.join(view.failed_gates))}")
     active = [entry for entry in entries if entry["status"] == "active"]
@@ -114,6 +115,11 @@ def findings(
 def _named(view: FindingsView) -> str:
     seen = view.code.subject
     return _code(view.run) + (f" ({seen})" if seen else "")
+
+
+def _rests_on(view: FindingsView) -> list[str]:
+    acts = ", ".join(set_aside(view))
+    return [f"**Rests on:** {acts}"] if acts else []
 
 
 def _caveats(caveats: Mapping[str, str]) -> Iterator[str]:

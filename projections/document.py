@@ -43,6 +43,7 @@ class Verbatim(msgspec.Struct, frozen=True):
     """Text whose lines and spacing matter, such as a diff."""
 
     text: str
+    indent: int = 0
 
 
 class Section(msgspec.Struct, frozen=True):

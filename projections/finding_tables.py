@@ -42,7 +42,7 @@ def verdict_facts(view: FindingsView, claim_label: str) -> list[tuple[str, Cell]
     """The run's own verdict is given, under `claim_label`, only where its record differs."""
     unitemised = view.unitemised
     return [
-        ("Verdict", view.verdict),
+        ("Verdict", view.verdict if view.fanned_out else view.headline()),
         (claim_label, view.disputed_claim),
         ("Rests on", ", ".join(set_aside(view))),
         ("Active", counts_text(view.active)),
@@ -195,7 +195,10 @@ def in_full(finding: Finding) -> Section:
 
 
 def _facts(finding: Finding, titled: bool) -> list[Block]:
-    """A text of several lines follows the other facts, since it may hold code."""
+    """A text of several lines follows the other facts, since it may hold code.
+
+    It is indented, so that it cannot pass for another finding.
+    """
     code = finding.code
     texts = {"Description": finding.description, "Recommendation": finding.recommendation}
     is_long = any("\n" in text for text in texts.values())
@@ -210,7 +213,7 @@ def _facts(finding: Finding, titled: bool) -> list[Block]:
         *((label, text) for label, text in texts.items() if label not in long),
         ("History", "; ".join(map(_step, finding.transitions))),
     )
-    return [facts, *(Section(label, [Verbatim(text)]) for label, text in long.items())]
+    return [facts, *(Section(label, [Verbatim(text, 4)]) for label, text in long.items())]
 
 
 def _step(step: Transition) -> str:

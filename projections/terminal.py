@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from textwrap import indent
 from typing import TypeAlias
 
 from rich import box
@@ -102,8 +103,8 @@ def _block(block: doc.Facts | doc.Table | doc.Bullets | doc.Verbatim | str) -> _
                 (Text(f"{n}." if numbered else "-"), _cell(t)) for n, t in enumerate(texts, 1)
             )
             return _pairs(marked) if items else Text(empty)
-        case doc.Verbatim(text):
-            return Text(printable(text))
+        case doc.Verbatim(text, depth):
+            return Text(indent(printable(text), " " * depth))
         case _:
             return _cell(block)
 

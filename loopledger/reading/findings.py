@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from loopledger.access.handle import Ledger, backend
+from loopledger.ledger import events
 from loopledger.ledger.errors import BadInput
 from loopledger.projections import finding_tables
 from loopledger.projections.document import Document, Section
@@ -17,12 +18,22 @@ from loopledger.reading.replay import Progress, Reading, Replay
 from loopledger.reading.runs import plain
 from loopledger.reducers.code.model import STATES as STATES
 from loopledger.reducers.code.model import RunCode
-from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Standing, worst_first
+from loopledger.reducers.findings import (
+    SEVERITIES,
+    Finding,
+    FindingsView,
+    Standing,
+    active_findings,
+    worst_first,
+)
+from loopledger.reducers.history import History
 from loopledger.reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
 from loopledger.reducers.research.view import Answered, ResearchView
+from loopledger.reducers.review.merge import ReviewMerge
 from loopledger.reducers.view import View
 
 STATUSES: tuple[Standing, ...] = get_args(Standing)
+_RULINGS = (events.RULING, events.PASSAGE_ANSWER)
 
 
 class Filter(msgspec.Struct, frozen=True):
@@ -98,9 +109,9 @@ class Selection:
             if run is not None:
                 self._add_run(replay.read_named(run).view)
             elif for_export:
-                self._add(_LEAVES.replayed(replay, progress))
+                self._add(_REVIEWS.replayed(replay, progress))
             else:
-                self._add(model.rows(_LEAVES, progress))
+                self._add(model.rows(_REVIEWS, progress))
 
     def _add_run(self, view: View) -> None:
         if isinstance(view, ResearchView | ResearchMerge):
@@ -170,7 +181,7 @@ def findings(
     code: str | Collection[str] = (),
     at: int | None = None,
 ) -> list[dict[str, Any]]:
-    """The findings of a run, or else of every review that is not a merge. `status=()` is any.
+    """The findings of a run, or else of every review. `status=()` is any.
 
     `file` is a file, a folder or a glob; `text` is words that a finding's texts must all hold.
     `code` is a state of the cited code, such as `found`.
@@ -230,11 +241,32 @@ def _review_in(reading: Reading) -> _Listed | None:
     view = reading.view
     if not isinstance(view, FindingsView) or (view.fanned_out and not view.doubts):
         return None
-    return _listed(view)
+    return _beyond_lineages(view) if isinstance(view, ReviewMerge) else _listed(view)
 
 
-# A merge would only repeat the findings of its lineages.
-_LEAVES = Listing("findings", _Listed, _review_in, lambda h: h.life.retracted or bool(h.merge))
+def _beyond_lineages(view: ReviewMerge) -> _Listed | None:
+    """What only the merge holds: a judge's finding, a worse rating, a fan-out's own doubt."""
+    own = tuple(
+        one
+        for one in view.findings
+        if one.status == "active"
+        and (
+            one.is_judged
+            or not any(r.severity <= one.severity for r in active_findings(one.reports))
+        )
+    )
+    reasons = [doubt.message for doubt in view.doubts if doubt.lineage in (None, *view.missing)]
+    reasons += [f"it failed the terminal gate {gate}" for gate in view.own_gates]
+    return _Listed(view.run, own, "; ".join(reasons)) if own or reasons else None
+
+
+def _adds_nothing(history: History) -> bool:
+    is_plain = history.merge and not (history.packet or history.merge.missing)
+    is_plain = is_plain and not any(event.type in _RULINGS for event in history.events)
+    return history.life.retracted or bool(is_plain)
+
+
+_REVIEWS = Listing("findings", _Listed, _review_in, _adds_nothing)
 
 
 def caveat_of(view: FindingsView) -> str:

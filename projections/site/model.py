@@ -12,6 +12,7 @@ from loopledger.projections.layouts import Reading
 from loopledger.projections.reviewers import credits_of
 from loopledger.projections.site.page_index import PageIndex
 from loopledger.reducers.findings import Counts, FindingsView, Verdict
+from loopledger.reducers.review.merge import ReviewMerge
 from loopledger.reducers.review.reviewers import Credits
 from loopledger.reducers.sarif.view import ScanView
 from loopledger.reducers.view import LEVELS, Level
@@ -126,6 +127,7 @@ def _cautions(reading: Reading) -> Iterator[str]:
     elif (status := view.status()).get("doubts") or status.get("complete") is False:
         yield "incomplete"
     if reading.moved_on:
-        yield "a lineage changed since the merge"
+        is_worse = isinstance(view, ReviewMerge) and view.worsened
+        yield f"{'stale: a lineage got worse' if is_worse else 'a lineage changed'} since the merge"
     if reading.history.life.retracted:
         yield "retracted"

@@ -29,6 +29,7 @@ _AROUND = {
     "Strong": ("<strong>", "</strong>"),
     "Strikethrough": ("<s>", "</s>"),
 }
+_HOLDERS = ("TableRow", "Item")
 # As they were written: here `__init__` is a name, and `~1s to ~2s` strikes nothing out.
 _AS_WRITTEN = {"Emphasis": "_", "Strong": "__"}
 
@@ -43,24 +44,41 @@ def to_html(markdown: str) -> str:
 
 def _pieces(markdown: str) -> Iterator[str]:
     source, closings, in_head = markdown.encode(), list[str](), False
+    done = 0
     event: Any
     for event, span in events_with_range(markdown, options=_OPTIONS, merge_text=True):
-        if isinstance(event, str):
-            yield _EMPTY[event]
-            continue
-        [(kind, value)] = event.items()
-        if kind == "End":
+        kind, value = (event, "") if isinstance(event, str) else next(iter(event.items()))
+        reached = span["start" if kind == "Start" else "end"]
+        if reached > done + 2 and (kind == "Start" or (kind == "End" and value in _HOLDERS)):
+            yield _left_out(source[done:reached], "td" if value == "TableRow" else "p")
+        done = max(done, reached)
+        if kind in _EMPTY:
+            yield _EMPTY[kind]
+        elif kind == "End":
             in_head = in_head and value != "TableHead"
             yield closings.pop()
         elif kind == "Start":
             in_head = in_head or value == "TableHead"
             opens_with, fits = source[span["start"] : span["start"] + 2], len(closings) < _DEPTH_MAX
             opening, closing = _around(value, opens_with, in_head) if fits else ("", "")
+            if (
+                value == "Emphasis"
+                and opening == "<em>"
+                and source[reached - 1 : reached].isalnum()
+            ):
+                opening = closing = "*"  # `price*count*rate`
             closings.append(closing)
             yield opening
         else:
             text = escape(value, quote=False)
             yield f"<code>{text}</code>" if kind == "Code" else text
+    yield _left_out(source[done:], "p")
+
+
+def _left_out(source: bytes, tag: str) -> str:
+    """Markdown drops a row's surplus cells, and takes `[Note]: text` for a link's definition."""
+    text = source.decode().strip("|>-*+ \n")
+    return f"<{tag}>{escape(text, quote=False)}</{tag}>" if any(map(str.isalpha, text)) else ""
 
 
 def _around(tag: Any, opens_with: bytes, in_head: bool) -> tuple[str, str]:

@@ -572,3 +572,23 @@ def test_a_diff_fails_on_a_merge_whose_lineage_has_since_failed_a_gate(ledger):
     loopledger.close(ledger, "a")
     [failure] = loopledger.diff(ledger, review(ledger, "before"), "m", fail_on="P1")["failures"]
     assert failure.startswith("a got worse")
+
+
+def test_the_findings_of_all_runs_hold_what_only_a_merge_does(ledger):
+    loopledger.merge(ledger, review(ledger, "a", item(QUERY, "P2")), into="m")
+    assert [one["run"] for one in loopledger.findings(ledger)] == ["a"]
+    loopledger.rerate(ledger, "m", only(ledger, "m")["id"], severity="P0", reason="It is public")
+    assert [one["run"] for one in loopledger.findings(ledger, severity="P0")] == ["m"]
+
+
+def test_the_findings_of_all_runs_warn_of_a_fan_outs_own_doubt(ledger, tmp_path):
+    files = {f"lineages/a/{LOG}": jsonl(config("a"), iteration(1))}
+    files["review-report.md"] = f"- [P0] {QUERY}"
+    loopledger.import_paths(ledger, write_tree(tmp_path / "f", files))
+    assert "speaks of a P0" in loopledger.export_findings(ledger, format="markdown")
+
+
+def test_a_comment_says_what_a_pass_rests_on(ledger):
+    loopledger.dismiss(ledger, review(ledger, "r", item(QUERY)), "F1", reason="It is private")
+    assert "1 dismissed P1" in loopledger.export_findings(ledger, "r", format="markdown")
+    assert "1 dismissed P1" in loopledger.export_diff(ledger, "r", "r")

@@ -73,6 +73,7 @@ def test_the_files_of_a_stale_merge_say_so(ledger, tmp_path):
     loopledger.rebuild(ledger, "m", out=tmp_path / "out")
     files = read_tree(tmp_path / "out" / "m")
     assert b"a got worse after the merge" in files["dashboard.md"]
+    assert b"PASS (stale)" in files["dashboard.md"]
     assert b'"worsened"' in files["findings-registry.json"]
     (tmp_path / "m.md").write_text(loopledger.export_findings(ledger, "m", format="markdown"))
     loopledger.import_paths(ledger, tmp_path / "m.md", name="comment")

@@ -1,6 +1,6 @@
 """A finding keeps all that its source says of it: evidence, code, fix and place."""
 
-from textwrap import dedent
+from textwrap import dedent, indent
 
 import pytest
 
@@ -200,7 +200,7 @@ def test_two_defects_that_quote_the_same_code_are_two(sh):
         text = f"## Findings\n### [P1] {title}\nFile: `refund.py:88`\n{quoted}\n"
         sh.run("import", "-", "--name", name, stdin=text)
     sh.run("diff", "a", "b", "--fail-on", "P1", code=1)
-    assert quoted in sh.run("findings", "a", "--details").stdout
+    assert indent(quoted, "    ") in sh.run("findings", "a", "--details").stdout
 
 
 def test_a_title_is_not_a_list_of_places():

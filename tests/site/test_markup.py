@@ -3,6 +3,7 @@
 import re
 from html import unescape
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -117,3 +118,16 @@ def test_what_is_not_formatted_stays_as_written():
 def test_nesting_is_bounded_and_loses_no_text():
     page = Page(markdown(">" * 5000 + " deep"))
     assert (len(page.tags), page.text) == (100, "deep")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Total\n\n[Critical]: exploitable\n\nMore", "[Critical]: exploitable"),
+        ("- [Critical]: exploitable", "[Critical]: exploitable"),
+        ("| a | b |\n|-|-|\n| login | `admin || guest` drops it |", "guest` drops it"),
+        ("It is price*count*rate", "price*count*rate"),
+    ],
+)
+def test_what_markdown_would_drop_is_shown(text, kept):
+    assert kept in Page(markdown(text)).text

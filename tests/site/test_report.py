@@ -315,7 +315,7 @@ def test_what_qualifies_a_verdict_stands_beside_it_wherever_it_is_shown(ledger, 
     overview = shown(out, "index.html").text
     assert "In doubt2" in overview
     for run, words in (
-        ("a; b", "PASS ! a lineage changed since the merge"),
+        ("a; b", "PASS ! stale: a lineage got worse since the merge"),
         ("paused", "! may hide a blocker"),
     ):
         assert words in overview
