@@ -5,12 +5,11 @@ from itertools import chain, pairwise
 
 from loopledger.ledger import events
 from loopledger.ledger.events import Event, Redaction
+from loopledger.reducers.deeploop.refreshing import was_refreshed
 from loopledger.reducers.history import History
 from loopledger.reducers.redaction import fits
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level, View
-
-_CLOSING = ("terminal_gates", "synthesis_complete")
 
 
 def common_flags(history: History, view: View) -> Iterator[Flag]:
@@ -35,23 +34,8 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
                 f"{line} on. Both versions are kept"
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
-            level: Level = "warning" if new and _was_refreshed(old, new) else "critical"
+            level: Level = "warning" if new and was_refreshed(old, new) else "critical"
             yield Flag("source_rewritten", level, message, sources)
-
-
-def _was_refreshed(old: SourceFile, new: SourceFile) -> bool:
-    """A ledger keeps the outcome of its own run up to date. Its gates move only with new rows."""
-    (kept, gates, outcomes), (now, gates_now, outcomes_now) = _rows(old), _rows(new)
-    is_gated = gates == gates_now or (len(now) > len(kept) and bool(gates_now))
-    return now[: len(kept)] == kept and is_gated and len(outcomes_now) >= len(outcomes)
-
-
-def _rows(log: SourceFile) -> tuple[list[str], list[str], list[str]]:
-    """What the run recorded, and the gates and the outcomes that a ledger has added."""
-    own = [line for line in log.lines if '"ledgerSeq":' in line]
-    gates, outcomes = ([line for line in own if f'"{name}"' in line] for name in _CLOSING)
-    added = {"", *gates, *outcomes}
-    return [line for line in log.lines if line not in added], gates, outcomes
 
 
 def _extends(new: SourceFile, old: SourceFile) -> bool:

@@ -10,14 +10,13 @@ from loopledger.projections.layouts.deeploop import lineage, session_id
 from loopledger.projections.text import json_text
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.refreshing import SEQ_KEY as SEQ_KEY
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.sources import SourceFile
 
 if TYPE_CHECKING:
     from loopledger.projections.layouts.deeploop import LoopView
 
-# Every row that the ledger writes names its event under this key.
-SEQ_KEY = "ledgerSeq"
 # The hash of the run's first event. It says whose packet a folder holds.
 OWNER_KEY = "ledgerStart"
 Fields = dict[str, Any]

@@ -53,6 +53,9 @@ def _added(view: ReviewView) -> Iterator[tuple[int, Fields]]:
             if step.source.seq not in recorded and not undone:
                 number = highest[bisect_left(logged, (step.source.seq, 0))]
                 yield step.source.seq, _ruling(finding, step, number)
+        if finding.id in view.code.unfixed:
+            again = {"iteration": highest[-1] + 1, "reason": "its fix does not count"}
+            yield view.log.rows[-1].source.seq, _finding(finding) | again
     for finding in view.refused:
         if finding.status == "active":
             yield finding.sources[0].seq, _finding(finding) | {"refused": True}

@@ -122,7 +122,7 @@ def _flag(fix: _Fix, finding: Finding, recorded: Recorded) -> Flag | None:
         is_sure = bool(path) and all(look and look.observation.snapshot for look in looks)
         state = f"{'has not' if is_sure else 'was not seen to have'} changed since it was raised"
         if not _is_same(recorded, fix.raised, at.seq):
-            state = "is again as it was when that was raised"
+            state, is_sure = "is again as it was when that was raised", False
         message = (
             f"{said}, but the code {state}, so that does not count. Fix it and resolve it again, "
             "or dismiss it in an adjudication. A person may `loopledger resolve` it"

@@ -45,7 +45,7 @@ def withdrawal_flags(findings: Sequence[Finding]) -> Iterator[Flag]:
         if (kept := upheld(finding)) is not finding:
             act = "dismissed" if finding.status == "dismissed" else f"rated {finding.severity}"
             message = (
-                f"the run itself {act} its {kept.severity} {finding.title!r}, and nobody has ruled "
-                f"on {finding.id}. A gate with --verifier does not count that"
+                f"the run's own record {act} its {kept.severity} {finding.title!r}, and nobody has "
+                f"ruled on {finding.id} in this ledger. A gate with --verifier does not count that"
             )
             yield Flag("blocker_withdrawn", "warning", message, (kept.transitions[-1].source,))

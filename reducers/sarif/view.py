@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from loopledger.reducers.code.findings import code_flags, run_code, with_code
 from loopledger.reducers.code.recorded import Recorded
+from loopledger.reducers.deeploop.wording import counted, first_sources
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import (
     SEVERITIES,
@@ -31,6 +32,10 @@ class ScanView(FindingsView, frozen=True, kw_only=True):
 
     def status(self) -> dict[str, Any]:
         return super().status() | {"executor": self.executor}
+
+    def growing_logs(self, history: History) -> list[list[Packet]]:
+        """Each scan is a fresh look. Only one that loses a finding is flagged."""
+        return []
 
     def upheld(self) -> tuple[Finding, ...]:
         """Whoever is gated can write a suppression, or import the log again with a lower level."""
@@ -76,7 +81,7 @@ def view(history: History) -> ScanView:
     blockers = {f.id: f for f in worst_first(held)[::-1] if f.severity != "P2"}
     recorded = Recorded(history.events)
     findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
-    flags += (*code_flags(findings, recorded), *latest.notes)
+    flags += (*code_flags(findings, recorded), *latest.notes, *_vanished(findings, latest))
     unread = (
         Doubt.of("unread_file", p.message, next(iter(p.sources), None)) for p in latest.problems
     )
@@ -96,6 +101,18 @@ def view(history: History) -> ScanView:
         dismissed_doubts=dismissed,
         executor=", ".join(dict.fromkeys(filter(None, latest.tools))) or None,
     )
+
+
+def _vanished(findings: Sequence[Finding], latest: Scan) -> Iterator[Flag]:
+    listed = {finding.id for finding in latest.findings}
+    if gone := [f for f in findings if f.status == "active" and f.id not in listed]:
+        message = (
+            f"a later scan no longer lists {counted(len(gone), 'finding')}. Both versions are "
+            "kept; `resolve` what is fixed, or write each scan to a new file and `diff` them"
+        )
+        yield Flag(
+            "source_rewritten", "warning", message, first_sources(f.sources[0] for f in gone)
+        )
 
 
 def _capped(finding: Finding, limit: Severity) -> Finding:

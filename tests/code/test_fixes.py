@@ -72,7 +72,7 @@ def test_a_fix_that_was_undone_does_not_count(repo):
     repo.git("restore", ".")
     repo.append(3)
     assert repo.status()["verdict"] == "FAIL"
-    assert repo.flags("resolved_without_change") == ["critical"]
+    assert repo.flags("resolved_without_change") == ["warning"]
 
 
 @pytest.mark.parametrize("how", ["fixed", "unchanged", "undone"])
@@ -117,3 +117,10 @@ def test_a_fix_in_a_stuck_pass_passes_neither_commit(raised):
     assert raised.differs()
     raised.append(3)
     assert not raised.differs()
+
+
+def test_a_fix_that_does_not_count_is_open_in_the_rebuilt_packet_too(raised, tmp_path):
+    raised.append(2, resolvedFindings=["F1"])
+    loopledger.rebuild(raised.ledger, "r", out=tmp_path / "out")
+    loopledger.import_paths(raised.ledger, tmp_path / "out" / "r", name="copy")
+    assert len(loopledger.findings(raised.ledger, "copy")) == 1

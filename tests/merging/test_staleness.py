@@ -592,3 +592,11 @@ def test_a_comment_says_what_a_pass_rests_on(ledger):
     loopledger.dismiss(ledger, review(ledger, "r", item(QUERY)), "F1", reason="It is private")
     assert "1 dismissed P1" in loopledger.export_findings(ledger, "r", format="markdown")
     assert "1 dismissed P1" in loopledger.export_diff(ledger, "r", "r")
+
+
+@pytest.mark.parametrize(("end", "level"), [([], "warning"), ([closing("PASS")], "critical")])
+def test_a_registry_that_lags_behind_an_open_run_is_not_accused(ledger, load, end, level):
+    rows = [iteration(1), iteration(2, item(QUERY, "P0")), *end]
+    for log in (jsonl(rows[0]), jsonl(*rows)):
+        load({LOG: log, "findings-registry.json": '{"verdict": "PASS", "openFindings": []}'})
+    assert levels(ledger, "verdict_contradicts_findings") == [level]

@@ -88,3 +88,18 @@ def test_a_dismissed_doubt_refreshes_the_outcome_and_accuses_nobody(ledger, agai
     [doubt] = status(ledger, "r")["doubt_details"]
     loopledger.dismiss(ledger, "r", doubt["id"], reason="It is of another review")
     assert "critical" not in again()["levels"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda ledger: loopledger.dismiss(ledger, "r", "F1", reason="It is real", undo=True),
+        lambda ledger: loopledger.append(ledger, "r", iteration(1, item(QUERY))),
+    ],
+)
+def test_a_log_that_its_ledger_brought_up_to_date_accuses_nobody(ledger, again, step):
+    review(ledger, "r", item(QUERY), status="timeout")
+    loopledger.dismiss(ledger, "r", "F1", reason="It is private")
+    again()
+    step(ledger)
+    assert "critical" not in again()["levels"]

@@ -202,3 +202,21 @@ def test_an_unrelated_edit_does_not_date_a_closure_after_a_worse_rating(ledger, 
     save(text)
     loopledger.rerate(ledger, "r", "F1", severity="P0", reason="It is public")
     assert [doubt["sort"] for doubt in save(edit.format(text))["doubt_details"]] == ["lost_rating"]
+
+
+def levels(ledger):
+    return {entry["level"] for entry in loopledger.audit(ledger)}
+
+
+def test_a_report_may_be_edited_to_agree_with_a_lower_rating(ledger, save):
+    save(BAD)
+    [blocker] = loopledger.findings(ledger, "r", severity="P0")
+    loopledger.rerate(ledger, "r", blocker["id"], severity="P2", reason="Only staff can")
+    assert (save(BAD.replace("Critical", "Low"))["verdict"], levels(ledger)) == ("PASS", {"note"})
+
+
+@pytest.mark.parametrize("fixed", [f"## Resolved\n- {A}", f"- [P0] {A} — FIXED\n  File: pay.py:9"])
+def test_an_edit_that_records_a_fix_is_not_accused(ledger, save, fixed):
+    save(f"## Findings\n- [P0] {A}\n  File: pay.py:8\n")
+    save(f"## Findings\n{fixed}\n")
+    assert "critical" not in levels(ledger)

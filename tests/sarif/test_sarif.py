@@ -239,6 +239,12 @@ def test_a_clean_log_passes_even_with_a_byte_order_mark(ledger, tmp_path):
     assert imported(ledger, tmp_path, "\ufeff" + json.dumps(log()))["verdict"] == "PASS"
 
 
+def test_a_rescan_that_loses_nothing_is_no_rewrite(ledger, tmp_path):
+    for line in (5, 9):
+        imported(ledger, tmp_path, log(result("moves", line=line)))
+    assert loopledger.audit(ledger) == []
+
+
 def test_a_rewritten_log_keeps_what_vanished_and_does_not_double_what_moved(ledger, tmp_path):
     imported(ledger, tmp_path, log(result("gone", level="error"), result("moves", line=5)))
     status = imported(ledger, tmp_path, log(result("moves", line=9)))

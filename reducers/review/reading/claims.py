@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
+from loopledger.ledger import events
 from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow, read_document
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, Verdict
+from loopledger.reducers.history import History
 from loopledger.reducers.review.reading.counts import stated_in, tally
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.mention import Strength
@@ -59,10 +61,17 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     return Claim(claim.verdict, claim.source, counts, excused, ending, None if log.live else log)
 
 
-def is_overtaken(claim: Claim, log: Log, active: Sequence[Tracked]) -> bool:
-    """Whether all that it bars was raised after a close and a resume, with no verdict since."""
+def is_overtaken(claim: Claim, history: History, log: Log, active: Sequence[Tracked]) -> bool:
+    """Whether all that it bars was raised after a close and a resume, with no verdict since.
+
+    In a run that never closed, it is enough that all of it came with a later import.
+    """
     roles = [row.role for row in log.rows][::-1]
-    if log.closing or "closing" not in roles:
+    if "closing" not in roles:
+        first = min((e.first.source.seq for e in active if e.severity in claim.barred), default=0)
+        between = (e for e in history.events if claim.source.seq < e.seq < first)
+        return any(event.type == events.IMPORT for event in between)
+    if log.closing:
         return False
     since = roles.index("closing")
     before, after = log.rows[: len(roles) - since], log.rows[len(roles) - since :]

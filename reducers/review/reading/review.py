@@ -46,7 +46,7 @@ from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.versions import keep_earlier, may_be_reworded
 from loopledger.reducers.review.reading.vocabulary import words_of
-from loopledger.reducers.rulings import apply_rulings, lost_ratings, split_doubts
+from loopledger.reducers.rulings import apply_rulings, lost_ratings, split_doubts, unruled
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
@@ -81,7 +81,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
     vanished = keep_earlier(folded, [_read_log(old, documents) for old in earlier])
     registry = registry_claim(log.registry)
     active = [entry for entry in folded.index.distinct() if entry.status == "active"]
-    if registry and is_overtaken(registry, log, active):
+    if registry and is_overtaken(registry, history, log, active):
         registry = replace(registry, excused=True)
     flags = audit.registry_flags(registry, folded.active, folded.missing)
     flags += audit.vanished_flags(
@@ -102,7 +102,7 @@ def read_review(history: History, log: Log) -> ReviewReading:
     doubts += _ruled_doubts(reading, history, _logged_findings if history.packet else None)
     reading = _doubted(reading, history, folded, doubts, *flags)
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
-    if claim and is_overtaken(claim, log, active):
+    if claim and is_overtaken(claim, history, log, active):
         claim = Claim(claim.verdict, claim.source, excused=True)
     return replace(reading, claim=claim, search_debt=debt, failed_gates=failed)
 
@@ -132,8 +132,12 @@ def read_report(history: History) -> ReviewReading:
 
 
 def _loss(vanished: Iterable[Tracked], reading: ReviewReading, folded: Folded) -> Level:
-    """A new review need not list what a person has closed, and may word the rest otherwise."""
-    closed = {one.id for one in reading.findings if one.before_ruling and one.status != "active"}
+    """A new review need not repeat what is fixed or ruled down, and may word the rest otherwise."""
+    ruled = (one for one in reading.findings if one.before_ruling)
+    closed = {
+        one.id for one in ruled if one.status != "active" or one.severity > unruled(one).severity
+    }
+    closed |= {one.id for one in reading.findings if one.status == "resolved"}
     sure = [
         not may_be_reworded(entry, folded.index) for entry in vanished if entry.id not in closed
     ]

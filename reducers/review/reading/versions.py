@@ -87,7 +87,7 @@ def _redacted(index: FindingIndex, old: Tracked) -> Tracked | None:
 def may_be_reworded(entry: Tracked, index: FindingIndex) -> bool:
     """Whether a later version raised one like it, as after its line or title was put right."""
     later = (e for e in index.alike(entry.titles[0]) if e.first.source.seq > entry.first.source.seq)
-    as_bad = (e for e in later if e.status == "active" and e.severity <= entry.severity)
+    as_bad = (e for e in later if e.status != "dismissed" and e.severity <= entry.severity)
     return any(e.likeness(entry.titles[0]) >= CLOSE for e in as_bad)
 
 
