@@ -333,3 +333,20 @@ def test_a_label_that_goes_on_with_its_cause_is_a_label(cause):
 )
 def test_a_last_word_that_gives_no_pass_earns_none(said, is_doubted):
     assert report(f"{said}\n\nNo findings.\n").verdict == ("UNKNOWN" if is_doubted else "PASS")
+
+
+@pytest.mark.parametrize(
+    ("said", "verdict"),
+    [
+        ("## Also\nA timeout charges the card twice. I rate this high.", "UNKNOWN"),
+        ("## Also\nAnyone can cancel a booking, so it remains a critical issue.", "UNKNOWN"),
+        ("## Además\nCualquiera puede cancelar. Lo considero de gravedad alta.", "UNKNOWN"),
+        ("## Checklist\n- [ ] The database has no backups ← HIGH, do this next", "UNKNOWN"),
+        ("---\n\nEdit: forks run with our token. That's critical.", "UNKNOWN"),
+        ("## Also\nF1 was a critical bug, so thank you.", "PASS"),
+        ("---\n\nThanks for the patch.", "PASS"),
+    ],
+)
+def test_a_fixed_blocker_does_not_account_for_one_that_is_rated_below_it(said, verdict):
+    fixed = f"## Low\n- Help text has a typo\n\n## Fixed\n- F1 [Critical] {TITLE}"
+    assert report(f"# Review\n\n{fixed}\n\n{said}\n").verdict == verdict

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise, takewhile
+from math import inf
 from typing import Any
 
 from loopledger.reducers.deeploop.fields import snake, text_of
@@ -125,10 +126,11 @@ class Accounts:
         is_missing = is_open and self.open > "P1" and mark.form != "mention"
         if is_missing or mark.least > self.had(mark.severity):
             return False
-        if len(mark.title.split()) < 3 or cover <= mark.severity:
-            return True
+        return len(mark.title.split()) < 3 or cover <= mark.severity or self.knows(text, mark.title)
+
+    def knows(self, text: str, title: str) -> bool:
         index = self.folded.index
-        return bool(index.named_in(text[:400]) or index.alike(mark.title))
+        return bool(index.named_in(text[:400]) or index.alike(title))
 
 
 def document_doubts(
@@ -179,6 +181,8 @@ def _unaccounted(
         end = min(one.end, first + _FINDING_LINES_MAX) if one.wording or one.fate else first
         read |= dict.fromkeys(range(first, max(first, end) + 1), one)
     titles = {one.source.line for one in read.values()}
+    fixes = (m.source.line or 0 for m in document.mentions if m.closes and m.severity != "P2")
+    first_fix = min(fixes, default=inf)
     known = accounts.open <= "P1" or stated == "run" or (stated == "row" and bool(read))
     known = known or document.is_clean
     lenient = known or stated == "row"
@@ -214,7 +218,10 @@ def _unaccounted(
             is_item |= rates and mark.term.rank == 1 and mark.term.means("strong")
             is_item |= rates and has(terms, "upgraded") and not has(terms, "if", "hedge", "past")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
-            if heeded and not accounts.for_mark(mark, at.text, cover, is_open):
+            # What is rated below the fixes is another finding, unless it is named as one of them.
+            is_more = mark.form == "rating" and number > first_fix and not within
+            is_more = is_more and not accounts.knows(at.text, at.text)
+            if heeded and not accounts.for_mark(mark, at.text, cover, is_open or is_more):
                 yield number, _speaks_of(mark, at.text)
                 break
 

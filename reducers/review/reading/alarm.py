@@ -201,6 +201,7 @@ def _is_set_off(term: Term, before: Terms, after: Terms) -> bool:
     """By punctuation, by capitals, or as a value: what follows `severity=critical` is anything."""
     is_value = has(before[:1], "gap") and has(before[1:2], "cvss")
     is_value |= has(before[:1], "colon") and has(after[:1], "comma", "cause")
+    is_value |= has(before[:1], "gap") and has(after[:1], "comma") and term.text.isupper()
     shouted = term.text.isupper() and term.rank in (1, 4) and not words_in(before)
     return is_value or shouted or not until(after, "gap", "stop")
 
@@ -219,8 +220,10 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
     """`a serious bug`, `a critical SQL injection`, `this is a P0` or `must be fixed`."""
     if term.means("demand") or has(phrase, "noun") or (has(phrase, "scale") and has(phrase, "is")):
         return True
+    if has(before[:6], "worse") or (has(phrase, "weight") and not term.means("level")):
+        return True
     if term.means("level"):
-        return has(phrase, "is", "remain") or has(before[:1], "article") or has(before[:6], "worse")
+        return has(phrase, "is", "remain") or has(before[:1], "article")
     harms = has(until(after[:3], "stop", "gap", "scope"), "noun", "harm") or has(before[:1], "harm")
     if term.means("strong"):
         return harms or (has(phrase, "is") and not until(after[:1], "symbol", "and"))

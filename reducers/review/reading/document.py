@@ -132,6 +132,8 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
                 yield Context(line, "|".join(header[:2]), topics, announced)
             continue
         text = _with_header(header, split_row(line.content)) if line.kind == "row" else line.content
+        if line.kind == "text" and "---" in file.lines[max(0, line.number - 3) : line.number]:
+            topics -= {"quiet"}
         is_caption = line.kind == "text" and len(text) < 48
         is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")
         if depth := len(line.marker) if line.kind == "heading" else 7 * is_caption:

@@ -26,7 +26,9 @@ from loopledger.reducers.sources import Source
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
 _VALUE = re.compile(r"[\w* ]{1,30}:[* ]{1,4}\d[\d./%*]{0,9}")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
-_REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(])\(|[\[（：]|: |(?=✅)")
+_REMARK = re.compile(
+    r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z]|[^\x00-\x7f])|(?<![a-z(])\(|[\[（：]|: |(?=✅)"
+)
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed, and

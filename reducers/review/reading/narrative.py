@@ -54,6 +54,8 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
         lead = _lead(block, section)
         if block.kind == "heading":
             section = numbered if lead.number or lead.alias else outer
+        elif index and block.kind == "line" and _is_postscript(file, block, lead):
+            section = replace(section, outcome=None)
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
@@ -89,11 +91,21 @@ def _may_be_none(block: Block, lead: Lead, section: Section, is_alone: bool) -> 
 def _goes_on(file: SourceFile, block: Block) -> bool:
     """Whether it may tell more of the `High: Title` above it."""
     lead = Lead() if block.kind == "code" else read_lead(block.text)
-    is_ruled_off = "---" in file.lines[max(0, block.line - 3) : block.line]
     is_line = block.kind == "line" and not block.role
     is_caption = is_line and opens_section(Block("line", 0, 0, block.text), lead, Section())
-    opens = is_ruled_off or is_caption or lead.rating or lead.alias or lead.named
+    opens = _is_ruled_off(file, block) or is_caption or lead.rating or lead.alias or lead.named
     return block.kind not in ("heading", "row") and not opens
+
+
+def _is_ruled_off(file: SourceFile, block: Block) -> bool:
+    return "---" in file.lines[max(0, block.line - 3) : block.line]
+
+
+def _is_postscript(file: SourceFile, block: Block, lead: Lead) -> bool:
+    """Plain text below a rule is none of the fixes above it."""
+    return _is_ruled_off(file, block) and not (
+        lead.alias or lead.rating or lead.number or block.roles
+    )
 
 
 def _after_none(block: Block) -> list[Block]:
