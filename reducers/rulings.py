@@ -38,6 +38,7 @@ V = TypeVar("V", bound=FindingsView)
 _SNIPPET_CHARS_MAX = 200
 
 Action = Literal["resolve", "dismiss", "reopen", "rerate", "link", "unlink"]
+_IMPORTED = (events.IMPORT, events.FILE)
 _SETTLING = ("rerate", "resolve", "dismiss")
 _OUTCOMES: dict[Action, tuple[Standing, Change]] = {
     "resolve": ("resolved", "resolved"),
@@ -271,13 +272,16 @@ def lost_ratings(
     last = {(reports[0].title, reports[0].file): (one, reports) for one, reports in cited}
     own = {(r[0].title, r[0].file): min(c.severity for c in r) for _, r in reversed(cited)}
     worse = [key for key, (one, _) in last.items() if (one.ruling.severity or "P2") < own[key]]
-    citations = Citations(findings if worse else ())
+    citations, earlier = Citations(findings if worse else ()), dict[int, Citations]()
     for one, reports in map(last.__getitem__, worse):
         found, seq = citations.found(reports), one.origin.seq
         is_lost = all(_closed_at(finding) < seq for finding in found)
         if reread and found and all(_closed_at(finding) < inf for finding in found):
-            then = reread(gather(history.run, (e for e in history.events if e.seq < seq)))
-            is_lost = all(finding.status != "active" for finding in Citations(then).found(reports))
+            last_import = max(e.seq for e in history.events if e.type in _IMPORTED and e.seq < seq)
+            if last_import not in earlier:
+                then = gather(history.run, (e for e in history.events if e.seq <= last_import))
+                earlier[last_import] = Citations(reread(then))
+            is_lost = all(was.status != "active" for was in earlier[last_import].found(reports))
         if is_lost:
             rating = f"{one.origin.actor} rated {reports[0].title!r} {one.ruling.severity}"
             why = "it reads as closed before that" if found else "it is no longer found"

@@ -83,7 +83,7 @@ def run_code(
     return RunCode(
         tie=recorded.tie,
         seen=seen,
-        ahead=bool(seen and any(one.digest != seen.digest for one in since)),
+        ahead=bool(seen and any(one.target_digest != seen.target_digest for one in since)),
         first_checked=recorded.checks[0].observation.snapshot if recorded.checks else None,
         checked=recorded.checks[-1].observation.snapshot if recorded.checks else None,
         absent=tuple(_absent(last)) if last else (),

@@ -15,6 +15,7 @@ from loopledger.reducers.findings import (
     FindingsView,
     Severity,
     Transition,
+    active_findings,
     worst_first,
 )
 from loopledger.reducers.history import History
@@ -81,7 +82,7 @@ def view(history: History) -> ScanView:
     blockers = {f.id: f for f in worst_first(held)[::-1] if f.severity != "P2"}
     recorded = Recorded(history.events)
     findings, flags = apply_rulings(with_code(capped, recorded), history, rescanned=True)
-    flags += (*code_flags(findings, recorded), *latest.notes, *_vanished(findings, latest))
+    flags += (*code_flags(findings, recorded), *latest.notes, *_vanished(findings, scans))
     unread = (
         Doubt.of("unread_file", p.message, next(iter(p.sources), None)) for p in latest.problems
     )
@@ -103,12 +104,15 @@ def view(history: History) -> ScanView:
     )
 
 
-def _vanished(findings: Sequence[Finding], latest: Scan) -> Iterator[Flag]:
-    listed = {finding.id for finding in latest.findings}
-    if gone := [f for f in findings if f.status == "active" and f.id not in listed]:
+def _vanished(findings: Sequence[Finding], scans: Sequence[Scan]) -> Iterator[Flag]:
+    earlier = (f for scan in scans[:-1] for f in active_findings(scan.findings))
+    was = {f.id: f.severity for f in worst_first(earlier)[::-1]}
+    now = {f.id: f.severity for f in active_findings(scans[-1].findings)}
+    lost = {id for id, severity in was.items() if id not in now or now[id] > severity}
+    if gone := [f for f in findings if f.id in lost and not _is_ruled_down(f)]:
         message = (
-            f"a later scan no longer lists {counted(len(gone), 'finding')}. Both versions are "
-            "kept; `resolve` what is fixed, or write each scan to a new file and `diff` them"
+            f"a later scan no longer has {counted(len(gone), 'finding')} open, or not at the same "
+            "severity. `resolve` what is fixed, or write each scan to a new file and `diff` them"
         )
         yield Flag(
             "source_rewritten", "warning", message, first_sources(f.sources[0] for f in gone)

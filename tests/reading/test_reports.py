@@ -78,6 +78,7 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (0, "## Scorecard\n| Area | Rating | Notes |\n|-|-|-|\n| Coverage | High | Every branch is tested |\n\nNo issues found."),
     (1, f"## Rating scale\n- **Critical**: anyone can take the funds\n- **High**: some can take the funds\n## Low\n- {C}"),
     (0, f"### F1: {A}\n\nSeverity: Critical. Status: Closed."),
     (1, f"## Critical\nNone.\n## Warnings (medium)\n- {C}\n## Info\nNone."),
@@ -130,6 +131,8 @@ CLEAN = [
 ]  # fmt: skip
 
 NO_PASS = [
+    f"### F1: {A}\nSeverity: Critical. Previous Status: Fixed",
+    f"## Critical\nNone\n## Warnings (medium to high risk)\n- {A}\n## Info\nNone",
     f"{A}. Do not merge.",
     f"{A}.\n\n**Verdict:** REQUEST_CHANGES",
     f"{A}.\n\nStatus: ❌ FAILED",

@@ -21,6 +21,9 @@ READ = [
     "False positive in the allowlist admits any domain",
     "Ok(()) is returned after a partial flush",
     "__init__ opens the socket twice",
+    "No red flag is raised for sanctioned payees",
+    "Token lookup returns None on timeout",
+    "SQL injection vulnerability in search, input is not escaped",
     "已关闭的订单仍可重复退款",
 ]
 AT_LEAST_DOUBTED = [

@@ -239,10 +239,11 @@ def test_a_clean_log_passes_even_with_a_byte_order_mark(ledger, tmp_path):
     assert imported(ledger, tmp_path, "\ufeff" + json.dumps(log()))["verdict"] == "PASS"
 
 
-def test_a_rescan_that_loses_nothing_is_no_rewrite(ledger, tmp_path):
-    for line in (5, 9):
-        imported(ledger, tmp_path, log(result("moves", line=line)))
-    assert loopledger.audit(ledger) == []
+@pytest.mark.parametrize(("level", "entries"), [("error", []), ("note", ["warning"])])
+def test_a_rescan_is_flagged_only_for_what_it_loses(ledger, tmp_path, level, entries):
+    imported(ledger, tmp_path, log(result("moves", level="error", line=5)))
+    imported(ledger, tmp_path, log(result("moves", level=level, line=9)))
+    assert [entry["level"] for entry in loopledger.audit(ledger)] == entries
 
 
 def test_a_rewritten_log_keeps_what_vanished_and_does_not_double_what_moved(ledger, tmp_path):

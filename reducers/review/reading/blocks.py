@@ -26,7 +26,7 @@ _FIELD = re.compile(
 # A model may write a finding's fields in a code block.
 _FENCED = re.compile(r"(?:- )?(?:(?:id|findingId|severity): |\[P\d[\]-])|(?:findings|issues):$")
 _ADDRESSED = re.compile(r"✅ Addressed in commits? [0-9a-f]{7,40}(?: to [0-9a-f]{7,40})?")
-_NEXT_FIELD = re.compile(r"(?<=[\w*])[.,;]? (?=\**(?:Status|File|Location)\**:)")
+_NEXT_FIELD = re.compile(r"(?:[.,;] | (?=\*\*))(?=\**(?:Status|File|Location)\**:)")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
 
@@ -225,7 +225,8 @@ def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
     line, depth = at.number, _LINE_DEPTH + 1
     roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
     for column in (n for n, role in enumerate(roles) if role == "class"):
-        is_rating = "severity" not in roles and label_rating(cells[column][:40])
+        lacks_one = {"claim", "title"} & {*roles} and not {"severity", "impact"} & {*roles}
+        is_rating = lacks_one and label_rating(cells[column][:40])
         roles[column] = "severity" if is_rating else None
     if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
         text = ": ".join(cells)

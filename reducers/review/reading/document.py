@@ -54,7 +54,7 @@ class Document:
 
     @cached_property
     def verdicts(self) -> list[tuple[Context, Said]]:
-        """A later PASS by name overrules an UNKNOWN, as any does that of a part."""
+        """A PASS by name overrules an UNKNOWN above it, or one that is only of a part."""
         found = [
             (at, said)
             for at in self.lines
@@ -62,13 +62,14 @@ class Document:
             for said in verdicts_in(line_terms(at.text), at.announced)
             if at.line.kind != "row" or (said.named and "quiet" not in at.topics)
         ]
-        passes = {at.line.number * said.named for at, said in found if said.verdict == "PASS"}
-        last = max(passes, default=-1)
+        passes = (at.line.number for at, said in found if said.named and said.verdict == "PASS")
+        passed = max(passes, default=0)
         return [
             (at, said)
             for at, said in found
             if said.verdict != "UNKNOWN"
-            or not (last > at.line.number or (passes and "unknown" in at.topics))
+            or not passed
+            or (at.line.number > passed and _is_final(at))
         ]
 
     @property
@@ -100,6 +101,11 @@ class Document:
                 return True
         lines = (at for at in self.lines if at.topics & {*_GENERAL, "last", "status"})
         return any(_says_clean(at) for at in lines if "0" in at.text or DENYING.passes(at.text))
+
+
+def _is_final(at: Context) -> bool:
+    is_general = at.topics <= {"top", "last"} or bool(at.topics & {"recap", "verdict"})
+    return is_general or "final" in at.text.lower()
 
 
 def _says_clean(at: Context) -> bool:

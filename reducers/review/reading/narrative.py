@@ -204,7 +204,7 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     if item.severity:
         # `**Important:** run the migration` is a note, unless it cites code.
         is_note = block.kind == "line" and (item.off_scale or "").lower() == "important"
-        is_told = size_of(lead.title) > 2 or has(terms_of(lead.title), "harm")
+        is_told = size_of(lead.title) > 2 or has(terms_of(lead.title), "attack")
         marked = lead.tagged and is_told and section.zone != "recheck" and not fate
         item.marked = marked and not (is_note and not (item.place or lead.named))
         item.strength = _strength(item, block, lead, section, own)

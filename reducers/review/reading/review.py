@@ -46,7 +46,7 @@ from loopledger.reducers.review.reading.steps import Documents, read
 from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.versions import keep_earlier, may_be_reworded
 from loopledger.reducers.review.reading.vocabulary import words_of
-from loopledger.reducers.rulings import apply_rulings, lost_ratings, split_doubts, unruled
+from loopledger.reducers.rulings import apply_rulings, lost_ratings, split_doubts
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import Flag, Level
 
@@ -134,9 +134,7 @@ def read_report(history: History) -> ReviewReading:
 def _loss(vanished: Iterable[Tracked], reading: ReviewReading, folded: Folded) -> Level:
     """A new review need not repeat what is fixed or ruled down, and may word the rest otherwise."""
     ruled = (one for one in reading.findings if one.before_ruling)
-    closed = {
-        one.id for one in ruled if one.status != "active" or one.severity > unruled(one).severity
-    }
+    closed = {one.id for one in ruled if one.status != "active" or one.severity == "P2"}
     closed |= {one.id for one in reading.findings if one.status == "resolved"}
     sure = [
         not may_be_reworded(entry, folded.index) for entry in vanished if entry.id not in closed

@@ -54,13 +54,14 @@ def says_nothing(text: str) -> bool:
 def may_say_nothing(text: str) -> bool:
     """Whether it approves, or denies something in the words of a review and not of the code."""
     terms = terms_of(text[:200])
-    is_of_review = has(terms, "noun", "finds", "strong", "blocks") and has(terms, "denial")
-    ends = (
-        until(terms[at + 1 :], "stop", "scope") for at, t in enumerate(terms) if t.means("nothing")
+    denials = [at for at, term in enumerate(terms) if term.means("denial")]
+    is_of_review = any(
+        has(until(terms[at + 1 : at + 6], "stop", "comma"), "noun", "finds", "strong", "blocks")
+        or (terms[at].means("nothing") and has(terms[at - 1 : at], "finds", "comma"))
+        for at in denials
     )
-    is_none = any(not has(end, "unknown") for end in ends)
     approves = any(term.means("PASS") and " " in term.text for term in terms)
-    return (is_of_review or is_none or approves) and not has(terms, "if", "but", "colon")
+    return (is_of_review or approves) and not has(terms, "if", "but", "colon", "attack")
 
 
 def denies(terms: Terms) -> bool:
@@ -117,8 +118,7 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
         name, beside = past(before, "symbol", "is", "remain")[:1], (*before[:1], *after[:1])
         named = has(name, "verdict") or (announced and not name)
         label = " ".join(word.text.lower() for word in words_in(before)[::-1])
-        is_review = bool(_REVIEW.fullmatch(label)) and not until(after, "symbol", "scope")
-        named |= is_review and term.text.isupper() and not term.means("PASS")
+        named |= bool(_REVIEW.fullmatch(label)) and term.text.isupper() and not term.means("PASS")
         alone = not name and (term.text.isupper() or not words_in(after))
         set_off = not until(after, "symbol", "scope", "if") or term.text.isupper()
         is_meant = not term.means("loose") or (set_off and (named or has(name, "status") or alone))

@@ -20,6 +20,7 @@ from loopledger.reducers.review.reading.mention import Mention, Outcome, Strengt
 from loopledger.reducers.review.reading.narrative import read_narrative
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import has, terms_of, words_in
+from loopledger.reducers.review.reading.vocabulary import severity_in
 from loopledger.reducers.review.reading.words import INITIALS
 from loopledger.reducers.sources import Source, SourceFile
 
@@ -142,12 +143,7 @@ def report_step(document: Document) -> Step:
     terms = words_in(terms_of(document.file.text[:20_000] * unrated))
     counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
     initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
-    # So is `H-02` beside a `[H-01]`. If it is open and there is none, it is a doubt.
-    lettered = [(m, INITIALS.get((m.alias or "").rstrip("0123456789"))) for m in document.mentions]
-    is_scale = any(word and word == (m.off_scale or "").lower() for m, word in lettered)
-    for one, word in ((m, word) for m, word in lettered if word and m.wording and not m.severity):
-        one.marked |= one.fate == "upheld" or (is_scale and one.form in ("row", "heading"))
-        initials |= {word[0].upper(): terms_of(word)[0]} if is_scale else {}
+    _rate_by_letter(document.mentions)
     has_fixes = _FIXED.search(document.file.text)
     for one in document.mentions:
         rating = initials.get((one.alias or "").rstrip("0123456789-"))
@@ -163,6 +159,18 @@ def report_step(document: Document) -> Step:
         if one.severity in ("P0", "P1") and document.is_log:
             one.strength, one.marked = Strength.WEAK, False  # Git's `fatal:` is only a doubt.
     return Step(1, list(document.mentions), is_report=True)
+
+
+def _rate_by_letter(mentions: Sequence[Mention]) -> None:
+    """An open `H-02` is high beside a `[M-01]`. Without either sign, its row is only a doubt."""
+    lettered = [(m, INITIALS.get((m.alias or "").rstrip("0123456789"))) for m in mentions]
+    is_scale = any(word and word == (one.off_scale or "").lower() for one, word in lettered)
+    for one, word in lettered:
+        if word and one.wording and not one.severity:
+            is_open = one.fate in ("upheld", "recurs")
+            one.marked |= is_open or (is_scale and one.form == "row")
+            if is_open and is_scale:
+                one.severity, one.off_scale = severity_in(word), word
 
 
 def _reported_strength(one: Mention) -> Strength:

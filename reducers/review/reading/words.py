@@ -47,8 +47,8 @@ MEANINGS = {
         обязательно исправить, 必须修复, 必须修改, 必須, 必須修正, 要修正, 修正必須, 필수""",
     "P2": """medium, med, moderate, low, minor, trivial, nit, nitpick, info, informational,
         suggestion, advisory, advisories, warning, cosmetic, non blocking, nonblocking, non blocker,
-        non critical, not blocking, lower risk, lower priority,
-        warning ( medium, warning ( low, warning ( minor, warning ( non blocking, мелочи, minor point, point mineur*,
+        non critical, not blocking, lower risk,
+        warning ( medium ), warning ( low ), warning ( minor ), warning ( non blocking ), мелочи, minor point, point mineur*,
         sev3, sev4, sev 3, sev 4, medio, médio, média, moderad*, bajo,
         baja, baixo, baixa, menor*, leve, sugerencia, sugerid*, sugestão, sugestões, advertencia, moyen,
         moyenne, faible, basse, mineur*, non bloquant*, basso, bassa, minore, minori, mittel,
@@ -135,7 +135,7 @@ MEANINGS = {
         見つかりませんでした, 見当たりません, 없음, 없습니다, 없다, 없었습니다, 않음,
         발견되지 않았습니다""",
     "denial none": """none, nil, n/a, false, nope, not applicable, not a single one, none whatsoever,
-        none left, intentionally empty, no action needed, no objection, no red flag""",
+        none left, intentionally empty""",
     "denial none PASS": "nothing to report, nothing to flag, nothing found, nothing wrong, nothing stood out",
     "if": """if, unless, whether, would, could, might, until, once, when, provided, assuming,
         ensure, make sure, verify that, look for, looked for, looking for, checked for, check for,
@@ -274,7 +274,7 @@ MEANINGS = {
         blocks the release, block the merge, block the release, unsafe to merge, unsafe to ship,
         would not ship, would not merge, would not approve, not go to production, cannot go live,
         cannot go to production, hold the release, hold the merge, cannot go out, review failed,
-        merge : no, pass : false, pass ( stale, merge is blocked, release is blocked,
+        merge : no, pass : false, pass ( stale ), merge is blocked, release is blocked,
         blocks the launch, blocks deployment, approval withheld, holding off on approval,
         withholding approval, has to be addressed before,
         patch is incorrect, nack, not mergeable, send back, sent back, do not land, 👎,
@@ -432,8 +432,8 @@ ASIDES = "before prior previous prev old pre original initial without expected e
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
 COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
-# Such a column gives the severity where its cell names one.
-COLUMNS |= dict.fromkeys(("class", "classification", "type", "rating", "tier"), "class")
+# In a table of findings, such a column gives the severity where its cell names one.
+COLUMNS |= dict.fromkeys(("class", "classification", "rating", "tier"), "class")
 # Security audits number their findings by severity, as in `[H-01]`.
 INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
