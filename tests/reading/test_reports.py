@@ -27,6 +27,8 @@ def report(text):
 
 
 COUNTED = [
+    ((0, 1, 0), f"## Findings\n1. **Medium → High** — {A}"),
+    ((1, 0, 0), f"## NG-1 {B}\nRisk: High. Status: Remediated.\n\n## NG-2 {A}\nRisk: Critical. Status: Open."),
     ((0, 1, 1), f"| ID | Title | Status |\n|-|-|-|\n| H-01 | {A} | Fixed |\n| H-02 | {B} | Acknowledged |\n| M-01 | {C} | Open |\n\n### [H-01] {A}\nStatus: Fixed"),
     ((1, 1, 0), f"| # | Finding | Class | Round 1 |\n|-|-|-|-|\n| 1 | {A} | Blocker | open |\n| 2 | {B} | Major | open |"),
     ((0, 2, 0), f"## High\n\n**H1.** {A}.\n\n**H2.** {B}."),
@@ -78,6 +80,7 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (1, f"## Priority: High\nNone.\n## Low\n- {C}"),
     (0, "## Scorecard\n| Area | Rating | Notes |\n|-|-|-|\n| Coverage | High | Every branch is tested |\n\nNo issues found."),
     (1, f"## Rating scale\n- **Critical**: anyone can take the funds\n- **High**: some can take the funds\n## Low\n- {C}"),
     (0, f"### F1: {A}\n\nSeverity: Critical. Status: Closed."),
@@ -131,6 +134,8 @@ CLEAN = [
 ]  # fmt: skip
 
 NO_PASS = [
+    f"Minor: {C}.\n\n{A}. It is a showstopper and I cannot take this until it is corrected.",
+    f"Minor: {C}.\n\n{A}. Unlike my other comments, this is blocking.",
     f"### F1: {A}\nSeverity: Critical. Previous Status: Fixed",
     f"## Critical\nNone\n## Warnings (medium to high risk)\n- {A}\n## Info\nNone",
     f"{A}. Do not merge.",

@@ -33,7 +33,6 @@ from loopledger.reducers.review.reading.statements import (
     VERDICTS,
     Said,
     only_denies,
-    says_nothing,
     verdicts_in,
 )
 from loopledger.reducers.review.reading.steps import numbered_rows
@@ -204,7 +203,9 @@ def _unaccounted(
         suspect = not is_told and is_suspect(at.line, terms, at.topics, not read)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
-        if below and at.text.rstrip("*").endswith(":") and says_nothing(below.text):
+        names = at.line.kind == "heading" and is_label(terms) and not has(terms, "number")
+        names = names or at.text.rstrip("*").endswith(":")
+        if below and names and only_denies(line_terms(below.text[:200])):
             continue
         is_open = backfires or accounts.is_open(terms, at.topics, iteration, last)
         is_own = within and not (at.line.marker and cites_line(at.line))

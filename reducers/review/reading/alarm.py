@@ -245,7 +245,8 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
         if a.means("symbol", "and") and n.means("number") and b.means(*_GONE)
     ]
     is_part = (has(before, "of") and has(before, "number")) or sum(fixed or [found]) < found
-    if remains or is_part or has(sentence, "recurs", "undone", "new", "put_off"):
+    awaits = has(until(after, *_GONE, "passed"), "if") and has(after, *_GONE, "passed")
+    if remains or is_part or awaits or has(sentence, "recurs", "undone", "new", "put_off"):
         return False
     closing = _GONE if has(beside, "number") else (*_GONE, "passed")
     is_past = has(words_in(until(before, "gap"))[:4], "past", "fixing", "task")

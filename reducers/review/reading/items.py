@@ -43,7 +43,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     fields, prose = _fields(block, lead)
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
-    impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
+    impact = fields.get("impact", "") if block.depth > 2 or lead.number or lead.alias else ""
     given = rating_in(terms_of(fields.get("severity", "")[:24])) or lead.rating
     rating = given or label_rating(impact[:24]) or END
     rerated = outcome.severity if outcome else None

@@ -166,7 +166,7 @@ def rating_in(terms: Terms) -> Term | None:
     if not (rated := [(term.rank, at) for at, term in enumerate(terms) if term.severity]):
         return None
     rank, first = min(rated)
-    joined = takewhile(lambda term: term.means("severity", "and"), terms[first:])
+    joined = takewhile(lambda term: term.means("severity", "and", "becomes"), terms[first:])
     alike = (term for term in joined if term.severity and term.rank == rank)
     return min(alike, key=lambda term: term.severity or "P2")
 

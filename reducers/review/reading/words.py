@@ -21,6 +21,7 @@ MEANINGS = {
         심각, 크리티컬, kritiek*, krytyczn*, kritik, kritis, kritisk*, kritick*, kriittinen,
         nghiêm trọng, حرج, حرجة, блокуюч*, блокир*""",
     "P0 strong noun": """blocker, showstopper, show stopper, dealbreaker, deal breaker, stop ship,
+        this is blocking, this one is blocking,
         bloqueador*, блокер*, 阻塞项, 阻断项, ブロッカー, 블로커""",
     "P0": "blocking, fatal, severe, emergency, very high, 极高, 阻擋, blockierend*, 阻塞, 阻断, 紧急, 緊急, 긴급, 차단",
     "P0 strong vague": "critique, 💥, 💀, ☠",
@@ -74,7 +75,7 @@ MEANINGS = {
     # What a label is made of, besides its severity.
     "noun": """finding, issue, defect, actionable regression, problem, bug, vulnerability, vulnerabilities, vuln, flaw,
         concern, hallazgo, problema, problemi, vulnerabilidad*, fallo, achado, falha, problème,
-        constat, remarque, faille, vulnérabilité, befund*, probleme, fehler, mängel, schwachstelle*,
+        constat, remarque, beanstandung*, faille, vulnérabilité, befund*, probleme, fehler, mängel, schwachstelle*,
         sicherheitslücke*, błąd, błędy, fel, проблем*, замечани*, уязвимост*, ошибк*, 问题, 問題, 发现, 缺陷, 漏洞,
         問題点, 指摘, 指摘事項, 脆弱性, バグ, 이슈, 문제, 문제점, 발견, 결함, 취약점, 버그""",
     "cvss": "cvss, severity, cvss : 3.0, cvss : 3.1, cvss : 4.0",
@@ -236,7 +237,7 @@ MEANINGS = {
     "unknown": "revert of",
     "recurs loose": "regression",
     "open": "open, active, still open, remains open",
-    "upheld": "open, confirmed, upheld, active, remaining, offen",
+    "upheld": "open, confirmed, upheld, active, remaining, offen, ouvert, abierto, aberto",
     "undone": """and open, true positive, to be fixed, get fixed, be fixed, be resolved,
         be addressed, be closed, be corrected, be remediated, be repaired,
         still, incomplete, fail, failed, ❌, ✗, ✘""",
@@ -255,7 +256,7 @@ MEANINGS = {
     "PASS": """lgtm, looks good, looks great, looks good to me, approve, approved, ready to merge,
         ready for merge, ready to ship, safe to merge, ok to merge, good to merge, good to go,
         ship it, not find anything, review passed, all clear, all good, clean pass, sign off,
-        signed off, good to ship, fine to merge, can be merged, okay to merge,
+        signed off, good to ship, fine to merge, can be merged, okay to merge, ok to commit,
         mergeable, patch is correct, aprobado, aprovado, approuvé, freigegeben, одобрено,
         可以合并, 可合并, 审查通过, 承認, マージ可能, 승인""",
     "PASS top": "generated no comments, actionable comments posted : 0",
@@ -365,7 +366,7 @@ FIELDS = {
         수정""",
     "dimension": "dimension category",
     "status": """status disposition verdict decision referee refereeverdict outcome adjudication
-        finalverdict state currentstatus fixstatus update estado statut статус 状态 状態 ステータス 対応状況
+        finalverdict state currentstatus fixstatus update estado statut état stato статус 状态 状態 ステータス 対応状況
         상태""",
     "resolution": "resolution",
     "applied": "fixapplied appliedfix howitwasresolved howitwasfixed",
