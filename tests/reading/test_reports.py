@@ -257,6 +257,7 @@ def test_a_blocker_in_any_shape_outweighs_a_row_that_counts_none(text):
         f"refund.py:88: {A}, so anyone can take it.\n\n## Minor\n- {C}",
         f"I'm holding off on approval. {A}.\n\n## Minor\n- {C}",
         f"## High\n- {A} - FIXED\n\nVerdict: FAIL",
+        f"## NG-1 {C}\nSeverity: Low\n\n## NG-2 {A}\nWe did it again in the retest.",
         f"| ID | Title | Status |\n|-|-|-|\n| H-01 | {A} | Acknowledged |\n\n## Minor\n- {C}",
         "",
     ],

@@ -125,11 +125,14 @@ class Accounts:
         is_missing = is_open and self.open > "P1" and mark.form != "mention"
         if is_missing or mark.least > self.had(mark.severity):
             return False
-        return len(mark.title.split()) < 3 or cover <= mark.severity or self.knows(text, mark.title)
-
-    def knows(self, text: str, title: str) -> bool:
+        if len(mark.title.split()) < 3 or cover <= mark.severity:
+            return True
         index = self.folded.index
-        return bool(index.named_in(text[:400]) or index.alike(title))
+        return bool(index.named_in(text[:400]) or index.alike(mark.title))
+
+    def names_a_fix(self, text: str) -> bool:
+        index = self.folded.index
+        return any(e in self.closings.steps for e in (*index.named_in(text), *index.alike(text)))
 
 
 def document_doubts(
@@ -221,7 +224,7 @@ def _unaccounted(
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             # What is rated below the fixes is another finding, unless it is named as one of them.
             is_more = mark.form == "rating" and number > first_fix and not within
-            is_more = is_more and not accounts.knows(at.text, at.text)
+            is_more = is_more and not accounts.names_a_fix(_sentence_of(mark, at.text))
             if heeded and not accounts.for_mark(mark, at.text, cover, is_open or is_more):
                 yield number, _speaks_of(mark, at.text)
                 break
@@ -368,11 +371,15 @@ def _is_no_result(key: str) -> bool:
     return is_named(name, "no result") or has(terms_of(name), "quiet", "past", "fixing")
 
 
-def _speaks_of(mark: Mark, text: str) -> str:
+def _sentence_of(mark: Mark, text: str) -> str:
     """The word may also stand earlier in the text, where it raises no alarm."""
     parts = text[:TEXT_MAX].split(". ")
     alarming = (part for part in parts if mark.term in (m.term for m in marks_in(line_terms(part))))
-    at = max(0, text.find(mark.term.text, text.find(next(alarming, ""))) - 30)
+    return next(alarming, "")
+
+
+def _speaks_of(mark: Mark, text: str) -> str:
+    at = max(0, text.find(mark.term.text, text.find(_sentence_of(mark, text))) - 30)
     quote = shortened(" ".join(text[at : at + 200].split()[bool(at) :]), 80)
     return f"speaks of a {mark.term.severity} that no finding accounts for ({quote!r})"
 

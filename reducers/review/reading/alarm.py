@@ -168,7 +168,8 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     if is_denied(terms, at):
         return _exception(term, after)
     severity = severity if term.means("level") else "P1"  # Prose is loose with words.
-    if _rates(term, phrase, before, after) or (term.means("strong") and has(terms, "recurs")):
+    rates = _rates(term, phrase, before, after) or _stands_alone(term, sides, sentence)
+    if rates or (term.means("strong") and has(terms, "recurs")):
         return Mark(severity, "rating", term, 1 + has(before[:1], "another"))
     return Mark(severity, "mention", term) if term.means("strong") or has(left, "cvss") else None
 
@@ -228,6 +229,14 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
     if term.means("strong"):
         return harms or (has(phrase, "is") and not until(after[:1], "symbol", "and"))
     return (harms or has(phrase, "scale")) and has(before[:1], "article")
+
+
+def _stands_alone(term: Term, sides: tuple[Terms, Terms], sentence: Terms) -> bool:
+    """`We rate it High` or `two problems, both major`, where it describes no other word."""
+    before, after = sides
+    is_said = has(sentence, "noun", "weight", "rates") and not has(before[:4], "measure")
+    is_alone = not after or has(after[:1], "stop", "comma", "and", "rates")
+    return is_said and is_alone and term.rank == 1 and not term.means("strong")
 
 
 def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:

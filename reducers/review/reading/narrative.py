@@ -199,6 +199,8 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     if (given := section.rating) and inherits and (not lead.refers or fate == "recurs"):
         item.severity, item.off_scale, item.rated = given.severity, given.off_scale, not lead.refers
     is_apart = has(terms_of(block.text[:8]), "new") or (section.emptied and lead.refers)
+    is_prose = block.kind == "line" and not (item.alias or own)
+    is_apart |= is_prose and has(terms_of(block.text), "recurs", "backfires")
     if section.outcome and fate in (None, "passed") and not is_apart:
         item.outcome = section.outcome
     if item.severity:

@@ -144,9 +144,13 @@ def report_step(document: Document) -> Step:
     counted = (t for pair in pairwise(terms) if has(pair, "number") for t in pair)
     initials = {t.text[0].upper(): t for t in reversed([*counted]) if t.severity and t.rank == 1}
     _rate_by_letter(document.mentions)
+    # An `NG-3` with no rating is a finding too, beside a rated `NG-2`.
+    series = {_series(one) for one in document.mentions if one.alias and one.rated}
+    for one in (m for m in document.mentions if m.form in ("heading", "row") and not m.severity):
+        one.marked |= bool(one.alias and one.wording) and _series(one) in series
     has_fixes = _FIXED.search(document.file.text)
     for one in document.mentions:
-        rating = initials.get((one.alias or "").rstrip("0123456789-"))
+        rating = initials.get(_series(one).rstrip("-"))
         if rating and one.marked and not one.severity:
             one.severity, one.off_scale = rating.severity, rating.off_scale
         is_task = one.section.zone == "findings" or "plan" in one.section.topics
@@ -161,9 +165,13 @@ def report_step(document: Document) -> Step:
     return Step(1, list(document.mentions), is_report=True)
 
 
+def _series(one: Mention) -> str:
+    return (one.alias or "").rstrip("0123456789")
+
+
 def _rate_by_letter(mentions: Sequence[Mention]) -> None:
     """An open `H-02` is high beside a `[M-01]`. Without either sign, its row is only a doubt."""
-    lettered = [(m, INITIALS.get((m.alias or "").rstrip("0123456789"))) for m in mentions]
+    lettered = [(m, INITIALS.get(_series(m))) for m in mentions]
     is_scale = any(word and word == (one.off_scale or "").lower() for one, word in lettered)
     for one, word in lettered:
         if word and one.wording and not one.severity:
