@@ -27,6 +27,7 @@ from loopledger.reducers.findings import (
     worst_first,
 )
 from loopledger.reducers.history import History
+from loopledger.reducers.passages import judged_findings
 from loopledger.reducers.research.merge import KeyFinding, ResearchMerge, key_findings_of
 from loopledger.reducers.research.view import Answered, ResearchView
 from loopledger.reducers.review.merge import ReviewMerge
@@ -241,19 +242,19 @@ def _review_in(reading: Reading) -> _Listed | None:
     view = reading.view
     if not isinstance(view, FindingsView) or (view.fanned_out and not view.doubts):
         return None
-    return _beyond_lineages(view) if isinstance(view, ReviewMerge) else _listed(view)
+    return (
+        _beyond_lineages(view, reading.history) if isinstance(view, ReviewMerge) else _listed(view)
+    )
 
 
-def _beyond_lineages(view: ReviewMerge) -> _Listed | None:
+def _beyond_lineages(view: ReviewMerge, history: History) -> _Listed | None:
     """What only the merge holds: a judge's finding, a worse rating, a fan-out's own doubt."""
+    judged = {finding.id for finding in judged_findings(history)}
     own = tuple(
         one
         for one in view.findings
         if one.status == "active"
-        and (
-            one.is_judged
-            or not any(r.severity <= one.severity for r in active_findings(one.reports))
-        )
+        and all(r.severity > one.severity or r.id in judged for r in active_findings(one.reports))
     )
     reasons = [doubt.message for doubt in view.doubts if doubt.lineage in (None, *view.missing)]
     reasons += [f"it failed the terminal gate {gate}" for gate in view.own_gates]

@@ -350,6 +350,7 @@ def test_a_last_word_that_gives_no_pass_earns_none(said, is_doubted):
         ("Names now escape the root. That is critical, and it remains unfixed.", "UNKNOWN"),
         ("## Also\nI saw no problem, and the coverage is high.", "PASS"),
         ("## Also\nF1 was a critical bug, so thank you.", "PASS"),
+        ("## Also\nThe major problem from round one is gone.", "PASS"),
         ("---\n\nThanks for the patch.", "PASS"),
     ],
 )

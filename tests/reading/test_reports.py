@@ -28,7 +28,6 @@ def report(text):
 
 COUNTED = [
     ((0, 1, 0), f"## Findings\n1. **Medium → High** — {A}"),
-    ((1, 0, 0), f"## NG-1 {B}\nRisk: High. Status: Remediated.\n\n## NG-2 {A}\nRisk: Critical. Status: Open."),
     ((0, 1, 1), f"| ID | Title | Status |\n|-|-|-|\n| H-01 | {A} | Fixed |\n| H-02 | {B} | Acknowledged |\n| M-01 | {C} | Open |\n\n### [H-01] {A}\nStatus: Fixed"),
     ((1, 1, 0), f"| # | Finding | Class | Round 1 |\n|-|-|-|-|\n| 1 | {A} | Blocker | open |\n| 2 | {B} | Major | open |"),
     ((0, 2, 0), f"## High\n\n**H1.** {A}.\n\n**H2.** {B}."),
@@ -80,6 +79,8 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (0, f"## Fixed\n- [P1] {B}\n\n---\n\nFrom round two.\n\n- [P1] {A}"),
+    (0, "No findings.\n## Notes\nThis fixes a bug where the load was high. That's important."),
     (1, f"## Priority: High\nNone.\n## Low\n- {C}"),
     (0, "## Scorecard\n| Area | Rating | Notes |\n|-|-|-|\n| Coverage | High | Every branch is tested |\n\nNo issues found."),
     (1, f"## Rating scale\n- **Critical**: anyone can take the funds\n- **High**: some can take the funds\n## Low\n- {C}"),
@@ -134,6 +135,10 @@ CLEAN = [
 ]  # fmt: skip
 
 NO_PASS = [
+    f"## Critical\n### {A}\nAnyone can take the money.\n\n#### Verdict\nPASS",
+    f"### [High] {A}\nAnyone can take the money.\n\n**Final verdict:** ✅ PASS",
+    f"## Findings\n### F1 [P0] {A}\nAnyone can take the money.\n\nVerdict: PASS",
+    f"## Findings\n- F1 [P0] {A}\n\n**Verdict:** PASS",
     f"Minor: {C}.\n\n{A}. It is a showstopper and I cannot take this until it is corrected.",
     f"Minor: {C}.\n\n{A}. Unlike my other comments, this is blocking.",
     f"### F1: {A}\nSeverity: Critical. Previous Status: Fixed",

@@ -223,7 +223,7 @@ def _unaccounted(
             is_item |= rates and has(terms, "upgraded") and not has(terms, "if", "hedge", "past")
             heeded = mark.least and (is_item if within else mark.form != "mention" or not lenient)
             # What is rated below the fixes is another finding, unless it is named as one of them.
-            is_more = mark.form == "rating" and number > first_fix and not within
+            is_more = mark.form == "rating" and number > first_fix and not (within or mark.definite)
             is_more = is_more and not accounts.names_a_fix(_sentence_of(mark, at.text))
             if heeded and not accounts.for_mark(mark, at.text, cover, is_open or is_more):
                 yield number, _speaks_of(mark, at.text)

@@ -43,7 +43,8 @@ class Mark(NamedTuple):
     """`severity` is the least that accounts for it, and `title` what a label is attached to.
 
     A `label` is set off, a `count` has a number, a `rating` is said of a defect in a sentence, and
-    a `mention` is any other strong word. One that is `bare` has nothing else on its line.
+    a `mention` is any other strong word. One that is `bare` has nothing else on its line, and
+    one that is `definite`, as in `the critical bug`, is of a defect that the reader should know.
     """
 
     severity: Severity
@@ -52,6 +53,7 @@ class Mark(NamedTuple):
     least: int = 1
     title: str = ""
     bare: bool = False
+    definite: bool = False
 
 
 def line_terms(line: str) -> Terms:
@@ -170,7 +172,8 @@ def _mark(terms: Terms, at: int) -> Mark | None:
     severity = severity if term.means("level") else "P1"  # Prose is loose with words.
     rates = _rates(term, phrase, before, after) or _stands_alone(term, sides, sentence)
     if rates or (term.means("strong") and has(terms, "recurs")):
-        return Mark(severity, "rating", term, 1 + has(before[:1], "another"))
+        definite = any(word.text.lower() == "the" for word in left)
+        return Mark(severity, "rating", term, 1 + has(before[:1], "another"), definite=definite)
     return Mark(severity, "mention", term) if term.means("strong") or has(left, "cvss") else None
 
 
@@ -221,10 +224,13 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
     """`a serious bug`, `a critical SQL injection`, `this is a P0` or `must be fixed`."""
     if term.means("demand") or has(phrase, "noun") or (has(phrase, "scale") and has(phrase, "is")):
         return True
-    if has(before[:6], "worse") or (has(phrase, "weight") and not term.means("level")):
+    is_put = any(t.text in ("to", "it") or t.means("scope", "worse") for t in before[:1])
+    if has(before[:6], "worse") and (is_put or term.means("level")):
         return True
     if term.means("level"):
         return has(phrase, "is", "remain") or has(before[:1], "article")
+    if has(phrase, "weight"):
+        return True
     harms = has(until(after[:3], "stop", "gap", "scope"), "noun", "harm") or has(before[:1], "harm")
     if term.means("strong"):
         return harms or (has(phrase, "is") and not until(after[:1], "symbol", "and"))
@@ -234,7 +240,7 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
 def _stands_alone(term: Term, sides: tuple[Terms, Terms], sentence: Terms) -> bool:
     """`We rate it High` or `two problems, both major`, where it describes no other word."""
     before, after = sides
-    is_said = has(sentence, "noun", "weight", "rates") and not has(before[:4], "measure")
+    is_said = has(sentence, "weight", "rates") or (has(before[:1], "all") and has(before, "noun"))
     is_alone = not after or has(after[:1], "stop", "comma", "and", "rates")
     return is_said and is_alone and term.rank == 1 and not term.means("strong")
 

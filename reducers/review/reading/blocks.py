@@ -199,9 +199,7 @@ def _block(line: Line, item_depth: int) -> Block:
     block.role, block.value = _field(block.text)
     block.written, block.overflow = line.raw, line.raw[len(line.raw[:TEXT_MAX].rstrip()) :].rstrip()
     # One line may hold several fields: `Severity: P1 | File: a.py`.
-    text = (
-        _NEXT_FIELD.sub(" | ", block.text) if block.role in ("severity", "impact") else block.text
-    )
+    text = _NEXT_FIELD.sub(" | ", block.text) if block.role == "severity" else block.text
     for part in text.replace(" · ", " | ").split(" | ")[1:8]:
         role, value = _field(part)
         if role:

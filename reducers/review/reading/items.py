@@ -26,9 +26,7 @@ from loopledger.reducers.sources import Source
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
 _VALUE = re.compile(r"[\w* ]{1,30}:[* ]{1,4}\d[\d./%*]{0,9}")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
-_REMARK = re.compile(
-    r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z]|[^\x00-\x7f])|(?<![a-z(])\(|[\[（：]|: |(?=✅)"
-)
+_REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(])\(|[\[（：]|: |(?=✅)")
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed, and
@@ -43,7 +41,7 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
     fields, prose = _fields(block, lead)
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
-    impact = fields.get("impact", "") if block.depth > 2 or lead.number or lead.alias else ""
+    impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     given = rating_in(terms_of(fields.get("severity", "")[:24])) or lead.rating
     rating = given or label_rating(impact[:24]) or END
     rerated = outcome.severity if outcome else None

@@ -19,7 +19,7 @@ from loopledger.reducers.review.reading.places import file_of_heading, place_in,
 from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import may_say_nothing, says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
-from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of
+from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of, words_in
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
 from loopledger.reducers.sources import SourceFile
 
@@ -44,6 +44,7 @@ def read_narrative(file: SourceFile) -> list[Mention]:
 def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator[Mention]:
     """`section` is `outer`, as a caption or a "None." among these blocks has changed it."""
     section = numbered = outer  # The items of an empty heading may stand at its own depth.
+    is_postscript = False
     for index, block in enumerate(blocks):
         if block.kind == "code":
             yield from _json(file, block, section, None)
@@ -54,8 +55,13 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
         lead = _lead(block, section)
         if block.kind == "heading":
             section = numbered if lead.number or lead.alias else outer
-        elif index and block.kind == "line" and _is_postscript(file, block, lead):
-            section = replace(section, outcome=None)
+        is_postscript = (
+            block.kind == "line"
+            and _is_plain(block, lead)
+            and (is_postscript or (index > 0 and _is_ruled_off(file, block)))
+        )
+        if is_postscript and section.outcome:
+            continue  # It is none of the fixes above the rule.
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
@@ -81,11 +87,9 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
 def _may_be_none(block: Block, lead: Lead, section: Section, is_alone: bool) -> bool:
     """`Critical: I saw nothing that worries me` is left to the alarm, which doubts it."""
     rating = lead.rating if block.kind == "line" else section.rating if is_alone else None
-    is_plain = block.kind != "heading" and not (block.children or lead.alias or lead.number)
-    is_plain = is_plain and not (
-        lead.bold or lead.place or "`" in block.text or place_in(block.text)
-    )
-    return bool(rating and rating.severity != "P2" and is_plain) and may_say_nothing(lead.rest)
+    is_bare = block.kind != "heading" and not (block.children or lead.alias or lead.number)
+    is_bare = is_bare and not (lead.bold or "`" in block.text or place_in(block.text))
+    return bool(rating and rating.severity != "P2" and is_bare) and may_say_nothing(lead.rest)
 
 
 def _goes_on(file: SourceFile, block: Block) -> bool:
@@ -101,11 +105,8 @@ def _is_ruled_off(file: SourceFile, block: Block) -> bool:
     return "---" in file.lines[max(0, block.line - 3) : block.line]
 
 
-def _is_postscript(file: SourceFile, block: Block, lead: Lead) -> bool:
-    """Plain text below a rule is none of the fixes above it."""
-    return _is_ruled_off(file, block) and not (
-        lead.alias or lead.rating or lead.number or block.roles
-    )
+def _is_plain(block: Block, lead: Lead) -> bool:
+    return not (lead.alias or lead.rating or lead.number or block.children)
 
 
 def _after_none(block: Block) -> list[Block]:
@@ -193,6 +194,8 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     if has(terms_of(f"{lead.tags} {lead.title.partition(':')[0][:16]}"), "carried"):
         section = replace(section, topics=section.topics | {"carried"})
     item.form, item.end, item.section = block.kind, block.end, section
+    if (section.zone == "findings" or lead.tagged) and _takes_verdict(item, block, section):
+        item.outcome = None
     own, fate = item.severity is not None, item.fate
     plain = not (item.alias or lead.number or block.kind == "heading")
     inherits = not (item.rated or (section.emptied and plain))
@@ -217,6 +220,14 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
         lines = (f"line {one.value}" for one in block.children[:30] if one.role == "lines")
         item.place = within(section.file, next(lines, block.text))
     return item
+
+
+def _takes_verdict(item: Mention, block: Block, section: Section) -> bool:
+    """A review's own `Verdict: PASS` may follow its last finding, and is no status of that."""
+    said = item.outcome.reason if item.outcome and item.fate == "passed" else ""
+    is_below = block.kind != "row" and section.zone != "recheck" and said not in block.text
+    is_own = any(one.text.lstrip("*").lower().startswith("status") for one in block.children[:30])
+    return is_below and not is_own and has(words_in(terms_of(said))[:1], "PASS")
 
 
 def _is_unrated(mention: Mention, block: Block, lead: Lead, section: Section) -> bool:

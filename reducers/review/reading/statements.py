@@ -21,7 +21,7 @@ from loopledger.reducers.review.reading.terms import (
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "UNKNOWN", "PASS")
 _REACH = 12
 _REVIEW, _WHOLE = (
-    re.compile("(?:(?:code|pr|re|final|security) )?review"),
+    re.compile("(?:(?:code|pr|re|final) )?review"),
     re.compile("review|verdict"),
 )
 DENYING, VERDICTS = Sieve("denial"), Sieve(*_VERDICTS)
