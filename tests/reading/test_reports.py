@@ -79,6 +79,7 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (0, f"- **issue (blocking, now resolved):** {A}"),
     (0, f"## Fixed\n- [P1] {B}\n\n---\n\nFrom round two.\n\n- [P1] {A}"),
     (0, "No findings.\n## Notes\nThis fixes a bug where the load was high. That's important."),
     (1, f"## Priority: High\nNone.\n## Low\n- {C}"),
@@ -135,6 +136,11 @@ CLEAN = [
 ]  # fmt: skip
 
 NO_PASS = [
+    f"- Low: {C}\n\n## Also\n{A}. We debated it and settled on high.",
+    f"- Low: {C}\n\n## Also\n{A}. We place this in the High band.",
+    f"### L-1 {A}\nSeverity: Low\n\nUpdate: it can be repeated. We have raised it to High and kept its number.",
+    f"## Suggestions\n1. {A}, and having tried it I consider it critical.",
+    f"- **issue (blocking, not resolved):** {A}",
     f"## Critical\n### {A}\nAnyone can take the money.\n\n#### Verdict\nPASS",
     f"### [High] {A}\nAnyone can take the money.\n\n**Final verdict:** ✅ PASS",
     f"## Findings\n### F1 [P0] {A}\nAnyone can take the money.\n\nVerdict: PASS",

@@ -205,7 +205,8 @@ def _is_set_off(term: Term, before: Terms, after: Terms) -> bool:
     """By punctuation, by capitals, or as a value: what follows `severity=critical` is anything."""
     is_value = has(before[:1], "gap") and has(before[1:2], "cvss")
     is_value |= has(before[:1], "colon") and has(after[:1], "comma", "cause")
-    is_value |= has(before[:1], "gap") and has(after[:1], "comma") and term.text.isupper()
+    is_tag = term.text.isupper() or has(before[1:2], "noun")  # `issue (blocking, security)`
+    is_value |= is_tag and has(before[:1], "gap") and has(after[:1], "comma")
     shouted = term.text.isupper() and term.rank in (1, 4) and not words_in(before)
     return is_value or shouted or not until(after, "gap", "stop")
 
@@ -238,11 +239,17 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
 
 
 def _stands_alone(term: Term, sides: tuple[Terms, Terms], sentence: Terms) -> bool:
-    """`We rate it High` or `two problems, both major`, where it describes no other word."""
-    before, after = sides
-    is_said = has(sentence, "weight", "rates") or (has(before[:1], "all") and has(before, "noun"))
-    is_alone = not after or has(after[:1], "stop", "comma", "and", "rates")
-    return is_said and is_alone and term.rank == 1 and not term.means("strong")
+    """`We settled on high` or `two problems, both major`, where it describes no other word.
+
+    Inside a sentence, a capital shows as much: `we place it in the High band`.
+    """
+    left, right = ((*side[:1], END)[0] for side in sides)
+    is_said = has(sentence, "weight", "rates") or (left.means("all") and has(sides[0], "noun"))
+    is_said |= left.text in ("on", "as", "at") and not has(sentence, "measure")
+    is_alone = right.means("stop", "comma", "and", "rates")
+    is_name = term.text.isascii() and term.text.istitle() and left.text.islower()
+    is_name = is_name and not (right.text.istitle() or has(sentence, "measure"))
+    return ((is_said and is_alone) or is_name) and term.rank == 1 and not term.means("strong")
 
 
 def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
