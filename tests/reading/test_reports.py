@@ -79,6 +79,7 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (0, f"## Findings\n### [P0] {A}\n- Re-test: PASS\n\nVerdict: PASS"),
     (0, f"- **issue (blocking, now resolved):** {A}"),
     (0, f"## Fixed\n- [P1] {B}\n\n---\n\nFrom round two.\n\n- [P1] {A}"),
     (0, "No findings.\n## Notes\nThis fixes a bug where the load was high. That's important."),
@@ -136,6 +137,8 @@ CLEAN = [
 ]  # fmt: skip
 
 NO_PASS = [
+    f"## Fixed\n- **High**: {B}\n\n---\n\n**New findings**\n\n**Critical**: {A}",
+    "## Findings\n- [Critical, patched in 4.17.21] The HTTP client leaks credentials",
     f"- Low: {C}\n\n## Also\n{A}. We debated it and settled on high.",
     f"- Low: {C}\n\n## Also\n{A}. We place this in the High band.",
     f"### L-1 {A}\nSeverity: Low\n\nUpdate: it can be repeated. We have raised it to High and kept its number.",

@@ -206,6 +206,7 @@ def _is_set_off(term: Term, before: Terms, after: Terms) -> bool:
     is_value = has(before[:1], "gap") and has(before[1:2], "cvss")
     is_value |= has(before[:1], "colon") and has(after[:1], "comma", "cause")
     is_tag = term.text.isupper() or has(before[1:2], "noun")  # `issue (blocking, security)`
+    is_tag = is_tag and not has(after[1:2], "severity")
     is_value |= is_tag and has(before[:1], "gap") and has(after[:1], "comma")
     shouted = term.text.isupper() and term.rank in (1, 4) and not words_in(before)
     return is_value or shouted or not until(after, "gap", "stop")

@@ -162,7 +162,8 @@ def _in_lead(lead: Lead) -> Iterator[Outcome | None]:
         yield Outcome("resolved", "struck through")
     yield from map(outcome_of, lead.tags.replace(" / ", "\n").split("\n"))
     label, _, state = lead.tags.strip("([\n])").partition(", ")  # `(blocking, now resolved)`
-    yield said if (said := outcome_of(state)) and said.closes and label_rating(label) else None
+    if size_of(state) <= 2 and label_rating(label) and (said := outcome_of(state)) and said.closes:
+        yield said
     if lead.refers:
         yield outcome_of(lead.rest)
         return

@@ -60,8 +60,6 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             and _is_plain(block, lead)
             and (is_postscript or (index > 0 and _is_ruled_off(file, block)))
         )
-        if is_postscript and section.outcome:
-            continue  # It is none of the fixes above the rule.
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
@@ -79,7 +77,9 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             is_opener = block.kind == "line" and lead.tagged and not section.rating
             rest = (blocks[at] for at in range(index + 1, len(blocks)))
             sequel = takewhile(partial(_goes_on, file), rest) if is_opener else ()
-            yield from _item(file, block, lead, section, [*sequel])
+            # Plain text below a rule is none of the fixes above it.
+            own = replace(section, outcome=None) if is_postscript else section
+            yield from _item(file, block, lead, own, [*sequel])
             if is_opener:
                 section = replace(section, emptied=True)  # What follows goes on with this item.
 
@@ -226,7 +226,8 @@ def _takes_verdict(item: Mention, block: Block, section: Section) -> bool:
     """A review's own `Verdict: PASS` may follow its last finding, and is no status of that."""
     said = item.outcome.reason if item.outcome and item.fate == "passed" else ""
     is_below = block.kind != "row" and section.zone != "recheck" and said not in block.text
-    is_own = any(one.text.lstrip("*").lower().startswith("status") for one in block.children[:30])
+    names = (one.text.partition(":")[0].lower() for one in block.children[:30] if one.role)
+    is_own = "retest" in block.roles or any("status" in name for name in names)
     return is_below and not is_own and has(words_in(terms_of(said))[:1], "PASS")
 
 

@@ -279,7 +279,7 @@ MEANINGS = {
         would not ship, would not merge, would not approve, not go to production, cannot go live,
         cannot go to production, hold the release, hold the merge, cannot go out, review failed,
         merge : no, pass : false, pass ( stale ), merge is blocked, release is blocked,
-        blocks the launch, blocks deployment, no merge until, have to block, pr blocked, pr is blocked, approval withheld, holding off on approval,
+        blocks the launch, blocks deployment, i have to block, pr blocked, pr is blocked, approval withheld, holding off on approval,
         withholding approval, has to be addressed before,
         patch is incorrect, nack, not mergeable, send back, sent back, do not land, 👎,
         no fusionar, no aprobado, reprovado, ne pas fusionner,
