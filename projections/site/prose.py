@@ -61,11 +61,7 @@ def _pieces(markdown: str) -> Iterator[str]:
             in_head = in_head or value == "TableHead"
             opens_with, fits = source[span["start"] : span["start"] + 2], len(closings) < _DEPTH_MAX
             opening, closing = _around(value, opens_with, in_head) if fits else ("", "")
-            if (
-                value == "Emphasis"
-                and opening == "<em>"
-                and source[reached - 1 : reached].isalnum()
-            ):
+            if opening == "<em>" and source[reached - 1 : reached].isalnum():
                 opening = closing = "*"  # `price*count*rate`
             closings.append(closing)
             yield opening

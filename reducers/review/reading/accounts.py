@@ -150,9 +150,8 @@ def document_doubts(
     for at, said in verdicts:
         heeded = said.named or not ("quiet" in at.topics or at.text.rstrip("*").endswith(":"))
         is_last = said is verdicts[-1][1] and (last or accounts.follows_fixes(iteration))
-        if heeded and not accounts.for_verdict(
-            said, last if said.verdict == "UNKNOWN" else is_last
-        ):
+        is_last = last if said.verdict == "UNKNOWN" else is_last
+        if heeded and not accounts.for_verdict(said, is_last):
             found[at.line.number] = _says(said)
     for count, number in enumerate(sorted(found), 1):
         if number > end:

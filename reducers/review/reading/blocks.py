@@ -70,6 +70,10 @@ def is_labelled(block: Block) -> bool:
     return bool(block.role) or block.kind == "heading" or is_named
 
 
+def is_ruled_off(lines: Sequence[str], number: int) -> bool:
+    return "---" in lines[max(0, number - 3) : number]
+
+
 def _opens_with_name(text: str) -> bool:
     name = _FIELD.match(text)
     return name is not None and size_of(name[1]) <= 3

@@ -10,6 +10,7 @@ import msgspec
 from loopledger.reducers.findings import Verdict
 from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.alarm import line_terms
+from loopledger.reducers.review.reading.blocks import is_ruled_off
 from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.places import place_in
 from loopledger.reducers.review.reading.sections import name_of
@@ -138,7 +139,7 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
                 yield Context(line, "|".join(header[:2]), topics, announced)
             continue
         text = _with_header(header, split_row(line.content)) if line.kind == "row" else line.content
-        if line.kind == "text" and "---" in file.lines[max(0, line.number - 3) : line.number]:
+        if line.kind == "text" and is_ruled_off(file.lines, line.number):
             topics -= {"quiet"}
         is_caption = line.kind == "text" and len(text) < 48
         is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")

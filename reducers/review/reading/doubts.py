@@ -35,12 +35,12 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
     """Of an earlier revision only the alarm counts, since an edit withdraws nothing."""
     accounts = Accounts(folded, bool(failed_gates(log) or search_debt(log)))
     ends = is_current and not log.live
-    said = [row for row in log.rows if row.name not in _OF_THE_LEDGER][-1:] if is_current else []
+    final = [row for row in log.rows if row.name not in _OF_THE_LEDGER][-1:] if is_current else []
     by_number = {iteration.number: iteration for iteration in log.iterations}
     for number, files in log.narratives.items():
         iteration = by_number.get(number)
         stated = log.live or bool(iteration and _states_result(iteration))
-        last = not log.report and bool(iteration and iteration.rows[-1] in said)
+        last = not log.report and bool(iteration and iteration.rows[-1] in final)
         for document in (documents.get(file) or Document(file) for file in files):
             yield from document_doubts(
                 document, accounts, "row" if stated else "nothing", last, number
@@ -62,7 +62,7 @@ def log_doubts(log: Log, folded: Folded, documents: Documents, is_current: bool)
             document, accounts, "run", last, Stage.REPORT if last else Stage.UNKNOWN
         )
     for row in (*log.rows, *log.deltas):
-        yield from row_doubts(row, accounts, ends and not log.report and row in said)
+        yield from row_doubts(row, accounts, ends and not log.report and row in final)
     yield from check_doubts(log, accounts) if accounts.is_disputable else ()
     yield from _record_doubts(log) if is_current else ()
     for one in log.iterations if is_current and not (log.live or accounts.had("P2")) else ():

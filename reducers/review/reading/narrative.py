@@ -9,7 +9,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from loopledger.reducers.jsonlines import parse_objects
-from loopledger.reducers.review.reading.blocks import Block, outline
+from loopledger.reducers.review.reading.blocks import Block, is_ruled_off, outline
 from loopledger.reducers.review.reading.bodies import body_of_item
 from loopledger.reducers.review.reading.items import read_item
 from loopledger.reducers.review.reading.lead import Lead, read_lead
@@ -55,11 +55,8 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
         lead = _lead(block, section)
         if block.kind == "heading":
             section = numbered if lead.number or lead.alias else outer
-        is_postscript = (
-            block.kind == "line"
-            and _is_plain(block, lead)
-            and (is_postscript or (index > 0 and _is_ruled_off(file, block)))
-        )
+        is_postscript |= index > 0 and is_ruled_off(file.lines, block.line)
+        is_postscript &= block.kind == "line" and not (lead.alias or lead.rating or lead.number)
         if block.kind != "row" and not lead.alias and (says_nothing(lead.rest) or is_tally(block)):
             if index == 0 and block.kind != "heading" and not (lead.rating or is_tally(block)):
                 section = replace(section, emptied=True)
@@ -78,7 +75,9 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             rest = (blocks[at] for at in range(index + 1, len(blocks)))
             sequel = takewhile(partial(_goes_on, file), rest) if is_opener else ()
             # Plain text below a rule is none of the fixes above it.
-            own = replace(section, outcome=None) if is_postscript else section
+            own = (
+                replace(section, outcome=None) if is_postscript and not block.children else section
+            )
             yield from _item(file, block, lead, own, [*sequel])
             if is_opener:
                 section = replace(section, emptied=True)  # What follows goes on with this item.
@@ -97,16 +96,10 @@ def _goes_on(file: SourceFile, block: Block) -> bool:
     lead = Lead() if block.kind == "code" else read_lead(block.text)
     is_line = block.kind == "line" and not block.role
     is_caption = is_line and opens_section(Block("line", 0, 0, block.text), lead, Section())
-    opens = _is_ruled_off(file, block) or is_caption or lead.rating or lead.alias or lead.named
-    return block.kind not in ("heading", "row") and not opens
-
-
-def _is_ruled_off(file: SourceFile, block: Block) -> bool:
-    return "---" in file.lines[max(0, block.line - 3) : block.line]
-
-
-def _is_plain(block: Block, lead: Lead) -> bool:
-    return not (lead.alias or lead.rating or lead.number or block.children)
+    opens = is_caption or lead.rating or lead.alias or lead.named
+    return block.kind not in ("heading", "row") and not (
+        opens or is_ruled_off(file.lines, block.line)
+    )
 
 
 def _after_none(block: Block) -> list[Block]:
@@ -225,10 +218,11 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
 def _takes_verdict(item: Mention, block: Block, section: Section) -> bool:
     """A review's own `Verdict: PASS` may follow its last finding, and is no status of that."""
     said = item.outcome.reason if item.outcome and item.fate == "passed" else ""
-    is_below = block.kind != "row" and section.zone != "recheck" and said not in block.text
+    if said in block.text or block.kind == "row" or section.zone == "recheck":
+        return False
     names = (one.text.partition(":")[0].lower() for one in block.children[:30] if one.role)
     is_own = "retest" in block.roles or any("status" in name for name in names)
-    return is_below and not is_own and has(words_in(terms_of(said))[:1], "PASS")
+    return not is_own and has(words_in(terms_of(said))[:1], "PASS")
 
 
 def _is_unrated(mention: Mention, block: Block, lead: Lead, section: Section) -> bool:

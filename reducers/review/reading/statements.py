@@ -20,10 +20,8 @@ from loopledger.reducers.review.reading.terms import (
 
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "CONDITIONAL", "UNKNOWN", "PASS")
 _REACH = 12
-_REVIEW, _WHOLE = (
-    re.compile("(?:(?:code|pr|re|final) )?review"),
-    re.compile("review|verdict"),
-)
+_REVIEW = re.compile("(?:(?:code|pr|re|final) )?review")
+_WHOLE = re.compile("review|verdict|^$")
 DENYING, VERDICTS = Sieve("denial"), Sieve(*_VERDICTS)
 _FIXING = ("resolved", "dismissed", "excuse")
 _MAY_FIX = Sieve(*_FIXING, but="routine")
@@ -123,7 +121,7 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
         set_off = not until(after, "symbol", "scope", "if") or term.text.isupper()
         is_meant = not term.means("loose") or (set_off and (named or has(name, "status") or alone))
         # `Overall` and `decision` may be unknown of anything.
-        is_meant &= not term.means("UNKNOWN") or (named and bool(_WHOLE.search(label) or not label))
+        is_meant &= not term.means("UNKNOWN") or (named and bool(_WHOLE.search(label)))
         is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
         is_past = has(until(before, "stop"), "past") or has((*before[:3], *beside), "becomes")
         is_other = is_sign or is_past or any(t.text == "/" for t in beside)
