@@ -10,10 +10,11 @@ from loopledger.ledger.errors import BadInput
 from loopledger.reading.findings import review_of
 from loopledger.reading.replay import Replay, replay_for
 from loopledger.recording.live import KeyFile, Receipt, entry_of, write
+from loopledger.reducers.citations import Citation, Citations
 from loopledger.reducers.doubts import Doubt, DoubtCitation
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity
 from loopledger.reducers.identity.defects import Defect, report_name
-from loopledger.reducers.rulings import Action, Citation, Citations, Ruling
+from loopledger.reducers.rulings import Action, Ruling
 
 _IDS_SHOWN = 5
 

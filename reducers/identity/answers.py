@@ -13,10 +13,11 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.ledger import events
+from loopledger.reducers.citations import Citation, Citations
 from loopledger.reducers.findings import Finding, digest
 from loopledger.reducers.history import History
 from loopledger.reducers.identity.clusters import Constraint
-from loopledger.reducers.rulings import Citation, Citations, Origin, recorded_rulings
+from loopledger.reducers.rulings import Origin, recorded_rulings
 
 _ID_CHARS = 12
 

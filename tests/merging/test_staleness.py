@@ -9,7 +9,7 @@ from loopledger.projections.listings import audit_report
 from loopledger.projections.markdown import render
 from loopledger.projections.site.model import overview_row
 from loopledger.reading.replay import Replay
-from loopledger.reducers.rulings import Citations
+from loopledger.reducers.citations import Citations
 from tests.merging.builders import COOKIE, QUERY, item, iteration, only, review, scan, status
 from tests.support import jsonl, write_tree
 

@@ -12,8 +12,8 @@ import loopledger
 from loopledger.driving.scans import details
 from loopledger.projections.sarif import limits_passed, sarif_log
 from loopledger.projections.spreadsheet import findings_csv
+from loopledger.reducers.citations import Citations
 from loopledger.reducers.findings import Finding
-from loopledger.reducers.rulings import Citations
 from loopledger.reducers.sarif.log import read_scan
 from loopledger.reducers.sources import SourceFile
 from tests.support import BIN, write_tree

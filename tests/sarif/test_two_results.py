@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 import loopledger
-from loopledger.reducers.rulings import Citations
+from loopledger.reducers.citations import Citations
 from tests.sarif.test_sarif import imported, log, result, scan
 from tests.support import write_tree
 
