@@ -12,12 +12,13 @@ from loopledger.ledger.errors import BadInput
 from loopledger.ledger.work_trees import top_of
 from loopledger.projections import output
 from loopledger.projections.layouts import deeploop, packets
-from loopledger.projections.layouts.deeploop_packet import OWNER_KEY, SEQ_KEY, narrative_files
+from loopledger.projections.layouts.deeploop_packet import OWNER_KEY, narrative_files
 from loopledger.reading.read_model import ReadModel
 from loopledger.reading.replay import view_of
 from loopledger.reducers.deeploop.fields import as_count, as_dict, with_lineage
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.log import Log
+from loopledger.reducers.deeploop.refreshing import SEQ_KEY, as_given
 from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.redaction import was_redacted_from
@@ -29,8 +30,6 @@ _TRACES = ("*state.jsonl", "*config.json", "*findings-registry.json", "*dashboar
 _PROSE = ("review-report.md", "research.md", "resource-map.md")
 _PARTS_MAX = 99
 _DRAWINGS_MAX = 3
-# These may change in a row that is already written.
-_RECOMPUTED = ("findingsSummary", "findingsNew", "newFindingsRatio", "claimedNewFindingsRatio")
 
 
 def refresh(ledger: Ledger, run: str) -> list[str]:
@@ -176,7 +175,7 @@ def _foreign_rows(found: bytes, due: bytes, history: History) -> list[bytes]:
 
 def _as_given(line: bytes) -> dict[str, Any]:
     row = next(parse_objects(line.decode(errors="replace")), None)
-    return {k: v for k, v in as_dict(row and row.fields).items() if k not in _RECOMPUTED}
+    return as_given(as_dict(row and row.fields))
 
 
 def _unrecorded_results(folder: Path, history: History, log: Log) -> Iterator[str]:

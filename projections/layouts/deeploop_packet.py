@@ -10,7 +10,7 @@ from loopledger.projections.layouts.deeploop import lineage, session_id
 from loopledger.projections.text import json_text
 from loopledger.reducers.deeploop.files import narrative_path
 from loopledger.reducers.deeploop.log import Log
-from loopledger.reducers.deeploop.refreshing import SEQ_KEY as SEQ_KEY
+from loopledger.reducers.deeploop.refreshing import SEQ_KEY
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.sources import SourceFile
 

@@ -163,8 +163,8 @@ class RunCode(msgspec.Struct, frozen=True):
 
     `absent` holds the `filesReviewed` entries of that iteration that name no file, and `unfixed`
     the ids of active findings whose resolution did not count. A `foreign` run
-    came in a bundle, so its `root` is never opened. A merge has `lineages`. One is `ahead` if it
-    has since withdrawn a finding on other code, which no iteration has reviewed.
+    came in a bundle, so its `root` is never opened. A merge has `lineages`. A run is `ahead` if
+    it has since withdrawn a finding on other code, which no iteration has reviewed.
     """
 
     tie: Tie | None = None

@@ -7,7 +7,8 @@ from loopledger.reducers.sources import SourceFile
 
 # Every row that a ledger writes names its event under this key.
 SEQ_KEY = "ledgerSeq"
-_COMPUTED = {"findingsSummary", "findingsNew", "newFindingsRatio", "claimedNewFindingsRatio"}
+# These may change in a row that is already written.
+_RECOMPUTED = {"findingsSummary", "findingsNew", "newFindingsRatio", "claimedNewFindingsRatio"}
 Fields = dict[str, Any]
 
 
@@ -21,9 +22,12 @@ def was_refreshed(old: SourceFile, new: SourceFile) -> bool:
     return _iterations(now)[: len(kept)] == kept and closed_now >= closed and is_gated
 
 
+def as_given(row: Fields) -> Fields:
+    return {key: value for key, value in row.items() if key not in _RECOMPUTED}
+
+
 def _iterations(rows: list[Fields]) -> list[Fields]:
-    recorded = (row for row in rows if row.get("type") in ("config", "iteration"))
-    return [{key: row[key] for key in row.keys() - _COMPUTED} for row in recorded]
+    return [as_given(row) for row in rows if row.get("type") in ("config", "iteration")]
 
 
 def _closings(rows: list[Fields]) -> int:

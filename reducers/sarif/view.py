@@ -107,6 +107,8 @@ def view(history: History) -> ScanView:
 def _vanished(findings: Sequence[Finding], scans: Sequence[Scan]) -> Iterator[Flag]:
     earlier = (f for scan in scans[:-1] for f in active_findings(scan.findings))
     was = {f.id: f.severity for f in worst_first(earlier)[::-1]}
+    if not was:
+        return
     now = {f.id: f.severity for f in active_findings(scans[-1].findings)}
     lost = {id for id, severity in was.items() if id not in now or now[id] > severity}
     if gone := [f for f in findings if f.id in lost and not _is_ruled_down(f)]:

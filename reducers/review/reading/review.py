@@ -99,8 +99,8 @@ def read_review(history: History, log: Log) -> ReviewReading:
         # Of two doubts about one text the later is kept, and that should be the accepted one.
         doubts[:0] = (*_note_doubts(history, accounts), *refused_doubts(refusals, accounts))
     doubts += _count_doubts(log, folded)
-    doubts += _ruled_doubts(reading, history, _logged_findings if history.packet else None)
-    reading = _doubted(reading, history, folded, doubts, *flags)
+    reread = _logged_findings if history.packet else None
+    reading = _doubted(reading, history, folded, doubts, flags, reread)
     claim, debt, failed = claim_of(log, documents), search_debt(log), failed_gates(log)
     if claim and is_overtaken(claim, history, log, active):
         claim = Claim(claim.verdict, claim.source, excused=True)
@@ -122,10 +122,10 @@ def read_report(history: History) -> ReviewReading:
         whole = no_result(latest.file)
         doubts = [replace(doubt, wider=whole) for doubt in doubts if latest.file.is_text] or [whole]
     claim = Claim(*latest.claims[-1], excused=True) if latest.claims else None
-    doubts += (*undecoded(latest.file), *_ruled_doubts(reading, history, _reported_findings))
+    doubts += undecoded(latest.file)
     level = _loss([entry for _, entry in vanished], reading, folded)
     rewritten = audit.vanished_flags([source for source, _ in vanished], level)
-    reading = _doubted(reading, history, folded, doubts, *rewritten)
+    reading = _doubted(reading, history, folded, doubts, rewritten, _reported_findings)
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
     return replace(reading, claim=claim, flags=flags)
@@ -187,13 +187,6 @@ def _ruled(
     return ReviewReading(findings=ruled[: len(listed)], refused=ruled[len(listed) :], flags=orphans)
 
 
-def _ruled_doubts(
-    ruled: ReviewReading, history: History, reread: Callable[[History], list[Finding]] | None
-) -> Iterator[Doubt]:
-    yield from map(_refusal_doubt, _blocking(ruled))
-    yield from lost_ratings((*ruled.findings, *ruled.refused), history, reread)
-
-
 def _logged_findings(history: History) -> list[Finding]:
     return _read_log(read_log(history), {}).index.findings()
 
@@ -203,14 +196,17 @@ def _reported_findings(history: History) -> list[Finding]:
     return fold_report(read(packet.files[packet.log], {})).index.findings()
 
 
-def _blocking(ruled: ReviewReading) -> list[Finding]:
-    return [f for f in ruled.refused if f.status == "active" and f.severity != "P2"]
-
-
 def _doubted(
-    ruled: ReviewReading, history: History, folded: Folded, doubts: list[Doubt], *flags: Flag
+    ruled: ReviewReading,
+    history: History,
+    folded: Folded,
+    doubts: list[Doubt],
+    flags: Iterable[Flag],
+    reread: Callable[[History], list[Finding]] | None,
 ) -> ReviewReading:
-    blocking = _blocking(ruled)
+    blocking = [f for f in ruled.refused if f.status == "active" and f.severity != "P2"]
+    known = (*ruled.findings, *ruled.refused)
+    doubts += (*map(_refusal_doubt, blocking), *lost_ratings(known, history, reread))
     standing, lifted = split_doubts(doubts, history)
     said = (*flags, *audit.reading_flags(history.run, folded, ruled.findings, standing, blocking))
     ruled = replace(ruled, unitemised=folded.missing, flags=(*said, *ruled.flags))
