@@ -27,6 +27,13 @@ def report(text):
 
 
 COUNTED = [
+    ((1, 0, 0), f"## Critical\n### 1. {A}\n**Impact:** Medium"),
+    ((0, 1, 0), f"## High priority\n- **{A}**\n  - Impact: Low\n  - Effort: Low"),
+    ((0, 1, 0), f"## Findings\n### P1-2: {A}\n**Risk:** Low"),
+    ((0, 1, 0), f"## Minor\n### 1. {A}\n**Impact:** High"),
+    ((1, 0, 0), f"## Findings\n### [P0] {A}\n{WHY}\n\n---\n\n**Date:** today\n**Status:** Done"),
+    ((1, 0, 0), f"## Findings\n### [P0] {A}\nStatus: Fixed\n\n---\n\nStatus: Open"),
+    ((0, 1, 0), f"**High:** {A}\n\n---\n\n**Critical:** {B}\n**Status:** Fixed"),
     ((0, 1, 0), f"## Findings\n1. **Medium → High** — {A}"),
     ((0, 1, 1), f"| ID | Title | Status |\n|-|-|-|\n| H-01 | {A} | Fixed |\n| H-02 | {B} | Acknowledged |\n| M-01 | {C} | Open |\n\n### [H-01] {A}\nStatus: Fixed"),
     ((1, 1, 0), f"| # | Finding | Class | Round 1 |\n|-|-|-|-|\n| 1 | {A} | Blocker | open |\n| 2 | {B} | Major | open |"),

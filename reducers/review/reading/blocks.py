@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
+from math import inf
 from typing import Literal
 
 from loopledger.reducers.jsonlines import parse_objects
@@ -135,6 +136,7 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
     folds: list[int] = []
     depth, item_depth = 1, _LINE_DEPTH  # The last heading's, and that of an item.
     scanned = scan(lines, read_code=_FENCED.match, width=TEXT_MAX, plain=True)
+    footer = _footer(scanned)
     for above, line in pairwise((*scanned[:1], *scanned)):
         if line.kind == "code":
             yield Block("code", line.number, _CODE_DEPTH, line.text, written=line.raw)
@@ -156,11 +158,24 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
         else:
             header, block = None, _block(line, item_depth)
             block.written = block.written if above.content else f"\n{block.written}"
+            block.role = None if line.number > footer else block.role
             if block.kind == "heading":
                 lead, depth = read_lead(block.text, whole=True), block.depth
                 is_item = lead.title and (lead.alias or (lead.number and lead.tagged))
                 item_depth = depth if is_item and depth > 1 else _LINE_DEPTH
             yield block
+
+
+def _footer(scanned: Sequence[Line]) -> float:
+    """The last rule, if all below it is like `Date: …` or `Status: Done`, and so of the review."""
+    for line in reversed(scanned):
+        if line.kind == "rule":
+            return line.number
+        is_named = _opens_with_name(line.content) and _field(line.content)[0] in (None, "status")
+        is_open = has(terms_of(line.content[:80]), "severity", "upheld", "recurs")
+        if line.content and (is_open or not is_named):
+            break
+    return inf
 
 
 def _is_severity_field(cells: list[str]) -> bool:

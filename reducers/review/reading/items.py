@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from loopledger.reducers.findings import Severity
 from loopledger.reducers.review.reading import outcomes
 from loopledger.reducers.review.reading import vocabulary as parts
 from loopledger.reducers.review.reading.blocks import Block, is_labelled
@@ -14,6 +15,7 @@ from loopledger.reducers.review.reading.outcomes import outcome_of
 from loopledger.reducers.review.reading.places import TEXT_MAX, named_place, place_in
 from loopledger.reducers.review.reading.terms import (
     END,
+    Term,
     has,
     label_rating,
     rating_in,
@@ -36,14 +38,14 @@ _NO_FIX = re.compile(r"(?i)\bin\W{1,5}v?\d+\.\d|\bat \d{1,6}\b")
 _DOWNGRADED = re.compile(r"(?:^|[.(\[—–-] ?)(downgraded(?: from P\d|\W*$|[)\]]))", re.IGNORECASE)
 
 
-def read_item(block: Block, lead: Lead, source: Source) -> Mention:
-    """The mention is weak until its section says otherwise."""
+def read_item(block: Block, lead: Lead, source: Source, under: Term | None = None) -> Mention:
+    """The mention is weak until its section, which may be `under` a rating, says otherwise."""
     fields, prose = _fields(block, lead)
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     given = rating_in(terms_of(fields.get("severity", "")[:24])) or lead.rating
-    rating = given or label_rating(impact[:24]) or END
+    rating = given or _by_impact(impact, (under or END).severity or parts.severity_of_id(alias))
     rerated = outcome.severity if outcome else None
     severity = rating.severity or parts.severity_of_id(alias) or rerated
     # An id that holds a severity changes with it: `P2-004 (was P1-001)`.
@@ -71,6 +73,12 @@ def read_item(block: Block, lead: Lead, source: Source) -> Mention:
         adjudicated="counter" in fields,
         outcome=outcome,
     )
+
+
+def _by_impact(impact: str, severity: Severity | None) -> Term:
+    """Impact is only one part of a severity, so it lowers none that a section or an id gives."""
+    rating = label_rating(impact[:24]) or END
+    return END if severity and severity < (rating.severity or "P2") else rating
 
 
 def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str], closed: bool) -> str:

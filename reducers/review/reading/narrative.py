@@ -156,7 +156,7 @@ def _item(
     listed = lead.alias or lead.rating or lead.named or section.zone == "findings" or section.rating
     rated = block.depth > 1 and (section.outcome or block.roles & _RATING_ROLES)
     if (listed or rated) and (section.zone == "findings" or not _CHECKLIST.match(block.text)):
-        item = _in_section(read_item(block, lead, source), block, lead, section)
+        item = _in_section(read_item(block, lead, source, section.rating), block, lead, section)
     if item and sequel:
         whole = dataclasses.replace(block, children=[*block.children, *sequel])
         item.description, item.recommendation = body_of_item(whole, lead, item.title)
