@@ -21,6 +21,7 @@ from loopledger.recording import live
 from loopledger.recording.live import entry_of
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.history import History
+from loopledger.reducers.identity.lineages import MERGED, has_results
 from loopledger.reducers.review.view import ReviewView
 
 
@@ -29,7 +30,7 @@ def lineage_name(run: str, label: str | None) -> str:
 
 
 def merge_name(run: str) -> str:
-    return f"{run}/merged"
+    return run + MERGED
 
 
 def fan_out(
@@ -140,8 +141,7 @@ def _merge(ledger: Ledger, run: str) -> Ending:
     read = (replay.read(name) for name in names if "/" not in name.removeprefix(prefix))
     lineages = [one for one in read if not (one.history.life.retracted or one.history.merge)]
     unfinished = [one for one in lineages if not _is_finished(one)]
-    own = replay.read(run)
-    if own.view.iterations or (isinstance(own.view, FindingsView) and own.view.refused):
+    if has_results((own := replay.read(run)).view):
         lineages.append(own)
     heads = (one.history.events[-1] for one in lineages)
     # A lineage that stopped half way could pass on what it had seen so far.

@@ -195,13 +195,11 @@ def _hidden(replay: Replay, view: FindingsView, fail_on: str) -> Iterator[str]:
 
 
 def _worsened(replay: Replay, view: ReviewMerge, levels: Sequence[Severity]) -> Iterator[str]:
-    """The lineages, or those that an inner merge has gained, with what the merge does not list."""
-    inner = replay.changed_within(replay.history(view.run))
-    runs = {pin.run: pin.run for one in inner if one.merge for pin in one.merge.lineages}
+    """The lineages, or those that it would gain, with what the merge does not list."""
+    runs = {run: run for run in replay.gained(replay.history(view.run))}
     for pinned in view.lineages:
-        runs[pinned.run] = pinned.label
-        if next(replay.recorded(pinned.run, pinned.version), None) is None:
-            del runs[pinned.run]
+        if next(replay.recorded(pinned.run, pinned.version), None):
+            runs[pinned.run] = pinned.label
     reports = (report for defect in view.findings for report in defect.reports)
     active = active_findings(reports)
     listed = {(r.lineages[0], r.id, s) for r in active for s in SEVERITIES if r.severity <= s}

@@ -27,6 +27,7 @@ from loopledger.reducers.deeploop.fanout_root import is_root_of, only_closes
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.generic import unread
 from loopledger.reducers.history import History, gather
+from loopledger.reducers.identity.lineages import MERGED, has_results
 from loopledger.reducers.identity.nesting import Inner, caught_up, merges_in
 from loopledger.reducers.rules import KindUnknown
 from loopledger.reducers.view import LEVELS, Lineage, View
@@ -187,12 +188,15 @@ class Replay:
         lineages = self.lineages(history.merge.lineages)
         moved_on = tuple(one.label for one in lineages if self._goes_on(one.view.run, one.version))
         view, within = self._merged(history, lineages), self.changed_within(history)
-        gained = list(self._gained(within, lineages))
+        gained = [self._as_it_stands(run, run) for run in self.gained(history)]
         changed = [one.view.run for one in lineages if one.label in moved_on]
         changed += (one.view.run for one in gained)
         retracted = tuple(run for run in changed if self.history(run).life.retracted)
-        if (moved_on or within) and isinstance(view, FindingsView):
-            now = [self._as_it_stands(one) if one.label in moved_on else one for one in lineages]
+        if (moved_on or within or gained) and isinstance(view, FindingsView):
+            now = [
+                self._as_it_stands(one.view.run, one.label) if one.label in moved_on else one
+                for one in lineages
+            ]
             whole = self._merged(caught_up(history, self.inner(within)), [*now, *gained])
             moved = [*(one for one in now if one.label in moved_on), *gained]
             # With this view, an inner merge is blamed only if no lineage is.
@@ -200,7 +204,7 @@ class Replay:
             advice = catch_up_advice(history, retracted).removesuffix(".")
             view = view.compared_with(whole, moved, advice)
         view = with_origin_flags(_flagged(view, history), history, lineages)
-        moved_on += tuple(one.run for one in within)
+        moved_on += tuple(one.run for one in within) or tuple(one.label for one in gained)
         return Reading(history, view, _merger(lineages).layout, moved_on, retracted)
 
     def inner(self, merges: Iterable[History]) -> list[Inner]:
@@ -222,15 +226,25 @@ class Replay:
         within = () if history.origin else merges_in(history)
         return [self.history(one.run) for one in within if self._goes_on(one.run, one.version)]
 
-    def _gained(self, merges: Sequence[History], known: Sequence[Lineage]) -> Iterator[Lineage]:
-        """The other lineages of these merges, as they stand."""
-        runs = {pin.run for one in merges if one.merge for pin in one.merge.lineages}
-        for reading in map(self.read, sorted(runs - {one.view.run for one in known})):
-            yield Lineage(reading.view.run, reading.view, len(reading.history.events))
+    def gained(self, history: History) -> list[str]:
+        """The runs that a merge would take in by catching up.
 
-    def _as_it_stands(self, lineage: Lineage) -> Lineage:
-        reading = self.read(lineage.view.run)
-        return Lineage(lineage.label, reading.view, len(reading.history.events))
+        They are new lineages of the merges in it, and fanned-out runs that have results by now.
+        """
+        if history.origin or not history.merge:
+            return []
+        inner = (one.merge for one in self.changed_within(history) if one.merge)
+        runs = {pin.run for merge in inner for pin in merge.lineages}
+        for name in (history.run, *(one.run for one in merges_in(history))):
+            if (parent := name.removesuffix(MERGED)) != name and self._past.has_run(parent):
+                own = self.history(parent)
+                if own.has_lineages and not own.life.retracted and has_results(view_of(own)):
+                    runs.add(parent)
+        return sorted(runs - {pin.run for pin in history.merge.lineages})
+
+    def _as_it_stands(self, run: str, label: str) -> Lineage:
+        reading = self.read(run)
+        return Lineage(label, reading.view, len(reading.history.events))
 
     def _goes_on(self, run: str, version: int) -> bool:
         return next(self.recorded(run, version, version + 1), None) is not None

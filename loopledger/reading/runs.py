@@ -19,6 +19,7 @@ from loopledger.reducers.clock import Clock
 from loopledger.reducers.code.model import RunCode
 from loopledger.reducers.findings import SEVERITIES, FindingsView
 from loopledger.reducers.generic import UnreadView
+from loopledger.reducers.identity.lineages import MERGED
 from loopledger.reducers.view import LEVELS, Flag
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def summary_of(run: Run, details: bool = True) -> Document:
             f"{'; '.join(not_counted)}."
         )
     if reading.history.has_lineages:
-        notes.append(f"This run was fanned out. Once merged, its result is {run.name}/merged.")
+        notes.append(f"This run was fanned out. Once merged, its result is {run.name}{MERGED}.")
     if origin := reading.history.origin:
         signers = ", ".join("+".join(key.split("+")[:2]) for key in origin.signers)
         notes.append(

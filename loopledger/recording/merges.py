@@ -104,6 +104,7 @@ def _within(inner: Sequence[Inner], target: History) -> list[Within]:
 def _pins(replay: Replay, given: Sequence[History], target: History, catch_up: bool) -> list[Pin]:
     pins = [pin for history in given for pin in _leaves(history)]
     named = {pin.run for pin in pins}
+    named.update(run for history in given if catch_up for run in replay.gained(history))
     for run in sorted(named - {history.run for history in given}):
         leaf = replay.history(run)
         _check_not_retracted(leaf)

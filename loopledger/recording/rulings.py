@@ -14,6 +14,7 @@ from loopledger.reducers.citations import Citation, Citations
 from loopledger.reducers.doubts import Doubt, DoubtCitation
 from loopledger.reducers.findings import SEVERITIES, Finding, FindingsView, Severity
 from loopledger.reducers.identity.defects import Defect, report_name
+from loopledger.reducers.identity.lineages import MERGED
 from loopledger.reducers.rulings import Action, Ruling
 
 _IDS_SHOWN = 5
@@ -158,7 +159,7 @@ def _ruling(
     if view.run != run:
         raise BadInput(f"a ruling needs a run's whole name, such as {view.run!r}")
     if view.fanned_out:
-        raise BadInput(f"{run!r} was fanned out, and its findings are in {f'{run}/merged'!r}")
+        raise BadInput(f"{run!r} was fanned out, and its findings are in {run + MERGED!r}")
     known = _Reports(view)
     # The doubt about a refused blocker has that finding's id, and is ruled on as a finding.
     doubts = {

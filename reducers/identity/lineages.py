@@ -16,6 +16,8 @@ from loopledger.reducers.view import Flag, Lineage, Next, View
 MISSING = "is missing or unfinished"
 # Stands for the results in a fan-out's own folder that no lineage accounts for.
 UNNAMED = "(unnamed)"
+# Ends the name of the merge of a run that a driver fanned out.
+MERGED = "/merged"
 
 
 class Contributor(msgspec.Struct, frozen=True):
@@ -26,6 +28,11 @@ class Contributor(msgspec.Struct, frozen=True):
     version: int
     executor: str | None
     iterations: int
+
+
+def has_results(view: View) -> bool:
+    """A run that was fanned out is a lineage of its own merge if it has."""
+    return bool(view.iterations or getattr(view, "refused", ()))
 
 
 def next_of(lineages: Sequence[Lineage]) -> Next:

@@ -86,17 +86,20 @@ class ReviewMerge(FindingsView, frozen=True, kw_only=True):
         if not isinstance(caught_up, FindingsView):
             return self
         fails = tuple(s for s in SEVERITIES if caught_up.fails_on(s) and not self.fails_on(s))
-        if not fails:
+        # Search debt fails no gate, but it does end a PASS.
+        if not (fails or self.verdict == "PASS" != caught_up.verdict):
             return self
         failing = (
             one.label
             for one in moved
-            if not isinstance(one.view, FindingsView) or one.view.fails_on(fails[0])
+            if not isinstance(one.view, FindingsView)
+            or (one.view.fails_on(fails[0]) if fails else one.view.verdict != "PASS")
         )
         labels = tuple(failing) or tuple(one.label for one in moved)
+        gate = f", so `--fail-on {fails[0]}` fails" if fails else ""
         message = (
             f"{', '.join(labels)} got worse after the merge, which would now be "
-            f"{caught_up.verdict}, so `--fail-on {fails[0]}` fails. {advice}"
+            f"{caught_up.verdict}{gate}. {advice}"
         )
         flags = (*self.flags, Flag("lineage_worsened", "warning", message))
         return replace(self, worsened=labels, fails_now=fails, flags=flags)

@@ -114,6 +114,19 @@ def test_the_runs_own_findings_are_merged_too(ledger):
     assert drive(ledger, "r", Executor(CLEAN, "a"))["verdict"] == "FAIL"
 
 
+@pytest.mark.parametrize("merge", ["r/merged", "outer"])
+def test_what_the_run_itself_finds_later_makes_its_merge_stale(ledger, merge):
+    start_review(ledger)
+    drive(ledger, "r", Executor(CLEAN, "a"))
+    loopledger.merge(ledger, "r/merged", into="outer")
+    assert not loopledger.read(ledger, merge).fails_on("P0")
+    loopledger.append(ledger, "r", iteration(finding("P0"), iteration=1))
+    assert loopledger.read(ledger, merge).fails_on("P0")
+    assert loopledger.diff(ledger, "r/lineages/a", merge, fail_on="P0")["failures"]
+    caught_up = loopledger.merge(ledger, merge, into=merge, catch_up=True).status()
+    assert (caught_up["verdict"], caught_up["worsened"]) == ("FAIL", [])
+
+
 def test_a_restart_of_the_run_restarts_its_lineages(ledger):
     start_review(ledger, max_iterations=2)
     assert drive(ledger, "r", Executor(CLEAN, "a"))["verdict"] == "PASS"

@@ -107,6 +107,14 @@ def test_a_gate_fails_only_at_the_severity_that_a_lineage_has_since_reached(ledg
     assert "lineage_worsened" in codes(ledger, "m")
 
 
+def test_new_search_debt_fails_no_gate_but_leaves_no_plain_pass(ledger):
+    loopledger.merge(ledger, review(ledger, "a"), review(ledger, "b"), into="m")
+    loopledger.append(ledger, "b", iteration(2, searchCoverage={"deferred": ["races"]}))
+    merged = loopledger.read(ledger, "m")
+    assert (merged.status()["worsened"], merged.fails_on("P1")) == (["b"], False)
+    assert "would now be CONDITIONAL" in str(merged)
+
+
 def fan_out(root, *items):
     return {
         LOG: jsonl(root),
