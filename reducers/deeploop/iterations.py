@@ -74,6 +74,12 @@ def status_of(word: str) -> Status:
     return next((status for status, words in _STATUSES if words.fullmatch(name)), "complete")
 
 
+def has_failed(row: LogRow) -> bool:
+    """Whether it is an attempt at an iteration that did not come to its end."""
+    said = (status_of(row.name), status_of(text_of(row.fields, "status")))
+    return row.role == "iteration" and any(s in (*FAILED, "unfinished") for s in said)
+
+
 def by_number(rows: Iterable[LogRow]) -> dict[int, list[LogRow]]:
     grouped: dict[int, list[LogRow]] = {}
     for row in rows:

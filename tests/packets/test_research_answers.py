@@ -227,3 +227,14 @@ def test_an_answer_to_no_listed_question_is_shown_with_its_words(ledger, sh):
 def test_a_run_with_no_questions_says_so(ledger, sh):
     loopledger.start(ledger, "research", "a", {"topic": "Ferry"})
     assert "no questions listed" in sh.run("runs").stdout
+
+
+def test_a_sign_can_make_another_question():
+    asked = ["Is C fast?", "Is C++ fast?", "Is C# fast?", "Is n < 2 safe?", "Is n > 2 safe?"]
+    rows = [row(1, keyQuestions=asked, answeredQuestions=asked[:1])]
+    assert answered(rows, {}) == [True, False, False, False, False]
+
+
+def test_a_failed_attempt_answers_nothing_once_it_is_retried():
+    rows = [row(1, status="error", answeredQuestions=["RQ1"]), row(1, answeredQuestions=["RQ2"])]
+    assert answered(rows) == [False, True]

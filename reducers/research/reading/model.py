@@ -8,6 +8,8 @@ import msgspec
 from loopledger.reducers.sources import Source
 
 _WORD = re.compile(r"\w+")
+# `C++` is not `C`, nor `n < 2` the same as `n > 2`.
+_WORD_OR_SIGN = re.compile(r"\w++(?:(?:\+\+|#)(?!\w))?|(?<= )(?:[<>]=?|[≤≥≠])(?= ?\d| )")
 _TERM = re.compile(r"\b(?!(?:which|where|[cw]ould|the(?:re|ir|se)|about)\b)\w{5,}|\br?q-?\d+")
 _SLUG_CHARS_MAX = 80
 
@@ -87,7 +89,7 @@ class RuledOut(msgspec.Struct, frozen=True):
 
 def wording(text: str) -> str:
     """What is left of a text without case, spacing and punctuation."""
-    return " ".join(_WORD.findall(text.casefold())) or text
+    return " ".join(_WORD_OR_SIGN.findall(text.casefold())) or text
 
 
 def terms(text: str) -> set[str]:
@@ -96,4 +98,6 @@ def terms(text: str) -> set[str]:
 
 
 def slug(text: str) -> str:
-    return wording(text[: 2 * _SLUG_CHARS_MAX]).replace(" ", "-")[:_SLUG_CHARS_MAX].rstrip("-")
+    start = text[: 2 * _SLUG_CHARS_MAX]
+    words = "-".join(_WORD.findall(start.casefold())) or start.replace(" ", "-")
+    return words[:_SLUG_CHARS_MAX].rstrip("-")

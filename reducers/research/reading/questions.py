@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.fields import as_count, as_dict, as_list, pick, text_of
-from loopledger.reducers.deeploop.iterations import Iteration
+from loopledger.reducers.deeploop.iterations import Iteration, has_failed
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.upstream_steering import inbox
@@ -179,7 +179,7 @@ class Questions:
 
     def _read_iteration(self, iteration: Iteration) -> bool:
         """Whether its rows list its answers. If they do, its prose only gives their words."""
-        number, rows = iteration.number, self._rows(iteration)
+        number, rows = iteration.number, [r for r in self._rows(iteration) if not has_failed(r)]
         for one in read_mentions(plain(iteration.focus), iteration.source):
             if entry := self._known.get(_key(one.rest)):
                 entry.claims.append(Answer("", one.source, number, "focus"))

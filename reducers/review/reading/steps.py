@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from loopledger.reducers.deeploop.fields import as_dict, as_list, pick, text_of
-from loopledger.reducers.deeploop.iterations import Iteration, status_of
+from loopledger.reducers.deeploop.iterations import Iteration, has_failed
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.findings import Counts, no_counts
@@ -205,12 +205,14 @@ def step_of(
     step = Step(number)
     attempts = [row for row in rows if row.role == "iteration"]
     logged = [row for row in attempts if row.source.path == attempts[0].source.path]
-    failed = bool(logged) and _failed(logged[-1])
+    failed = bool(logged) and has_failed(logged[-1])
     for row in rows:
         name = row.name or ("iteration" if row.role == "iteration" else "")
         found = mentions_in(_declared(row) if declared else row.fields, name, row.source)
         found = _reopening(found, row) if declared else found
-        step.mentions += (m.withdrawing_nothing() if failed or _failed(row) else m for m in found)
+        step.mentions += (
+            m.withdrawing_nothing() if failed or has_failed(row) else m for m in found
+        )
         _count(step, row)
     said = [mention for document in told for mention in document.mentions]
     step.mentions += map(Mention.withdrawing_nothing, said) if declared or failed else said
@@ -229,11 +231,6 @@ def _reopening(mentions: Iterable[Mention], row: LogRow) -> Iterator[Mention]:
     for one in mentions:
         is_upheld = one.adjudicated and one.outcome and one.outcome.severity in ("P0", "P1")
         yield replace(one, reopens=True) if is_upheld and one.alias not in fixed else one
-
-
-def _failed(row: LogRow) -> bool:
-    said = (status_of(row.name), status_of(text_of(row.fields, "status")))
-    return row.role == "iteration" and any(s in ("error", "timeout", "unfinished") for s in said)
 
 
 def _count(step: Step, row: LogRow) -> None:
