@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from loopledger.reducers.claims import model
-from loopledger.reducers.claims.checks import check_citation, parse_pointer, quote_start
+from loopledger.reducers.claims.checks import Breach, check_citation, parse_pointer, quote_start
 from loopledger.reducers.claims.records import Verdict
 from loopledger.reducers.claims.rules import State
 from loopledger.reducers.sources import Source, SourceFile
@@ -80,7 +80,11 @@ class ClaimsFacts:
     def cite(self, written: str, quote: str | None, by: str, where: Source) -> model.Citation:
         """Look a pointer up, and flag it if the evidence is not there."""
         pointer, breach = parse_pointer(written), check_citation(self.state.sources, written, quote)
-        if breach:
+        file = self._files.get(pointer.name) if pointer else None
+        if file and not file.is_text:
+            breach = Breach("pointer_dangling", f"cannot confirm {pointer}, which was not read")
+            self.flag(breach.rule, "warning", f"{by}: {breach.message}", where)
+        elif breach:
             self.flag(breach.rule, "critical", f"{by}: {breach.message}", where)
         if pointer is None or breach:
             name, problem = pointer.name if pointer else None, breach.message if breach else None
@@ -91,7 +95,7 @@ class ClaimsFacts:
         )
         skipped, shown = _excerpt(lines, quote)
         first = pointer.first + skipped
-        stored, file = self.sources[name].source, self._files.get(name)
+        stored = self.sources[name].source
         return model.Citation(
             pointer=str(pointer),
             quote=quote,

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -16,8 +18,9 @@ from loopledger.reducers.sources import Packet, Source, SourceFile
 _VERDICTS: dict[str, Verdict] = {verdict.lower(): verdict for verdict in VERDICTS} | {
     "partial": "Partially supported"
 }
-_NO_VERDICT = frozenset({"", "n/a", "pending", "unreviewed"})
+_NO_VERDICT = frozenset({"", "n/a", "pending", "unreviewed", "tbd", "todo"})
 _SEPARATOR = re.compile(r"[,;]|<br ?/?>")
+_LINES = re.compile(r"#?L\d+(?:[-–]L?\d+)?")
 
 Cells = dict[str, str]
 
@@ -98,15 +101,21 @@ def _forbidden_edit(before: Cells, after: Cells) -> str | None:
     for column in ("verdict", "raw-pointer", "source-url", "self-tag"):
         old, new = bare(before[column]), bare(after[column])
         filled_in = column == "verdict" and old.lower() in _NO_VERDICT
-        if old.lower() != new.lower() and not filled_in:
+        if _meaning(before[column]) != _meaning(after[column]) and not filled_in:
             return f"its {column} was changed from {old!r} to {new!r}"
     return None
 
 
+def _meaning(cell: str) -> str:
+    return _VERDICTS.get(text := _address(cell).lower(), text)
+
+
 def _flag_changed_sources(facts: ClaimsFacts, packets: list[Packet]) -> None:
-    for packet in packets[:-1]:
-        for path in packet.replaced:
-            if path.startswith("raw/"):
+    for packet, later in pairwise(packets):
+        for path in (path for path in packet.replaced if path.startswith("raw/")):
+            old, new = packet.files[path], later.files.get(path)
+            # Other line endings move no pointer, and what could not be read is to be saved anew.
+            if not (new and (old.lines == new.lines or (new.is_text and not old.is_text))):
                 message = f"{path} was changed or removed after it was stored; pointers may be off"
                 facts.flag("source_rewritten", "critical", message, packet.files[path].source())
 
@@ -147,7 +156,7 @@ class _ClaimReader:
 
     def _claim(self, id: str, text: str, cells: Cells, where: Source) -> Claim:
         facts, url = self._facts, _address(cells["source-url"])
-        pointers = filter(None, map(_address, _SEPARATOR.split(cells["raw-pointer"])))
+        pointers = _pointers(cells["raw-pointer"])
         citations = [facts.cite(p, None, f"claim {id}", where) for p in [*pointers] or [""]]
         stored = facts.sources.get(citations[0].name or "")
         if stored and url and not stored.url:
@@ -168,6 +177,17 @@ class _ClaimReader:
             message = f"claim {id}: {written!r} is not one of the four verdicts; read as Uncertain"
             self._facts.flag("verdict_off_scale", "warning", message, where)
         return _VERDICTS.get(word, "Uncertain")
+
+
+def _pointers(cell: str) -> Iterator[str]:
+    """In `raw/a.md#L1-2, L4-5`, the second is in the same source."""
+    name = ""
+    for pointer in filter(None, map(_address, _SEPARATOR.split(cell))):
+        if name and _LINES.fullmatch(pointer):
+            yield f"{name}#{pointer.removeprefix('#')}"
+        else:
+            name = pointer.partition("#")[0]
+            yield pointer
 
 
 def _address(cell: str) -> str:

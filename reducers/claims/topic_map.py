@@ -20,19 +20,24 @@ _HEADING = re.compile(r"#|\W{0,4}(?:open questions|dimensions)", re.IGNORECASE)
 
 
 def read_topic_map(file: SourceFile, facts: ClaimsFacts) -> None:
-    titled = in_questions = False
+    titled, heading = False, ""
     for line in scan(file.lines, read_code=True):
         text, is_item = line.content, line.kind == "item"
         if line.marker == "#" and not titled:
             facts.question, titled = unescape(line.text[1:].strip()), True
         elif not is_item and _HEADING.match(line.raw):
-            in_questions = "question" in text.lower()
-        elif is_item and in_questions:
+            heading = text.lower()
+        elif is_item and "question" in heading:
             facts.open_questions.append(unescape(text))
         elif is_item and (state := _STATE.search(text)):
             name = text[state.end() :] if state.start() == 0 else text[: state.start()]
             name = facts.add_dimension(unescape(name.partition(" — ")[0].strip(" *`:–—")))
             facts.dimensions[name] = cast(DimensionState, state[1].lower().replace(" ", "-"))
+        elif is_item and "dimension" in heading and line.indent < 2:
+            facts.complete = False
+            problem = "it has none of the states [new], [open], [saturated] and [dead-end]"
+            message = f"{file.path}:{line.number} was not read: {problem}"
+            facts.flag("malformed_line", "warning", message, file.source(line.number))
         elif not facts.dimensions:
             _read_settings(line.text, facts)
             _check_cap(facts, file, line.number, line.text)

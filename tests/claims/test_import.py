@@ -175,3 +175,38 @@ def test_one_origin_does_not_become_two_through_rebuild(ledger, tmp_path):
     loopledger.rebuild(ledger, out=tmp_path / "out")
     loopledger.import_paths(ledger, tmp_path / "out", name="back")
     assert view_of(ledger, "back").claims[0].corroboration == "single-origin"
+
+
+def test_an_edit_that_changes_no_meaning_is_no_rewrite(ledger, tmp_path):
+    before = HEADER + row(word="Partial") + row("f2", word="TBD")
+    imported(ledger, tmp_path / "d", before, {"raw/a-1.md": "One\ntwo\n"})
+    after = HEADER + row(word="Partially supported") + row("f2", word="Supported")
+    bare = after.replace("<", "").replace(">", "")
+    assert not codes(imported(ledger, tmp_path / "d", bare, {"raw/a-1.md": "One\r\ntwo\r\n"}))
+
+
+def test_a_pointer_into_an_unread_source_accuses_nobody(ledger, tmp_path):
+    table, text = HEADER + row(word="Supported"), "One\ntwo\n"
+    view = imported(ledger, tmp_path / "d", table, {"raw/a-1.md": text.encode("utf-16")})
+    assert ({flag.level for flag in view.flags}, view.claims[0].verdict) == (
+        {"warning"},
+        "Uncertain",
+    )
+    assert not codes(imported(ledger, tmp_path / "d", table, {"raw/a-1.md": text}))
+
+
+def test_a_second_range_is_in_the_same_source(ledger, tmp_path):
+    view = imported(ledger, tmp_path / "d", HEADER + row(pointer="raw/a-1.md#L1, L2"))
+    assert [one.pointer for one in view.claims[0].citations] == [
+        "raw/a-1.md#L1-1",
+        "raw/a-1.md#L2-2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_whole"), [("- [in progress] fares", False), ("  - a note", True)]
+)
+def test_a_dimension_of_no_known_state_is_not_saturated(ledger, tmp_path, line, is_whole):
+    files = {"topic-map.md": f"# Ferry\n## Dimensions\n- [saturated] a\n{line}\n"}
+    view = imported(ledger, tmp_path / "d", HEADER + row(word="Supported"), files)
+    assert (view.complete, view.next.reason == "saturation") == (is_whole, is_whole)
