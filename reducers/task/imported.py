@@ -31,6 +31,7 @@ _PARTS = {
 }
 _OUTCOMES: dict[str, Outcome] = {"✅": "passed", "⚠": "caveat", "❌": "failed"}
 _CONCLUSION = re.compile(r"[*`]{0,2}\[([\w.\\-]{1,80})\][*`]{0,2}")
+_BARE_CONCLUSION = re.compile(r"[*`]{0,2}([\w.-]{1,80})[*`]{0,2}:[*`]{0,2}")
 _COUNT = r"[*` ]{0,4}[:=][*` ]{0,4}(\d{1,9})"
 _RETRIES = re.compile(rf"(?<![\w.-])({r.NODE_ID}) ?(?:→|->|=>|=|:|×) ?(\d{{1,9}})\b")
 _SUMMED = ("probes", "replans")
@@ -196,7 +197,9 @@ class _Reader:
         conclusions = self._facts.conclusions
         for line in self._lines("conclusions"):
             text = plain(whole) if (whole := unbulleted(line.text)).startswith("`") else whole
-            if not (named := _CONCLUSION.match(text)):
+            bare = _BARE_CONCLUSION.match(text)
+            named = bare if bare and bare[1] in self._state.tree else _CONCLUSION.match(text)
+            if not named:
                 if "❌" in text:
                     self._doubt("malformed_line", "This failure names no [node]", line.number)
                 elif not _is_none(text):

@@ -28,11 +28,20 @@ class NodeLine(NamedTuple):
 
 def node_lines(lines: list[Line]) -> Iterator[NodeLine]:
     above: list[tuple[int, str]] = []
-    for line, header in with_headers(lines):
-        if header is not None:
-            yield _from_row(line, header)
-        elif entry := _from_item(line, above):
+    headed = list(with_headers(lines))
+    rows = {line.number: _from_row(line, header) for line, header in headed if header is not None}
+    tabled = {row.node.id for row in rows.values() if row.node}
+    for line, _ in headed:
+        entry = rows.get(line.number) or _from_item(line, above)
+        if entry and not (line.number not in rows and _is_remark(line, entry, tabled)):
             yield entry
+
+
+def _is_remark(line: Line, entry: NodeLine, tabled: set[str]) -> bool:
+    """Beside a table, a line with no status is prose, unless it lists a node that is not there."""
+    if not (tabled and entry.node) or any(mark in line.text for mark in ("|", *MARKS.values())):
+        return False
+    return entry.node.id in tabled or (line.kind == "text" and entry.node.id[0].isdecimal())
 
 
 def is_no_parent(text: str) -> bool:

@@ -51,6 +51,8 @@ def shape(status):
         lambda text: text.replace("\n| N5", "\n|---|---|\n| N5"),
         lambda text: "\ufeff\n" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "  \n\n"),
+        lambda text: text.replace("## Node c", "5 nodes.\n- ⚠ N4 cites the scope.\n## Node c"),
+        lambda text: text.replace("[N2]", "N2:"),
         lambda text: text.replace("## Task tree", "## 2. TASK TREE").replace("→", "->"),
         lambda text: text.replace("| N1 | —", "| **N1** | none").replace("✅ done", "Done"),
         lambda text: text.replace("\n| ", "\n").replace(" |\n", "\n"),
