@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import msgspec
 
 from loopledger.reducers.history import History
-from loopledger.reducers.sources import Packet, Source
+from loopledger.reducers.sources import Packet, Source, SourceFile
 
 Action = Literal["continue", "stop", "blocked", "recover", "pivot", "deep_pivot"]
 Level = Literal["critical", "warning", "note"]
@@ -77,6 +77,10 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
     def growing_logs(self, history: History) -> list[list[Packet]]:
         """Each series of imports in which the log should only grow."""
         return [history.packets]
+
+    def lost_nothing(self, old: SourceFile) -> bool:
+        """Whether the log that replaced this one has all its results, as when it is saved anew."""
+        return False
 
 
 class Lineage(msgspec.Struct, frozen=True):

@@ -1,13 +1,15 @@
 """Numbers and times as logs spell them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from statistics import median
 
 from loopledger.reducers.experiment.outcomes import FULL_WIDTH
 from loopledger.reducers.experiment.records import MAGNITUDE_MAX
 from loopledger.reducers.times import parse_time
 
 _CELL_CHARS_MAX = 120
+_APART = 20
 _MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "tbd"}
     | {"inf", "-inf", "+inf", "infinity"}
@@ -20,10 +22,11 @@ _NUMBER = re.compile(
     r"\s?(?P<unit>(?:[^\W\d]|[%/°×€$£])*+)(?:(?<=/)\d++)?[*`]*(?:\s*+[(\[±].*|\s.*)?",
     re.DOTALL,
 )
+_DURATION = re.compile(r"(?:(\d{1,4}) ?h ?)?(?:(\d{1,4}) ?m(?:in)? ?)?(?:(\d{1,2}(?:\.\d+)?) ?s)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"(?:\d*|\d{1,3}(?:\.\d{3})+),\d+")
 _SCALES: tuple[dict[str, float], ...] = (
-    {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "min": 60},
+    {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600},
     {"B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30},
     {"": 1, "k": 1e3, "K": 1e3, "M": 1e6},
 )
@@ -48,13 +51,21 @@ def _match(cell: object) -> re.Match[str] | None:
     if not isinstance(cell, str):
         return None
     text = cell[:_CELL_CHARS_MAX]
+    if (parts := _DURATION.fullmatch(text)) and parts.groups().count(None) < 2:  # `2min 5s`
+        hours, minutes, seconds = map(float, parts.groups("0"))
+        text = f"{3600 * hours + 60 * minutes + seconds:.15g}s"
     return _NUMBER.fullmatch(text if text.isascii() else text.translate(FULL_WIDTH))
 
 
 class Numbers:
-    """Reads one column, whose cells together show what a comma means and which unit is meant."""
+    """Reads one column, whose cells together show what a comma means and which unit is meant.
 
-    def __init__(self, column: Iterable[object], decimal_comma: bool = False) -> None:
+    A `name` such as `latency_ms` gives the unit of the cells that have none.
+    """
+
+    def __init__(
+        self, column: Sequence[object], decimal_comma: bool = False, name: str = ""
+    ) -> None:
         matches = list(filter(None, map(_match, column)))
         spelled = [re.sub(r"[^\d.,]", "", match["digits"]) for match in matches]
         commas = [digits for digits in spelled if "," in digits]
@@ -67,8 +78,23 @@ class Numbers:
         self._scale = next((scale for scale in _SCALES if set(units) <= scale.keys()), {})
         # Beside 950, 1.2k is 1200. A bare zero is only a crash's placeholder.
         is_bare = any(not match["unit"] and match["digits"].strip("0.") for match in matches)
+        is_bare |= any(map(finite, column))
         self.unit = units[0] if units and not (is_bare and "" in self._scale) else None
         self.unlike_units = units if len(units) > 1 and not self._scale else []
+        if self.unit and is_bare:
+            ending = name.rpartition("_")[2]
+            named = next((unit for unit in self._scale if unit.casefold() == ending), None)
+            self.unit = named or self.unit
+            self.unlike_units = self.unlike_units if named else self._far_apart(column, units)
+
+    def _far_apart(self, column: Sequence[object], units: list[str]) -> list[str]:
+        """As `0.8` and `85%` are. Beside `12ms`, `11` has only left its unit out."""
+        sizes: dict[bool, list[float]] = {True: [], False: []}
+        for cell in column:
+            if value := self.read(cell):
+                sizes[bool((match := _match(cell)) and match["unit"])].append(abs(value))
+        low, high = sorted(median(some or [0]) for some in sizes.values())
+        return [*units, "none"] if high > _APART * low else self.unlike_units
 
     def read(self, cell: object) -> float | None:
         match = _match(cell)

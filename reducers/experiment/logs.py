@@ -10,7 +10,14 @@ from loopledger.reducers.experiment import inference
 from loopledger.reducers.experiment.cells import Numbers, is_missing, time_of
 from loopledger.reducers.experiment.columns import NAMES, Role, key_of
 from loopledger.reducers.experiment.model import Provenance, Segment, Trial
-from loopledger.reducers.experiment.outcomes import FAILURES, KEPT, Outcome, outcome_of, value_of
+from loopledger.reducers.experiment.outcomes import (
+    FAILURES,
+    KEPT,
+    Outcome,
+    is_decision,
+    outcome_of,
+    value_of,
+)
 from loopledger.reducers.experiment.records import Direction
 from loopledger.reducers.experiment.sheets import Sheet, read_sheets
 from loopledger.reducers.sources import SourceFile
@@ -27,16 +34,29 @@ _SECONDARY_MAX = 32
 _DECISIONS_MIN = 3
 
 
-def read_log(file: SourceFile, settings: Mapping[str, Any]) -> tuple[list[Segment], list[Flag]]:
-    """What the importer declared applies to the last segment, and to those like it."""
+def read_log(
+    file: SourceFile, settings: Mapping[str, Any], declared_at: Mapping[str, int]
+) -> tuple[list[Segment], list[Flag]]:
+    """`declared_at` has the event at which the importer last gave each of the settings."""
     sheets, flags = read_sheets(file, _texts(settings.get("columns")))
-    segments, last = [], sheets[-1].declared.get("metric_name")
+    meant = {key: _metric_at(file, sheets, declared_at.get(key, 0)) for key in settings}
+    segments = []
     for sheet in sheets:
-        own = settings if sheet.declared.get("metric_name") == last else {}
+        name = sheet.declared.get("metric_name")
+        own = {key: value for key, value in settings.items() if meant[key] == name}
+        if sheet is sheets[-1] and sheet.declared.keys().isdisjoint(_DIRECTION_KEYS):
+            own["direction"] = settings.get("direction")  # Giving it again records nothing.
         reader = _Reader(file, sheet, own, _texts(settings.get("keep")))
         segments.append(reader.segment())
         flags += reader.flags
     return segments, flags
+
+
+def _metric_at(file: SourceFile, sheets: list[Sheet], seq: int) -> str | None:
+    """A setting is about the segment that was then the last, and about those with its metric."""
+    seen = [one for one in sheets if one.records and file.source(one.records[0][0]).seq < seq]
+    is_all = len(seen) == sum(bool(one.records) for one in sheets)
+    return (sheets if is_all or not seen else seen)[-1].declared.get("metric_name")
 
 
 class _Reader:
@@ -52,7 +72,9 @@ class _Reader:
 
     def segment(self) -> Segment:
         key, metric, metric_known = self._metric()
-        numbers = Numbers(self._sheet.column(key) if key else (), self._sheet.decimal_comma)
+        numbers = Numbers(
+            self._sheet.column(key) if key else (), self._sheet.decimal_comma, key or ""
+        )
         trials = _without_placeholders(list(self._trials(key, numbers)))
         if numbers.ambiguous:
             message = f"{numbers.ambiguous} was read with a thousands separator, not a decimal one"
@@ -117,7 +139,7 @@ class _Reader:
 
         def score(key: str) -> tuple[int, int]:
             column = self._sheet.column(key)
-            values = map(Numbers(column, self._sheet.decimal_comma).read, column)
+            values = map(Numbers(column, self._sheet.decimal_comma, key).read, column)
             return inference.misses_and_hits(key, zip(values, outcomes, strict=True))
 
         misses, hits = score(first)
@@ -132,11 +154,17 @@ class _Reader:
         return None
 
     def _judgement(self, cells: dict[str, Any]) -> tuple[str, Outcome]:
-        """A row's status as written, and what it means."""
-        for key in self._statuses:
-            if not is_missing(cells.get(key)):
-                return _text(cells[key]), self._outcome(key, cells[key])
-        return "", outcome_of(_text(cells.get("type")))
+        """A row's status as written, and what it means. A discard outranks an `improved`."""
+        given = [(k, _text(cells[k])) for k in self._statuses if not is_missing(cells.get(k))]
+        if not given:
+            return "", outcome_of(_text(cells.get("type")))
+        key, text = given[0]
+        decided = next(
+            (one for one in given if one[0] in _YES_OR_NO_KEYS or is_decision(one[1])), None
+        )
+        if decided and (self._outcome(key, text), self._outcome(*decided)) == ("keep", "discard"):
+            key, text = decided
+        return text, self._outcome(key, text)
 
     def _given_metric(
         self, given: str, declared: str | None, generic: str | None
@@ -174,7 +202,7 @@ class _Reader:
     def _trials(self, key: str | None, numbers: Numbers) -> Iterator[Trial]:
         sheet = self._sheet
         secondary = {
-            other: Numbers(sheet.column(other), sheet.decimal_comma)
+            other: Numbers(sheet.column(other), sheet.decimal_comma, other)
             for other in self._measurements[:_SECONDARY_MAX]
             if other != key
         }

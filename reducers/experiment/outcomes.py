@@ -1,5 +1,6 @@
 """What a status word means, and what counts as a gain."""
 
+import re
 from typing import Literal
 
 from loopledger.reducers.experiment.records import Direction
@@ -22,6 +23,9 @@ _WORDS: dict[Outcome, str] = {
     "reference": "reference ref info note pivot deep_pivot",
 }
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
+# These say what was done with a change. `improved` and `worse` only say how it measured.
+_DECISION = re.compile(r"keep|kept|accept|adopt|retain|discard|revert|reject|roll|undo|abandon")
+_TAKEN_BACK = re.compile(r"\b(?:not kept|rolled back|but (?:guard|checks?) failed)\b")
 _STATUS_CHARS_MAX = 80
 # The letters and digits that East Asian keyboards type, as ASCII.
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -38,11 +42,16 @@ def outcome_of(status: str) -> Outcome:
     words = "".join(c if c.isalpha() else " " for c in text).split()
     meanings = [_OUTCOMES.get(word) for word in words]
     first = _OUTCOMES.get("_".join(words[:2])) or next(iter(meanings), None) or "unknown"
-    if first == "keep" and "discard" in meanings:  # As in "keep -> reverted".
+    # As in "keep -> reverted".
+    if first == "keep" and ("discard" in meanings or _TAKEN_BACK.search(" ".join(words))):
         return "discard"
     if first == "baseline" and "crash" in meanings:
         return "crash"
     return "unknown" if first == "keep" and "?" in text else first
+
+
+def is_decision(status: str) -> bool:
+    return _DECISION.search(status[:_STATUS_CHARS_MAX].casefold()) is not None
 
 
 def value_of(written: float | None, outcome: Outcome) -> float | None:

@@ -1,7 +1,9 @@
 """A log's text as records of named cells, before any column is given a meaning."""
 
+import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -48,7 +50,7 @@ def read_sheets(file: SourceFile, names: list[str]) -> tuple[list[Sheet], list[F
     if is_json_lines(file.lines) or file.path.casefold().endswith((".jsonl", ".ndjson")):
         return _read_json(file)
     table = _Table(file, names)
-    for number, line in enumerate(file.lines, 1):
+    for number, line in table.whole_lines():
         for part in table.split_joined_rows(number, line):
             table.read(number, part)
     return [table.sheet], table.finish()
@@ -124,6 +126,25 @@ class _Table:
                 s: sum(len(split(x, s)) >= len(names) for x in lines) for s in columns.SEPARATORS
             }
             self._open(1, max(fitting, key=fitting.__getitem__), names)
+
+    def whole_lines(self) -> Iterator[tuple[int, str]]:
+        """A spreadsheet writes a cell's line breaks between quotes."""
+        lines, at = self._file.lines, 0
+        while at < len(lines):
+            is_open = self._keys and lines[at].count('"') % 2 and len(self._separator) == 1
+            size = self._row_size(lines[at : at + _SPILLED_LINES_MAX]) if is_open else 1
+            yield at + 1, " ".join(lines[at : at + size])
+            at += size
+
+    def _row_size(self, lines: list[str]) -> int:
+        """How many of these lines make one row. A stray quote takes in no other row."""
+        reader, width = csv.reader(lines, delimiter=self._separator, strict=True), len(self._keys)
+        with suppress(csv.Error):
+            is_whole = len(next(reader)) == width
+            rest = (line.split(self._separator) for line in lines[1 : reader.line_num])
+            if is_whole and not any(len(one) >= width and self._is_judged(one) for one in rest):
+                return reader.line_num
+        return 1
 
     def split_joined_rows(self, number: int, line: str) -> Iterator[str]:
         """A row that was appended to a file without a final newline shares the line before."""

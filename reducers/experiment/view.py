@@ -4,10 +4,14 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain, pairwise
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
 
+from loopledger.ledger.events import SETTLE
 from loopledger.reducers.experiment import audit
 from loopledger.reducers.experiment.live import LiveReader
 from loopledger.reducers.experiment.logs import read_log
@@ -33,6 +37,8 @@ from loopledger.reducers.experiment.records import Settings
 from loopledger.reducers.history import History
 from loopledger.reducers.sources import Packet, Source
 from loopledger.reducers.view import Flag, Next
+
+_said = attrgetter("label", "value", "status", "description", "commit", "guard_failed", "metrics")
 
 
 def view(history: History) -> ExperimentView:
@@ -62,7 +68,16 @@ def _unreadable(history: History, why: str) -> ExperimentView:
 
 
 def _imported(history: History, packet: Packet) -> ExperimentView:
-    read, flags = read_log(packet.files[packet.log], history.life.settings)
+    declared_at = {key: e.seq for e in history.events if e.type == SETTLE for key in e.fields()}
+    reader = partial(read_log, settings=history.life.settings, declared_at=declared_at)
+    read, flags = reader(packet.files[packet.log])
+    earlier = [one.files[one.log] for one in history.packets[:-1] if one.log in one.replaced]
+    versions = pairwise(map(_results, chain((reader(file)[0] for file in earlier), [read])))
+    resaved = frozenset(
+        file.events[0].seq
+        for file, (old, new) in zip(earlier, versions, strict=True)
+        if old and old == new[: len(old)]
+    )
     segments = tuple(map(assess, read))
     for number, segment in enumerate(segments, 1):
         place = f"segment {number}: " if len(segments) > 1 else ""
@@ -80,7 +95,17 @@ def _imported(history: History, packet: Packet) -> ExperimentView:
         segments=segments,
         ideas=ideas_of(trials),
         updated_at=history.events[-1].recorded_at,
+        resaved=resaved,
     )
+
+
+def _results(segments: Sequence[Segment]) -> list[object]:
+    """A direction that is only inferred may change as rows are added."""
+    return [
+        (one.metric, one.direction_known.basis == "declared" and one.direction, _said(trial))
+        for one in segments
+        for trial in one.trials
+    ]
 
 
 def _live(history: History, settings: Settings) -> ExperimentView:
@@ -124,13 +149,12 @@ def _live(history: History, settings: Settings) -> ExperimentView:
 
 def _judged(segment: Segment, reader: LiveReader, settings: Settings) -> Segment:
     if settings.is_until:  # The latest files stand, whether or not earlier ones passed.
-        kept = (
-            trial for trial in reversed(segment.trials) if trial.counts and trial.outcome in KEPT
-        )
-        last, evidence = next(kept, None), Evidence("the command passes or fails")
-        return replace(
-            segment, best=last.value if last else None, best_trial=last, evidence=evidence
-        )
+        latest = [trial for trial in reversed(segment.trials) if trial.counts]
+        kept = next((trial for trial in latest if trial.outcome in KEPT), None)
+        # A discard is the kept files again, failing this time.
+        values = (trial.value for trial in latest if trial is kept or trial.outcome == "discard")
+        evidence = Evidence("the command passes or fails")
+        return replace(segment, best=next(values, None), best_trial=kept, evidence=evidence)
     if not settings.evaluator:
         return segment
     evidence = evidence_of(segment.best_trial, reader.state, settings.direction)

@@ -107,6 +107,7 @@ def test_every_spelling_reads_alike(load, text):
     [
         (["+0.19", "68.6%", "3.5e-05", "−2", ".5"], [0.19, 68.6, 3.5e-05, -2, 0.5]),
         (["12.5 ms", "1.2s", "900us", "7 ms (noisy)"], [12.5, 1200, 0.9, 7]),
+        (["2min 5s", "1m59.5s", "58s", "1h 1min"], [125, 119.5, 58, 3660]),
         (["1,234.5", "2,000", "1 500"], [1234.5, 2000, 1500]),
         (["0,25", "1,234", "1.000,5"], [0.25, 1.234, 1000.5]),
         (["", "--", "N/A", "nan", "3b96dc1", "2026-05-02", "1.2.3", "1e999"], [None] * 8),
@@ -405,3 +406,60 @@ def test_the_user_names_the_columns_and_the_keep_words(sh, tmp_path, header, sep
 
 def test_a_title_that_looks_like_a_row_does_not_replace_the_header(load):
     has(load("Tile cache, 2026, baseline\n" + LOG), metric="val_loss", **READ)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "run,ms,result,decision\n1,9,improved,keep\n2,8,improved,keep\n3,5,improved,discard\n4,,worse,crash\n",
+        "run,ms,status,kept\n1,9,improved,yes\n2,8,improved,yes\n3,5,improved,no\n",
+        "run;ms;status\n1;9;keep\n2;8;keep\n3;5;improved, not kept\n",
+        "run;ms;status\n1;9;keep\n2;8;keep\n3;5;better but guard failed\n",
+    ],
+)
+def test_a_gain_that_was_not_kept_is_not_the_best(load, text):
+    has(load(text, "runs.csv"), best=8, best_seen=5)
+
+
+def test_a_column_s_name_gives_the_unit_of_its_bare_numbers(load, ledger):
+    has(load(table("run latency_ms status", "0 1.2s baseline", "1 950 keep")), baseline=1200)
+    assert not levels(ledger)
+
+
+@pytest.mark.parametrize(("bare", "is_doubted"), [("0.9", True), ("90", False)])
+def test_a_fraction_beside_a_percentage_is_doubted(load, ledger, bare, is_doubted):
+    load(table("run accuracy status", "0 85% baseline", f"1 {bare} keep"))
+    assert (("value_ambiguous", "warning") in levels(ledger)) == is_doubted
+
+
+@pytest.mark.parametrize("settings", [{"direction": "minimize"}, {"metric": "ms"}])
+def test_a_later_segment_is_not_held_to_an_earlier_setting(load, ledger, settings):
+    def segment(name, best, *values):
+        config = {"type": "config", "metricName": name, "bestDirection": best}
+        return jsonl(config, *({"metric": value, "status": "keep"} for value in values))
+
+    load(first := segment("ms", "lower", 9, 8), "runs.jsonl", **settings)
+    has(load(first + segment("ops", "higher", 1, 2), "runs.jsonl"), metric="ops", best=2)
+    assert not levels(ledger)
+
+
+@pytest.mark.parametrize(
+    ("rows", "description"),
+    [
+        ('1,"cache\nand batch",6,keep\n2,threads,12,discard\n', "cache and batch"),
+        ('1,"cache\nruns: 5, 7, 6",6,keep\n2,threads,12,discard\n', "cache runs: 5, 7, 6"),
+        ('1,"cache,6,keep\n2,threads 5",12,discard\n', '"cache'),
+        ('1,cache 5",6,keep\n2,"threads,12,discard\n', 'cache 5"'),
+    ],
+)
+def test_a_quoted_cell_may_hold_line_breaks(load, rows, description):
+    status = load(f"run,description,ms,status\n0,start,9,baseline\n{rows}", "runs.csv")
+    has(status, rows=3, best=6)
+    assert status["best_row"]["description"] == description
+
+
+@pytest.mark.parametrize(("value", "level"), [("2.2500", "warning"), ("2.2", "critical")])
+def test_a_log_that_is_saved_anew_has_lost_nothing(load, ledger, value, level):
+    load(LOG)
+    load(LOG.replace("2.25", value).replace("0.000000", "0"))
+    assert ("source_rewritten", level) in levels(ledger)

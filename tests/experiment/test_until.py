@@ -61,6 +61,9 @@ def test_a_pass_with_no_change_is_flagged(ledger, tmp_path):
     measure(ledger, "e")
     assert loopledger.read(ledger, "e").status()["next"]["action"] == "stop"
     assert levels(ledger) == {"keep_unchanged": "warning"}
+    (tmp_path / "luck").unlink()
+    measure(ledger, "e")
+    assert loopledger.read(ledger, "e").status()["next"]["action"] == "continue"
 
 
 def test_it_takes_no_metric(ledger):
