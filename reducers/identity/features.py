@@ -15,8 +15,8 @@ from loopledger.reducers.identity.places import Place, path_of, place_of
 from loopledger.reducers.markdown import code_blocks
 
 # Identity is settled by how a text opens, and a text may be very long.
-_TITLE_CHARS_MAX = 400
-_BODY_CHARS_MAX = 2000
+# A text opens with its defect. What follows is context, which other defects of that code share.
+_TEXT_CHARS_MAX = 400
 # Rarity is taken as if the merge had this many more findings, so that a small one has weights.
 _UNSEEN_FINDINGS = 100
 # Every text counts as this many words longer: two short ones agree by chance more easily.
@@ -158,8 +158,7 @@ def _said(finding: Finding) -> _Said:
     # A run's own id may stand in for a title, and says nothing: other runs use it too.
     title = "" if finding.title in finding.aliases and not finding.rule else finding.title
     texts = (
-        _prose(finding.description)[:_BODY_CHARS_MAX],
-        _prose(finding.recommendation)[:_TITLE_CHARS_MAX],
+        _prose(text)[:_TEXT_CHARS_MAX] for text in (finding.description, finding.recommendation)
     )
     # A scanner describes its rule, and not this defect.
     return _Said(title, "" if finding.rule else " ".join(texts), place_of(finding), finding.rule)
@@ -167,7 +166,7 @@ def _said(finding: Finding) -> _Said:
 
 def _read(said: _Said) -> tuple[Features, list[str], list[str]]:
     """Also the terms of its title and of its body, with repeats."""
-    written, place = said.title[:_TITLE_CHARS_MAX], said.place
+    written, place = said.title[:_TEXT_CHARS_MAX], said.place
     title, body = ([*map(_token, _split(text))] for text in (written, said.described))
     cited = frozenset(token.file for token in (*title, *body) if token.file)
     if cited and place.path:  # Its own file is its place, and would count twice as a word.

@@ -230,3 +230,9 @@ def test_any_two_findings_compare_alike_from_either_side(a, b):
 @given(st.lists(anything, max_size=8))
 def test_every_finding_persists_in_a_copy_of_its_run(findings):
     assert follow(findings, findings) == {n: (n, "rule") for n in range(len(findings))}
+
+
+def test_a_long_account_of_shared_context_joins_nothing():
+    context = " ".join(f"The handler calls step_{number} next." for number in range(50))
+    titles = ("Refund accepts a negative amount", "Refund leaks the card number")
+    assert len(groups(*(found(t, description=f"{t}. " * 14 + context) for t in titles))) == 2
