@@ -437,3 +437,16 @@ def test_a_reviewers_evidence_and_fix_outlive_an_export(ledger, tmp_path):
 @pytest.mark.parametrize("fixes", [[{"description": None}], ["quote it"], {}])
 def test_a_fix_that_cannot_be_read_loses_no_result(fixes):
     assert len(scan(log(result(fixes=fixes))).findings) == 1
+
+
+def test_the_template_of_a_message_is_no_description_or_fix():
+    template, about = {"text": "Undefined name `{name}`"}, "Checks for undefined names."
+    rule = {
+        "id": "F1",
+        "shortDescription": template,
+        "help": template,
+        "helpUri": "https://a.example",
+    }
+    rules = [rule | {"fullDescription": {"text": about}}]
+    [one] = scan(log(result("Undefined name `x`", ruleId="F1"), rules=rules)).findings
+    assert (one.description, one.recommendation) == (about, "https://a.example")
