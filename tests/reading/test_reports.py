@@ -27,6 +27,7 @@ def report(text):
 
 
 COUNTED = [
+    ((0, 3, 0), f"## Design issues\n| Issue | Severity |\n|-|-|\n| No error boundaries in pages | High |\n| {B} | High |\n## Code issues\n| Issue | Severity |\n|-|-|\n| Reorder no bounds check | High |"),
     ((1, 0, 0), f"## Critical\n### 1. {A}\n**Impact:** Medium"),
     ((0, 1, 0), f"## High priority\n- **{A}**\n  - Impact: Low\n  - Effort: Low"),
     ((0, 1, 0), f"## Findings\n### P1-2: {A}\n**Risk:** Low"),

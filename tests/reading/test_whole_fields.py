@@ -254,3 +254,26 @@ def test_paragraphs_below_a_plain_line_describe_it_and_decide_nothing():
 def test_a_footer_is_no_part_of_the_last_finding(end):
     [finding] = report(f"High: {A}\n\nIt is easy.\n\n{end}\n\nThe tests are thorough.\n").findings
     assert finding.description == "It is easy."
+
+
+@pytest.mark.parametrize("again", [f"F1 [P1] {A}", f"F2 [P1] {B}\n- Duplicate of: F1"])
+def test_a_second_account_adds_its_evidence_and_fix(again):
+    [finding] = read(
+        f"## Findings\n### F1 [P1] {A}\n- File: a.py:3\n- Evidence: In euros.\n- Fix: Check it.",
+        f"## Findings\n### {again}\n- File: a.py:9\n- Evidence: In yen too.\n- Fix: Test it.",
+    ).findings
+    assert finding.description.startswith("In euros.")
+    assert "In yen too." in finding.description
+    assert (f"{B} (`a.py:9`)" in finding.description) == (B in again)
+    assert finding.recommendation == "Check it.\n\nTest it."
+
+
+def test_a_list_of_lines_is_kept_and_may_name_the_file():
+    finding = only(f"### [P1] {A}\n- File: several\n- Lines: `a.py:4`, `b.py:9`\n- Issue: Theft.")
+    assert (finding.file, finding.line) == ("a.py", 4)
+    assert finding.description == "Theft.\n- Lines: `a.py:4`, `b.py:9`"
+
+
+def test_a_fix_may_open_like_a_field():
+    finding = only(f"### [P1] {A}\n**Fix:**\nAdd a guard: refuse others.\n**Effort:** Small")
+    assert finding.recommendation == "Add a guard: refuse others."

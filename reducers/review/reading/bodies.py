@@ -25,18 +25,18 @@ _NESTING_MAX = 3
 def body_of_item(item: Block, lead: Lead, title: str) -> tuple[str, str]:
     """The first field of each loses its label."""
     detail, *fix = _INLINE_FIX.split(lead.detail + item.overflow, maxsplit=1)
-    told, opened = [detail], None
+    told, ranges, opened = [detail], list[str](), None
     for block in (*([item] if item.role and not lead.title else []), *_below(item)):
         if _is_fix(block):
             opened = block
             fix.append(block.written if fix else block.value + block.overflow)
-        elif opened := opened if opened and _goes_on(block, opened) else None:
+        elif opened := opened if opened and _goes_on(block, opened, any(fix)) else None:
             fix.append(block.written)
         elif block.role in _TELLING and not any(told):
             told = [block.value + block.overflow] if block.value != title else told
         elif _adds_to_value(block):
-            told.append(block.written)
-    return _in_lines(told), _in_lines(fix)
+            (ranges if block.role == "lines" else told).append(block.written)
+    return _in_lines(told + ranges), _in_lines(fix)
 
 
 def _is_fix(block: Block) -> bool:
@@ -44,11 +44,11 @@ def _is_fix(block: Block) -> bool:
     return role in ("fix", "applied") or (role == "resolution" and is_remedy(block.value))
 
 
-def _goes_on(block: Block, fix: Block) -> bool:
+def _goes_on(block: Block, fix: Block, has_begun: bool) -> bool:
     """A fix takes what is deeper, and what follows up to the next field. `After:` is none."""
     if block.role or block.kind == "heading":
         return False
-    is_field = is_labelled(block) and not block.text.rstrip("*").endswith(":")
+    is_field = has_begun and is_labelled(block) and not block.text.rstrip("*").endswith(":")
     return block.depth > fix.depth or not (is_field or fix.kind == "bullet")
 
 
@@ -66,7 +66,7 @@ def _below(block: Block) -> Iterator[Block]:
 
 def _adds_to_value(block: Block) -> bool:
     """`File: a.py:3` does not, but a list of files does, as does a severity with its reason."""
-    most = 1 if block.role in ("place", "note") else _SHORT
+    most = 1 if block.role in ("place", "lines", "note") else _SHORT
     is_value = block.role == "title" or size_of(block.value) <= most
     return block.role in (None, *_TELLING) or not is_value
 

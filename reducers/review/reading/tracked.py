@@ -90,19 +90,21 @@ class Tracked:
             self.told.description = joined(mention.description, self.told.description)
         elif may_reopen and mention is self.mentions[0] and _rewords(mention, self.first):
             self.record("refined", source, number)
-        self._add_fields(mention, number)
+        self._add_fields(mention)
 
-    def _add_fields(self, mention: Mention, number: int | None) -> None:
-        """The first value stands, but a row's narrative and later rows add to what is told."""
-        told, is_other_half = self.told, mention.title and mention.narrated != self.first.narrated
-        is_restated = mention.title and not (mention.narrated or mention is self.first)
-        if is_restated or (is_other_half and number == self.transitions[0].iteration):
-            told.description = joined(told.description, mention.description)
-            told.recommendation = joined(told.recommendation, mention.recommendation)
+    def _add_fields(self, mention: Mention) -> None:
+        """The first value stands, but each account adds to what is told."""
+        told = self.told
+        if mention.title and mention is not self.first:
+            self._add_texts(mention.description, mention.recommendation)
         for name in _TOLD:
             setattr(told, name, getattr(told, name) or getattr(mention, name))
         if mention.place and mention.place.line and told.place and not told.place.line:
             told.place = mention.place
+
+    def _add_texts(self, description: str, recommendation: str) -> None:
+        self.told.description = joined(self.told.description, description)
+        self.told.recommendation = joined(self.told.recommendation, recommendation)
 
     def _is_reopened_by(self, mention: Mention) -> bool:
         """Even in passing, `F2 regressed` undoes a resolution, as does a row's status of `open`."""
@@ -131,6 +133,11 @@ class Tracked:
     def absorb(self, other: "Tracked", source: Source, number: int | None, why: str) -> None:
         """Take over a finding that the run calls a duplicate of this one."""
         other.same_as, self.titles = self, (self.titles + other.titles)[:TITLES_MAX]
+        at, told = other.told.place, other.told
+        where = f" (`{at.file}{f':{at.line}' if at.line else ''}`)" if at else ""
+        self._add_texts(
+            f"Also: {told.wording}{where}\n{told.description}".strip(), told.recommendation
+        )
         if other.status == "active":
             if self.status != "active":
                 self.record("reopened", source, number, why)

@@ -443,4 +443,4 @@ INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 # These say nothing of how alike two titles are.
 COMMON = """a an the in on at to of for and or with is are was were be so that this it its as by from
-    into after before when where which has have still now does do can but"""
+    into after before when where which has have still now does do can but no"""
