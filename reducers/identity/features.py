@@ -14,7 +14,6 @@ from loopledger.reducers.findings import Finding
 from loopledger.reducers.identity.places import Place, path_of, place_of
 from loopledger.reducers.markdown import code_blocks
 
-# Identity is settled by how a text opens, and a text may be very long.
 # A text opens with its defect. What follows is context, which other defects of that code share.
 _TEXT_CHARS_MAX = 400
 # Rarity is taken as if the merge had this many more findings, so that a small one has weights.
@@ -188,6 +187,8 @@ def _read(said: _Said) -> tuple[Features, list[str], list[str]]:
 
 
 def _split(text: str) -> list[str]:
+    if "C#" in text or "C++" in text:
+        text = text.replace("C#", "csharp").replace("C++", "cpp")
     has_apostrophe = "'" in text or "\u2019" in text
     return _TOKEN.findall(_CONTRACTED_NOT.sub(" not", text) if has_apostrophe else text)
 

@@ -238,3 +238,29 @@ def test_a_sign_can_make_another_question():
 def test_a_failed_attempt_answers_nothing_once_it_is_retried():
     rows = [row(1, status="error", answeredQuestions=["RQ1"]), row(1, answeredQuestions=["RQ2"])]
     assert answered(rows) == [False, True]
+
+
+def test_declared_questions_may_open_with_one_label():
+    asked = ["Q1 fares: why higher?", "Q1 delays: why longer?", "Ice at -5 C?", "Ice at 5 C?"]
+    files = {CONFIG: json.dumps({"researchQuestions": asked})}
+    assert answered([row(1, answeredQuestions=asked[1:3])], files) == [False, True, True, False]
+
+
+def test_a_live_question_has_its_place_from_when_it_is_asked(ledger):
+    loopledger.start(ledger, "research", "r", {"topic": "Ferry"})
+    first = row(1, newInfoRatio=1, keyQuestions=["Who sails?"], answeredQuestions=["Q1", "Q2"])
+    loopledger.append(ledger, "r", first, row(2, newInfoRatio=1, keyQuestions=["When?"]))
+    questions = loopledger.read(ledger, "r").status()["questions"]
+    assert questions == {"total": 2, "answered": 1, "open": ["When?"]}
+
+
+def test_stars_that_are_no_emphasis_stay_in_an_answer(ledger):
+    answering(ledger, "r", "**About** 2**10 cars, see `logs/**`")
+    assert "About 2**10 cars, see `logs/**`" in str(loopledger.read(ledger, "r").status())
+
+
+def test_a_merge_keeps_questions_on_two_languages_apart(ledger):
+    for run, name in (("a", "C++"), ("b", "C#")):
+        settings = {"topic": "Speed", "questions": [f"Is {name} fast enough?"]}
+        loopledger.start(ledger, "research", run, settings)
+    assert loopledger.merge(ledger, "a", "b", into="m").status()["questions"]["total"] == 2

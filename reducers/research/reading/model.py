@@ -9,7 +9,7 @@ from loopledger.reducers.sources import Source
 
 _WORD = re.compile(r"\w+")
 # `C++` is not `C`, nor `n < 2` the same as `n > 2`.
-_WORD_OR_SIGN = re.compile(r"\w++(?:(?:\+\+|#)(?!\w))?|(?<= )(?:[<>]=?|[≤≥≠])(?= ?\d| )")
+_WORD_OR_SIGN = re.compile(r"\w++(?:(?:\+\+|#)(?!\w))?|(?<= )(?:(?:[<>]=?|[≤≥≠])(?= |\d)|-(?=\d))")
 _TERM = re.compile(r"\b(?!(?:which|where|[cw]ould|the(?:re|ir|se)|about)\b)\w{5,}|\br?q-?\d+")
 _SLUG_CHARS_MAX = 80
 

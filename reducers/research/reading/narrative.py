@@ -42,6 +42,8 @@ _NOTHING = re.compile(
 )
 # `SHA-256` and `S3` are names. An id is marked as a finding's, padded with zeros, or a digest.
 _ID = re.compile(r"^f(?:inding)?(?:\d|[-_:].*\d)|(?<![\d.])0\d|[\da-f]{32}", re.I)
+# In code, `2**10` and a glob they are no emphasis.
+_STARS = re.compile(r"(`[^`]{1,200}`|(?<=[A-Za-z\d])\*\*(?=\d)|(?<=/)\*\*(?=/))|\*\*")
 _CITED = re.compile(r"\[(?:SOURCES?|CITATION|REF):([^\[\]]{1,1000})\]", re.I)
 _PLACE = re.compile(
     r"https?://[^\s<>()\[\]`\"]+|(?<![\w./@-])[\w./@-]{1,300}\.\w{1,8}:\d+(?:-\d+)?"
@@ -131,7 +133,8 @@ def citations_in(text: str) -> tuple[str, ...]:
 
 def plain(text: str) -> str:
     """One line without emphasis or source tags, cut where it is longer than anyone would read."""
-    line = " ".join(_CITED.sub("", text[: 4 * _TEXT_CHARS_MAX]).replace("**", "").split())
+    line = _CITED.sub("", text[: 4 * _TEXT_CHARS_MAX])
+    line = " ".join((_STARS.sub(r"\1", line) if "**" in line else line).split())
     return line if len(line) <= _TEXT_CHARS_MAX else f"{line[: _TEXT_CHARS_MAX - 1]}…"
 
 

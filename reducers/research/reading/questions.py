@@ -74,6 +74,8 @@ class Questions:
                 self._ask(row, iteration.number)
             if not (self._declared or log.live) and iteration is log.iterations[0]:
                 self._number_places(opening)
+        if log.live:
+            self._number_places(opening)
         rows_track = False
         for iteration in log.iterations:
             if iteration.completed and iteration.status not in ("stuck", "thought"):
@@ -120,7 +122,11 @@ class Questions:
             is_in_row = rows and not pick(config.fields, *_DECLARED_KEYS)
             source = rows[-1].source if is_in_row else config.source(item) or log.config_source
             if source and (text := next(texts([item]), "")):
-                self._add(text, 0, source)
+                # Two that are declared are two, even if both open with `Q1`.
+                one = next(read_mentions(text, source))
+                self._add(
+                    text, 0, source, is_new=bool(one.rest) and _key(one.rest) not in self._known
+                )
         resolved = []
         for text, ticked, line in _checkboxes(log.strategy) if log.strategy else ():
             entry = self._add(text, 0, line)
@@ -150,9 +156,9 @@ class Questions:
         keys = (_key(one.rest), _key(one.asked), one.key)
         return next((self._known[key] for key in keys if key in self._known), None)
 
-    def _add(self, text: str, number: int, source: Source) -> _Asked:
+    def _add(self, text: str, number: int, source: Source, is_new: bool = False) -> _Asked:
         one = next(read_mentions(text, source))
-        if (entry := self._find(one)) is None:
+        if is_new or (entry := self._find(one)) is None:
             self._entries.append(entry := _Asked(text, number, source))
             # A remark such as `Q1 (partial)` is not the question's wording.
             one = replace(one, asked=one.asked if one.rest.startswith("(") else one.rest)
@@ -221,6 +227,8 @@ class Questions:
             self._wordings.setdefault(one.key, []).append(one)
         if entry is None or (answer.basis == "prose" and _asks_another(one, entry)):
             return False
+        if self._live and not one.rest and entry.added_at > (answer.iteration or 0):
+            return False  # No question had that place yet.
         self.tracked |= decides and answer.basis == "row"
         # A question that is only quoted gives no answer's words, and may be about partial refunds.
         is_quoted = self._known.get(_key(one.rest)) is entry
