@@ -35,6 +35,7 @@ class LiveReader:
         self._refused_result: rules.Pending | None = None
         self._interrupted: set[int] = set()
         self._has_write_set = bool(settings.write_set)
+        self._must_pass = settings.keep_policy == "pass_only"
         for event in recorded:
             try:
                 self._read(event)
@@ -122,6 +123,7 @@ class LiveReader:
             commit=start.seen.commit,
             tree=start.seen.tree,
             time=event.recorded_at,
+            is_failing=self._must_pass and any(run.passed is False for run in runs),
             guard_failed=result.status == "checks_failed",
             metrics=runs[-1].metrics if runs else {},
             samples=records.values_of(runs),

@@ -31,7 +31,8 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
 
     `counts` is false for a number typed into a run that has an evaluator. `best`, `gain` and
     `streak` are as they stood after this row; `gain` is against the best before it. `unchanged`
-    says that it had the files of the keep before it.
+    says that it had the files of the keep before it. One that `is_failing` under `pass_only` is not
+    the best, even as the baseline.
     """
 
     label: str
@@ -47,6 +48,7 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     tree: str | None = None
     time: str | None = None
     guard_failed: bool = False
+    is_failing: bool = False
     metrics: dict[str, float] = {}
     samples: tuple[float, ...] = ()
     confirmed: bool = False

@@ -38,7 +38,7 @@ def assess(segment: Segment, min_delta: float = 0.0) -> Segment:
     if direction:
         trials = _walk(trials, direction, min_delta)
     valued = [trial for trial in trials if trial.counts and trial.value is not None]
-    best = _best([trial for trial in valued if trial.outcome in KEPT], direction)
+    best = _best([t for t in valued if t.outcome in KEPT and not t.is_failing], direction)
     seen = _best([trial for trial in valued if trial.outcome not in FAILURES], direction)
     baseline = None if first is None else trials[first].value
     return replace(
@@ -101,7 +101,7 @@ def _walk(trials: list[Trial], direction: Direction, min_delta: float) -> list[T
     for trial in trials:
         value, gained, improved = trial.value if trial.counts else None, None, False
         if trial.is_baseline:
-            best, streak = value, 0
+            best, streak = None if trial.is_failing else value, 0
         elif trial.outcome != "reference":
             is_kept = value is not None and trial.outcome in KEPT
             if value is not None and best is not None:

@@ -142,6 +142,7 @@ def test_pass_only(ledger, tmp_path):
         (tmp_path / "out").write_text(f'{{"pass": {passed}, "metric_value": {value}}}')
         outcomes.append(measure(ledger, "e")["outcome"])
     assert outcomes == ["baseline", "keep", "discard"]
+    assert loopledger.read(ledger, "e").status()["best"] == 9
 
 
 def test_a_typed_number_does_not_stand_for_a_measured_one(ledger, tmp_path, queued):
