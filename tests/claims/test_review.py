@@ -66,9 +66,10 @@ def test_a_conflict_is_uncertain_until_review_upholds_its_resolution(ledger):
     assert research.claim("f2").grade == "active debate"
 
 
-def test_a_softer_verdict_on_the_same_lines_is_audited(ledger):
+@pytest.mark.parametrize("again", [{}, {"pointer": "raw/a-1.md#L2"}])
+def test_a_softer_verdict_on_the_same_lines_is_audited(ledger, again):
     research = Research(ledger)
-    research.add(claim(), verdict(word="Unsupported"), verdict())
+    research.add(claim(), verdict(word="Unsupported"), verdict() | again)
     assert codes(research.view) == ["verdict_softened"]
     assert len(research.claim("f1").reviews) == 2
 
