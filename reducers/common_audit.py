@@ -34,7 +34,7 @@ def common_flags(history: History, view: View) -> Iterator[Flag]:
                 f"{line} on. Both versions are kept"
             )
             sources = (old.source(line), *([new.source(line)] if new else []))
-            is_whole = new and (was_refreshed(old, new) or view.lost_nothing(old))
+            is_whole = new and (was_refreshed(old, new) or view.lost_nothing(old, new))
             level: Level = "warning" if is_whole else "critical"
             yield Flag("source_rewritten", level, message, sources)
 

@@ -78,8 +78,8 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
         """Each series of imports in which the log should only grow."""
         return [history.packets]
 
-    def lost_nothing(self, old: SourceFile) -> bool:
-        """Whether the log that replaced this one has all its results, as when it is saved anew."""
+    def lost_nothing(self, old: SourceFile, new: SourceFile) -> bool:
+        """Whether a rewritten log has all the results that it had, as when it is saved anew."""
         return False
 
 

@@ -242,7 +242,9 @@ class Importer:
             settings = {registry.DECLARED_KIND: kind}
         if self._max_severity and sarif.reads(packet):
             settings, self._met_scan = {sarif.MAX_SEVERITY: self._max_severity}, True
-        if settings and history.life.settings | dict(settings) != history.life.settings:
+        is_changed = history.life.settings | dict(settings) != history.life.settings
+        # These are said of a log's last segment, which may be another by now.
+        if is_changed or ({"metric", "direction"} & {*settings} and (entries or _grew(history))):
             entry = Entry.of(events.SETTLE, dict(settings))
             entries.append(entry.needing_format_2(sarif.MAX_SEVERITY in settings))
         return entries, masked, kind
@@ -331,6 +333,12 @@ class Importer:
         exists = backend(self._ledger).exists()
         heads = map(backend(self._ledger).chain.last_event, sorted(runs) if exists else ())
         return [Pin(last.run, last.version, last.hash) for last in heads if last]
+
+
+def _grew(history: History) -> bool:
+    """Whether files came since its settings were last given."""
+    types = (e.type for e in reversed(history.events) if e.type in (events.IMPORT, events.SETTLE))
+    return next(types, None) == events.IMPORT
 
 
 def _packet(source: Path, log: str, contents: Iterable[tuple[str, bytes]]) -> Packet:

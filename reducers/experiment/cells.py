@@ -51,10 +51,16 @@ def _match(cell: object) -> re.Match[str] | None:
     if not isinstance(cell, str):
         return None
     text = cell[:_CELL_CHARS_MAX]
-    if (parts := _DURATION.fullmatch(text)) and parts.groups().count(None) < 2:  # `2min 5s`
-        hours, minutes, seconds = map(float, parts.groups("0"))
-        text = f"{3600 * hours + 60 * minutes + seconds:.15g}s"
     return _NUMBER.fullmatch(text if text.isascii() else text.translate(FULL_WIDTH))
+
+
+def _in_one_unit(cell: object) -> re.Match[str] | None:
+    """`2min 5s` as `125s`."""
+    parts = _DURATION.fullmatch(cell) if isinstance(cell, str) else None
+    if parts is None or parts.groups().count(None) > 1:
+        return _match(cell)
+    hours, minutes, seconds = map(float, parts.groups("0"))
+    return _match(f"{3600 * hours + 60 * minutes + seconds:.15g}s")
 
 
 class Numbers:
@@ -66,7 +72,7 @@ class Numbers:
     def __init__(
         self, column: Sequence[object], decimal_comma: bool = False, name: str = ""
     ) -> None:
-        matches = list(filter(None, map(_match, column)))
+        matches = list(filter(None, map(_in_one_unit, column)))
         spelled = [re.sub(r"[^\d.,]", "", match["digits"]) for match in matches]
         commas = [digits for digits in spelled if "," in digits]
         decimal = any(_DECIMAL_COMMA.fullmatch(d) and not _GROUPED.fullmatch(d) for d in commas)
@@ -82,7 +88,7 @@ class Numbers:
         self.unit = units[0] if units and not (is_bare and "" in self._scale) else None
         self.unlike_units = units if len(units) > 1 and not self._scale else []
         if self.unit and is_bare:
-            ending = name.rpartition("_")[2]
+            ending = name.rpartition("_")[2].removesuffix("min")  # That may be a minimum.
             named = next((unit for unit in self._scale if unit.casefold() == ending), None)
             self.unit = named or self.unit
             self.unlike_units = self.unlike_units if named else self._far_apart(column, units)
@@ -92,12 +98,12 @@ class Numbers:
         sizes: dict[bool, list[float]] = {True: [], False: []}
         for cell in column:
             if value := self.read(cell):
-                sizes[bool((match := _match(cell)) and match["unit"])].append(abs(value))
+                sizes[bool((match := _in_one_unit(cell)) and match["unit"])].append(abs(value))
         low, high = sorted(median(some or [0]) for some in sizes.values())
         return [*units, "none"] if high > _APART * low else self.unlike_units
 
     def read(self, cell: object) -> float | None:
-        match = _match(cell)
+        match = _in_one_unit(cell)
         if match is None:
             return finite(cell)
         digits = re.sub(r"[^\d.,]", "", match["digits"])

@@ -57,10 +57,9 @@ def split(line: str, separator: str) -> list[str]:
         line = line.strip().removeprefix("|").removesuffix("|")
     if separator in ",;" and '"' in line:
         try:
-            is_odd = line.count('"') % 2 == 1
-            rows = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=is_odd)
-            return [cell.strip() for cell in next(rows)]
-        except csv.Error:  # A quote that never closes, or a cell past the library's size limit.
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            return [cell.strip() for cell in cells]
+        except csv.Error:  # A cell past the library's size limit.
             pass
     return [_unquoted(cell.strip()) for cell in line.split(separator)]
 

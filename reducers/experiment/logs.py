@@ -44,8 +44,6 @@ def read_log(
     for sheet in sheets:
         name = sheet.declared.get("metric_name")
         own = {key: value for key, value in settings.items() if meant[key] == name}
-        if sheet is sheets[-1] and sheet.declared.keys().isdisjoint(_DIRECTION_KEYS):
-            own["direction"] = settings.get("direction")  # Giving it again records nothing.
         reader = _Reader(file, sheet, own, _texts(settings.get("keep")))
         segments.append(reader.segment())
         flags += reader.flags

@@ -6,6 +6,7 @@ import msgspec
 
 from loopledger.reducers.experiment.outcomes import Outcome
 from loopledger.reducers.experiment.records import Direction, Settings
+from loopledger.reducers.experiment.sheets import has_rows_of
 from loopledger.reducers.sources import Source, SourceFile
 from loopledger.reducers.view import View
 from loopledger.reducers.wording import number, percentage
@@ -181,10 +182,7 @@ class Idea(msgspec.Struct, frozen=True):
 
 
 class ExperimentView(View, frozen=True, kw_only=True):
-    """There is always a segment. `settings` and `budget` belong to a live run.
-
-    `resaved` has the first event of each version of the log whose rows the next spells otherwise.
-    """
+    """There is always a segment. `settings` and `budget` belong to a live run."""
 
     segments: tuple[Segment, ...]
     ideas: tuple[Idea, ...] = ()
@@ -194,10 +192,9 @@ class ExperimentView(View, frozen=True, kw_only=True):
     settings: Settings | None = None
     budget: int | None = None
     updated_at: str | None = None
-    resaved: frozenset[int] = frozenset()
 
-    def lost_nothing(self, old: SourceFile) -> bool:
-        return old.events[0].seq in self.resaved
+    def lost_nothing(self, old: SourceFile, new: SourceFile) -> bool:
+        return has_rows_of(new, old)
 
     @property
     def segment(self) -> Segment:

@@ -24,7 +24,7 @@ _WORDS: dict[Outcome, str] = {
 }
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
 # These say what was done with a change. `improved` and `worse` only say how it measured.
-_DECISION = re.compile(r"keep|kept|accept|adopt|retain|discard|revert|reject|roll|undo|abandon")
+_DECISION = re.compile(r"keep|kept|(?:accept|adopt|discard|revert|reject)(?:ed)?|roll(?:ed )?back")
 _TAKEN_BACK = re.compile(r"\b(?:not kept|rolled back|but (?:guard|checks?) failed)\b")
 _STATUS_CHARS_MAX = 80
 # The letters and digits that East Asian keyboards type, as ASCII.
@@ -42,8 +42,9 @@ def outcome_of(status: str) -> Outcome:
     words = "".join(c if c.isalpha() else " " for c in text).split()
     meanings = [_OUTCOMES.get(word) for word in words]
     first = _OUTCOMES.get("_".join(words[:2])) or next(iter(meanings), None) or "unknown"
-    # As in "keep -> reverted".
-    if first == "keep" and ("discard" in meanings or _TAKEN_BACK.search(" ".join(words))):
+    if first == "keep" and "discard" in meanings:  # As in "keep -> reverted".
+        return "discard"
+    if first == "keep" and not is_decision(words[0]) and _TAKEN_BACK.search(" ".join(words)):
         return "discard"
     if first == "baseline" and "crash" in meanings:
         return "crash"
@@ -51,7 +52,7 @@ def outcome_of(status: str) -> Outcome:
 
 
 def is_decision(status: str) -> bool:
-    return _DECISION.search(status[:_STATUS_CHARS_MAX].casefold()) is not None
+    return _DECISION.fullmatch(status[:_STATUS_CHARS_MAX].casefold()) is not None
 
 
 def value_of(written: float | None, outcome: Outcome) -> float | None:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ from loopledger.reducers.sources import SourceFile
 from loopledger.reducers.view import Flag, Level
 
 _SETTING = re.compile(r"#\s*+([\w -]{1,40})[:=](.*)")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _SPILLED_LINES_MAX = 20
 _COLUMNS_MAX = 256
 _LINES_SAMPLED = 50
@@ -54,6 +56,24 @@ def read_sheets(file: SourceFile, names: list[str]) -> tuple[list[Sheet], list[F
         for part in table.split_joined_rows(number, line):
             table.read(number, part)
     return [table.sheet], table.finish()
+
+
+def has_rows_of(new: SourceFile, old: SourceFile) -> bool:
+    """Cell by cell, though a spreadsheet may have written `1.50` as `1.5`."""
+    now, before = _rows(new), _rows(old)
+    return bool(before) and now[: len(before)] == before
+
+
+def _rows(file: SourceFile) -> list[object]:
+    return [
+        (number, sheet.declared, {key: _value(cell) for key, cell in cells.items()})
+        for number, sheet in enumerate(read_sheets(file, [])[0])
+        for _, cells in sheet.records
+    ]
+
+
+def _value(cell: object) -> object:
+    return Decimal(cell) if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell) else cell
 
 
 def _read_json(file: SourceFile) -> tuple[list[Sheet], list[Flag]]:
@@ -137,12 +157,12 @@ class _Table:
             at += size
 
     def _row_size(self, lines: list[str]) -> int:
-        """How many of these lines make one row. A stray quote takes in no other row."""
+        """How many of these lines make one row. One that could be a row itself is left so."""
         reader, width = csv.reader(lines, delimiter=self._separator, strict=True), len(self._keys)
         with suppress(csv.Error):
             is_whole = len(next(reader)) == width
             rest = (line.split(self._separator) for line in lines[1 : reader.line_num])
-            if is_whole and not any(len(one) >= width and self._is_judged(one) for one in rest):
+            if is_whole and not any(len(one) == width or self._is_judged(one) for one in rest):
                 return reader.line_num
         return 1
 

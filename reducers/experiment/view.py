@@ -4,9 +4,6 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
-from functools import partial
-from itertools import chain, pairwise
-from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -38,8 +35,6 @@ from loopledger.reducers.history import History
 from loopledger.reducers.sources import Packet, Source
 from loopledger.reducers.view import Flag, Next
 
-_said = attrgetter("label", "value", "status", "description", "commit", "guard_failed", "metrics")
-
 
 def view(history: History) -> ExperimentView:
     if history.packet:
@@ -69,15 +64,7 @@ def _unreadable(history: History, why: str) -> ExperimentView:
 
 def _imported(history: History, packet: Packet) -> ExperimentView:
     declared_at = {key: e.seq for e in history.events if e.type == SETTLE for key in e.fields()}
-    reader = partial(read_log, settings=history.life.settings, declared_at=declared_at)
-    read, flags = reader(packet.files[packet.log])
-    earlier = [one.files[one.log] for one in history.packets[:-1] if one.log in one.replaced]
-    versions = pairwise(map(_results, chain((reader(file)[0] for file in earlier), [read])))
-    resaved = frozenset(
-        file.events[0].seq
-        for file, (old, new) in zip(earlier, versions, strict=True)
-        if old and old == new[: len(old)]
-    )
+    read, flags = read_log(packet.files[packet.log], history.life.settings, declared_at)
     segments = tuple(map(assess, read))
     for number, segment in enumerate(segments, 1):
         place = f"segment {number}: " if len(segments) > 1 else ""
@@ -95,17 +82,7 @@ def _imported(history: History, packet: Packet) -> ExperimentView:
         segments=segments,
         ideas=ideas_of(trials),
         updated_at=history.events[-1].recorded_at,
-        resaved=resaved,
     )
-
-
-def _results(segments: Sequence[Segment]) -> list[object]:
-    """A direction that is only inferred may change as rows are added."""
-    return [
-        (one.metric, one.direction_known.basis == "declared" and one.direction, _said(trial))
-        for one in segments
-        for trial in one.trials
-    ]
 
 
 def _live(history: History, settings: Settings) -> ExperimentView:

@@ -441,6 +441,7 @@ def test_a_later_segment_is_not_held_to_an_earlier_setting(load, ledger, setting
     load(first := segment("ms", "lower", 9, 8), "runs.jsonl", **settings)
     has(load(first + segment("ops", "higher", 1, 2), "runs.jsonl"), metric="ops", best=2)
     assert not levels(ledger)
+    has(load(first + segment("ops", "higher", 1, 2), "runs.jsonl", direction="minimize"), best=1)
 
 
 @pytest.mark.parametrize(
@@ -448,8 +449,6 @@ def test_a_later_segment_is_not_held_to_an_earlier_setting(load, ledger, setting
     [
         ('1,"cache\nand batch",6,keep\n2,threads,12,discard\n', "cache and batch"),
         ('1,"cache\nruns: 5, 7, 6",6,keep\n2,threads,12,discard\n', "cache runs: 5, 7, 6"),
-        ('1,"cache,6,keep\n2,threads 5",12,discard\n', '"cache'),
-        ('1,cache 5",6,keep\n2,"threads,12,discard\n', 'cache 5"'),
     ],
 )
 def test_a_quoted_cell_may_hold_line_breaks(load, rows, description):
@@ -458,8 +457,23 @@ def test_a_quoted_cell_may_hold_line_breaks(load, rows, description):
     assert status["best_row"]["description"] == description
 
 
-@pytest.mark.parametrize(("value", "level"), [("2.2500", "warning"), ("2.2", "critical")])
+@pytest.mark.parametrize(
+    ("value", "level"), [("2.2500", "warning"), ("2.2", "critical"), ("2.25s", "critical")]
+)
 def test_a_log_that_is_saved_anew_has_lost_nothing(load, ledger, value, level):
     load(LOG)
     load(LOG.replace("2.25", value).replace("0.000000", "0"))
     assert ("source_rewritten", level) in levels(ledger)
+
+
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ('run;ms;kept;note\n1;9;yes;a\n2;8;yes;"\n3;5;yes;"\n', 5),
+        ("run;ms;status;action\n1;9;improved;a\n2;5;improved;revert the warmup\n", 5),
+        ("run;latency_min;status\n1;14ms;keep\n2;11;keep\n", 11),
+        ("run;runtime;accuracy;status\n1;4m12s;0.8;keep\n2;4m5s;0.9;keep\n", 0.9),
+    ],
+)
+def test_a_look_alike_changes_no_result(load, text, best):
+    has(load(text, "runs.csv"), best=best)
