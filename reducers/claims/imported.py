@@ -14,6 +14,7 @@ from loopledger.reducers.claims.table import bare, read_rows
 from loopledger.reducers.claims.topic_map import read_topic_map
 from loopledger.reducers.markdown import unescape
 from loopledger.reducers.sources import Packet, Source, SourceFile
+from loopledger.reducers.view import Level
 
 _VERDICTS: dict[str, Verdict] = {verdict.lower(): verdict for verdict in VERDICTS} | {
     "partial": "Partially supported"
@@ -101,23 +102,22 @@ def _forbidden_edit(before: Cells, after: Cells) -> str | None:
     for column in ("verdict", "raw-pointer", "source-url", "self-tag"):
         old, new = bare(before[column]), bare(after[column])
         filled_in = column == "verdict" and old.lower() in _NO_VERDICT
-        if _meaning(before[column]) != _meaning(after[column]) and not filled_in:
+        read = _address if column == "source-url" else bare
+        was, now = (read(cells[column]).lower() for cells in (before, after))
+        if _VERDICTS.get(was, was) != _VERDICTS.get(now, now) and not filled_in:
             return f"its {column} was changed from {old!r} to {new!r}"
     return None
-
-
-def _meaning(cell: str) -> str:
-    return _VERDICTS.get(text := _address(cell).lower(), text)
 
 
 def _flag_changed_sources(facts: ClaimsFacts, packets: list[Packet]) -> None:
     for packet, later in pairwise(packets):
         for path in (path for path in packet.replaced if path.startswith("raw/")):
             old, new = packet.files[path], later.files.get(path)
-            # Other line endings move no pointer, and what could not be read is to be saved anew.
-            if not (new and (old.lines == new.lines or (new.is_text and not old.is_text))):
+            if not (new and old.lines == new.lines):  # Other line endings move no pointer.
                 message = f"{path} was changed or removed after it was stored; pointers may be off"
-                facts.flag("source_rewritten", "critical", message, packet.files[path].source())
+                # One that could not be read was to be saved anew.
+                level: Level = "critical" if old.is_text or not new else "warning"
+                facts.flag("source_rewritten", level, message, old.source())
 
 
 class _ClaimReader:

@@ -33,7 +33,11 @@ def read_topic_map(file: SourceFile, facts: ClaimsFacts) -> None:
             name = text[state.end() :] if state.start() == 0 else text[: state.start()]
             name = facts.add_dimension(unescape(name.partition(" — ")[0].strip(" *`:–—")))
             facts.dimensions[name] = cast(DimensionState, state[1].lower().replace(" ", "-"))
-        elif is_item and "dimension" in heading and line.indent < 2:
+        elif (
+            line.kind == "text" and line.indent < 2 and facts.dimensions and "dimension" in heading
+        ):
+            heading = ""
+        elif is_item and "dimension" in heading and line.indent < 2 and not _is_setting(text):
             facts.complete = False
             problem = "it has none of the states [new], [open], [saturated] and [dead-end]"
             message = f"{file.path}:{line.number} was not read: {problem}"
@@ -41,6 +45,10 @@ def read_topic_map(file: SourceFile, facts: ClaimsFacts) -> None:
         elif not facts.dimensions:
             _read_settings(line.text, facts)
             _check_cap(facts, file, line.number, line.text)
+
+
+def _is_setting(line: str) -> bool:
+    return any(pattern.match(line.lstrip("*")) for pattern in (_DATE, _NEXT_FIELD))
 
 
 def _read_settings(line: str, facts: ClaimsFacts) -> None:

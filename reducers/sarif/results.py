@@ -71,7 +71,7 @@ class ResultReader:
             transitions.append(Transition(status, severity, source, 1, reason))
         in_full = rule.full_description.text
         # Ruff gives the template of a rule's message as both its summary and its help.
-        is_template = rule.help.text == summary and in_full not in ("", summary)
+        is_template = rule.help.text == summary and "{" in summary and in_full not in ("", summary)
         advice = ("" if is_template else rule.help.text or in_full) or rule.help_uri or ""
         is_said = summary == title and in_full not in ("", advice)
         about = in_full if is_template or is_said else summary

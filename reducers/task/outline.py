@@ -38,10 +38,11 @@ def node_lines(lines: list[Line]) -> Iterator[NodeLine]:
 
 
 def _is_remark(line: Line, entry: NodeLine, tabled: set[str]) -> bool:
-    """Beside a table, a line with no status is prose, unless it lists a node that is not there."""
-    if not (tabled and entry.node) or any(mark in line.text for mark in ("|", *MARKS.values())):
+    """Beside a table, a line with no status is prose if it names a row, or counts the nodes."""
+    said = line.text.casefold()
+    if not (tabled and entry.node) or any(mark in said for mark in ("|", *MARKS, *MARKS.values())):
         return False
-    return entry.node.id in tabled or (line.kind == "text" and entry.node.id[0].isdecimal())
+    return entry.node.id in tabled or (entry.node.id.isdecimal() and " nodes" in said[:12])
 
 
 def is_no_parent(text: str) -> bool:

@@ -192,7 +192,8 @@ def test_a_pointer_into_an_unread_source_accuses_nobody(ledger, tmp_path):
         {"warning"},
         "Uncertain",
     )
-    assert not codes(imported(ledger, tmp_path / "d", table, {"raw/a-1.md": text}))
+    view = imported(ledger, tmp_path / "d", table, {"raw/a-1.md": text})
+    assert [(flag.code, flag.level) for flag in view.flags] == [("source_rewritten", "warning")]
 
 
 def test_a_second_range_is_in_the_same_source(ledger, tmp_path):
@@ -204,7 +205,13 @@ def test_a_second_range_is_in_the_same_source(ledger, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("line", "is_whole"), [("- [in progress] fares", False), ("  - a note", True)]
+    ("line", "is_whole"),
+    [
+        ("- [in progress] fares", False),
+        ("  - a note", True),
+        ("- loop cap: 2", True),
+        ("Notes:\n- thin", True),
+    ],
 )
 def test_a_dimension_of_no_known_state_is_not_saturated(ledger, tmp_path, line, is_whole):
     files = {"topic-map.md": f"# Ferry\n## Dimensions\n- [saturated] a\n{line}\n"}

@@ -232,3 +232,8 @@ def test_a_written_checkpoint_imports_back(tree, requirement, data):
     for key in ("requirement", "settings", "verdict", "next_node", "unfinished"):
         assert back[key] == live[key]
     assert back["brakes"] | {"tokens": None} == live["brakes"] | {"tokens": None}
+
+
+def test_a_node_below_the_table_is_no_remark(ledger, tmp_path):
+    status, _ = load(ledger, tmp_path, WHOLE.replace("## Node c", "5.1 Escape commas\n## Node c"))
+    assert status["verdict"] == "Partially Completed"
