@@ -68,7 +68,7 @@ def scan(
     """
     written, numbers = _split_escaped_breaks(lines, start)
     lines = [*map(without_markup, written)] if plain else written
-    closing = _inner_blocks(lines) if plain or read_code is not True else {}
+    closing = inner_blocks(lines) if plain or read_code is not True else {}
     fenced = {at for first in closing if plain for at in range(first, closing[first] + 1)}
     spans = spanning_lines(lines, fenced) if plain else {}
     found: list[Line] = []
@@ -139,7 +139,7 @@ def code_blocks(lines: Sequence[str]) -> dict[int, int]:
     return closing
 
 
-def _inner_blocks(lines: Sequence[str]) -> dict[int, int]:
+def inner_blocks(lines: Sequence[str]) -> dict[int, int]:
     """The code blocks, less one that wraps the whole document."""
     return {
         opened: closed

@@ -27,6 +27,8 @@ def report(text):
 
 
 COUNTED = [
+    ((0, 1, 0), "## Findings\n### [P1] No CSRF token\nAt a.py:3.\n## Resolved\n- CSRF token logged"),
+    ((1, 0, 0), f"## Findings\n### [P0] {A}\nStatus: Fixed\n\n---\n\nStatus: Reverted"),
     ((0, 3, 0), f"## Design issues\n| Issue | Severity |\n|-|-|\n| No error boundaries in pages | High |\n| {B} | High |\n## Code issues\n| Issue | Severity |\n|-|-|\n| Reorder no bounds check | High |"),
     ((1, 0, 0), f"## Critical\n### 1. {A}\n**Impact:** Medium"),
     ((0, 1, 0), f"## High priority\n- **{A}**\n  - Impact: Low\n  - Effort: Low"),
@@ -267,6 +269,37 @@ def test_a_blocker_in_any_shape_outweighs_a_row_that_counts_none(text):
     assert report(f"# Review\n\n{text}\n").verdict != "PASS"
     reading = read(f"# Iteration 1\n\n{text}\n", rows=[row(1, findingsSummary=counts())])
     assert reading.doubts or any(f.severity != "P2" for f in reading.findings)
+
+
+MINOR = f"## Minor\n- {C}\n"
+BLOCKER = f"## Critical\n### 1. {A}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"## Closed tickets\n- **[Critical]** {A}",
+        f"## Issues in the original code\n- **[Critical]** {A}",
+        f"## Previous page\n### [Critical] {A}\n{WHY}",
+        f"## Issues by severity level\n### Critical\n- {A}",
+        f"{BLOCKER}## Merge requirements\n- All issues fixed",
+        f"{BLOCKER}**Done when:**\n- All findings are fixed",
+        f"{BLOCKER}```\nAll issues fixed\n```",
+        f"{BLOCKER}\nAll issues are easily fixed.",
+        f"{BLOCKER}## Expected impact\n| Issue | After |\n|-|-|\n| {A} | None |",
+        f"{BLOCKER}**Priority:** P2",
+        f"{BLOCKER}**Resolution:**\n```python\n# FIXED: check the owner\n```",
+        f"{BLOCKER}**Fix applied:** Needs manual work",
+        f"{BLOCKER}**Status:** Done by Friday",
+        f"## Critical\n- **{A}**\n  - Status: Confirmed ✅",
+        "## Critical\n### F1: Password hashing — done with MD5",
+        "## Findings\n### 1. Fixed IV\n- **Severity:** Critical",
+        f"## Findings\n- Low: Typo in a log\n\n**Fixed:**\n```\nx\n```\n\n- Critical: {A}",
+    ],
+)
+def test_what_stands_around_a_blocker_does_not_take_it_away(text):
+    assert report(f"# Review\n\n{MINOR}").verdict == "PASS"
+    assert report(f"# Review\n\n{MINOR}{text}\n").verdict != "PASS"
 
 
 @pytest.mark.parametrize(

@@ -181,7 +181,8 @@ def _unaccounted(
         first = one.source.line or 0
         end = min(one.end, first + _FINDING_LINES_MAX) if one.wording or one.fate else first
         read |= dict.fromkeys(range(first, max(first, end) + 1), one)
-    titles = {one.source.line for one in read.values()}
+    # A minor finding does not account for the `Critical` above it, unless it was rated down.
+    titles = {one.source.line for one in read.values() if one.severity != "P2" or one.outcome}
     fixes = (m.source.line or 0 for m in document.mentions if m.closes and m.severity != "P2")
     first_fix = min(fixes, default=inf)
     known = accounts.open <= "P1" or stated == "run" or (stated == "row" and bool(read))

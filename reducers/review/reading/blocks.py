@@ -158,7 +158,8 @@ def _blocks(lines: Sequence[str]) -> Iterator[Block]:
         else:
             header, block = None, _block(line, item_depth)
             block.written = block.written if above.content else f"\n{block.written}"
-            block.role = None if line.number > footer else block.role
+            if line.number > footer and has(terms_of(block.value[:24]), "resolved", "passed"):
+                block.role = None
             if block.kind == "heading":
                 lead, depth = read_lead(block.text, whole=True), block.depth
                 is_item = lead.title and (lead.alias or (lead.number and lead.tagged))
@@ -172,8 +173,7 @@ def _footer(scanned: Sequence[Line]) -> float:
         if line.kind == "rule":
             return line.number
         is_named = _opens_with_name(line.content) and _field(line.content)[0] in (None, "status")
-        is_open = has(terms_of(line.content[:80]), "severity", "upheld", "recurs")
-        if line.content and (is_open or not is_named):
+        if line.content and (not is_named or has(terms_of(line.content[:80]), "severity")):
             break
     return inf
 

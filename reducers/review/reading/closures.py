@@ -10,6 +10,7 @@ from itertools import takewhile
 from loopledger.reducers.deeploop.fields import pick, text_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity
+from loopledger.reducers.markdown import inner_blocks
 from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import stated_in
 from loopledger.reducers.review.reading.document import Context, Document
@@ -103,7 +104,8 @@ def fold_report(document: Document) -> Folded:
     upheld = {m.source for m in document.mentions if m.fate in ("recurs", "upheld")}
     entries = [entry for entry in folded.index.distinct() if upheld.isdisjoint(entry.sources)]
     covered: set[Severity] = set()
-    for at in (at for at in reversed(document.lines) if "plan" not in at.topics):
+    fenced = {n + 1 for span in inner_blocks(document.file.lines).items() for n in range(*span)}
+    for at in filter(_is_news, (a for a in document.lines[::-1] if a.line.number not in fenced)):
         closed = _all_closed(at.text, ("aspect", "unknown"), "past", "denial", "scope")
         for severity in set(closed) - covered:
             covered.add(severity)
@@ -113,6 +115,16 @@ def fold_report(document: Document) -> Folded:
             meant = (entry for entry in above if entry.severity == severity)
             folded.close(_but_upheld(folded, meant, [at.text]), source, 1, at.text)
     return folded
+
+
+def _is_news(at: Context) -> bool:
+    """In a list, `All findings fixed` is a goal, unless it is ticked or sums up."""
+    is_listed = at.line.kind in ("item", "row") and not has(terms_of(at.text[:80]), "passed")
+    sums_up = at.topics & {"top", "recap", "status", "resolved"} and not at.topics & {
+        "unknown",
+        "if",
+    }
+    return "plan" not in at.topics and bool(sums_up or not is_listed)
 
 
 def _meant_by_all(entries: list[Tracked], lines: list[str]) -> list[Tracked]:
@@ -156,7 +168,7 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
         prior = plural and has(subject, "past") and not has(subject, "unknown", "number", "article")
         closed = len(subject) < len(sentence) and (prior or has(subject, "all"))
         which = until(subject[len(until(subject, "all", "denial")) :], "noun")
-        closed = closed and not has(subject, "modal", "part")
+        closed = closed and not has(subject, "modal", "part", "put_off")
         if has(sentence, "denial"):
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")

@@ -32,7 +32,7 @@ _GENERAL = {"top", "noun", "recap", "P1"}
 _FINDING_COLUMNS = set(NAMES["finding"].split())
 # A `#` heading may be the title of another review, so it excuses nothing.
 _UNSETTLED = {"plan", "open", "remain", "recurs"}
-_INHERITED = {"quiet", "legend", "plan", "recheck", "open"}
+_INHERITED = {"quiet", "legend", "plan", "recheck", "open", "past"}
 
 
 class Context(msgspec.Struct, frozen=True):
@@ -143,6 +143,8 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
             topics -= {"quiet"}
         is_caption = line.kind == "text" and len(text) < 48
         is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")
+        # `Fixed:` above a block of code is said of that alone.
+        is_caption = is_caption and "```" not in "".join(file.lines[line.number : line.number + 2])
         if depth := len(line.marker) if line.kind == "heading" else 7 * is_caption:
             own = frozenset() if line.is_title else _topics(text)
             own = own & _UNSETTLED if depth == 1 else own
@@ -160,8 +162,10 @@ def _topics(heading: str) -> frozenset[str]:
     found = frozenset(meaning for term in name for meaning in term.meanings)
     if len(words_in(name)) > 6:
         return found - {"quiet", "legend", "recheck", "verdict"}
-    # `To be fixed` and `Password strength` only hold a word of a harmless heading.
-    is_other = has(name, "unknown") and bool(found & {"praise", "legend"})
+    # `To be fixed` and `Closed tickets` only hold a word of a harmless heading.
+    told = (term for term in name if not term.means("of", "round", "from"))
+    subject = name if found & {"praise", "legend"} else until(told, "scope")
+    is_other = has(subject, "unknown") or not has(subject, "quiet")
     is_other |= has(name, "denial", "undone", "recurs", "put_off")
     return found - {"quiet", "legend"} if is_other else found
 

@@ -26,6 +26,7 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.sources import Source
 
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
+_STATES = ("status", "resolution", "retest")  # Code below one is no statement.
 _VALUE = re.compile(r"[\w* ]{1,30}:[* ]{1,4}\d[\d./%*]{0,9}")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
 _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(])\(|[\[（：]|: |(?=✅)")
@@ -131,7 +132,9 @@ def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
         if block.role:
             named.append((block.role, [block.value.strip()]))
             below = prose if block.value.strip() else named[-1][1]
-        elif block is not item and (block.kind != "code" or below is not prose):
+        elif block is not item and not (
+            block.kind == "code" and (below is prose or named[-1][0] in _STATES)
+        ):
             below.append(block.text)
     fields: dict[str, str] = {}
     for role, texts in named:
@@ -199,4 +202,5 @@ def _affirms(value: str, by_describing: bool) -> bool:
     terms = terms_of(value[:80].strip("*"))
     is_yes = has(terms[:1], "yes", "passed", "resolved") or _CHANGE.fullmatch(value)
     describes = by_describing and sum(term.text.isalpha() for term in terms) > 1
+    describes = describes and not has(terms[:1], "modal", "CONDITIONAL", "demand", "remain")
     return bool(is_yes or describes) and not has(terms[:5], "denial", "recurs", "if", "put_off")

@@ -64,10 +64,11 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             yield from _read(file, below, replace(section, emptied=True))
         elif opens_section(block, lead, section):
             inner = enter(section if section.zone == outer.zone else outer, block, lead)
+            is_of_code = block.kind == "line" and [c.kind for c in block.children[:1]] == ["code"]
+            inner = section if is_of_code and inner.zone == "recheck" else inner  # As `Fixed:` is.
             yield from _read(file, block.children, inner)
-            if block.kind == "line" and (
-                lead.rating or inner.zone != section.zone or section.outcome
-            ):
+            changes = lead.rating or inner.zone != section.zone or section.outcome
+            if block.kind == "line" and changes:
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
         elif not _may_be_none(block, lead, section, is_alone=len(blocks) == 1):

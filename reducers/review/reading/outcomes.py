@@ -42,6 +42,7 @@ _REMEDY = re.compile(
     r"(?! (?:commit|PR\b|pull request|iteration|#\d|[0-9a-f]{7}))",
     re.IGNORECASE,
 )
+_NAMES_CHANGE = re.compile(r"(?i)\b\w?\d|\b[0-9a-f]{7}|\b(?:commit|PR|this|re-?test)")
 _SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))")
 _NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
@@ -70,12 +71,15 @@ def outcome_of(clause: str) -> Outcome | None:
     terms = terms_of(sentence[:160])
     opening = len(list(takewhile(lambda term: term.means("aside", "symbol"), terms))) + 1
     stated = (terms[at:] for at, term in enumerate(terms[:opening]) if term.means(*_STATES))
-    said, *after = [[END], *stated][-1]
+    said, *after = max([*stated][::-1], key=lambda one: not one[0].means("symbol"), default=[END])
     kind = next((state for state in _STATES if state in said.meanings), None)
     if kind == "merged":
         return duplicate_in(sentence)
     goes_on = (t.text.isascii() and not t.means("symbol", "scope") for t in after[:1])
-    if kind is None or any(goes_on) or has(after[:1], "attributive"):
+    # `Done in #12` names a change, and `done with MD5` or `done by Friday` does not.
+    is_loose = said.means("loose") and has(after[:1], "scope") and not has(after, "resolved")
+    is_loose = is_loose and kind != "recurs" and not _NAMES_CHANGE.search(sentence)
+    if kind is None or is_loose or any(goes_on) or has(after[:1], "attributive"):
         return None
     outcome = Outcome(kind, clause[:200].strip())
     hedged = outcome.closes and (

@@ -70,7 +70,7 @@ def named_place(file: str, lines: str = "") -> Place | None:
         place: Place | None = _place(whole[1], whole[2], whole[3])
     else:
         place = place_in(file)
-    if place and place.file.isalpha() and (cited := place_in(lines[:200])) and cited.line:
+    if place and place.file.isalpha() and (cited := place_in(*lines[:200].split()[:1])):
         return cited  # As after `File: several`.
     if place and place.line is None and (match := _LINES.search(lines[:200])):
         return _place(place.file, match[1], match[2])

@@ -63,7 +63,8 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     name = name_of(block.text)
     plural = any(term.means("noun") and term.text.lower().endswith("s") for term in name[:4])
     known = has(name, "recap", "recheck") and len(words_in(name)) <= 2 and not lead.tagged
-    if (only_label and plural) or (known and not (section.rating and lead.number)):
+    is_rated = section.rating or (block.depth > 2 and "severity" in block.roles)
+    if (only_label and plural) or (known and not (is_rated and lead.number)):
         return True
     if block.roles & {"title", "claim", "place", "severity", "evidence"}:
         return False

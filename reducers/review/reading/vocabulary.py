@@ -87,6 +87,8 @@ def words_of(text: str) -> frozenset[str]:
 def similarity(first: str, second: str) -> float:
     """The cosine of two texts' sets of words, from 0 to 1."""
     a, b = words_of(first), words_of(second)
+    if "no" in a and "no" in b:  # Many titles open so.
+        a, b = a - {"no"}, b - {"no"}
     return len(a & b) / sqrt(len(a) * len(b)) if a and b else 0.0
 
 

@@ -88,7 +88,7 @@ MEANINGS = {
         data loss, data is lost, data corruption,
         exploitable, can exploit, be exploited, security hole, hardcoded password,
         hard coded password, hardcoded secret, hard coded secret, plaintext password, 🔥""",
-    "scale": """severity, sev, priority, risk, impact, cvss, criticality, importance, severidad,
+    "scale": """by severity level, severity, sev, priority, risk, impact, cvss, criticality, importance, severidad,
         gravedad, prioridad, riesgo, severidade, gravidade, prioridade, risco, sévérité, gravité,
         priorité, risque, criticité, gravità, severità, priorità, priorytet,
         schweregrad, priorität, risiko,
@@ -161,7 +161,7 @@ MEANINGS = {
     "hedge": "should, may, only, still, trigger, partial, partially, partly, ?",
     "unknown hedge": "propose, proposed, proposal, proposing",
     "modal": """need, should, must, will, shall, get, to be, goal, after, being, please, require,
-        want, say, claim, verify""",
+        want, say, claim, verify, expected outcome, expected result, estimated, easily, to have""",
     "part": "other, almost, nearly, most, half",
     "worse upgraded": "escalated, upgraded, upgrading, promoted, raised it, raised this",
     "worse": "i rate, i would rate, rated, consider it, consider this",
@@ -211,10 +211,10 @@ MEANINGS = {
     "upheld put_off": """acknowledged, in progress, not started, tbd, deferred, postponed, backlog,
         next release, next sprint, next pr, upcoming, on staging, unverified, disagree,
         dismissed by author, dismissed by the author, dismissed by developer, dismissed by the developer,
-        not changed, open for, noted for follow up, ☐""",
+        not changed, open for, noted for follow up, ☐, ⬜""",
     "put_off unmade": "pending, proposed",
     "unmade": "rejected, declined",
-    "put_off": """planned, skipped, queued, awaiting, follow up pr, as stale,
+    "put_off": """planned, skipped, queued, awaiting, follow up pr, in a follow up, as stale, manual fix, report only,
         is unchanged, are unchanged""",
     # These count only where they follow a fix and name its finding. A `setback` always disputes it,
     # and a `hint` does unless the text goes on to say that it `holds`.
@@ -314,7 +314,7 @@ MEANINGS = {
         总结, 總結, 摘要, 汇总, 概览, 结论, 概要, サマリー, サマリ, まとめ, 総評, 結論, 요약, 결론""",
     "recap plan": """recommendation, recommended action, recommended fix, next, plan, criteria,
         definition of done, conditions for approval, conditions for merge, release conditions,
-        path to pass, option, goal, to do, todo,
+        path to pass, expected impact, expected outcome, expected result, option, goal, to do, todo,
         action item, roadmap, fix order, priority order, prioritized, follow up,
         recomendaciones, recomendações, recommandation, empfehlung*, рекомендаци*, 下一步, 行动,
         修复计划, 推奨事項, 次のステップ, 권장 사항, 권고""",
@@ -323,6 +323,7 @@ MEANINGS = {
     "carried": "carried, carry, refined, refinement, unchanged, consolidated",
     # Single words that a rule asks for by name. Those that are `unknown` are no part of a label.
     "unknown of": "of",
+    "from": "from",
     "partly": "partial, partially, partly, deferred, postponed",
     "hedge partly": "only for",
     "blocks": "blocking, blocker",
@@ -443,4 +444,4 @@ INITIALS = {"C-": "critical", "H-": "high", "M-": "medium", "L-": "low"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 # These say nothing of how alike two titles are.
 COMMON = """a an the in on at to of for and or with is are was were be so that this it its as by from
-    into after before when where which has have still now does do can but no"""
+    into after before when where which has have still now does do can but"""
