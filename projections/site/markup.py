@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -94,6 +94,12 @@ def size(count: int) -> str:
     return f"{count / 1e3:.1f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
 
 
+def rules(findings: Iterable[Finding]) -> list[str]:
+    """A merged finding has that of each of its reports."""
+    reports = (one for finding in findings for one in getattr(finding, "reports", [finding]))
+    return list(dict.fromkeys(one.rule for one in reports if one.rule))
+
+
 def best_source(finding: Finding) -> Source | None:
     """Where a finding is described in prose, or else where it was raised."""
     narrated = (s for s in finding.sources if s.line and (s.path or "").endswith(".md"))
@@ -122,6 +128,7 @@ def _environment() -> Environment:
         "inline": inline,
         "path_name": path_name,
         "ruled": ruled,
+        "rules": rules,
         "numbered": numbered,
         "number": number,
         "percentage": wording.percentage,

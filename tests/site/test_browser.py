@@ -186,3 +186,15 @@ def test_a_lone_plot_keeps_its_size_and_the_missing_one_is_explained(ledger, tmp
     page.goto(path.as_uri())
     assert page.locator(".plot").bounding_box()["width"] < page.viewport_size["width"] / 2
     expect(page.locator("main")).to_contain_text("No iteration reports its share")
+
+
+def test_a_merged_finding_is_found_by_any_of_its_ids_and_rules(ledger, tmp_path, page):
+    for run, rule in (("a", "B324"), ("b", "S324")):
+        weak = finding(f"F-{run}7", "P1", "Weak hash in `sign`", file="a.py:3", rule=rule)
+        review(ledger, run, weak)
+    review(ledger, "c", finding("F9", "P2", "A stale comment"))
+    merge(ledger, "a", "b", "c", into="m")
+    report(ledger, "m", out=tmp_path / "out")
+    for query in ("q=F-b7", "q=hash in `sign`", "rule=B324", "rule=S324"):
+        page.goto(f"{(tmp_path / 'out' / page_of('m')).as_uri()}?{query}")
+        expect(page.locator("#findings output")).to_have_text("1 of 2")

@@ -27,7 +27,7 @@ function filter(list) {
     if (!("search" in control.dataset)) {
       return (row) => row.dataset[control.name]?.split(" ").includes(wanted);
     }
-    const words = wanted.toLowerCase().split(/\s+/);
+    const words = wanted.toLowerCase().split(/[\s`]+/);
     return (row) => {
       const text = `${row.textContent} ${row.dataset.flag ?? ""}`.toLowerCase();
       return words.every((word) => text.includes(word));
