@@ -69,6 +69,9 @@ class Replay:
     def names(self) -> list[str]:
         return sorted(self._past.runs(all_of_them=True))
 
+    def has_run(self, run: str) -> bool:
+        return self._past.has_run(run)
+
     def resolve(self, given: str) -> str:
         """The run with this name, or the only one whose name ends in these path segments."""
         if self._past.has_run(given):  # The whole name spares a listing of every run.
@@ -231,12 +234,13 @@ class Replay:
 
         They are new lineages of the merges in it, and fanned-out runs that have results by now.
         """
-        if history.origin or not history.merge:
+        if not history.merge:
             return []
         inner = (one.merge for one in self.changed_within(history) if one.merge)
         runs = {pin.run for merge in inner for pin in merge.lineages}
-        for name in (history.run, *(one.run for one in merges_in(history))):
-            if (parent := name.removesuffix(MERGED)) != name and self._past.has_run(parent):
+        within = () if history.origin else merges_in(history)
+        for name in (history.run, *(one.run for one in within)):
+            if (parent := name.removesuffix(MERGED)) != name and self.has_run(parent):
                 own = self.history(parent)
                 if own.has_lineages and not own.life.retracted and has_results(view_of(own)):
                     runs.add(parent)

@@ -171,6 +171,9 @@ class _Arrival(Replay):
         )
         return Entry.of(events.FOREIGN, fields, proved.stored)
 
+    def has_run(self, run: str) -> bool:
+        return run in self.runs
+
     def recorded(self, run: str, after: int = 0, upto: int | None = None) -> Iterator[Event]:
         if run not in self.runs:
             raise Damaged(f"its lineage {run!r} is not in the bundle")

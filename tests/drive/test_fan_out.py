@@ -127,6 +127,17 @@ def test_what_the_run_itself_finds_later_makes_its_merge_stale(ledger, merge):
     assert (caught_up["verdict"], caught_up["worsened"]) == ("FAIL", [])
 
 
+def test_a_merge_is_as_stale_in_a_bundle_that_holds_its_run(ledger, tmp_path):
+    start_review(ledger)
+    drive(ledger, "r", Executor(CLEAN, "a"))
+    loopledger.append(ledger, "r", iteration(finding("P0"), iteration=1))
+    verifier = loopledger.keygen("team", out=tmp_path / "key")
+    loopledger.export(ledger, "r", "r/merged", key=tmp_path / "key", out=tmp_path / "bundle")
+    with loopledger.Ledger(tmp_path / "other") as other:
+        loopledger.import_paths(other, tmp_path / "bundle", verifiers=verifier)
+        assert loopledger.read(other, "r/merged").fails_on("P0")
+
+
 def test_a_restart_of_the_run_restarts_its_lineages(ledger):
     start_review(ledger, max_iterations=2)
     assert drive(ledger, "r", Executor(CLEAN, "a"))["verdict"] == "PASS"
