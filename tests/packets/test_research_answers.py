@@ -252,6 +252,12 @@ def test_a_live_question_has_its_place_from_when_it_is_asked(ledger):
     loopledger.append(ledger, "r", first, row(2, newInfoRatio=1, keyQuestions=["When?"]))
     questions = loopledger.read(ledger, "r").status()["questions"]
     assert questions == {"total": 2, "answered": 1, "open": ["When?"]}
+    more = {
+        "keyQuestions": ["Is the winter route safe?"],
+        "answeredQuestions": ["Q3: Ticket prices?"],
+    }
+    loopledger.append(ledger, "r", row(3, newInfoRatio=1, **more))
+    assert loopledger.read(ledger, "r").status()["questions"]["answered"] == 1
 
 
 def test_stars_that_are_no_emphasis_stay_in_an_answer(ledger):

@@ -225,7 +225,8 @@ class Questions:
             entry = self._add(one.label, answer.iteration or 0, one.source)
         if one.label and one.asked:
             self._wordings.setdefault(one.key, []).append(one)
-        if entry is None or (answer.basis == "prose" and _asks_another(one, entry)):
+        is_guess = answer.basis == "prose" or (self._live and entry and entry.added_at)
+        if entry is None or (is_guess and _asks_another(one, entry)):
             return False
         if self._live and not one.rest and entry.added_at > (answer.iteration or 0):
             return False  # No question had that place yet.
