@@ -357,3 +357,32 @@ def test_a_last_word_that_gives_no_pass_earns_none(said, is_doubted):
 def test_a_fixed_blocker_does_not_account_for_one_that_is_rated_below_it(said, verdict):
     fixed = f"## Low\n- Help text has a typo\n\n## Fixed\n- F1 [Critical] {TITLE}"
     assert report(f"# Review\n\n{fixed}\n\n{said}\n").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("later", "rows"),
+    [
+        ("## Findings\n### F1 [P2] Typo in README\n- File: `README.md:3`\n- Status: Fixed", []),
+        (f"## Findings\n### F2 [P1] {TITLE}\n- Status: Closed as duplicate of F1", []),
+        ("## Notes\n- F1 upheld, F2 downgraded to P2", []),
+        ("## Notes\n- F1 is addressed in Section 4", []),
+        ("## Remediation Workstreams\n- F1 resolved", []),
+        ("The release requires:\n- F1 fixed", []),
+        ("| Finding | Verdict |\n|-|-|\n| F1 | Refuted; finding stands |", []),
+        (f"## Fixed\n### Carried forward\n- F1: {TITLE}", []),
+        (NONE + "All lint issues are fixed.", []),
+        (NONE + "Next focus: confirm all findings are fixed.", []),
+        (NONE, [{"type": "remediation", "findingIds": ["F1"], "status": "open"}]),
+        (NONE, [{"type": "downgrade_rejected", "findingId": "F1", "newSeverity": "P2"}]),
+        (NONE, [{"type": "adjudication", "id": "F1", "status": "done", "finalSeverity": "P1"}]),
+    ],
+)
+def test_talk_of_something_else_closes_no_blocker(later, rows):
+    assert active(read(RAISED, later, rows=[ONE, ZERO, *rows]))[1] == 1
+
+
+@pytest.mark.parametrize(("verdict", "is_doubted"), [("CONDITIONAL", True), ("PASS", False)])
+def test_a_lowered_blocker_does_not_account_for_a_last_conditional(verdict, is_doubted):
+    ending = {"review-report.md": f"# Report\n\nVerdict: {verdict}\n"}
+    reading = read(RAISED, "## Notes\n- F1 -> P2", rows=[ONE, ZERO], **ending)
+    assert (active(reading), bool(reading.doubts)) == ((0, 0, 1), is_doubted)

@@ -89,6 +89,9 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (0, f"## Critical\n### 1. {A}\n{WHY}\n\n**Status:** Fixed"),
+    (0, f"## Critical\n- {A}\n## Final status\n- All issues have been resolved\n\nLGTM"),
+    (1, f"## Minor\n- {C}\n## Investigated and ruled out\n- **[Critical]** {A}"),
     (0, f"## Findings\n### [P0] {A}\n- Re-test: PASS\n\nVerdict: PASS"),
     (0, f"- **issue (blocking, now resolved):** {A}"),
     (0, f"## Fixed\n- [P1] {B}\n\n---\n\nFrom round two.\n\n- [P1] {A}"),
@@ -286,11 +289,12 @@ BLOCKER = f"## Critical\n### 1. {A}\n"
         f"{BLOCKER}**Done when:**\n- All findings are fixed",
         f"{BLOCKER}```\nAll issues fixed\n```",
         f"{BLOCKER}\nAll issues are easily fixed.",
-        f"{BLOCKER}## Expected impact\n| Issue | After |\n|-|-|\n| {A} | None |",
+        f"{BLOCKER}\nAll issues are better addressed in a follow-up PR.",
+        f"## Critical\n**1. {B}**\nStatus: Fixed\n\n**Expected result:**\nIt works.\n\n**2. {A}**",
+        f"## Resolved\n- {B}\n\n**Remaining:**\n- **[P0]** {A}\n```\nx\n```",
         f"{BLOCKER}**Priority:** P2",
         f"{BLOCKER}**Resolution:**\n```python\n# FIXED: check the owner\n```",
         f"{BLOCKER}**Fix applied:** Needs manual work",
-        f"{BLOCKER}**Status:** Done by Friday",
         f"## Critical\n- **{A}**\n  - Status: Confirmed ✅",
         "## Critical\n### F1: Password hashing — done with MD5",
         "## Findings\n### 1. Fixed IV\n- **Severity:** Critical",

@@ -111,8 +111,12 @@ class Accounts:
         return is_open or (is_later and any(is_new))
 
     def for_verdict(self, said: Said, is_last: bool) -> bool:
-        """Fixed findings account for an earlier verdict, and not for the last word."""
-        least: Severity = "P2" if said.verdict == "CONDITIONAL" else "P1"
+        """Fixed findings account for an earlier verdict, and not for the last word.
+
+        Where there were blockers, a last CONDITIONAL shows that one was wrongly read as gone.
+        """
+        is_loose = said.verdict == "CONDITIONAL" and not (is_last and said.named and self.had("P1"))
+        least: Severity = "P2" if is_loose else "P1"
         is_over = not is_last and (self.had(least) > 0 or said.verdict == "UNKNOWN")
         explained = self.gated or self.open <= least or is_over
         return said.verdict == "PASS" or explained

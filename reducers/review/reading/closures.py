@@ -18,7 +18,7 @@ from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
-from loopledger.reducers.review.reading.terms import Sieve, has, past, terms_of, until
+from loopledger.reducers.review.reading.terms import END, Sieve, has, past, terms_of, until
 from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, severity_of_id
 
@@ -52,7 +52,7 @@ def close_verified(
             texts += [(file.source(at.line.number), at.line.text) for at in said]
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
-            for s in gone.intersection(_all_closed(text, () if total else ("aspect",))):
+            for s in gone.intersection(_all_closed(text, () if total else ("aspect", "unknown"))):
                 gone.remove(s)
                 lines = [line for _, line in texts]
                 meant = _meant_by_all([e for e in earlier if e.severity == s], lines)
@@ -67,7 +67,8 @@ def close_verified(
         # A list of what remains closes the rest, if it has as many as the run ends with.
         listed = [m for m in steps[at].mentions if "remain" in m.section.topics and not m.closes]
         kept = {entry for mention in listed for entry in folded.index.holders(mention.alias)}
-        for s in SEVERITIES if kept else ():
+        is_minor = all((m.section.rating or END).severity == "P2" for m in listed)
+        for s in SEVERITIES[2 * is_minor :] if kept else ():
             rest = [entry for entry in earlier if entry.severity == s and entry not in kept]
             if folded.active[s] - len(rest) == left[s]:
                 folded.close(rest, listed[0].source, one.number, "not among what remains")
@@ -118,13 +119,9 @@ def fold_report(document: Document) -> Folded:
 
 
 def _is_news(at: Context) -> bool:
-    """In a list, `All findings fixed` is a goal, unless it is ticked or sums up."""
-    is_listed = at.line.kind in ("item", "row") and not has(terms_of(at.text[:80]), "passed")
-    sums_up = at.topics & {"top", "recap", "status", "resolved"} and not at.topics & {
-        "unknown",
-        "if",
-    }
-    return "plan" not in at.topics and bool(sums_up or not is_listed)
+    """In a list of requirements, `All findings fixed` is a goal, unless it is ticked."""
+    is_open = at.line.kind in ("item", "row") and not has(terms_of(at.text[:80]), "passed")
+    return "plan" not in at.topics and not (is_open and at.topics & {"task", "if", "modal"})
 
 
 def _meant_by_all(entries: list[Tracked], lines: list[str]) -> list[Tracked]:
@@ -169,6 +166,7 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
         closed = len(subject) < len(sentence) and (prior or has(subject, "all"))
         which = until(subject[len(until(subject, "all", "denial")) :], "noun")
         closed = closed and not has(subject, "modal", "part", "put_off")
+        closed = closed and not has(until(subject, "all", "past"), "plan")
         if has(sentence, "denial"):
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import msgspec
 
@@ -130,7 +131,7 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
     stack: list[tuple[int, frozenset[str]]] = []
     header: list[str] = []
     topics, announced = frozenset({"top"}), False
-    for line in lines:
+    for line, below in pairwise((*lines, *lines[-1:])):
         if line.is_header:
             header = split_row(line.content)
             if "listing" in topics and _FINDING_COLUMNS & {c.strip("* ").lower() for c in header}:
@@ -144,7 +145,8 @@ def _in_context(file: SourceFile) -> Iterator[Context]:
         is_caption = line.kind == "text" and len(text) < 48
         is_caption = is_caption and (text.rstrip("*")[-1:] == ":" or text[:2] == text[-2:] == "**")
         # `Fixed:` above a block of code is said of that alone.
-        is_caption = is_caption and "```" not in "".join(file.lines[line.number : line.number + 2])
+        if is_caption and below.kind == "fence":
+            is_caption = _topics(text) & {"quiet", "legend"} != {"quiet"}
         if depth := len(line.marker) if line.kind == "heading" else 7 * is_caption:
             own = frozenset() if line.is_title else _topics(text)
             own = own & _UNSETTLED if depth == 1 else own
@@ -163,10 +165,10 @@ def _topics(heading: str) -> frozenset[str]:
     if len(words_in(name)) > 6:
         return found - {"quiet", "legend", "recheck", "verdict"}
     # `To be fixed` and `Closed tickets` only hold a word of a harmless heading.
-    told = (term for term in name if not term.means("of", "round", "from"))
-    subject = name if found & {"praise", "legend"} else until(told, "scope")
-    is_other = has(subject, "unknown") or not has(subject, "quiet")
-    is_other |= has(name, "denial", "undone", "recurs", "put_off")
+    is_other = has(name, "unknown") and bool(found & {"praise", "legend"})
+    named = (b for a, b in pairwise(name) if a.means("quiet") and b.means("unknown"))
+    is_other |= any(not term.means("of", "round", "listed") for term in named)
+    is_other |= has(name, "denial", "undone", "recurs", "put_off", "modal")
     return found - {"quiet", "legend"} if is_other else found
 
 

@@ -231,6 +231,9 @@ def _needed_to_refer(
     size = len(parts.words_of(mention.title))
     if mention.closes and "past" in mention.section.topics and not later:
         return CERTAIN  # An earlier review's ids may be used again.
+    is_lesser = mention.rated and mention.severity == "P2" and mention.closes and size > 1
+    if same_id and is_lesser and entry.severity != "P2" and "P2" not in entry.severities:
+        return CERTAIN  # So may a blocker's, for a minor finding.
     if same_id:
         # So may another run's. Its title then shares no word with ours.
         known = mention.outcome and parts.similarity(mention.title, entry.first.gist)

@@ -33,15 +33,17 @@ _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed, and
-# `fixed at 42` is said of a value.
-_NO_FIX = re.compile(r"(?i)\bin\W{1,5}v?\d+\.\d|\bat \d{1,6}\b")
+# `fixed at 42` or `done with MD5` is said of the code.
+_NO_FIX = re.compile(
+    r"(?i:\bin\W{1,5}v?\d+\.\d|\bat \d{1,6}\b)|\A(?:done|applied) (?!in \S*\d)[a-z]"
+)
 # It leaves the new severity to the item's tag or section.
 _DOWNGRADED = re.compile(r"(?:^|[.(\[—–-] ?)(downgraded(?: from P\d|\W*$|[)\]]))", re.IGNORECASE)
 
 
 def read_item(block: Block, lead: Lead, source: Source, under: Term | None = None) -> Mention:
     """The mention is weak until its section, which may be `under` a rating, says otherwise."""
-    fields, prose = _fields(block, lead)
+    fields, prose = _fields(block, bool(lead.severity or lead.alias or (under and lead.number)))
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
@@ -120,14 +122,14 @@ def _withdraws(block: Block) -> bool:
     return bool(said and (said.closes or said.severity == "P2"))
 
 
-def _fields(item: Block, lead: Lead) -> tuple[dict[str, str], list[str]]:
+def _fields(item: Block, is_rated: bool) -> tuple[dict[str, str], list[str]]:
     """The first value of each field, but the last status, and the prose that is in no field.
 
     A field that is empty takes the blocks below it.
     """
     named: list[tuple[str, list[str]]] = []
     below = prose = list[str]()
-    whole = bool(lead.severity or lead.alias) or item.kind != "heading"
+    whole = is_rated or item.kind != "heading"
     for block in (item, *islice(_body(item, whole), _BODY_BLOCKS_MAX)):
         if block.role:
             named.append((block.role, [block.value.strip()]))

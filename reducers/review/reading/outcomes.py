@@ -28,7 +28,7 @@ _DENIAL = re.compile(
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
     r"|\b(?i:fixed|resolved|\Aclosed) (?:in one of|for (?!all|both|every|good|this))"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
-    r"|\baddressed in (?:\w+ ){1,2}(?:plan|recommendations)\b"
+    r"|\b[Aa]ddressed (?:in|by) (?:\w+ ){0,2}(?i:plan|recommendations|WS|workstreams?|section)\b"
     r"|\b(?:I|[Ww]e) (?:could not|cannot) (?:confirm|verify)\b(?! any)"
 )
 _REJECTED = re.compile(
@@ -42,10 +42,10 @@ _REMEDY = re.compile(
     r"(?! (?:commit|PR\b|pull request|iteration|#\d|[0-9a-f]{7}))",
     re.IGNORECASE,
 )
-_NAMES_CHANGE = re.compile(r"(?i)\b\w?\d|\b[0-9a-f]{7}|\b(?:commit|PR|this|re-?test)")
 _SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))")
 _NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
+_OF_ANOTHER = re.compile(rf"(?:, |\band |\(){ID} (?:is |was )?$")
 _SENTENCE_END = re.compile(r"\.\s|;|\bbecause\b|\bsince\b")
 _LEVEL = r"(?:P\d|critical|blocker|high|major|medium|moderate|minor|low|info(?:rmational)?)\b"
 _RERATING = re.compile(
@@ -76,15 +76,15 @@ def outcome_of(clause: str) -> Outcome | None:
     if kind == "merged":
         return duplicate_in(sentence)
     goes_on = (t.text.isascii() and not t.means("symbol", "scope") for t in after[:1])
-    # `Done in #12` names a change, and `done with MD5` or `done by Friday` does not.
-    is_loose = said.means("loose") and has(after[:1], "scope") and not has(after, "resolved")
-    is_loose = is_loose and kind != "recurs" and not _NAMES_CHANGE.search(sentence)
-    if kind is None or is_loose or any(goes_on) or has(after[:1], "attributive"):
+    if kind is None or any(goes_on) or has(after[:1], "attributive"):
         return None
     outcome = Outcome(kind, clause[:200].strip())
+    if outcome.closes and (merged := duplicate_in(sentence)):
+        return merged  # It may repeat the very title of the finding that stays open.
     hedged = outcome.closes and (
         _hedges(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
         or (is_unsettled(clause) if kind == "resolved" else has(after, "recurs", "put_off"))
+        or has(terms_of(_NEXT_ID.split(clause)[0]), "stands")
     )
     # A tracker also closes what it hands on.
     is_handed_on = said.text.lower() == "closed" and has(words_in(after)[:1], "elsewhere")
@@ -143,6 +143,7 @@ def rerating_in(text: str) -> Outcome | None:
         return None
     before = text[: match.start()].rpartition(". ")[2].replace("but ", "")
     hedged, level = _hedges(before) or _REJECTED.match(text, match.end()), match[1] or match[2]
+    hedged = hedged or _OF_ANOTHER.search(before)
     # `Downgraded to info` may be said of the code, so it can only make a finding worse.
     kind: Fate = "worsened" if match[1] and level.isalpha() else "rerated"
     return None if hedged else Outcome(kind, match[0], severity_in(level))

@@ -81,7 +81,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
 
 def _sets_conditions(text: str) -> bool:
     """As `The verdict becomes PASS once:` does."""
-    return text.rstrip("*")[-1:] == ":" and has(words_in(terms_of(text[-40:]))[-1:], "if")
+    return text.rstrip("*")[-1:] == ":" and has(words_in(terms_of(text[-40:]))[-1:], "if", "modal")
 
 
 def _is_item(block: Block) -> bool:
@@ -123,7 +123,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
     topics |= {"plan"} if _sets_conditions(block.text) else set()
-    is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone")
+    is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone", "carried")
     return Section(
         zone,
         rating or (section.rating if zone in (section.zone, "findings") else None),

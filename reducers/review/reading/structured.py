@@ -54,6 +54,8 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
         typed = is_finding and bool(name or pick(fields, "severity", "finalSeverity"))
         mention = mention_of(fields, source, Strength.STRONG if typed else Strength.WEAK)
         mention.outcome = mention.outcome or outcomes.outcome_of(name.removeprefix("finding_"))
+        if mention.fate == "rerated" and is_named(name, "unmade"):
+            mention = mention.withdrawing_nothing()
         if "adjudic" in name:
             mention.adjudicated = fields.get("passed") is not False
         is_rated = mention.rated and not (mention.closes and mention.off_scale == UNRATED)
@@ -68,7 +70,7 @@ def records_fixes(name: str, fields: Mapping[str, Any]) -> bool:
     """As `remediation_complete` does, and `fix_proposed` does not."""
     if not _FIXING.search(name) or is_named(name, "unmade") or _says(fields, *_UNSETTLED):
         return False
-    return not has(terms_of(text_of(fields, "status")), "recurs", "undone", "if")
+    return not has(terms_of(text_of(fields, "status")), "recurs", "undone", "if", "open")
 
 
 def _says(fields: Mapping[str, Any], *meanings: str) -> bool:
@@ -227,10 +229,14 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     said = [text_of(fields, key) for key in (*KEYS["status"], "resolution")]
     said = said[:-1] if outcomes.is_remedy(said[-1]) else said
     final = outcomes.final_severity(text_of(fields, *KEYS["final"]))
+    if (final and final.severity) or "active" in said:
+        said = [text for text in said if text.lower() not in ("done", "applied")]  # The ruling is.
     said += [key for key in ("fixed", "resolved") if fields.get(key) is True]
     outcome = outcomes.strongest((final, *map(outcomes.outcome_of, said)))
     if outcome and outcome.kind == "rerated" and _says(fields, "unmade"):
         return replace(outcome, kind="worsened")
+    if outcome and outcome.closes and (merged := outcomes.duplicate_in(text_of(fields, "reason"))):
+        return merged
     is_resolved = outcome and outcome.kind == "resolved"
     return None if is_resolved and _says(fields, *_UNSETTLED) else outcome
 
