@@ -367,7 +367,7 @@ def test_a_fixed_blocker_does_not_account_for_one_that_is_rated_below_it(said, v
         ("## Notes\n- F1 upheld, F2 downgraded to P2", []),
         ("## Notes\n- F1 is addressed in Section 4", []),
         ("## Remediation Workstreams\n- F1 resolved", []),
-        ("The release requires:\n- F1 fixed", []),
+        ("This is done when:\n- F1 is fixed", []),
         ("| Finding | Verdict |\n|-|-|\n| F1 | Refuted; finding stands |", []),
         (f"## Fixed\n### Carried forward\n- F1: {TITLE}", []),
         (NONE + "All lint issues are fixed.", []),

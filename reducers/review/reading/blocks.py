@@ -172,7 +172,8 @@ def _footer(scanned: Sequence[Line]) -> float:
     for line in reversed(scanned):
         if line.kind == "rule":
             return line.number
-        is_named = _opens_with_name(line.content) and _field(line.content)[0] in (None, "status")
+        is_named = line.kind != "heading" and _opens_with_name(line.content)
+        is_named = is_named and _field(line.content)[0] in (None, "status")
         if line.content and (not is_named or has(terms_of(line.content[:80]), "severity")):
             break
     return inf

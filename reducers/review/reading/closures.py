@@ -166,7 +166,6 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
         closed = len(subject) < len(sentence) and (prior or has(subject, "all"))
         which = until(subject[len(until(subject, "all", "denial")) :], "noun")
         closed = closed and not has(subject, "modal", "part", "put_off")
-        closed = closed and not has(until(subject, "all", "past"), "plan")
         if has(sentence, "denial"):
             # `No findings remain in this dimension` is about one part.
             closed = denies(sentence) and has(sentence, "remain") and not has(sentence, "scope")

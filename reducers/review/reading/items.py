@@ -26,7 +26,6 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.sources import Source
 
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
-_STATES = ("status", "resolution", "retest")  # Code below one is no statement.
 _VALUE = re.compile(r"[\w* ]{1,30}:[* ]{1,4}\d[\d./%*]{0,9}")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
 _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(])\(|[\[（：]|: |(?=✅)")
@@ -35,7 +34,8 @@ _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix v
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed, and
 # `fixed at 42` or `done with MD5` is said of the code.
 _NO_FIX = re.compile(
-    r"(?i:\bin\W{1,5}v?\d+\.\d|\bat \d{1,6}\b)|\A(?:done|applied) (?!in \S*\d)[a-z]"
+    r"(?i:\bin\W{1,5}v?\d+\.\d|\bat \d{1,6}\b)"
+    r"|\A(?:done|applied) (?!.*(?:\d\w{5}|\b\d|commit))[a-z]"
 )
 # It leaves the new severity to the item's tag or section.
 _DOWNGRADED = re.compile(r"(?:^|[.(\[—–-] ?)(downgraded(?: from P\d|\W*$|[)\]]))", re.IGNORECASE)
@@ -43,7 +43,7 @@ _DOWNGRADED = re.compile(r"(?:^|[.(\[—–-] ?)(downgraded(?: from P\d|\W*$|[)\
 
 def read_item(block: Block, lead: Lead, source: Source, under: Term | None = None) -> Mention:
     """The mention is weak until its section, which may be `under` a rating, says otherwise."""
-    fields, prose = _fields(block, bool(lead.severity or lead.alias or (under and lead.number)))
+    fields, prose = _fields(block, lead, is_listed=bool(under and lead.number))
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
@@ -104,13 +104,17 @@ def _unmarked(title: str) -> str:
     return title[: next((at for at, one in said if one and one.closes), None)].rstrip()
 
 
-def _body(block: Block, whole: bool, depth: int = 0) -> Iterator[Block]:
-    """What stands under a block, short of any item there. Unless `whole`, only its fields."""
+def _body(block: Block, whole: bool, is_listed: bool, depth: int = 0) -> Iterator[Block]:
+    """What stands under a block, short of any item there. Unless `whole`, only its fields.
+
+    In one that `is_listed` under a severity, they may follow a paragraph.
+    """
     for child in block.children if depth < _PARAGRAPHS_MAX else ():
         opens = child.children and not child.role and read_lead(child.text).severity
         if child.kind != "row" and not opens and (whole or child.kind != "heading"):
             yield child
-            below = _body(child, whole, depth + 1) if whole or is_labelled(child) else ()
+            goes_on = whole or is_labelled(child) or (is_listed and child.kind == "line")
+            below = _body(child, whole, is_listed, depth + 1) if goes_on else ()
             # A status below an entry of a list may be that entry's, so it withdraws nothing.
             is_entry = child.kind == "bullet" and not is_labelled(child) and size_of(child.text) > 1
             is_entry |= child.text[:2] == child.text[-2:] == "**" and size_of(child.text) > 2
@@ -122,20 +126,20 @@ def _withdraws(block: Block) -> bool:
     return bool(said and (said.closes or said.severity == "P2"))
 
 
-def _fields(item: Block, is_rated: bool) -> tuple[dict[str, str], list[str]]:
+def _fields(item: Block, lead: Lead, is_listed: bool) -> tuple[dict[str, str], list[str]]:
     """The first value of each field, but the last status, and the prose that is in no field.
 
     A field that is empty takes the blocks below it.
     """
     named: list[tuple[str, list[str]]] = []
     below = prose = list[str]()
-    whole = is_rated or item.kind != "heading"
-    for block in (item, *islice(_body(item, whole), _BODY_BLOCKS_MAX)):
+    whole = bool(lead.severity or lead.alias) or item.kind != "heading"
+    for block in (item, *islice(_body(item, whole, is_listed), _BODY_BLOCKS_MAX)):
         if block.role:
             named.append((block.role, [block.value.strip()]))
             below = prose if block.value.strip() else named[-1][1]
-        elif block is not item and not (
-            block.kind == "code" and (below is prose or named[-1][0] in _STATES)
+        elif block is not item and (
+            block.kind != "code" or (below is not prose and not _may_close(named[-1][0], block))
         ):
             below.append(block.text)
     fields: dict[str, str] = {}
@@ -147,6 +151,11 @@ def _fields(item: Block, is_rated: bool) -> tuple[dict[str, str], list[str]]:
             fields[role] = value
     # `Confidence: 90` is a field too, though it has no role.
     return fields, [text for text in prose if not _VALUE.fullmatch(text)][:_PARAGRAPHS_MAX]
+
+
+def _may_close(role: str, code: Block) -> bool:
+    """A `# FIXED` in the code that a `Resolution` proposes is no statement."""
+    return role in ("status", "resolution") and has(terms_of(code.text[:80]), "resolved")
 
 
 def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | None]:
@@ -204,5 +213,5 @@ def _affirms(value: str, by_describing: bool) -> bool:
     terms = terms_of(value[:80].strip("*"))
     is_yes = has(terms[:1], "yes", "passed", "resolved") or _CHANGE.fullmatch(value)
     describes = by_describing and sum(term.text.isalpha() for term in terms) > 1
-    describes = describes and not has(terms[:1], "modal", "CONDITIONAL", "demand", "remain")
+    describes = describes and not value.lower().startswith(("needs ", "requires "))
     return bool(is_yes or describes) and not has(terms[:5], "denial", "recurs", "if", "put_off")

@@ -11,7 +11,7 @@ from typing import get_args
 
 from loopledger.reducers.review.reading.mention import Fate, Outcome
 from loopledger.reducers.review.reading.terms import END, has, terms_of, words_in
-from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, severity_in
+from loopledger.reducers.review.reading.vocabulary import ANY_ID, ID, is_finding_id, severity_in
 
 _STATES: tuple[Fate, ...] = ("recurs", "resolved", "dismissed", "merged", "upheld", "passed")
 _STATUS_FIRST = re.compile(rf"\W{{0,3}}([A-Za-z][A-Za-z ]{{2,30}}?)\W{{1,6}}(?=({ID}))")
@@ -79,8 +79,8 @@ def outcome_of(clause: str) -> Outcome | None:
     if kind is None or any(goes_on) or has(after[:1], "attributive"):
         return None
     outcome = Outcome(kind, clause[:200].strip())
-    if outcome.closes and (merged := duplicate_in(sentence)):
-        return merged  # It may repeat the very title of the finding that stays open.
+    if outcome.closes and (merged := duplicate_of_finding(sentence)):
+        return merged
     hedged = outcome.closes and (
         _hedges(re.split(r"[:—–]| - ", sentence.partition(said.text)[2], maxsplit=1)[0])
         or (is_unsettled(clause) if kind == "resolved" else has(after, "recurs", "put_off"))
@@ -143,9 +143,9 @@ def rerating_in(text: str) -> Outcome | None:
         return None
     before = text[: match.start()].rpartition(". ")[2].replace("but ", "")
     hedged, level = _hedges(before) or _REJECTED.match(text, match.end()), match[1] or match[2]
-    hedged = hedged or _OF_ANOTHER.search(before)
-    # `Downgraded to info` may be said of the code, so it can only make a finding worse.
-    kind: Fate = "worsened" if match[1] and level.isalpha() else "rerated"
+    # `Downgraded to info` may be said of the code, and `…, F2 downgraded` of another finding.
+    is_unsure = (match[1] and level.isalpha()) or _OF_ANOTHER.search(before)
+    kind: Fate = "worsened" if is_unsure else "rerated"
     return None if hedged else Outcome(kind, match[0], severity_in(level))
 
 
@@ -154,6 +154,12 @@ def duplicate_in(text: str) -> Outcome | None:
     if not match or _hedges(match.string[max(0, match.start() - 12) : match.start()]):
         return None
     return Outcome("merged", match[0], same_as=match[2], same_as_in=int(match[1] or 0) or None)
+
+
+def duplicate_of_finding(why: str) -> Outcome | None:
+    """One that is closed for this reason may have the very title of the finding that stays open."""
+    merged = duplicate_in(why)
+    return merged if merged and is_finding_id(merged.same_as or "") else None
 
 
 def final_severity(value: str) -> Outcome | None:

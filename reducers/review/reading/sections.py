@@ -81,7 +81,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
 
 def _sets_conditions(text: str) -> bool:
     """As `The verdict becomes PASS once:` does."""
-    return text.rstrip("*")[-1:] == ":" and has(words_in(terms_of(text[-40:]))[-1:], "if", "modal")
+    return text.rstrip("*")[-1:] == ":" and has(words_in(terms_of(text[-40:]))[-1:], "if")
 
 
 def _is_item(block: Block) -> bool:

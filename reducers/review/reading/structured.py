@@ -235,8 +235,8 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     outcome = outcomes.strongest((final, *map(outcomes.outcome_of, said)))
     if outcome and outcome.kind == "rerated" and _says(fields, "unmade"):
         return replace(outcome, kind="worsened")
-    if outcome and outcome.closes and (merged := outcomes.duplicate_in(text_of(fields, "reason"))):
-        return merged
+    if outcome and outcome.closes:
+        outcome = outcomes.duplicate_of_finding(text_of(fields, "reason")) or outcome
     is_resolved = outcome and outcome.kind == "resolved"
     return None if is_resolved and _says(fields, *_UNSETTLED) else outcome
 

@@ -161,7 +161,7 @@ MEANINGS = {
     "hedge": "should, may, only, still, trigger, partial, partially, partly, ?",
     "unknown hedge": "propose, proposed, proposal, proposing",
     "modal": """need, should, must, will, shall, get, to be, goal, after, being, please, require,
-        want, say, claim, verify, expected outcome, expected result, estimated, easily, to have""",
+        want, say, claim, verify, expected outcome, expected result, estimated, easily""",
     "part": "other, almost, nearly, most, half",
     "worse upgraded": "escalated, upgraded, upgrading, promoted, raised it, raised this",
     "worse": "i rate, i would rate, rated, consider it, consider this",
@@ -238,7 +238,7 @@ MEANINGS = {
     "scope holds": "in place, as expected, as it should, as intended, on the old",
     "denial holds": "without the fix, without the patch, not work any more, not work anymore",
     "unknown": "revert of",
-    "stands": "finding stands, finding holds",
+    "noun stands": "finding stands, finding holds",
     "recurs loose": "regression",
     "open": "open, active, still open, remains open",
     "upheld": "open, confirmed, upheld, active, remaining, offen, ouvert, abierto, aberto",
@@ -319,14 +319,16 @@ MEANINGS = {
         action item, roadmap, fix order, priority order, prioritized, follow up,
         recomendaciones, recomendações, recommandation, empfehlung*, рекомендаци*, 下一步, 行动,
         修复计划, 推奨事項, 次のステップ, 권장 사항, 권고""",
-    "plan": """workstream, spec seed, plan seed, ship condition, downgrade trigger, planning trigger,
-        target state, expected after, done when, acceptance, skeptic""",
+    "unknown plan": "spec seed, ship condition, expected after",
+    "unknown plan hedge": "downgrade trigger",
+    "unknown plan recheck": "remediation workstream",
+    "unknown recap plan modal": "next focus",
     # Under these, a table may list findings and not explain a scale.
     "listing": "risk matrix, risk classification, severity classification",
     "carried": "carried, carry, refined, refinement, unchanged, consolidated",
     # Single words that a rule asks for by name. Those that are `unknown` are no part of a label.
     "unknown of": "of",
-    "unknown listed": "alert, conversation, thread",
+    "unknown listed": "alert, candidate, conversation, cve, direction, thread",
     "partly": "partial, partially, partly, deferred, postponed",
     "hedge partly": "only for",
     "blocks": "blocking, blocker",
@@ -428,8 +430,7 @@ NAMES = {
     "count": "critical blocker high major medium minor low",
     "ruling": "adjudic resev severity grade reclass dedup merge resol refine update",
     "rulings": "adjudicat upgrade downgrade reclass severity_changes",
-    "unmade": """plan start request pending fail needed propos reject candidate consider suggest
-        recommend trigger""",
+    "unmade": "plan start request pending fail needed propos reject candidate consider trigger",
     "done": """appl land commit complet done finish closed confirm verif valid pass summar result
         status record batch round wave iteration""",
 }
