@@ -74,7 +74,7 @@ class Replay:
 
     def resolve(self, given: str) -> str:
         """The run with this name, or the only one whose name ends in these path segments."""
-        if self._past.has_run(given):  # The whole name spares a listing of every run.
+        if self.has_run(given):  # The whole name spares a listing of every run.
             return given
         names = sorted(self._past.runs())
         wanted = given if given in names else given.removeprefix("./").rstrip("/")
@@ -124,7 +124,7 @@ class Replay:
         Where the folder's closing log was imported as a run, the merge is `FOLDER/lineages`.
         """
         history = self.history(self.resolve(given))
-        if history.packet and self._past.has_run(name := f"{history.run}/lineages"):
+        if history.packet and self.has_run(name := f"{history.run}/lineages"):
             merged = self.history(name)
             if merged.merge and only_closes(history.packet):
                 return self._read(merged)

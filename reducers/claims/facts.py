@@ -143,10 +143,9 @@ def _excerpt(lines: Sequence[str], quote: str | None) -> tuple[int, tuple[str, .
 def _is_softened(before: model.Review, after: model.Review) -> bool:
     """By a kinder verdict from no line that the last one had not seen."""
     old, new = (parse_pointer(one.citation.pointer) for one in (before, after))
-    is_seen = (
-        old and new and old.name == new.name and old.first <= new.first <= new.last <= old.last
-    )
-    same_lines = bool(is_seen) or before.citation.pointer == after.citation.pointer
+    same_lines = before.citation.pointer == after.citation.pointer
+    if old and new and old.name == new.name:
+        same_lines = old.first <= new.first and new.last <= old.last
     return same_lines and model.VERDICTS.index(after.verdict) < model.VERDICTS.index(before.verdict)
 
 

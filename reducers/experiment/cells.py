@@ -9,7 +9,7 @@ from loopledger.reducers.experiment.records import MAGNITUDE_MAX
 from loopledger.reducers.times import parse_time
 
 _CELL_CHARS_MAX = 120
-_APART = 20
+_ONE_UNIT_RATIO_MAX = 20
 _MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "tbd"}
     | {"inf", "-inf", "+inf", "infinity"}
@@ -100,7 +100,7 @@ class Numbers:
             if value := self.read(cell):
                 sizes[bool((match := _in_one_unit(cell)) and match["unit"])].append(abs(value))
         low, high = sorted(median(some or [0]) for some in sizes.values())
-        return [*units, "none"] if high > _APART * low else self.unlike_units
+        return [*units, "none"] if high > _ONE_UNIT_RATIO_MAX * low else self.unlike_units
 
     def read(self, cell: object) -> float | None:
         match = _in_one_unit(cell)

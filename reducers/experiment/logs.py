@@ -70,9 +70,7 @@ class _Reader:
 
     def segment(self) -> Segment:
         key, metric, metric_known = self._metric()
-        numbers = Numbers(
-            self._sheet.column(key) if key else (), self._sheet.decimal_comma, key or ""
-        )
+        numbers = self._numbers(key) if key else Numbers(())
         trials = _without_placeholders(list(self._trials(key, numbers)))
         if numbers.ambiguous:
             message = f"{numbers.ambiguous} was read with a thousands separator, not a decimal one"
@@ -90,6 +88,9 @@ class _Reader:
             direction_known=direction_known,
             trials=tuple(trials),
         )
+
+    def _numbers(self, key: str) -> Numbers:
+        return Numbers(self._sheet.column(key), self._sheet.decimal_comma, key)
 
     def _status_columns(self) -> list[str]:
         """Those that speak most of keeping and discarding come first."""
@@ -136,8 +137,7 @@ class _Reader:
         outcomes = [self._judgement(cells)[1] for _, cells in self._sheet.records]
 
         def score(key: str) -> tuple[int, int]:
-            column = self._sheet.column(key)
-            values = map(Numbers(column, self._sheet.decimal_comma, key).read, column)
+            values = map(self._numbers(key).read, self._sheet.column(key))
             return inference.misses_and_hits(key, zip(values, outcomes, strict=True))
 
         misses, hits = score(first)
@@ -200,7 +200,7 @@ class _Reader:
     def _trials(self, key: str | None, numbers: Numbers) -> Iterator[Trial]:
         sheet = self._sheet
         secondary = {
-            other: Numbers(sheet.column(other), sheet.decimal_comma, other)
+            other: self._numbers(other)
             for other in self._measurements[:_SECONDARY_MAX]
             if other != key
         }

@@ -28,13 +28,12 @@ class NodeLine(NamedTuple):
 
 def node_lines(lines: list[Line]) -> Iterator[NodeLine]:
     above: list[tuple[int, str]] = []
-    headed = list(with_headers(lines))
-    rows = {line.number: _from_row(line, header) for line, header in headed if header is not None}
-    tabled = {row.node.id for row in rows.values() if row.node}
-    for line, _ in headed:
-        entry = rows.get(line.number) or _from_item(line, above)
-        if entry and not (line.number not in rows and _is_remark(line, entry, tabled)):
-            yield entry
+    read = [
+        (line, header, _from_item(line, above) if header is None else _from_row(line, header))
+        for line, header in with_headers(lines)
+    ]
+    tabled = {entry.node.id for _, header, entry in read if header and entry and entry.node}
+    return (entry for line, _, entry in read if entry and not _is_remark(line, entry, tabled))
 
 
 def _is_remark(line: Line, entry: NodeLine, tabled: set[str]) -> bool:

@@ -233,9 +233,9 @@ def _needed_to_refer(
         return CERTAIN  # An earlier review's ids may be used again.
     is_lesser = mention.rated and mention.severity == "P2" and mention.closes and size > 1
     if same_id and is_lesser and entry.severity != "P2" and "P2" not in entry.severities:
-        return CERTAIN  # So may a blocker's, for a minor finding.
+        return CERTAIN  # A blocker's id may be used again for a minor finding.
     if same_id:
-        # So may another run's. Its title then shares no word with ours.
+        # It may be another run's id. Its title then shares no word with ours.
         known = mention.outcome and parts.similarity(mention.title, entry.first.gist)
         harmless = not mention.closes and (mention.weak or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED

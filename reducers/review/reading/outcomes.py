@@ -68,6 +68,7 @@ def outcome_of(clause: str) -> Outcome | None:
     if rerated := rerating_in(sentence):
         return rerated
     # The word that states stands past `is now` or `✅ confirmed`, or is the last of those.
+    # A tick counts only where no word does.
     terms = terms_of(sentence[:160])
     opening = len(list(takewhile(lambda term: term.means("aside", "symbol"), terms))) + 1
     stated = (terms[at:] for at, term in enumerate(terms[:opening]) if term.means(*_STATES))

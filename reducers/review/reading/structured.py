@@ -230,7 +230,8 @@ def _outcome(fields: dict[str, Any]) -> Outcome | None:
     said = said[:-1] if outcomes.is_remedy(said[-1]) else said
     final = outcomes.final_severity(text_of(fields, *KEYS["final"]))
     if (final and final.severity) or "active" in said:
-        said = [text for text in said if text.lower() not in ("done", "applied")]  # The ruling is.
+        # Then it is the ruling that is done, and not the fix.
+        said = [text for text in said if text.lower() not in ("done", "applied")]
     said += [key for key in ("fixed", "resolved") if fields.get(key) is True]
     outcome = outcomes.strongest((final, *map(outcomes.outcome_of, said)))
     if outcome and outcome.kind == "rerated" and _says(fields, "unmade"):
