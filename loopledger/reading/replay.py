@@ -238,13 +238,18 @@ class Replay:
             return []
         inner = (one.merge for one in self.changed_within(history) if one.merge)
         runs = {pin.run for merge in inner for pin in merge.lineages}
+        pinned = {pin.run for pin in history.merge.lineages}
         within = () if history.origin else merges_in(history)
-        for name in (history.run, *(one.run for one in within)):
-            if (parent := name.removesuffix(MERGED)) != name and self.has_run(parent):
-                own = self.history(parent)
-                if own.has_lineages and not own.life.retracted and has_results(view_of(own)):
-                    runs.add(parent)
-        return sorted(runs - {pin.run for pin in history.merge.lineages})
+        merges = (history.run, *(one.run for one in within))
+        parents = {name.removesuffix(MERGED) for name in merges if name.endswith(MERGED)}
+        return sorted((runs - pinned) | set(filter(self._has_own_results, parents - pinned)))
+
+    def _has_own_results(self, run: str) -> bool:
+        """Whether it was fanned out, and has results besides its lineages'."""
+        if not self.has_run(run):
+            return False
+        own = self.history(run)
+        return own.has_lineages and not own.life.retracted and has_results(view_of(own))
 
     def _as_it_stands(self, run: str, label: str) -> Lineage:
         reading = self.read(run)

@@ -122,11 +122,7 @@ class Questions:
             is_in_row = rows and not pick(config.fields, *_DECLARED_KEYS)
             source = rows[-1].source if is_in_row else config.source(item) or log.config_source
             if source and (text := next(texts([item]), "")):
-                # Two that are declared are two, even if both open with `Q1`.
-                one = next(read_mentions(text, source))
-                self._add(
-                    text, 0, source, is_new=bool(one.rest) and _key(one.rest) not in self._known
-                )
+                self._add(text, 0, source, is_declared=True)
         resolved = []
         for text, ticked, line in _checkboxes(log.strategy) if log.strategy else ():
             entry = self._add(text, 0, line)
@@ -156,8 +152,10 @@ class Questions:
         keys = (_key(one.rest), _key(one.asked), one.key)
         return next((self._known[key] for key in keys if key in self._known), None)
 
-    def _add(self, text: str, number: int, source: Source, is_new: bool = False) -> _Asked:
+    def _add(self, text: str, number: int, source: Source, is_declared: bool = False) -> _Asked:
         one = next(read_mentions(text, source))
+        # Two that are declared are two, even if both open with `Q1`.
+        is_new = is_declared and one.rest and _key(one.rest) not in self._known
         if is_new or (entry := self._find(one)) is None:
             self._entries.append(entry := _Asked(text, number, source))
             # A remark such as `Q1 (partial)` is not the question's wording.
