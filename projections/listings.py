@@ -58,14 +58,11 @@ def _urgency(entry: Mapping[str, Any]) -> tuple[int, bool]:
 
 
 def _audit_summary(entries: Sequence[Mapping[str, Any]]) -> Table:
-    by_code: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    runs: dict[tuple[tuple[int, bool], str], list[str]] = defaultdict(list)
     for entry in entries:
-        by_code[entry["code"]].append(entry)
-    ranked = sorted(
-        (min(map(_urgency, group)), -len({e["run"] for e in group}), code, len(group))
-        for code, group in by_code.items()
-    )
-    rows = [(code, LEVELS[level], -runs, count) for (level, _), runs, code, count in ranked]
+        runs[_urgency(entry), entry["code"]].append(entry["run"])
+    ranked = sorted((key[0], -len({*of}), key[1], len(of)) for key, of in runs.items())
+    rows = [(code, LEVELS[level], -many, count) for (level, _), many, code, count in ranked]
     return Table(("Code", "Level", "Runs", "Entries"), rows)
 
 

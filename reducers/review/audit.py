@@ -8,11 +8,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
+from msgspec.structs import replace
+
 from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.deeploop.wording import counted, first_sources
 from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import SEVERITIES, Counts, Finding, FindingsView, counts_text
 from loopledger.reducers.review.reading.claims import LENIENT_FIRST, Claim
+from loopledger.reducers.review.reading.counts import counts_blockers
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
@@ -60,6 +63,15 @@ def verdict_flags(claim: Claim | None, view: FindingsView) -> tuple[Flag, ...]:
     return (Flag("verdict_contradicts_findings", level, message, sources),)
 
 
+def with_verdict_flags(flags: Iterable[Flag], claim: Claim, view: FindingsView) -> tuple[Flag, ...]:
+    """A registry's PASS hides a blocker no more surely than the run's does."""
+    own = verdict_flags(claim, view)
+    if not any(flag.level == "critical" for flag in own):
+        hides = ("registry_disagrees", "critical")
+        flags = (replace(f, level="warning") if (f.code, f.level) == hides else f for f in flags)
+    return (*flags, *own)
+
+
 def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     """By a gate, by the run's own last count, or by a blocker that it dropped without a word."""
     if view.failed_gates or (view.search_debt and claim.verdict == "PASS"):
@@ -75,13 +87,21 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return True
     talk = _lines_by_id(claim)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
-    # A P1 whose row gives no severity is the reader's guess.
-    rated = (f for f in blockers if (f.severity, f.original_severity) != ("P1", UNRATED))
+    is_counted = not claim.log or any(map(counts_blockers, claim.log.rows))
+    rated = (f for f in blockers if not _is_guessed(f, is_counted))
     last = _last_objects(claim)
-    # So is it that a fix under the very same title was of another finding.
+    # It is a guess too that a fix under the very same title was of another finding.
     fixed = {title_key(f.title) for f in view.findings if f.status == "resolved"}
     unfixed = (f for f in rated if title_key(f.title) not in fixed)
     return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in unfixed)
+
+
+def _is_guessed(finding: Finding, is_counted: bool) -> bool:
+    """A P1 whose row gives no severity, or loose prose in a run that never counts a blocker."""
+    is_prose = all(str(source.path).endswith(".md") for source in finding.sources)
+    is_loose = is_prose and not finding.aliases and (finding.original_severity or not finding.line)
+    is_unrated = (finding.severity, finding.original_severity) == ("P1", UNRATED)
+    return is_unrated or (bool(is_loose) and not is_counted)
 
 
 def _last_objects(claim: Claim) -> dict[str, tuple[int, LogRow, About]]:
@@ -141,12 +161,14 @@ def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]
 
 
 def _upholds(line: str, finding: Finding) -> bool:
-    """By calling it open, or by listing it again with its severity or its title."""
-    levels = {term.severity for term in terms_of(line) if term.means("level")}
-    if levels - {finding.severity}:
+    """By calling it open, or by listing it again with no word of a fix that holds."""
+    terms = terms_of(line.replace(finding.title, ""))
+    levels = {term.severity for term in terms if term.means("level")}
+    is_mended = has(terms, "resolved", "dismissed", "passed", "ceased")
+    if levels - {finding.severity} or (is_mended and not has(terms, "recurs", "undone", "open")):
         return False
     is_listed = levels or words_of(finding.title) <= words_of(line)
-    return bool(is_listed) or has(terms_of(line), "recurs", "upheld")
+    return bool(is_listed) or has(terms, "recurs", "upheld")
 
 
 def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:

@@ -21,7 +21,7 @@ from loopledger.reducers.findings import Finding, FindingsView
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.review import closing
 from loopledger.reducers.review.advice import advise, is_settled
-from loopledger.reducers.review.audit import verdict_flags
+from loopledger.reducers.review.audit import with_verdict_flags
 from loopledger.reducers.review.coverage import Cell, ProtocolResult
 from loopledger.reducers.review.fixes import read_checked
 from loopledger.reducers.review.gates import Facts
@@ -162,7 +162,7 @@ def view(history: History) -> ReviewView:
     flags = (*log_flags(log), *reading.flags, *_flags(log, progress))
     flags += (*code_flags(reading.findings, recorded), *withdrawal_flags(findings))
     if claim := reading.claim:
-        flags += verdict_flags(claim, as_claimed(unflagged, claim.verdict, claim.source))
+        flags = with_verdict_flags(flags, claim, as_claimed(unflagged, claim.verdict, claim.source))
     return replace(unflagged, flags=flags)
 
 

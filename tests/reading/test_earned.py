@@ -238,6 +238,9 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
         (f"## Summary\n- F1 {TITLE}", "critical"),
         ("## Summary\nF1 [P1] needs an owner.", "critical"),
         ("Der Warenkorb wurde behoben.", "warning"),
+        ("| ID | Severity | Status |\n|-|-|-|\n| F1 | P1 | No longer present |", "warning"),
+        ("| ID | Severity | Status |\n|-|-|-|\n| F1 | P1 | ✅ Still open |", "critical"),
+        ("Confirmed the fix for F1 (P1).", "warning"),
     ],
 )
 def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level):
@@ -257,6 +260,24 @@ def test_a_word_on_a_blocker_is_not_forgotten_after_silent_passes(ledger, tmp_pa
     rows = [ONE, ZERO, ZERO | {"iteration": 3}, ZERO | {"iteration": 4}, CLOSING]
     view = imported(ledger, tmp_path, RAISED, NONE + said, NONE, NONE, rows=rows)
     assert levels(view)["verdict_contradicts_findings"] == level
+
+
+@pytest.mark.parametrize(
+    ("first", "rows", "later", "level"),
+    [
+        (RAISED, [ONE, ZERO], "", "critical"),
+        (RAISED, [ONE, ZERO], "The cart was fixed today.", "warning"),
+        (RAISED, [ONE, ZERO | {"findingsResolved": counts(0, 1)}], "", "warning"),
+        (RAISED, [ONE, ZERO | {"findingsResolved": counts()}], "", "critical"),
+        (RAISED, [ZERO | {"iteration": 1}, ZERO], "", "critical"),
+        (f"## Major issues\n- {TITLE}", [ONE, ZERO], "", "critical"),
+        (f"## Major issues\n- {TITLE}", [ZERO | {"iteration": 1}, ZERO], "", "warning"),
+    ],
+)
+def test_a_registry_is_accused_no_more_than_its_run(ledger, tmp_path, first, rows, later, level):
+    registry = {"findings-registry.json": json.dumps({"verdict": "PASS", "openFindings": []})}
+    found = levels(imported(ledger, tmp_path, first, NONE + later, rows=rows, **registry))
+    assert found["verdict_contradicts_findings"] == found["registry_disagrees"] == level
 
 
 def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):

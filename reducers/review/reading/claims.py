@@ -12,7 +12,7 @@ from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow, read_document
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, Verdict
 from loopledger.reducers.history import History
-from loopledger.reducers.review.reading.counts import stated_in, tally
+from loopledger.reducers.review.reading.counts import fixes_counted, stated_in, tally
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.mention import Strength
 from loopledger.reducers.review.reading.statements import speaks_of_fixes, verdicts_in
@@ -146,4 +146,5 @@ def _ends_on_fixes(log: Log, ending: Iterable[SourceFile]) -> bool:
     rows = log.rows[-3:]
     notes = (f"{row.name} {text_of(row.fields, 'notes', 'summary', 'focus')}" for row in rows)
     lines = chain(notes, *(file.lines for file in ending))
-    return any("remediation_" in row.name for row in rows) or speaks_of_fixes(lines)
+    is_counted = any(any(fixes_counted(row).values()) for row in rows)
+    return is_counted or any("remediation_" in row.name for row in rows) or speaks_of_fixes(lines)

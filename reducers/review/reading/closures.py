@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
-from loopledger.reducers.deeploop.fields import pick, text_of
+from loopledger.reducers.deeploop.fields import text_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity
 from loopledger.reducers.markdown import inner_blocks
 from loopledger.reducers.review.reading.claims import claim_of
-from loopledger.reducers.review.reading.counts import stated_in
+from loopledger.reducers.review.reading.counts import fixes_counted
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.statements import denies, sentences
@@ -83,10 +83,8 @@ def _close_counted(folded: Folded, log: Log) -> None:
     """A remediation row after the last iteration may count the fixes, and not name them."""
     unlisted = dict(folded.missing)
     for row in takewhile(lambda row: row.role != "iteration", reversed(log.rows)):
-        given = pick(row.fields, "findingsResolved", "findingsFixed", "resolved", "fixed")
-        given = given if records_fixes(row.name, row.fields) else None
-        fixed = stated_in({"findings": given}).either
-        for severity, count in (fixed or {}).items():
+        fixed = fixes_counted(row) if records_fixes(row.name, row.fields) else {}
+        for severity, count in fixed.items():
             listed = [entry for entry in folded.index.distinct() if entry.severity == severity]
             closed = (entry for entry in listed if entry.status != "active")
             named = sum(entry.transitions[-1].source == row.source for entry in closed)

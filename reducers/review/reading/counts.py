@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from loopledger.reducers.deeploop.fields import as_count, as_dict, pick, snake, text_of
+from loopledger.reducers.deeploop.rows import LogRow
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, no_counts
 from loopledger.reducers.review.reading.vocabulary import severity_in, severity_of_id
 from loopledger.reducers.review.reading.words import KEYS, NAMES
@@ -36,6 +37,15 @@ def stated_in(fields: Mapping[str, Any]) -> StatedCounts:
         either=_first(fields, "new or total") or flat.get("either"),
         unrated=next((size for size in sizes if size is not None), 0),
     )
+
+
+def counts_blockers(row: LogRow) -> bool:
+    return any(counts["P0"] or counts["P1"] for counts in stated_in(row.fields)[:3] if counts)
+
+
+def fixes_counted(row: LogRow) -> Counts:
+    given = pick(row.fields, "findingsResolved", "findingsFixed", "resolved", "fixed")
+    return stated_in({"findings": given}).either or {}
 
 
 def tally(severities: Iterable[Severity | None]) -> Counts:

@@ -18,7 +18,7 @@ from loopledger.reducers.history import History
 from loopledger.reducers.jsonlines import read_rows
 from loopledger.reducers.records import is_note
 from loopledger.reducers.review.reading.accounts import Accounts, document_doubts, row_doubts
-from loopledger.reducers.review.reading.counts import stated_in
+from loopledger.reducers.review.reading.counts import counts_blockers
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.index import FindingIndex
@@ -66,7 +66,7 @@ def refused_doubts(refusals: Iterable[Refused], accounts: Accounts) -> Iterator[
         if any(m.severity in _BLOCKING and not m.weak for step in steps for m in step.mentions):
             continue
         doubts = [d for one in told for d in document_doubts(one, accounts, "run", False)]
-        uncounted = (row for row in rows if not _counts_blockers(row))
+        uncounted = (row for row in rows if not counts_blockers(row))
         doubts += (doubt for row in uncounted for doubt in row_doubts(row, accounts, False))
         if accounts.standing > "P1":
             doubts += (doubt for row in rows for doubt in _failed_replays(row, accounts))
@@ -84,10 +84,6 @@ def _failed_replays(row: LogRow, accounts: Accounts) -> Iterator[Doubt]:
         steps = (entry.transitions[-1] for entry in named if entry.severity in _BLOCKING)
         if any(step.source.seq < row.source.seq for step in steps):
             yield Doubt.of("passage", f"says that the fix of {alias} failed its replay", row.source)
-
-
-def _counts_blockers(row: LogRow) -> bool:
-    return any(counts[s] for counts in stated_in(row.fields)[:3] if counts for s in _BLOCKING)
 
 
 def _read_refusal(event: Event) -> Refused:

@@ -183,9 +183,9 @@ MEANINGS = {
     "dismissed loose": "invalid",
     # An `excuse` closes nothing, but it may be said of a finding that is gone. What is `routine`
     # is said in most reviews, whatever became of their findings.
-    "excuse": "downgraded, lowered, demoted, rejected",
+    "excuse": "downgraded, lowered, demoted, rejected, fix verification, fixes verified",
     "unknown excuse": """repaired, retracting, withdrawing, disproves, refutes,
-        lowering, reclassified, downgrade to""",
+        lowering, reclassified, downgrade to, fix confirmed, confirmed the fix, verified the fix""",
     "routine": "ruled out, done, applied, invalid",
     "merged": "duplicate, merged, deduped, deduplicated, subsumed, folded",
     "recurs": """still active, still valid, still present, still there, remains active,
