@@ -331,6 +331,27 @@ def test_what_is_not_understood_is_a_doubt_with_its_passage(text):
     assert seen.doubts[0].text
 
 
+@pytest.mark.parametrize(
+    ("remark", "verdict"),
+    [
+        ("Totals drift by a cent. That needs sorting before this goes in.", "UNKNOWN"),
+        ("## Has to change before launch\nThe dialog traps the keyboard.", "UNKNOWN"),
+        ("Anyone can mint a token, so this cannot reach production.", "UNKNOWN"),
+        ("I am blocking the merge on the dropped column.", "UNKNOWN"),
+        ("The signature is ignored. Filed as S1, unassigned.", "UNKNOWN"),
+        ("How bad is the overpayment? Major.", "UNKNOWN"),
+        ("Typing Korean doubles each letter, a major regression.", "UNKNOWN"),
+        ("Nothing has to change before this goes in.", "PASS"),
+        ("Neither remark blocks a rollout.", "PASS"),
+        ("Test coverage is high.", "PASS"),
+        ("The high byte is read first, and it ships on Monday.", "PASS"),
+        ("Add a line to the changelog before release.\n\nVerdict: approved", "PASS"),
+    ],
+)
+def test_talk_of_holding_the_work_back_is_heeded_where_nothing_approves_it(remark, verdict):
+    assert report(f"# Review\n\n{MINOR}\n## Notes\n{remark}\n").verdict == verdict
+
+
 def test_a_report_is_a_run_only_when_it_is_named(ledger, tmp_path):
     write_tree(tmp_path / "docs", {"REVIEW.md": f"## High\n- {A}\n"})
     assert not loopledger.import_paths(ledger, tmp_path / "docs")["runs"]

@@ -19,6 +19,7 @@ from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.review.reading.alarm import (
     Mark,
     cites_line,
+    holds_back,
     is_suspect,
     line_terms,
     marks_in,
@@ -177,7 +178,8 @@ def _unaccounted(
     """The less is known of a document's result, the more is heeded.
 
     Labels, counts and ratings always are. What looks like an unrated finding is unless the text
-    gives a result of its own, and any strong word is unless a row does either.
+    gives a result of its own, and any strong word or talk of holding the work back is unless a row
+    does either.
     """
     # By line, the finding whose text it is. The innermost comes last, and so wins.
     read: dict[int, Mention] = {}
@@ -208,6 +210,7 @@ def _unaccounted(
             continue
         is_told = known or within or (accounts.precedes_fixes(iteration) and _is_verdict(terms))
         suspect = not is_told and is_suspect(at.line, terms, at.topics, not read)
+        suspect |= not (lenient or within) and holds_back(terms)
         if suspect and not any(map(words_of(at.text).issubset, accounts.rated_since)):
             yield number, f"may be a finding without a severity ({shortened(at.text, 70)!r})"
         names = at.line.kind == "heading" and is_label(terms) and not has(terms, "number")

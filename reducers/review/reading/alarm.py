@@ -12,7 +12,13 @@ from typing import Literal, NamedTuple
 from loopledger.reducers.findings import Severity
 from loopledger.reducers.markdown import Line
 from loopledger.reducers.review.reading.places import place_in
-from loopledger.reducers.review.reading.statements import VERDICTS, denies, is_denied, only_denies
+from loopledger.reducers.review.reading.statements import (
+    VERDICTS,
+    denies,
+    is_denied,
+    only_denies,
+    sentences,
+)
 from loopledger.reducers.review.reading.terms import (
     END,
     Term,
@@ -132,6 +138,32 @@ def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) ->
     return is_bad and not denies(terms[2 * named :])
 
 
+def holds_back(terms: Terms) -> bool:
+    """`Needs sorting before this goes in`, `it cannot reach production` or a bare `major`."""
+    said = terms[len(label_at_start(terms)) * has(terms[:3], "severity") : _REACH * 8]
+    return any(
+        _is_withheld(sentence, at) if term.means("ships") else _is_bare(sentence, at)
+        for sentence in sentences(said)
+        for at, term in enumerate(sentence)
+        if term.means("ships", "P0", "P1")
+    )
+
+
+def _is_withheld(sentence: Terms, at: int) -> bool:
+    before = sentence[max(0, at - 5) : at]
+    if has(before, "waits"):
+        return not has(sentence[:at], "denial")  # To deny that anything has to wait is to approve.
+    return has(until(before[::-1], "comma", "gap")[:3], "refuses")
+
+
+def _is_bare(sentence: Terms, at: int) -> bool:
+    term, before, after = sentence[at], sentence[:at][::-1], sentence[at + 1 :]
+    is_alone = not until(after, "comma", "gap", "and", "weight", "enough")
+    is_other = has(before[:5], "measure") or has(sentence, "P2") or _is_closed(term, before, after)
+    is_word = term.rank == 1 or term.text[1:].isdecimal()
+    return is_word and is_alone and not (is_other or is_denied(sentence, at))
+
+
 def _mark(terms: Terms, at: int) -> Mark | None:
     """`before` and `after` run outward from the phrase, such as `new high-severity issues`."""
     term, sides = terms[at], (terms[:at][::-1], terms[at + 1 :])
@@ -234,6 +266,7 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
     if has(phrase, "weight"):
         return True
     harms = has(until(after[:3], "stop", "gap", "scope"), "noun", "harm") or has(before[:1], "harm")
+    harms |= any(word.means("harm") and word.means("filler") for word in phrase)  # `regression`
     if term.means("strong"):
         return harms or (has(phrase, "is") and not until(after[:1], "symbol", "and"))
     return (harms or has(phrase, "scale")) and has(before[:1], "article")
