@@ -172,6 +172,10 @@ class FindingsView(View, frozen=True, kw_only=True):
         return (*idle, *self.doubts)
 
     @property
+    def for_a_judge(self) -> tuple[Doubt, ...]:
+        return self.doubts
+
+    @property
     def complete(self) -> bool:
         return self.has_evidence and not self.doubts
 

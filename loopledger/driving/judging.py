@@ -104,7 +104,7 @@ def judge(
 
 def _open(view: View) -> list[Question | Passage]:
     """Passages go first: they can change the verdict, and add findings to be paired."""
-    doubts = view.doubts if isinstance(view, FindingsView) else ()
+    doubts = view.for_a_judge if isinstance(view, FindingsView) else ()
     return [*open_passages(doubts), *open_questions(view)]
 
 

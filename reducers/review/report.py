@@ -1,11 +1,13 @@
 """A plain review report, in Markdown or text, as a run."""
 
+from shlex import quote
 from typing import Final
 
 from msgspec.structs import replace
 
 from loopledger.reducers.code.findings import code_flags, run_code, with_code
 from loopledger.reducers.code.recorded import Recorded
+from loopledger.reducers.doubts import Doubt
 from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.history import History
@@ -19,9 +21,21 @@ _SUFFIXES: Final = (".md", ".markdown", ".mdx", ".txt")
 _KEPT: Final = (
     "Findings of an earlier version of the file are kept. `resolve` those that are fixed."
 )
+_UNAPPROVED: Final = (
+    "The report gives no approval, and a blocker that it tells with no word of severity would be "
+    "missed. To have an agent read it all: `loopledger judge {} --executor CMD`."
+)
 
 
 class ReportView(FindingsView, frozen=True, kw_only=True):
+    """`unapproved` is all the text of one that approves nothing, until a judge has read it."""
+
+    unapproved: tuple[Doubt, ...] = ()
+
+    @property
+    def for_a_judge(self) -> tuple[Doubt, ...]:
+        return self.unapproved if self.verdict == "PASS" else self.doubts
+
     def growing_logs(self, history: History) -> list[list[Packet]]:
         """A report is meant to be edited. Only an edit that loses a finding is flagged."""
         return []
@@ -56,8 +70,12 @@ def view(history: History) -> FindingsView:
         has_evidence=True,
         doubts=reading.doubts,
         dismissed_doubts=reading.dismissed_doubts,
+        unapproved=reading.unapproved,
         claimed_verdict=reading.claim.verdict if reading.claim else None,
     )
+    if report.verdict == "PASS" and report.unapproved and not is_kept:
+        advice = _UNAPPROVED.format(quote(history.run))
+        report = replace(report, next=replace(report.next, advice=advice))
     if not (claim := reading.claim):
         return report
     contradictions = verdict_flags(claim, as_claimed(report, claim.verdict, claim.source))

@@ -166,6 +166,36 @@ def test_a_long_report_in_an_unknown_language_is_read_to_its_end(ledger, tmp_pat
     assert only(ledger, run)["sources"][0]["line"] == read.count("\n") + 1
 
 
+PLAIN = "Any password logs you in.\n\n## Minor\n- The help text has a typo\n"
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [(NONE, "PASS"), (ONE, "FAIL")])
+def test_a_report_that_passes_with_no_approval_is_read_once(
+    ledger, tmp_path, judge, reply, verdict
+):
+    run = report(ledger, tmp_path, PLAIN)
+    assert status(ledger, run)["verdict"] == "PASS"
+    assert "loopledger judge r " in str(loopledger.read(ledger, run))
+    assert loopledger.judge(ledger, run, judge.saying(reply))["verdict"] == verdict
+    (asked,) = judge.asked
+    assert (asked["text"], len(asked["known"])) == (PLAIN, 1)
+    assert loopledger.judge(ledger, run, dry_run=True)["open"] == 0
+    assert "loopledger judge" not in str(loopledger.read(ledger, run))
+
+
+def test_a_person_may_read_it_instead_and_an_edit_asks_again(ledger, tmp_path):
+    run = report(ledger, tmp_path, PLAIN)
+    assert loopledger.judge(ledger, run, person=lambda _: NONE)["open"] == 0
+    report(ledger, tmp_path, f"{PLAIN}\nSo does none.\n")
+    assert loopledger.judge(ledger, run, dry_run=True)["open"] == 1
+
+
+@pytest.mark.parametrize("ending", ["\nVerdict: approved", "## High\n- Totals are rounded twice"])
+def test_no_judge_reads_a_report_that_approves_or_fails(ledger, tmp_path, ending):
+    run = report(ledger, tmp_path, PLAIN + ending)
+    assert loopledger.judge(ledger, run, dry_run=True)["open"] == 0
+
+
 def test_lifting_one_line_does_not_pass_a_report_that_nobody_has_read(ledger, tmp_path, judge):
     run = report(ledger, tmp_path, f"{TALK}\nOhitus onnistuu.\n")
     agent = judge.evaluating(f"[{ONE} if 'Ohitus' in q['text'] else {NONE}]")
