@@ -6,7 +6,7 @@ pass, unless the findings that were read account for it.
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from loopledger.reducers.findings import Severity
@@ -291,6 +291,7 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     before, after = until(before, "stop", "but"), until(after, "stop", "but")
     sentence = (END, *before[::-1], mark, *after, END)
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
+    remains |= any(a.number and b.means("open", "remain") for a, b in pairwise(after[:4]))
     # `One of two P0s is fixed`, and `two P0s, one fixed`.
     beside = (*before[:1], *after[:2])
     found = next((term.number for term in beside if term.number), 0)

@@ -26,7 +26,11 @@ _FIELD = re.compile(
 )
 # A model may write a finding's fields in a code block.
 _FENCED = re.compile(r"(?:- )?(?:(?:id|findingId|severity): |\[P\d[\]-])|(?:findings|issues):$")
-_ADDRESSED = re.compile(r"✅ Addressed in commits? [0-9a-f]{7,40}(?: to [0-9a-f]{7,40})?")
+_HASH = "`?[0-9a-f]{7,40}`?"
+# It is a status wherever it stands.
+_FIXED_IN = re.compile(
+    rf"(?:✅ )?\**(?:Addressed|Fixed|Resolved)\** in (?:commits? )?{_HASH}(?: to {_HASH})?\.?"
+)
 _NEXT_FIELD = re.compile(r"(?:[.,;] | (?=\*\*))(?=\**(?:Status|File|Location)\**:)")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
@@ -115,7 +119,8 @@ def _rates_title(block: Block, above: Block) -> bool:
 
 
 def _belongs(block: Block, before: Block) -> bool:
-    if block.role == "id" or block.kind == "heading":
+    is_lead_in = before.role == "status" and not block.role and block.text.endswith(":")
+    if block.role == "id" or block.kind == "heading" or is_lead_in:
         return False
     if block.role:
         # Fields run on under whatever came first, until one of them comes round again.
@@ -229,7 +234,7 @@ def _block(line: Line, item_depth: int) -> Block:
 
 
 def _field(text: str) -> tuple[str | None, str]:
-    if _ADDRESSED.fullmatch(text):
+    if _FIXED_IN.fullmatch(text):
         return "status", text
     named = ":" in text[:80] or "：" in text[:80] or text.endswith("**")
     match = _FIELD.match(text) if named else None
@@ -248,6 +253,8 @@ def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
         lacks_one = {"claim", "title"} & {*roles} and not {"severity", "impact"} & {*roles}
         is_rating = lacks_one and label_rating(cells[column][:40])
         roles[column] = "severity" if is_rating else None
+    if "status" not in roles and len(roles) > 2 and _FIXED_IN.fullmatch(cells[len(roles) - 1]):
+        roles[-1] = "status"
     if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
         text = ": ".join(cells)
         return Block("bullet", line, depth, text, role, cells[1], written=f"\n{text}")

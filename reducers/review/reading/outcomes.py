@@ -42,7 +42,7 @@ _REMEDY = re.compile(
     r"(?! (?:commit|PR\b|pull request|iteration|#\d|[0-9a-f]{7}))",
     re.IGNORECASE,
 )
-_SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))")
+_SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))|\A(?:this|it)(?= is now | has been )")
 _NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _OF_ANOTHER = re.compile(rf"(?:, |\band |\(){ID} (?:is |was )?$")

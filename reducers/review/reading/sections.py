@@ -1,5 +1,6 @@
 """What the headings above a block say of it: where findings are raised, and at what severity."""
 
+import re
 from functools import lru_cache
 from itertools import dropwhile
 
@@ -22,6 +23,8 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.review.reading.vocabulary import is_finding_id
 
 _HEADING_MAX, _LABEL_MAX = 160, 80
+_WHICH = re.compile(r"(?i)\b(?:following|(?:from )?round \d+|from(?= the (?:last|previous)))\b")
+_FIXED_TOO = re.compile(r"(?<=\d) (?:fixed|resolved)\b")
 
 
 @lru_cache(maxsize=512)  # Every narrative of a run has much the same headings.
@@ -40,7 +43,7 @@ def _is_only_label(text: str) -> bool:
 
 def is_tally(block: Block) -> bool:
     """`Issues found: 1 critical` or `P1: 3`, and not a caption such as `2 blockers:`."""
-    text = block.text.partition("(")[0]
+    text = _FIXED_TOO.sub("", block.text.partition("(")[0])
     is_line = block.kind != "heading" and not text.rstrip("* ").endswith(":")
     counts = is_line and _is_only_label(text) and has(terms_of(text), "number")
     return counts and not (text.startswith("`") or read_lead(text).number)
@@ -53,7 +56,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     only_label = _is_only_label(block.text) and not lead.place
     size = size_of(lead.title.partition("(")[0])
     is_plain = block.kind == "line" and not (lead.rating or lead.number or section.rating)
-    if is_plain and _sets_conditions(block.text):
+    if is_plain and (_sets_conditions(block.text) or lists_fixes(block)):
         return True
     if block.kind != "heading":
         caption = block.kind == "line" and size <= 3 and not (lead.number or lead.rating)
@@ -77,6 +80,12 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     if section.rating or (lead.number and section.zone == "findings"):
         return size <= 2 and not lead.number and heads_list and bool(block.children)
     return size <= (3 if lead.rating else 2)
+
+
+def lists_fixes(block: Block) -> bool:
+    """As `All previous findings have been addressed:` does, of the list right below it."""
+    leads_in = block.kind == "line" and block.text.rstrip("*")[-1:] == ":" and block.children
+    return bool(leads_in and size_of(block.text) > 3 and _outcome_of_section(block.text))
 
 
 def _sets_conditions(text: str) -> bool:
@@ -137,7 +146,8 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
 @lru_cache(maxsize=512)
 def _outcome_of_section(heading: str) -> Outcome | None:
     """Not `Ruled out`, which lists hypotheses about findings, nor `Closed-finding checks`."""
-    terms = words_in(dropwhile(lambda t: t.means("number"), terms_of(heading[:_HEADING_MAX])))
+    said_of = terms_of(_WHICH.sub("", heading[:_HEADING_MAX]))
+    terms = words_in(dropwhile(lambda t: t.means("number"), said_of))
     if has(terms[:1], "disputed") and len(terms) <= 2:
         return Outcome("recurs", heading[:200])
     subject = until(terms, "resolved", "dismissed")

@@ -139,7 +139,7 @@ MEANINGS = {
         見つかりませんでした, 見当たりません, 없음, 없습니다, 없다, 없었습니다, 않음,
         발견되지 않았습니다""",
     "denial none": """none, nil, n/a, false, nope, not applicable, not a single one, none whatsoever,
-        none left, intentionally empty""",
+        none left, intentionally empty, no action needed, no action required""",
     "denial none PASS": "nothing to report, nothing to flag, nothing found, nothing wrong, nothing stood out",
     "if": """if, unless, whether, would, could, might, until, once, when, provided, assuming,
         ensure, make sure, verify that, look for, looked for, looking for, checked for, check for,
@@ -172,6 +172,7 @@ MEANINGS = {
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
         fix applied, fixes applied, fix verified, verified as fixed, verified as remediated, fixed verified, auto fixed,
+        fixed correctly, correctly fixed, properly fixed,
         no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
         erledigt, исправлено, исправлена, исправлены, исправлен, устранен*, 已修复, 已解决, 已修正, 已修復, 已关闭,
@@ -314,7 +315,7 @@ MEANINGS = {
         puntos fuertes, pontos fortes, points forts, stärken, 优点, 亮点, 良い点, 장점""",
     "recheck quiet legend": """legend, rubric, severity scale, severity definition, severity level,
         severity guide, severity key, severity classification, risk classification, risk matrix,
-        priority definition, definition, rating scale, risk scale, priority scale,
+        priority definition, definition, rating key, rating guide, rating scale, risk scale, priority scale,
         meaning, weight, weighted, weighting, leyenda, légende, legende, 图例, 凡例, 범례""",
     "recap": """summary, tally, count, punch, cross ref, cross reference, cross finding, verdict,
         metrics, master, ratio, sources, coverage, assessment, reflection, scorecard, convergence,
@@ -386,7 +387,7 @@ FIELDS = {
     "status": """status disposition verdict decision referee refereeverdict outcome adjudication
         finalverdict state currentstatus fixstatus update estado statut état stato статус 状态 状態 ステータス 対応状況
         상태""",
-    "resolution": "resolution",
+    "resolution": "resolution actiontaken",
     "applied": "fixapplied appliedfix howitwasresolved howitwasfixed",
     "fixed": "fixedin resolvedin",
     "retest": "retest reteststatus retestresult remediationstatus",
@@ -450,7 +451,7 @@ NO_NEWS = """graph edge cluster reinforcement classification search ruled fix_re
 ASIDES = "before prior previous prev old pre original initial without expected exploit attack needs"
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
-COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
+COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?", "addressed?"), "fixed")
 # In a table of findings, such a column gives the severity where its cell names one.
 COLUMNS |= dict.fromkeys(("class", "classification", "rating", "tier"), "class")
 # Security audits number their findings by severity, as in `[H-01]`.
