@@ -161,9 +161,9 @@ def _fields(item: Block, lead: Lead, is_listed: bool) -> tuple[dict[str, str], l
 
 def _is_ticked_off(item: Block) -> bool:
     """By a `✅ Fixed` right below its title, which is no caption of code that shows how."""
-    first, *others = item.children[:2] or [None]
-    is_ticked = first is not None and _TICKED.match(first.text) is not None
-    return is_ticked and all(one.kind != "code" for one in (*others, *item.children[0].children))
+    if not (item.children and _TICKED.match(item.children[0].text)):
+        return False
+    return all(one.kind != "code" for one in (*item.children[1:2], *item.children[0].children))
 
 
 def _may_close(role: str, code: Block) -> bool:
