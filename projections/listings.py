@@ -58,11 +58,13 @@ def _urgency(entry: Mapping[str, Any]) -> tuple[int, bool]:
 
 
 def _audit_summary(entries: Sequence[Mapping[str, Any]]) -> Table:
-    runs: dict[tuple[tuple[int, bool], str], list[str]] = defaultdict(list)
+    groups: dict[tuple[tuple[int, bool], str], list[str]] = defaultdict(list)
     for entry in entries:
-        runs[_urgency(entry), entry["code"]].append(entry["run"])
-    ranked = sorted((key[0], -len({*of}), key[1], len(of)) for key, of in runs.items())
-    rows = [(code, LEVELS[level], -many, count) for (level, _), many, code, count in ranked]
+        groups[_urgency(entry), entry["code"]].append(entry["run"])
+    ranked = sorted(
+        (urgency, -len(set(runs)), code, len(runs)) for (urgency, code), runs in groups.items()
+    )
+    rows = [(code, LEVELS[level], -runs, count) for (level, _), runs, code, count in ranked]
     return Table(("Code", "Level", "Runs", "Entries"), rows)
 
 

@@ -21,7 +21,7 @@ from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
 from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import RESOLVED_KEY, UNRATED
-from loopledger.reducers.review.reading.terms import has, is_label, terms_of
+from loopledger.reducers.review.reading.terms import has, is_label, past, terms_of
 from loopledger.reducers.review.reading.vocabulary import (
     ANY_ID,
     id_key,
@@ -97,11 +97,12 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
 
 
 def _is_guessed(finding: Finding, is_counted: bool) -> bool:
-    """A P1 whose row gives no severity, or loose prose in a run that never counts a blocker."""
+    """A P1 whose row gives no severity, or a bare title that only a word of prose rates."""
     is_prose = all(str(source.path).endswith(".md") for source in finding.sources)
-    is_loose = is_prose and not finding.aliases and (finding.original_severity or not finding.line)
+    is_bare = not (finding.aliases or finding.description or finding.recommendation)
+    is_loose = is_prose and is_bare and bool(finding.original_severity)
     is_unrated = (finding.severity, finding.original_severity) == ("P1", UNRATED)
-    return is_unrated or (bool(is_loose) and not is_counted)
+    return is_unrated or (is_loose and not is_counted)
 
 
 def _last_objects(claim: Claim) -> dict[str, tuple[int, LogRow, About]]:
@@ -164,8 +165,9 @@ def _upholds(line: str, finding: Finding) -> bool:
     """By calling it open, or by listing it again with no word of a fix that holds."""
     terms = terms_of(line.replace(finding.title, ""))
     levels = {term.severity for term in terms if term.means("level")}
-    is_mended = has(terms, "resolved", "dismissed", "passed", "ceased")
-    if levels - {finding.severity} or (is_mended and not has(terms, "recurs", "undone", "open")):
+    ending = past(terms[::-1], "gap", "stop")[:1]
+    is_mended = has(terms, "resolved", "dismissed") or has(ending, "passed", "gone")
+    if levels - {finding.severity} or (is_mended and not has(terms, "recurs", "undone", "upheld")):
         return False
     is_listed = levels or words_of(finding.title) <= words_of(line)
     return bool(is_listed) or has(terms, "recurs", "upheld")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopledger.reducers.code.findings import code_flags, run_code, with_code
 from loopledger.reducers.code.recorded import Recorded
 from loopledger.reducers.doubts import Doubt
-from loopledger.reducers.findings import FindingsView
+from loopledger.reducers.findings import Finding, FindingsView
 from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.history import History
 from loopledger.reducers.review.audit import verdict_flags
@@ -28,13 +28,13 @@ _UNAPPROVED: Final = (
 
 
 class ReportView(FindingsView, frozen=True, kw_only=True):
-    """`unapproved` is all the text of one that approves nothing, until a judge has read it."""
+    """`unapproved` is all the text of one that lists no open blocker, and approves nothing."""
 
-    unapproved: tuple[Doubt, ...] = ()
+    unapproved: Doubt | None = None
 
     @property
     def for_a_judge(self) -> tuple[Doubt, ...]:
-        return self.unapproved if self.verdict == "PASS" else self.doubts
+        return self.doubts or tuple(filter(None, [self.unapproved]))
 
     def growing_logs(self, history: History) -> list[list[Packet]]:
         """A report is meant to be edited. Only an edit that loses a finding is flagged."""
@@ -70,13 +70,18 @@ def view(history: History) -> FindingsView:
         has_evidence=True,
         doubts=reading.doubts,
         dismissed_doubts=reading.dismissed_doubts,
-        unapproved=reading.unapproved,
+        unapproved=None if any(map(_is_listed_blocker, findings)) else reading.unapproved,
         claimed_verdict=reading.claim.verdict if reading.claim else None,
     )
-    if report.verdict == "PASS" and report.unapproved and not is_kept:
-        advice = _UNAPPROVED.format(quote(history.run))
+    if report.verdict == "PASS" and (whole := report.unapproved) and not is_kept:
+        read = whole.lifted and f"The report gives no approval. A {whole.lifted.by} read it all."
+        advice = read or _UNAPPROVED.format(quote(history.run))
         report = replace(report, next=replace(report.next, advice=advice))
     if not (claim := reading.claim):
         return report
     contradictions = verdict_flags(claim, as_claimed(report, claim.verdict, claim.source))
     return replace(report, flags=(*report.flags, *contradictions))
+
+
+def _is_listed_blocker(finding: Finding) -> bool:
+    return finding.status == "active" and finding.severity != "P2" and not finding.is_judged

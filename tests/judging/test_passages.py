@@ -180,7 +180,13 @@ def test_a_report_that_passes_with_no_approval_is_read_once(
     (asked,) = judge.asked
     assert (asked["text"], len(asked["known"])) == (PLAIN, 1)
     assert loopledger.judge(ledger, run, dry_run=True)["open"] == 0
-    assert "loopledger judge" not in str(loopledger.read(ledger, run))
+    assert ("A judge read it all" in str(loopledger.read(ledger, run))) == (verdict == "PASS")
+
+
+def test_a_blocker_in_its_first_part_leaves_the_rest_to_be_read(ledger, tmp_path, judge):
+    run = report(ledger, tmp_path, "The cart was read.\n\n" * 500 + PLAIN)
+    result = loopledger.judge(ledger, run, judge.saying(ONE), max_questions=1)
+    assert (result["verdict"], result["open"]) == ("FAIL", 1)
 
 
 def test_a_person_may_read_it_instead_and_an_edit_asks_again(ledger, tmp_path):

@@ -241,6 +241,9 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
         ("| ID | Severity | Status |\n|-|-|-|\n| F1 | P1 | No longer present |", "warning"),
         ("| ID | Severity | Status |\n|-|-|-|\n| F1 | P1 | ✅ Still open |", "critical"),
         ("Confirmed the fix for F1 (P1).", "warning"),
+        ("| ID | Severity | Status |\n|-|-|-|\n| F1 | P1 | ✅ |", "warning"),
+        ("F1 (P1): the code is passed on unchecked.", "critical"),
+        ("Fix verification: pending.", "critical"),
     ],
 )
 def test_an_accusation_needs_the_runs_own_record(ledger, tmp_path, later, level):
@@ -268,9 +271,16 @@ def test_a_word_on_a_blocker_is_not_forgotten_after_silent_passes(ledger, tmp_pa
         (RAISED, [ONE, ZERO], "", "critical"),
         (RAISED, [ONE, ZERO], "The cart was fixed today.", "warning"),
         (RAISED, [ONE, ZERO | {"findingsResolved": counts(0, 1)}], "", "warning"),
-        (RAISED, [ONE, ZERO | {"findingsResolved": counts()}], "", "critical"),
+        (RAISED, [ONE, ZERO | {"findingsResolved": counts(p2=1)}], "", "critical"),
         (RAISED, [ZERO | {"iteration": 1}, ZERO], "", "critical"),
         (f"## Major issues\n- {TITLE}", [ONE, ZERO], "", "critical"),
+        (f"## P1\n- {TITLE}", [ZERO | {"iteration": 1}, ZERO], "", "critical"),
+        (
+            f"## High\n### {TITLE}\nEvidence: two apply",
+            [ZERO | {"iteration": 1}, ZERO],
+            "",
+            "critical",
+        ),
         (f"## Major issues\n- {TITLE}", [ZERO | {"iteration": 1}, ZERO], "", "warning"),
     ],
 )

@@ -6,7 +6,7 @@ pass, unless the findings that were read account for it.
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, pairwise, takewhile
+from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple
 
 from loopledger.reducers.findings import Severity
@@ -34,7 +34,7 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.review.reading.vocabulary import ID, severity_of_id
 from loopledger.reducers.review.reading.words import INITIALS
 
-_REACH = 32
+_REACH, _TERMS_MAX = 32, 256
 _OPENERS = ("symbol", "aside", "noun", "severity", "all", "number", "remain")
 _GONE = ("resolved", "dismissed")
 _TASK = re.compile(r"(?:REQ|CHK)-|T\d")
@@ -140,26 +140,30 @@ def is_suspect(line: Line, terms: Terms, topics: frozenset[str], alone: bool) ->
 
 def holds_back(terms: Terms) -> bool:
     """`Needs sorting before this goes in`, `it cannot reach production` or a bare `major`."""
-    said = terms[len(label_at_start(terms)) * has(terms[:3], "severity") : _REACH * 8]
+    label = label_at_start(terms) if has(terms[:3], "P0", "P1") else ()  # That has been weighed.
     return any(
         _is_withheld(sentence, at) if term.means("ships") else _is_bare(sentence, at)
-        for sentence in sentences(said)
+        for sentence in sentences(terms[len(label) : _TERMS_MAX])
+        if not has(sentence, "P2")
         for at, term in enumerate(sentence)
         if term.means("ships", "P0", "P1")
     )
 
 
 def _is_withheld(sentence: Terms, at: int) -> bool:
+    """To deny that anything has to wait is to approve, and `is not in production` describes."""
     before = sentence[max(0, at - 5) : at]
+    denials = sum(term.means("denial") for term in sentence[:at])
     if has(before, "waits"):
-        return not has(sentence[:at], "denial")  # To deny that anything has to wait is to approve.
-    return has(until(before[::-1], "comma", "gap")[:3], "refuses")
+        return not (denials or has(before, "or"))
+    is_refused = has(until(before[::-1], "comma", "gap")[:3], "refuses")
+    return is_refused and denials == 1 and not has(before, "is")
 
 
 def _is_bare(sentence: Terms, at: int) -> bool:
     term, before, after = sentence[at], sentence[:at][::-1], sentence[at + 1 :]
     is_alone = not until(after, "comma", "gap", "and", "weight", "enough")
-    is_other = has(before[:5], "measure") or has(sentence, "P2") or _is_closed(term, before, after)
+    is_other = has(before[:5], "measure") or _is_closed(term, before, after)
     is_word = term.rank == 1 or term.text[1:].isdecimal()
     return is_word and is_alone and not (is_other or is_denied(sentence, at))
 
@@ -266,7 +270,6 @@ def _rates(term: Term, phrase: Terms, before: Terms, after: Terms) -> bool:
     if has(phrase, "weight"):
         return True
     harms = has(until(after[:3], "stop", "gap", "scope"), "noun", "harm") or has(before[:1], "harm")
-    harms |= any(word.means("harm") and word.means("filler") for word in phrase)  # `regression`
     if term.means("strong"):
         return harms or (has(phrase, "is") and not until(after[:1], "symbol", "and"))
     return (harms or has(phrase, "scale")) and has(before[:1], "article")
@@ -291,7 +294,6 @@ def _is_closed(mark: Term, before: Terms, after: Terms) -> bool:
     before, after = until(before, "stop", "but"), until(after, "stop", "but")
     sentence = (END, *before[::-1], mark, *after, END)
     remains = len(after) < 4 and has(after[-1:], "remain", "upheld")
-    remains |= any(a.number and b.means("open", "remain") for a, b in pairwise(after[:4]))
     # `One of two P0s is fixed`, and `two P0s, one fixed`.
     beside = (*before[:1], *after[:2])
     found = next((term.number for term in beside if term.number), 0)

@@ -26,11 +26,7 @@ _FIELD = re.compile(
 )
 # A model may write a finding's fields in a code block.
 _FENCED = re.compile(r"(?:- )?(?:(?:id|findingId|severity): |\[P\d[\]-])|(?:findings|issues):$")
-_HASH = "`?[0-9a-f]{7,40}`?"
-# It is a status wherever it stands.
-_FIXED_IN = re.compile(
-    rf"(?:✅ )?\**(?:Addressed|Fixed|Resolved)\** in (?:commits? )?{_HASH}(?: to {_HASH})?\.?"
-)
+_ADDRESSED = re.compile(r"✅ Addressed in commits? [0-9a-f]{7,40}(?: to [0-9a-f]{7,40})?")
 _NEXT_FIELD = re.compile(r"(?:[.,;] | (?=\*\*))(?=\**(?:Status|File|Location)\**:)")
 _ROLE_OF = {name: role for role, names in FIELDS.items() for name in names.split()}
 
@@ -234,7 +230,7 @@ def _block(line: Line, item_depth: int) -> Block:
 
 
 def _field(text: str) -> tuple[str | None, str]:
-    if _FIXED_IN.fullmatch(text):
+    if _ADDRESSED.fullmatch(text):
         return "status", text
     named = ":" in text[:80] or "：" in text[:80] or text.endswith("**")
     match = _FIELD.match(text) if named else None
@@ -253,8 +249,6 @@ def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
         lacks_one = {"claim", "title"} & {*roles} and not {"severity", "impact"} & {*roles}
         is_rating = lacks_one and label_rating(cells[column][:40])
         roles[column] = "severity" if is_rating else None
-    if "status" not in roles and len(roles) > 2 and _FIXED_IN.fullmatch(cells[len(roles) - 1]):
-        roles[-1] = "status"
     if len(cells) == 2 and roles[0] in (None, "claim") and (role := role_of(cells[0])):
         text = ": ".join(cells)
         return Block("bullet", line, depth, text, role, cells[1], written=f"\n{text}")

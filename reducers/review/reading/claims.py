@@ -146,5 +146,5 @@ def _ends_on_fixes(log: Log, ending: Iterable[SourceFile]) -> bool:
     rows = log.rows[-3:]
     notes = (f"{row.name} {text_of(row.fields, 'notes', 'summary', 'focus')}" for row in rows)
     lines = chain(notes, *(file.lines for file in ending))
-    is_counted = any(any(fixes_counted(row).values()) for row in rows)
+    is_counted = any(fixes_counted(row).get(s) for row in rows for s in SEVERITIES[:2])
     return is_counted or any("remediation_" in row.name for row in rows) or speaks_of_fixes(lines)

@@ -32,7 +32,10 @@ _REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 _STRUCK = re.compile(r"~~[^~]+~~")
-_TICKED = re.compile(r"\**✅ \**(?i:fixed|resolved|addressed)\**(?:$|\.)")
+# With no name, it is a status only as the last word on a finding.
+_TICKED = re.compile(
+    r"✅ (?:Fixed|Resolved)\.?|(?:✅ )?(?:Fixed|Resolved) in (?:commit )?`?[0-9a-f]{7,40}`?\.?"
+)
 # `Fixed in 2.31.0` is what an advisory says of a release that is not installed, and
 # `fixed at 42` or `done with MD5` is said of the code.
 _NO_FIX = re.compile(
@@ -48,9 +51,7 @@ def read_item(block: Block, lead: Lead, source: Source, under: Term | None = Non
     fields, prose = _fields(block, lead, is_listed=bool(under and lead.number))
     alias = lead.alias or read_lead(fields.get("id", "")).alias
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
-    # A table of files or changes gives each an impact too.
-    is_told = block.kind != "row" or alias or {"claim", "title"} & fields.keys()
-    impact = fields.get("impact", "") if is_told and (block.depth > 2 or lead.number) else ""
+    impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     written = fields.get("severity", "")
     written = written if outcome and outcome.closes else _STRUCK.sub("", written)
     given = rating_in(terms_of(written[:24])) or lead.rating
@@ -148,7 +149,9 @@ def _fields(item: Block, lead: Lead, is_listed: bool) -> tuple[dict[str, str], l
             block.kind != "code" or (below is not prose and not _may_close(named[-1][0], block))
         ):
             below.append(block.text)
-    fields = {"status": item.children[0].text} if _is_ticked_off(item) else {}
+    last = (item.children or [item])[-1]
+    is_ticked = _TICKED.fullmatch(last.text.replace("**", "")) and not last.children
+    fields = {"status": last.text} if is_ticked and not last.role else {}
     for role, texts in named:
         value = parts.shortened(" ".join(texts[: _PARAGRAPHS_MAX + 1]).strip(), TEXT_MAX)
         if role == "resolution":
@@ -157,13 +160,6 @@ def _fields(item: Block, lead: Lead, is_listed: bool) -> tuple[dict[str, str], l
             fields[role] = value
     # `Confidence: 90` is a field too, though it has no role.
     return fields, [text for text in prose if not _VALUE.fullmatch(text)][:_PARAGRAPHS_MAX]
-
-
-def _is_ticked_off(item: Block) -> bool:
-    """By a `✅ Fixed` right below its title, which is no caption of code that shows how."""
-    if not (item.children and _TICKED.match(item.children[0].text)):
-        return False
-    return all(one.kind != "code" for one in (*item.children[1:2], *item.children[0].children))
 
 
 def _may_close(role: str, code: Block) -> bool:

@@ -64,7 +64,6 @@ _TRAILING = re.compile(
     r"|\b[Ss]everity[\x01`]*[:=][\s\x01`]*(?P<field>\w+)"
     r"|(?P<mark>[🔴🟠🟡🟢🔵](?:[\w ]{1,24}(?=\x01?$))?)"
 )
-_FORMER = re.compile(r"was \w+")
 # An id that is the subject of a sentence refers to a finding, and does not open one.
 _PREDICATE = re.compile(
     r"(?:remain(?:s|ed)?|is|was|are|were|has|still|stays?|stands|and|also|now|upheld|survives"
@@ -216,8 +215,7 @@ def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> tuple[int, i
         rating = label_rating(written) or (label_rating(written[0]) if match["mark"] else None)
         measured = has(terms_of(rest[: match.start()][-24:].strip(_GAP))[-1:], "measure")
         measured = measured and not has(terms_of(written), "scale")
-        is_other = measured or has(terms_of(written), "number") or _FORMER.fullmatch(written)
-        if rating and not (rating.means("vague") or is_other):
+        if rating and not (rating.means("vague") or measured or has(terms_of(written), "number")):
             lead.tagged = lead.rate(rating)
             return min(end, match.start()) or end, end if match["field"] else max(end, match.end())
     first, *others = terms_of(rest[:60])[:2] or [END]

@@ -142,6 +142,8 @@ def _lead(block: Block, section: Section) -> Lead:
     # `Medium risk customers skip the check` is a title, and lowers nothing.
     if lead.rating and section.rating and lead.title.startswith(f"{lead.rating.text} "):
         yields = (lead.severity or "P2") > (section.rating.severity or "P2") or yields
+    if lead.rating and section.rating and text.count(lead.rating.text) == 1:
+        yields = f"(was {lead.rating.text})" in text or yields
     return replace(lead, rating=None, tagged=False) if yields else lead
 
 

@@ -38,11 +38,14 @@ _REJECTED = re.compile(
     re.IGNORECASE,
 )
 _REMEDY = re.compile(
-    r"\W*(?:fixed|resolved|closed|addressed|remediated)\W+(?:by|via|with|after)\b"
+    r"\W*(?:(?:this|it) (?:is now|has been) )?"
+    r"(?:fixed|resolved|closed|addressed|remediated)\W+(?:by|via|with|after)\b"
     r"(?! (?:commit|PR\b|pull request|iteration|#\d|[0-9a-f]{7}))",
     re.IGNORECASE,
 )
-_SUPERSEDED = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))|\A(?:this|it)(?= is now | has been )")
+_BEFORE_STATUS = re.compile(
+    r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))|\A(?:this|it)(?= is now | has been )"
+)
 _NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _OF_ANOTHER = re.compile(rf"(?:, |\band |\(){ID} (?:is |was )?$")
@@ -62,7 +65,7 @@ _DUPLICATE = re.compile(
 
 def outcome_of(clause: str) -> Outcome | None:
     """What a status, or the predicate after an id, says."""
-    if not (clause := _SUPERSEDED.sub("", _plain(clause[:400]))):
+    if not (clause := _BEFORE_STATUS.sub("", _plain(clause[:400]))):
         return None
     sentence = _SENTENCE_END.split(clause, maxsplit=1)[0]
     if rerated := rerating_in(sentence):

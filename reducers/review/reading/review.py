@@ -68,7 +68,7 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
     unitemised: Counts = msgspec.field(default_factory=no_counts)
     doubts: tuple[Doubt, ...] = ()
     dismissed_doubts: tuple[Doubt, ...] = ()
-    unapproved: tuple[Doubt, ...] = ()
+    unapproved: Doubt | None = None
     search_debt: tuple[str, ...] = ()
     failed_gates: tuple[str, ...] = ()
     claim: Claim | None = None
@@ -130,8 +130,10 @@ def read_report(history: History) -> ReviewReading:
     reading = _doubted(reading, history, folded, doubts, rewritten, _reported_findings)
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
-    unread, _ = split_doubts([] if latest.is_clean else [no_approval(latest.file)], history)
-    return replace(reading, claim=claim, flags=flags, unapproved=unread)
+    standing, lifted = split_doubts([] if latest.is_clean else [no_approval(latest.file)], history)
+    return replace(
+        reading, claim=claim, flags=flags, unapproved=next(iter(standing + lifted), None)
+    )
 
 
 def _loss(vanished: Iterable[Tracked], reading: ReviewReading, folded: Folded) -> Level:

@@ -1,6 +1,5 @@
 """What the headings above a block say of it: where findings are raised, and at what severity."""
 
-import re
 from functools import lru_cache
 from itertools import dropwhile
 
@@ -22,9 +21,7 @@ from loopledger.reducers.review.reading.terms import (
 )
 from loopledger.reducers.review.reading.vocabulary import is_finding_id
 
-_HEADING_MAX, _LABEL_MAX = 160, 80
-_WHICH = re.compile(r"(?i)\b(?:following|(?:from )?round \d+|from(?= the (?:last|previous)))\b")
-_FIXED_TOO = re.compile(r"(?<=\d) (?:fixed|resolved)\b")
+_HEADING_MAX, _LABEL_MAX, _LISTED_MAX = 160, 80, 200
 
 
 @lru_cache(maxsize=512)  # Every narrative of a run has much the same headings.
@@ -43,7 +40,7 @@ def _is_only_label(text: str) -> bool:
 
 def is_tally(block: Block) -> bool:
     """`Issues found: 1 critical` or `P1: 3`, and not a caption such as `2 blockers:`."""
-    text = _FIXED_TOO.sub("", block.text.partition("(")[0])
+    text = block.text.partition("(")[0]
     is_line = block.kind != "heading" and not text.rstrip("* ").endswith(":")
     counts = is_line and _is_only_label(text) and has(terms_of(text), "number")
     return counts and not (text.startswith("`") or read_lead(text).number)
@@ -83,9 +80,15 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
 
 
 def lists_fixes(block: Block) -> bool:
-    """As `All previous findings have been addressed:` does, of the list right below it."""
-    leads_in = block.kind == "line" and block.text.rstrip("*")[-1:] == ":" and block.children
-    return bool(leads_in and size_of(block.text) > 3 and _outcome_of_section(block.text))
+    """As `All previous findings have been addressed:` does, if the list takes nothing back."""
+    text, listed = block.text.strip("*"), block.children[:_LISTED_MAX]
+    if block.kind != "line" or text[-1:] != ":" or size_of(text) <= 3:
+        return False
+    *subject, said, _ = END, *terms_of(text[-_HEADING_MAX:])
+    is_whole = said.means("resolved") and not has(subject[1:], "stop", "gap", "comma", "new")
+    is_hedged = any(has(terms_of(one.text), "but", "hedge", "put_off", "new") for one in listed)
+    is_one_list = len({(one.kind, bool(one.number)) for one in listed}) == 1
+    return is_whole and is_one_list and not is_hedged and bool(_outcome_of_section(text))
 
 
 def _sets_conditions(text: str) -> bool:
@@ -146,8 +149,7 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
 @lru_cache(maxsize=512)
 def _outcome_of_section(heading: str) -> Outcome | None:
     """Not `Ruled out`, which lists hypotheses about findings, nor `Closed-finding checks`."""
-    said_of = terms_of(_WHICH.sub("", heading[:_HEADING_MAX]))
-    terms = words_in(dropwhile(lambda t: t.means("number"), said_of))
+    terms = words_in(dropwhile(lambda t: t.means("number"), terms_of(heading[:_HEADING_MAX])))
     if has(terms[:1], "disputed") and len(terms) <= 2:
         return Outcome("recurs", heading[:200])
     subject = until(terms, "resolved", "dismissed")

@@ -59,7 +59,7 @@ def may_say_nothing(text: str) -> bool:
         for at in denials
     )
     approves = any(term.means("PASS") and " " in term.text for term in terms)
-    approves |= has(terms[:1], "all") and has(words_in(terms)[-1:], "resolved")
+    approves |= has(terms[:1], "all") and has(terms, "resolved") and not has(terms, "unknown")
     return (is_of_review or approves) and not has(terms, "if", "but", "colon", "attack")
 
 

@@ -139,7 +139,7 @@ MEANINGS = {
         見つかりませんでした, 見当たりません, 없음, 없습니다, 없다, 없었습니다, 않음,
         발견되지 않았습니다""",
     "denial none": """none, nil, n/a, false, nope, not applicable, not a single one, none whatsoever,
-        none left, intentionally empty, no action needed, no action required""",
+        none left, intentionally empty""",
     "denial none PASS": "nothing to report, nothing to flag, nothing found, nothing wrong, nothing stood out",
     "if": """if, unless, whether, would, could, might, until, once, when, provided, assuming,
         ensure, make sure, verify that, look for, looked for, looking for, checked for, check for,
@@ -155,6 +155,7 @@ MEANINGS = {
     "fixing": "fixes, resolves, addresses, closes, fixed, resolved, addressed, 修复了",
     "article another": "another, a second",
     "other ceased": "no longer",
+    "other ceased gone": "no longer present",
     "backfires": "fix introduces, fix introduced, patch introduces, patch introduced",
     "but backfires": "but introduces, but introduced, but it introduces, however it introduces",
     "unknown elsewhere": "tracked, out of scope",
@@ -172,7 +173,7 @@ MEANINGS = {
     # What became of a finding.
     "resolved": """resolved, fixed, remediated, addressed, corrected, patched, implemented fix,
         fix applied, fixes applied, fix verified, verified as fixed, verified as remediated, fixed verified, auto fixed,
-        fixed correctly, correctly fixed, properly fixed,
+        fix confirmed, fixed correctly, correctly fixed, properly fixed,
         no longer reproducible, no longer applies, no longer reproduces, corregid*, curad*,
         resuelt*, solucionad*, corrigid*, resolvid*, corrigé*, résolu, résolue, risolt*, behoben*,
         erledigt, исправлено, исправлена, исправлены, исправлен, устранен*, 已修复, 已解决, 已修正, 已修復, 已关闭,
@@ -184,9 +185,9 @@ MEANINGS = {
     "dismissed loose": "invalid",
     # An `excuse` closes nothing, but it may be said of a finding that is gone. What is `routine`
     # is said in most reviews, whatever became of their findings.
-    "excuse": "downgraded, lowered, demoted, rejected, fix verification, fixes verified",
+    "excuse": "downgraded, lowered, demoted, rejected",
     "unknown excuse": """repaired, retracting, withdrawing, disproves, refutes,
-        lowering, reclassified, downgrade to, fix confirmed, confirmed the fix, verified the fix""",
+        lowering, reclassified, downgrade to, confirmed the fix""",
     "routine": "ruled out, done, applied, invalid",
     "merged": "duplicate, merged, deduped, deduplicated, subsumed, folded",
     "recurs": """still active, still valid, still present, still there, remains active,
@@ -285,7 +286,7 @@ MEANINGS = {
         withholding approval, has to be addressed before,
         patch is incorrect, nack, not mergeable, send back, sent back, do not land, 👎,
         no fusionar, no aprobado, reprovado, ne pas fusionner,
-        ne pas merger, nicht mergen, нельзя мержить, 不通过, 未通过, 不能合并, 不可合并, 不能上线, 不能发布, リリースできません, マージできません,
+        ne pas merger, nicht mergen, нельзя мержить, 不通过, 未通过, 不能合并, 不可合并, 不能上线, リリースできません, マージできません,
         不建议合并, 禁止合并, 不合格, マージ不可, 差し戻し, 불합격, 머지 불가, 병합 불가""",
     "FAIL loose": """fail, failed, failing, block, blocked, reject, rejected, denied, hold, unsafe,
         changes required, changes needed, red, ko, nok,
@@ -293,7 +294,7 @@ MEANINGS = {
         abgelehnt, отклонено, 拒绝, 却下, 반려""",
     # Where nothing approves the work, it is held back if what `ships` it `waits` or is refused.
     "ships": "merge, merging, merged, ship, shipping, release, production, land, lands, shipped, unmerged, sign off, approve",
-    "unknown ships": """released, deploy*, deploying, launch*, rollout, roll out, rolled out, approval,
+    "unknown ships": """deploy*, deploying, launch*, rollout, roll out, rolled out, approval,
         go in, goes in, go out, goes out, go live, goes live, livrer, déployer, fusionner, desplegar,
         fusionar, mergen, ausgerollt, ausrollen""",
     "waits": "before, until, block, blocking, blocked, hold",
@@ -387,7 +388,7 @@ FIELDS = {
     "status": """status disposition verdict decision referee refereeverdict outcome adjudication
         finalverdict state currentstatus fixstatus update estado statut état stato статус 状态 状態 ステータス 対応状況
         상태""",
-    "resolution": "resolution actiontaken",
+    "resolution": "resolution",
     "applied": "fixapplied appliedfix howitwasresolved howitwasfixed",
     "fixed": "fixedin resolvedin",
     "retest": "retest reteststatus retestresult remediationstatus",
@@ -451,7 +452,7 @@ NO_NEWS = """graph edge cluster reinforcement classification search ruled fix_re
 ASIDES = "before prior previous prev old pre original initial without expected exploit attack needs"
 # These say what became of a finding only at the head of a table's column.
 COLUMNS = {"final": "final", "after": "final", "result": "status", "action": "resolution"}
-COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?", "addressed?"), "fixed")
+COLUMNS |= dict.fromkeys(("fixed", "fixed?", "resolved", "resolved?"), "fixed")
 # In a table of findings, such a column gives the severity where its cell names one.
 COLUMNS |= dict.fromkeys(("class", "classification", "rating", "tier"), "class")
 # Security audits number their findings by severity, as in `[H-01]`.
