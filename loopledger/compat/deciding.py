@@ -46,7 +46,9 @@ def review_verdict(
         is_beside = log.resolve().is_relative_to(registry.parent.resolve())
         imported = import_fanout(ledger, registry.parent, keep_secrets) if is_beside else None
         imported = imported or packets.import_packet(ledger, log, keep_secrets)
-        view = Replay(ledger).read(imported.run).view
+        replay = Replay(ledger)
+        view = replay.read(imported.run).view
+    replay.check_chain()
     if not isinstance(view, FindingsView):
         raise BadInput(f"{log} is not the log of a review")
     if claim and claim.counts and _has_unknown_blocker(claim.counts, view):

@@ -57,6 +57,7 @@ def fanout_merge(
         # The registry that is overwritten stays a claim while it may hold what no lineage does.
         is_claim = isinstance(view, ReviewMerge) and UNNAMED in view.missing
         imported.write_projections(texts, () if is_claim else names)
+    replay.check_chain()
     return {
         "status": "ok",
         "loop_type": kind,

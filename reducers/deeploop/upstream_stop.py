@@ -8,7 +8,13 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from loopledger.reducers.deeploop.convergence import FAILURES_MAX, Decision, Outcome, Policy
+from loopledger.reducers.deeploop.convergence import (
+    FAILURES_MAX,
+    Decision,
+    Outcome,
+    Policy,
+    is_evidence,
+)
 from loopledger.reducers.deeploop.convergence_graph import Graph
 from loopledger.reducers.deeploop.fields import as_dict, text_of
 from loopledger.reducers.deeploop.log import Log
@@ -53,6 +59,8 @@ class Stop:
         self.mode = given.convergence_mode or text_of(config, "convergenceMode") or "default"
         self.depth = given.depth_mode or text_of(config, "depthMode") or "default"
         self.count = len(log.iterations) if given.iteration_count is None else given.iteration_count
+        self._completed = self.count - sum(not is_evidence(one.status) for one in log.iterations)
+        self._policy_name = text_of(config, "stopPolicy")
         self._nodes = nodes if self.depth == "expansive" else ()
         self.stuck_count = self._stuck_count(set(fruitful))
         self.candidate = own.candidate or self._drained()
@@ -89,9 +97,9 @@ class Stop:
             return Branch("STUCK_RECOVERY", "stuckRecovery", "stuckThresholdReached")
         reasons_to_go_on = {
             "convergenceModeOff": self.mode == "off",
-            "stopPolicyMaxIterations": text_of(self._log.config, "stopPolicy") == "max-iterations",
+            "stopPolicyMaxIterations": self._policy_name == "max-iterations",
             "noStopCandidate": not self.candidate,
-            "minIterationsNotReached": self.count < self.policy.min_iterations,
+            "minIterationsNotReached": self._completed < self.policy.min_iterations,
             "frontierOpen": active_node(self._nodes) is not None,
         }
         if reason := next((name for name, holds in reasons_to_go_on.items() if holds), None):

@@ -4,9 +4,13 @@ from pathlib import Path
 
 import pytest
 
+import loopledger
 from loopledger.compat.deciding import FixReplay, convergence, review_verdict
+from loopledger.compat.fanout import fanout_merge
 from loopledger.compat.verifying import verify_iteration
+from loopledger.ledger.errors import Damaged
 from tests.compat.builders import BLOCKER, CONFIG, MAJOR, iteration
+from tests.site.support import tamper
 from tests.support import FIXTURES, jsonl
 
 NARRATIVE, DELTA = "iterations/iteration-001.md", "deltas/iter-001.jsonl"
@@ -46,6 +50,18 @@ def test_a_fanouts_registry_stands_for_the_merge(ledger, tmp_path):
     root = shutil.copytree(FIXTURES / "reviews/checkout-fanout", tmp_path / "review")
     registry, log = root / "deep-review-findings-registry.json", root / "deep-review-state.jsonl"
     assert review_verdict(ledger, registry, log)["verdict"] == "FAIL"
+
+
+def test_no_verdict_rests_on_a_damaged_ledger(packet, tmp_path):
+    loopledger.start(packet.ledger, "research", "other", {"topic": "caching"})
+    packet.send(CONFIG, iteration(1))
+    root = shutil.copytree(FIXTURES / "reviews/checkout-fanout", tmp_path / "fanout")
+    assert verdict(packet, {})["verdict"] == "PASS"
+    tamper(tmp_path / ".loopledger", b"caching", b"cashing")
+    with pytest.raises(Damaged):
+        verdict(packet, {})
+    with pytest.raises(Damaged):
+        fanout_merge(packet.ledger, "review", root)
 
 
 def decide(packet, **options):

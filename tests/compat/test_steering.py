@@ -46,6 +46,7 @@ def logged(flow, event):
         ({"stuckThreshold": 2}, "--convergence-mode off", "stuckThresholdReached"),
         ({"stopPolicy": "max-iterations"}, "--convergence-mode off", "convergenceModeOff"),
         ({"stopPolicy": "max-iterations"}, "", "stopPolicyMaxIterations"),
+        ({"antiConvergence": {"stopPolicy": "max-iterations"}}, "", "stopPolicyMaxIterations"),
         ({"antiConvergence": {"convergenceMode": "off"}}, "", "convergenceModeOff"),
         (
             {"antiConvergence": {"convergenceMode": "off"}},
@@ -58,6 +59,12 @@ def logged(flow, event):
 )
 def test_the_first_reason_that_holds_decides(config, flags, expected):
     assert reason(clean(**config), *flags.split()) == expected
+
+
+def test_a_failed_iteration_is_none_of_the_minimum():
+    flow = clean(minIterations=3)
+    flow.send({"type": "iteration", "iteration": 3, "status": "timeout"})
+    assert reason(flow) == "minIterationsNotReached"
 
 
 def test_three_failures_stop_the_run():
