@@ -21,20 +21,20 @@ _SUFFIXES: Final = (".md", ".markdown", ".mdx", ".txt")
 _KEPT: Final = (
     "Findings of an earlier version of the file are kept. `resolve` those that are fixed."
 )
-_UNAPPROVED: Final = (
-    "The report gives no approval, and a blocker that it tells with no word of severity would be "
-    "missed. To have an agent read it all: `loopledger judge {} --executor CMD`."
+_UNREAD: Final = (
+    "A blocker that is told with no word of severity would be missed. "
+    "To have an agent read the whole report: `loopledger judge {} --executor CMD`."
 )
 
 
 class ReportView(FindingsView, frozen=True, kw_only=True):
-    """`unapproved` is all the text of one that lists no open blocker, and approves nothing."""
+    """`whole` is all the text of one that lists no open blocker, for a judge to read."""
 
-    unapproved: Doubt | None = None
+    whole: Doubt | None = None
 
     @property
     def for_a_judge(self) -> tuple[Doubt, ...]:
-        return self.doubts or tuple(filter(None, [self.unapproved]))
+        return self.doubts or tuple(filter(None, [self.whole]))
 
     def growing_logs(self, history: History) -> list[list[Packet]]:
         """A report is meant to be edited. Only an edit that loses a finding is flagged."""
@@ -70,12 +70,12 @@ def view(history: History) -> FindingsView:
         has_evidence=True,
         doubts=reading.doubts,
         dismissed_doubts=reading.dismissed_doubts,
-        unapproved=None if any(map(_is_listed_blocker, findings)) else reading.unapproved,
+        whole=None if any(map(_is_listed_blocker, findings)) else reading.whole,
         claimed_verdict=reading.claim.verdict if reading.claim else None,
     )
-    if report.verdict == "PASS" and (whole := report.unapproved) and not is_kept:
-        read = whole.lifted and f"The report gives no approval. A {whole.lifted.by} read it all."
-        advice = read or _UNAPPROVED.format(quote(history.run))
+    if report.verdict == "PASS" and (whole := report.whole) and not is_kept:
+        read = whole.lifted and f"A {whole.lifted.by} read the whole report."
+        advice = read or _UNREAD.format(quote(history.run))
         report = replace(report, next=replace(report.next, advice=advice))
     if not (claim := reading.claim):
         return report

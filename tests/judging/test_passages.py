@@ -170,9 +170,7 @@ PLAIN = "Any password logs you in.\n\n## Minor\n- The help text has a typo\n"
 
 
 @pytest.mark.parametrize(("reply", "verdict"), [(NONE, "PASS"), (ONE, "FAIL")])
-def test_a_report_that_passes_with_no_approval_is_read_once(
-    ledger, tmp_path, judge, reply, verdict
-):
+def test_a_report_that_passes_is_read_once(ledger, tmp_path, judge, reply, verdict):
     run = report(ledger, tmp_path, PLAIN)
     assert status(ledger, run)["verdict"] == "PASS"
     assert "loopledger judge r " in str(loopledger.read(ledger, run))
@@ -180,7 +178,7 @@ def test_a_report_that_passes_with_no_approval_is_read_once(
     (asked,) = judge.asked
     assert (asked["text"], len(asked["known"])) == (PLAIN, 1)
     assert loopledger.judge(ledger, run, dry_run=True)["open"] == 0
-    assert ("A judge read it all" in str(loopledger.read(ledger, run))) == (verdict == "PASS")
+    assert ("A judge read the whole" in str(loopledger.read(ledger, run))) == (verdict == "PASS")
 
 
 def test_a_blocker_in_its_first_part_leaves_the_rest_to_be_read(ledger, tmp_path, judge):
@@ -196,10 +194,10 @@ def test_a_person_may_read_it_instead_and_an_edit_asks_again(ledger, tmp_path):
     assert loopledger.judge(ledger, run, dry_run=True)["open"] == 1
 
 
-@pytest.mark.parametrize("ending", ["\nVerdict: approved", "## High\n- Totals are rounded twice"])
-def test_no_judge_reads_a_report_that_approves_or_fails(ledger, tmp_path, ending):
+@pytest.mark.parametrize(("ending", "asked"), [("\nLGTM", 1), ("## High\n- Totals are wrong", 0)])
+def test_only_a_listed_blocker_spares_a_report_the_judge(ledger, tmp_path, ending, asked):
     run = report(ledger, tmp_path, PLAIN + ending)
-    assert loopledger.judge(ledger, run, dry_run=True)["open"] == 0
+    assert loopledger.judge(ledger, run, dry_run=True)["open"] == asked
 
 
 def test_lifting_one_line_does_not_pass_a_report_that_nobody_has_read(ledger, tmp_path, judge):

@@ -116,9 +116,9 @@ def no_result(file: SourceFile) -> Doubt:
     return Doubt.of("no_result", message, file.source(1), file.text)
 
 
-def no_approval(file: SourceFile) -> Doubt:
+def whole_text(file: SourceFile) -> Doubt:
     """A question for a judge, which keeps no report from passing."""
-    message = f"{file.path} gives no approval, and may tell of a blocker in plain words"
+    message = f"{file.path} may tell of a blocker in plain words"
     return Doubt.of("no_result", message, file.source(1), file.text)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
@@ -30,10 +31,10 @@ from loopledger.reducers.review.reading.disputes import with_recurrences
 from loopledger.reducers.review.reading.document import Document
 from loopledger.reducers.review.reading.doubts import (
     log_doubts,
-    no_approval,
     no_result,
     undecoded,
     unrated_doubts,
+    whole_text,
 )
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
@@ -68,7 +69,7 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
     unitemised: Counts = msgspec.field(default_factory=no_counts)
     doubts: tuple[Doubt, ...] = ()
     dismissed_doubts: tuple[Doubt, ...] = ()
-    unapproved: Doubt | None = None
+    whole: Doubt | None = None
     search_debt: tuple[str, ...] = ()
     failed_gates: tuple[str, ...] = ()
     claim: Claim | None = None
@@ -130,10 +131,8 @@ def read_report(history: History) -> ReviewReading:
     reading = _doubted(reading, history, folded, doubts, rewritten, _reported_findings)
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
-    standing, lifted = split_doubts([] if latest.is_clean else [no_approval(latest.file)], history)
-    return replace(
-        reading, claim=claim, flags=flags, unapproved=next(iter(standing + lifted), None)
-    )
+    (text,) = chain(*split_doubts([whole_text(latest.file)], history))
+    return replace(reading, claim=claim, flags=flags, whole=text)
 
 
 def _loss(vanished: Iterable[Tracked], reading: ReviewReading, folded: Folded) -> Level:
