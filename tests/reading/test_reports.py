@@ -27,6 +27,9 @@ def report(text):
 
 
 COUNTED = [
+    ((1, 0, 1), f"| ID | Lvl | Finding |\n|-|-|-|\n| N-1 | P0 | {A} |\n| N-2 | P2 | {C} |"),
+    ((0, 1, 0), f"## Issues found and fixed\n### {B} (High)\n### {A} (High)\nStatus: not fixed"),
+    ((0, 0, 2), f"### 4.1 {C} ⚪ Nit\n\n## Comments\nsuggestion (non-blocking): add a doc comment here"),
     ((0, 1, 0), "## Findings\n### [P1] No CSRF token\nAt a.py:3.\n## Resolved\n- CSRF token logged"),
     ((1, 0, 0), f"## Findings\n### [P0] {A}\nStatus: Fixed\n\n---\n\nStatus: Reverted"),
     ((0, 3, 0), f"## Design issues\n| Issue | Severity |\n|-|-|\n| No error boundaries in pages | High |\n| {B} | High |\n## Code issues\n| Issue | Severity |\n|-|-|\n| Reorder no bounds check | High |"),
@@ -89,6 +92,9 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (0, "LGTM\n\n- 🔴 **Critical (blocks merge):** 0"),
+    (0, f"### Issue 2: {A} (High)\n**Fix applied:** Falls back to the session's owner."),
+    (0, "| 重要度 | 内容 | 状況 |\n|-|-|-|\n| 🔴 Critical | 他人の注文を取り消せる | ✅ 修正済み |"),
     (0, f"Verdict: APPROVE\n\nAll previous findings have been addressed:\n- [High] {A}"),
     (1, f"The earlier issues are now fixed:\n1. {A} (P1)\n\nLow: {C}"),
     (0, f"### [High] {A}\nThe owner is compared now.\n\n✅ Fixed"),
@@ -300,6 +306,8 @@ BLOCKER = f"## Critical\n### 1. {A}\n"
         f"## Critical\n**1. {B}**\nStatus: Fixed\n\n**Expected result:**\nIt works.\n\n**2. {A}**",
         f"## Resolved\n- {B}\n\n**Remaining:**\n- **[P0]** {A}\n```\nx\n```",
         f"{BLOCKER}**Priority:** P2",
+        "## Totals\n- Critical (blocks merge): 1",
+        f"## Comments\nsuggestion (blocking): {A}",
         f"## Critical\n- {A} (was P2)",
         f"{BLOCKER}✅ Fixed\n```python\ncheck(owner)\n```",
         f"{BLOCKER}✅ Fixed\nStatus: Open",

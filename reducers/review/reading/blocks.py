@@ -8,6 +8,7 @@ from itertools import pairwise
 from math import inf
 from typing import Literal
 
+from loopledger.reducers.findings import SEVERITIES
 from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.lead import read_lead
@@ -236,16 +237,22 @@ def _field(text: str) -> tuple[str | None, str]:
     match = _FIELD.match(text) if named else None
     role = role_of(match[1]) if match else None
     # `issue (blocking): Title` is no field.
-    if not (match and role) or (role == "claim" and label_rating(match[0].partition("(")[2])):
+    is_comment = role == "claim" or text.startswith("suggestion (")
+    if not (match and role) or (is_comment and label_rating(match[0].partition("(")[2])):
         return None, ""
     return role, "CVSS " * match[1].upper().startswith("CVSS") + text[match.end() :]
+
+
+def _may_rate(role: str | None, cell: str) -> bool:
+    """A bare `P1` is a severity whatever its column is called."""
+    return role == "class" or (role is None and cell.strip("*") in SEVERITIES)
 
 
 def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
     """A table row is a block whose fields are its cells or, in a table of fields, one field."""
     line, depth = at.number, _LINE_DEPTH + 1
     roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
-    for column in (n for n, role in enumerate(roles) if role == "class"):
+    for column in (n for n, role in enumerate(roles) if _may_rate(role, cells[n])):
         lacks_one = {"claim", "title"} & {*roles} and not {"severity", "impact"} & {*roles}
         is_rating = lacks_one and label_rating(cells[column][:40])
         roles[column] = "severity" if is_rating else None

@@ -62,7 +62,7 @@ _TRAILING = re.compile(
     r"[\[(](?P<group>[^\[\]()]{1,60})[\])](?=\.?\x01|[\s.]*(?:$|[:—–(\[-]|[^\x00-\x7f\w]))"
     r"|(?:[—–|:]| --?) ?\x01?(?P<tail>[^\x01—–|:(\[]{1,30}?)(?=\x01|\.?$| [(—–|-])"
     r"|\b[Ss]everity[\x01`]*[:=][\s\x01`]*(?P<field>\w+)"
-    r"|(?P<mark>[🔴🟠🟡🟢🔵](?:[\w ]{1,24}(?=\x01?$))?)"
+    r"|(?P<mark>[🔴🟠🟡🟢🔵⚪](?:[\w ]{1,24}(?=\x01?$))?)"
 )
 # An id that is the subject of a sentence refers to a finding, and does not open one.
 _PREDICATE = re.compile(

@@ -70,7 +70,7 @@ MEANINGS = {
         major component, major refactor, critical functionality, critical flow, critical file,
         high confidence, low confidence, error handling, error message, error path, fail closed, fails closed, fail open, fail fast, not only, would call,
         would rate, would consider, would say, fixed size, fixed width,
-        fixed point, 无法, 无效, 提高,
+        fixed point, falls back, falls through, 无法, 无效, 提高,
         最高, 高效, 高级, 其中, 中的, 严重依赖, non p0, non p1""",
     # What a label is made of, besides its severity.
     "noun": """finding, issue, defect, actionable regression, problem, bug, vulnerability, vulnerabilities, vuln, flaw,
@@ -153,6 +153,7 @@ MEANINGS = {
         downgraded, lowered, demoted, reduced from, ( was, than, below, last review, last round, first review,
         anterior*, précédent*, vorherig*, предыдущ*, 上次, 上轮, 上一轮, 之前, 前回, 이전""",
     "fixing": "fixes, resolves, addresses, closes, fixed, resolved, addressed, 修复了",
+    "fixing resolved": "found and fixed, found and resolved, identified and fixed, identified and resolved",
     "article another": "another, a second",
     "other ceased": "no longer",
     "other ceased gone": "no longer present",
@@ -361,7 +362,7 @@ MEANINGS = {
 # The names of a finding's fields and of a table's columns, without spaces or case.
 FIELDS = {
     "id": "id findingid issueid 编号",
-    "severity": """severity sev priority originalseverity level risklevel riskrating severitylevel
+    "severity": """severity sev priority pri prio originalseverity level risklevel riskrating severitylevel
         originalrating criticality cvss cvssscore severidad gravedad prioridad severidade gravidade prioridade
         sévérité gravité priorité criticité gravità schweregrad priorität критичность серьезность
         серьёзность важность приоритет уровень 严重程度 严重性 严重级别 严重度 嚴重程度 优先级 级别
@@ -386,7 +387,7 @@ FIELDS = {
         수정""",
     "dimension": "dimension category",
     "status": """status disposition verdict decision referee refereeverdict outcome adjudication
-        finalverdict state currentstatus fixstatus update estado statut état stato статус 状态 状態 ステータス 対応状況
+        finalverdict state currentstatus fixstatus update estado statut état stato статус 状态 状態 ステータス 対応状況 状況 修复状态 处理状态 当前状态
         상태""",
     "resolution": "resolution",
     "applied": "fixapplied appliedfix howitwasresolved howitwasfixed",
