@@ -27,6 +27,9 @@ def report(text):
 
 
 COUNTED = [
+    ((2, 0, 0), f"## Critical\n**`a.py:3`: {A}**\n\n{WHY}\n\n**`b.py:9`: Token is logged**\n\nMask it."),
+    ((0, 1, 0), f"## Design\n**What works**\n- Small modules\n\n**What could be better**\n- **A-1 (High):** {A}"),
+    ((0, 1, 0), f"### HIGH-3 — {A}\n{WHY}\n## Before release\n- [ ] HIGH-3: compare it with the session"),
     ((1, 0, 1), f"| ID | Lvl | Finding |\n|-|-|-|\n| N-1 | P0 | {A} |\n| N-2 | P2 | {C} |"),
     ((0, 1, 0), f"## Issues found and fixed\n### {B} (High)\n### {A} (High)\nStatus: not fixed"),
     ((0, 0, 2), f"### 4.1 {C} ⚪ Nit\n\n## Comments\nsuggestion (non-blocking): add a doc comment here"),
@@ -92,6 +95,9 @@ COUNTED = [
 ]  # fmt: skip
 
 CLEAN = [
+    (0, "LGTM\n\n- 🟠 **High:** 0"),
+    (0, f"## High Priority Issues (Fixed)\n### Issue 3: {A}\n{WHY}"),
+    (1, f"| Finding | Severity | Effort |\n|-|-|-|\n| {C} | Medium | High |\n## Next\n| Task | Severity | Effort |\n|-|-|-|\n| Reword | Medium | High |"),
     (0, "LGTM\n\n- 🔴 **Critical (blocks merge):** 0"),
     (0, f"### Issue 2: {A} (High)\n**Fix applied:** Falls back to the session's owner."),
     (0, "| 重要度 | 内容 | 状況 |\n|-|-|-|\n| 🔴 Critical | 他人の注文を取り消せる | ✅ 修正済み |"),

@@ -171,6 +171,7 @@ def _is_bare(sentence: Terms, at: int) -> bool:
 def _mark(terms: Terms, at: int) -> Mark | None:
     """`before` and `after` run outward from the phrase, such as `new high-severity issues`."""
     term, sides = terms[at], (terms[:at][::-1], terms[at + 1 :])
+    sides = (sides[0], past(sides[1], "star")) if term.means("mark") else sides  # `🟠 **High:** 0`
     left, right = (until(label_at_start(side), "number", "gap", "stop", "comma") for side in sides)
     before, after, phrase = sides[0][len(left) :], sides[1][len(right) :], (*left, term, *right)
     # The word beside a mark says what it means, but `Major` alone would raise no alarm.

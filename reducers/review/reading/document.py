@@ -182,7 +182,8 @@ def _with_header(header: Sequence[str], cells: Sequence[str]) -> str:
     shown = ["task" if names and has(names[0], "task") else "", *cells]
     for at, cell in enumerate(cells):
         name = names[at] if at < len(names) else ()
-        if left and cell.strip("* ").isdecimal() and not has(name, "remain", "upheld"):
+        is_history = left and cell.strip("* ").isdecimal() and not has(name, "remain", "upheld")
+        if is_history or (has(name, "measure") and cell.strip().lower() == "high"):
             shown[at + 1] = ""
         elif has(name, "scale", "severity") or (has(name, "recheck") and len(cell) < 12):
             title = header[at].strip(" ?")

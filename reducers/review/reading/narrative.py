@@ -16,7 +16,7 @@ from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import file_of_heading, place_in, within
-from loopledger.reducers.review.reading.sections import enter, is_tally, lists_fixes, opens_section
+from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
 from loopledger.reducers.review.reading.statements import may_say_nothing, says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of, words_in
@@ -68,7 +68,8 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             inner = section if is_of_code and inner.zone == "recheck" else inner  # As `Fixed:` is.
             yield from _read(file, block.children, inner)
             changes = lead.rating or inner.zone != section.zone or section.outcome
-            if block.kind == "line" and changes and not lists_fixes(block):
+            is_over = block.children and (inner.outcome or inner.zone == "recheck")
+            if block.kind == "line" and changes and not is_over:
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
         elif not _may_be_none(block, lead, section, is_alone=len(blocks) == 1):

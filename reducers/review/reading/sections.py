@@ -22,6 +22,7 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.review.reading.vocabulary import is_finding_id
 
 _HEADING_MAX, _LABEL_MAX, _LISTED_MAX = 160, 80, 200
+_OF_SUBJECT = ("noun", "severity", "scale", "filler", "past", "all", "number")
 
 
 @lru_cache(maxsize=512)  # Every narrative of a run has much the same headings.
@@ -53,11 +54,12 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     only_label = _is_only_label(block.text) and not lead.place
     size = size_of(lead.title.partition("(")[0])
     is_plain = block.kind == "line" and not (lead.rating or lead.number or section.rating)
-    if is_plain and (_sets_conditions(block.text) or lists_fixes(block)):
+    if is_plain and (_sets_conditions(block.text) or _lists_fixes(block)):
         return True
     if block.kind != "heading":
         caption = block.kind == "line" and size <= 3 and not (lead.number or lead.rating)
         caption = caption and (lead.bold or block.text.rstrip("*")[-1:] == ":") and not lead.detail
+        caption = caption and not (lead.place and size > 1)
         remark = block.text.partition(")")[2].strip("*: ")
         return not block.roles and ((only_label and not remark) or caption)
     name = name_of(block.text)
@@ -79,7 +81,7 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     return size <= (3 if lead.rating else 2)
 
 
-def lists_fixes(block: Block) -> bool:
+def _lists_fixes(block: Block) -> bool:
     """As `All previous findings have been addressed:` does, if the list takes nothing back."""
     text, listed = block.text.strip("*"), block.children[:_LISTED_MAX]
     if block.kind != "line" or text[-1:] != ":" or size_of(text) <= 3:
@@ -155,7 +157,7 @@ def _outcome_of_section(heading: str) -> Outcome | None:
     subject = until(terms, "resolved", "dismissed")
     said, *after = terms[len(subject) :] or [END]
     others = (*subject, *until(after, "scope"))
-    fits = all(t.means("noun", "severity", "filler", "past", "all", "number") for t in others)
+    fits = all(t.means(*_OF_SUBJECT) for t in others)
     denied = has(terms, "upheld", "recurs", "undone", "if", "and", "demand")
     denied |= has(subject, "number")
     if said is END or said.text.lower() == "ruled out" or denied or not fits:
