@@ -87,6 +87,8 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return True
     talk = _lines_by_id(claim)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
+    if claim.iteration:
+        blockers = (f for f in blockers if f.transitions[0].iteration == claim.iteration)
     is_counted = not claim.log or any(map(counts_blockers, claim.log.rows))
     rated = (f for f in blockers if not _is_guessed(f, is_counted))
     last = _last_objects(claim)

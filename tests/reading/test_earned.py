@@ -290,6 +290,14 @@ def test_a_registry_is_accused_no_more_than_its_run(ledger, tmp_path, first, row
     assert found["verdict_contradicts_findings"] == found["registry_disagrees"] == level
 
 
+@pytest.mark.parametrize(("before", "level"), [([RAISED], "warning"), ([], "critical")])
+def test_a_verdict_line_is_held_against_its_own_iteration(ledger, tmp_path, before, level):
+    last = (NONE if before else RAISED) + "\nReview verdict: PASS\n"
+    assert (
+        levels(imported(ledger, tmp_path, *before, last))["verdict_contradicts_findings"] == level
+    )
+
+
 def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):
     stub = {"findings-registry.json": json.dumps({"openFindings": []})}
     assert levels(imported(ledger, tmp_path, RAISED, **stub))["registry_disagrees"] == "note"

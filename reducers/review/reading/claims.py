@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from loopledger.ledger import events
 from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
@@ -29,7 +30,8 @@ REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 class Claim(msgspec.Struct, frozen=True):
     """It is `excused` if the run's `ending` speaks of fixes, which the reader may have missed.
 
-    The rows of an imported `log` may hold such a fix too.
+    The rows of an imported `log` may hold such a fix too. A narrative's verdict line speaks only
+    for its own `iteration`.
     """
 
     verdict: Verdict | None
@@ -38,6 +40,7 @@ class Claim(msgspec.Struct, frozen=True):
     excused: bool = False
     ending: tuple[SourceFile, ...] = ()
     log: Log | None = None
+    iteration: int | None = None
 
     @property
     def barred(self) -> Sequence[Severity]:
@@ -57,8 +60,10 @@ def claim_of(log: Log, documents: Mapping[SourceFile, Document]) -> Claim | None
     excused, total = not log.live and _ends_on_fixes(log, ending), last_total(log)
     # A report that speaks of fixes may be later than the last count.
     is_later = excused and claim in reported and total and _verdict_in(total[1].fields)
-    counts = total[0] if total and not is_later else claim.counts
-    return Claim(claim.verdict, claim.source, counts, excused, ending, None if log.live else log)
+    counts = total[0] if total and not (is_later or claim.iteration) else claim.counts
+    return replace(
+        claim, counts=counts, excused=excused, ending=ending, log=None if log.live else log
+    )
 
 
 def is_overtaken(claim: Claim, history: History, log: Log, active: Sequence[Tracked]) -> bool:
@@ -87,9 +92,13 @@ def registry_claim(file: SourceFile | None) -> Claim | None:
         return None
     source, stated = file.source(1), stated_in(fields)
     counts = stated.total or stated.either
-    if not counts and isinstance(items := pick(fields, *_LISTS), list):
-        listed = (mention_of(as_dict(item), source, Strength.WEAK) for item in items)
-        counts = tally(mention.severity for mention in listed if not mention.closes)
+    if isinstance(items := pick(fields, *_LISTS), list):
+        mentions = (mention_of(as_dict(item), source, Strength.WEAK) for item in items)
+        listed = tally(mention.severity for mention in mentions if not mention.closes)
+        # Whoever adds a blocker to the list may leave the counts as they were.
+        counts = (
+            counts | {s: max(counts[s], listed[s]) for s in SEVERITIES[:2]} if counts else listed
+        )
     return Claim(_verdict_in(fields), source, counts, bool(pick(fields, "resolvedFindings")))
 
 
@@ -111,7 +120,7 @@ def _last(log: Log) -> Iterator[Claim]:
         for file in iteration.narratives:
             for number, line in list(enumerate(file.lines, 1))[-3:]:
                 if line.lower().startswith("review verdict") and (said := _verdict(line[14:60])):
-                    yield Claim(said, file.source(number))
+                    yield Claim(said, file.source(number), iteration=iteration.number)
 
 
 def _verdict_in(fields: Mapping[str, Any]) -> Verdict | None:
