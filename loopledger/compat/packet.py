@@ -1,7 +1,7 @@
 """Finding a packet's log, bringing its folder into the chain, and writing files back."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from blake3 import blake3
@@ -83,6 +83,7 @@ def log_for(directory: Path, kind: Kind) -> Path:
 
 def import_packet(ledger: Ledger, log: Path, keep_secrets: bool, create: bool = False) -> Imported:
     """Record what changed in the log's folder. With `create`, a missing log is begun."""
+    _refuse_link(log)
     log, warnings = Path(os.path.realpath(log)), []
     importer = Importer(ledger, keep_secrets=keep_secrets)
     run = importer.run_of(log)
@@ -111,24 +112,51 @@ def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported 
     folder = folder.resolve()
     if not (folder / LINEAGES).is_dir():
         return None
+    recorded = dict(_recorded_lineages(ledger, folder))
+    repairs = [_repair_log(history, log) for log, history in recorded.items()]
     found = Discovery(registry.recognise)
     found.add(folder)
     for path in (*found.skipped, folder / LINEAGES):
-        is_read = path.name == LINEAGES or path.name.endswith(("state.jsonl", "registry.json"))
-        if is_read and path.is_symlink():
-            raise BadInput(f"{path} is a symbolic link, which is not followed; put the file there")
+        if path.name == LINEAGES or path.name.endswith(("state.jsonl", "registry.json")):
+            _refuse_link(path)
     fanout = next((one for one in found.fanouts if one.root.folder == folder), None)
     if fanout is None:
         return None
     importer = Importer(ledger, keep_secrets=keep_secrets)
     importer.take_claims(fanout)
+    fanout.recorded = frozenset(history.run for history in recorded.values())
     for lineage in fanout.lineages:
         importer.add(lineage, None, {})
     importer.add_fanout(fanout)
     if importer.errors:
         raise BadInput(importer.errors[0])
     run = importer.runs[folder, ""]["run"]
-    return Imported(ledger, run, folder, masking_warnings(importer.masked))
+    return Imported(
+        ledger, run, folder, [*filter(None, repairs), *masking_warnings(importer.masked)]
+    )
+
+
+def _recorded_lineages(ledger: Ledger, folder: Path) -> Iterator[tuple[Path, History]]:
+    """Each with its log. One whose folder has gone since still counts in the merge."""
+    runs = backend(ledger).chain.runs() if backend(ledger).exists() else ()
+    for history in (history_of(ledger, run) for run in runs if f"{LINEAGES}/" in run):
+        packet = None if history.life.retracted or history.origin else history.packet
+        if packet and packet.log and Path(packet.source).parent == folder / LINEAGES:
+            yield Path(packet.source, packet.log), history
+
+
+def _refuse_link(path: Path) -> None:
+    if path.is_symlink():
+        raise BadInput(f"{path} is a symbolic link, which is not followed; put the file there")
+
+
+def restore_log(ledger: Ledger, log: Path) -> list[str]:
+    """Put back a log that is gone from a recorded packet. Returns the warning about that."""
+    if os.path.lexists(log) or not backend(ledger).exists():
+        return []
+    with backend(ledger).gateway.locked():
+        run = Importer(ledger).run_of(log := Path(os.path.realpath(log)))
+        return list(filter(None, [run and _repair_log(history_of(ledger, run), log)]))
 
 
 def masking_warnings(count: int) -> list[str]:

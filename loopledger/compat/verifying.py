@@ -38,10 +38,12 @@ def verify_iteration(
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
     log = packets.log_in(folder, kind) or packets.log_for(folder, kind)
+    restored = packets.restore_log(ledger, log)
     if not log.is_file():
         return _answer(_failure_without_log(folder, log, number), number)
     with backend(ledger).gateway.locked(create=True):
         imported = packets.import_packet(ledger, log, keep_secrets)
+    imported.warnings += restored
     view = loop_view(imported)
     iteration = next((one for one in view.log.iterations if one.number == number), None)
     failure = next(_failures(imported, view, kind, number, iteration), None)

@@ -36,10 +36,14 @@ class Candidate(msgspec.Struct):
 
 
 class Fanout(msgspec.Struct):
-    """A folder with `lineages/`: its own files, and the runs that its merge is made of."""
+    """A folder with `lineages/`: its own files, and the runs that its merge is made of.
+
+    `recorded` names lineages that are in the ledger, whether or not their folders remain.
+    """
 
     root: Candidate
     lineages: list[Candidate]
+    recorded: frozenset[str] = frozenset()
 
 
 def is_lineage(folder: Path) -> bool:

@@ -125,6 +125,12 @@ def test_a_blocker_outlives_the_error_row_of_a_failed_check(packet):
     assert packet.status()["verdict"] == "FAIL"
 
 
+def test_verifying_restores_a_log_that_is_gone(packet):
+    leave(packet, iteration(1), "PASS")
+    packet.log.unlink()
+    assert reason(packet) is None
+
+
 def test_an_executor_that_is_not_native_must_be_named(packet):
     packet.send(CONFIG | {"executor": {"kind": "cli"}})
     packet.send({"type": "iteration_start", "iteration": 2, "executor": {"kind": "cli"}})

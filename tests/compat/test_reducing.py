@@ -142,6 +142,43 @@ def test_a_dead_lineage_is_no_pass(ledger, tmp_path):
     assert fanout_merge(ledger, "review", root)["merged_verdict"] == "UNKNOWN"
 
 
+@pytest.mark.parametrize("lost", ["folder", "log"])
+def test_a_recorded_lineage_counts_though_its_files_are_gone(ledger, tmp_path, lost):
+    root = tmp_path / "review"
+    Packet(ledger, tmp_path, folder=root / "lineages/a").send(iteration(1))
+    failing = Packet(ledger, tmp_path, folder=root / "lineages/b")
+    failing.write({"iterations/iteration-001.md": "Read the refund."})
+    failing.send(iteration(1, BLOCKER))
+    shutil.rmtree(failing.folder) if lost == "folder" else failing.log.unlink()
+    answer = fanout_merge(ledger, "review", root)
+    assert (answer["merged_verdict"], answer["merged_lineages"]) == ("FAIL", 2)
+    assert failing.log.exists() == (lost == "log")
+
+
+def test_a_blocker_that_is_added_to_the_registrys_list_alone_counts(packet):
+    packet.send(CONFIG, iteration(1))
+    path = Path(packet.reduce()["registryPath"])
+    path.write_text(json.dumps(registry(path) | {"openFindings": [BLOCKER]}))
+    assert packet.reduce()["verdict"] == "FAIL"
+
+
+def test_a_missing_log_is_restored_and_a_linked_one_refused(packet, tmp_path):
+    packet.write({"iterations/iteration-001.md": "Read the refund."})
+    packet.send(CONFIG, iteration(1, BLOCKER))
+    packet.log.unlink()
+    assert packet.reduce(kind="review")["verdict"] == "FAIL"
+    packet.log.symlink_to(packet.log.rename(tmp_path / packet.log.name))
+    with pytest.raises(loopledger.BadInput, match="symbolic link"):
+        packet.reduce()
+
+
+def test_a_linked_resource_map_stays(packet, tmp_path):
+    packet.send(CONFIG, iteration(1))
+    (link := packet.folder / "resource-map.md").symlink_to(tmp_path / "map.md")
+    assert packet.reduce(resource_map=True)["resourceMapPath"].endswith("resource-map.ledger.md")
+    assert link.is_symlink()
+
+
 def test_a_blocker_that_only_the_roots_registry_holds_outlives_the_merge(ledger, tmp_path):
     root = tmp_path / "review"
     Packet(ledger, tmp_path, folder=root / "lineages/a").send(iteration(1))
