@@ -17,8 +17,10 @@ from loopledger.ledger.errors import BadInput
 from loopledger.ledger.events import Entry
 from loopledger.ledger.reading import read_file
 from loopledger.projections import output
+from loopledger.reading.replay import view_of
 from loopledger.reducers.deeploop import files
 from loopledger.reducers.deeploop.recognition import Kind, kind_of
+from loopledger.reducers.findings import FindingsView
 from loopledger.reducers.history import History, gather
 from loopledger.reducers.sources import Packet, SourceFile
 
@@ -124,7 +126,8 @@ def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported 
         return None
     importer = Importer(ledger, keep_secrets=keep_secrets)
     importer.take_claims(fanout)
-    fanout.recorded = frozenset(history.run for history in recorded.values())
+    gone = ((log.parent, one) for log, one in recorded.items() if not log.parent.exists())
+    fanout.gone = {one.run: home.name for home, one in gone if _has_blocker(one)}
     for lineage in fanout.lineages:
         importer.add(lineage, None, {})
     importer.add_fanout(fanout)
@@ -137,12 +140,17 @@ def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported 
 
 
 def _recorded_lineages(ledger: Ledger, folder: Path) -> Iterator[tuple[Path, History]]:
-    """Each with its log. One whose folder has gone since still counts in the merge."""
+    """Those of this fan-out, each with its log."""
     runs = backend(ledger).chain.runs() if backend(ledger).exists() else ()
     for history in (history_of(ledger, run) for run in runs if f"{LINEAGES}/" in run):
         packet = None if history.life.retracted or history.origin else history.packet
         if packet and packet.log and Path(packet.source).parent == folder / LINEAGES:
             yield Path(packet.source, packet.log), history
+
+
+def _has_blocker(history: History) -> bool:
+    view = view_of(history)
+    return isinstance(view, FindingsView) and view.worst in ("P0", "P1")
 
 
 def _refuse_link(path: Path) -> None:

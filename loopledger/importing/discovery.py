@@ -38,12 +38,12 @@ class Candidate(msgspec.Struct):
 class Fanout(msgspec.Struct):
     """A folder with `lineages/`: its own files, and the runs that its merge is made of.
 
-    `recorded` names lineages that are in the ledger, whether or not their folders remain.
+    `gone` has the labels, by run, of recorded lineages that are missed though no folder is left.
     """
 
     root: Candidate
     lineages: list[Candidate]
-    recorded: frozenset[str] = frozenset()
+    gone: dict[str, str] = {}
 
 
 def is_lineage(folder: Path) -> bool:

@@ -142,17 +142,25 @@ def test_a_dead_lineage_is_no_pass(ledger, tmp_path):
     assert fanout_merge(ledger, "review", root)["merged_verdict"] == "UNKNOWN"
 
 
-@pytest.mark.parametrize("lost", ["folder", "log"])
-def test_a_recorded_lineage_counts_though_its_files_are_gone(ledger, tmp_path, lost):
-    root = tmp_path / "review"
-    Packet(ledger, tmp_path, folder=root / "lineages/a").send(iteration(1))
-    failing = Packet(ledger, tmp_path, folder=root / "lineages/b")
+def failing_beside_clean(ledger, root):
+    Packet(ledger, root.parent, folder=root / "lineages/a").send(iteration(1))
+    failing = Packet(ledger, root.parent, folder=root / "lineages/b")
     failing.write({"iterations/iteration-001.md": "Read the refund."})
     failing.send(iteration(1, BLOCKER))
-    shutil.rmtree(failing.folder) if lost == "folder" else failing.log.unlink()
+    return failing
+
+
+def test_a_merge_restores_a_lineages_log(ledger, tmp_path):
+    failing_beside_clean(ledger, root := tmp_path / "review").log.unlink()
     answer = fanout_merge(ledger, "review", root)
     assert (answer["merged_verdict"], answer["merged_lineages"]) == ("FAIL", 2)
-    assert failing.log.exists() == (lost == "log")
+
+
+def test_a_removed_lineage_with_a_blocker_is_missed_until_it_is_retracted(ledger, tmp_path):
+    shutil.rmtree(failing_beside_clean(ledger, root := tmp_path / "review").folder)
+    assert fanout_merge(ledger, "review", root)["merged_verdict"] == "UNKNOWN"
+    loopledger.retract(ledger, "review/lineages/b", reason="It was of an older review")
+    assert fanout_merge(ledger, "review", root)["merged_verdict"] == "PASS"
 
 
 def test_a_blocker_that_is_added_to_the_registrys_list_alone_counts(packet):
