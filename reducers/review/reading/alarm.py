@@ -163,7 +163,7 @@ def _is_withheld(sentence: Terms, at: int) -> bool:
 def _is_bare(sentence: Terms, at: int) -> bool:
     term, before, after = sentence[at], sentence[:at][::-1], sentence[at + 1 :]
     is_alone = not until(after, "comma", "gap", "and", "weight", "enough")
-    is_other = has(before[:5], "measure") or _is_closed(term, before, after)
+    is_other = has(before[:5], "measure") or denies(after) or _is_closed(term, before, after)
     is_word = term.rank == 1 or term.text[1:].isdecimal()
     return is_word and is_alone and not (is_other or is_denied(sentence, at))
 

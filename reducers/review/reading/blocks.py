@@ -8,7 +8,6 @@ from itertools import pairwise
 from math import inf
 from typing import Literal
 
-from loopledger.reducers.findings import SEVERITIES
 from loopledger.reducers.jsonlines import parse_objects
 from loopledger.reducers.markdown import Line, scan, split_row
 from loopledger.reducers.review.reading.lead import read_lead
@@ -243,16 +242,11 @@ def _field(text: str) -> tuple[str | None, str]:
     return role, "CVSS " * match[1].upper().startswith("CVSS") + text[match.end() :]
 
 
-def _may_rate(role: str | None, cell: str) -> bool:
-    """A bare `P1` is a severity whatever its column is called."""
-    return role == "class" or (role is None and cell.strip("*") in SEVERITIES)
-
-
 def _row(at: Line, header: list[str], cells: list[str]) -> Block | None:
     """A table row is a block whose fields are its cells or, in a table of fields, one field."""
     line, depth = at.number, _LINE_DEPTH + 1
     roles = [role_of(cell) or COLUMNS.get(cell.lower()) for cell in header[: len(cells)]]
-    for column in (n for n, role in enumerate(roles) if _may_rate(role, cells[n])):
+    for column in (n for n, role in enumerate(roles) if role == "class"):
         lacks_one = {"claim", "title"} & {*roles} and not {"severity", "impact"} & {*roles}
         is_rating = lacks_one and label_rating(cells[column][:40])
         roles[column] = "severity" if is_rating else None

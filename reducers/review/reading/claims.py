@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopledger.ledger import events
-from loopledger.reducers.deeploop.fields import as_dict, pick, text_of
+from loopledger.reducers.deeploop.fields import as_dict, as_list, pick, text_of
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.deeploop.rows import LogRow, read_document
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity, Verdict
@@ -24,6 +24,7 @@ from loopledger.reducers.sources import Source, SourceFile
 
 LENIENT_FIRST: tuple[Verdict, ...] = ("PASS", "UNKNOWN", "CONDITIONAL", "FAIL")
 _LISTS = ("openFindings", "findings", "activeFindings")
+_CHANGED = ("merged", "rerated", "passed")
 REGISTRIES = ("deep-review-findings-registry.json", "findings-registry.json")
 
 
@@ -91,14 +92,15 @@ def registry_claim(file: SourceFile | None) -> Claim | None:
     if file is None or (fields := read_document(file)) is None:
         return None
     source, stated = file.source(1), stated_in(fields)
-    counts = stated.total or stated.either
-    if isinstance(items := pick(fields, *_LISTS), list):
-        mentions = (mention_of(as_dict(item), source, Strength.WEAK) for item in items)
-        listed = tally(mention.severity for mention in mentions if not mention.closes)
-        # Whoever adds a blocker to the list may leave the counts as they were.
-        counts = (
-            counts | {s: max(counts[s], listed[s]) for s in SEVERITIES[:2]} if counts else listed
-        )
+    counts, items = stated.total or stated.either, pick(fields, *_LISTS)
+    mentions = (mention_of(as_dict(one), source, Strength.WEAK) for one in as_list(items))
+    listed = tally(
+        m.severity for m in mentions if not (m.closes or (counts and m.fate in _CHANGED))
+    )
+    if counts and items is fields.get("openFindings"):
+        # Whoever adds a blocker to that list may leave the counts as they were.
+        counts = counts | {s: max(counts[s], listed[s]) for s in SEVERITIES[:2]}
+    counts = counts or (listed if isinstance(items, list) else None)
     return Claim(_verdict_in(fields), source, counts, bool(pick(fields, "resolvedFindings")))
 
 

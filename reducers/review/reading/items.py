@@ -149,9 +149,10 @@ def _fields(item: Block, lead: Lead, is_listed: bool) -> tuple[dict[str, str], l
             block.kind != "code" or (below is not prose and not _may_close(named[-1][0], block))
         ):
             below.append(block.text)
-    last = (item.children or [item])[-1]
+    *_, before, last = item, item, *item.children[-2:]
     is_ticked = _TICKED.fullmatch(last.text.replace("**", "")) and not last.children
-    fields = {"status": last.text} if is_ticked and not last.role else {}
+    is_other = before.text.endswith(":") or ">" in last.written or last.kind == "heading"
+    fields = {"status": last.text} if is_ticked and not (last.role or is_other) else {}
     for role, texts in named:
         value = parts.shortened(" ".join(texts[: _PARAGRAPHS_MAX + 1]).strip(), TEXT_MAX)
         if role == "resolution":

@@ -16,7 +16,12 @@ from loopledger.reducers.review.reading.lead import Lead, read_lead
 from loopledger.reducers.review.reading.mention import Mention, Section, Strength
 from loopledger.reducers.review.reading.outcomes import rulings_in
 from loopledger.reducers.review.reading.places import file_of_heading, place_in, within
-from loopledger.reducers.review.reading.sections import enter, is_tally, opens_section
+from loopledger.reducers.review.reading.sections import (
+    ends_with_list,
+    enter,
+    is_tally,
+    opens_section,
+)
 from loopledger.reducers.review.reading.statements import may_say_nothing, says_nothing
 from loopledger.reducers.review.reading.structured import mentions_in
 from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_of, words_in
@@ -68,8 +73,7 @@ def _read(file: SourceFile, blocks: Sequence[Block], outer: Section) -> Iterator
             inner = section if is_of_code and inner.zone == "recheck" else inner  # As `Fixed:` is.
             yield from _read(file, block.children, inner)
             changes = lead.rating or inner.zone != section.zone or section.outcome
-            is_over = block.children and (inner.outcome or inner.zone == "recheck")
-            if block.kind == "line" and changes and not is_over:
+            if block.kind == "line" and changes and not ends_with_list(block):
                 section = replace(inner, emptied=bool(block.children))
             numbered = inner if inner.rating and not block.children else outer
         elif not _may_be_none(block, lead, section, is_alone=len(blocks) == 1):
@@ -201,6 +205,8 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     is_apart = has(terms_of(block.text[:8]), "new") or (section.emptied and lead.refers)
     is_prose = block.kind == "line" and not (item.alias or own)
     is_apart |= is_prose and has(terms_of(block.text), "recurs", "backfires")
+    ending = terms_of(block.text[-24:])[-2:] if section.outcome else ()  # `Title — pending`
+    is_apart |= has(ending[:1], "gap") and has(ending[1:], "put_off", "undone", "plan")
     if section.outcome and fate in (None, "passed") and not is_apart:
         item.outcome = section.outcome
     if item.severity:

@@ -38,14 +38,11 @@ _REJECTED = re.compile(
     re.IGNORECASE,
 )
 _REMEDY = re.compile(
-    r"\W*(?:(?:this|it) (?:is now|has been) )?"
-    r"(?:fixed|resolved|closed|addressed|remediated)\W+(?:by|via|with|after)\b"
+    r"\W*(?:fixed|resolved|closed|addressed|remediated)\W+(?:by|via|with|after)\b"
     r"(?! (?:commit|PR\b|pull request|iteration|#\d|[0-9a-f]{7}))",
     re.IGNORECASE,
 )
-_BEFORE_STATUS = re.compile(
-    r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))|\A(?:this|it)(?= is now | has been )"
-)
+_BEFORE_STATUS = re.compile(r"(?i)\A\W{0,3}open(?:~~| ?(?:->|→))|\A(?:this|it)(?= is now \w+\.?$)")
 _NONE = re.compile(r"(?i)(?:none|negative)(?: ?[^\w\s?][^?]*)?")
 _NEXT_ID = re.compile(r"(?<![\w-])(?:F-?|P\d-)\d")
 _OF_ANOTHER = re.compile(rf"(?:, |\band |\(){ID} (?:is |was )?$")

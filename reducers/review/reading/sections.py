@@ -22,7 +22,8 @@ from loopledger.reducers.review.reading.terms import (
 from loopledger.reducers.review.reading.vocabulary import is_finding_id
 
 _HEADING_MAX, _LABEL_MAX, _LISTED_MAX = 160, 80, 200
-_OF_SUBJECT = ("noun", "severity", "scale", "filler", "past", "all", "number")
+_HEDGES = ("but", "hedge", "put_off", "new", "recurs", "undone")
+_OF_SUBJECT = ("noun", "severity", "filler", "past", "all", "number")
 
 
 @lru_cache(maxsize=512)  # Every narrative of a run has much the same headings.
@@ -81,6 +82,12 @@ def opens_section(block: Block, lead: Lead, section: Section) -> bool:
     return size <= (3 if lead.rating else 2)
 
 
+def ends_with_list(caption: Block) -> bool:
+    """Most captions hold for what follows their list too."""
+    is_praise = caption.children and has(name_of(caption.text), "praise")
+    return bool(is_praise) or _lists_fixes(caption)
+
+
 def _lists_fixes(block: Block) -> bool:
     """As `All previous findings have been addressed:` does, if the list takes nothing back."""
     text, listed = block.text.strip("*"), block.children[:_LISTED_MAX]
@@ -88,7 +95,8 @@ def _lists_fixes(block: Block) -> bool:
         return False
     *subject, said, _ = END, *terms_of(text[-_HEADING_MAX:])
     is_whole = said.means("resolved") and not has(subject[1:], "stop", "gap", "comma", "new")
-    is_hedged = any(has(terms_of(one.text), "but", "hedge", "put_off", "new") for one in listed)
+    told = (one.text for item in listed for one in (item, *item.children[:_LISTED_MAX]))
+    is_hedged = any(has(terms_of(line), *_HEDGES) for line in told)
     is_one_list = len({(one.kind, bool(one.number)) for one in listed}) == 1
     return is_whole and is_one_list and not is_hedged and bool(_outcome_of_section(text))
 
@@ -157,9 +165,10 @@ def _outcome_of_section(heading: str) -> Outcome | None:
     subject = until(terms, "resolved", "dismissed")
     said, *after = terms[len(subject) :] or [END]
     others = (*subject, *until(after, "scope"))
-    fits = all(t.means(*_OF_SUBJECT) for t in others)
+    allowed = (*_OF_SUBJECT, "scale") if has(subject, "noun") else _OF_SUBJECT
+    fits = all(t.means(*allowed) for t in others)
     denied = has(terms, "upheld", "recurs", "undone", "if", "and", "demand")
-    denied |= has(subject, "number")
+    denied |= has(subject, "number") or "?" in heading
     if said is END or said.text.lower() == "ruled out" or denied or not fits:
         return None
     return Outcome("resolved" if said.means("resolved") else "dismissed", heading[:200])

@@ -125,7 +125,8 @@ def verdicts_in(terms: Terms, announced: bool = False) -> Iterator[Said]:
         is_meant &= not term.means("UNKNOWN") or (named and bool(_WHOLE.search(label)))
         is_sign = term.means("symbol") and (has(after[:3], *_VERDICTS) or not named)
         is_past = has(until(before, "stop"), "past") or has((*before[:3], *beside), "becomes")
-        explains = [t.text for t in beside] == ["(", ")"] and has(before[1:3], "severity")
+        explains = [t.text for t in beside] == ["(", ")"] and has(before[1:3], "P0", "P1")
+        explains &= has(after[1:3], "colon")  # `Critical (blocks merge): 0`
         is_other = is_sign or is_past or explains or any(t.text == "/" for t in beside)
         if is_meant and not is_other and (verdict := _qualified(terms, at, until(after, "stop"))):
             yield Said(verdict, named, term)

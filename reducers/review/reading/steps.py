@@ -148,7 +148,9 @@ def report_step(document: Document) -> Step:
     series = {_series(one) for one in document.mentions if one.alias and one.rated}
     for one in (m for m in document.mentions if m.form in ("heading", "row") and not m.severity):
         one.marked |= bool(one.alias and one.wording) and _series(one) in series
-    headed = {m.alias for m in document.mentions if m.form == "heading" and not m.closes} - {None}
+    headed = {
+        (m.alias, m.severity) for m in document.mentions if m.form == "heading" and not m.closes
+    }
     has_fixes = _FIXED.search(document.file.text)
     for one in document.mentions:
         rating = initials.get(_series(one).rstrip("-"))
@@ -162,7 +164,7 @@ def report_step(document: Document) -> Step:
             one.outcome = Outcome("upheld") if is_proof else Outcome("resolved", "ticked off")
         one.strength = _reported_strength(one)
         is_box = "[ ]" in document.file.lines[(one.source.line or 1) - 1][:12]
-        if is_box and one.form == "bullet" and one.alias in headed:
+        if is_box and one.form == "bullet" and one.alias and (one.alias, one.severity) in headed:
             one.strength = Strength.WEAK  # It is the task of fixing that finding.
         if one.severity in ("P0", "P1") and document.is_log:
             one.strength, one.marked = Strength.WEAK, False  # Git's `fatal:` is only a doubt.
