@@ -134,9 +134,8 @@ def import_fanout(ledger: Ledger, folder: Path, keep_secrets: bool) -> Imported 
     if importer.errors:
         raise BadInput(importer.errors[0])
     run = importer.runs[folder, ""]["run"]
-    return Imported(
-        ledger, run, folder, [*filter(None, repairs), *masking_warnings(importer.masked)]
-    )
+    warnings = [*filter(None, repairs), *masking_warnings(importer.masked)]
+    return Imported(ledger, run, folder, warnings)
 
 
 def _recorded_lineages(ledger: Ledger, folder: Path) -> Iterator[tuple[Path, History]]:

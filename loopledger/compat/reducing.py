@@ -40,10 +40,9 @@ def reduce_state(
     keep_secrets: bool = False,
 ) -> dict[str, Any]:
     """spec-driven-loops' summary, whose `status` is `error` for a corrupt line or no config."""
-    restored = (
-        packets.restore_log(ledger, packets.log_for(artifact_dir or spec, kind)) if kind else []
-    )
-    log = log_of_spec(artifact_dir or spec, kind)
+    folder = artifact_dir or spec
+    restored = packets.restore_log(ledger, packets.log_for(folder, kind)) if kind else []
+    log = log_of_spec(folder, kind)
     with backend(ledger).gateway.locked(create=True):
         imported = _import_with_rows_due(ledger, log, keep_secrets)
         view, superseded = _view_without_own_registry(imported)
@@ -131,7 +130,8 @@ def _registry(view: PacketView, log: Path) -> dict[str, Any]:
 def map_name(imported: Imported) -> str:
     """A resource map that someone wrote is input, and stays."""
     own = imported.packet.files.get(_MAP)
-    if own.text.startswith(GENERATED) if own else not (imported.folder / _MAP).is_symlink():
+    is_replaceable = own is None or own.text.startswith(GENERATED)
+    if is_replaceable and not (imported.folder / _MAP).is_symlink():
         return _MAP
     other = "resource-map.ledger.md"
     imported.warnings.append(f"{_MAP} is not the ledger's, so it stays; see {other} beside it")

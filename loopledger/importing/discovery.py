@@ -38,7 +38,7 @@ class Candidate(msgspec.Struct):
 class Fanout(msgspec.Struct):
     """A folder with `lineages/`: its own files, and the runs that its merge is made of.
 
-    `gone` has the labels, by run, of recorded lineages that are missed though no folder is left.
+    `gone` has, by run, the label of each recorded lineage that lost its folder and has a blocker.
     """
 
     root: Candidate

@@ -317,7 +317,8 @@ class Importer:
     def _merge(self, fanout: Fanout, history: History) -> Merge | None:
         """The fan-out's merge, unless it is recorded already. A lineage once pinned stays."""
         names = {pin.run for pin in history.merge.lineages} if history.merge else set()
-        missing, changed = [label for run, label in fanout.gone.items() if run not in names], False
+        missing = [label for run, label in fanout.gone.items() if run not in names]
+        changed = False
         # A bundle is no lineage by itself, and beside a lineage's log it is just another file.
         logged = {lineage.folder for lineage in fanout.lineages if lineage.whole_folder}
         for lineage in fanout.lineages:
