@@ -251,6 +251,8 @@ def test_an_audit_of_all_runs_starts_with_the_worst_and_keeps_notes_back():
     assert text.index("run-critical") < text.index("run-warning")
     assert "run-note" not in text
     assert "Notes not shown: 1" in text
+    summary = audit_report(entries, with_summary=True, with_notes=False).blocks[0]
+    assert summary.rows == [("c", "critical", 1, 1), ("c", "warning", 1, 1)]
 
 
 def test_a_ruling_on_a_scan_outlives_a_better_title_and_a_longer_path(ledger, tmp_path):
