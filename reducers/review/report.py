@@ -13,7 +13,7 @@ from loopledger.reducers.formats import Found, Probe
 from loopledger.reducers.history import History
 from loopledger.reducers.review.audit import verdict_flags
 from loopledger.reducers.review.reading.review import read_report
-from loopledger.reducers.rulings import as_claimed
+from loopledger.reducers.rulings import as_claimed, split_doubts
 from loopledger.reducers.sources import Packet
 from loopledger.reducers.view import Next
 
@@ -70,7 +70,7 @@ def view(history: History) -> FindingsView:
         has_evidence=True,
         doubts=reading.doubts,
         dismissed_doubts=reading.dismissed_doubts,
-        whole=None if any(map(_is_listed_blocker, findings)) else reading.whole,
+        whole=None if any(map(_is_listed_blocker, findings)) else _whole_text(history),
         claimed_verdict=reading.claim.verdict if reading.claim else None,
     )
     if report.verdict == "PASS" and (whole := report.whole) and not is_kept:
@@ -85,3 +85,14 @@ def view(history: History) -> FindingsView:
 
 def _is_listed_blocker(finding: Finding) -> bool:
     return finding.status == "active" and finding.severity != "P2" and not finding.is_judged
+
+
+def _whole_text(history: History) -> Doubt:
+    """A question for a judge, with any answer. It keeps no report from passing."""
+    packet = history.packets[-1]
+    file = packet.files[packet.log]
+    message = f"{file.path} may tell of a blocker in plain words"
+    standing, lifted = split_doubts(
+        [Doubt.of("no_result", message, file.source(1), file.text)], history
+    )
+    return (standing or lifted)[0]

@@ -94,13 +94,12 @@ def registry_claim(file: SourceFile | None) -> Claim | None:
     source, stated = file.source(1), stated_in(fields)
     counts, items = stated.total or stated.either, pick(fields, *_LISTS)
     mentions = (mention_of(as_dict(one), source, Strength.WEAK) for one in as_list(items))
-    listed = tally(
-        m.severity for m in mentions if not (m.closes or (counts and m.fate in _CHANGED))
-    )
-    if counts and items is fields.get("openFindings"):
+    if not counts and isinstance(items, list):
+        counts = tally(m.severity for m in mentions if not m.closes)
+    elif counts and items is fields.get("openFindings"):
         # Whoever adds a blocker to that list may leave the counts as they were.
+        listed = tally(m.severity for m in mentions if not (m.closes or m.fate in _CHANGED))
         counts = counts | {s: max(counts[s], listed[s]) for s in SEVERITIES[:2]}
-    counts = counts or (listed if isinstance(items, list) else None)
     return Claim(_verdict_in(fields), source, counts, bool(pick(fields, "resolvedFindings")))
 
 

@@ -116,12 +116,6 @@ def no_result(file: SourceFile) -> Doubt:
     return Doubt.of("no_result", message, file.source(1), file.text)
 
 
-def whole_text(file: SourceFile) -> Doubt:
-    """A question for a judge, which keeps no report from passing."""
-    message = f"{file.path} may tell of a blocker in plain words"
-    return Doubt.of("no_result", message, file.source(1), file.text)
-
-
 def unrated_doubts(document: Document, folded: Folded) -> Iterator[Doubt]:
     """A document that approves has weighed its plain remarks, though not its numbered findings."""
     unrated = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
@@ -34,7 +33,6 @@ from loopledger.reducers.review.reading.doubts import (
     no_result,
     undecoded,
     unrated_doubts,
-    whole_text,
 )
 from loopledger.reducers.review.reading.folding import Folded, fold
 from loopledger.reducers.review.reading.gates import failed_gates, search_debt
@@ -69,7 +67,6 @@ class ReviewReading(msgspec.Struct, frozen=True, kw_only=True):
     unitemised: Counts = msgspec.field(default_factory=no_counts)
     doubts: tuple[Doubt, ...] = ()
     dismissed_doubts: tuple[Doubt, ...] = ()
-    whole: Doubt | None = None
     search_debt: tuple[str, ...] = ()
     failed_gates: tuple[str, ...] = ()
     claim: Claim | None = None
@@ -131,8 +128,7 @@ def read_report(history: History) -> ReviewReading:
     reading = _doubted(reading, history, folded, doubts, rewritten, _reported_findings)
     # A report rates in words as a matter of course.
     flags = tuple(flag for flag in reading.flags if flag.code != "severity_off_scale")
-    (text,) = chain(*split_doubts([whole_text(latest.file)], history))
-    return replace(reading, claim=claim, flags=flags, whole=text)
+    return replace(reading, claim=claim, flags=flags)
 
 
 def _loss(vanished: Iterable[Tracked], reading: ReviewReading, folded: Folded) -> Level:

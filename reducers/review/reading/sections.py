@@ -94,11 +94,12 @@ def _lists_fixes(block: Block) -> bool:
     if block.kind != "line" or text[-1:] != ":" or size_of(text) <= 3:
         return False
     *subject, said, _ = END, *terms_of(text[-_HEADING_MAX:])
-    is_whole = said.means("resolved") and not has(subject[1:], "stop", "gap", "comma", "new")
+    if not said.means("resolved") or has(subject[1:], "stop", "gap", "comma", "new"):
+        return False
     told = (one.text for item in listed for one in (item, *item.children[:_LISTED_MAX]))
     is_hedged = any(has(terms_of(line), *_HEDGES) for line in told)
     is_one_list = len({(one.kind, bool(one.number)) for one in listed}) == 1
-    return is_whole and is_one_list and not is_hedged and bool(_outcome_of_section(text))
+    return is_one_list and not is_hedged and bool(_outcome_of_section(text))
 
 
 def _sets_conditions(text: str) -> bool:
