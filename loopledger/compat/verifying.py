@@ -110,7 +110,7 @@ def _contradiction(view: ReviewView, iteration: Iteration, warnings: list[str]) 
     A failure costs the workflow the iteration, so any other mismatch is a warning.
     """
     step = next(one for one in view.steps if one.number == iteration.number)
-    counted = stated_in(iteration.fields).new or step.new
+    counted = _counted_as_new(view, iteration) or step.new
     own = {
         s: max(min(step.new[s], step.active[s]), min(counted[s], view.unitemised[s]))
         for s in SEVERITIES
@@ -122,6 +122,18 @@ def _contradiction(view: ReviewView, iteration: Iteration, warnings: list[str]) 
         if step.active["P0"] and said != "FAIL":
             warnings.append(f"{place} says {said}, though an earlier P0 keeps the run at FAIL")
     return None
+
+
+def _counted_as_new(view: ReviewView, iteration: Iteration) -> Counts | None:
+    """A summary may be a running total, so only what exceeds all earlier counts is surely new."""
+    stated = stated_in(iteration.fields)
+    if stated.new or not (summary := stated.total or stated.either):
+        return stated.new
+    earlier = (
+        stated_in(one.fields) for one in view.log.iterations if one.number < iteration.number
+    )
+    before = [counts for one in earlier if (counts := one.new or one.total or one.either)]
+    return {s: max(0, summary[s] - sum(counts[s] for counts in before)) for s in SEVERITIES}
 
 
 def _rank(counts: Counts) -> int:

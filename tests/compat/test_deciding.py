@@ -119,6 +119,16 @@ def test_the_verdict_line_speaks_for_its_own_iteration(packet):
     assert "an earlier P0 keeps the run at FAIL" in answer["warnings"][0]
 
 
+def test_a_summary_that_grows_counts_against_the_verdict_line(packet):
+    summary = {"P0": 0, "P1": 1, "P2": 0}
+    leave(packet, iteration(1, findingsSummary=summary), "PASS")
+    assert reason(packet) == "iteration_verdict_contradicts"
+    leave(packet, iteration(2, findingsSummary=summary), "PASS")
+    assert reason(packet, 2) is None
+    leave(packet, iteration(3, findingsSummary=summary | {"P0": 1}), "CONDITIONAL")
+    assert reason(packet, 3) == "iteration_verdict_contradicts"
+
+
 def test_a_blocker_outlives_the_error_row_of_a_failed_check(packet):
     leave(packet, iteration(1, BLOCKER), "PASS")
     packet.send(iteration(1, status="error"), iteration(2))
