@@ -19,6 +19,7 @@ from loopledger.reducers.review.reading.counts import counts_blockers
 from loopledger.reducers.review.reading.folding import Folded
 from loopledger.reducers.review.reading.objects import About, objects_in
 from loopledger.reducers.review.reading.places import TEXT_MAX
+from loopledger.reducers.review.reading.statements import speaks_of_fixes
 from loopledger.reducers.review.reading.steps import numbered_rows
 from loopledger.reducers.review.reading.structured import RESOLVED_KEY, UNRATED
 from loopledger.reducers.review.reading.terms import has, is_label, past, terms_of
@@ -81,12 +82,12 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     barred = claim.barred
     if claim.counts and any(claim.counts[severity] for severity in barred):
         return True
-    if claim.excused:
-        return False
-    if any(view.unitemised[severity] for severity in barred):
+    if not claim.excused and any(view.unitemised[severity] for severity in barred):
         return True
     talk = _lines_by_id(claim)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
+    if claim.excused:
+        blockers = (f for f in blockers if _ends_put_off(f, claim))
     if claim.iteration:
         blockers = (f for f in blockers if f.transitions[0].iteration == claim.iteration)
     is_counted = not claim.log or any(map(counts_blockers, claim.log.rows))
@@ -96,6 +97,20 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     fixed = {title_key(f.title) for f in view.findings if f.status == "resolved"}
     unfixed = (f for f in rated if title_key(f.title) not in fixed)
     return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in unfixed)
+
+
+def _ends_put_off(finding: Finding, claim: Claim) -> bool:
+    """Whatever else was fixed, the run's last text may call this one unfixed or still to do."""
+    keys, is_own = set(map(id_key, finding.aliases)), claim.log and claim.log.iterations
+    for line in (line[:TEXT_MAX] for f in claim.ending[-1:] if is_own for line in f.lines[::-1]):
+        ids, parts = ANY_ID.findall(line), ANY_ID.split(line)[1:]
+        if said := [part for alias, part in zip(ids, parts, strict=True) if id_key(alias) in keys]:
+            terms = terms_of(said[-1])
+            is_open = has(terms, "recurs", "put_off") or "will be fixed" in said[-1]
+            return is_open and not has(terms, "resolved", "dismissed", "excuse", "P2", "denial")
+        if not ids and speaks_of_fixes([line]):
+            break
+    return False
 
 
 def _is_guessed(finding: Finding, is_counted: bool) -> bool:
@@ -160,7 +175,10 @@ def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]
     own = {source.path for source in finding.sources}
     named = (one for alias in finding.aliases for one in talk.get(id_key(alias), ()))
     lines = [ANY_ID.sub("", line) for path, line in named if path not in own]
-    return bool(lines) and not any(_upholds(line, finding) for line in lines)
+    mended = (at for at, line in enumerate(lines) if has(terms_of(line), "fixing"))
+    return bool(lines) and not any(
+        _upholds(line, finding) for line in lines[max(mended, default=0) :]
+    )
 
 
 def _upholds(line: str, finding: Finding) -> bool:
@@ -172,7 +190,7 @@ def _upholds(line: str, finding: Finding) -> bool:
     if levels - {finding.severity} or (is_mended and not has(terms, "recurs", "undone", "upheld")):
         return False
     is_listed = levels or words_of(finding.title) <= words_of(line)
-    return bool(is_listed) or has(terms, "recurs", "upheld")
+    return bool(is_listed) or has(terms, "recurs", "upheld", "put_off")
 
 
 def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:

@@ -260,7 +260,7 @@ def _is_dispute(
     about, text = None, at.text
     if within and within.title in text and accounts.was_raised_as(within):
         text = text.replace(within.title, "")  # It may say what was wrong in a dispute's words.
-    if within and (within.closes or not ANY_ID.search(at.text[:TEXT_MAX])):
+    if within and (within.closes or not accounts.folded.index.named_in(at.text[:TEXT_MAX])):
         about = within.alias or ""
     source = document.file.source(at.line.number)
     return accounts.closings.are_disputed(text, source, iteration, about)

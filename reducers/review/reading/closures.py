@@ -15,15 +15,18 @@ from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import fixes_counted
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
+from loopledger.reducers.review.reading.follow_ups import passed_over, told_fixed
+from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
-from loopledger.reducers.review.reading.terms import END, Sieve, has, past, terms_of, until
+from loopledger.reducers.review.reading.terms import END, Sieve, Terms, has, past, terms_of, until
 from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, severity_of_id
 
 _PASSES_MAX = 10
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
+_NOTES = ("notes", "note", "summary", "focus")
 _PUT_OFF = {"put_off", "upheld"}
 _IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
 _MAY_CLOSE, _MAY_WAIT = Sieve("all", "remain", "past"), Sieve("put_off")
@@ -36,8 +39,10 @@ def close_verified(
     _close_counted(folded, log)
     steps = [step for step in steps if not step.is_report]
     left = total or (steps[-1].stated.either if steps else None)
-    if left is None and any(folded.active.values()) and (claim := claim_of(log, documents)):
-        left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]} if claim.verdict == "PASS" else None
+    claim = claim_of(log, documents) if not total and any(folded.active.values()) else None
+    passes = claim is not None and claim.verdict == "PASS"
+    if left is None and passes:
+        left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]}
     position = {step.number: at for at, step in enumerate(steps)}
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
         if left is None or (at := position.get(one.number)) is None or not one.completed:
@@ -46,32 +51,52 @@ def close_verified(
         counted = [c for step in steps[at:] for c in (step.floor, step.stated.new) if c]
         gone = {s for s in SEVERITIES if not left[s] and not any(counts[s] for counts in counted)}
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
-        texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
+        texts = [(one.source, text_of(one.fields, key)) for key in _NOTES]
         for file in one.narratives if gone else ():
             said = filter(_is_statement, read(file, documents).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
+        items = {mention.source: mention for mention in steps[at].mentions if mention.narrated}
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
+            fixed = told_fixed(
+                text, items.get(source), earlier if total or passes else [], folded.index
+            )
+            folded.close([e for e in fixed if e.severity in gone], source, one.number, text)
             for s in gone.intersection(_all_closed(text, () if total else ("aspect", "unknown"))):
                 gone.remove(s)
                 lines = [line for _, line in texts]
                 meant = _meant_by_all([e for e in earlier if e.severity == s], lines)
                 folded.close(_but_upheld(folded, meant, lines), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
-        if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:2]):
+        if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:3]):
             # A second pass over a dimension lists its unnumbered advice anew.
             same = (e for e in earlier if e.told.dimension in one.dimensions and not e.aliases)
             folded.close(
                 (e for e in same if e.severity == "P2"), one.source, one.number, "not relisted"
             )
-        # A list of what remains closes the rest, if it has as many as the run ends with.
         listed = [m for m in steps[at].mentions if "remain" in m.section.topics and not m.closes]
-        kept = {entry for mention in listed for entry in folded.index.holders(mention.alias)}
-        is_minor = all((m.section.rating or END).severity == "P2" for m in listed)
-        for s in SEVERITIES[2 * is_minor :] if kept else ():
-            rest = [entry for entry in earlier if entry.severity == s and entry not in kept]
-            if folded.active[s] - len(rest) == left[s]:
-                folded.close(rest, listed[0].source, one.number, "not among what remains")
+        _close_unlisted(folded, earlier, listed, left, log, one.number)
+
+
+def _close_unlisted(
+    folded: Folded,
+    earlier: list[Tracked],
+    listed: list[Mention],
+    left: Counts,
+    log: Log,
+    number: int,
+) -> None:
+    """A list of what remains closes the rest, if it has as many as the run ends with."""
+    kept = {entry for mention in listed for entry in folded.index.holders(mention.alias)}
+    kept.update(filter(None, (folded.index.match(m, -1) for m in listed if not m.alias)))
+    omitted = [e for e in earlier if kept and e not in kept and e.status == "active"]
+    spared = passed_over(omitted, folded.index, log, number) if omitted else set()
+    is_minor = all((m.section.rating or END).severity == "P2" for m in listed)
+    for s in SEVERITIES[2 * is_minor :] if omitted else ():
+        rest = [entry for entry in omitted if entry.severity == s]
+        if folded.active[s] - len(rest) == left[s]:
+            closed = (entry for entry in rest if entry not in spared)
+            folded.close(closed, listed[0].source, number, "not among what remains")
 
 
 def _is_statement(at: Context) -> bool:
@@ -172,4 +197,13 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
         hedged |= bool(_IN_PLAN.search(" ".join(term.text for term in state)))
         hedged |= has(state[1:2], "or") and not has(state[2:], "resolved", "dismissed")
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
-            yield from [term.severity for term in sentence if term.severity] or SEVERITIES
+            # What follows an `and` is said of other findings.
+            own = (*subject, *until(state, "and"))
+            others = {term.severity for term in sentence[len(own) :]} - {t.severity for t in own}
+            yield from (severity for severity in _severities(own) if severity not in others)
+
+
+def _severities(terms: Terms) -> Sequence[Severity]:
+    named = [term.severity for term in terms if term.severity]
+    is_loose = has(terms, "blocks") and not has(terms, "level")  # A P1 is a blocker too.
+    return [*named, "P1"] if is_loose else named or SEVERITIES

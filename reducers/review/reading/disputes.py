@@ -56,6 +56,9 @@ class Closings:
             named = self._named(text)
         named = named or self._named(within or "")
         steps = {entry: self.steps[entry] for entry in named if entry in self.steps}
+        mended = (e for e, step in self.steps.items() if e in steps or step.source == at)
+        if " still " in text and any(_lingers(text, e, self.steps[e], iteration) for e in mended):
+            return True
         if fixed := [e for e, step in steps.items() if _is_fix_before(step, at, iteration)]:
             said = self._said(text, terms := line_terms(text), fixed)
             is_hinted = within is None and (text.startswith("[ ]") or _hints(terms, said))
@@ -140,6 +143,23 @@ def _is_fix_before(step: Transition, at: Source, iteration: int) -> bool:
     if (step.source.path, step.source.event) == (at.path, at.event):
         return step.change == "resolved" and (step.source.line or 0) < (at.line or 0)
     return step.change == "resolved" and _iteration(step) < iteration
+
+
+def _lingers(text: str, entry: Tracked, fix: Transition, iteration: int) -> bool:
+    """`The other route still has the cast` tells of half a fix, in the finding's own words."""
+    if (
+        fix.change != "resolved"
+        or not _iteration(entry.transitions[0]) < _iteration(fix) <= iteration
+    ):
+        return False
+    told = words_of(f"{entry.titles[0]} {entry.told.gist}")
+    for sentence in _SENTENCE_END.split(text[:TEXT_MAX]):
+        before, _, after = sentence.partition(" still ")
+        is_meant = before.endswith(" can") or has(line_terms(after), "holds", "passed", "resolved")
+        is_meant |= " as it should" in before
+        if not is_meant and len(told & words_of(sentence)) > 2 and told & words_of(after):
+            return True
+    return False
 
 
 def _hints(terms: Terms, said: list[int]) -> bool:

@@ -237,7 +237,9 @@ def _needed_to_refer(
     if same_id:
         # It may be another run's id. Its title then shares no word with ours.
         known = mention.outcome and parts.similarity(mention.title, entry.first.gist)
-        harmless = not mention.closes and (mention.weak or not later)
+        is_left = "remain" in mention.section.topics and at not in ("other file", "unknown")
+        is_left = is_left and mention.severity == entry.severity
+        harmless = not mention.closes and (mention.weak or is_left or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED
     listed = (m for m in entry.mentions[-TITLES_MAX:] if not (m.weak or mention.weak))
     if any(_list_of(other) == _list_of(mention) for other in listed):

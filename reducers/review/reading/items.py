@@ -50,7 +50,9 @@ def read_item(block: Block, lead: Lead, source: Source, under: Term | None = Non
     """The mention is weak until its section, which may be `under` a rating, says otherwise."""
     fields, prose = _fields(block, lead, is_listed=bool(under and lead.number))
     alias = lead.alias or read_lead(fields.get("id", "")).alias
-    outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
+    opening = prose[:1] if lead.alias and block.kind == "heading" and not lead.rest else ()
+    said = (*_in_fields(fields, prose), *_in_lead(lead), *map(_in_opening, opening))
+    outcome = outcomes.strongest(said)
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     written = fields.get("severity", "")
     written = written if outcome and outcome.closes else _STRUCK.sub("", written)
@@ -101,7 +103,13 @@ def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str], c
     if lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity":
         return claimed
     if all(word == "and" or place_in(word) for word in lead.title.partition(" (")[0].split()):
-        return claimed or (read_lead(prose[0]).title if prose else "") or lead.title
+        is_recheck = "status" in fields and not lead.title  # Its prose tells of the check.
+        told = (
+            read_lead(prose[0]).title
+            if prose and not (is_recheck and not fields.get("place"))
+            else ""
+        )
+        return claimed or told or lead.title
     return lead.title
 
 
@@ -186,6 +194,15 @@ def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | N
         yield Outcome("resolved" if is_fixed else "upheld", parts.shortened(fix))
     elif prose and not status and (last := _LAST_WORD.search(prose[-1])):
         yield outcome_of(last[1] or last[2])
+
+
+def _in_opening(text: str) -> Outcome | None:
+    """Under a heading that is only an id, the text may open with its status."""
+    return (
+        None
+        if _NO_FIX.search(text.partition(". ")[0]) or outcomes.is_remedy(text)
+        else outcome_of(text)
+    )
 
 
 def _in_lead(lead: Lead) -> Iterator[Outcome | None]:

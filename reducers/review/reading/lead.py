@@ -52,14 +52,15 @@ _MARKER = re.compile(
       | \[[^\]\n]{{1,400}}\](?!\() | \([^()\n]{{1,40}}\))
     | (?P<mark>[^\x00-\x7f\w“‘「«¿]{{1,3}})
     | (?:`\w{{1,20}}`\ )?(?P<place>{_PATH})(?:,?\ (?:with\ |and\ )?{_PATH}){{0,8}}+
-      (?=[\s\x01]*[:—–-])
+      (?=[\s\x01]*[:—–-]|\.\ [A-Z])
     | (?P<words>[^\x01:|·—–(\[\]]{{1,48}}?)(?=\ ?[\x01:|·—–(\[]|\ -(?!>\ ?P\d)|$)
     """,
     re.VERBOSE,
 )
 _TITLE_END = re.compile(r" (?:—|–|--?|\|) |\.(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?: |$)")
 _TRAILING = re.compile(
-    r"[\[(](?P<group>[^\[\]()]{1,60})[\])](?=\.?\x01|[\s.]*(?:$|[:—–(\[-]|[^\x00-\x7f\w]))"
+    rf"[\[(](?P<group>[^\[\]()]{{1,60}}|\w{{2,8}}, {_PATH})[\])]"
+    r"(?=\.?\x01|\. |[\s.]*(?:$|[:—–(\[-]|[^\x00-\x7f\w]))"
     r"|(?:[—–|:]| --?) ?\x01?(?P<tail>[^\x01—–|:(\[]{1,30}?)(?=\x01|\.?$| [(—–|-])"
     r"|\b[Ss]everity[\x01`]*[:=][\s\x01`]*(?P<field>\w+)"
     r"|(?P<mark>[🔴🟠🟡🟢🔵⚪](?:[\w ]{1,24}(?=\x01?$))?)"
@@ -121,7 +122,9 @@ def read_lead(written: str, whole: bool = False) -> Lead:
         if not (end := _take(lead, text, _after_gap(text, markers_end))):
             break
         markers_end = end
-    start = _after_gap(text, markers_end)
+    start = _after_gap(
+        text, markers_end + (lead.place is not None and text.startswith(". ", markers_end))
+    )
     rest, shown = text[start:], written[start:]
     lead.rest = shown.replace(_BOLD, "")
     if lead.alias and _PREDICATE.match(rest):
@@ -215,7 +218,10 @@ def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> tuple[int, i
         rating = label_rating(written) or (label_rating(written[0]) if match["mark"] else None)
         measured = has(terms_of(rest[: match.start()][-24:].strip(_GAP))[-1:], "measure")
         measured = measured and not has(terms_of(written), "scale")
-        if rating and not (rating.means("vague") or measured or has(terms_of(written), "number")):
+        label, _, cited = written.partition(",")  # A line number in `(P0, a.py:3)` is no count.
+        is_count = has(terms_of(label if place_in(cited) else written), "number")
+        if rating and not (rating.means("vague") or measured or is_count):
+            lead.place = lead.place or place_in(cited)
             lead.tagged = lead.rate(rating)
             return min(end, match.start()) or end, end if match["field"] else max(end, match.end())
     first, *others = terms_of(rest[:60])[:2] or [END]

@@ -28,7 +28,9 @@ from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
 from loopledger.reducers.sources import SourceFile
 
-_OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
+_OPENS_WITH_ID = re.compile(
+    r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:(?:[A-Z][A-Z-]{0,16}|iter)\d|[A-Z]{2,5}-[A-Z]\b)"
+)
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
@@ -139,7 +141,8 @@ def _lead(block: Block, section: Section) -> Lead:
         return Lead(rest=block.text)
     text = block.value if block.role and not is_suggestion else block.text
     lead = read_lead(text, whole=block.kind == "heading")
-    if lead.refers and section.rating and not is_finding_id(lead.alias or ""):
+    is_raised = section.rating and section.zone != "recheck" and not lead.rating
+    if lead.refers and is_raised and not is_finding_id(lead.alias or ""):
         # "R4 still drops the hints" is a title that happens to begin like an id.
         return replace(lead, alias=None, refers=False, title=f"{lead.alias} {lead.title}")
     is_vague = lead.title and lead.rating and lead.rating.means("vague")
@@ -190,7 +193,8 @@ def _item(
 
 def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
     """Add what an item inherits from its section, and its strength. None for mere prose."""
-    if not item.alias and (not item.wording or says_nothing(item.wording)):
+    is_verdict = item.wording.lower().startswith("review verdict") and not item.place
+    if not item.alias and (not item.wording or is_verdict or says_nothing(item.wording)):
         return None
     if has(terms_of(f"{lead.tags} {lead.title.partition(':')[0][:16]}"), "carried"):
         section = replace(section, topics=section.topics | {"carried"})
