@@ -26,7 +26,9 @@ TOLD = [
     "The coupon stacking problem is gone. A second code is refused.",
     "A second code is refused now, which resolves F1.",
     "I tried two codes. The P1 from the first pass is resolved.",
+    "A second code is refused now. That closes the P1.",
     "- [x] F1: a second code is refused",
+    f"## Verification\n- [x] **{TITLE}** (P1, round 1). A second code is refused.",
     "| Finding | How I checked | Result |\n|-|-|-|\n| F1 | Sent two codes | PASS |",
 ]
 
@@ -49,6 +51,7 @@ def test_a_fix_in_other_words_needs_the_last_word_to_agree(later):
         "- [ ] Coupon stacking is fixed.",
         "We should refuse a second code, which resolves F1.",
         "- F1: verified",
+        "## Next steps\nF1 is fixed.",
         "## Next steps\n- [x] F1: write down the plan",
     ],
 )
@@ -78,6 +81,27 @@ def test_a_blocker_that_is_forgotten_while_another_is_fixed_by_name_stays_open()
     first = f"{RAISED}- **F2**: {RECEIPTS} - `mail.py:9`\n{MINOR}"
     reading = after("F1 is fixed.\n\n## Remaining\n- F9", first, CLOSING | {"activeP2": 1})
     assert [one.aliases for one in reading.findings if one.status == "active"] == [("F2",), ("F9",)]
+
+
+@pytest.mark.parametrize(
+    ("listing", "fields"),
+    [("## Open after this pass\n- F9 (P2): blurred", {}), ("", {"activeFindings": ["F9"]})],
+)
+def test_a_list_of_what_is_open_is_one_of_what_remains_if_the_pass_tells_of_a_fix(listing, fields):
+    rows = [row(1), row(2, findings=[], **fields), CLOSING | {"activeP2": 1}]
+    for said, left in (("With the patch a second code is refused.", 0), ("I read the docs.", 1)):
+        assert active(read(RAISED + MINOR, f"{said}\n\n{listing}", rows=rows)) == (0, left, 1)
+
+
+def test_a_rows_summary_may_open_with_a_fix():
+    for summary, left in (("F1 fixed and verified; nothing new", 0), ("F1 fixed in part", 1)):
+        rows = [ONE, ZERO | {"summary": summary}, CLOSING]
+        assert active(read(RAISED, NONE, rows=rows)) == (0, left, 0)
+
+
+def test_a_sentence_about_two_numbered_findings_is_no_third():
+    later = "## The blockers\nFindings 4 and 5 were left as they are, which is fine for nits."
+    assert active(read(RAISED, later)) == (0, 1, 0)
 
 
 def test_a_final_report_may_close_a_finding_by_its_title():
@@ -117,6 +141,7 @@ def test_a_remediation_row_may_list_its_fixes(fields, left):
     ("later", "left"),
     [
         ("### F1\nFixed in `3fa81c2`. A second code is refused.", 0),
+        ("## Follow-up on the first pass\nF1 is fixed.", 0),
         ("### F1\nFixed in 2.31.0 upstream.", 1),
         ("### F1\nFixed amounts are taken off twice.", 1),
         ("## Earlier blockers\n**F1 [P1] — verified fixed.** A second code is refused.", 0),
@@ -130,6 +155,7 @@ def test_a_recheck_may_open_with_the_status(later, left):
     "later",
     [
         "## What remains\n- F1 (P1): there is no new commit, and `cart.py:40` behaves as before.",
+        "## Open at the end\n- F1 (P1): gift vouchers are not refused.",
         "## Status\n- ID: F1\n  Severity: P1\n  Status: Open\n  Verification: No commit has come.",
     ],
 )

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from loopledger.reducers.deeploop.fields import text_of
+from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity
 from loopledger.reducers.markdown import inner_blocks
@@ -25,7 +26,7 @@ from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, severity_of_id
 
 _PASSES_MAX = 10
-_FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
+_FIX = re.compile(r"\b(?:fix|patch|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _NOTES = ("notes", "note", "summary", "focus")
 _PUT_OFF = {"put_off", "upheld"}
 _IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
@@ -57,7 +58,8 @@ def close_verified(
             texts += [(file.source(at.line.number), at.line.text) for at in said]
         items = {mention.source: mention for mention in steps[at].mentions if mention.narrated}
         # With no word of a fix, `No findings remain` is only a bare closing claim.
-        for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
+        tells_of_fix = any(_FIX.search(text) for _, text in texts)
+        for source, text in texts if tells_of_fix else ():
             fixed = told_fixed(
                 text, items.get(source), earlier if total or passes else [], folded.index
             )
@@ -74,8 +76,16 @@ def close_verified(
             folded.close(
                 (e for e in same if e.severity == "P2"), one.source, one.number, "not relisted"
             )
-        listed = [m for m in steps[at].mentions if "remain" in m.section.topics and not m.closes]
+        listed = [m for m in steps[at].mentions if not m.closes and _remains(m, one, tells_of_fix)]
         _close_unlisted(folded, earlier, listed, left, log, one.number)
+
+
+def _remains(mention: Mention, iteration: Iteration, tells_of_fix: bool) -> bool:
+    """A list of what is only `open` may be that of one pass, and one without ids of anything."""
+    topics, is_own = mention.section.topics, mention.narrated or mention.source == iteration.source
+    if "remain" in topics and mention.alias:
+        return True
+    return tells_of_fix and is_own and not topics.isdisjoint(("remain", "open"))
 
 
 def _close_unlisted(

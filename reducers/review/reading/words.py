@@ -307,7 +307,7 @@ MEANINGS = {
     "recheck": """verification, verified, verify, recheck, re check, known, carried, carry,
         existing, regression check, checklist, adjudication, adjudications, adjudicated,
         adversarial, reviewed, clean, dedup, deduplication, retained, upheld, hypothesis,
-        hypotheses, self check, remediation""",
+        hypotheses, self check, remediation, follow up on""",
     "recheck quiet past": """prior, previous, previously, earlier, former, original, closure,
         fix verification, fix validation, fixes verified, fixes applied, anterior*, 上次, 前回""",
     "recheck quiet": """ruled out, dead end, non finding, non issue, false positive, withdrawn,
