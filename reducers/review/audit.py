@@ -148,7 +148,8 @@ def _is_upheld_by(about: About, finding: Finding) -> bool:
         return True
     said = about.states
     levels = {term.severity for term in said if term.means("level")}
-    if has(said, "resolved", "dismissed") or levels - {finding.severity}:
+    is_closed = has(said, "resolved", "dismissed") or about.fields.get("open") is False
+    if is_closed or levels - {finding.severity}:
         return False
     is_open = levels or has(said, "upheld", "remain", "put_off") or is_label(said)
     return bool(is_open) and not about.name.startswith("fix")

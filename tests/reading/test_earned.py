@@ -319,6 +319,8 @@ def test_a_registry_that_was_never_filled_is_a_note(ledger, tmp_path):
         ({"recheck": [["F001", "fixed"]]}, "warning"),
         ({"recheck": {"F001": {"status": "complete", "remaining": None}}}, "warning"),
         ({"ledger": {"blockersCleared": ["F001"]}}, "warning"),
+        ({"snapshot": [{"id": "F001", "severity": "P1", "open": False}]}, "warning"),
+        ({"snapshot": [{"id": "F001", "severity": "P1", "open": True}]}, "critical"),
         ({"blockers": ["F001"]}, "critical"),
         ({"board": {"open": ["F001"], "shipped": []}}, "critical"),
         ({"attempts": [{"on": "F001", "outcome": "failed"}]}, "critical"),
