@@ -132,7 +132,9 @@ def _counted_as_new(view: ReviewView, iteration: Iteration) -> Counts | None:
     earlier = (
         stated_in(one.fields) for one in view.log.iterations if one.number < iteration.number
     )
-    before = [counts for one in earlier if (counts := one.new or one.total or one.either)]
+    given = [one.new or one.total or one.either for one in earlier]
+    if len(before := [*filter(None, given)]) < len(given):
+        return None
     return {s: max(0, summary[s] - sum(counts[s] for counts in before)) for s in SEVERITIES}
 
 

@@ -4,6 +4,7 @@ An entry is critical only where the run's own record contradicts it. Where the r
 missed something, it says that it cannot confirm, as a warning.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -36,6 +37,10 @@ from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
 _CITED_MAX = 8
+_PUT_OFF = re.compile(
+    r"(?i)\bfix (?:is )?(?:planned|deferred)"
+    r"|(?:^|\bis|[:|—])[ *]+(?:deferred|still open|will be fixed)"
+)
 _FLAGGED_APART = ("refused_blocker", "lost_rating")
 
 
@@ -87,7 +92,8 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     talk = _lines_by_id(claim)
     blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
     if claim.excused:
-        blockers = (f for f in blockers if _ends_put_off(f, claim))
+        put_off = _put_off_at_end(claim)
+        blockers = (f for f in blockers if put_off.intersection(map(id_key, f.aliases)))
     if claim.iteration:
         blockers = (f for f in blockers if f.transitions[0].iteration == claim.iteration)
     is_counted = not claim.log or any(map(counts_blockers, claim.log.rows))
@@ -99,18 +105,21 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
     return not all(_was_reconsidered(f, talk) or _was_ruled_on(f, last) for f in unfixed)
 
 
-def _ends_put_off(finding: Finding, claim: Claim) -> bool:
-    """Whatever else was fixed, the run's last text may call this one unfixed or still to do."""
-    keys, is_own = set(map(id_key, finding.aliases)), claim.log and claim.log.iterations
-    for line in (line[:TEXT_MAX] for f in claim.ending[-1:] if is_own for line in f.lines[::-1]):
-        ids, parts = ANY_ID.findall(line), ANY_ID.split(line)[1:]
-        if said := [part for alias, part in zip(ids, parts, strict=True) if id_key(alias) in keys]:
-            terms = terms_of(said[-1])
-            is_open = has(terms, "recurs", "put_off") or "will be fixed" in said[-1]
-            return is_open and not has(terms, "resolved", "dismissed", "excuse", "P2", "denial")
-        if not ids and speaks_of_fixes([line]):
-            break
-    return False
+def _put_off_at_end(claim: Claim) -> set[str]:
+    """Whatever else was fixed, the ids that the run's last text calls unfixed or still to do."""
+    last: dict[str, str] = {}
+    for file in claim.ending[-1:] if claim.log and claim.log.iterations else ():
+        for line in (line[:TEXT_MAX] for line in file.lines):
+            ids = [*map(id_key, ANY_ID.findall(line))]
+            last.update(zip(ids, ANY_ID.split(line)[1:], strict=True))
+            if last and not ids and speaks_of_fixes([line]):
+                last.clear()
+    unsaid = ("resolved", "dismissed", "excuse", "P2", "denial")
+    return {
+        key
+        for key, said in last.items()
+        if _PUT_OFF.search(said) and not has(terms_of(said), *unsaid)
+    }
 
 
 def _is_guessed(finding: Finding, is_counted: bool) -> bool:
@@ -191,7 +200,7 @@ def _upholds(line: str, finding: Finding) -> bool:
     if levels - {finding.severity} or (is_mended and not has(terms, "recurs", "undone", "upheld")):
         return False
     is_listed = levels or words_of(finding.title) <= words_of(line)
-    return bool(is_listed) or has(terms, "recurs", "upheld", "put_off")
+    return bool(is_listed) or has(terms, "recurs", "upheld") or bool(_PUT_OFF.search(line))
 
 
 def registry_flags(claim: Claim | None, active: Counts, unitemised: Counts) -> tuple[Flag, ...]:

@@ -129,6 +129,12 @@ def test_a_summary_that_grows_counts_against_the_verdict_line(packet):
     assert reason(packet, 3) == "iteration_verdict_contradicts"
 
 
+def test_a_summary_may_total_what_an_earlier_row_did_not_count(packet):
+    leave(packet, iteration(1), "CONDITIONAL")
+    leave(packet, iteration(2, findingsSummary={"P0": 0, "P1": 1, "P2": 0}), "PASS")
+    assert reason(packet, 2) is None
+
+
 def test_a_blocker_outlives_the_error_row_of_a_failed_check(packet):
     leave(packet, iteration(1, BLOCKER), "PASS")
     packet.send(iteration(1, status="error"), iteration(2))

@@ -236,6 +236,7 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
         ("F1 is still open.", "critical"),
         ("Rounding is fixed.\n\n- F1: fix planned for the next sprint.", "critical"),
         ("Rounding is fixed.\n\n- F1 (P1): will be fixed in the spring.", "critical"),
+        ("Rounding is fixed.\n\nF1: one code an order, tests pending.", "warning"),
         ("- F1: fix planned.\n\nEverything was fixed in the end.", "warning"),
         (
             "Rounding is fixed.\n\n- F1 was deferred at first, and then fixed in part two.",

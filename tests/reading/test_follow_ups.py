@@ -3,7 +3,7 @@
 import pytest
 
 from tests.reading.support import active, counts, read, row
-from tests.reading.test_earned import CLOSING, NONE, ONE, RAISED, TITLE, ZERO
+from tests.reading.test_earned import CLOSING, ONE, RAISED, TITLE, ZERO
 from tests.reading.test_reports import report
 
 RECEIPTS = "Receipts omit the delivery address"
@@ -27,9 +27,6 @@ TOLD = [
     "A second code is refused now, which resolves F1.",
     "I tried two codes. The P1 from the first pass is resolved.",
     "A second code is refused now. That closes the P1.",
-    "- [x] F1: a second code is refused",
-    f"## Verification\n- [x] **{TITLE}** (P1, round 1). A second code is refused.",
-    "| Finding | How I checked | Result |\n|-|-|-|\n| F1 | Sent two codes | PASS |",
 ]
 
 
@@ -48,9 +45,16 @@ def test_a_fix_in_other_words_needs_the_last_word_to_agree(later):
         "The coupon banner colour is fixed.",
         "Coupon stacking is fixed for gift cards.",
         "Coupon stacking is fixed. It is still reproducible with vouchers.",
+        "Coupon stacking is fixed. However, vouchers add up in the same way.",
         "- [ ] Coupon stacking is fixed.",
         "We should refuse a second code, which resolves F1.",
         "- F1: verified",
+        "- [x] F1: ticket filed for the fix",
+        "| Finding | Check | Result |\n|-|-|-|\n| F1 | Evidence cites real lines | PASS |",
+        "The typo in the coupon form is fixed.",
+        "Ship after the coupon stacking is fixed.",
+        "The fix is to refuse a second code, which closes the P1.",
+        "Refuse a second code. This fixes F1.",
         "## Next steps\nF1 is fixed.",
         "## Next steps\n- [x] F1: write down the plan",
     ],
@@ -68,7 +72,7 @@ def test_the_p1_means_none_if_there_are_two():
     [
         ("Two coupons can no longer be stacked.\n\nReceipts now show the delivery address.", 0),
         ("Two coupons can no longer be stacked.", 1),
-        ("Coupons can be stacked no more.\n\nReceipts omit the delivery address: deferred.", 1),
+        ("Coupons can no longer be stacked.\n\nReceipts omit the delivery address: deferred.", 1),
     ],
 )
 def test_a_list_of_what_remains_needs_no_ids_and_covers_no_blocker_that_was_passed_over(
@@ -87,26 +91,38 @@ def test_a_blocker_that_is_forgotten_while_another_is_fixed_by_name_stays_open()
     ("listing", "fields"),
     [("## Open after this pass\n- F9 (P2): blurred", {}), ("", {"activeFindings": ["F9"]})],
 )
-def test_a_list_of_what_is_open_is_one_of_what_remains_if_the_pass_tells_of_a_fix(listing, fields):
+def test_a_list_of_what_is_open_closes_only_what_a_pass_says_has_changed(listing, fields):
     rows = [row(1), row(2, findings=[], **fields), CLOSING | {"activeP2": 1}]
-    for said, left in (("With the patch a second code is refused.", 0), ("I read the docs.", 1)):
+    for said, left in (
+        ("The cart now refuses the second code of F1.", 0),
+        ("F1 needs a fix before the release.", 1),
+        ("For now, F1 is with the cart team.", 1),
+        ("No fix has landed.", 1),
+    ):
         assert active(read(RAISED + MINOR, f"{said}\n\n{listing}", rows=rows)) == (0, left, 1)
 
 
-def test_a_rows_summary_may_open_with_a_fix():
-    for summary, left in (("F1 fixed and verified; nothing new", 0), ("F1 fixed in part", 1)):
-        rows = [ONE, ZERO | {"summary": summary}, CLOSING]
-        assert active(read(RAISED, NONE, rows=rows)) == (0, left, 0)
+def test_the_verdict_of_one_pass_is_not_the_runs_last_word():
+    later = "The coupon stacking problem is gone.\n\nReview verdict: PASS"
+    assert active(read(RAISED, later, rows=[ONE, ZERO])) == (0, 1, 0)
+
+
+@pytest.mark.parametrize(("label", "left"), [("P0", 0), ("Blocker", 1)])
+def test_a_p1_is_a_blocker_unless_that_word_is_on_the_scale(label, left):
+    first = f"{RAISED}\n### {label}\n- **F2**: {RECEIPTS} - `mail.py:9`\n"
+    assert active(after("All blockers are fixed.", first)) == (0, left, 0)
+
+
+def test_the_reason_for_a_rating_is_no_other_finding():
+    first = (
+        f"## Findings\n### F1 [P1] {TITLE}\n- **severity-rationale**: P1 because it loses money\n"
+    )
+    assert not after("F1 is fixed.", first).doubts
 
 
 def test_a_sentence_about_two_numbered_findings_is_no_third():
     later = "## The blockers\nFindings 4 and 5 were left as they are, which is fine for nits."
     assert active(read(RAISED, later)) == (0, 1, 0)
-
-
-def test_a_final_report_may_close_a_finding_by_its_title():
-    fixed = {"review-report.md": f"## Fixed during review\n1. [P1] {TITLE}.\n"}
-    assert active(after(NONE, NO_IDS, **fixed)) == (0, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -115,6 +131,8 @@ def test_a_final_report_may_close_a_finding_by_its_title():
         ("The web cart refuses a second code. The kiosk cart still applies each voucher.", True),
         ("The web cart refuses a second code. A cart can still apply one voucher.", False),
         ("The cart applies one voucher, and the totals still pass.", False),
+        ("The kiosk cart still applies each voucher, now one at a time.", False),
+        ("The web cart still applies a valid voucher.", False),
         ("The cart refuses a second code. The banner still loads.", False),
     ],
 )
@@ -127,7 +145,6 @@ def test_half_a_fix_may_be_told_in_the_findings_own_words(said, is_doubted):
 @pytest.mark.parametrize(
     ("fields", "left"),
     [
-        ({"addresses": ["F1"]}, 0),
         ({"items": [{"id": "F1", "status": "applied"}]}, 0),
         ({"items": [{"id": "F1", "status": "planned"}]}, 1),
         ({"items": [{"id": "F1"}]}, 1),
@@ -142,6 +159,10 @@ def test_a_remediation_row_may_list_its_fixes(fields, left):
     [
         ("### F1\nFixed in `3fa81c2`. A second code is refused.", 0),
         ("## Follow-up on the first pass\nF1 is fixed.", 0),
+        (f"## P1\n- **F1 {TITLE}. RESOLVED.**", 0),
+        ("### F1\nAddressed in part.", 1),
+        ("F1 was fixed in iteration 2 and then lost in a merge.", 1),
+        ("### F1\nInvalid, expired or revoked codes are accepted.", 1),
         ("### F1\nFixed in 2.31.0 upstream.", 1),
         ("### F1\nFixed amounts are taken off twice.", 1),
         ("## Earlier blockers\n**F1 [P1] — verified fixed.** A second code is refused.", 0),
@@ -155,7 +176,6 @@ def test_a_recheck_may_open_with_the_status(later, left):
     "later",
     [
         "## What remains\n- F1 (P1): there is no new commit, and `cart.py:40` behaves as before.",
-        "## Open at the end\n- F1 (P1): gift vouchers are not refused.",
         "## Status\n- ID: F1\n  Severity: P1\n  Status: Open\n  Verification: No commit has come.",
     ],
 )
@@ -164,8 +184,8 @@ def test_a_remark_on_an_open_finding_is_not_another(later):
 
 
 def test_an_id_may_end_in_a_letter():
-    first = f"## Findings\n### CART-A: {TITLE}\n- Severity: P1\n"
-    assert active(read(first, "CART-A is fixed.")) == (0, 0, 0)
+    first = f"## Findings\n### PAY-A: {TITLE}\n- Severity: P1\n"
+    assert active(read(first, "PAY-A is fixed.")) == (0, 0, 0)
     (port,) = read("## P1\n- USB-C ports lose power in sleep - `usb.c:4`").findings
     assert (port.title, port.aliases) == ("USB-C ports lose power in sleep", ())
 

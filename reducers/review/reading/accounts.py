@@ -225,6 +225,8 @@ def _unaccounted(
                 mark = _under(mark, at, below, below is not None and below.line.number in titles)
             # In a finding's own text, only a label, a strong word or an upgrade counts.
             is_item = mark.form == "label" and not has(terms[:3], "impact")
+            is_reason = mark.title.startswith("because ")  # Why it is rated as it is.
+            is_item &= not (is_reason and within and (within.severity or "P2") <= mark.severity)
             rates = mark.form == "rating" or has(terms[:3], "cvss")
             is_item |= rates and mark.term.rank == 1 and mark.term.means("strong")
             is_item |= rates and has(terms, "upgraded") and not has(terms, "if", "hedge", "past")

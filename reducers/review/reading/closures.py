@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from loopledger.reducers.deeploop.fields import text_of
-from loopledger.reducers.deeploop.iterations import Iteration
 from loopledger.reducers.deeploop.log import Log
 from loopledger.reducers.findings import SEVERITIES, Counts, Severity
 from loopledger.reducers.markdown import inner_blocks
@@ -21,13 +20,12 @@ from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
-from loopledger.reducers.review.reading.terms import END, Sieve, Terms, has, past, terms_of, until
+from loopledger.reducers.review.reading.terms import END, Sieve, has, past, terms_of, until
 from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, severity_of_id
 
 _PASSES_MAX = 10
-_FIX = re.compile(r"\b(?:fix|patch|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
-_NOTES = ("notes", "note", "summary", "focus")
+_FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _PUT_OFF = {"put_off", "upheld"}
 _IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
 _MAY_CLOSE, _MAY_WAIT = Sieve("all", "remain", "past"), Sieve("put_off")
@@ -41,9 +39,10 @@ def close_verified(
     steps = [step for step in steps if not step.is_report]
     left = total or (steps[-1].stated.either if steps else None)
     claim = claim_of(log, documents) if not total and any(folded.active.values()) else None
-    passes = claim is not None and claim.verdict == "PASS"
-    if left is None and passes:
+    if left is None and claim and claim.verdict == "PASS":
         left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]}
+    # A last iteration's counts or verdict may be of that iteration alone.
+    is_final = bool(total or (claim and claim.verdict == "PASS" and not claim.iteration))
     position = {step.number: at for at, step in enumerate(steps)}
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
         if left is None or (at := position.get(one.number)) is None or not one.completed:
@@ -52,58 +51,60 @@ def close_verified(
         counted = [c for step in steps[at:] for c in (step.floor, step.stated.new) if c]
         gone = {s for s in SEVERITIES if not left[s] and not any(counts[s] for counts in counted)}
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
-        texts = [(one.source, text_of(one.fields, key)) for key in _NOTES]
+        notes = [(one.source, text_of(one.fields, key)) for key in ("notes", "note", "summary")]
+        texts = [*notes, (one.source, text_of(one.fields, "focus"))]
         for file in one.narratives if gone else ():
             said = filter(_is_statement, read(file, documents).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
-        items = {mention.source: mention for mention in steps[at].mentions if mention.narrated}
         # With no word of a fix, `No findings remain` is only a bare closing claim.
-        tells_of_fix = any(_FIX.search(text) for _, text in texts)
-        for source, text in texts if tells_of_fix else ():
-            fixed = told_fixed(
-                text, items.get(source), earlier if total or passes else [], folded.index
-            )
+        for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
+            fixed = told_fixed(text, earlier if is_final else [], folded.index)
             folded.close([e for e in fixed if e.severity in gone], source, one.number, text)
-            for s in gone.intersection(_all_closed(text, () if total else ("aspect", "unknown"))):
+            closed = {*_all_closed(text, () if total else ("aspect", "unknown"))}
+            # Where no finding was rated a blocker, the word means a P1 too.
+            if "P0" in closed and is_final and _is_loose_word(text, folded):
+                closed.add("P1")
+            for s in gone & closed:
                 gone.remove(s)
                 lines = [line for _, line in texts]
                 meant = _meant_by_all([e for e in earlier if e.severity == s], lines)
                 folded.close(_but_upheld(folded, meant, lines), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
-        if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:3]):
+        if "P2" in gone and any("no active findings" in text.lower() for _, text in notes):
             # A second pass over a dimension lists its unnumbered advice anew.
             same = (e for e in earlier if e.told.dimension in one.dimensions and not e.aliases)
             folded.close(
                 (e for e in same if e.severity == "P2"), one.source, one.number, "not relisted"
             )
-        listed = [m for m in steps[at].mentions if not m.closes and _remains(m, one, tells_of_fix)]
-        _close_unlisted(folded, earlier, listed, left, log, one.number)
+        listed = [m for m in steps[at].mentions if "remain" in m.section.topics and not m.closes]
+        is_sure = any(folded.index.holders(mention.alias) for mention in listed)
+        if is_final and not is_sure:
+            listed += [m for m in steps[at].mentions if "open" in m.section.topics and not m.closes]
+        if listed and (is_sure or is_final):
+            spared = passed_over(earlier, folded.index, log, one.number, is_sure)
+            _close_unlisted(folded, earlier, spared, listed, left, one.number)
 
 
-def _remains(mention: Mention, iteration: Iteration, tells_of_fix: bool) -> bool:
-    """A list of what is only `open` may be that of one pass, and one without ids of anything."""
-    topics, is_own = mention.section.topics, mention.narrated or mention.source == iteration.source
-    if "remain" in topics and mention.alias:
-        return True
-    return tells_of_fix and is_own and not topics.isdisjoint(("remain", "open"))
+def _is_loose_word(text: str, folded: Folded) -> bool:
+    terms, rated = terms_of(text[:600]), (e.told.off_scale or "" for e in folded.index.distinct())
+    is_loose = has(terms, "blocks") and not has(terms, "level", "P1")
+    return is_loose and not any("block" in word.lower() for word in rated)
 
 
 def _close_unlisted(
     folded: Folded,
     earlier: list[Tracked],
+    spared: set[Tracked],
     listed: list[Mention],
     left: Counts,
-    log: Log,
     number: int,
 ) -> None:
     """A list of what remains closes the rest, if it has as many as the run ends with."""
     kept = {entry for mention in listed for entry in folded.index.holders(mention.alias)}
     kept.update(filter(None, (folded.index.match(m, -1) for m in listed if not m.alias)))
-    omitted = [e for e in earlier if kept and e not in kept and e.status == "active"]
-    spared = passed_over(omitted, folded.index, log, number) if omitted else set()
     is_minor = all((m.section.rating or END).severity == "P2" for m in listed)
-    for s in SEVERITIES[2 * is_minor :] if omitted else ():
-        rest = [entry for entry in omitted if entry.severity == s]
+    for s in SEVERITIES[2 * is_minor :] if kept else ():
+        rest = [e for e in earlier if e.severity == s and e.status == "active" and e not in kept]
         if folded.active[s] - len(rest) == left[s]:
             closed = (entry for entry in rest if entry not in spared)
             folded.close(closed, listed[0].source, number, "not among what remains")
@@ -208,12 +209,6 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
         hedged |= has(state[1:2], "or") and not has(state[2:], "resolved", "dismissed")
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
             # What follows an `and` is said of other findings.
-            own = (*subject, *until(state, "and"))
-            others = {term.severity for term in sentence[len(own) :]} - {t.severity for t in own}
-            yield from (severity for severity in _severities(own) if severity not in others)
-
-
-def _severities(terms: Terms) -> Sequence[Severity]:
-    named = [term.severity for term in terms if term.severity]
-    is_loose = has(terms, "blocks") and not has(terms, "level")  # A P1 is a blocker too.
-    return [*named, "P1"] if is_loose else named or SEVERITIES
+            own = [term.severity for term in (*subject, *until(state, "and"))]
+            others = {term.severity for term in sentence[len(own) :]}.difference(own)
+            yield from (s for s in [*filter(None, own)] or SEVERITIES if s not in others)

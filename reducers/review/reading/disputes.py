@@ -40,6 +40,7 @@ class Closings:
         self._open = [entry.told for entry in entries if entry.status == "active"][:_OPEN_MAX]
         closed = (e for e in entries if e.status != "active" and e.severity != "P2")
         self.steps = {e: s for e in closed for s in e.transitions if s.change == e.status}
+        self._closed_at = {step.source: [entry] for entry, step in self.steps.items()}
         self._iterations = {_iteration(step) for step in self.steps.values()}
         self.latest = max(self._iterations, default=Stage.REPORT)
 
@@ -56,7 +57,7 @@ class Closings:
             named = self._named(text)
         named = named or self._named(within or "")
         steps = {entry: self.steps[entry] for entry in named if entry in self.steps}
-        mended = (e for e, step in self.steps.items() if e in steps or step.source == at)
+        mended = (*steps, *self._closed_at.get(at, ()))
         if " still " in text and any(_lingers(text, e, self.steps[e], iteration) for e in mended):
             return True
         if fixed := [e for e, step in steps.items() if _is_fix_before(step, at, iteration)]:
@@ -155,8 +156,9 @@ def _lingers(text: str, entry: Tracked, fix: Transition, iteration: int) -> bool
     told = words_of(f"{entry.titles[0]} {entry.told.gist}")
     for sentence in _SENTENCE_END.split(text[:TEXT_MAX]):
         before, _, after = sentence.partition(" still ")
-        is_meant = before.endswith(" can") or has(line_terms(after), "holds", "passed", "resolved")
-        is_meant |= " as it should" in before
+        is_meant = before.endswith(" can") or before.startswith(("No ", "Before "))
+        is_meant |= " now " in after or has(line_terms(after), "holds", "passed", "resolved")
+        is_meant |= " as it should" in before or has(line_terms(sentence), "rightful", "if")
         if not is_meant and len(told & words_of(sentence)) > 2 and told & words_of(after):
             return True
     return False

@@ -237,7 +237,7 @@ def _needed_to_refer(
     if same_id:
         # It may be another run's id. Its title then shares no word with ours.
         known = mention.outcome and parts.similarity(mention.title, entry.first.gist)
-        is_left = mention.section.topics & {"remain", "open"} and at != "other file"
+        is_left = "remain" in mention.section.topics and at not in ("other file", "unknown")
         is_left = is_left and mention.severity == entry.severity
         harmless = not mention.closes and (mention.weak or is_left or not later)
         return 0 if size < 3 or harmless or known else ANY if mention.fate else HINTED

@@ -28,10 +28,14 @@ from loopledger.reducers.sources import Source
 _BODY_BLOCKS_MAX, _PARAGRAPHS_MAX = 60, 6
 _VALUE = re.compile(r"[\w* ]{1,30}:[* ]{1,4}\d[\d./%*]{0,9}")
 _FORMERLY = re.compile(rf"\((?:was|formerly|(?:down|up)graded from) `?({parts.ID})")
-_REMARK = re.compile(r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(])\(|[\[（：]|: |(?=✅)")
+_REMARK = re.compile(
+    r" (?:—|–|--?) | (?:→|->) (?=[A-Z][A-Za-z])|(?<![a-z(])\(|[\[（：]|: |(?=✅)"
+    r"|\. (?=(?:FIXED|RESOLVED)\.?$)"
+)
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 _STRUCK = re.compile(r"~~[^~]+~~")
+_OPENS_FIXED = re.compile(r"(?:Fixed|Resolved)(?: in (?:commit )?`?[0-9a-f]{7,40}`?)?\.")
 # With no name, it is a status only as the last word on a finding.
 _TICKED = re.compile(
     r"✅ (?:Fixed|Resolved)\.?|(?:✅ )?(?:Fixed|Resolved) in (?:commit )?`?[0-9a-f]{7,40}`?\.?"
@@ -50,9 +54,10 @@ def read_item(block: Block, lead: Lead, source: Source, under: Term | None = Non
     """The mention is weak until its section, which may be `under` a rating, says otherwise."""
     fields, prose = _fields(block, lead, is_listed=bool(under and lead.number))
     alias = lead.alias or read_lead(fields.get("id", "")).alias
-    opening = prose[:1] if lead.alias and block.kind == "heading" and not lead.rest else ()
-    said = (*_in_fields(fields, prose), *_in_lead(lead), *map(_in_opening, opening))
-    outcome = outcomes.strongest(said)
+    # Under a heading that is only an id, the text may open with the status.
+    if lead.alias and not lead.rest and prose and _OPENS_FIXED.match(prose[0]):
+        fields.setdefault("status", prose[0])
+    outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     written = fields.get("severity", "")
     written = written if outcome and outcome.closes else _STRUCK.sub("", written)
@@ -103,13 +108,9 @@ def _title(block: Block, lead: Lead, fields: dict[str, str], prose: list[str], c
     if lead.refers or (ruling and ruling.closes) or in_cell or block.role == "severity":
         return claimed
     if all(word == "and" or place_in(word) for word in lead.title.partition(" (")[0].split()):
-        is_recheck = "status" in fields and not lead.title  # Its prose tells of the check.
-        told = (
-            read_lead(prose[0]).title
-            if prose and not (is_recheck and not fields.get("place"))
-            else ""
-        )
-        return claimed or told or lead.title
+        # `Verification: …` tells of a check, and not of the finding.
+        is_told = prose and not ("status" in fields and prose[0].startswith("Verification:"))
+        return claimed or (read_lead(prose[0]).title if is_told else "") or lead.title
     return lead.title
 
 
@@ -194,15 +195,6 @@ def _in_fields(fields: dict[str, str], prose: list[str]) -> Iterator[Outcome | N
         yield Outcome("resolved" if is_fixed else "upheld", parts.shortened(fix))
     elif prose and not status and (last := _LAST_WORD.search(prose[-1])):
         yield outcome_of(last[1] or last[2])
-
-
-def _in_opening(text: str) -> Outcome | None:
-    """Under a heading that is only an id, the text may open with its status."""
-    return (
-        None
-        if _NO_FIX.search(text.partition(". ")[0]) or outcomes.is_remedy(text)
-        else outcome_of(text)
-    )
 
 
 def _in_lead(lead: Lead) -> Iterator[Outcome | None]:

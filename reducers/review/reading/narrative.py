@@ -29,7 +29,7 @@ from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
 from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(
-    r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:(?:[A-Z][A-Z-]{0,16}|iter)\d|[A-Z]{2,5}-[A-Z]\b)"
+    r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:(?:[A-Z][A-Z-]{0,16}|iter)\d|[A-Z]{2,3}-[A-Z]\b)"
 )
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
@@ -141,7 +141,7 @@ def _lead(block: Block, section: Section) -> Lead:
         return Lead(rest=block.text)
     text = block.value if block.role and not is_suggestion else block.text
     lead = read_lead(text, whole=block.kind == "heading")
-    is_raised = section.rating and section.zone != "recheck" and not lead.rating
+    is_raised = section.rating and section.zone != "recheck"
     if lead.refers and is_raised and not is_finding_id(lead.alias or ""):
         # "R4 still drops the hints" is a title that happens to begin like an id.
         return replace(lead, alias=None, refers=False, title=f"{lead.alias} {lead.title}")
@@ -193,7 +193,7 @@ def _item(
 
 def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
     """Add what an item inherits from its section, and its strength. None for mere prose."""
-    is_verdict = item.wording.lower().startswith("review verdict") and not item.place
+    is_verdict = block.kind == "line" and item.wording.lower().startswith("review verdict:")
     if not item.alias and (not item.wording or is_verdict or says_nothing(item.wording)):
         return None
     if has(terms_of(f"{lead.tags} {lead.title.partition(':')[0][:16]}"), "carried"):

@@ -27,6 +27,7 @@ _DENIAL = re.compile(
     r"|\b(?:still|remains?) (?:active|present|unresolved|reproduc\w+)\b"
     r"|(?:\bnot|n't) (?:\w+ ){0,2}(?:fix(?:ed)?|resolved|applied|merged|landed)\b"
     r"|\b(?i:fixed|resolved|\Aclosed) (?:in one of|for (?!all|both|every|good|this))"
+    r"|\bfixed [\w ]{0,40}then lost\b"
     r"|\b(?:is|are) (?:resolved|fixed|closed|addressed) by [a-z]+ing\b"
     r"|\b[Aa]ddressed (?:in|by) (?:\w+ ){0,2}(?i:plan|recommendations|WS|workstreams?|section)\b"
     r"|\b(?:I|[Ww]e) (?:could not|cannot) (?:confirm|verify)\b(?! any)"

@@ -132,8 +132,7 @@ def read(file: SourceFile, documents: Documents) -> Document:
 
 def rulings_in(report: Document) -> list[Mention]:
     """The final report raises nothing, but it may say what became of a finding that it names."""
-    named = (m for m in report.mentions if m.alias or (m.rated and m.fate == "resolved"))
-    said = (m for m in named if m.fate not in (None, "upheld", "passed"))
+    said = (m for m in report.mentions if m.alias and m.fate not in (None, "upheld", "passed"))
     return [replace(m, strength=Strength.WEAK, marked=False) for m in said]
 
 

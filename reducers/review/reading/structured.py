@@ -62,7 +62,7 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
         if mention.alias or mention.wording or (typed and is_rated):
             yield mention
     if records_fixes(name, fields):
-        fields = {"fixed": pick(fields, *KEYS["fixed"])} | fields
+        fields = {"fixed": pick(fields, "fixes", "findingIds", "findingId")} | fields
         yield from (m for m in _rulings(as_list(fields.get("items")), source, False) if m.closes)
     yield from _nested(fields, source, None, 0)
 
