@@ -37,9 +37,10 @@ from loopledger.reducers.view import Flag, Level
 
 UNTITLED = "A finding in output that could not be read"
 _CITED_MAX = 8
+# Of what follows an id: a line's first clause, or the last cell of its row.
 _PUT_OFF = re.compile(
-    r"(?i)\bfix (?:is )?(?:planned|deferred)"
-    r"|(?:^|\bis|[:|—])[ *]+(?:deferred|still open|will be fixed)"
+    r"(?i)(?:^[^\w.]*(?:P\d[^\w.]+)?|\| )"
+    r"(?:fix (?:is )?(?:planned|deferred)|deferred|will be fixed)\b[^|]*\|?\s*$"
 )
 _FLAGGED_APART = ("refused_blocker", "lost_rating")
 
@@ -106,7 +107,7 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
 
 
 def _put_off_at_end(claim: Claim) -> set[str]:
-    """Whatever else was fixed, the ids that the run's last text calls unfixed or still to do."""
+    """Whatever else was fixed, the ids whose fix the run's last text puts off."""
     last: dict[str, str] = {}
     for file in claim.ending[-1:] if claim.log and claim.log.iterations else ():
         for line in (line[:TEXT_MAX] for line in file.lines):
@@ -185,10 +186,9 @@ def _was_reconsidered(finding: Finding, talk: Mapping[str, list[tuple[str, str]]
     own = {source.path for source in finding.sources}
     named = (one for alias in finding.aliases for one in talk.get(id_key(alias), ()))
     lines = [ANY_ID.sub("", line) for path, line in named if path not in own]
-    mended = (at for at, line in enumerate(lines) if has(terms_of(line), "fixing"))
-    return bool(lines) and not any(
-        _upholds(line, finding) for line in lines[max(mended, default=0) :]
-    )
+    # What was said of it before a fix is history.
+    since = max((at for at, line in enumerate(lines) if has(terms_of(line), "fixing")), default=0)
+    return bool(lines) and not any(_upholds(line, finding) for line in lines[since:])
 
 
 def _upholds(line: str, finding: Finding) -> bool:

@@ -256,4 +256,4 @@ def _excused_if_older(claim: Claim, view: ReviewMerge) -> Claim:
     """Lineages are recorded before their root, so a later finding came with a later import."""
     barred = (f for f in view.findings if f.status == "active" and f.severity in claim.barred)
     first = min((min(f.sources[0].seq, f.last_raised_seq or inf) for f in barred), default=0)
-    return replace(claim, excused=True, ending=()) if claim.source.seq < first else claim
+    return replace(claim, excused=True) if claim.source.seq < first else claim

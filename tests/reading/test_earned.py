@@ -237,6 +237,9 @@ def test_only_declared_fields_withdraw_a_live_finding(ledger, extra, narrative):
         ("Rounding is fixed.\n\n- F1: fix planned for the next sprint.", "critical"),
         ("Rounding is fixed.\n\n- F1 (P1): will be fixed in the spring.", "critical"),
         ("Rounding is fixed.\n\nF1: one code an order, tests pending.", "warning"),
+        ("Rounding is fixed.\n\nF1: one code an order. The redesign is deferred.", "warning"),
+        ("Rounding is fixed.\n\n| ID | Result |\n|-|-|\n| F1 codes | Fix planned |", "critical"),
+        ("Rounding is fixed, as is the cause of F1. Deferred: the banner.", "warning"),
         ("- F1: fix planned.\n\nEverything was fixed in the end.", "warning"),
         (
             "Rounding is fixed.\n\n- F1 was deferred at first, and then fixed in part two.",

@@ -15,8 +15,6 @@ from loopledger.reducers.review.reading.claims import claim_of
 from loopledger.reducers.review.reading.counts import fixes_counted
 from loopledger.reducers.review.reading.document import Context, Document
 from loopledger.reducers.review.reading.folding import Folded, fold
-from loopledger.reducers.review.reading.follow_ups import passed_over, told_fixed
-from loopledger.reducers.review.reading.mention import Mention
 from loopledger.reducers.review.reading.statements import denies, sentences
 from loopledger.reducers.review.reading.steps import Documents, Step, read, report_step
 from loopledger.reducers.review.reading.structured import records_fixes
@@ -25,6 +23,7 @@ from loopledger.reducers.review.reading.tracked import Tracked
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, id_key, severity_of_id
 
 _PASSES_MAX = 10
+_UNLISTED = "not among what remains"
 _FIX = re.compile(r"\b(?:fix|remediat|resolved|closed|addressed|corrected)", re.IGNORECASE)
 _PUT_OFF = {"put_off", "upheld"}
 _IN_PLAN = re.compile(r"\bin (?:\w+ ){1,2}plan\b")
@@ -38,11 +37,8 @@ def close_verified(
     _close_counted(folded, log)
     steps = [step for step in steps if not step.is_report]
     left = total or (steps[-1].stated.either if steps else None)
-    claim = claim_of(log, documents) if not total and any(folded.active.values()) else None
-    if left is None and claim and claim.verdict == "PASS":
-        left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]}
-    # A last iteration's counts or verdict may be of that iteration alone.
-    is_final = bool(total or (claim and claim.verdict == "PASS" and not claim.iteration))
+    if left is None and any(folded.active.values()) and (claim := claim_of(log, documents)):
+        left = {"P0": 0, "P1": 0, "P2": folded.active["P2"]} if claim.verdict == "PASS" else None
     position = {step.number: at for at, step in enumerate(steps)}
     for one in reversed(log.iterations[1:][-_PASSES_MAX:]):
         if left is None or (at := position.get(one.number)) is None or not one.completed:
@@ -51,63 +47,50 @@ def close_verified(
         counted = [c for step in steps[at:] for c in (step.floor, step.stated.new) if c]
         gone = {s for s in SEVERITIES if not left[s] and not any(counts[s] for counts in counted)}
         gone = {s for s in gone if folded.active[s] or folded.missing[s]}
-        notes = [(one.source, text_of(one.fields, key)) for key in ("notes", "note", "summary")]
-        texts = [*notes, (one.source, text_of(one.fields, "focus"))]
+        texts = [(one.source, text_of(one.fields, key)) for key in ("notes", "summary", "focus")]
         for file in one.narratives if gone else ():
             said = filter(_is_statement, read(file, documents).lines)
             texts += [(file.source(at.line.number), at.line.text) for at in said]
         # With no word of a fix, `No findings remain` is only a bare closing claim.
         for source, text in texts if any(_FIX.search(t) for _, t in texts) else ():
-            fixed = told_fixed(text, earlier if is_final else [], folded.index)
-            folded.close([e for e in fixed if e.severity in gone], source, one.number, text)
-            closed = {*_all_closed(text, () if total else ("aspect", "unknown"))}
-            # Where no finding was rated a blocker, the word means a P1 too.
-            if "P0" in closed and is_final and _is_loose_word(text, folded):
-                closed.add("P1")
-            for s in gone & closed:
+            for s in gone.intersection(_all_closed(text, () if total else ("aspect", "unknown"))):
                 gone.remove(s)
                 lines = [line for _, line in texts]
                 meant = _meant_by_all([e for e in earlier if e.severity == s], lines)
                 folded.close(_but_upheld(folded, meant, lines), source, one.number, text)
                 folded.ever[s], folded.missing[s] = folded.ever[s] + folded.missing[s], 0
-        if "P2" in gone and any("no active findings" in text.lower() for _, text in notes):
+        if "P2" in gone and any("no active findings" in text.lower() for _, text in texts[:2]):
             # A second pass over a dimension lists its unnumbered advice anew.
             same = (e for e in earlier if e.told.dimension in one.dimensions and not e.aliases)
             folded.close(
                 (e for e in same if e.severity == "P2"), one.source, one.number, "not relisted"
             )
+        # A list of what remains closes the rest, if it has as many as the run ends with.
         listed = [m for m in steps[at].mentions if "remain" in m.section.topics and not m.closes]
-        is_sure = any(folded.index.holders(mention.alias) for mention in listed)
-        if is_final and not is_sure:
-            listed += [m for m in steps[at].mentions if "open" in m.section.topics and not m.closes]
-        if listed and (is_sure or is_final):
-            spared = passed_over(earlier, folded.index, log, one.number, is_sure)
-            _close_unlisted(folded, earlier, spared, listed, left, one.number)
+        kept = {entry for mention in listed for entry in folded.index.holders(mention.alias)}
+        is_minor = all((m.section.rating or END).severity == "P2" for m in listed)
+        forgotten = _forgotten(folded, earlier, log) if kept else set()
+        for s in SEVERITIES[2 * is_minor :] if kept else ():
+            rest = [entry for entry in earlier if entry.severity == s and entry not in kept]
+            if folded.active[s] - len(rest) == left[s]:
+                rest = [entry for entry in rest if entry not in forgotten]
+                folded.close(rest, listed[0].source, one.number, _UNLISTED)
 
 
-def _is_loose_word(text: str, folded: Folded) -> bool:
-    terms, rated = terms_of(text[:600]), (e.told.off_scale or "" for e in folded.index.distinct())
-    is_loose = has(terms, "blocks") and not has(terms, "level", "P1")
-    return is_loose and not any("block" in word.lower() for word in rated)
-
-
-def _close_unlisted(
-    folded: Folded,
-    earlier: list[Tracked],
-    spared: set[Tracked],
-    listed: list[Mention],
-    left: Counts,
-    number: int,
-) -> None:
-    """A list of what remains closes the rest, if it has as many as the run ends with."""
-    kept = {entry for mention in listed for entry in folded.index.holders(mention.alias)}
-    kept.update(filter(None, (folded.index.match(m, -1) for m in listed if not m.alias)))
-    is_minor = all((m.section.rating or END).severity == "P2" for m in listed)
-    for s in SEVERITIES[2 * is_minor :] if kept else ():
-        rest = [e for e in earlier if e.severity == s and e.status == "active" and e not in kept]
-        if folded.active[s] - len(rest) == left[s]:
-            closed = (entry for entry in rest if entry not in spared)
-            folded.close(closed, listed[0].source, number, "not among what remains")
+def _forgotten(folded: Folded, entries: list[Tracked], log: Log) -> set[Tracked]:
+    """In a run that fixes its blockers by id, those that no later narrative names."""
+    fixed = (e for e in folded.index.distinct() if e.status == "resolved" and e.severity != "P2")
+    if not any(e.aliases and e.transitions[-1].reason != _UNLISTED for e in fixed):
+        return set()
+    last = {
+        id_key(alias): number
+        for number, files in sorted(log.narratives.items())
+        for file in files
+        for alias in ANY_ID.findall(file.text)
+    }
+    blockers = (entry for entry in entries if entry.severity != "P2" and entry.aliases)
+    named = {e: max(last.get(id_key(alias), 0) for alias in e.aliases) for e in blockers}
+    return {e for e, number in named.items() if number <= (e.transitions[0].iteration or 0)}
 
 
 def _is_statement(at: Context) -> bool:
@@ -208,7 +191,9 @@ def _all_closed(text: str, parts: Sequence[str], *barred: str) -> Iterator[Sever
         hedged |= bool(_IN_PLAN.search(" ".join(term.text for term in state)))
         hedged |= has(state[1:2], "or") and not has(state[2:], "resolved", "dismissed")
         if closed and not (hedged or has(which, *parts)) and has(sentence, "noun", "severity"):
-            # What follows an `and` is said of other findings.
-            own = [term.severity for term in (*subject, *until(state, "and"))]
-            others = {term.severity for term in sentence[len(own) :]}.difference(own)
-            yield from (s for s in [*filter(None, own)] or SEVERITIES if s not in others)
+            # As in `and the P1 is next`, a clause may go on to what is not fixed.
+            rest = state[len(until(state, "and")) :]
+            rest = rest if has(rest, "remain", "open", "plan", "put_off") else ()
+            named = [t.severity for t in sentence[: len(sentence) - len(rest)] if t.severity]
+            others = () if has(rest, "zero") else {t.severity for t in rest}.difference(named)
+            yield from (severity for severity in named or SEVERITIES if severity not in others)

@@ -40,7 +40,6 @@ class Closings:
         self._open = [entry.told for entry in entries if entry.status == "active"][:_OPEN_MAX]
         closed = (e for e in entries if e.status != "active" and e.severity != "P2")
         self.steps = {e: s for e in closed for s in e.transitions if s.change == e.status}
-        self._closed_at = {step.source: [entry] for entry, step in self.steps.items()}
         self._iterations = {_iteration(step) for step in self.steps.values()}
         self.latest = max(self._iterations, default=Stage.REPORT)
 
@@ -57,8 +56,7 @@ class Closings:
             named = self._named(text)
         named = named or self._named(within or "")
         steps = {entry: self.steps[entry] for entry in named if entry in self.steps}
-        mended = (*steps, *self._closed_at.get(at, ()))
-        if " still " in text and any(_lingers(text, e, self.steps[e], iteration) for e in mended):
+        if " still " in text and any(_lingers(text, *step, iteration) for step in steps.items()):
             return True
         if fixed := [e for e, step in steps.items() if _is_fix_before(step, at, iteration)]:
             said = self._said(text, terms := line_terms(text), fixed)
@@ -148,20 +146,24 @@ def _is_fix_before(step: Transition, at: Source, iteration: int) -> bool:
 
 def _lingers(text: str, entry: Tracked, fix: Transition, iteration: int) -> bool:
     """`The other route still has the cast` tells of half a fix, in the finding's own words."""
-    if (
-        fix.change != "resolved"
-        or not _iteration(entry.transitions[0]) < _iteration(fix) <= iteration
-    ):
+    is_later = _iteration(entry.transitions[0]) < _iteration(fix) <= iteration
+    if fix.change != "resolved" or not is_later:
         return False
     told = words_of(f"{entry.titles[0]} {entry.told.gist}")
     for sentence in _SENTENCE_END.split(text[:TEXT_MAX]):
         before, _, after = sentence.partition(" still ")
-        is_meant = before.endswith(" can") or before.startswith(("No ", "Before "))
-        is_meant |= " now " in after or has(line_terms(after), "holds", "passed", "resolved")
-        is_meant |= " as it should" in before or has(line_terms(sentence), "rightful", "if")
-        if not is_meant and len(told & words_of(sentence)) > 2 and told & words_of(after):
+        is_about = len(told & words_of(sentence)) > 2 and told & words_of(after)
+        if is_about and not _is_as_meant(line_terms(before.rpartition("|")[2]), line_terms(after)):
             return True
     return False
+
+
+def _is_as_meant(before: Terms, after: Terms) -> bool:
+    """As `an owner can still`, `valid tokens still` and `it still rejects` are."""
+    is_denied = has(before[:1], "denial") or has(after, "nothing")
+    is_kept = has(after, "holds", "passed", "resolved") or has(after[:1], "guards")
+    is_kept |= any(term.text in ("can", "now") for term in (*before[-1:], *after))
+    return is_denied or is_kept or has((*before, *after), "rightful", "if", "P2")
 
 
 def _hints(terms: Terms, said: list[int]) -> bool:

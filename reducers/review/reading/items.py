@@ -35,7 +35,6 @@ _REMARK = re.compile(
 _CHANGE = re.compile(r"(?i)(?:commit )?`?(?:[0-9a-f]{7,40}|(?:#|PR #?|iteration )\d+)`?\.?")
 _LAST_WORD = re.compile(r"\A(\*\*(?:Fixed|Resolved)\.\*\*.*)|(?:\A|:\*\* )(Fix verified)\.?\Z")
 _STRUCK = re.compile(r"~~[^~]+~~")
-_OPENS_FIXED = re.compile(r"(?:Fixed|Resolved)(?: in (?:commit )?`?[0-9a-f]{7,40}`?)?\.")
 # With no name, it is a status only as the last word on a finding.
 _TICKED = re.compile(
     r"✅ (?:Fixed|Resolved)\.?|(?:✅ )?(?:Fixed|Resolved) in (?:commit )?`?[0-9a-f]{7,40}`?\.?"
@@ -54,9 +53,6 @@ def read_item(block: Block, lead: Lead, source: Source, under: Term | None = Non
     """The mention is weak until its section, which may be `under` a rating, says otherwise."""
     fields, prose = _fields(block, lead, is_listed=bool(under and lead.number))
     alias = lead.alias or read_lead(fields.get("id", "")).alias
-    # Under a heading that is only an id, the text may open with the status.
-    if lead.alias and not lead.rest and prose and _OPENS_FIXED.match(prose[0]):
-        fields.setdefault("status", prose[0])
     outcome = outcomes.strongest((*_in_fields(fields, prose), *_in_lead(lead)))
     impact = fields.get("impact", "") if block.depth > 2 or lead.number else ""
     written = fields.get("severity", "")

@@ -40,7 +40,7 @@ _SET_OFF = r"(?=[\x01`\])]|\s*[:,|·—–(\[]|\.(?:[\s\x01]|$)|\s+-|\s/\sP\d|\s
 _PATH = r"(?:`?[^\s`\x01]{1,400}:\d[\d,–-]{0,40}+`?|`[^\s`]{1,400}\.\w{1,5}`(?:,?\ lines?\ \d+)?)"
 _NUMBER = re.compile(
     r"(?P<noun>[^\W\d_]{2,14}(?: [^\W\d_]{2,14})?)(?: ?#| |(?<![A-Za-z]))(\d{1,3})\b"
-    r"(?![-.]\w|(?<=s \d) and \d)"
+    r"(?![-.]\w|(?<=s \d) and \d+ [a-z])"
     r"|[#cmn]?(\d{1,3}(?:\.\d{1,2})?)(?:[.):](?!\d)|、|(?= [—–-])|(?<=\.\d)(?= )|(?<=#\d)\b|$)"
 )
 _MARKER = re.compile(
@@ -53,15 +53,15 @@ _MARKER = re.compile(
       | \[[^\]\n]{{1,400}}\](?!\() | \([^()\n]{{1,40}}\))
     | (?P<mark>[^\x00-\x7f\w“‘「«¿]{{1,3}})
     | (?:`\w{{1,20}}`\ )?(?P<place>{_PATH})(?:,?\ (?:with\ |and\ )?{_PATH}){{0,8}}+
-      (?=[\s\x01]*[:—–-]|\.\ [A-Z])
+      (?:(?=[\s\x01]*[:—–-])|\.(?=\ [A-Z]))
     | (?P<words>[^\x01:|·—–(\[\]]{{1,48}}?)(?=\ ?[\x01:|·—–(\[]|\ -(?!>\ ?P\d)|$)
     """,
     re.VERBOSE,
 )
 _TITLE_END = re.compile(r" (?:—|–|--?|\|) |\.(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?: |$)")
 _TRAILING = re.compile(
-    rf"[\[(](?P<group>[^\[\]()]{{1,60}}|\w{{2,8}}, {_PATH})[\])]"
-    r"(?=\.?\x01|(?<=[\d`]\))\. |[\s.]*(?:$|[:—–(\[-]|[^\x00-\x7f\w]))"
+    rf"[\[(](?P<group>[^\[\]()]{{1,60}}|P\d, {_PATH})[\])]"
+    r"(?=\.?\x01|(?<=\d\d\)|\d`\)|:\d\))\. |[\s.]*(?:$|[:—–(\[-]|[^\x00-\x7f\w]))"
     r"|(?:[—–|:]| --?) ?\x01?(?P<tail>[^\x01—–|:(\[]{1,30}?)(?=\x01|\.?$| [(—–|-])"
     r"|\b[Ss]everity[\x01`]*[:=][\s\x01`]*(?P<field>\w+)"
     r"|(?P<mark>[🔴🟠🟡🟢🔵⚪](?:[\w ]{1,24}(?=\x01?$))?)"
@@ -123,9 +123,7 @@ def read_lead(written: str, whole: bool = False) -> Lead:
         if not (end := _take(lead, text, _after_gap(text, markers_end))):
             break
         markers_end = end
-    start = _after_gap(
-        text, markers_end + (lead.place is not None and text.startswith(". ", markers_end))
-    )
+    start = _after_gap(text, markers_end)
     rest, shown = text[start:], written[start:]
     lead.rest = shown.replace(_BOLD, "")
     if lead.alias and _PREDICATE.match(rest):
@@ -219,10 +217,11 @@ def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> tuple[int, i
         rating = label_rating(written) or (label_rating(written[0]) if match["mark"] else None)
         measured = has(terms_of(rest[: match.start()][-24:].strip(_GAP))[-1:], "measure")
         measured = measured and not has(terms_of(written), "scale")
-        label, _, cited = written.partition(",")  # A line number in `(P0, a.py:3)` is no count.
-        is_count = has(terms_of(label if place_in(cited) else written), "number")
+        # The line in `F1: Title (P0, a.py:3)` is no count.
+        cited = place_in(written) if lead.alias or lead.bold else None
+        is_count = has(terms_of(written.partition(",")[0] if cited else written), "number")
         if rating and not (rating.means("vague") or measured or is_count):
-            lead.place = lead.place or place_in(cited)
+            lead.place = lead.place or cited
             lead.tagged = lead.rate(rating)
             return min(end, match.start()) or end, end if match["field"] else max(end, match.end())
     first, *others = terms_of(rest[:60])[:2] or [END]

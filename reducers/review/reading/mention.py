@@ -46,8 +46,8 @@ class Section(msgspec.Struct, frozen=True):
 
     A section is `emptied` by "None.", and then only plainly marked items inherit its severity.
     `topics` are what its headings speak of: a `plan`, which closes nothing, the `past`, what was
-    `carried` over, is `new`, `open` or may `remain`, or something `quiet`. `line` tells
-    lists apart. `file` is that of the items that cite none.
+    `carried` over, is `new` or may `remain`, or something `quiet`. `line` tells lists apart.
+    `file` is that of the items that cite none.
     """
 
     zone: Literal["findings", "recheck", "recap", "neutral"] = "neutral"

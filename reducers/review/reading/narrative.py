@@ -28,9 +28,7 @@ from loopledger.reducers.review.reading.terms import Sieve, has, size_of, terms_
 from loopledger.reducers.review.reading.vocabulary import ANY_ID, is_finding_id
 from loopledger.reducers.sources import SourceFile
 
-_OPENS_WITH_ID = re.compile(
-    r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:(?:[A-Z][A-Z-]{0,16}|iter)\d|[A-Z]{2,3}-[A-Z]\b)"
-)
+_OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
@@ -193,7 +191,7 @@ def _item(
 
 def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Mention | None:
     """Add what an item inherits from its section, and its strength. None for mere prose."""
-    is_verdict = block.kind == "line" and item.wording.lower().startswith("review verdict:")
+    is_verdict = item.wording.lower().startswith("review verdict:") and size_of(block.text) < 4
     if not item.alias and (not item.wording or is_verdict or says_nothing(item.wording)):
         return None
     if has(terms_of(f"{lead.tags} {lead.title.partition(':')[0][:16]}"), "carried"):

@@ -145,7 +145,6 @@ def enter(section: Section, block: Block, lead: Lead) -> Section:
         zone = "findings"
     topics = {t for t in ("plan", "past", "quiet") if zone != "findings" and has(name, t)}
     topics |= {t for t in ("carried", "remain") if has(terms, t) and not has(terms, "new")}
-    topics |= {"open"} if has(name[:1], "open") and not has(name[1:2], "unknown") else set()
     topics |= {"plan"} if _sets_conditions(block.text) else set()
     is_open = has(terms, "new", "remain", "upheld", "recurs", "put_off", "undone", "carried")
     return Section(

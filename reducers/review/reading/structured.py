@@ -40,7 +40,7 @@ _OPEN = re.compile(r"(?:reopened|regressed|unresolved|open|active)(?:_findings?)
 _REMAINING = re.compile(r"(?:remaining|still_open|residual)(?:_findings?)?(?:_ids)?")
 _LISTS = re.compile(r"finding|^issues$|^new$|^(?:new_)?p\d$")
 _SHAPE = {"severity", "title"}
-_REMAINS, _STILL_OPEN, _PAST = (Section(topics=frozenset({t})) for t in ("remain", "open", "past"))
+_REMAINS, _PAST = Section(topics=frozenset({"remain"})), Section(topics=frozenset({"past"}))
 _UNSETTLED = ("recurs", "undone", "put_off", "FAIL")
 _NESTING_MAX = 3
 UNRATED = "no severity"
@@ -63,7 +63,6 @@ def mentions_in(fields: dict[str, Any], name: str, source: Source) -> Iterator[M
             yield mention
     if records_fixes(name, fields):
         fields = {"fixed": pick(fields, "fixes", "findingIds", "findingId")} | fields
-        yield from (m for m in _rulings(as_list(fields.get("items")), source, False) if m.closes)
     yield from _nested(fields, source, None, 0)
 
 
@@ -119,8 +118,7 @@ def _said_of(key: str, name: str, value: object, source: Source) -> Iterator[Men
     remain = _REMAINING.fullmatch(name)
     regressed = name == "regressions" and all(ANY_ID.fullmatch(str(v)) for v in as_list(value))
     if remain or ((regressed or _OPEN.fullmatch(name)) and isinstance(value, list)):
-        again, is_open = Outcome("recurs", f"listed in {key}"), name.startswith(("open", "active"))
-        section = _REMAINS if remain else _STILL_OPEN if is_open else Section()
+        again, section = Outcome("recurs", f"listed in {key}"), _REMAINS if remain else Section()
         listed = _listed(as_list(value), source, None)
         return (replace(m, section=section, outcome=m.outcome or again) for m in listed)
     if not is_named(name, "rulings"):

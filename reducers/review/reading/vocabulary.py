@@ -12,9 +12,9 @@ from loopledger.reducers.review.reading.words import COMMON, NAMES
 
 TITLE_MAX = 240
 
-# Capitals and digits in hyphenated parts, such as F007, R2-P1-003, P1-A, iter3-F1 or SEC-A.
+# Capitals and digits in hyphenated parts, such as F007, R2-P1-003, P1-A or iter3-F1.
 ID = (
-    r"(?!P\d(?![\w-]))(?=[\w-]{0,24}\d|[A-Z]{2,3}-[A-Z](?![\w-]))"
+    r"(?!P\d(?![\w-]))(?=[\w-]{0,24}\d)"
     r"(?:[A-Z][A-Z0-9]{0,11}[a-z]?|[a-z]{1,6}\d{1,3}(?=-[A-Z]))(?:[-_][A-Za-z0-9]{1,20}){0,14}"
     r"(?![\w-]|[./]\w|:[\w.~-]*/)"
 )
