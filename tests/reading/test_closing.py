@@ -30,6 +30,7 @@ def table(column, cell):
         "Fixed - retest failed", "Fix applied, verification failed", "Fixed, then reverted",
         "Fixed in v1; reintroduced in v2", "Fixed in the next release", "Fixed (unverified)",
         "Fixed in PR #7 (awaiting review)", "Resolved: No", "Resolved for web, open for mobile",
+        "Addressed in part", "Resolved in principle", "Fixed. Only for GET.", "Addressed with a TODO",
         "[ ] Fixed [x] Open", "☐ Fixed ☑ Open", "❌ Fixed", "False positive (we disagree)",
     ],
 )  # fmt: skip

@@ -143,3 +143,16 @@ def test_a_row_may_count_what_is_new_under_that_word():
 def test_a_recheck_of_blockers_may_name_one_by_any_id():
     later = "## Earlier blockers\n**B1 [P1] — verified fixed.** A second code is refused."
     assert active(read(RAISED.replace("F1", "B1"), later)) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("item", "left"),
+    [
+        ("F1: no change", 1),
+        ("F1 (not yet)", 1),
+        ("F1, but only for gift cards", 1),
+        ("F1: coupons no longer stack, with no change to the API", 0),
+    ],
+)
+def test_an_item_under_a_heading_of_fixes_may_say_that_it_is_none(item, left):
+    assert active(after(f"## Fixed\n- {item}")) == (0, left, 0)

@@ -30,6 +30,9 @@ from loopledger.reducers.sources import SourceFile
 
 _OPENS_WITH_ID = re.compile(r"\W{0,8}+(?:[A-Za-z]+\W{1,5}){0,3}?(?:[A-Z][A-Z-]{0,16}|iter)\d")
 _CHECKLIST = re.compile(r"\W{0,6}(?:x\] )?(?:\[?P\d\W{1,4})?(?:CHK|REQ)-\d")
+_NOT_DONE = re.compile(
+    r"(?i)[:(—–-] ?(?:no change|unchanged|not yet)\)?\.?$|\bbut only (?:for|on)\b"
+)
 _RATES, _NAMES = Sieve("severity", "cvss", but="vague"), Sieve("noun")
 _THREE_STEPS = {"", "critical", "blocker", "warning", "info"}
 _RATING_ROLES = {"severity", "final", "impact", "status"}
@@ -209,6 +212,7 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     is_apart |= is_prose and has(terms_of(block.text), "recurs", "backfires")
     ending = terms_of(block.text[-24:])[-2:] if section.outcome else ()  # `Title — pending`
     is_apart |= has(ending[:1], "gap") and has(ending[1:], "put_off", "undone", "plan")
+    is_apart |= bool((item.alias or own) and _NOT_DONE.search(block.text))
     if section.outcome and fate in (None, "passed") and not is_apart:
         item.outcome = section.outcome
     if item.severity:
