@@ -80,7 +80,7 @@ def with_verdict_flags(flags: Iterable[Flag], claim: Claim, view: FindingsView) 
 
 
 def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
-    """By a gate, by the run's own last count, or by a blocker that it dropped without a word."""
+    """By a gate, by the run's own last count, or by a blocker that it dropped or put off."""
     if view.failed_gates or (view.search_debt and claim.verdict == "PASS"):
         return True
     if view.verdict == "UNKNOWN":
@@ -90,16 +90,17 @@ def _is_contradicted(claim: Claim, view: FindingsView) -> bool:
         return True
     if not claim.excused and any(view.unitemised[severity] for severity in barred):
         return True
-    talk = _lines_by_id(claim)
-    blockers = (f for f in view.findings if f.status == "active" and f.severity in barred)
+    blockers = [f for f in view.findings if f.status == "active" and f.severity in barred]
     if claim.excused:
         put_off = _put_off_at_end(claim)
-        blockers = (f for f in blockers if put_off.intersection(map(id_key, f.aliases)))
+        blockers = [f for f in blockers if put_off.intersection(map(id_key, f.aliases))]
     if claim.iteration:
-        blockers = (f for f in blockers if f.transitions[0].iteration == claim.iteration)
+        blockers = [f for f in blockers if f.transitions[0].iteration == claim.iteration]
+    if not blockers:
+        return False
     is_counted = not claim.log or any(map(counts_blockers, claim.log.rows))
     rated = (f for f in blockers if not _is_guessed(f, is_counted))
-    last = _last_objects(claim)
+    talk, last = _lines_by_id(claim), _last_objects(claim)
     # It is a guess too that a fix under the very same title was of another finding.
     fixed = {title_key(f.title) for f in view.findings if f.status == "resolved"}
     unfixed = (f for f in rated if title_key(f.title) not in fixed)

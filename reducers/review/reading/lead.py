@@ -218,7 +218,7 @@ def _rate_by_title(lead: Lead, rest: str, end: int, whole: bool) -> tuple[int, i
         measured = has(terms_of(rest[: match.start()][-24:].strip(_GAP))[-1:], "measure")
         measured = measured and not has(terms_of(written), "scale")
         # The line in `F1: Title (P0, a.py:3)` is no count.
-        cited = place_in(written) if lead.alias or lead.bold else None
+        cited = place_in(written) if rating and (lead.alias or lead.bold) else None
         is_count = has(terms_of(written.partition(",")[0] if cited else written), "number")
         if rating and not (rating.means("vague") or measured or is_count):
             lead.place = lead.place or cited

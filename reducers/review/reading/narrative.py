@@ -210,10 +210,8 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
     is_apart = has(terms_of(block.text[:8]), "new") or (section.emptied and lead.refers)
     is_prose = block.kind == "line" and not (item.alias or own)
     is_apart |= is_prose and has(terms_of(block.text), "recurs", "backfires")
-    ending = terms_of(block.text[-24:])[-2:] if section.outcome else ()  # `Title — pending`
-    is_apart |= has(ending[:1], "gap") and has(ending[1:], "put_off", "undone", "plan")
-    is_apart |= bool((item.alias or own) and _NOT_DONE.search(block.text))
-    if section.outcome and fate in (None, "passed") and not is_apart:
+    is_covered = section.outcome and fate in (None, "passed") and not is_apart
+    if is_covered and not _is_not_done(block.text, is_named=bool(item.alias or own)):
         item.outcome = section.outcome
     if item.severity:
         # `**Important:** run the migration` is a note, unless it cites code.
@@ -229,6 +227,13 @@ def _in_section(item: Mention, block: Block, lead: Lead, section: Section) -> Me
         lines = (f"line {one.value}" for one in block.children[:30] if one.role == "lines")
         item.place = within(section.file, next(lines, block.text))
     return item
+
+
+def _is_not_done(text: str, is_named: bool) -> bool:
+    """`Title — pending`, or `no change` after an id or a severity, under a heading of fixes."""
+    ending = terms_of(text[-24:])[-2:]
+    is_put_off = has(ending[:1], "gap") and has(ending[1:], "put_off", "undone", "plan")
+    return is_put_off or (is_named and _NOT_DONE.search(text) is not None)
 
 
 def _takes_verdict(item: Mention, block: Block, section: Section) -> bool:
